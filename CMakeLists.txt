@@ -1,0 +1,44 @@
+cmake_minimum_required(VERSION 3.22)
+project(kernelight VERSION 0.1.0 LANGUAGES C CXX)
+
+option(KERNELIGHT_CUDA "Build the agent and the workloads if a CUDA toolkit is found" ON)
+option(KERNELIGHT_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(KERNELIGHT_WERROR "Treat compiler warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+include(GNUInstallDirs)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib")
+
+set(KERNELIGHT_GENERATED_DIR "${PROJECT_BINARY_DIR}/generated")
+# With these, what we ship needs nothing on a GPU host but glibc.
+set(KERNELIGHT_STATIC_RUNTIME -static-libstdc++ -static-libgcc)
+
+add_library(kernelight_options INTERFACE)
+target_include_directories(kernelight_options INTERFACE "${PROJECT_SOURCE_DIR}")
+target_include_directories(kernelight_options SYSTEM INTERFACE "${KERNELIGHT_GENERATED_DIR}")
+target_compile_options(kernelight_options INTERFACE
+  "$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-ffunction-sections;-fdata-sections>"
+  "$<$<AND:$<COMPILE_LANGUAGE:C,CXX>,$<BOOL:${KERNELIGHT_WERROR}>>:-Werror>")
+
+include(third_party/dependencies.cmake)
+
+add_subdirectory(proto)
+if(KERNELIGHT_HAS_CUDA)
+  add_subdirectory(cupti_host)
+  add_subdirectory(cupti_agent)
+endif()

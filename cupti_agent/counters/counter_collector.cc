@@ -1,0 +1,191 @@
+#include "cupti_agent/counters/counter_collector.h"
+
+#include <chrono>
+
+#include "cupti_agent/writer/host.h"
+
+namespace klt::agent {
+namespace {
+
+constexpr std::chrono::seconds kGatePatience{5};
+
+enum class Role { kNone, kInsideGate, kReplaying };
+
+// What a thread did on entering its outermost watched call, to be undone on leaving it.
+struct ThreadState {
+  uint64_t collector = 0;
+  int depth = 0;
+  Role role = Role::kNone;
+};
+
+ThreadState& StateFor(uint64_t collector) {
+  thread_local ThreadState state;
+  if (state.collector != collector) state = {.collector = collector};
+  return state;
+}
+
+uint64_t NextCollectorId() {
+  static std::atomic<uint64_t> last_id = 0;
+  return ++last_id;
+}
+
+CUresult ResultOf(const CUpti_CallbackData& call) {
+  return *static_cast<const CUresult*>(call.functionReturnValue);
+}
+
+// Calls `visit` with the parameters of each call that has succeeded.
+template <typename Params, typename Visitor>
+void OnSuccess(Subscription& subscription, CUpti_CallbackId id, Visitor visit) {
+  subscription.OnDriverCalls({id}, [visit](CUpti_CallbackId, const CUpti_CallbackData& call) {
+    if (call.callbackSite == CUPTI_API_EXIT && ResultOf(call) == CUDA_SUCCESS) {
+      visit(*static_cast<const Params*>(call.functionParams));
+    }
+  });
+}
+
+}  // namespace
+
+CounterCollector::CounterCollector(CudaAccess& cuda, Subscription& subscription,
+                                   ActivityTracer& tracer, TraceWriter& writer,
+                                   const RecordOptions& options)
+    : cuda_(cuda),
+      writer_(writer),
+      id_(NextCollectorId()),
+      selector_(options.counters),
+      replayer_(cuda, tracer, writer, options) {
+  // Every call that runs work on the GPU or changes its memory.
+  subscription.OnDriverCalls(
+      cuda.driver_calls.StartingWith({"cuLaunch", "cuGraphLaunch", "cuMemcpy", "cuMemset",
+                                      "cuMemAlloc", "cuMemFree", "cuMemMap", "cuMemUnmap",
+                                      "cuMemPrefetch", "cuStreamWrite", "cuStreamBatchMemOp",
+                                      "cuStreamBeginCapture", "cuStreamEndCapture"}),
+      [this](CUpti_CallbackId id, const CUpti_CallbackData& call) {
+        call.callbackSite == CUPTI_API_ENTER ? OnEnter(id, call) : OnExit(id, call);
+      });
+  subscription.OnResource(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
+                          [this](const CUpti_ResourceData& resource) {
+                            if (!gate_.Close(kGatePatience)) return;
+                            replayer_.Release(resource.context);
+                            gate_.Open();
+                          });
+  WatchFunctionHandles(subscription);
+}
+
+void CounterCollector::WatchFunctionHandles(Subscription& subscription) {
+  OnSuccess<cuModuleGetFunction_params>(
+      subscription, CUPTI_DRIVER_TRACE_CBID_cuModuleGetFunction,
+      [this](const auto& params) { selector_.NoteOwner(*params.hfunc, params.hmod); });
+  OnSuccess<cuLibraryGetKernel_params>(
+      subscription, CUPTI_DRIVER_TRACE_CBID_cuLibraryGetKernel,
+      [this](const auto& params) { selector_.NoteOwner(*params.pKernel, params.library); });
+  OnSuccess<cuKernelGetFunction_params>(
+      subscription, CUPTI_DRIVER_TRACE_CBID_cuKernelGetFunction,
+      [this](const auto& params) { selector_.NoteOwner(*params.pFunc, params.kernel); });
+  OnSuccess<cuModuleUnload_params>(
+      subscription, CUPTI_DRIVER_TRACE_CBID_cuModuleUnload,
+      [this](const auto& params) { selector_.ForgetHandlesOf(params.hmod); });
+  OnSuccess<cuLibraryUnload_params>(
+      subscription, CUPTI_DRIVER_TRACE_CBID_cuLibraryUnload,
+      [this](const auto& params) { selector_.ForgetHandlesOf(params.library); });
+}
+
+void CounterCollector::Stop() {
+  stopped_ = true;
+  if (StateFor(id_).depth > 0) return;  // exit() from inside a CUDA call.
+  if (gate_.Close(kGatePatience)) OpenGate();
+}
+
+void CounterCollector::OnEnter(CUpti_CallbackId id, const CUpti_CallbackData& call) {
+  ThreadState& state = StateFor(id_);
+  if (state.depth++ > 0) return;
+  state.role = Role::kNone;
+  const std::optional<Launch> launch = stopped_ ? std::nullopt : ReadLaunch(id, call);
+  if (launch && !IsCaptured(*launch) && BeginReplayIfChosen(*launch, call.correlationId)) {
+    state.role = Role::kReplaying;
+    return;
+  }
+  if (!stopped_ && cuda_.driver_calls[id].starts_with("cuGraphLaunch")) {
+    writer_.CountLoss(loss::kSkippedGraphLaunches);
+  }
+  gate_.Enter();
+  state.role = Role::kInsideGate;
+}
+
+void CounterCollector::OnExit(CUpti_CallbackId id, const CUpti_CallbackData& call) {
+  ThreadState& state = StateFor(id_);
+  // The depth is 0 for a call that began before the recording did.
+  if (state.depth == 0 || --state.depth > 0) return;
+  if (state.role == Role::kReplaying) {
+    EndReplay(ReadLaunch(id, call).value_or(Launch{}), ResultOf(call) == CUDA_SUCCESS);
+  } else if (state.role == Role::kInsideGate) {
+    TrackCaptures(cuda_.driver_calls[id], ResultOf(call));
+    gate_.Leave();
+  }
+}
+
+bool CounterCollector::BeginReplayIfChosen(const Launch& launch, uint32_t cupti_correlation) {
+  const int64_t entered_ns = NowNs();
+  const uint64_t correlation = cuda_.correlations.Widen(cupti_correlation);
+  const LaunchSelector::Decision decision = selector_.Consider(launch);
+  if (decision.code_variant != 0) {
+    writer_.Post([correlation, variant = decision.code_variant](ChunkBuilder& builder) {
+      builder.AddCodeVariant(correlation, variant);
+    });
+  }
+  if (decision.choice == LaunchSelector::Choice::kWaitsForPeers) {
+    writer_.CountLoss(loss::kSkippedPeerKernels);
+  }
+  if (decision.choice != LaunchSelector::Choice::kReplay) return false;
+
+  const bool closed = gate_.Close(kGatePatience);
+  // Synchronising the context would break another stream's capture.
+  if (!closed || open_captures_ > 0) {
+    if (closed) gate_.Open();
+    selector_.Withdraw(launch);
+    writer_.CountLoss(loss::kSkippedBusy);
+    writer_.AddSpan(SpanKind::kWaitBeforeReplay, {entered_ns, NowNs()}, correlation);
+    return false;
+  }
+  bool began = false;
+  // Whatever goes wrong, the gate must open again.
+  Guarded([&] {
+    began = !stopped_ && replayer_.Begin(launch, decision.launch, correlation, entered_ns);
+  });
+  if (!began) OpenGate();
+  return began;
+}
+
+void CounterCollector::EndReplay(const Launch& launch, bool launch_succeeded) {
+  Guarded([&] {
+    replayer_.End(launch_succeeded);
+    if (!launch_succeeded) selector_.Withdraw(launch);
+  });
+  OpenGate();
+}
+
+void CounterCollector::OpenGate() {
+  if (replayer_.has_given_up()) stopped_ = true;
+  if (stopped_ || selector_.IsExhausted()) {
+    const int64_t start_ns = NowNs();
+    if (replayer_.Release()) writer_.AddSpan(SpanKind::kProfilerSetup, {start_ns, NowNs()});
+  }
+  gate_.Open();
+}
+
+// A captured launch runs nothing: it adds a node to a graph.
+bool CounterCollector::IsCaptured(const Launch& launch) const {
+  if (open_captures_ == 0) return false;
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  return cuda_.driver.StreamIsCapturing(launch.stream, &status) != CUDA_SUCCESS ||
+         status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+void CounterCollector::TrackCaptures(std::string_view call_name, CUresult result) {
+  if (call_name.starts_with("cuStreamBeginCapture") && result == CUDA_SUCCESS) ++open_captures_;
+  // A capture that failed has ended too.
+  const bool ended = result == CUDA_SUCCESS || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
+                     result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
+  if (call_name.starts_with("cuStreamEndCapture") && ended && open_captures_ > 0) --open_captures_;
+}
+
+}  // namespace klt::agent

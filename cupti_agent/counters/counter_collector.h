@@ -1,0 +1,47 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+
+#include "cupti_agent/counters/call_gate.h"
+#include "cupti_agent/counters/kernel_replayer.h"
+#include "cupti_agent/counters/launch_selector.h"
+#include "cupti_agent/cupti/subscription.h"
+
+namespace klt::agent {
+
+// Watches the program's driver calls, and has the chosen launches replayed while the other
+// threads wait at the gate.
+class CounterCollector {
+ public:
+  CounterCollector(CudaAccess& cuda, Subscription& subscription, ActivityTracer& tracer,
+                   TraceWriter& writer, const RecordOptions& options);
+
+  // Chooses no more launches, and waits for a replay that is under way.
+  void Stop();
+
+  // Why no launch was chosen, if none was.
+  std::optional<Notice> ExplainEmptySelection() { return selector_.ExplainEmptySelection(); }
+
+ private:
+  void WatchFunctionHandles(Subscription& subscription);
+  void OnEnter(CUpti_CallbackId id, const CUpti_CallbackData& call);
+  void OnExit(CUpti_CallbackId id, const CUpti_CallbackData& call);
+  bool BeginReplayIfChosen(const Launch& launch, uint32_t cupti_correlation);
+  void EndReplay(const Launch& launch, bool launch_succeeded);
+  void OpenGate();
+  bool IsCaptured(const Launch& launch) const;
+  void TrackCaptures(std::string_view call_name, CUresult result);
+
+  CudaAccess& cuda_;
+  TraceWriter& writer_;
+  const uint64_t id_;  // Tells a thread's state from what an earlier recording left there.
+  LaunchSelector selector_;
+  CallGate gate_;
+  KernelReplayer replayer_;  // Used only while the gate is closed.
+  std::atomic<int> open_captures_ = 0;
+  std::atomic<bool> stopped_ = false;
+};
+
+}  // namespace klt::agent

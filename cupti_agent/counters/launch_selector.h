@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <tuple>
+
+#include "cupti_agent/counters/launch.h"
+#include "proto/kernel_name.h"
+#include "proto/notices.h"
+#include "proto/record_options.h"
+
+namespace klt::agent {
+
+// Decides which launches get counters: -k, -s, -c and "one of each distinct kernel". Thread-safe.
+class LaunchSelector {
+ public:
+  enum class Choice { kPass, kReplay, kWaitsForPeers };
+
+  struct Decision {
+    Choice choice = Choice::kPass;
+    uint64_t launch = 0;        // Its place among all launches.
+    uint32_t code_variant = 0;  // Which of the functions with this name it runs.
+  };
+
+  explicit LaunchSelector(const CounterOptions& options);
+
+  Decision Consider(const Launch& launch);
+  // Takes back a kReplay that did not happen, so that a later launch can stand in.
+  void Withdraw(const Launch& launch);
+  // No further launch will be chosen.
+  bool IsExhausted();
+
+  // The driver hands out a handle again once its module is unloaded, perhaps for other code.
+  // `owner` is the module, library or kernel that `handle` was taken from.
+  void NoteOwner(const void* handle, const void* owner);
+  void ForgetHandlesOf(const void* owner);
+
+  // Why nothing was chosen, if nothing was.
+  std::optional<Notice> ExplainEmptySelection();
+
+ private:
+  struct Name {
+    bool matches = false;
+    bool waits_for_peers = false;
+    std::map<CUcontext, uint32_t> variant_counts{};
+  };
+  using Shape = std::tuple<Dim3, Dim3, uint32_t>;
+  struct Function {
+    const std::pair<const std::string, Name>* name = nullptr;
+    uint32_t variant = 0;
+    std::set<Shape> chosen_shapes{};
+  };
+
+  Function& FunctionOf(const Launch& launch);
+  void ForgetHandle(const void* handle);
+
+  const CounterOptions options_;
+  const KernelFilter filter_;
+
+  std::mutex mutex_;
+  std::map<std::string, Name, std::less<>> names_;
+  std::map<const void*, std::map<CUcontext, Function>> functions_;
+  std::map<const void*, std::set<const void*>> handles_by_owner_;
+  uint64_t launches_ = 0;
+  uint64_t matching_launches_ = 0;
+  uint64_t chosen_ = 0;
+};
+
+}  // namespace klt::agent

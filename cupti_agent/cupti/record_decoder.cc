@@ -1,0 +1,162 @@
+#include "cupti_agent/cupti/record_decoder.h"
+
+#include <cstddef>
+
+#include "cupti_agent/writer/trace_writer.h"
+
+namespace klt::agent {
+namespace {
+
+// The last field that is read of each older struct must lie where it does in the newest one.
+static_assert(offsetof(CUpti_ActivityKernel9, clusterZ) ==
+              offsetof(CUpti_ActivityKernel10, clusterZ));
+static_assert(offsetof(CUpti_ActivityMemcpy5, graphNodeId) ==
+              offsetof(CUpti_ActivityMemcpy6, graphNodeId));
+static_assert(offsetof(CUpti_ActivitySynchronization, streamId) ==
+              offsetof(CUpti_ActivitySynchronization2, streamId));
+
+// The trace format took over CUPTI's numbers for these.
+static_assert(static_cast<int>(TransferKind::kPeerToPeer) == CUPTI_ACTIVITY_MEMCPY_KIND_PTOP);
+static_assert(static_cast<int>(MemoryKind::kManagedStatic) ==
+              CUPTI_ACTIVITY_MEMORY_KIND_MANAGED_STATIC);
+static_assert(static_cast<int>(SyncKind::kContext) ==
+              CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_CONTEXT_SYNCHRONIZE);
+
+template <typename Enum>
+Enum KnownUpTo(Enum last, uint32_t value) {
+  return value <= static_cast<uint32_t>(last) ? static_cast<Enum>(value) : Enum::kUnknown;
+}
+
+MemoryKind MemoryKindOf(uint32_t value) { return KnownUpTo(MemoryKind::kManagedStatic, value); }
+
+template <typename Record>
+const Record& As(const CUpti_Activity& record) {
+  return reinterpret_cast<const Record&>(record);
+}
+
+template <typename Record>
+Interval TimeOf(const Record& record) {
+  return {static_cast<int64_t>(record.start), static_cast<int64_t>(record.end)};
+}
+
+template <typename Record>
+Transfer CopyOf(const Record& record) {
+  return {.bytes = record.bytes,
+          .kind = KnownUpTo(TransferKind::kPeerToPeer, record.copyKind),
+          .source = MemoryKindOf(record.srcKind),
+          .destination = MemoryKindOf(record.dstKind)};
+}
+
+Dim3 Dimensions(int64_t x, int64_t y, int64_t z) {
+  return {static_cast<uint32_t>(x), static_cast<uint32_t>(y), static_cast<uint32_t>(z)};
+}
+
+// Returns false if the buffer ends in a record that CUPTI cannot step over.
+template <typename Visitor>
+bool ForEachRecord(const CuptiLibrary& cupti, std::span<uint8_t> buffer, Visitor visit) {
+  if (buffer.empty()) return true;
+  CUpti_Activity* record = nullptr;
+  while (true) {
+    const CUptiResult result =
+        cupti.ActivityGetNextRecord.Try(buffer.data(), buffer.size(), &record);
+    if (result != CUPTI_SUCCESS) return result == CUPTI_ERROR_MAX_LIMIT_REACHED;
+    visit(*record);
+  }
+}
+
+}  // namespace
+
+uint64_t CountRecords(const CuptiLibrary& cupti, std::span<uint8_t> buffer) {
+  uint64_t count = 0;
+  ForEachRecord(cupti, buffer, [&](const CUpti_Activity&) { ++count; });
+  return count;
+}
+
+void RecordDecoder::Decode(std::span<uint8_t> buffer, ChunkBuilder& builder) {
+  if (!ForEachRecord(cuda_.cupti, buffer, [&](const auto& record) { Decode(record, builder); })) {
+    builder.description().CountLoss(loss::kBrokenBuffers, 1);
+  }
+}
+
+template <typename Record>
+StreamWork RecordDecoder::WorkOf(const Record& record) {
+  devices_.insert(uint32_t{record.deviceId});
+  return {.stream = {record.deviceId, record.contextId, record.streamId},
+          .time = TimeOf(record),
+          .correlation = cuda_.correlations.Widen(record.correlationId),
+          .graph_node = record.graphNodeId};
+}
+
+KernelEvent RecordDecoder::KernelOf(const CUpti_ActivityKernel9& record) {
+  return {.work = WorkOf(record),
+          .name = record.name != nullptr ? record.name : "",
+          .shape = {.grid = Dimensions(record.gridX, record.gridY, record.gridZ),
+                    .block = Dimensions(record.blockX, record.blockY, record.blockZ),
+                    .cluster = Dimensions(record.clusterX, record.clusterY, record.clusterZ),
+                    .registers_per_thread = record.registersPerThread,
+                    .static_shared_bytes = static_cast<uint32_t>(record.staticSharedMemory),
+                    .dynamic_shared_bytes = static_cast<uint32_t>(record.dynamicSharedMemory),
+                    .local_bytes_per_thread = record.localMemoryPerThread,
+                    .shared_config_bytes = record.sharedMemoryExecuted}};
+}
+
+CallEvent RecordDecoder::CallOf(const CUpti_ActivityAPI& record, const CallNames& names) {
+  return {.thread = record.threadId,
+          .time = TimeOf(record),
+          .correlation = cuda_.correlations.Widen(record.correlationId),
+          .name = names[record.cbid],
+          .result = record.returnValue};
+}
+
+SyncEvent RecordDecoder::SyncOf(const CUpti_ActivitySynchronization& record) {
+  return {.time = TimeOf(record),
+          .correlation = cuda_.correlations.Widen(record.correlationId),
+          .kind = KnownUpTo(SyncKind::kContext, record.type),
+          .context = record.contextId,
+          .stream = record.streamId == CUPTI_SYNCHRONIZATION_INVALID_VALUE ? 0 : record.streamId};
+}
+
+void RecordDecoder::Decode(const CUpti_Activity& record, ChunkBuilder& builder) {
+  switch (record.kind) {
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
+      builder.Add(KernelOf(As<CUpti_ActivityKernel9>(record)));
+      break;
+    case CUPTI_ACTIVITY_KIND_MEMCPY: {
+      const auto& copy = As<CUpti_ActivityMemcpy5>(record);
+      builder.Add(TransferEvent{WorkOf(copy), CopyOf(copy)});
+      break;
+    }
+    case CUPTI_ACTIVITY_KIND_MEMCPY2: {
+      const auto& copy = As<CUpti_ActivityMemcpyPtoP4>(record);
+      TransferEvent event{WorkOf(copy), CopyOf(copy)};
+      event.transfer.source_device = copy.srcDeviceId;
+      event.transfer.destination_device = copy.dstDeviceId;
+      builder.Add(event);
+      break;
+    }
+    case CUPTI_ACTIVITY_KIND_MEMSET: {
+      const auto& fill = As<CUpti_ActivityMemset4>(record);
+      builder.Add(TransferEvent{WorkOf(fill),
+                                {.bytes = fill.bytes,
+                                 .kind = TransferKind::kMemset,
+                                 .destination = MemoryKindOf(fill.memoryKind)}});
+      break;
+    }
+    case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION:
+      builder.Add(SyncOf(As<CUpti_ActivitySynchronization>(record)));
+      break;
+    case CUPTI_ACTIVITY_KIND_RUNTIME:
+    case CUPTI_ACTIVITY_KIND_DRIVER: {
+      const bool is_runtime = record.kind == CUPTI_ACTIVITY_KIND_RUNTIME;
+      const CallEvent call = CallOf(As<CUpti_ActivityAPI>(record),
+                                    is_runtime ? cuda_.runtime_calls : cuda_.driver_calls);
+      NameThreadOnce(builder, call.thread);
+      builder.Add(call);
+      break;
+    }
+    default:
+      builder.description().CountLoss(loss::kUnknownRecords, 1);
+  }
+}
+
+}  // namespace klt::agent

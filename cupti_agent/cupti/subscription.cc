@@ -1,0 +1,100 @@
+#include "cupti_agent/cupti/subscription.h"
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <thread>
+
+#include "cupti_agent/writer/host.h"
+
+namespace klt::agent {
+namespace {
+
+constexpr int64_t kHandlerWaitNs = 5'000'000'000;
+
+// Not CUPTI's user pointer, since a callback can still arrive after cuptiUnsubscribe.
+std::atomic<const Subscription*> active_subscription = nullptr;
+std::atomic<int> running_dispatches = 0;
+
+}  // namespace
+
+Subscription::Subscription(const CuptiLibrary& cupti) : cupti_(cupti) {
+  if (!cupti_.Subscribe_v2.exists()) {
+    cupti_.Subscribe(&subscriber_, &Dispatch, nullptr);
+    return;
+  }
+  std::array<char, CUPTI_OLD_SUBSCRIBER_NAME_MIN_LEN + 1> holder{};
+  auto params = KLT_CUPTI_PARAMS(CUpti_SubscriberParams);
+  params.subscriberName = "Kernelight";
+  params.oldSubscriberName = holder.data();
+  params.oldSubscriberSize = holder.size() - 1;
+  const CUptiResult result = cupti_.Subscribe_v2.Try(&subscriber_, &Dispatch, nullptr, &params);
+  if (result == CUPTI_SUCCESS) return;
+  const Failure failure = cupti_.Explain(result, "cuptiSubscribe", CuptiFeature::kTracing);
+  const std::string naming =
+      holder[0] != '\0' ? std::string(" CUPTI names the holder '") + holder.data() + "'." : "";
+  throw Failure(failure.code(), failure.what() + naming);
+}
+
+Subscription::~Subscription() {
+  Deactivate();
+  cupti_.Unsubscribe.Try(subscriber_);
+}
+
+void Subscription::OnDriverCalls(const std::vector<CUpti_CallbackId>& ids,
+                                 const CallHandler& handler) {
+  for (const CUpti_CallbackId id : ids) {
+    handlers_[{CUPTI_CB_DOMAIN_DRIVER_API, id}].emplace_back(
+        [handler](CUpti_CallbackId call, const void* data) {
+          handler(call, *static_cast<const CUpti_CallbackData*>(data));
+        });
+  }
+}
+
+void Subscription::OnResource(CUpti_CallbackIdResource id, ResourceHandler handler) {
+  handlers_[{CUPTI_CB_DOMAIN_RESOURCE, id}].emplace_back(
+      [handler = std::move(handler)](CUpti_CallbackId, const void* data) {
+        handler(*static_cast<const CUpti_ResourceData*>(data));
+      });
+}
+
+void Subscription::OnFatalError(std::function<void(const std::string&)> handler) {
+  handlers_[{CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR}].emplace_back(
+      [handler = std::move(handler)](CUpti_CallbackId, const void* data) {
+        const auto& error = static_cast<const CUpti_StateData*>(data)->notification;
+        handler(error.message != nullptr ? error.message : "error " + std::to_string(error.result));
+      });
+}
+
+void Subscription::Activate() {
+  active_subscription = this;
+  for (const auto& [key, handlers] : handlers_) {
+    cupti_.EnableCallback(1U, subscriber_, key.first, key.second);
+  }
+}
+
+bool Subscription::Deactivate() {
+  const Subscription* expected = this;
+  active_subscription.compare_exchange_strong(expected, nullptr);
+  const int64_t deadline_ns = NowNs() + kHandlerWaitNs;
+  while (running_dispatches > 0) {
+    if (NowNs() > deadline_ns) return false;
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+  }
+  return true;
+}
+
+void Subscription::Dispatch(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                            const void* data) noexcept {
+  if (active_subscription == nullptr || data == nullptr) return;
+  ++running_dispatches;
+  if (const Subscription* subscription = active_subscription) {
+    if (const auto found = subscription->handlers_.find({domain, id});
+        found != subscription->handlers_.end()) {
+      for (const Handler& handler : found->second) Guarded([&] { handler(id, data); });
+    }
+  }
+  --running_dispatches;
+}
+
+}  // namespace klt::agent

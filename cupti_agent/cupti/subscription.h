@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "cupti_host/cupti_library.h"
+
+namespace klt::agent {
+
+// The process's one CUPTI subscriber slot, and the handlers behind it. Handlers run on the
+// program's threads, inside its CUDA calls.
+class Subscription {
+ public:
+  using CallHandler = std::function<void(CUpti_CallbackId, const CUpti_CallbackData&)>;
+  using ResourceHandler = std::function<void(const CUpti_ResourceData&)>;
+
+  // Throws Failure, naming the holder if another profiler has the slot.
+  explicit Subscription(const CuptiLibrary& cupti);
+  ~Subscription();
+  Subscription(const Subscription&) = delete;
+  Subscription& operator=(const Subscription&) = delete;
+
+  // Add every handler before Activate: dispatch reads them without a lock.
+  void OnDriverCalls(const std::vector<CUpti_CallbackId>& ids, const CallHandler& handler);
+  void OnResource(CUpti_CallbackIdResource id, ResourceHandler handler);
+  // CUPTI shuts itself down after such an error.
+  void OnFatalError(std::function<void(const std::string&)> handler);
+  void Activate();
+
+  // No handler starts after this. Returns false if one is still running after some seconds; what
+  // handlers use must then be leaked.
+  bool Deactivate();
+
+ private:
+  using Handler = std::function<void(CUpti_CallbackId, const void*)>;
+
+  static void Dispatch(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                       const void* data) noexcept;
+
+  const CuptiLibrary& cupti_;
+  CUpti_SubscriberHandle subscriber_ = nullptr;
+  std::map<std::pair<CUpti_CallbackDomain, CUpti_CallbackId>, std::vector<Handler>> handlers_;
+};
+
+}  // namespace klt::agent

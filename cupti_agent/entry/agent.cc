@@ -1,0 +1,157 @@
+#include "cupti_agent/entry/agent.h"
+
+#include <pthread.h>
+
+#include <cstdlib>
+#include <utility>
+
+#include "cupti_agent/tracing/nvtx_recorder.h"
+#include "cupti_agent/writer/host.h"
+#include "proto/failure.h"
+#include "proto/text.h"
+#include "proto/trace_paths.h"
+
+namespace klt::agent {
+namespace {
+
+// CUDA does not work in a process forked from one that had started it, and CUPTI hangs there.
+bool forked_from_cuda_process = false;
+
+std::string Variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+RecordOptions OptionsFromEnvironment() {
+  try {
+    return ParseRecordOptions(Variable(kOptionsVariable));
+  } catch (const Failure& failure) {
+    throw Failure(failure.code(), std::string(kOptionsVariable) + ": " + failure.what());
+  }
+}
+
+void Dispose(std::unique_ptr<Session> session, bool may_destroy) {
+  if (!may_destroy) [[maybe_unused]] const Session* leaked = session.release();
+}
+
+}  // namespace
+
+Agent& Agent::Get() {
+  static auto* const agent = [] {
+    pthread_atfork([] { NvtxRecorder::Names().mutex().lock(); },
+                   [] { NvtxRecorder::Names().mutex().unlock(); }, OnForkInChild);
+    return new Agent;
+  }();
+  return *agent;
+}
+
+void Agent::EndAtExitBeforeCuda() {
+  // Enough for the session's start, CUDA's and a few contexts, but not one for each of many.
+  static std::atomic<int> registrations = 0;
+  if (registrations++ < 16) std::atexit([] { Guarded([] { Get().OnExit(); }); });
+}
+
+void Agent::RecordWholeProcess() {
+  records_whole_process_ = true;
+  NvtxRecorder::Get().OnFirstEvent([] {
+    Agent& agent = Get();
+    const std::lock_guard lock(agent.mutex_);
+    agent.StartFromEnvironment();
+  });
+}
+
+// The caller holds mutex_.
+void Agent::StartFromEnvironment() {
+  if (!std::exchange(may_start_, false)) return;
+  try {
+    RecordOptions options = OptionsFromEnvironment();
+    const std::string launcher_output = Variable(kLauncherOutputVariable);
+    const bool launched = !launcher_output.empty();
+    const std::string output = launched ? launcher_output : ExpandOutputPattern(options.output);
+    session_ = std::make_unique<Session>(
+        std::move(options), output,
+        launched ? Session::Owner::kLauncher : Session::Owner::kEnvironment,
+        ParseCount(Variable(kRunVariable), 16).value_or(RandomId()));
+    EndAtExitBeforeCuda();
+  } catch (const Failure& failure) {
+    Say(std::string("not recording: ") + failure.what());
+  }
+}
+
+void Agent::OnCudaInitializing() {
+  const int64_t start_ns = NowNs();
+  if (forked_from_cuda_process || cuda_seen_.exchange(true)) return;
+  records_whole_process_ = true;
+  const std::lock_guard lock(mutex_);
+  StartFromEnvironment();
+  if (session_ == nullptr) return;
+  try {
+    session_->AttachCuda(std::make_unique<CudaRecording>());
+    EndAtExitBeforeCuda();
+  } catch (const Failure& failure) {
+    session_->writer().Report({failure.code(), std::string("CUDA is not traced: ") + failure.what()});
+  }
+  session_->writer().AddSpan(SpanKind::kProfilerSetup, {start_ns, NowNs()});
+}
+
+bool Agent::StartForProgram(std::string_view options_text) {
+  RecordOptions options = ParseRecordOptions(options_text);
+  if (records_whole_process_) return false;
+  if (forked_from_cuda_process) {
+    throw Failure(notice::kTracingFailed,
+                  "this process was forked from one that had recorded CUDA, and CUPTI cannot work "
+                  "in it. Start workers with exec (Python: the spawn method).");
+  }
+  const std::lock_guard lock(mutex_);
+  if (session_ != nullptr) return false;
+  const int64_t start_ns = NowNs();
+  const std::string output = ExpandOutputPattern(options.output);
+  auto cuda = std::make_unique<CudaRecording>();  // First, so that a failure leaves no file.
+  cuda_seen_ = true;
+  auto session =
+      std::make_unique<Session>(std::move(options), output, Session::Owner::kProgram, RandomId());
+  try {
+    session->AttachCuda(std::move(cuda));
+  } catch (const Failure& failure) {
+    session->writer().Store(failure.notice());
+    const bool may_destroy = session->End(Ending::kStop).may_destroy;
+    Dispose(std::move(session), may_destroy);
+    throw;
+  }
+  session->writer().AddSpan(SpanKind::kProfilerSetup, {start_ns, NowNs()});
+  session_ = std::move(session);
+  static std::once_flag first_session;
+  std::call_once(first_session, EndAtExitBeforeCuda);
+  return true;
+}
+
+bool Agent::StopForProgram() {
+  const std::lock_guard lock(mutex_);
+  if (session_ == nullptr || session_->owner() != Session::Owner::kProgram) return false;
+  const Session::Outcome outcome = session_->End(Ending::kStop);
+  Dispose(std::move(session_), outcome.may_destroy);
+  if (outcome.write_failure) throw Failure(notice::kOutputFailed, outcome.write_failure->message);
+  return true;
+}
+
+void Agent::OnExit() {
+  const std::lock_guard lock(mutex_);
+  may_start_ = false;
+  if (session_ == nullptr) return;
+  session_->End(Ending::kProcessExit);
+  Dispose(std::move(session_), /*may_destroy=*/false);
+}
+
+// Only the forking thread exists here, so the parent's session is dropped without being touched.
+void Agent::OnForkInChild() {
+  NvtxRecorder::Names().mutex().unlock();
+  NvtxRecorder::ResetAfterFork();
+  Agent& agent = Get();
+  if (agent.session_ != nullptr) agent.session_->writer().file().Close();
+  forked_from_cuda_process = forked_from_cuda_process || agent.cuda_seen_;
+  const bool records = agent.records_whole_process_;
+  new (&agent) Agent;
+  if (records && !forked_from_cuda_process) agent.RecordWholeProcess();
+}
+
+}  // namespace klt::agent

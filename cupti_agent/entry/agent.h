@@ -1,0 +1,45 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string_view>
+
+#include "cupti_agent/entry/session.h"
+
+namespace klt::agent {
+
+// When this process records: the one session, and what loading, fork and exit do to it.
+class Agent {
+ public:
+  // Leaked, since the program may use CUDA and NVTX until its very end.
+  static Agent& Get();
+
+  // Makes the exit handler run before those registered so far. Ours must precede CUDA's, which
+  // are registered as it starts.
+  static void EndAtExitBeforeCuda();
+
+  // The library was injected or preloaded: record from the first CUDA or NVTX call on.
+  void RecordWholeProcess();
+  void OnCudaInitializing();
+
+  // Both return false if there is nothing for them to do, and throw Failure.
+  bool StartForProgram(std::string_view options);
+  bool StopForProgram();
+
+ private:
+  Agent() = default;
+  void StartFromEnvironment();
+  void OnExit();
+  static void OnForkInChild();
+
+  // Held while a session starts or ends.
+  std::mutex mutex_;
+  std::unique_ptr<Session> session_;
+  std::atomic<bool> records_whole_process_ = false;
+  // Whole-process recording starts once at most, and never in the child of a CUDA process.
+  bool may_start_ = true;
+  std::atomic<bool> cuda_seen_ = false;
+};
+
+}  // namespace klt::agent

@@ -1,0 +1,74 @@
+// The ways in that need no change to the program: LD_PRELOAD, and CUDA's and NVTX's variables.
+#include <dlfcn.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <string>
+
+#include "cupti_agent/entry/agent.h"
+#include "cupti_agent/tracing/nvtx_handler.h"
+#include "cupti_agent/writer/host.h"
+#include "proto/record_options.h"
+#include "proto/text.h"
+#include "proto/trace_paths.h"
+
+namespace klt::agent {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path PathOfThisLibrary() {
+  Dl_info info{};
+  dladdr(reinterpret_cast<void*>(&PathOfThisLibrary), &info);
+  return fs::absolute(info.dli_fname);
+}
+
+// By file name: the loader may have found it on its search path, or through a link.
+bool NamesThisLibrary(const char* variable) {
+  const char* value = std::getenv(variable);
+  for (const fs::path entry : SplitList(value != nullptr ? value : "", ": ")) {
+    if (entry.filename().string().starts_with("libkernelight") ||
+        entry.filename() == PathOfThisLibrary().filename()) {
+      return true;
+    }
+  }
+  return false;
+}
+
+// Returns false if the variable names another tool.
+bool Claim(const char* variable) {
+  const char* value = std::getenv(variable);
+  if (value != nullptr && *value != '\0') return NamesThisLibrary(variable);
+  return setenv(variable, PathOfThisLibrary().c_str(), /*overwrite=*/1) == 0;
+}
+
+void OnLoad() {
+  // NVTX reads its variable once, at the program's first range, so it is set even while nothing
+  // records. CUDA's is not: every child of a program that merely links us would record.
+  Claim(kNvtxInjectionVariable);
+  Agent& agent = Agent::Get();
+  if (!NamesThisLibrary("LD_PRELOAD") && !NamesThisLibrary(kCudaInjectionVariable)) return;
+  if (!Claim(kCudaInjectionVariable)) {
+    Say("not recording: " + OtherInjectionMessage(std::getenv(kCudaInjectionVariable)));
+    return;
+  }
+  setenv(kRunVariable, Hex(RandomId()).c_str(), /*overwrite=*/0);
+  agent.RecordWholeProcess();
+}
+
+[[gnu::constructor]] void GuardedOnLoad() noexcept { Guarded(OnLoad); }
+
+}  // namespace
+}  // namespace klt::agent
+
+// CUDA calls this from inside its initialisation.
+extern "C" [[gnu::visibility("default")]] int InitializeInjection() noexcept {
+  klt::agent::Guarded([] { klt::agent::Agent::Get().OnCudaInitializing(); });
+  return 1;
+}
+
+// Each library that uses NVTX calls this once, possibly on several threads at a time.
+extern "C" [[gnu::visibility("default")]] int InitializeInjectionNvtx2(
+    klt::agent::NvtxExportTableGetter get_export_table) noexcept {
+  return klt::agent::InstallNvtxHandler(get_export_table) ? 1 : 0;
+}

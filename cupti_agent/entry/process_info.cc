@@ -1,0 +1,78 @@
+#include "cupti_agent/entry/process_info.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <fstream>
+#include <string_view>
+
+#include "cupti_agent/writer/host.h"
+#include "proto/chunk_builder.h"
+#include "proto/text.h"
+#include "proto/trace_paths.h"
+#include "proto/version.h"
+
+namespace klt::agent {
+namespace {
+
+constexpr auto kRankVariables = std::to_array<std::string_view>(
+    {"RANK", "LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_RANK",
+     "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_SIZE", "PMI_RANK", "PMI_SIZE", "PMIX_RANK",
+     "SLURM_PROCID", "SLURM_LOCALID", "SLURM_NTASKS"});
+constexpr auto kWordsOfSecrets =
+    std::to_array<std::string_view>({"TOKEN", "SECRET", "PASSW", "KEY", "CREDENTIAL"});
+
+// People mail traces, and environments hold secrets.
+bool IsSafeToKeep(std::string_view name) {
+  if (std::find(kRankVariables.begin(), kRankVariables.end(), name) != kRankVariables.end()) {
+    return true;
+  }
+  return name.starts_with("CUDA_") && name != kCudaInjectionVariable &&
+         std::none_of(kWordsOfSecrets.begin(), kWordsOfSecrets.end(),
+                      [&](std::string_view word) { return name.find(word) != name.npos; });
+}
+
+std::vector<std::string> KeptEnvironment() {
+  std::vector<std::string> kept;
+  for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
+    const std::string_view entry = *variable;
+    if (IsSafeToKeep(entry.substr(0, entry.find('=')))) kept.emplace_back(entry);
+  }
+  std::sort(kept.begin(), kept.end());
+  return kept;
+}
+
+std::vector<std::string> CommandLine() {
+  std::ifstream file("/proc/self/cmdline");
+  std::vector<std::string> arguments;
+  size_t bytes = 0;
+  for (std::string argument; bytes < kMaxTextBytes && std::getline(file, argument, '\0');) {
+    bytes += argument.size() + 1;
+    arguments.push_back(argument);
+  }
+  return arguments;
+}
+
+// Containers on one host have different host names but the same boot id, and so the same clock.
+uint64_t ClockDomain() {
+  std::string boot_id;
+  std::getline(std::ifstream("/proc/sys/kernel/random/boot_id"), boot_id);
+  return std::hash<std::string>()(boot_id.empty() ? HostName() : boot_id);
+}
+
+}  // namespace
+
+ProcessInfo DescribeThisProcess(const RecordOptions& options) {
+  return {.pid = static_cast<uint32_t>(getpid()),
+          .parent_pid = static_cast<uint32_t>(getppid()),
+          .host = options.host_name.empty() ? HostName() : options.host_name,
+          .clock_domain = ClockDomain(),
+          .arguments = CommandLine(),
+          .environment = KeptEnvironment(),
+          .options = JoinWords(options.given),
+          .producer = std::string(kProducer),
+          .start_ns = NowNs()};
+}
+
+}  // namespace klt::agent

@@ -1,0 +1,57 @@
+#include "cupti_agent/entry/session.h"
+
+#include <utility>
+
+#include "cupti_agent/entry/process_info.h"
+#include "cupti_agent/tracing/nvtx_recorder.h"
+#include "cupti_agent/writer/host.h"
+#include "proto/text.h"
+#include "proto/trace_paths.h"
+
+namespace klt::agent {
+
+Session::Session(RecordOptions options, const std::string& output, Owner owner, uint64_t run_id)
+    : options_(std::move(options)), owner_(owner) {
+  ProcessInfo process = DescribeThisProcess(options_);
+  // An injected program cannot be told that its output is taken, and its run would be lost.
+  const OutputFile::Request request{.path = output,
+                                    .run_id = run_id,
+                                    .recording_id = RandomId(),
+                                    .force = options_.force,
+                                    .if_taken = owner == Owner::kProgram
+                                                    ? OutputFile::IfTaken::kFail
+                                                    : OutputFile::IfTaken::kWriteBeside};
+  auto file = owner == Owner::kLauncher ? OutputFile::CreatePart(request)
+                                        : OutputFile::Create(request);
+  NvtxRecorder& nvtx = NvtxRecorder::Get();
+  writer_ = std::make_unique<TraceWriter>(std::move(file), request.recording_id, run_id,
+                                          std::move(process), nvtx);
+  nvtx.StartRecording();
+}
+
+void Session::AttachCuda(std::unique_ptr<CudaRecording> cuda) {
+  cuda_ = std::move(cuda);
+  cuda_->Start(options_, *writer_);
+}
+
+Session::Outcome Session::End(Ending ending) {
+  const bool callbacks_ended = cuda_ == nullptr || cuda_->End(ending);
+  NvtxRecorder::Get().StopRecording();
+  if (const std::optional<Notice> empty = cuda_ ? cuda_->ExplainEmptySelection() : std::nullopt) {
+    // Another process of the run may have had the kernel; only the launcher can tell.
+    owner_ == Owner::kLauncher ? writer_->Store(*empty) : writer_->Report(*empty);
+  }
+  const std::string& path = writer_->file().path();
+  if (!writer_->Finish()) {
+    const Notice stalled{notice::kOutputFailed, "gave up waiting for the disk; the end of " + path +
+                                                    " is missing. Record to a faster disk with -o."};
+    Say(stalled.message);
+    return {.write_failure = stalled};
+  }
+  if (owner_ == Owner::kEnvironment && !options_.quiet && !writer_->write_failure()) {
+    Say("wrote " + path + ". Try: kernelight timeline " + JoinWords({path}));
+  }
+  return {.may_destroy = callbacks_ended, .write_failure = writer_->write_failure()};
+}
+
+}  // namespace klt::agent

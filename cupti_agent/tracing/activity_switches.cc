@@ -1,0 +1,61 @@
+#include "cupti_agent/tracing/activity_switches.h"
+
+namespace klt::agent {
+namespace {
+
+// The calls that launch, copy, allocate or wait. PyTorch makes some 18 calls for each kernel, and
+// recording the trivial ones is most of what other tracers cost.
+std::vector<CUpti_CallbackId> SelectedRuntimeCalls(const CallNames& names) {
+  return names.StartingWith(
+      {"cudaLaunch", "cudaGraphLaunch", "cudaGraphInstantiate", "cudaMemcpy", "cudaMemset",
+       "cudaMemPrefetch", "cudaMalloc", "cudaFree", "cudaHostAlloc", "cudaHostRegister",
+       "cudaHostUnregister", "cudaDeviceSynchronize", "cudaThreadSynchronize",
+       "cudaStreamSynchronize", "cudaEventSynchronize", "cudaStreamWaitEvent", "cudaDeviceReset"});
+}
+
+std::vector<CUpti_CallbackId> SelectedDriverCalls(const CallNames& names) {
+  return names.StartingWith(
+      {"cuLaunch", "cuGraphLaunch", "cuGraphInstantiate", "cuMemcpy", "cuMemset", "cuMemPrefetch",
+       "cuMemAlloc", "cuMemFree", "cuMemHostAlloc", "cuMemHostRegister", "cuMemHostUnregister",
+       "cuMemCreate", "cuMemRelease", "cuMemMap", "cuMemUnmap", "cuMemSetAccess",
+       "cuCtxSynchronize", "cuStreamSynchronize", "cuEventSynchronize", "cuStreamWait"});
+}
+
+}  // namespace
+
+void ActivitySwitches::TurnOn() {
+  try {
+    // KIND_KERNEL would run the program's kernels one at a time.
+    EnableKind(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+    EnableKind(CUPTI_ACTIVITY_KIND_MEMCPY);
+    EnableKind(CUPTI_ACTIVITY_KIND_MEMCPY2);
+    EnableKind(CUPTI_ACTIVITY_KIND_MEMSET);
+    EnableKind(CUPTI_ACTIVITY_KIND_SYNCHRONIZATION);
+    EnableSelectedCalls();
+  } catch (...) {
+    TurnOff();
+    throw;
+  }
+}
+
+void ActivitySwitches::TurnOff() {
+  for (; !undo_.empty(); undo_.pop_back()) undo_.back()();
+}
+
+void ActivitySwitches::EnableKind(CUpti_ActivityKind kind) {
+  cuda_.cupti.ActivityEnable(kind);
+  undo_.emplace_back([this, kind] { cuda_.cupti.ActivityDisable.Try(kind); });
+}
+
+void ActivitySwitches::EnableSelectedCalls() {
+  const auto enable = [this](const auto& set_enabled, const std::vector<CUpti_CallbackId>& ids) {
+    for (const CUpti_CallbackId id : ids) {
+      set_enabled(id, uint8_t{1});
+      undo_.emplace_back([&set_enabled, id] { set_enabled.Try(id, uint8_t{0}); });
+    }
+  };
+  enable(cuda_.cupti.ActivityEnableRuntimeApi, SelectedRuntimeCalls(cuda_.runtime_calls));
+  enable(cuda_.cupti.ActivityEnableDriverApi, SelectedDriverCalls(cuda_.driver_calls));
+}
+
+}  // namespace klt::agent

@@ -1,0 +1,130 @@
+#include "cupti_agent/tracing/activity_tracer.h"
+
+#include <chrono>
+#include <thread>
+
+#include "cupti_agent/tracing/buffer_pool.h"
+#include "cupti_agent/writer/host.h"
+
+namespace klt::agent {
+namespace {
+
+// CUPTI's buffer callbacks take no user pointer, and can come after a recording has ended. So
+// their state belongs to the process, and is leaked.
+struct CallbackState {
+  BufferPool pool;
+  std::atomic<const CuptiLibrary*> cupti = nullptr;
+  std::atomic<uint64_t> backlog_drops = 0;
+};
+
+CallbackState& State() {
+  static auto* const state = new CallbackState;
+  return *state;
+}
+
+void LendBuffer(uint8_t** memory, size_t* size, size_t* max_records) noexcept {
+  // Never declined for being over budget: a null buffer crashes CUPTI before 12.9.
+  BufferPool::Buffer buffer;
+  Guarded([&] { buffer = State().pool.Lend(); });
+  *memory = buffer.data();
+  *size = buffer.size();
+  *max_records = 0;
+}
+
+void TakeBufferBack(CUcontext, uint32_t, uint8_t* memory, size_t, size_t filled_size) noexcept {
+  Guarded([filled = BufferPool::Buffer(memory, filled_size)] {
+    CallbackState& state = State();
+    if (state.pool.Complete(filled)) return;
+    state.backlog_drops += CountRecords(*state.cupti, filled);
+    state.pool.Recycle(filled);
+  });
+}
+
+uint64_t ReadTimestamp() noexcept { return NowNs(); }
+
+}  // namespace
+
+void ActivityTracer::Start() {
+  const CuptiLibrary& cupti = cuda_.cupti;
+  CallbackState& state = State();
+  state.cupti = &cupti;
+  // These came back after an earlier recording had ended.
+  for (const BufferPool::Buffer buffer : state.pool.TakeCompleted()) state.pool.Recycle(buffer);
+  state.backlog_drops = 0;
+
+  // Both must be chosen before any record kind is enabled.
+  cupti.SetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
+  cupti.ActivityRegisterTimestampCallback(&ReadTimestamp);
+  cupti.ActivityRegisterCallbacks(&LendBuffer, &TakeBufferBack);
+  switches_.TurnOn();
+}
+
+void ActivityTracer::Drain(int64_t patience_ns) {
+  const std::lock_guard lock(flush_mutex_);
+  BufferPool& pool = State().pool;
+  const uint64_t later_loans = pool.next_loan();
+  const int64_t deadline_ns = NowNs() + patience_ns;
+  Flush(0);
+  while (!finished_ && pool.HasLoansBefore(later_loans) && NowNs() < deadline_ns) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    Flush(0);
+  }
+  Flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  finished_ = true;
+}
+
+void ActivityTracer::Stop(int64_t patience_ns) {
+  if (!finished_) {
+    const std::lock_guard lock(flush_mutex_);
+    switches_.TurnOff();
+  }
+  Drain(patience_ns);
+}
+
+std::unique_lock<std::mutex> ActivityTracer::HoldFlushes() {
+  std::unique_lock lock(flush_mutex_);
+  if (flush_is_due_) Flush(0);
+  return lock;
+}
+
+// The caller holds flush_mutex_. Without a flag, only buffers whose records are complete come back.
+void ActivityTracer::Flush(uint32_t flags) {
+  if (finished_) return;
+  flush_is_due_ = false;
+  cuda_.cupti.ActivityFlushAll.Try(flags);
+  size_t dropped = 0;
+  if (cuda_.cupti.ActivityGetNumDroppedRecords.Try(nullptr, 0U, &dropped) == CUPTI_SUCCESS) {
+    dropped_by_cupti_ += dropped;
+  } else {
+    ++failed_drop_queries_;
+  }
+}
+
+void ActivityTracer::Collect(ChunkBuilder& builder, Occasion occasion) {
+  // CUPTI's own flush period delivers only full buffers, which a killed program would lose.
+  if (occasion == Occasion::kChunkEnd) flush_is_due_ = true;
+  if (flush_is_due_) {
+    if (const std::unique_lock lock(flush_mutex_, std::try_to_lock); lock) Flush(0);
+  }
+  CallbackState& state = State();
+  for (const BufferPool::Buffer buffer : state.pool.TakeCompleted()) {
+    decoder_.Decode(buffer, builder);
+    state.pool.Recycle(buffer);
+  }
+  Description& description = builder.description();
+  description.CountLoss(loss::kBacklog, state.backlog_drops.exchange(0));
+  description.CountLoss(loss::kCuptiDropped, dropped_by_cupti_.exchange(0));
+  description.CountLoss(loss::kDropCountUnknown, failed_drop_queries_.exchange(0));
+  DescribeNewDevices(builder);
+}
+
+// Here rather than in a callback, where calling the driver is not supported.
+void ActivityTracer::DescribeNewDevices(ChunkBuilder& builder) {
+  for (const uint32_t index : decoder_.devices()) {
+    if (described_devices_.insert(index).second) {
+      builder.description().SetDevice(cuda_.driver.Describe(index));
+    }
+  }
+}
+
+}  // namespace klt::agent

@@ -1,0 +1,204 @@
+#include "cupti_agent/tracing/nvtx_recorder.h"
+
+#include <utility>
+
+#include "cupti_agent/writer/host.h"
+
+namespace klt::agent {
+namespace {
+
+constexpr size_t kMaxStartedRanges = 200'000;
+constexpr size_t kMaxThreadNames = 4096;
+// Every chunk lists the open ranges in case it is the last. Only the real last one lists them all.
+constexpr size_t kOpenRangesPerChunk = 1024;
+
+thread_local NvtxThreadLog* this_thread_log = nullptr;
+
+void OnThreadEnd(void* log_pointer) {
+  auto* log = static_cast<NvtxThreadLog*>(log_pointer);
+  if (this_thread_log != log) return;  // Inherited across a fork.
+  this_thread_log = nullptr;
+  const std::lock_guard lock(*log);
+  log->MarkThreadEnded();
+}
+
+bool IsSpent(const std::shared_ptr<NvtxThreadLog>& log) {
+  const std::lock_guard lock(*log);
+  return log->IsSpent();
+}
+
+}  // namespace
+
+NvtxRecorder::NvtxRecorder() { pthread_key_create(&thread_end_key_, OnThreadEnd); }
+
+NvtxRecorder& NvtxRecorder::Get() {
+  static auto* const recorder = new NvtxRecorder;
+  return *recorder;
+}
+
+NvtxNames& NvtxRecorder::Names() {
+  static auto* const names = new NvtxNames;
+  return *names;
+}
+
+void NvtxRecorder::ResetAfterFork() {
+  // Built over the old one, whose locks may be held by threads that the child does not have.
+  new (&Get()) NvtxRecorder;
+  this_thread_log = nullptr;
+}
+
+void NvtxRecorder::StartRecording() {
+  const std::lock_guard lock(mutex_);
+  for (const auto& log : logs_) {
+    const std::lock_guard log_lock(*log);
+    log->batch().Clear();
+  }
+  thread_names_changed_ = true;
+  recording_ = true;
+}
+
+void NvtxRecorder::BeforeEvent() {
+  // Threads that arrive together all call it, and so all wait until the recording has begun.
+  if (const auto hook = first_event_hook_.load(std::memory_order_acquire)) {
+    hook();
+    first_event_hook_ = nullptr;
+  }
+}
+
+NvtxThreadLog& NvtxRecorder::LogOfThisThread() {
+  if (this_thread_log == nullptr) {
+    const std::lock_guard lock(mutex_);
+    if (!recording_) std::erase_if(logs_, IsSpent);  // No writer does it then.
+    this_thread_log = logs_.emplace_back(std::make_shared<NvtxThreadLog>(CurrentThreadId())).get();
+    pthread_setspecific(thread_end_key_, this_thread_log);
+  }
+  return *this_thread_log;
+}
+
+int NvtxRecorder::Push(uint32_t domain, std::string_view name) {
+  BeforeEvent();
+  NvtxThreadLog& log = LogOfThisThread();
+  const std::lock_guard lock(log);
+  return log.Push(domain, name, NowNs());
+}
+
+int NvtxRecorder::Pop(uint32_t domain) {
+  const int64_t now_ns = NowNs();
+  NvtxThreadLog& log = LogOfThisThread();
+  const std::lock_guard lock(log);
+  return log.Pop(domain, now_ns, recording_.load(std::memory_order_relaxed));
+}
+
+uint64_t NvtxRecorder::Start(uint32_t domain, std::string_view name) {
+  BeforeEvent();
+  NvtxThreadLog& log = LogOfThisThread();
+  const std::lock_guard lock(mutex_);
+  if (started_.size() == kMaxStartedRanges) {
+    started_.erase(started_.begin());  // The oldest is the likeliest never to end.
+    const std::lock_guard log_lock(log);
+    ++log.batch().dropped;
+  }
+  started_[++last_range_id_] = {NowNs(), log.thread(), domain, RangeStyle::kStartEnd,
+                                std::string(name)};
+  return last_range_id_;
+}
+
+void NvtxRecorder::End(uint64_t id) {
+  const int64_t now_ns = NowNs();
+  NvtxThreadLog& log = LogOfThisThread();
+  const std::lock_guard lock(mutex_);
+  if (const auto range = started_.extract(id)) {
+    AddEnded(range.mapped(), now_ns);
+  } else {
+    const std::lock_guard log_lock(log);
+    ++log.batch().unmatched_ends;
+  }
+}
+
+void NvtxRecorder::Mark(uint32_t domain, std::string_view name) {
+  BeforeEvent();
+  const int64_t now_ns = NowNs();
+  AddEnded({now_ns, LogOfThisThread().thread(), domain, RangeStyle::kMark, std::string(name)},
+           now_ns);
+}
+
+// This thread's log must exist already if the caller holds mutex_.
+void NvtxRecorder::AddEnded(const OpenRange& range, int64_t end_ns) {
+  if (!recording_) return;
+  NvtxThreadLog& log = LogOfThisThread();
+  const std::lock_guard lock(log);
+  log.batch().Add(range, end_ns);
+}
+
+void NvtxRecorder::NameThread(uint32_t thread, std::string_view name) {
+  const std::lock_guard lock(mutex_);
+  if (thread_names_.size() == kMaxThreadNames) thread_names_.erase(thread_names_.begin());
+  thread_names_[thread] = name;
+  thread_names_changed_ = true;
+}
+
+void NvtxRecorder::Collect(ChunkBuilder& builder, Occasion occasion) {
+  const size_t open_limit = occasion == Occasion::kPoll       ? 0
+                            : occasion == Occasion::kChunkEnd ? kOpenRangesPerChunk
+                                                              : SIZE_MAX;
+  WriteThreadNames(builder);
+  std::vector<std::shared_ptr<NvtxThreadLog>> logs;
+  {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(logs_, IsSpent);
+    logs = logs_;
+  }
+  // A range is fetched as ended or as open, never as both: ended ones are taken first. Writing can
+  // stall on the disk, so it happens under no lock.
+  std::vector<OpenRange> open;
+  for (const auto& log : logs) {
+    spare_batch_.Clear();
+    {
+      const std::lock_guard lock(*log);
+      RangeBatch& batch = log->batch();
+      if (!batch.entries.empty() || batch.dropped + batch.unmatched_ends > 0) {
+        std::swap(spare_batch_, batch);
+      }
+      log->CopyOpenRanges(open, open_limit);
+    }
+    Write(spare_batch_, builder);
+  }
+  {
+    const std::lock_guard lock(mutex_);
+    for (auto it = started_.begin(); it != started_.end() && open.size() < open_limit; ++it) {
+      open.push_back(it->second);
+    }
+  }
+  const int64_t now_ns = NowNs();
+  for (const OpenRange& range : open) {
+    NameThreadOnce(builder, range.thread);
+    const bool fits = builder.AddOpenRange(
+        {range.thread, {range.start_ns, now_ns}, range.name, Names().Find(range.domain), range.style});
+    if (!fits && occasion == Occasion::kFinalChunk) {
+      builder.description().CountLoss(loss::kNvtxDropped, 1);
+    }
+  }
+}
+
+void NvtxRecorder::Write(const RangeBatch& batch, ChunkBuilder& builder) {
+  std::string_view names = batch.names;
+  uint32_t named_thread = 0;
+  for (const RangeBatch::Entry& entry : batch.entries) {
+    if (std::exchange(named_thread, entry.thread) != entry.thread) {
+      NameThreadOnce(builder, entry.thread);
+    }
+    builder.Add(RangeEvent{entry.thread, entry.time, names.substr(0, entry.name_size),
+                           Names().Find(entry.domain), entry.style});
+    names.remove_prefix(entry.name_size);
+  }
+  builder.description().CountLoss(loss::kNvtxDropped, batch.dropped);
+  builder.description().CountLoss(loss::kNvtxUnmatched, batch.unmatched_ends);
+}
+
+void NvtxRecorder::WriteThreadNames(ChunkBuilder& builder) {
+  const std::lock_guard lock(mutex_);
+  if (!std::exchange(thread_names_changed_, false)) return;
+  for (const auto& [thread, name] : thread_names_) builder.description().NameThread(thread, name);
+}
+
+}  // namespace klt::agent

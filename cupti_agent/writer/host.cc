@@ -1,0 +1,62 @@
+#include "cupti_agent/writer/host.h"
+
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <string>
+#include <utility>
+
+#include "proto/text.h"
+
+namespace klt::agent {
+namespace {
+
+class BlockedSignals {
+ public:
+  explicit BlockedSignals(const sigset_t& signals) {
+    pthread_sigmask(SIG_BLOCK, &signals, &previous_);
+  }
+  ~BlockedSignals() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
+  BlockedSignals(const BlockedSignals&) = delete;
+  BlockedSignals& operator=(const BlockedSignals&) = delete;
+
+ private:
+  sigset_t previous_{};
+};
+
+}  // namespace
+
+uint32_t CurrentThreadId() { return static_cast<uint32_t>(syscall(SYS_gettid)); }
+
+std::thread StartQuietThread(const char* name, std::function<void()> body) {
+  sigset_t all;
+  sigfillset(&all);
+  const BlockedSignals inherited_by_the_thread(all);
+  return std::thread([name, body = std::move(body)] {
+    pthread_setname_np(pthread_self(), name);
+    Guarded(body);
+  });
+}
+
+void WriteToStderr(std::string_view text) noexcept {
+  sigset_t pipe_signal;
+  sigemptyset(&pipe_signal);
+  sigaddset(&pipe_signal, SIGPIPE);
+  const BlockedSignals blocked(pipe_signal);
+  if (write(STDERR_FILENO, text.data(), text.size()) < 0 && errno == EPIPE) {
+    const timespec at_once{};
+    sigtimedwait(&pipe_signal, nullptr, &at_once);
+  }
+}
+
+void Say(std::string_view message) noexcept {
+  try {
+    WriteToStderr("kernelight: " + Printable(message) + "\n");
+  } catch (const std::bad_alloc&) {
+    WriteToStderr("kernelight: out of memory\n");
+  }
+}
+
+}  // namespace klt::agent

@@ -1,0 +1,50 @@
+// The clock, thread ids and stderr, used so that the host program does not notice.
+#pragma once
+
+#include <cerrno>
+#include <cstdint>
+#include <ctime>
+#include <exception>
+#include <functional>
+#include <string_view>
+#include <thread>
+
+#include "proto/events.h"
+
+namespace klt::agent {
+
+inline int64_t ReadClockNs(clockid_t clock) {
+  timespec now{};
+  clock_gettime(clock, &now);
+  return now.tv_sec * 1'000'000'000 + now.tv_nsec;
+}
+
+// The recording's clock. CUPTI's default, the real-time clock, jumps when NTP steps it.
+inline int64_t NowNs() { return ReadClockNs(CLOCK_MONOTONIC); }
+
+inline ClockSnapshot ReadClocks() { return {NowNs(), ReadClockNs(CLOCK_REALTIME)}; }
+
+uint32_t CurrentThreadId();
+
+// Starts a thread with every signal blocked, so that the program's handlers never run on it.
+std::thread StartQuietThread(const char* name, std::function<void()> body);
+
+// Bypasses stdio, whose locks and buffers are the program's, and never raises SIGPIPE.
+void WriteToStderr(std::string_view text) noexcept;
+
+// Prints "kernelight: <message>" as one line of stderr.
+void Say(std::string_view message) noexcept;
+
+// Runs `body` at a border with C code: no exception gets out, and errno is kept.
+template <typename Body>
+void Guarded(Body body) noexcept {
+  const int saved_errno = errno;
+  try {
+    body();
+  } catch (const std::exception& error) {
+    Say(error.what());
+  }
+  errno = saved_errno;
+}
+
+}  // namespace klt::agent

@@ -1,0 +1,147 @@
+#include "cupti_agent/writer/output_file.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <filesystem>
+#include <utility>
+
+#include "cupti_agent/writer/host.h"
+#include "proto/chunk_frame.h"
+#include "proto/failure.h"
+#include "proto/trace_paths.h"
+
+namespace klt::agent {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Far from the numbers that a program gets back first after closing all its descriptors.
+constexpr int kFirstDescriptor = 700;
+constexpr int kCreateFlags = O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC;
+constexpr mode_t kFileMode = 0666;
+
+[[noreturn]] void CannotWrite(const std::string& path) {
+  throw Failure(notice::kOutputFailed, CannotWriteMessage(path, errno));
+}
+
+struct Occupant {
+  bool is_being_written = false;
+  std::optional<uint64_t> run_id{};
+};
+
+Occupant InspectOccupant(const std::string& path) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return {};
+  std::array<char, 128> head{};
+  const ssize_t size = std::max<ssize_t>(read(descriptor, head.data(), head.size()), 0);
+  const Occupant occupant{
+      .is_being_written = flock(descriptor, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK,
+      .run_id = PeekRunId({head.data(), static_cast<size_t>(size)})};
+  close(descriptor);
+  return occupant;
+}
+
+}  // namespace
+
+std::unique_ptr<OutputFile> OutputFile::CreateNew(const std::string& path) {
+  const int descriptor = open(path.c_str(), kCreateFlags, kFileMode);
+  if (descriptor < 0) CannotWrite(path);
+  return std::unique_ptr<OutputFile>(new OutputFile(fs::absolute(path), descriptor));
+}
+
+std::unique_ptr<OutputFile> OutputFile::CreatePart(const Request& request) {
+  return CreateNew(PartPath(request.path, request.run_id, request.recording_id));
+}
+
+std::unique_ptr<OutputFile> OutputFile::Create(const Request& request) {
+  const std::string& path = request.path;
+  int descriptor = open(path.c_str(), kCreateFlags, kFileMode);
+  if (descriptor < 0 && errno != EEXIST) CannotWrite(path);
+  std::error_code ignored;
+  if (descriptor < 0 && !fs::is_regular_file(path, ignored)) {
+    // A device or a pipe is written to, never replaced. With O_RDWR a pipe opens at once.
+    descriptor = open(path.c_str(), O_RDWR | O_CLOEXEC);
+    if (descriptor < 0) CannotWrite(path);
+  }
+  if (descriptor >= 0) {
+    return std::unique_ptr<OutputFile>(new OutputFile(fs::absolute(path), descriptor));
+  }
+
+  const Occupant occupant = InspectOccupant(path);
+  if (occupant.run_id == request.run_id) return CreatePart(request);
+  if (request.force && !occupant.is_being_written) {
+    if (unlink(path.c_str()) != 0) CannotWrite(path);
+    for (const PartFile& part : FindParts(path)) {
+      if (part.run_id != request.run_id) unlink(part.path.c_str());
+    }
+    return CreateNew(path);
+  }
+  const std::string obstacle =
+      path + (occupant.is_being_written ? " is being written by another process"
+                                        : " exists, and only -f replaces it");
+  if (request.if_taken == IfTaken::kFail) {
+    throw Failure(notice::kOutputFailed, obstacle + ". Name another file with -o.");
+  }
+  const std::string beside = fs::path(path).replace_extension(std::to_string(getpid()) + ".klt");
+  Say(obstacle + ". Writing " + beside + " instead.");
+  return CreateNew(beside);
+}
+
+OutputFile::OutputFile(std::string path, int descriptor) : path_(std::move(path)) {
+  Adopt(descriptor);
+}
+
+OutputFile::~OutputFile() { Close(); }
+
+void OutputFile::Adopt(int descriptor) {
+  descriptor_ = fcntl(descriptor, F_DUPFD_CLOEXEC, kFirstDescriptor);
+  if (descriptor_ < 0) {
+    descriptor_ = descriptor;
+  } else {
+    close(descriptor);
+  }
+  flock(descriptor_, LOCK_EX | LOCK_NB);
+  struct stat status {};
+  fstat(descriptor_, &status);
+  device_ = status.st_dev;
+  inode_ = status.st_ino;
+  size_ = status.st_size;
+}
+
+bool OutputFile::OwnsDescriptor() const {
+  struct stat status {};
+  return fstat(descriptor_, &status) == 0 && status.st_dev == device_ && status.st_ino == inode_;
+}
+
+int OutputFile::Append(std::string_view bytes) {
+  // Daemons close every descriptor, after which our number may be one of the program's files.
+  if (!OwnsDescriptor()) {
+    const int descriptor = open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (descriptor < 0) return errno;
+    Adopt(descriptor);
+  }
+  for (std::string_view rest = bytes; !rest.empty();) {
+    const ssize_t written = write(descriptor_, rest.data(), rest.size());
+    if (written < 0) {
+      const int error = errno;
+      // Half a chunk would stop plain protobuf parsers. Ours skips it if this fails too.
+      [[maybe_unused]] const int ignored = ftruncate(descriptor_, size_);
+      return error;
+    }
+    rest.remove_prefix(written);
+  }
+  size_ += static_cast<off_t>(bytes.size());
+  return 0;
+}
+
+void OutputFile::Close() {
+  if (OwnsDescriptor()) close(descriptor_);
+  descriptor_ = -1;
+}
+
+}  // namespace klt::agent

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "cupti_agent/writer/output_file.h"
+#include "proto/chunk_builder.h"
+
+namespace klt::agent {
+
+// Holds events until the writer's thread fetches them. Only that thread calls these.
+class EventSource {
+ public:
+  virtual ~EventSource() = default;
+
+  enum class Occasion {
+    kPoll,        // Between chunks, to keep queues short.
+    kChunkEnd,    // The chunk is written next: hand over all that has happened.
+    kFinalChunk,  // The same, for the last time.
+  };
+  virtual void Collect(ChunkBuilder& builder, Occasion occasion) = 0;
+};
+
+// Gives the thread the name that the operating system has for it, unless it has one.
+void NameThreadOnce(ChunkBuilder& builder, uint32_t thread);
+
+// Owns the one thread that encodes and writes, so that the program's threads never do.
+class TraceWriter {
+ public:
+  // `last_source` is asked last for each chunk, which lets it add open ranges.
+  TraceWriter(std::unique_ptr<OutputFile> file, uint64_t recording_id, uint64_t run_id,
+              ProcessInfo process, EventSource& last_source);
+  ~TraceWriter();
+
+  // These never wait for the disk, and may be called from any thread. A source must live until
+  // Finish has returned true.
+  void AddSource(EventSource& source);
+  void Post(std::function<void(ChunkBuilder&)> task);
+  void AddSpan(SpanKind kind, Interval time, uint64_t correlation = 0);
+  void CountLoss(const LossKind& kind);
+  void Store(Notice notice);
+  // Stores the notice and prints it.
+  void Report(const Notice& notice);
+
+  // Writes the final chunk. Returns false if the disk has stalled: the thread then still runs, and
+  // this object and its sources must be leaked.
+  bool Finish();
+
+  // Valid after Finish returned true.
+  const std::optional<Notice>& write_failure() const { return write_failure_; }
+
+  OutputFile& file() { return *file_; }
+
+ private:
+  void Run();
+  void Collect(EventSource::Occasion occasion);
+  void Write(std::string_view chunk);
+
+  const std::unique_ptr<OutputFile> file_;
+
+  // Owned by the thread.
+  ChunkBuilder builder_;
+  std::vector<EventSource*> sources_;
+  std::optional<Notice> write_failure_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::vector<std::function<void(ChunkBuilder&)>> tasks_;
+  uint64_t dropped_tasks_ = 0;
+  bool finishing_ = false;
+  bool finished_ = false;
+
+  std::atomic<uint64_t> chunks_written_ = 0;
+  std::thread thread_;
+};
+
+}  // namespace klt::agent

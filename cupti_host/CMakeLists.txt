@@ -1,0 +1,12 @@
+# Finding CUPTI and the driver, and CUPTI's metric catalogue. The agent and the viewer's `metrics`,
+# `doctor` and `record` share it; like proto/, it uses neither Protobuf nor Abseil.
+add_library(kernelight_cupti_host STATIC
+  counter_access.cc
+  cupti_errors.cc
+  cupti_library.cc
+  cupti_search.cc
+  driver_library.cc
+  metric_catalog.cc
+  metric_selection.cc)
+target_link_libraries(kernelight_cupti_host
+  PUBLIC kernelight_format kernelight_cuda_headers ${CMAKE_DL_LIBS})

@@ -1,0 +1,49 @@
+// CUPTI's error codes as messages that name the cause and the fix.
+#include "cupti_host/cupti_library.h"
+#include "proto/versions.h"
+
+namespace klt {
+
+Failure CuptiLibrary::Explain(CUptiResult result, const char* function,
+                              CuptiFeature feature) const {
+  const bool counters = feature == CuptiFeature::kCounters;
+  const char* code = counters ? notice::kCountersFailed : notice::kTracingFailed;
+  const std::string library = "CUPTI " + CuptiVersionText(version_) + " (" + path_ + ")";
+  switch (result) {
+    case CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED:
+      return {notice::kOtherProfiler,
+              "another profiler is attached to this process, and CUPTI serves one at a time. Run "
+              "without Nsight, cuda-gdb, torch.profiler or JAX's profiler."};
+    case CUPTI_ERROR_INSUFFICIENT_PRIVILEGES:
+      return {counters ? notice::kNoCounterPermission : code,
+              "this user may not read the GPU's counters. Run as root or with CAP_SYS_ADMIN "
+              "(docker run --cap-add SYS_ADMIN), or have the nvidia module loaded with "
+              "NVreg_RestrictProfilingToAdminUsers=0."};
+    case CUPTI_ERROR_VIRTUALIZED_DEVICE_INSUFFICIENT_PRIVILEGES:
+      return {counters ? notice::kNoCounterPermission : code,
+              "this virtual GPU does not allow profiling. Have enable_profiling set for it on the "
+              "hypervisor."};
+    case CUPTI_ERROR_HARDWARE_BUSY:
+      return {counters ? notice::kCountersBusy : code,
+              "another program holds the GPU's counters: DCGM, Nsight or a second recording. Wait "
+              "for it to end, or run `dcgmi profile --pause`."};
+    case CUPTI_ERROR_API_NOT_IMPLEMENTED:
+      return {counters ? code : notice::kCuptiVersion,
+              library + " lacks " + function +
+                  ". Set KERNELIGHT_CUPTI to a CUPTI of version 12.6 Update 2 or later."};
+    case CUPTI_ERROR_NOT_INITIALIZED:
+      if (counters) break;
+      return {notice::kCuptiVersion,
+              library + " does not start on this driver, which supports CUDA " +
+                  CudaVersionText(driver_version_) +
+                  ". Update the driver, or set KERNELIGHT_CUPTI to a CUPTI no newer than that."};
+    default:
+      break;
+  }
+  const char* name = nullptr;
+  if (GetResultString.Try(result, &name) != CUPTI_SUCCESS || name == nullptr) name = "an error";
+  return {code, std::string(function) + " gave " + name + " (" + std::to_string(result) + ") in " +
+                    library + ". `kernelight doctor` checks this machine."};
+}
+
+}  // namespace klt

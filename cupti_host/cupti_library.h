@@ -1,0 +1,132 @@
+// The one seam to CUPTI. Nothing links it: it is opened at run time, which is also how the tests
+// put their fake in its place.
+#pragma once
+
+#include <cupti.h>
+#include <cupti_profiler_host.h>
+#include <cupti_range_profiler.h>
+#include <cupti_target.h>
+#include <dlfcn.h>
+
+#include <cstdint>
+#include <string>
+
+#include "proto/failure.h"
+
+// A zeroed CUPTI parameter struct with its structSize set.
+#define KLT_CUPTI_PARAMS(Type)              \
+  [] {                                      \
+    Type params{};                          \
+    params.structSize = Type##_STRUCT_SIZE; \
+    return params;                          \
+  }()
+
+namespace klt {
+
+// What an error from a CUPTI function costs the user.
+enum class CuptiFeature { kTracing, kCounters };
+
+class CuptiLibrary {
+ public:
+  template <typename Pointer>
+  class Function {
+   public:
+    Function(const CuptiLibrary* library, const char* name, CuptiFeature feature)
+        : library_(library),
+          name_(name),
+          feature_(feature),
+          pointer_(reinterpret_cast<Pointer>(dlsym(library->handle_, name))) {}
+
+    bool exists() const { return pointer_ != nullptr; }
+
+    template <typename... Arguments>
+    CUptiResult Try(Arguments... arguments) const {
+      return exists() ? pointer_(arguments...) : CUPTI_ERROR_API_NOT_IMPLEMENTED;
+    }
+
+    // Throws a Failure that explains any error.
+    template <typename... Arguments>
+    void operator()(Arguments... arguments) const {
+      const CUptiResult result = Try(arguments...);
+      if (result != CUPTI_SUCCESS) throw library_->Explain(result, name_, feature_);
+    }
+
+   private:
+    const CuptiLibrary* library_;
+    const char* name_;
+    CuptiFeature feature_;
+    Pointer pointer_;
+  };
+
+  // Finds, opens and checks CUPTI on the first call. It is never closed: CUPTI 13.0 leaves
+  // dangling pointers in the driver if it is. `driver_version` is 0 without a driver. Throws.
+  static const CuptiLibrary& Load(uint32_t driver_version);
+
+  const std::string& path() const { return path_; }
+  uint32_t version() const { return version_; }
+
+  // CUPTI opens these by bare name and has no run path, so they must be loaded already.
+  void LoadCounterLibraries() const;
+
+  Failure Explain(CUptiResult result, const char* function, CuptiFeature feature) const;
+
+ private:
+  CuptiLibrary(void* handle, uint32_t driver_version);
+
+  void* handle_;  // Declared before the functions, which look themselves up in it.
+  uint32_t driver_version_;
+  uint32_t version_ = 0;
+  std::string path_;
+
+ public:
+#define KLT_TRACING(name) \
+  Function<decltype(&::cupti##name)> name { this, "cupti" #name, CuptiFeature::kTracing }
+#define KLT_COUNTERS(name) \
+  Function<decltype(&::cupti##name)> name { this, "cupti" #name, CuptiFeature::kCounters }
+  KLT_TRACING(GetVersion);
+  KLT_TRACING(GetResultString);
+  KLT_TRACING(GetCallbackName);
+  KLT_TRACING(GetDeviceId);
+  KLT_TRACING(Subscribe);
+  KLT_TRACING(Subscribe_v2);
+  KLT_TRACING(Unsubscribe);
+  KLT_TRACING(EnableCallback);
+  KLT_TRACING(SetThreadIdType);
+  KLT_TRACING(ActivityRegisterTimestampCallback);
+  KLT_TRACING(ActivityRegisterCallbacks);
+  KLT_TRACING(ActivityEnable);
+  KLT_TRACING(ActivityDisable);
+  KLT_TRACING(ActivityEnableRuntimeApi);
+  KLT_TRACING(ActivityEnableDriverApi);
+  KLT_TRACING(ActivityFlushAll);
+  KLT_TRACING(ActivityGetNextRecord);
+  KLT_TRACING(ActivityGetNumDroppedRecords);
+  KLT_COUNTERS(DeviceGetChipName);
+  KLT_COUNTERS(ProfilerInitialize);
+  KLT_COUNTERS(ProfilerDeviceSupported);
+  KLT_COUNTERS(ProfilerGetCounterAvailability);
+  KLT_COUNTERS(ProfilerHostInitialize);
+  KLT_COUNTERS(ProfilerHostDeinitialize);
+  KLT_COUNTERS(ProfilerHostGetSupportedChips);
+  KLT_COUNTERS(ProfilerHostGetBaseMetrics);
+  KLT_COUNTERS(ProfilerHostGetSubMetrics);
+  KLT_COUNTERS(ProfilerHostGetMetricProperties);
+  KLT_COUNTERS(ProfilerHostConfigAddMetrics);
+  KLT_COUNTERS(ProfilerHostGetConfigImageSize);
+  KLT_COUNTERS(ProfilerHostGetConfigImage);
+  KLT_COUNTERS(ProfilerHostGetNumOfPasses);
+  KLT_COUNTERS(ProfilerHostEvaluateToGpuValues);
+  KLT_COUNTERS(RangeProfilerEnable);
+  KLT_COUNTERS(RangeProfilerDisable);
+  KLT_COUNTERS(RangeProfilerGetCounterDataSize);
+  KLT_COUNTERS(RangeProfilerCounterDataImageInitialize);
+  KLT_COUNTERS(RangeProfilerSetConfig);
+  KLT_COUNTERS(RangeProfilerStart);
+  KLT_COUNTERS(RangeProfilerStop);
+  KLT_COUNTERS(RangeProfilerDecodeData);
+  KLT_COUNTERS(RangeProfilerGetCounterDataInfo);
+#undef KLT_TRACING
+#undef KLT_COUNTERS
+};
+
+}  // namespace klt

@@ -1,0 +1,110 @@
+#include "cupti_host/cupti_search.h"
+
+#include <glob.h>
+#include <link.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <string_view>
+
+#include "proto/text.h"
+
+namespace klt {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<std::string> Sonames(uint32_t driver_version) {
+  if (driver_version != 0 && driver_version < 13000) return {"libcupti.so.12"};
+  return {"libcupti.so.13", "libcupti.so.12"};
+}
+
+std::vector<fs::path> LoadedLibraries() {
+  std::vector<fs::path> libraries;
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, size_t, void* list) {
+        static_cast<std::vector<fs::path>*>(list)->emplace_back(info->dlpi_name);
+        return 0;
+      },
+      &libraries);
+  return libraries;
+}
+
+// Matches in reverse order, which puts the newest version first.
+std::vector<fs::path> Glob(const fs::path& pattern) {
+  std::vector<fs::path> paths;
+  glob_t matches{};
+  if (glob(pattern.c_str(), 0, nullptr, &matches) == 0) {
+    for (size_t i = matches.gl_pathc; i-- > 0;) paths.emplace_back(matches.gl_pathv[i]);
+  }
+  globfree(&matches);
+  return paths;
+}
+
+// Toolkits, conda environments and Python virtual environments.
+std::vector<fs::path> InstallRoots() {
+  std::vector<fs::path> roots;
+  for (const char* variable : {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX", "VIRTUAL_ENV"}) {
+    if (const char* root = std::getenv(variable); root != nullptr && *root == '/') {
+      roots.emplace_back(root);
+    }
+  }
+  const char* search_path = std::getenv("PATH");
+  for (const fs::path folder : SplitList(search_path != nullptr ? search_path : "", ":")) {
+    std::error_code error;
+    if (!folder.is_absolute()) continue;
+    const fs::path nvcc = fs::canonical(folder / "nvcc", error);
+    if (!error) roots.push_back(nvcc.parent_path().parent_path());
+    if (fs::exists(folder / "python3", error)) roots.push_back(folder.parent_path());
+  }
+  roots.emplace_back("/usr/local/cuda");
+  roots.emplace_back("/opt/cuda");
+  for (fs::path& root : Glob("/usr/local/cuda-*")) roots.push_back(std::move(root));
+  return roots;
+}
+
+std::vector<fs::path> InstallFolders() {
+  std::vector<fs::path> folders;
+  for (const fs::path& root : InstallRoots()) {
+    for (const char* folder : {"lib64", "lib", "extras/CUPTI/lib64"}) {
+      folders.push_back(root / folder);
+    }
+    for (fs::path& wheel : Glob(root / "lib/python3*/*-packages/nvidia/cu*/lib")) {
+      folders.push_back(std::move(wheel));
+    }
+  }
+  return folders;
+}
+
+}  // namespace
+
+std::vector<std::string> CuptiFilesIn(const std::string& folder, uint32_t driver_version) {
+  std::vector<std::string> files;
+  for (const std::string& soname : Sonames(driver_version)) files.push_back(folder + "/" + soname);
+  return files;
+}
+
+std::vector<std::string> CuptiCandidates(uint32_t driver_version) {
+  std::vector<std::string> candidates;
+  std::vector<fs::path> runtime_folders;
+  for (const fs::path& library : LoadedLibraries()) {
+    const std::string name = library.filename();
+    // A second copy beside the host's own would fight it for the driver's single hook.
+    if (name.starts_with("libcupti.so") || name.starts_with("libcupti-")) return {library};
+    if (name.starts_with("libcudart.so")) {
+      runtime_folders.push_back(library.parent_path());
+      runtime_folders.push_back(library.parent_path() / "../../cuda_cupti/lib");  // CUDA 12 wheels.
+    }
+  }
+  const std::vector<fs::path> install_folders = InstallFolders();
+  for (const std::string& soname : Sonames(driver_version)) {
+    for (const fs::path& folder : runtime_folders) candidates.push_back(folder / soname);
+  }
+  for (const std::string& soname : Sonames(driver_version)) {
+    candidates.push_back(soname);
+    for (const fs::path& folder : install_folders) candidates.push_back(folder / soname);
+  }
+  return candidates;
+}
+
+}  // namespace klt

@@ -1,0 +1,56 @@
+// The few CUDA driver calls that Kernelight makes, opened at run time.
+#pragma once
+
+#include <cuda.h>
+#include <dlfcn.h>
+
+#include <cstdint>
+#include <string>
+
+#include "proto/events.h"
+
+namespace klt {
+
+class DriverLibrary {
+ public:
+  // Opens libcuda.so.1 without initialising CUDA. Throws Failure where there is no driver.
+  static const DriverLibrary& Load();
+
+  uint32_t version() const { return version_; }
+
+  // Initialises CUDA and returns the number of GPUs, at least 1, or throws. Not for the agent,
+  // which must leave that moment to the program.
+  int Initialize() const;
+
+  // Whatever the driver will say about the device; CUDA must be initialised.
+  DeviceInfo Describe(uint32_t index) const;
+
+  std::string ErrorName(CUresult result) const;
+
+ private:
+  explicit DriverLibrary(void* handle);
+  void* Find(const char* symbol) const;
+
+  void* handle_;  // Declared before the functions, which look themselves up in it.
+  uint32_t version_ = 0;
+
+ public:
+#define KLT_DRIVER(name) \
+  decltype(&::cu##name) name = reinterpret_cast<decltype(&::cu##name)>(Find("cu" #name))
+  KLT_DRIVER(Init);
+  KLT_DRIVER(DriverGetVersion);
+  KLT_DRIVER(GetErrorName);
+  KLT_DRIVER(DeviceGetCount);
+  KLT_DRIVER(DeviceGet);
+  KLT_DRIVER(DeviceGetName);
+  KLT_DRIVER(DeviceTotalMem_v2);
+  KLT_DRIVER(DeviceGetAttribute);
+  KLT_DRIVER(DevicePrimaryCtxRetain);
+  KLT_DRIVER(DevicePrimaryCtxRelease_v2);
+  KLT_DRIVER(CtxSetCurrent);
+  KLT_DRIVER(CtxSynchronize);
+  KLT_DRIVER(StreamIsCapturing);
+#undef KLT_DRIVER
+};
+
+}  // namespace klt

@@ -1,0 +1,148 @@
+#include "cupti_host/metric_catalog.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "proto/text.h"
+#include "proto/versions.h"
+
+namespace klt {
+namespace {
+
+// CUPTI's units carry the hardware block ("gpc_cycle", "l2_sector"); Nsight Compute's do not.
+std::string PlainUnit(std::string_view cupti_unit) {
+  std::vector<std::string> factors;
+  for (std::string_view factor : SplitList(cupti_unit, "/")) {
+    if (factor.find("cycle") == std::string_view::npos || factor.ends_with("_cycle")) {
+      factor.remove_prefix(factor.rfind('_') + 1);
+    }
+    factors.emplace_back(factor == "nanosecond"    ? "ns"
+                         : factor == "second"      ? "s"
+                         : factor == "percent"     ? "%"
+                         : factor == "instruction" ? "inst"
+                                                   : factor);
+  }
+  const std::string unit = Join(factors, "/");
+  return unit == "cycle/s" ? "hz" : unit;
+}
+
+const char* OrEmpty(const char* text) { return text != nullptr ? text : ""; }
+
+}  // namespace
+
+std::vector<std::string> MetricCatalog::Chips(const CuptiLibrary& cupti) {
+  cupti.LoadCounterLibraries();
+  auto params = KLT_CUPTI_PARAMS(CUpti_Profiler_Host_GetSupportedChips_Params);
+  cupti.ProfilerHostGetSupportedChips(&params);
+  return {params.ppChipNames, params.ppChipNames + params.numChips};
+}
+
+MetricCatalog::MetricCatalog(const CuptiLibrary& cupti, std::string chip,
+                             std::vector<uint8_t> availability)
+    : cupti_(cupti), chip_(std::move(chip)), availability_(std::move(availability)) {
+  // CUPTI 13.0 crashes on a name that is not in its list.
+  const std::vector<std::string> chips = Chips(cupti_);
+  if (std::find(chips.begin(), chips.end(), chip_) == chips.end()) {
+    throw Failure(notice::kCountersFailed,
+                  "CUPTI " + CuptiVersionText(cupti_.version()) + " does not know the chip '" +
+                      chip_ + "'. It knows " + Join(chips, ", ") +
+                      ". For a newer chip, set KERNELIGHT_CUPTI to a newer CUPTI.");
+  }
+  auto params = KLT_CUPTI_PARAMS(CUpti_Profiler_Host_Initialize_Params);
+  params.profilerType = CUPTI_PROFILER_TYPE_RANGE_PROFILER;
+  params.pChipName = chip_.c_str();
+  params.pCounterAvailabilityImage = availability_.empty() ? nullptr : availability_.data();
+  cupti_.ProfilerHostInitialize(&params);
+  host_ = params.pHostObject;
+}
+
+MetricCatalog::~MetricCatalog() {
+  auto params = KLT_CUPTI_PARAMS(CUpti_Profiler_Host_Deinitialize_Params);
+  params.pHostObject = host_;
+  cupti_.ProfilerHostDeinitialize.Try(&params);
+}
+
+std::vector<std::string> MetricCatalog::BaseNames() const {
+  std::vector<std::string> names;
+  for (const CUpti_MetricType type :
+       {CUPTI_METRIC_TYPE_COUNTER, CUPTI_METRIC_TYPE_RATIO, CUPTI_METRIC_TYPE_THROUGHPUT}) {
+    auto params = KLT_CUPTI_PARAMS(CUpti_Profiler_Host_GetBaseMetrics_Params);
+    params.pHostObject = host_;
+    params.metricType = type;
+    cupti_.ProfilerHostGetBaseMetrics(&params);
+    names.insert(names.end(), params.ppMetricNames, params.ppMetricNames + params.numMetrics);
+  }
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+std::vector<std::string> MetricCatalog::Suffixes(const MetricDescription& base) const {
+  auto params = KLT_CUPTI_PARAMS(CUpti_Profiler_Host_GetSubMetrics_Params);
+  params.pHostObject = host_;
+  params.metricType = base.type;
+  params.pMetricName = base.name.c_str();
+  if (cupti_.ProfilerHostGetSubMetrics.Try(&params) != CUPTI_SUCCESS) return {};
+  return {params.ppSubMetrics, params.ppSubMetrics + params.numOfSubmetrics};
+}
+
+std::optional<MetricDescription> MetricCatalog::Find(const std::string& name) const {
+  auto params = KLT_CUPTI_PARAMS(CUpti_Profiler_Host_GetMetricProperties_Params);
+  params.pHostObject = host_;
+  params.pMetricName = name.c_str();
+  if (cupti_.ProfilerHostGetMetricProperties.Try(&params) != CUPTI_SUCCESS) return std::nullopt;
+  return MetricDescription{.name = name,
+                           .unit = PlainUnit(OrEmpty(params.pDimUnit)),
+                           .description = OrEmpty(params.pDescription),
+                           .type = params.metricType};
+}
+
+CounterConfig MetricCatalog::Configure(std::span<const char*> names) {
+  // One call for all: each call schedules passes of its own (34 against 9 for the basic set).
+  auto add = KLT_CUPTI_PARAMS(CUpti_Profiler_Host_ConfigAddMetrics_Params);
+  add.pHostObject = host_;
+  add.ppMetricNames = names.data();
+  add.numMetrics = names.size();
+  cupti_.ProfilerHostConfigAddMetrics(&add);
+
+  auto size = KLT_CUPTI_PARAMS(CUpti_Profiler_Host_GetConfigImageSize_Params);
+  size.pHostObject = host_;
+  cupti_.ProfilerHostGetConfigImageSize(&size);
+  CounterConfig config{.image = std::vector<uint8_t>(size.configImageSize)};
+
+  auto image = KLT_CUPTI_PARAMS(CUpti_Profiler_Host_GetConfigImage_Params);
+  image.pHostObject = host_;
+  image.configImageSize = config.image.size();
+  image.pConfigImage = config.image.data();
+  cupti_.ProfilerHostGetConfigImage(&image);
+
+  auto passes = KLT_CUPTI_PARAMS(CUpti_Profiler_Host_GetNumOfPasses_Params);
+  passes.configImageSize = config.image.size();
+  passes.pConfigImage = config.image.data();
+  cupti_.ProfilerHostGetNumOfPasses(&passes);
+  // Past some 600 metrics, CUPTI 13.0 schedules nothing and reports no error.
+  if (passes.numOfPasses == 0) {
+    throw Failure(notice::kCountersFailed, "CUPTI cannot schedule these " +
+                                               std::to_string(names.size()) +
+                                               " metrics in one run. Ask for fewer.");
+  }
+  config.passes = static_cast<uint32_t>(passes.numOfPasses);
+  return config;
+}
+
+std::vector<double> MetricCatalog::Evaluate(std::span<const uint8_t> counter_data, size_t range,
+                                            std::span<const char*> names) const {
+  std::vector<double> values(names.size(), std::numeric_limits<double>::quiet_NaN());
+  auto params = KLT_CUPTI_PARAMS(CUpti_Profiler_Host_EvaluateToGpuValues_Params);
+  params.pHostObject = host_;
+  params.pCounterDataImage = counter_data.data();
+  params.counterDataImageSize = counter_data.size();
+  params.rangeIndex = range;
+  params.ppMetricNames = names.data();
+  params.numMetrics = names.size();
+  params.pMetricValues = values.data();
+  cupti_.ProfilerHostEvaluateToGpuValues(&params);
+  return values;
+}
+
+}  // namespace klt

@@ -1,0 +1,93 @@
+#include "cupti_host/metric_selection.h"
+
+#include <algorithm>
+
+#include "proto/metric_sets.h"
+#include "proto/text.h"
+
+namespace klt {
+namespace {
+
+constexpr std::string_view kCyclesMetric = "sm__cycles_elapsed.max";
+
+// The name up to its suffix. A few names have a dotted prefix, before the "__".
+std::string BaseOf(const std::string& name) {
+  const size_t unit_end = name.find("__");
+  return name.substr(0, name.find('.', unit_end == std::string::npos ? 0 : unit_end));
+}
+
+std::string UsualSuffix(CUpti_MetricType type) {
+  if (type == CUPTI_METRIC_TYPE_THROUGHPUT) return ".avg.pct_of_peak_sustained_elapsed";
+  return type == CUPTI_METRIC_TYPE_RATIO ? ".ratio" : ".sum";
+}
+
+// CUPTI describes base names too, but collects only complete ones.
+std::optional<MetricDescription> FindComplete(const MetricCatalog& catalog,
+                                              const std::string& name) {
+  const std::optional<MetricDescription> base = catalog.Find(BaseOf(name));
+  if (!base) return std::nullopt;
+  const std::vector<std::string> suffixes = catalog.Suffixes(*base);
+  const bool listed =
+      std::find(suffixes.begin(), suffixes.end(), name.substr(base->name.size())) != suffixes.end();
+  return listed ? catalog.Find(name) : std::nullopt;
+}
+
+std::string NearestMetric(const MetricCatalog& catalog, const std::string& name) {
+  const std::optional<MetricDescription> base =
+      catalog.Find(Nearest(BaseOf(name), catalog.BaseNames()));
+  if (!base) return "";
+  const std::string suffix = name.substr(BaseOf(name).size());
+  return base->name +
+         (suffix.empty() ? UsualSuffix(base->type) : Nearest(suffix, catalog.Suffixes(*base)));
+}
+
+Notice UnknownMetric(const MetricCatalog& catalog, const std::string& name) {
+  return {notice::kUnknownMetric, catalog.chip() + " has no metric '" + name + "'. Did you mean " +
+                                      NearestMetric(catalog, name) +
+                                      "? `kernelight metrics WORD` searches them all."};
+}
+
+// Returns false if the chip has no such metric.
+bool Add(const MetricCatalog& catalog, const std::string& name, MetricSelection& selection) {
+  const std::optional<MetricDescription> metric = FindComplete(catalog, name);
+  if (!metric) return false;
+  if (std::none_of(selection.metrics.begin(), selection.metrics.end(),
+                   [&](const MetricInfo& chosen) { return chosen.name == name; })) {
+    selection.metrics.push_back({name, metric->unit});
+  }
+  return true;
+}
+
+}  // namespace
+
+MetricSelection SelectMetrics(const MetricCatalog& catalog, const CounterOptions& options) {
+  std::vector<MetricChoice> wanted = {{.spellings = {std::string(kDurationMetric)}}};
+  if (const MetricSet* set = FindMetricSet(options.set)) {
+    wanted.insert(wanted.end(), set->metrics.begin(), set->metrics.end());
+  }
+  for (const std::string& name : options.metrics) wanted.push_back({.spellings = {name}});
+
+  MetricSelection selection;
+  for (const MetricChoice& choice : wanted) {
+    const bool added = std::any_of(choice.spellings.begin(), choice.spellings.end(),
+                                   [&](const auto& name) { return Add(catalog, name, selection); });
+    if (!added && !choice.optional) {
+      selection.problems.push_back(UnknownMetric(catalog, choice.spellings.front()));
+    }
+  }
+  // From CUPTI 13.2, ranges are lost unless at least one hardware counter is asked for.
+  if (std::all_of(selection.metrics.begin(), selection.metrics.end(),
+                  [](const MetricInfo& metric) { return metric.name.starts_with("gpu__time"); })) {
+    Add(catalog, std::string(kCyclesMetric), selection);
+  }
+  return selection;
+}
+
+std::vector<const char*> NamePointers(const std::vector<MetricInfo>& metrics) {
+  std::vector<const char*> names;
+  names.reserve(metrics.size());
+  for (const MetricInfo& metric : metrics) names.push_back(metric.name.c_str());
+  return names;
+}
+
+}  // namespace klt

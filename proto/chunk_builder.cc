@@ -1,0 +1,225 @@
+#include "proto/chunk_builder.h"
+
+#include <algorithm>
+#include <map>
+#include <protozero/pbf_writer.hpp>
+#include <utility>
+
+#include "proto/chunk_frame.h"
+#include "proto/event_blocks.h"
+#include "proto/fields.h"
+
+namespace klt {
+namespace {
+
+using protozero::pbf_writer;
+
+// Together they keep a chunk near 1 MiB: little to lose to damage, and little to hold in memory.
+constexpr size_t kMaxEventsPerChunk = 100'000;
+constexpr size_t kMaxMessageBytesPerChunk = size_t{1} << 20;
+constexpr size_t kMaxOpenRangeBytes = kMaxChunkBodyBytes / 4;
+constexpr size_t kBytesPerOpenRange = 48;
+
+// Every definition has its id in this field.
+constexpr uint32_t kIdField = 1;
+
+template <typename Key, typename Block>
+void WriteBlocks(pbf_writer& chunk, uint32_t field, const std::map<Key, Block>& blocks) {
+  for (const auto& [key, block] : blocks) {
+    pbf_writer message(chunk, field);
+    block.Write(message, key);
+  }
+}
+
+}  // namespace
+
+struct ChunkBuilder::Pending {
+  std::map<StreamKey, KernelBlock> kernels;
+  std::map<StreamKey, TransferBlock> transfers;
+  std::map<uint32_t, SyncBlock> syncs;
+  std::map<uint32_t, CallBlock> calls;
+  std::map<uint32_t, RangeBlock> ranges;
+  std::map<uint32_t, RangeBlock> open_ranges;
+  std::string messages;  // Definitions and the rarer events, as encoded fields of the chunk.
+  size_t events = 0;
+  size_t open_range_bytes = 0;
+  Interval bounds;
+};
+
+ChunkBuilder::ChunkBuilder(uint64_t recording_id, uint64_t run_id, Output output)
+    : recording_id_(recording_id),
+      run_id_(run_id),
+      output_(std::move(output)),
+      pending_(std::make_unique<Pending>()) {}
+
+ChunkBuilder::~ChunkBuilder() = default;
+
+void ChunkBuilder::Add(const KernelEvent& event) {
+  BeginEvent(event.work.time);
+  pending_->kernels[event.work.stream].Add(event.work, KernelId(event.name, event.shape));
+}
+
+void ChunkBuilder::Add(const TransferEvent& event) {
+  BeginEvent(event.work.time);
+  pending_->transfers[event.work.stream].Add(event);
+}
+
+void ChunkBuilder::Add(const SyncEvent& event) {
+  BeginEvent(event.time);
+  pending_->syncs[event.context].Add(event);
+}
+
+void ChunkBuilder::Add(const CallEvent& event) {
+  BeginEvent(event.time);
+  pending_->calls[event.thread].Add(event, TextId(event.name));
+}
+
+void ChunkBuilder::Add(const RangeEvent& event) {
+  BeginEvent(event.time);
+  const uint64_t name_id = TextId(event.name);
+  pending_->ranges[event.thread].Add(event, name_id, TextId(event.domain));
+}
+
+bool ChunkBuilder::AddOpenRange(const RangeEvent& event) {
+  pending_->open_range_bytes += kBytesPerOpenRange + std::min(event.name.size(), kMaxTextBytes) +
+                                std::min(event.domain.size(), kMaxTextBytes);
+  if (pending_->open_range_bytes > kMaxOpenRangeBytes) return false;
+  const uint64_t name_id = TextId(event.name);
+  pending_->open_ranges[event.thread].Add(event, name_id, TextId(event.domain));
+  return true;
+}
+
+void ChunkBuilder::Add(const SpanEvent& event) {
+  BeginEvent(event.time);
+  pbf_writer chunk(pending_->messages);
+  pbf_writer message(chunk, field::chunk::kSpan);
+  message.add_enum(field::span::kKind, static_cast<int>(event.kind));
+  message.add_uint32(field::span::kThread, event.thread);
+  message.add_int64(field::span::kStartNs, event.time.start_ns);
+  message.add_int64(field::span::kEndNs, event.time.end_ns);
+  message.add_uint64(field::span::kCorrelation, event.correlation);
+}
+
+void ChunkBuilder::Add(const CountersEvent& event) {
+  BeginEvent({});
+  const uint64_t name_id = TextId(event.kernel_name);
+  scratch_.clear();
+  pbf_writer list(scratch_);
+  for (const MetricInfo& metric : event.metrics) {
+    pbf_writer entry(list, field::metric_list::kMetric);
+    entry.add_bytes(field::metric::kName, metric.name);
+    entry.add_bytes(field::metric::kUnit, metric.unit);
+  }
+  const uint64_t list_id = DefinitionId(metric_lists_, field::chunk::kMetricList, scratch_);
+
+  namespace f = field::counters;
+  pbf_writer chunk(pending_->messages);
+  pbf_writer message(chunk, field::chunk::kCounters);
+  message.add_uint64(f::kCorrelation, event.correlation);
+  message.add_uint64(f::kLaunch, event.launch);
+  message.add_uint64(f::kNameId, name_id);
+  message.add_uint32(f::kDevice, event.device);
+  message.add_enum(f::kMethod, static_cast<int>(event.method));
+  message.add_uint32(f::kPasses, event.passes);
+  message.add_enum(f::kCache, static_cast<int>(event.cache));
+  message.add_uint64(f::kMetricListId, list_id);
+  message.add_packed_double(f::kValue, event.values.begin(), event.values.end());
+}
+
+void ChunkBuilder::AddCodeVariant(uint64_t correlation, uint32_t variant) {
+  BeginEvent({});
+  pbf_writer chunk(pending_->messages);
+  pbf_writer message(chunk, field::chunk::kCodeVariant);
+  message.add_uint64(field::code_variant::kCorrelation, correlation);
+  message.add_uint32(field::code_variant::kVariant, variant);
+}
+
+void ChunkBuilder::Flush() { WriteChunk(/*last=*/false); }
+
+void ChunkBuilder::Finish() { WriteChunk(/*last=*/true); }
+
+void ChunkBuilder::BeginEvent(Interval time) {
+  if (pending_->events >= kMaxEventsPerChunk ||
+      pending_->messages.size() >= kMaxMessageBytesPerChunk) {
+    Flush();
+  }
+  ++pending_->events;
+  if (!IsTimed(time)) return;
+  Interval& bounds = pending_->bounds;
+  bounds.start_ns = IsTimed(bounds) ? std::min(bounds.start_ns, time.start_ns) : time.start_ns;
+  bounds.end_ns = std::max(bounds.end_ns, time.end_ns);
+}
+
+uint64_t ChunkBuilder::TextId(std::string_view text) {
+  if (text.empty()) return 0;
+  text = text.substr(0, kMaxTextBytes);
+  const auto [id, must_write] = texts_.Intern(text, sequence_);
+  if (must_write) {
+    pbf_writer chunk(pending_->messages);
+    pbf_writer message(chunk, field::chunk::kText);
+    message.add_uint64(field::text::kId, id);
+    message.add_bytes(field::text::kText, text.data(), text.size());
+  }
+  return id;
+}
+
+uint64_t ChunkBuilder::KernelId(std::string_view name, const LaunchShape& shape) {
+  namespace f = field::kernel;
+  scratch_.clear();
+  pbf_writer kernel(scratch_);
+  kernel.add_uint64(f::kNameId, TextId(name));
+  kernel.add_packed_uint32(f::kGrid, shape.grid.begin(), shape.grid.end());
+  kernel.add_packed_uint32(f::kBlock, shape.block.begin(), shape.block.end());
+  kernel.add_packed_uint32(f::kCluster, shape.cluster.begin(), shape.cluster.end());
+  kernel.add_uint32(f::kRegistersPerThread, shape.registers_per_thread);
+  kernel.add_uint32(f::kStaticSharedBytes, shape.static_shared_bytes);
+  kernel.add_uint32(f::kDynamicSharedBytes, shape.dynamic_shared_bytes);
+  kernel.add_uint32(f::kLocalBytesPerThread, shape.local_bytes_per_thread);
+  kernel.add_uint32(f::kSharedConfigBytes, shape.shared_config_bytes);
+  return DefinitionId(kernels_, field::chunk::kKernel, scratch_);
+}
+
+// `fields` is the encoded definition without its id.
+uint64_t ChunkBuilder::DefinitionId(DefinitionTable& table, uint32_t chunk_field,
+                                    const std::string& fields) {
+  const auto [id, must_write] = table.Intern(fields, sequence_);
+  if (must_write) {
+    std::string definition;
+    pbf_writer(definition).add_uint64(kIdField, id);
+    pbf_writer(pending_->messages).add_message(chunk_field, definition + fields);
+  }
+  return id;
+}
+
+void ChunkBuilder::WriteChunk(bool last) {
+  namespace f = field::chunk;
+  const std::unique_ptr<Pending> pending = std::exchange(pending_, std::make_unique<Pending>());
+  std::string body;
+  pbf_writer chunk(body);
+  chunk.add_uint32(f::kMajorVersion, kMajorVersion);
+  chunk.add_uint32(f::kMinorVersion, kMinorVersion);
+  chunk.add_fixed64(f::kRecordingId, recording_id_);
+  chunk.add_fixed64(f::kRunId, run_id_);
+  chunk.add_uint64(f::kSequence, sequence_);
+  chunk.add_int64(f::kStartNs, pending->bounds.start_ns);
+  chunk.add_int64(f::kEndNs, pending->bounds.end_ns);
+  {
+    const ClockSnapshot now = output_.read_clock();
+    pbf_writer clock(chunk, f::kClock);
+    clock.add_int64(field::clock::kMonotonicNs, now.monotonic_ns);
+    clock.add_int64(field::clock::kUnixNs, now.unix_ns);
+  }
+  if (last) chunk.add_bool(f::kLast, true);
+  description_.AppendTo(body, sequence_);
+  body += pending->messages;
+  WriteBlocks(chunk, f::kKernels, pending->kernels);
+  WriteBlocks(chunk, f::kTransfers, pending->transfers);
+  WriteBlocks(chunk, f::kSyncs, pending->syncs);
+  WriteBlocks(chunk, f::kCalls, pending->calls);
+  WriteBlocks(chunk, f::kRanges, pending->ranges);
+  WriteBlocks(chunk, f::kOpenRanges, pending->open_ranges);
+  ++sequence_;
+  output_.write(FrameChunk(body));
+}
+
+}  // namespace klt

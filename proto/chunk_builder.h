@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "proto/definition_table.h"
+#include "proto/description.h"
+#include "proto/events.h"
+
+namespace klt {
+
+// Longer names are cut, so that no event can push a chunk past the format's limit.
+inline constexpr size_t kMaxTextBytes = size_t{1} << 20;
+
+// Turns the events of one recording into framed chunks. Not thread-safe.
+class ChunkBuilder {
+ public:
+  struct Output {
+    std::function<ClockSnapshot()> read_clock;
+    std::function<void(std::string_view framed_chunk)> write;
+  };
+
+  ChunkBuilder(uint64_t recording_id, uint64_t run_id, Output output);
+  ~ChunkBuilder();
+
+  Description& description() { return description_; }
+
+  // Each of these first writes the chunk in hand if it is full.
+  void Add(const KernelEvent& event);
+  void Add(const TransferEvent& event);
+  void Add(const SyncEvent& event);
+  void Add(const CallEvent& event);
+  void Add(const RangeEvent& event);
+  void Add(const SpanEvent& event);
+  void Add(const CountersEvent& event);
+  void AddCodeVariant(uint64_t correlation, uint32_t variant);
+
+  // Readers use the open ranges of one chunk only, so add them all right before a Flush. Returns
+  // false for a range that no longer fits.
+  bool AddOpenRange(const RangeEvent& event);
+
+  // Writes the chunk in hand, even if it has no events.
+  void Flush();
+  // The same, and marks it as the recording's last.
+  void Finish();
+
+ private:
+  struct Pending;
+
+  void BeginEvent(Interval time);
+  uint64_t TextId(std::string_view text);
+  uint64_t KernelId(std::string_view name, const LaunchShape& shape);
+  uint64_t DefinitionId(DefinitionTable& table, uint32_t chunk_field, const std::string& fields);
+  void WriteChunk(bool last);
+
+  const uint64_t recording_id_;
+  const uint64_t run_id_;
+  const Output output_;
+  uint64_t sequence_ = 0;
+  Description description_;
+  DefinitionTable texts_;
+  DefinitionTable kernels_;
+  DefinitionTable metric_lists_;
+  std::unique_ptr<Pending> pending_;
+  std::string scratch_;
+};
+
+}  // namespace klt

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "proto/events.h"
+#include "proto/notices.h"
+
+namespace klt {
+
+// The parts of a chunk that describe the recording rather than an event. Each is written in the two
+// chunks after it changed, and now and then after that.
+class Description {
+ public:
+  const ProcessInfo& process() const { return process_.value; }
+  void SetProcess(ProcessInfo process);
+  // Keeps a chip name that was set before.
+  void SetDevice(DeviceInfo device);
+  void SetChip(uint32_t device, std::string chip);
+  void NameThread(uint32_t thread, std::string name);
+  bool IsNamed(uint32_t thread) const { return thread_names_.contains(thread); }
+  void AddNotice(Notice notice);
+  void CountLoss(const LossKind& kind, uint64_t count);
+  const std::map<std::string_view, uint64_t>& losses() const { return losses_; }
+
+  // Appends the fields that the chunk numbered `sequence` must carry.
+  void AppendTo(std::string& chunk, uint64_t sequence);
+
+ private:
+  template <typename Value>
+  struct Recurring {
+    Value value{};
+    int copies_owed = 2;
+
+    bool TakeTurn(bool everything) {
+      if (copies_owed == 0) return everything;
+      --copies_owed;
+      return true;
+    }
+  };
+
+  Recurring<ProcessInfo> process_;
+  std::map<uint32_t, Recurring<DeviceInfo>> devices_;
+  std::map<uint32_t, Recurring<std::string>> thread_names_;
+  std::vector<Recurring<Notice>> notices_;
+  std::map<std::string_view, uint64_t> losses_;
+};
+
+}  // namespace klt

@@ -1,0 +1,170 @@
+// The encoders of trace.proto's *Columns messages. ChunkBuilder keeps one for each stream or thread.
+#pragma once
+
+#include <cstdint>
+#include <protozero/pbf_writer.hpp>
+
+#include "proto/columns.h"
+#include "proto/events.h"
+#include "proto/fields.h"
+
+namespace klt {
+
+// The columns that kernels and transfers share, under the same field numbers.
+class StreamWorkColumns {
+ public:
+  void Add(const StreamWork& work) {
+    times_.Add(work.time);
+    correlations_.Add(work.correlation);
+    graph_nodes_.Add(work.graph_node);
+  }
+
+  void Write(protozero::pbf_writer& message, const StreamKey& key) const {
+    namespace f = field::kernel_columns;
+    namespace twin = field::transfer_columns;
+    static_assert(f::kStream == twin::kStream && f::kTimes == twin::kTimes &&
+                  f::kCorrelationDelta == twin::kCorrelationDelta &&
+                  f::kGraphNodeDelta == twin::kGraphNodeDelta);
+    {
+      protozero::pbf_writer stream(message, f::kStream);
+      stream.add_uint32(field::stream::kDevice, key.device);
+      stream.add_uint32(field::stream::kContext, key.context);
+      stream.add_uint32(field::stream::kId, key.id);
+    }
+    times_.Write(message, f::kTimes);
+    correlations_.WriteUnlessZeros(message, f::kCorrelationDelta);
+    graph_nodes_.WriteUnlessZeros(message, f::kGraphNodeDelta);
+  }
+
+ private:
+  TimeColumns times_;
+  DeltaColumn correlations_;
+  DeltaColumn graph_nodes_;
+};
+
+class KernelBlock {
+ public:
+  void Add(const StreamWork& work, uint64_t kernel_id) {
+    work_.Add(work);
+    kernel_ids_.Add(kernel_id);
+  }
+
+  void Write(protozero::pbf_writer& message, const StreamKey& stream) const {
+    work_.Write(message, stream);
+    kernel_ids_.WriteUnlessZeros(message, field::kernel_columns::kKernelId);
+  }
+
+ private:
+  StreamWorkColumns work_;
+  VarintColumn kernel_ids_;
+};
+
+class TransferBlock {
+ public:
+  void Add(const TransferEvent& event) {
+    work_.Add(event.work);
+    kinds_.Add(static_cast<uint64_t>(event.transfer.kind));
+    bytes_.Add(event.transfer.bytes);
+    sources_.Add(static_cast<uint64_t>(event.transfer.source));
+    destinations_.Add(static_cast<uint64_t>(event.transfer.destination));
+    source_devices_.Add(event.transfer.source_device);
+    destination_devices_.Add(event.transfer.destination_device);
+  }
+
+  void Write(protozero::pbf_writer& message, const StreamKey& stream) const {
+    namespace f = field::transfer_columns;
+    work_.Write(message, stream);
+    kinds_.WriteUnlessZeros(message, f::kKind);
+    bytes_.WriteUnlessZeros(message, f::kBytes);
+    sources_.WriteUnlessZeros(message, f::kSource);
+    destinations_.WriteUnlessZeros(message, f::kDestination);
+    source_devices_.WriteUnlessZeros(message, f::kSourceDevice);
+    destination_devices_.WriteUnlessZeros(message, f::kDestinationDevice);
+  }
+
+ private:
+  StreamWorkColumns work_;
+  VarintColumn kinds_;
+  VarintColumn bytes_;
+  VarintColumn sources_;
+  VarintColumn destinations_;
+  VarintColumn source_devices_;
+  VarintColumn destination_devices_;
+};
+
+class SyncBlock {
+ public:
+  void Add(const SyncEvent& event) {
+    times_.Add(event.time);
+    correlations_.Add(event.correlation);
+    kinds_.Add(static_cast<uint64_t>(event.kind));
+    streams_.Add(event.stream);
+  }
+
+  void Write(protozero::pbf_writer& message, uint32_t context) const {
+    namespace f = field::sync_columns;
+    message.add_uint32(f::kContext, context);
+    times_.Write(message, f::kTimes);
+    correlations_.WriteUnlessZeros(message, f::kCorrelationDelta);
+    kinds_.WriteUnlessZeros(message, f::kKind);
+    streams_.WriteUnlessZeros(message, f::kStream);
+  }
+
+ private:
+  TimeColumns times_;
+  DeltaColumn correlations_;
+  VarintColumn kinds_;
+  VarintColumn streams_;
+};
+
+class CallBlock {
+ public:
+  void Add(const CallEvent& event, uint64_t name_id) {
+    times_.Add(event.time);
+    correlations_.Add(event.correlation);
+    name_ids_.Add(name_id);
+    results_.Add(event.result);
+  }
+
+  void Write(protozero::pbf_writer& message, uint32_t thread) const {
+    namespace f = field::call_columns;
+    message.add_uint32(f::kThread, thread);
+    times_.Write(message, f::kTimes);
+    correlations_.WriteUnlessZeros(message, f::kCorrelationDelta);
+    name_ids_.WriteUnlessZeros(message, f::kNameId);
+    results_.WriteUnlessZeros(message, f::kResult);
+  }
+
+ private:
+  TimeColumns times_;
+  DeltaColumn correlations_;
+  VarintColumn name_ids_;
+  VarintColumn results_;
+};
+
+class RangeBlock {
+ public:
+  void Add(const RangeEvent& event, uint64_t name_id, uint64_t domain_id) {
+    times_.Add(event.time);
+    name_ids_.Add(name_id);
+    domain_ids_.Add(domain_id);
+    styles_.Add(static_cast<uint64_t>(event.style));
+  }
+
+  void Write(protozero::pbf_writer& message, uint32_t thread) const {
+    namespace f = field::range_columns;
+    message.add_uint32(f::kThread, thread);
+    times_.Write(message, f::kTimes);
+    name_ids_.WriteUnlessZeros(message, f::kNameId);
+    domain_ids_.WriteUnlessZeros(message, f::kDomainId);
+    styles_.WriteUnlessZeros(message, f::kStyle);
+  }
+
+ private:
+  TimeColumns times_;
+  VarintColumn name_ids_;
+  VarintColumn domain_ids_;
+  VarintColumn styles_;
+};
+
+}  // namespace klt

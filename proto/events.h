@@ -1,0 +1,197 @@
+// What goes into a trace, as plain values. trace.proto explains each field; the enums have its
+// numbers.
+#pragma once
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace klt {
+
+using Dim3 = std::array<uint32_t, 3>;
+
+enum class TransferKind : uint8_t {
+  kUnknown = 0,
+  kHostToDevice = 1,
+  kDeviceToHost = 2,
+  kHostToArray = 3,
+  kArrayToHost = 4,
+  kArrayToArray = 5,
+  kArrayToDevice = 6,
+  kDeviceToArray = 7,
+  kDeviceToDevice = 8,
+  kHostToHost = 9,
+  kPeerToPeer = 10,
+  kMemset = 32,
+};
+
+enum class MemoryKind : uint8_t {
+  kUnknown = 0,
+  kPageable = 1,
+  kPinned = 2,
+  kDevice = 3,
+  kArray = 4,
+  kManaged = 5,
+  kDeviceStatic = 6,
+  kManagedStatic = 7,
+};
+
+enum class SyncKind : uint8_t {
+  kUnknown = 0,
+  kEvent = 1,
+  kStreamWaitsEvent = 2,
+  kStream = 3,
+  kContext = 4,
+};
+
+enum class RangeStyle : uint8_t { kPushPop = 0, kStartEnd = 1, kMark = 2 };
+
+enum class SpanKind : uint8_t {
+  kUnknown = 0,
+  kProfilerSetup = 1,
+  kKernelReplay = 2,
+  kWaitBeforeReplay = 3,
+  kCudaStartup = 4,
+};
+
+enum class CounterMethod : uint8_t { kUnknown = 0, kKernelReplay = 1 };
+enum class CacheState : uint8_t { kUnknown = 0, kWarm = 1 };
+
+struct Interval {
+  int64_t start_ns = 0;
+  int64_t end_ns = 0;
+
+  int64_t duration_ns() const { return end_ns - start_ns; }
+  bool operator==(const Interval&) const = default;
+};
+
+// CUPTI leaves zeros where it could not time a record.
+inline bool IsTimed(Interval time) { return time.start_ns > 0 && time.end_ns >= time.start_ns; }
+
+struct ClockSnapshot {
+  int64_t monotonic_ns = 0;
+  int64_t unix_ns = 0;
+};
+
+struct StreamKey {
+  uint32_t device = 0;
+  uint32_t context = 0;
+  uint32_t id = 0;
+
+  std::strong_ordering operator<=>(const StreamKey&) const = default;
+};
+
+struct LaunchShape {
+  Dim3 grid{};
+  Dim3 block{};
+  Dim3 cluster{};
+  uint32_t registers_per_thread = 0;
+  uint32_t static_shared_bytes = 0;
+  uint32_t dynamic_shared_bytes = 0;
+  uint32_t local_bytes_per_thread = 0;
+  uint32_t shared_config_bytes = 0;
+};
+
+// What kernels, copies and memsets have in common.
+struct StreamWork {
+  StreamKey stream{};
+  Interval time{};
+  uint64_t correlation = 0;
+  uint64_t graph_node = 0;
+};
+
+struct KernelEvent {
+  StreamWork work{};
+  std::string_view name{};
+  LaunchShape shape{};
+};
+
+struct Transfer {
+  uint64_t bytes = 0;
+  TransferKind kind = TransferKind::kUnknown;
+  MemoryKind source = MemoryKind::kUnknown;
+  MemoryKind destination = MemoryKind::kUnknown;
+  uint32_t source_device = 0;
+  uint32_t destination_device = 0;
+};
+
+struct TransferEvent {
+  StreamWork work{};
+  Transfer transfer{};
+};
+
+struct SyncEvent {
+  Interval time{};
+  uint64_t correlation = 0;
+  SyncKind kind = SyncKind::kUnknown;
+  uint32_t context = 0;
+  uint32_t stream = 0;
+};
+
+struct CallEvent {
+  uint32_t thread = 0;
+  Interval time{};
+  uint64_t correlation = 0;
+  std::string_view name{};
+  uint32_t result = 0;
+};
+
+struct RangeEvent {
+  uint32_t thread = 0;
+  Interval time{};
+  std::string_view name{};
+  std::string_view domain{};
+  RangeStyle style = RangeStyle::kPushPop;
+};
+
+struct SpanEvent {
+  SpanKind kind = SpanKind::kUnknown;
+  uint32_t thread = 0;
+  Interval time{};
+  uint64_t correlation = 0;
+};
+
+struct MetricInfo {
+  std::string name{};
+  std::string unit{};
+};
+
+struct CountersEvent {
+  uint64_t correlation = 0;
+  uint64_t launch = 0;
+  std::string kernel_name{};
+  uint32_t device = 0;
+  CounterMethod method = CounterMethod::kUnknown;
+  uint32_t passes = 0;
+  CacheState cache = CacheState::kUnknown;
+  std::vector<MetricInfo> metrics{};
+  std::vector<double> values{};
+};
+
+struct ProcessInfo {
+  uint32_t pid = 0;
+  uint32_t parent_pid = 0;
+  std::string host{};
+  uint64_t clock_domain = 0;
+  std::vector<std::string> arguments{};
+  std::vector<std::string> environment{};
+  std::string options{};
+  std::string producer{};
+  int64_t start_ns = 0;
+  uint32_t cupti_version = 0;
+  uint32_t driver_version = 0;
+};
+
+struct DeviceInfo {
+  uint32_t index = 0;
+  std::string name{};
+  std::string chip{};
+  uint64_t memory_bytes = 0;
+  std::map<uint32_t, int64_t> attributes{};
+};
+
+}  // namespace klt

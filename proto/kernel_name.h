@@ -1,0 +1,32 @@
+// Kernel names as people write them, and the `-k` filter. Agent and viewer must agree on both.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace klt {
+
+// The full signature; `symbol` itself if it is not C++ or defeats the demangler.
+std::string Demangle(std::string_view symbol);
+
+// Without return type and parameters: "at::native::fill<4, float>". Takes a mangled or a
+// demangled name.
+std::string QualifiedName(std::string_view name);
+
+// Without scope and template arguments too: "fill". Nsight Compute calls this the function name.
+std::string FunctionName(std::string_view name);
+
+class KernelFilter {
+ public:
+  // `pattern` is a function name, a whole symbol, or "regex:" and an expression to search the
+  // function name for. An empty pattern matches everything. Throws Failure for a bad expression.
+  explicit KernelFilter(const std::string& pattern);
+
+  bool Matches(std::string_view symbol) const { return matches_(symbol); }
+
+ private:
+  std::function<bool(std::string_view)> matches_;
+};
+
+}  // namespace klt

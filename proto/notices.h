@@ -1,0 +1,89 @@
+// What can go wrong while recording, and what can be missing from a trace.
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+
+namespace klt {
+
+struct Notice {
+  std::string code{};
+  std::string message{};  // Names the cause and the fix.
+
+  bool operator==(const Notice&) const = default;
+};
+
+// Values of Notice::code. Traces and JSON output carry them, so they never change.
+namespace notice {
+
+// These end the tracing of CUDA.
+inline constexpr const char* kNoDriver = "no_driver";
+inline constexpr const char* kNoCupti = "no_cupti";
+inline constexpr const char* kCuptiVersion = "cupti_version";
+inline constexpr const char* kOtherProfiler = "other_profiler";
+inline constexpr const char* kTracingFailed = "tracing_failed";
+inline constexpr const char* kBadOptions = "bad_options";
+inline constexpr const char* kOutputFailed = "output_failed";
+
+// After these, tracing goes on.
+inline constexpr const char* kNoCounterPermission = "no_counter_permission";
+inline constexpr const char* kCountersBusy = "counters_busy";
+inline constexpr const char* kCountersFailed = "counters_failed";
+inline constexpr const char* kUnknownMetric = "unknown_metric";
+inline constexpr const char* kNoKernelMatched = "no_kernel_matched";
+
+inline bool EndsTracing(std::string_view code) {
+  return code == kNoDriver || code == kNoCupti || code == kCuptiVersion || code == kOtherProfiler ||
+         code == kTracingFailed || code == kBadOptions || code == kOutputFailed;
+}
+
+}  // namespace notice
+
+struct LossKind {
+  std::string_view name;     // Stored in traces; never changes.
+  std::string_view meaning;  // Follows a count.
+};
+
+namespace loss {
+
+inline constexpr LossKind kCuptiDropped{"cupti_dropped_records", "records that CUPTI dropped"};
+inline constexpr LossKind kDropCountUnknown{
+    "drop_count_unknown", "times that CUPTI could not say whether it had dropped records"};
+inline constexpr LossKind kBacklog{
+    "backlog_dropped_records", "records dropped because the disk did not keep up with the program"};
+inline constexpr LossKind kUnknownRecords{"unknown_records",
+                                          "CUPTI records of a kind that this version cannot read"};
+inline constexpr LossKind kBrokenBuffers{"broken_buffers",
+                                         "CUPTI buffers that ended in an unreadable record"};
+inline constexpr LossKind kNvtxDropped{
+    "nvtx_dropped_ranges", "NVTX ranges dropped because too many were open or waiting for the disk"};
+inline constexpr LossKind kNvtxUnmatched{"nvtx_unmatched_ends",
+                                         "NVTX pops or ends without an open range"};
+inline constexpr LossKind kUnwrittenChunks{"unwritten_chunks",
+                                           "chunks that could not be written to the file"};
+inline constexpr LossKind kSkippedPeerKernels{
+    "skipped_peer_kernels",
+    "launches not replayed because the kernel waits for other GPUs (NCCL, NVSHMEM)"};
+inline constexpr LossKind kSkippedGraphLaunches{
+    "skipped_graph_launches", "CUDA graph launches, whose kernels are traced but not replayed"};
+inline constexpr LossKind kSkippedBusy{
+    "skipped_busy_launches",
+    "launches not replayed because another thread was inside a CUDA call or a stream capture"};
+inline constexpr LossKind kFailedReplays{"failed_replays", "replays that gave no counters"};
+
+inline constexpr std::array kAll = {kCuptiDropped,         kDropCountUnknown, kBacklog,
+                                    kUnknownRecords,       kBrokenBuffers,    kNvtxDropped,
+                                    kNvtxUnmatched,        kUnwrittenChunks,  kSkippedPeerKernels,
+                                    kSkippedGraphLaunches, kSkippedBusy,      kFailedReplays};
+
+// The name itself for a kind that a later version added.
+inline std::string_view Meaning(std::string_view name) {
+  for (const LossKind& kind : kAll) {
+    if (kind.name == name) return kind.meaning;
+  }
+  return name;
+}
+
+}  // namespace loss
+}  // namespace klt
