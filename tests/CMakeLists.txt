@@ -1,0 +1,3 @@
+if(KERNELIGHT_HAS_CUDA)
+  add_subdirectory(gpu)
+endif()

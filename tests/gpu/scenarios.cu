@@ -1,0 +1,160 @@
+// Small programs for the GPU tests and benchmarks: scenarios NAME [COUNT]. Each checks its result.
+#include <chrono>
+#include <cstdio>
+#include <functional>
+#include <map>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "workloads/workload.h"
+
+__global__ void increment(int* value) { atomicAdd(value, 1); }
+
+__global__ void empty() {}
+
+__global__ void spin(long long cycles) {
+  const long long start = clock64();
+  while (clock64() - start < cycles) {
+  }
+}
+
+namespace {
+
+using workload::Check;
+
+constexpr long long kCyclesPerMillisecond = 1'750'000;  // Roughly; no test depends on it.
+
+double Seconds() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+int* NewCounter() {
+  int* counter = workload::AllocateOnDevice<int>(1);
+  Check(cudaMemset(counter, 0, sizeof(int)), "clear the counter");
+  workload::Synchronize();
+  return counter;
+}
+
+bool Holds(const int* counter, int expected) {
+  workload::Synchronize();
+  int value = 0;
+  workload::Copy(&value, counter, 1);
+  std::printf("value=%d expected=%d\n", value, expected);
+  return value == expected;
+}
+
+cudaStream_t NewStream() {
+  cudaStream_t stream = nullptr;
+  Check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "make a stream");
+  return stream;
+}
+
+bool Increment(int count) {
+  int* counter = NewCounter();
+  for (int i = 0; i < count; ++i) increment<<<1, 1>>>(counter);
+  return Holds(counter, count);
+}
+
+// Each thread launches a shape of its own, and copies between launches.
+bool Threads(int count) {
+  constexpr int kThreads = 4;
+  int* counter = NewCounter();
+  std::vector<std::thread> threads;
+  for (int blocks = 1; blocks <= kThreads; ++blocks) {
+    threads.emplace_back([=] {
+      cudaStream_t stream = NewStream();
+      int* cell = workload::AllocateOnDevice<int>(1);
+      for (int i = 0; i < count; ++i) {
+        int echoed = -1;
+        cudaMemcpyAsync(cell, &i, sizeof i, cudaMemcpyDefault, stream);
+        increment<<<blocks, 1, 0, stream>>>(counter);
+        cudaMemcpyAsync(&echoed, cell, sizeof i, cudaMemcpyDefault, stream);
+        Check(cudaStreamSynchronize(stream), "finish a stream");
+        if (echoed != i) Check(cudaErrorUnknown, "read back what was copied");
+      }
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  return Holds(counter, count * kThreads * (kThreads + 1) / 2);
+}
+
+// Three captured kernels launched `count` times as a graph, then one direct launch.
+bool Graph(int count) {
+  int* counter = NewCounter();
+  cudaStream_t stream = NewStream();
+  cudaGraph_t graph = nullptr;
+  Check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal), "begin a capture");
+  for (int i = 0; i < 3; ++i) increment<<<1, 1, 0, stream>>>(counter);
+  Check(cudaStreamEndCapture(stream, &graph), "end the capture");
+  cudaGraphExec_t executable = nullptr;
+  Check(cudaGraphInstantiate(&executable, graph), "instantiate the graph");
+  for (int i = 0; i < count; ++i) Check(cudaGraphLaunch(executable, stream), "launch the graph");
+  increment<<<1, 1, 0, stream>>>(counter);
+  return Holds(counter, 3 * count + 1);
+}
+
+bool Reset(int count) {
+  const bool correct_before = Increment(count);
+  Check(cudaDeviceReset(), "reset the device");
+  return correct_before && Increment(count);
+}
+
+// A launch that the driver refuses, then the same kernel with a shape that it takes.
+bool BadLaunch(int count) {
+  increment<<<1, 1, 1 << 20>>>(nullptr);
+  return cudaGetLastError() != cudaSuccess && Increment(count);
+}
+
+bool ExitWhileRunning(int milliseconds) {
+  spin<<<1, 1>>>(milliseconds * kCyclesPerMillisecond);
+  return cudaGetLastError() == cudaSuccess;
+}
+
+// Keeps kernels of 10 ms queued, so that the GPU is never idle.
+bool Busy(int count) {
+  std::vector<cudaEvent_t> done(2);
+  for (cudaEvent_t& event : done) Check(cudaEventCreate(&event), "make an event");
+  for (int i = 0; i < count; ++i) {
+    spin<<<1, 1>>>(10 * kCyclesPerMillisecond);
+    cudaEventRecord(done[i % 2]);
+    cudaEventSynchronize(done[(i + 1) % 2]);
+  }
+  return cudaDeviceSynchronize() == cudaSuccess;
+}
+
+// Prints the time per step, after one step that bears the set-up.
+bool TimePerStep(int count, const std::function<void(cudaStream_t)>& step) {
+  cudaStream_t stream = NewStream();
+  step(stream);
+  workload::Synchronize();
+  const double start = Seconds();
+  for (int i = 0; i < count; ++i) step(stream);
+  workload::Synchronize();
+  std::printf("ns_per_step=%.1f\n", (Seconds() - start) / count * 1e9);
+  return true;
+}
+
+bool Launches(int count) {
+  return TimePerStep(count, [](cudaStream_t stream) { empty<<<1, 1, 0, stream>>>(); });
+}
+
+bool Ranges(int count) {
+  return TimePerStep(count, [](cudaStream_t) { const workload::Range range("step"); });
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const std::map<std::string, bool (*)(int)> scenarios = {
+      {"bad-launch", BadLaunch}, {"busy", Busy},           {"exit-while-running", ExitWhileRunning},
+      {"graph", Graph},          {"increment", Increment}, {"launches", Launches},
+      {"ranges", Ranges},        {"reset", Reset},         {"threads", Threads}};
+  const int count = argc > 2 ? workload::ParseNumber(argv[2]) : 1;
+  if (argc < 2 || !scenarios.contains(argv[1]) || count < 1) {
+    std::fprintf(stderr, "usage: scenarios NAME [COUNT], with one of these names:\n");
+    for (const auto& [name, run] : scenarios) std::fprintf(stderr, "  %s\n", name.c_str());
+    return 2;
+  }
+  return scenarios.at(argv[1])(count) ? 0 : 1;
+}
