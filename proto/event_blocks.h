@@ -1,4 +1,5 @@
-// The encoders of trace.proto's *Columns messages. ChunkBuilder keeps one for each stream or thread.
+// The encoders of trace.proto's *Columns messages. ChunkBuilder keeps one for each stream or
+// thread.
 #pragma once
 
 #include <cstdint>

@@ -57,7 +57,8 @@ inline constexpr LossKind kUnknownRecords{"unknown_records",
 inline constexpr LossKind kBrokenBuffers{"broken_buffers",
                                          "CUPTI buffers that ended in an unreadable record"};
 inline constexpr LossKind kNvtxDropped{
-    "nvtx_dropped_ranges", "NVTX ranges dropped because too many were open or waiting for the disk"};
+    "nvtx_dropped_ranges",
+    "NVTX ranges dropped because too many were open or waiting for the disk"};
 inline constexpr LossKind kNvtxUnmatched{"nvtx_unmatched_ends",
                                          "NVTX pops or ends without an open range"};
 inline constexpr LossKind kUnwrittenChunks{"unwritten_chunks",

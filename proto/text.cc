@@ -160,7 +160,8 @@ std::optional<std::vector<std::string>> SplitWords(std::string_view text) {
     in_word = true;
     const char next = i + 1 < text.size() ? text[i + 1] : '\0';
     const bool escapes_next =
-        c == '\\' && (open_quote == 0 ? next != 0 : open_quote == '"' && (next == '"' || next == c));
+        c == '\\' &&
+        (open_quote == 0 ? next != 0 : open_quote == '"' && (next == '"' || next == c));
     if (escapes_next) {
       words.back() += text[++i];
     } else if (open_quote == 0 && (c == '\'' || c == '"')) {

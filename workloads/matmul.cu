@@ -109,9 +109,9 @@ std::vector<Matrix> MultiplyOnGpu(const Matrix& a, const Matrix& b,
 }  // namespace
 
 int main(int argc, char** argv) {
-  const workload::Options options =
-      workload::ParseOptions(argc, argv, {.size = 1024, .warmup = 1, .repeat = 5, .variant = "both"},
-                             {"both", "naive", "tiled"});
+  const workload::Options options = workload::ParseOptions(
+      argc, argv, {.size = 1024, .warmup = 1, .repeat = 5, .variant = "both"},
+      {"both", "naive", "tiled"});
   const int n = options.size;
   if (n > kLargestSize) {
     std::fprintf(stderr, "%s: --size is at most %d\n", argv[0], kLargestSize);

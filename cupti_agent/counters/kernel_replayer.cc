@@ -35,6 +35,7 @@ bool KernelReplayer::Begin(const Launch& launch, uint64_t launch_index, uint64_t
                            int64_t entered_ns) {
   // The replay would wait for earlier work anyway. Waiting here keeps that work's true times, and
   // tells the program's time from ours. After a device fault there is nothing to measure.
+  tracer_.IgnoreSyncOf(correlation);
   const bool context_is_sound = cuda_.driver.CtxSynchronize() == CUDA_SUCCESS;
   const int64_t idle_ns = NowNs();
   writer_.AddSpan(SpanKind::kWaitBeforeReplay, {entered_ns, idle_ns}, correlation);
@@ -45,7 +46,7 @@ bool KernelReplayer::Begin(const Launch& launch, uint64_t launch_index, uint64_t
                              .kernel_name = std::string(launch.symbol),
                              .method = CounterMethod::kKernelReplay,
                              .cache = CacheState::kWarm},
-                .no_flushes = tracer_.HoldFlushes()};
+                .scope = std::make_unique<ActivityTracer::ReplayScope>(tracer_)};
   try {
     cuda_.cupti.GetDeviceId(launch.context, &replay.counters.device);
     replay.profiler = &ProfilerFor(launch.context, replay.counters.device);
@@ -77,7 +78,8 @@ void KernelReplayer::End(bool launch_succeeded) {
       replay.counters.passes = replay.profiler->passes();
       replay.counters.metrics = replay.profiler->selection().metrics;
       replay.counters.values = std::move(*values);
-      writer_.Post([counters = std::move(replay.counters)](auto& builder) { builder.Add(counters); });
+      writer_.Post(
+          [counters = std::move(replay.counters)](auto& builder) { builder.Add(counters); });
       failures_in_a_row_ = 0;
     } else if (launch_succeeded) {
       writer_.CountLoss(loss::kFailedReplays);
@@ -87,6 +89,7 @@ void KernelReplayer::End(bool launch_succeeded) {
     Release(replay.profiler->context());  // Its state is unknown; the next replay starts afresh.
     if (launch_succeeded) NoteFailedReplay(failure);
   }
+  replay.scope.reset();
   writer_.AddSpan(SpanKind::kKernelReplay, {replay.start_ns, NowNs()}, correlation);
 }
 
@@ -101,8 +104,9 @@ void KernelReplayer::NoteFailedReplay(const Failure& failure) {
 
 bool KernelReplayer::Release(CUcontext context) {
   return 0 < std::erase_if(profilers_, [&](const auto& entry) {
-    return context == nullptr || entry.second == nullptr || entry.second->context() == context;
-  });
+           return context == nullptr || entry.second == nullptr ||
+                  entry.second->context() == context;
+         });
 }
 
 void KernelReplayer::ReportOnce(const Notice& notice) {

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <set>
 
@@ -40,7 +39,7 @@ class KernelReplayer {
     RangeProfiler* profiler = nullptr;
     CountersEvent counters{};
     int64_t start_ns = 0;
-    std::unique_lock<std::mutex> no_flushes{};
+    std::unique_ptr<ActivityTracer::ReplayScope> scope{};
   };
 
   RangeProfiler& ProfilerFor(CUcontext context, uint32_t device);

@@ -19,7 +19,8 @@ class CallNames {
   // Such as "cudaMemcpyAsync" or "cuMemAlloc_v2".
   std::string_view operator[](CUpti_CallbackId id) const;
 
-  std::vector<CUpti_CallbackId> StartingWith(std::initializer_list<std::string_view> prefixes) const;
+  std::vector<CUpti_CallbackId> StartingWith(
+      std::initializer_list<std::string_view> prefixes) const;
 
  private:
   std::vector<std::string> names_;

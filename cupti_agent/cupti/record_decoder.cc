@@ -78,6 +78,11 @@ void RecordDecoder::Decode(std::span<uint8_t> buffer, ChunkBuilder& builder) {
   }
 }
 
+void RecordDecoder::IgnoreSyncOf(uint64_t correlation) {
+  const std::lock_guard lock(ignored_mutex_);
+  ignored_syncs_.insert(correlation);
+}
+
 template <typename Record>
 StreamWork RecordDecoder::WorkOf(const Record& record) {
   devices_.insert(uint32_t{record.deviceId});
@@ -142,9 +147,14 @@ void RecordDecoder::Decode(const CUpti_Activity& record, ChunkBuilder& builder) 
                                  .destination = MemoryKindOf(fill.memoryKind)}});
       break;
     }
-    case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION:
-      builder.Add(SyncOf(As<CUpti_ActivitySynchronization>(record)));
+    case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION: {
+      const SyncEvent sync = SyncOf(As<CUpti_ActivitySynchronization>(record));
+      std::unique_lock lock(ignored_mutex_);
+      if (ignored_syncs_.erase(sync.correlation) > 0) break;
+      lock.unlock();  // Adding may write, and the program's threads must not wait for that.
+      builder.Add(sync);
       break;
+    }
     case CUPTI_ACTIVITY_KIND_RUNTIME:
     case CUPTI_ACTIVITY_KIND_DRIVER: {
       const bool is_runtime = record.kind == CUPTI_ACTIVITY_KIND_RUNTIME;

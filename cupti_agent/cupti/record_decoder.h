@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <mutex>
 #include <set>
 #include <span>
 
@@ -19,6 +20,9 @@ class RecordDecoder {
 
   void Decode(std::span<uint8_t> buffer, ChunkBuilder& builder);
 
+  // From any thread.
+  void IgnoreSyncOf(uint64_t correlation);
+
   // Devices that some record named.
   const std::set<uint32_t>& devices() const { return devices_; }
 
@@ -32,6 +36,8 @@ class RecordDecoder {
 
   CudaAccess& cuda_;
   std::set<uint32_t> devices_;
+  std::mutex ignored_mutex_;
+  std::set<uint64_t> ignored_syncs_;
 };
 
 // For a buffer that must be dropped unread.

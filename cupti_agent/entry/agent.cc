@@ -31,7 +31,8 @@ RecordOptions OptionsFromEnvironment() {
 }
 
 void Dispose(std::unique_ptr<Session> session, bool may_destroy) {
-  if (!may_destroy) [[maybe_unused]] const Session* leaked = session.release();
+  if (!may_destroy) [[maybe_unused]]
+    const Session* leaked = session.release();
 }
 
 }  // namespace
@@ -89,7 +90,8 @@ void Agent::OnCudaInitializing() {
     session_->AttachCuda(std::make_unique<CudaRecording>());
     EndAtExitBeforeCuda();
   } catch (const Failure& failure) {
-    session_->writer().Report({failure.code(), std::string("CUDA is not traced: ") + failure.what()});
+    session_->writer().Report(
+        {failure.code(), std::string("CUDA is not traced: ") + failure.what()});
   }
   session_->writer().AddSpan(SpanKind::kProfilerSetup, {start_ns, NowNs()});
 }

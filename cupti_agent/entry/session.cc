@@ -21,8 +21,8 @@ Session::Session(RecordOptions options, const std::string& output, Owner owner, 
                                     .if_taken = owner == Owner::kProgram
                                                     ? OutputFile::IfTaken::kFail
                                                     : OutputFile::IfTaken::kWriteBeside};
-  auto file = owner == Owner::kLauncher ? OutputFile::CreatePart(request)
-                                        : OutputFile::Create(request);
+  auto file =
+      owner == Owner::kLauncher ? OutputFile::CreatePart(request) : OutputFile::Create(request);
   NvtxRecorder& nvtx = NvtxRecorder::Get();
   writer_ = std::make_unique<TraceWriter>(std::move(file), request.recording_id, run_id,
                                           std::move(process), nvtx);
@@ -43,8 +43,9 @@ Session::Outcome Session::End(Ending ending) {
   }
   const std::string& path = writer_->file().path();
   if (!writer_->Finish()) {
-    const Notice stalled{notice::kOutputFailed, "gave up waiting for the disk; the end of " + path +
-                                                    " is missing. Record to a faster disk with -o."};
+    const Notice stalled{notice::kOutputFailed,
+                         "gave up waiting for the disk; the end of " + path +
+                             " is missing. Record to a faster disk with -o."};
     Say(stalled.message);
     return {.write_failure = stalled};
   }

@@ -14,11 +14,26 @@ std::vector<CUpti_CallbackId> SelectedRuntimeCalls(const CallNames& names) {
 }
 
 std::vector<CUpti_CallbackId> SelectedDriverCalls(const CallNames& names) {
-  return names.StartingWith(
-      {"cuLaunch", "cuGraphLaunch", "cuGraphInstantiate", "cuMemcpy", "cuMemset", "cuMemPrefetch",
-       "cuMemAlloc", "cuMemFree", "cuMemHostAlloc", "cuMemHostRegister", "cuMemHostUnregister",
-       "cuMemCreate", "cuMemRelease", "cuMemMap", "cuMemUnmap", "cuMemSetAccess",
-       "cuCtxSynchronize", "cuStreamSynchronize", "cuEventSynchronize", "cuStreamWait"});
+  return names.StartingWith({"cuLaunch",
+                             "cuGraphLaunch",
+                             "cuGraphInstantiate",
+                             "cuMemcpy",
+                             "cuMemset",
+                             "cuMemPrefetch",
+                             "cuMemAlloc",
+                             "cuMemFree",
+                             "cuMemHostAlloc",
+                             "cuMemHostRegister",
+                             "cuMemHostUnregister",
+                             "cuMemCreate",
+                             "cuMemRelease",
+                             "cuMemMap",
+                             "cuMemUnmap",
+                             "cuMemSetAccess",
+                             "cuCtxSynchronize",
+                             "cuStreamSynchronize",
+                             "cuEventSynchronize",
+                             "cuStreamWait"});
 }
 
 }  // namespace

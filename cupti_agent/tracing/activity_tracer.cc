@@ -9,6 +9,10 @@
 namespace klt::agent {
 namespace {
 
+// On a busy GPU one flush closes a buffer and only the next finds it complete, so a chunk needs
+// two.
+constexpr int64_t kFlushIntervalNs = 250'000'000;
+
 // CUPTI's buffer callbacks take no user pointer, and can come after a recording has ended. So
 // their state belongs to the process, and is leaked.
 struct CallbackState {
@@ -65,7 +69,7 @@ void ActivityTracer::Drain(int64_t patience_ns) {
   const uint64_t later_loans = pool.next_loan();
   const int64_t deadline_ns = NowNs() + patience_ns;
   Flush(0);
-  while (!finished_ && pool.HasLoansBefore(later_loans) && NowNs() < deadline_ns) {
+  while (!finished_ && pool.CountLoans(later_loans) > stuck_buffers_ && NowNs() < deadline_ns) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
     Flush(0);
   }
@@ -81,16 +85,25 @@ void ActivityTracer::Stop(int64_t patience_ns) {
   Drain(patience_ns);
 }
 
-std::unique_lock<std::mutex> ActivityTracer::HoldFlushes() {
-  std::unique_lock lock(flush_mutex_);
-  if (flush_is_due_) Flush(0);
-  return lock;
+ActivityTracer::ReplayScope::ReplayScope(ActivityTracer& tracer)
+    : tracer_(tracer), lock_(tracer.flush_mutex_) {
+  tracer_.Flush(0);
+  first_loan_ = State().pool.next_loan();
+}
+
+ActivityTracer::ReplayScope::~ReplayScope() {
+  tracer_.Flush(0);
+  BufferPool& pool = State().pool;
+  const size_t loans = pool.CountLoans();
+  if (loans > pool.CountLoans(first_loan_)) ++tracer_.stuck_buffers_;
+  if (loans > tracer_.stuck_buffers_) return;
+  tracer_.Flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  tracer_.stuck_buffers_ = 0;
 }
 
 // The caller holds flush_mutex_. Without a flag, only buffers whose records are complete come back.
 void ActivityTracer::Flush(uint32_t flags) {
   if (finished_) return;
-  flush_is_due_ = false;
   cuda_.cupti.ActivityFlushAll.Try(flags);
   size_t dropped = 0;
   if (cuda_.cupti.ActivityGetNumDroppedRecords.Try(nullptr, 0U, &dropped) == CUPTI_SUCCESS) {
@@ -102,8 +115,8 @@ void ActivityTracer::Flush(uint32_t flags) {
 
 void ActivityTracer::Collect(ChunkBuilder& builder, Occasion occasion) {
   // CUPTI's own flush period delivers only full buffers, which a killed program would lose.
-  if (occasion == Occasion::kChunkEnd) flush_is_due_ = true;
-  if (flush_is_due_) {
+  if (occasion == Occasion::kChunkEnd || NowNs() >= next_flush_ns_) {
+    next_flush_ns_ = NowNs() + kFlushIntervalNs;
     if (const std::unique_lock lock(flush_mutex_, std::try_to_lock); lock) Flush(0);
   }
   CallbackState& state = State();

@@ -28,9 +28,26 @@ class ActivityTracer : public EventSource {
   // After a fatal error CUPTI has shut down, and any call would attach it again.
   void MakeNoMoreCalls() { finished_ = true; }
 
-  // Keeps the writer's thread from flushing for as long as the lock is held. Flushes first if a
-  // chunk is waiting for that.
-  std::unique_lock<std::mutex> HoldFlushes();
+  // The synchronisation under this launch's correlation is the profiler's, not the program's.
+  void IgnoreSyncOf(uint64_t correlation) { decoder_.IgnoreSyncOf(correlation); }
+
+  // Brackets a kernel replay, during which the writer's thread does not flush.
+  //
+  // CUPTI 13.0 never completes a replayed launch's record, so its buffer comes back only with a
+  // forced flush, which would also cut short whatever runs in other contexts. So the record gets a
+  // buffer to itself, and the flush is forced once only such buffers are out.
+  class ReplayScope {
+   public:
+    explicit ReplayScope(ActivityTracer& tracer);
+    ~ReplayScope();
+    ReplayScope(const ReplayScope&) = delete;
+    ReplayScope& operator=(const ReplayScope&) = delete;
+
+   private:
+    ActivityTracer& tracer_;
+    const std::lock_guard<std::mutex> lock_;
+    uint64_t first_loan_ = 0;
+  };
 
   void Collect(ChunkBuilder& builder, Occasion occasion) override;
 
@@ -41,13 +58,14 @@ class ActivityTracer : public EventSource {
   CudaAccess& cuda_;
   ActivitySwitches switches_;
   std::mutex flush_mutex_;
-  std::atomic<bool> flush_is_due_ = false;
+  size_t stuck_buffers_ = 0;  // Held by replayed launches. Guarded by flush_mutex_.
   std::atomic<bool> finished_ = false;
   std::atomic<uint64_t> dropped_by_cupti_ = 0;
   std::atomic<uint64_t> failed_drop_queries_ = 0;
 
   // Owned by the writer's thread.
   RecordDecoder decoder_;
+  int64_t next_flush_ns_ = 0;
   std::set<uint32_t> described_devices_;
 };
 

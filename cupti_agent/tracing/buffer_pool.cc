@@ -35,7 +35,8 @@ bool BufferPool::Complete(Buffer filled) {
   if (loans_.erase(filled.data()) == 0) return true;
   // A flush returns one barely used buffer for each thread, so those count for what they hold.
   size_t waiting_bytes = 0;
-  for (const Buffer& buffer : completed_) waiting_bytes += std::max(buffer.size(), kBufferBytes / 16);
+  for (const Buffer& buffer : completed_)
+    waiting_bytes += std::max(buffer.size(), kBufferBytes / 16);
   if (waiting_bytes >= kMaxCompleted * kBufferBytes) return false;
   completed_.push_back(filled);
   return true;
@@ -62,10 +63,10 @@ uint64_t BufferPool::next_loan() {
   return next_loan_;
 }
 
-bool BufferPool::HasLoansBefore(uint64_t loan) {
+size_t BufferPool::CountLoans(uint64_t before) {
   const std::lock_guard lock(mutex_);
-  return std::any_of(loans_.begin(), loans_.end(),
-                     [&](const auto& entry) { return entry.second < loan; });
+  return std::count_if(loans_.begin(), loans_.end(),
+                       [&](const auto& entry) { return entry.second < before; });
 }
 
 }  // namespace klt::agent

@@ -26,9 +26,9 @@ class BufferPool {
   std::vector<Buffer> TakeCompleted();
   void Recycle(Buffer buffer);
 
-  // Loans are numbered. HasLoansBefore(next_loan()) turns false once all present ones are back.
+  // Loans are numbered. CountLoans(next_loan()) falls to 0 as the present ones come back.
   uint64_t next_loan();
-  bool HasLoansBefore(uint64_t loan);
+  size_t CountLoans(uint64_t before = UINT64_MAX);
 
  private:
   std::mutex mutex_;

@@ -172,8 +172,11 @@ void NvtxRecorder::Collect(ChunkBuilder& builder, Occasion occasion) {
   const int64_t now_ns = NowNs();
   for (const OpenRange& range : open) {
     NameThreadOnce(builder, range.thread);
-    const bool fits = builder.AddOpenRange(
-        {range.thread, {range.start_ns, now_ns}, range.name, Names().Find(range.domain), range.style});
+    const bool fits = builder.AddOpenRange({range.thread,
+                                            {range.start_ns, now_ns},
+                                            range.name,
+                                            Names().Find(range.domain),
+                                            range.style});
     if (!fits && occasion == Occasion::kFinalChunk) {
       builder.description().CountLoss(loss::kNvtxDropped, 1);
     }

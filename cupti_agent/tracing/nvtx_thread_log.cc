@@ -64,7 +64,8 @@ int NvtxThreadLog::Pop(uint32_t domain, int64_t now_ns, bool keep) {
 
 void NvtxThreadLog::CopyOpenRanges(std::vector<OpenRange>& ranges, size_t limit) const {
   for (const Stack& stack : stacks_) {
-    for (size_t i = 0; i < std::min(stack.depth, stack.slots.size()) && ranges.size() < limit; ++i) {
+    for (size_t i = 0; i < std::min(stack.depth, stack.slots.size()) && ranges.size() < limit;
+         ++i) {
       ranges.push_back(stack.slots[i]);
     }
   }
