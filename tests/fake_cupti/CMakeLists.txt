@@ -1,0 +1,28 @@
+# A driver and a CUPTI that need no GPU, and a program that runs on them. None is installed.
+# fake_gpu.h lists the faults that they inject, and fake_program.cc the program's steps.
+function(kernelight_fake_library target name version)
+  add_library(${target} SHARED ${ARGN})
+  target_link_libraries(${target} PUBLIC kernelight_options kernelight_cuda_headers
+    PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME ${name} SUFFIX ".so.${version}" CXX_VISIBILITY_PRESET default
+    LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/fake" INSTALL_RPATH "$ORIGIN")
+endfunction()
+
+kernelight_fake_library(fake_driver cuda 1 driver.cc runtime.cc)
+kernelight_fake_library(fake_cupti cupti 13 activity.cc callbacks.cc profiler.cc)
+target_link_libraries(fake_cupti PRIVATE fake_driver)
+
+find_library(KERNELIGHT_REAL_CUPTI NAMES libcupti.so.13 cupti
+  HINTS "${CUDAToolkit_LIBRARY_DIR}" "${CUPTI_INCLUDE_DIR}/../lib64" REQUIRED)
+target_compile_definitions(fake_cupti PRIVATE KERNELIGHT_REAL_CUPTI="${KERNELIGHT_REAL_CUPTI}")
+
+foreach(program fake_program fake_program_linked)
+  add_executable(${program} fake_program.cc)
+  target_link_libraries(${program} PRIVATE fake_driver Threads::Threads ${CMAKE_DL_LIBS})
+  target_compile_options(${program} PRIVATE -O0)
+  set_target_properties(${program} PROPERTIES INSTALL_RPATH "$ORIGIN/fake;$ORIGIN/../lib")
+  add_dependencies(${program} fake_cupti kernelight_agent)
+endforeach()
+target_link_libraries(fake_program_linked PRIVATE kernelight::agent)
+target_compile_definitions(fake_program_linked PRIVATE FAKE_PROGRAM_LINKED)

@@ -1,0 +1,259 @@
+// The Activity API: records, and the buffers that each thread's records go into.
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <list>
+#include <map>
+#include <mutex>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "tests/fake_cupti/fake_cupti.h"
+
+namespace klt::fake {
+namespace {
+
+// In a buffer, each record follows its size.
+using RecordSize = uint64_t;
+constexpr int64_t kNever = INT64_MAX;
+
+struct PendingTimes {
+  uint8_t* address;  // Of the record's start, which its end follows.
+  int64_t complete_ns;
+};
+
+struct Buffer {
+  uint8_t* memory = nullptr;
+  size_t capacity = 0;
+  size_t used = 0;
+  int64_t complete_ns = 0;
+  std::vector<PendingTimes> pending{};
+};
+
+// As in CUPTI, the buffer callbacks run under the lock.
+struct Activity {
+  std::mutex mutex;
+  CUpti_BuffersCallbackRequestFunc request = nullptr;
+  CUpti_BuffersCallbackCompleteFunc complete = nullptr;
+  std::set<CUpti_ActivityKind> kinds;
+  std::set<std::pair<CUpti_ActivityKind, CUpti_CallbackId>> calls;
+  std::map<pid_t, Buffer> open;
+  std::list<Buffer> closed;
+  std::set<std::string> names;
+  size_t dropped = 0;
+  int64_t kernels_to_drop = Setting("FAKE_CUPTI_DROP", 0);
+  int64_t kernels_to_leave_untimed = Setting("FAKE_CUPTI_UNTIMED", 0);
+  int64_t kernels_to_disguise = Setting("FAKE_CUPTI_UNKNOWN", 0);
+
+  void Deliver(bool forced) {
+    const int64_t now_ns = NowNs();
+    closed.remove_if([&](const Buffer& buffer) {
+      if (!forced && buffer.complete_ns > now_ns) return false;
+      for (const PendingTimes& times : buffer.pending) {
+        if (times.complete_ns > now_ns) std::memset(times.address, 0, 2 * sizeof(uint64_t));
+      }
+      complete(nullptr, 0, buffer.memory, buffer.capacity, buffer.used);
+      return true;
+    });
+  }
+
+  template <typename Record>
+  void Append(const Record& record, int64_t complete_ns = 0) {
+    constexpr RecordSize kSize = sizeof(Record);
+    Buffer& buffer = open[gettid()];
+    if (buffer.used + sizeof kSize + kSize > buffer.capacity) {
+      if (buffer.memory != nullptr) closed.push_back(std::exchange(buffer, {}));
+      Deliver(/*forced=*/false);
+      size_t max_records = 0;
+      request(&buffer.memory, &buffer.capacity, &max_records);
+    }
+    uint8_t* address = buffer.memory + buffer.used + sizeof kSize;
+    std::memcpy(address - sizeof kSize, &kSize, sizeof kSize);
+    std::memcpy(address, &record, kSize);
+    buffer.used += sizeof kSize + kSize;
+    buffer.complete_ns = std::max(buffer.complete_ns, complete_ns);
+    if (complete_ns > 0) buffer.pending.push_back({address + offsetof(Record, start), complete_ns});
+  }
+};
+
+Activity& TheActivity() {
+  static auto* const activity = new Activity;
+  return *activity;
+}
+
+template <typename Body>
+CUptiResult ServeLocked(const char* function, Body body) {
+  return Serve(function, [&] {
+    const std::lock_guard lock(TheActivity().mutex);
+    body(TheActivity());
+  });
+}
+
+CUptiResult SwitchCall(const char* function, CUpti_ActivityKind kind, CUpti_CallbackId id,
+                       bool enable) {
+  return ServeLocked(function, [&](Activity& activity) {
+    activity.calls.erase({kind, id});
+    if (enable) activity.calls.emplace(kind, id);
+  });
+}
+
+template <typename Record>
+Record Placed(CUpti_ActivityKind kind, const Work& work, const Placement& placement) {
+  Record record{};
+  record.kind = kind;
+  record.start = placement.start_ns;
+  record.end = placement.end_ns;
+  record.deviceId = placement.device;
+  record.contextId = placement.device + 1;
+  record.streamId = work.stream;
+  record.correlationId = placement.correlation;
+  record.graphNodeId = placement.graph_node;
+  return record;
+}
+
+void AppendKernel(Activity& activity, const Work& work, const Placement& placement) {
+  auto record =
+      Placed<CUpti_ActivityKernel10>(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, work, placement);
+  if (!activity.kinds.contains(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)) return;
+  if (activity.kernels_to_drop-- > 0) {
+    ++activity.dropped;
+    return;
+  }
+  if (activity.kernels_to_leave_untimed-- > 0) {
+    record.start = record.end = 0;
+  } else if (activity.kernels_to_disguise-- > 0) {
+    record.kind = CUPTI_ACTIVITY_KIND_COUNT;
+  }
+  record.name = activity.names.insert(work.name).first->c_str();
+  record.gridX = work.grid[0];
+  record.gridY = work.grid[1];
+  record.gridZ = work.grid[2];
+  record.blockX = work.block[0];
+  record.blockY = work.block[1];
+  record.blockZ = work.block[2];
+  record.registersPerThread = work.registers;
+  record.staticSharedMemory = work.static_shared_bytes;
+  record.dynamicSharedMemory = work.dynamic_shared_bytes;
+  // CUPTI 13.0 never completes the record of a replayed launch.
+  activity.Append(record, placement.end_ns == 0 ? kNever : placement.end_ns);
+}
+
+template <typename Record>
+Record Copy(CUpti_ActivityKind kind, const Work& work, const Placement& placement) {
+  const uint8_t host =
+      work.pinned ? CUPTI_ACTIVITY_MEMORY_KIND_PINNED : CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
+  const uint8_t device = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
+  auto record = Placed<Record>(kind, work, placement);
+  record.bytes = work.bytes;
+  record.copyKind = work.direction;
+  record.srcKind = work.direction == CUPTI_ACTIVITY_MEMCPY_KIND_HTOD ? host : device;
+  record.dstKind = work.direction == CUPTI_ACTIVITY_MEMCPY_KIND_DTOH ? host : device;
+  return record;
+}
+
+}  // namespace
+
+void Cupti::Record(const Work& work, const Placement& placement) {
+  Activity& activity = TheActivity();
+  const std::lock_guard lock(activity.mutex);
+  const auto append = [&](const auto& record) {
+    if (activity.kinds.contains(CUpti_ActivityKind{record.kind})) {
+      activity.Append(record, placement.end_ns);
+    }
+  };
+  if (work.kind == Work::Kind::kKernel) {
+    AppendKernel(activity, work, placement);
+  } else if (work.kind == Work::Kind::kMemset) {
+    auto record = Placed<CUpti_ActivityMemset4>(CUPTI_ACTIVITY_KIND_MEMSET, work, placement);
+    record.bytes = work.bytes;
+    record.memoryKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
+    append(record);
+  } else if (work.direction == CUPTI_ACTIVITY_MEMCPY_KIND_PTOP) {
+    auto record = Copy<CUpti_ActivityMemcpyPtoP4>(CUPTI_ACTIVITY_KIND_MEMCPY2, work, placement);
+    record.srcDeviceId = placement.device;
+    record.dstDeviceId = placement.device + 1;
+    append(record);
+  } else {
+    append(Copy<CUpti_ActivityMemcpy6>(CUPTI_ACTIVITY_KIND_MEMCPY, work, placement));
+  }
+}
+
+void Cupti::Record(const CUpti_ActivityAPI& call) {
+  Activity& activity = TheActivity();
+  const std::lock_guard lock(activity.mutex);
+  const CUpti_ActivityKind kind = call.kind;
+  if (activity.kinds.contains(kind) || activity.calls.contains({kind, uint32_t{call.cbid}})) {
+    activity.Append(call);
+  }
+}
+
+void Cupti::Record(const CUpti_ActivitySynchronization2& sync) {
+  Activity& activity = TheActivity();
+  const std::lock_guard lock(activity.mutex);
+  if (activity.kinds.contains(CUPTI_ACTIVITY_KIND_SYNCHRONIZATION)) activity.Append(sync);
+}
+
+}  // namespace klt::fake
+
+using namespace klt::fake;
+
+CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType) { return InjectedFault(__func__); }
+
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc) {
+  return InjectedFault(__func__);
+}
+
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc funcBufferRequested,
+                                           CUpti_BuffersCallbackCompleteFunc funcBufferCompleted) {
+  return ServeLocked(__func__, [&](Activity& activity) {
+    activity.request = funcBufferRequested;
+    activity.complete = funcBufferCompleted;
+  });
+}
+
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
+  return ServeLocked(__func__, [&](Activity& activity) { activity.kinds.insert(kind); });
+}
+
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
+  return ServeLocked(__func__, [&](Activity& activity) { activity.kinds.erase(kind); });
+}
+
+CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId cbid, uint8_t enable) {
+  return SwitchCall(__func__, CUPTI_ACTIVITY_KIND_RUNTIME, cbid, enable != 0);
+}
+
+CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId cbid, uint8_t enable) {
+  return SwitchCall(__func__, CUPTI_ACTIVITY_KIND_DRIVER, cbid, enable != 0);
+}
+
+// Closes the open buffers. Unless forced, it returns only those whose records are all complete.
+CUptiResult cuptiActivityFlushAll(uint32_t flag) {
+  return ServeLocked(__func__, [&](Activity& activity) {
+    for (auto& [thread, buffer] : activity.open) activity.closed.push_back(std::move(buffer));
+    activity.open.clear();
+    activity.Deliver((flag & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED) != 0);
+  });
+}
+
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t, size_t* dropped) {
+  return ServeLocked(__func__,
+                     [&](Activity& activity) { *dropped = std::exchange(activity.dropped, 0); });
+}
+
+CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t validBufferSizeBytes,
+                                       CUpti_Activity** record) {
+  return Serve(__func__, [&] {
+    uint8_t* next = buffer;
+    if (auto* previous = reinterpret_cast<uint8_t*>(*record)) {
+      RecordSize size = 0;
+      std::memcpy(&size, previous - sizeof size, sizeof size);
+      next = previous + size;
+    }
+    if (next >= buffer + validBufferSizeBytes) return CUPTI_ERROR_MAX_LIMIT_REACHED;
+    *record = reinterpret_cast<CUpti_Activity*>(next + sizeof(RecordSize));
+    return CUPTI_SUCCESS;
+  });
+}

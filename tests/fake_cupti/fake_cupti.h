@@ -1,0 +1,45 @@
+// What the parts of the fake CUPTI share.
+#pragma once
+
+#include <type_traits>
+
+#include "tests/fake_cupti/fake_gpu.h"
+
+namespace klt::fake {
+
+class Cupti : public Tool {
+ public:
+  void Notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) override;
+  bool Replay(const Work& work, uint32_t device) override;
+  void Record(const Work& work, const Placement& placement) override;
+  void Record(const CUpti_ActivityAPI& call) override;
+  void Record(const CUpti_ActivitySynchronization2& sync) override;
+};
+
+// The error that FAKE_CUPTI_FAIL names for `function`, if any. Aborts in the forked child of a
+// process that had subscribed, where the real CUPTI would hang.
+CUptiResult InjectedFault(const char* function);
+
+// The body of every CUPTI function. `body` returns a result, or nothing if it cannot fail.
+template <typename Body>
+CUptiResult Serve(const char* function, Body body) {
+  if (const CUptiResult fault = InjectedFault(function); fault != CUPTI_SUCCESS) return fault;
+  if constexpr (std::is_void_v<decltype(body())>) {
+    body();
+    return CUPTI_SUCCESS;
+  } else {
+    return body();
+  }
+}
+
+void* FindInRealCupti(const char* function);
+
+// Leaves a call that needs no GPU to the toolkit's CUPTI.
+template <typename... Arguments>
+CUptiResult Forward(const char* function, Arguments... arguments) {
+  return Serve(function, [&] {
+    return reinterpret_cast<CUptiResult (*)(Arguments...)>(FindInRealCupti(function))(arguments...);
+  });
+}
+
+}  // namespace klt::fake

@@ -1,0 +1,101 @@
+// A fake driver (libcuda.so.1) and a fake CUPTI, so that the real agent runs without a GPU:
+//
+//   export LD_LIBRARY_PATH=$BUILD/tests/fake KERNELIGHT_CUPTI=$BUILD/tests/fake/libcupti.so.13
+//
+// The GPU is a GH100 named "Fake H100". Work is asynchronous and lasts exactly as long as it was
+// told to. Call names and the metric catalogue are the toolkit's; counter values are made up.
+//
+// Faults come from the environment:
+//   FAKE_CUDA_DEVICES=N            GPUs, 1 by default; with 0, cuInit fails
+//   FAKE_CUDA_VERSION=N            what cuDriverGetVersion gives, 13000 by default
+//   FAKE_CUDA_CORRELATION=N        the last correlation id before the program's first
+//   FAKE_CUPTI_FAIL=NAME:CODE,...  those functions fail, as in cuptiRangeProfilerEnable:35
+//   FAKE_CUPTI_VERSION=N           what cuptiGetVersion gives, 130001 by default
+//   FAKE_CUPTI_HOLDER=NAME         another subscriber of that name holds the slot
+//   FAKE_CUPTI_CHIP=NAME           the chip's name
+//   FAKE_CUPTI_DROP=N              the first N kernel records are dropped, and reported as dropped
+//   FAKE_CUPTI_UNTIMED=N           the next N have no times
+//   FAKE_CUPTI_UNKNOWN=N           the next N are of a kind that no header knows
+//   FAKE_CUPTI_REPLAY_US=N         how long a replay holds its launch call, 1000 by default
+#pragma once
+
+#include <cupti.h>
+
+#include <array>
+#include <cstdint>
+#include <cstdlib>
+#include <ctime>
+#include <string>
+
+namespace klt::fake {
+
+inline int64_t Setting(const char* variable, int64_t fallback) {
+  const char* value = std::getenv(variable);
+  return value != nullptr ? std::strtoll(value, nullptr, 10) : fallback;
+}
+
+// The agent's clock, which spares the fake the conversion that CUPTI makes.
+inline int64_t NowNs() {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1'000'000'000 + now.tv_nsec;
+}
+
+struct Work {
+  enum class Kind { kKernel, kCopy, kMemset };
+
+  Kind kind = Kind::kKernel;
+  uint32_t stream = 7;  // CUPTI's number for the default stream.
+  int64_t duration_ns = 10'000;
+
+  std::string name{};
+  uint32_t code = 0;  // Tells functions of one name apart.
+  std::array<uint32_t, 3> grid = {1, 1, 1};
+  std::array<uint32_t, 3> block = {32, 1, 1};
+  uint32_t registers = 16;
+  uint32_t static_shared_bytes = 0;
+  uint32_t dynamic_shared_bytes = 0;
+
+  uint64_t bytes = 0;
+  CUpti_ActivityMemcpyKind direction = CUPTI_ACTIVITY_MEMCPY_KIND_HTOD;
+  bool pinned = false;
+};
+
+// Where and when a piece of work ran.
+struct Placement {
+  uint32_t device = 0;
+  uint32_t correlation = 0;
+  uint64_t graph_node = 0;
+  int64_t start_ns = 0;  // Both times are 0 for a replayed launch.
+  int64_t end_ns = 0;
+};
+
+// What the driver tells CUPTI.
+class Tool {
+ public:
+  virtual ~Tool() = default;
+  virtual void Notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) = 0;
+  // Returns true if the range profiler took the work and has run it.
+  virtual bool Replay(const Work& work, uint32_t device) = 0;
+  virtual void Record(const Work& work, const Placement& placement) = 0;
+  virtual void Record(const CUpti_ActivityAPI& call) = 0;
+  virtual void Record(const CUpti_ActivitySynchronization2& sync) = 0;
+};
+void Attach(Tool* tool);
+
+uint32_t DeviceOf(CUcontext context);
+
+// What the CUDA runtime is to a program. Each of these starts CUDA if need be. With
+// `through_driver` the call is cuLaunchKernel or the like instead of cudaLaunchKernel.
+CUresult Submit(const Work& work, bool through_driver = false);
+CUresult Allocate();
+CUresult GetLastError();
+CUresult SynchronizeDevice();
+CUresult SynchronizeStream(uint32_t stream);
+CUresult BeginCapture(uint32_t stream);
+CUresult EndCapture();
+CUresult LaunchGraph();  // The one captured last.
+CUresult ResetDevice();
+void SetDevice(uint32_t device);  // For all threads.
+
+}  // namespace klt::fake

@@ -1,0 +1,272 @@
+// A CUDA program for the fake GPU of fake_gpu.h. Its arguments are its steps:
+//
+//   fake_program push:solve repeat:3 [ launch:add,grid=196,block=256 ] copy:d2h,bytes=64 pop sync
+//
+// CUDA, which the first of these starts. A call that fails ends the program with status 70.
+//   launch:SYMBOL[,KEY=VALUE...]   keys: grid, block (N or XxYxZ), registers, static, dynamic
+//                                  (shared bytes), code (another function of the same name)
+//   copy:h2d|d2h|d2d|peer[,...]    keys: bytes, pinned=1
+//   memset:BYTES[,...]             all three also take stream (7), us (10) and driver=1
+//   init   malloc   last_error   sync[:STREAM]   device:N   reset
+//   capture[:STREAM] [ STEPS ]     graph (launches what was captured last)
+// NVTX
+//   push:TEXT   pop   start:TEXT   end (the last started)   mark:TEXT   name_thread:TEXT
+//   form:narrow|wide|registered    domain:[NAME]     both hold for the thread's later steps
+//   depths                         from here on, push and pop print what they return
+// The process
+//   repeat:N [ STEPS ]   threads:N [ STEPS ]   background [ STEPS ] (a thread never joined)
+//   fork [ STEPS ] (waits, and prints "child STATUS")     shell:COMMAND
+//   print:TEXT   sleep:MS   touch:FILE   await:FILE   exit:STATUS   _exit:STATUS   kill:SIGNAL
+// In fake_program_linked; each prints its name, its status and any message
+//   record:OPTIONS   stop
+#include <nvtx3/nvToolsExt.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <clocale>
+#include <csignal>
+#include <cstdio>
+#include <fstream>
+#include <functional>
+#include <map>
+#include <sstream>
+#include <thread>
+#include <vector>
+
+#include "tests/fake_cupti/fake_gpu.h"
+#ifdef FAKE_PROGRAM_LINKED
+#include "kernelight/kernelight.h"
+#endif
+
+namespace klt::fake {
+namespace {
+
+struct Step {
+  std::string name{};
+  std::string value{};
+  std::vector<Step> body{};
+
+  int number(int fallback = 0) const { return value.empty() ? fallback : std::stoi(value); }
+};
+using Steps = std::vector<Step>;
+
+Steps Parse(char**& word) {
+  Steps steps;
+  while (*word != nullptr) {
+    const std::string text = *word++;
+    const size_t colon = text.find(':');
+    if (text == "]") break;
+    if (text == "[") {
+      steps.at(steps.size() - 1).body = Parse(word);
+    } else {
+      steps.push_back({text.substr(0, colon), colon == text.npos ? "" : text.substr(colon + 1)});
+    }
+  }
+  return steps;
+}
+
+void Print(const std::string& line) {
+  std::puts(line.c_str());
+  std::fflush(stdout);
+}
+
+[[noreturn]] void Fail(const std::string& message) {
+  std::fprintf(stderr, "fake_program: %s\n", message.c_str());
+  std::exit(70);
+}
+
+void Check(CUresult result) {
+  if (result != CUDA_SUCCESS) Fail("CUDA error " + std::to_string(result));
+}
+
+void SubmitWork(Work::Kind kind, const Step& step) {
+  Work work{.kind = kind};
+  std::istringstream fields(step.value);
+  std::getline(fields, work.name, ',');
+  std::map<std::string, std::string> keys;
+  for (std::string key; std::getline(fields, key, '=');) std::getline(fields, keys[key], ',');
+  const auto take = [&](const char* key, auto& target) {
+    if (const auto entry = keys.extract(key)) target = std::stoll(entry.mapped());
+  };
+  for (const auto& [key, size] :
+       {std::pair{"grid", work.grid.data()}, {"block", work.block.data()}}) {
+    if (const auto entry = keys.extract(key)) {
+      std::sscanf(entry.mapped().c_str(), "%ux%ux%u", &size[0], &size[1], &size[2]);
+    }
+  }
+  int64_t duration_us = 10;
+  bool through_driver = false;
+  take("registers", work.registers);
+  take("static", work.static_shared_bytes);
+  take("dynamic", work.dynamic_shared_bytes);
+  take("code", work.code);
+  take("bytes", work.bytes);
+  take("pinned", work.pinned);
+  take("stream", work.stream);
+  take("us", duration_us);
+  take("driver", through_driver);
+  if (!keys.empty()) Fail("unknown key " + keys.begin()->first);
+  work.duration_ns = duration_us * 1000;
+  if (kind == Work::Kind::kMemset) work.bytes = std::stoull(work.name);
+  if (work.name == "d2h") work.direction = CUPTI_ACTIVITY_MEMCPY_KIND_DTOH;
+  if (work.name == "d2d") work.direction = CUPTI_ACTIVITY_MEMCPY_KIND_DTOD;
+  if (work.name == "peer") work.direction = CUPTI_ACTIVITY_MEMCPY_KIND_PTOP;
+  Check(Submit(work, through_driver));
+}
+
+struct NvtxState {
+  std::string form = "narrow";
+  nvtxDomainHandle_t domain = nullptr;
+  bool prints_depths = false;
+  std::vector<nvtxRangeId_t> started{};
+};
+thread_local NvtxState nvtx;
+
+// Calls the one of NVTX's four functions that suits the thread's form and domain.
+auto Annotate(const Step& step, auto narrow, auto wide, auto extended, auto in_domain) {
+  std::wstring wide_text(step.value.size(), L'\0');
+  std::mbstowcs(wide_text.data(), step.value.c_str(), wide_text.size());
+  nvtxEventAttributes_t event{};
+  event.version = NVTX_VERSION;
+  event.size = NVTX_EVENT_ATTRIB_STRUCT_SIZE;
+  if (nvtx.form == "registered") {
+    event.messageType = NVTX_MESSAGE_TYPE_REGISTERED;
+    event.message.registered = nvtxDomainRegisterStringA(nvtx.domain, step.value.c_str());
+  } else if (nvtx.form == "wide") {
+    event.messageType = NVTX_MESSAGE_TYPE_UNICODE;
+    event.message.unicode = wide_text.c_str();
+  } else {
+    event.messageType = NVTX_MESSAGE_TYPE_ASCII;
+    event.message.ascii = step.value.c_str();
+  }
+  if (nvtx.domain != nullptr) return in_domain(nvtx.domain, &event);
+  if (nvtx.form == "registered") return extended(&event);
+  return nvtx.form == "wide" ? wide(wide_text.c_str()) : narrow(step.value.c_str());
+}
+
+void NoteDepth(int depth) {
+  if (nvtx.prints_depths) Print(std::to_string(depth));
+}
+
+void Run(const Steps& steps);
+
+void RunOnThreads(const Step& step) {
+  std::vector<std::jthread> threads(step.number());
+  for (std::jthread& thread : threads) thread = std::jthread([&] { Run(step.body); });
+}
+
+void RunInChild(const Step& step) {
+  const pid_t child = fork();
+  if (child == 0) {
+    Run(step.body);
+    std::exit(0);
+  }
+  int status = 0;
+  waitpid(child, &status, 0);
+  Print("child " +
+        std::to_string(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status)));
+}
+
+void Await(const Step& step) {
+  const int64_t deadline_ns = NowNs() + 60'000'000'000;
+  while (access(step.value.c_str(), F_OK) != 0) {
+    if (NowNs() > deadline_ns) Fail(step.value + " never came");
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+}
+
+#ifdef FAKE_PROGRAM_LINKED
+void Report(const Step& step, kernelight_status status) {
+  const std::string message = kernelight_last_error();
+  Print(step.name + " " + std::to_string(status) + (message.empty() ? "" : " " + message));
+}
+#endif
+
+using S = const Step&;
+// Leaked, like the steps: a background thread runs on through exit.
+const auto& kActions = *new std::map<std::string, void (*)(S)>{
+    {"launch", [](S s) { SubmitWork(Work::Kind::kKernel, s); }},
+    {"copy", [](S s) { SubmitWork(Work::Kind::kCopy, s); }},
+    {"memset", [](S s) { SubmitWork(Work::Kind::kMemset, s); }},
+    {"init", [](S) { Check(cuInit(0)); }},
+    {"malloc", [](S) { Check(Allocate()); }},
+    {"last_error", [](S) { Check(GetLastError()); }},
+    {"sync",
+     [](S s) { Check(s.value.empty() ? SynchronizeDevice() : SynchronizeStream(s.number())); }},
+    {"device", [](S s) { SetDevice(s.number()); }},
+    {"reset", [](S) { Check(ResetDevice()); }},
+    {"capture",
+     [](S s) {
+       Check(BeginCapture(s.number(7)));
+       Run(s.body);
+       Check(EndCapture());
+     }},
+    {"graph", [](S) { Check(LaunchGraph()); }},
+    {"push",
+     [](S s) {
+       NoteDepth(
+           Annotate(s, nvtxRangePushA, nvtxRangePushW, nvtxRangePushEx, nvtxDomainRangePushEx));
+     }},
+    {"pop",
+     [](S) {
+       NoteDepth(nvtx.domain != nullptr ? nvtxDomainRangePop(nvtx.domain) : nvtxRangePop());
+     }},
+    {"start",
+     [](S s) {
+       nvtx.started.push_back(
+           Annotate(s, nvtxRangeStartA, nvtxRangeStartW, nvtxRangeStartEx, nvtxDomainRangeStartEx));
+     }},
+    {"end",
+     [](S) {
+       const nvtxRangeId_t id = nvtx.started.empty() ? 0 : nvtx.started.back();
+       if (!nvtx.started.empty()) nvtx.started.pop_back();
+       nvtx.domain != nullptr ? nvtxDomainRangeEnd(nvtx.domain, id) : nvtxRangeEnd(id);
+     }},
+    {"mark", [](S s) { Annotate(s, nvtxMarkA, nvtxMarkW, nvtxMarkEx, nvtxDomainMarkEx); }},
+    {"name_thread", [](S s) { nvtxNameOsThreadA(gettid(), s.value.c_str()); }},
+    {"form", [](S s) { nvtx.form = s.value; }},
+    {"domain",
+     [](S s) { nvtx.domain = s.value.empty() ? nullptr : nvtxDomainCreateA(s.value.c_str()); }},
+    {"depths", [](S) { nvtx.prints_depths = true; }},
+    {"repeat",
+     [](S s) {
+       for (int left = s.number(); left > 0; --left) Run(s.body);
+     }},
+    {"threads", RunOnThreads},
+    {"background", [](S s) { std::thread([&s] { Run(s.body); }).detach(); }},
+    {"fork", RunInChild},
+    {"shell",
+     [](S s) {
+       if (std::system(s.value.c_str()) != 0) Fail(s.value + " failed");
+     }},
+    {"print", [](S s) { Print(s.value); }},
+    {"sleep", [](S s) { std::this_thread::sleep_for(std::chrono::milliseconds(s.number())); }},
+    {"touch", [](S s) { const std::ofstream file(s.value); }},
+    {"await", Await},
+    {"exit", [](S s) { std::exit(s.number()); }},
+    {"_exit", [](S s) { _exit(s.number()); }},
+    {"kill", [](S s) { std::raise(s.number()); }},
+#ifdef FAKE_PROGRAM_LINKED
+    {"record", [](S s) { Report(s, kernelight_start(s.value.c_str())); }},
+    {"stop", [](S s) { Report(s, kernelight_stop()); }},
+#endif
+};
+
+void Run(const Steps& steps) {
+  for (const Step& step : steps) {
+    const auto action = kActions.find(step.name);
+    if (action == kActions.end()) Fail("unknown step " + step.name);
+    action->second(step);
+  }
+}
+
+}  // namespace
+}  // namespace klt::fake
+
+int main(int, char** argv) {
+  std::setlocale(LC_CTYPE, "C.UTF-8");
+  ++argv;
+  static const auto* const steps = new klt::fake::Steps(klt::fake::Parse(argv));
+  klt::fake::Run(*steps);
+}

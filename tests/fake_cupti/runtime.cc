@@ -1,0 +1,289 @@
+// Contexts, streams and graphs, and the callbacks and records that surround each call.
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "tests/fake_cupti/fake_gpu.h"
+
+struct CUctx_st {
+  uint32_t device = 0;
+  std::atomic<bool> created = false;
+  std::map<uint32_t, int64_t> stream_idle_ns{};  // Guarded by Gpu::mutex.
+};
+
+namespace klt::fake {
+namespace {
+
+#define RUNTIME(name) CUPTI_RUNTIME_TRACE_CBID_##name
+#define DRIVER(name) CUPTI_DRIVER_TRACE_CBID_##name
+
+struct Gpu {
+  std::atomic<Tool*> tool = nullptr;
+  std::atomic<uint32_t> last_correlation = Setting("FAKE_CUDA_CORRELATION", 0);
+  std::atomic<uint32_t> device = 0;
+  std::array<CUctx_st, 8> contexts;
+  std::mutex creation_mutex;
+
+  std::mutex mutex;
+  std::set<std::pair<std::string, uint32_t>> functions;
+  std::optional<uint32_t> capturing_stream;
+  bool capture_invalidated = false;
+  std::vector<Work> graph;
+};
+
+// Leaked, since the agent makes calls at exit.
+Gpu& TheGpu() {
+  static auto* const gpu = new Gpu;
+  return *gpu;
+}
+
+CUcontext CurrentContext() { return &TheGpu().contexts.at(TheGpu().device); }
+
+thread_local uint32_t open_correlation = 0;
+
+struct Call {
+  CUpti_CallbackId runtime_id = 0;  // 0 if the program called the driver itself.
+  CUpti_CallbackId driver_id = 0;
+  const void* params = nullptr;
+  // As in CUPTI, this is garbage in any callback but a launch's.
+  const char* symbol = reinterpret_cast<const char*>(1);  // NOLINT(performance-no-int-to-ptr)
+};
+
+void Notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+  if (Tool* tool = TheGpu().tool) tool->Notify(domain, id, data);
+}
+
+void NotifyOfContext(CUpti_CallbackIdResource id, CUcontext context) {
+  CUpti_ResourceData data{};
+  data.context = context;
+  Notify(CUPTI_CB_DOMAIN_RESOURCE, id, &data);
+}
+
+CUresult WithCallbacks(const Call& call, const std::function<CUresult()>& body) {
+  CUresult result = CUDA_SUCCESS;
+  CUpti_CallbackData data{};
+  data.callbackSite = CUPTI_API_ENTER;
+  data.functionParams = call.params;
+  data.functionReturnValue = &result;
+  data.symbolName = call.symbol;
+  data.context = CurrentContext();
+  data.correlationId = open_correlation;
+  Notify(CUPTI_CB_DOMAIN_DRIVER_API, call.driver_id, &data);
+  result = body();
+  data.callbackSite = CUPTI_API_EXIT;
+  Notify(CUPTI_CB_DOMAIN_DRIVER_API, call.driver_id, &data);
+  return result;
+}
+
+CUcontext RetainContext(uint32_t device) {
+  CUcontext context = &TheGpu().contexts.at(device);
+  const std::lock_guard lock(TheGpu().creation_mutex);
+  if (context->created) return context;
+  WithCallbacks({.driver_id = DRIVER(cuDevicePrimaryCtxRetain)}, [&] {
+    context->device = device;
+    context->created = true;
+    NotifyOfContext(CUPTI_CBID_RESOURCE_CONTEXT_CREATED, context);
+    return CUDA_SUCCESS;
+  });
+  return context;
+}
+
+// As on a real GPU, a runtime call gives one record, and shares its correlation id with the driver
+// call inside it. A call made from a callback has that id too, and neither callbacks nor a record.
+CUresult Make(const Call& call, const std::function<CUresult()>& body) {
+  if (open_correlation != 0) return body();
+  if (const CUresult result = cuInit(0); result != CUDA_SUCCESS) return result;
+  while (open_correlation == 0) open_correlation = ++TheGpu().last_correlation;
+  CUpti_ActivityAPI record{};
+  record.kind = call.runtime_id != 0 ? CUPTI_ACTIVITY_KIND_RUNTIME : CUPTI_ACTIVITY_KIND_DRIVER;
+  record.cbid = call.runtime_id != 0 ? call.runtime_id : call.driver_id;
+  record.threadId = gettid();
+  record.start = NowNs();
+  RetainContext(TheGpu().device);
+  const CUresult result = WithCallbacks(call, body);
+  record.end = NowNs();
+  record.returnValue = result;
+  record.correlationId = std::exchange(open_correlation, 0);
+  if (Tool* tool = TheGpu().tool) tool->Record(record);
+  return result;
+}
+
+void Run(const Work& work, uint64_t graph_node) {
+  Gpu& gpu = TheGpu();
+  Tool* tool = gpu.tool;
+  Placement place{.device = gpu.device, .correlation = open_correlation, .graph_node = graph_node};
+  if (tool == nullptr || !tool->Replay(work, place.device)) {
+    const std::lock_guard lock(gpu.mutex);
+    int64_t& idle_ns = CurrentContext()->stream_idle_ns[work.stream];
+    place.start_ns = std::max(idle_ns, NowNs());
+    place.end_ns = idle_ns = place.start_ns + work.duration_ns;
+  }
+  if (tool != nullptr) tool->Record(work, place);
+}
+
+CUresult RunOrCapture(const Work& work) {
+  {
+    const std::lock_guard lock(TheGpu().mutex);
+    if (TheGpu().capturing_stream == work.stream) {
+      TheGpu().graph.push_back(work);
+      return CUDA_SUCCESS;
+    }
+  }
+  Run(work, 0);
+  return CUDA_SUCCESS;
+}
+
+// Without a stream, waits for the context.
+CUresult Wait(std::optional<uint32_t> stream) {
+  Gpu& gpu = TheGpu();
+  CUpti_ActivitySynchronization2 record{};
+  record.kind = CUPTI_ACTIVITY_KIND_SYNCHRONIZATION;
+  record.type = stream ? CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_SYNCHRONIZE
+                       : CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_CONTEXT_SYNCHRONIZE;
+  record.correlationId = open_correlation;
+  record.contextId = gpu.device + 1;
+  record.streamId = stream.value_or(CUPTI_SYNCHRONIZATION_INVALID_VALUE);
+  record.start = NowNs();
+  int64_t until_ns = 0;
+  {
+    const std::lock_guard lock(gpu.mutex);
+    if (gpu.capturing_stream && (!stream || stream == gpu.capturing_stream)) {
+      gpu.capture_invalidated = true;
+      return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    }
+    for (const auto& [id, idle_ns] : CurrentContext()->stream_idle_ns) {
+      if (!stream || stream == id) until_ns = std::max(until_ns, idle_ns);
+    }
+  }
+  std::this_thread::sleep_for(std::chrono::nanoseconds(until_ns - NowNs()));
+  record.end = NowNs();
+  if (Tool* tool = gpu.tool) tool->Record(record);
+  return CUDA_SUCCESS;
+}
+
+CUstream HandleOf(uintptr_t stream) {
+  return reinterpret_cast<CUstream>(stream);  // NOLINT(performance-no-int-to-ptr): it is opaque.
+}
+
+cuLaunchKernel_params LaunchParams(const Work& work) {
+  const std::lock_guard lock(TheGpu().mutex);
+  const void* function = &*TheGpu().functions.emplace(work.name, work.code).first;
+  return {.f = static_cast<CUfunction>(const_cast<void*>(function)),
+          .gridDimX = work.grid[0],
+          .gridDimY = work.grid[1],
+          .gridDimZ = work.grid[2],
+          .blockDimX = work.block[0],
+          .blockDimY = work.block[1],
+          .blockDimZ = work.block[2],
+          .sharedMemBytes = work.dynamic_shared_bytes,
+          .hStream = HandleOf(work.stream),
+          .kernelParams = nullptr,
+          .extra = nullptr};
+}
+
+CUresult Succeed() { return CUDA_SUCCESS; }
+
+}  // namespace
+
+void Attach(Tool* tool) { TheGpu().tool = tool; }
+uint32_t DeviceOf(CUcontext context) { return context->device; }
+void SetDevice(uint32_t device) { TheGpu().device = device; }
+
+CUresult Submit(const Work& work, bool through_driver) {
+  Call call{RUNTIME(cudaMemcpyAsync_v3020), DRIVER(cuMemcpyAsync)};
+  cuLaunchKernel_params params{};
+  if (work.kind == Work::Kind::kKernel) {
+    params = LaunchParams(work);
+    call = {RUNTIME(cudaLaunchKernel_v7000), DRIVER(cuLaunchKernel), &params, work.name.c_str()};
+  } else if (work.kind == Work::Kind::kMemset) {
+    call = {RUNTIME(cudaMemset_v3020), DRIVER(cuMemsetD8_v2)};
+  }
+  if (through_driver) call.runtime_id = 0;
+  return Make(call, [&] { return RunOrCapture(work); });
+}
+
+CUresult Allocate() { return Make({RUNTIME(cudaMalloc_v3020), DRIVER(cuMemAlloc_v2)}, Succeed); }
+
+CUresult GetLastError() { return Make({RUNTIME(cudaGetLastError_v3020)}, Succeed); }
+
+CUresult SynchronizeDevice() {
+  return Make({RUNTIME(cudaDeviceSynchronize_v3020), DRIVER(cuCtxSynchronize)},
+              [] { return Wait(std::nullopt); });
+}
+
+CUresult SynchronizeStream(uint32_t stream) {
+  return Make({RUNTIME(cudaStreamSynchronize_v3020), DRIVER(cuStreamSynchronize)},
+              [&] { return Wait(stream); });
+}
+
+CUresult BeginCapture(uint32_t stream) {
+  return Make({RUNTIME(cudaStreamBeginCapture_v10000), DRIVER(cuStreamBeginCapture_v2)}, [&] {
+    const std::lock_guard lock(TheGpu().mutex);
+    TheGpu().capturing_stream = stream;
+    TheGpu().graph.clear();
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult EndCapture() {
+  return Make({RUNTIME(cudaStreamEndCapture_v10000), DRIVER(cuStreamEndCapture)}, [] {
+    const std::lock_guard lock(TheGpu().mutex);
+    TheGpu().capturing_stream.reset();
+    const bool invalidated = std::exchange(TheGpu().capture_invalidated, false);
+    return invalidated ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_SUCCESS;
+  });
+}
+
+CUresult LaunchGraph() {
+  return Make({RUNTIME(cudaGraphLaunch_v10000), DRIVER(cuGraphLaunch)}, [] {
+    uint64_t node = uint64_t{1} << 32;  // The graph's id is in the upper half.
+    for (const Work& work : TheGpu().graph) Run(work, node++);
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult ResetDevice() {
+  return Make({RUNTIME(cudaDeviceReset_v3020), DRIVER(cuDevicePrimaryCtxReset_v2)}, [] {
+    NotifyOfContext(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, CurrentContext());
+    CurrentContext()->created = false;
+    return CUDA_SUCCESS;
+  });
+}
+
+}  // namespace klt::fake
+
+using namespace klt::fake;
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* pctx, CUdevice dev) {
+  *pctx = RetainContext(dev);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRelease(CUdevice) { return CUDA_SUCCESS; }
+
+CUresult cuCtxSetCurrent(CUcontext ctx) {
+  if (ctx != nullptr) SetDevice(ctx->device);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSynchronize() {
+  return Make({.driver_id = DRIVER(cuCtxSynchronize)}, [] { return Wait(std::nullopt); });
+}
+
+CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus* captureStatus) {
+  const std::lock_guard lock(TheGpu().mutex);
+  const std::optional<uint32_t> capturing = TheGpu().capturing_stream;
+  *captureStatus = capturing && HandleOf(*capturing) == hStream ? CU_STREAM_CAPTURE_STATUS_ACTIVE
+                                                                : CU_STREAM_CAPTURE_STATUS_NONE;
+  return CUDA_SUCCESS;
+}
