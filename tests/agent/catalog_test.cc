@@ -1,0 +1,67 @@
+// The metric sets against the toolkit's real CUPTI, whose host API needs no GPU.
+#include <gmock/gmock.h>
+
+#include "cupti_host/metric_selection.h"
+#include "proto/metric_sets.h"
+
+namespace klt {
+namespace {
+
+using testing::ElementsAre;
+using testing::FieldsAre;
+using testing::HasSubstr;
+
+const CuptiLibrary& RealCupti() {
+  setenv("KERNELIGHT_CUPTI", KERNELIGHT_REAL_CUPTI, /*overwrite=*/1);
+  const CuptiLibrary& cupti = CuptiLibrary::Load(/*driver_version=*/0);
+  unsetenv("KERNELIGHT_CUPTI");
+  return cupti;
+}
+
+TEST(MetricCatalog, SchedulesEverySetOnEveryChip) {
+  const std::vector<std::string> chips = MetricCatalog::Chips(RealCupti());
+  EXPECT_THAT(chips, testing::IsSupersetOf({"TU102", "GA100", "AD102", "GH100", "GB202"}));
+  for (const std::string& chip : chips) {
+    // CUPTI 13.0 still lists Jetson Xavier's chip, a Volta, which CUDA 13 no longer supports: its
+    // cuptiProfilerHostInitialize gives CUPTI_ERROR_NOT_SUPPORTED, whatever the metrics.
+    if (chip == "GV11B") continue;
+    for (const MetricSet& set : MetricSets()) {
+      SCOPED_TRACE(set.name + " on " + chip);
+      MetricCatalog catalog(RealCupti(), chip);
+      const MetricSelection selection = SelectMetrics(catalog, {.set = set.name});
+      for (const Notice& problem : selection.problems) ADD_FAILURE() << problem.message;
+      std::vector<const char*> names = NamePointers(selection.metrics);
+      EXPECT_GT(catalog.Configure(names).passes, 0);
+    }
+  }
+}
+
+TEST(MetricCatalog, GivesPlainUnitsAndEachMetricOnce) {
+  const MetricCatalog catalog(RealCupti(), "GH100");
+  const MetricSelection selection =
+      SelectMetrics(catalog, {.metrics = {"sm__cycles_elapsed.avg.per_second",
+                                          "gpu__time_duration.sum", "dram__bytes.sum.per_second",
+                                          "lts__t_sectors.sum", "lts__t_sector_hit_rate.pct"}});
+  EXPECT_THAT(selection.metrics, ElementsAre(FieldsAre("gpu__time_duration.sum", "ns"),
+                                             FieldsAre("sm__cycles_elapsed.avg.per_second", "hz"),
+                                             FieldsAre("dram__bytes.sum.per_second", "byte/s"),
+                                             FieldsAre("lts__t_sectors.sum", "sector"),
+                                             FieldsAre("lts__t_sector_hit_rate.pct", "%")));
+}
+
+TEST(MetricCatalog, SuggestsTheNearestCompleteName) {
+  const MetricCatalog catalog(RealCupti(), "GH100");
+  const MetricSelection selection = SelectMetrics(
+      catalog, {.metrics = {"dram__bytes_read", "dram__bytes_read.summ", "sm__thruput"}});
+  EXPECT_THAT(
+      selection.problems,
+      ElementsAre(FieldsAre("unknown_metric", HasSubstr("mean dram__bytes_read.sum?")),
+                  FieldsAre("unknown_metric", HasSubstr("mean dram__bytes_read.sum?")),
+                  FieldsAre("unknown_metric", HasSubstr("mean sm__throughput.avg.pct_of"))));
+  // With the duration alone, some CUPTI versions would measure nothing.
+  EXPECT_THAT(selection.metrics, ElementsAre(FieldsAre("gpu__time_duration.sum", "ns"),
+                                             FieldsAre("sm__cycles_elapsed.max", "cycle")));
+}
+
+}  // namespace
+}  // namespace klt

@@ -1,0 +1,128 @@
+// The options of `record`, and the paths that -o leads to.
+#include <gmock/gmock.h>
+#include <unistd.h>
+
+#include "proto/failure.h"
+#include "proto/metric_sets.h"
+#include "proto/record_options.h"
+#include "proto/trace_paths.h"
+#include "tests/support/harness.h"
+
+namespace klt::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::FieldsAre;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+TEST(RecordOptions, OnlyTraceByDefault) {
+  const RecordOptions options = ParseRecordOptions("");
+  EXPECT_FALSE(options.counters.enabled());
+  EXPECT_FALSE(options.force);
+  EXPECT_EQ(options.output, "report%n");
+}
+
+TEST(RecordOptions, TakeShortLongAndAttachedValues) {
+  for (const char* text : {"-o 'a b' -f -k gemm -s 2 -c 3", "'-oa b' -f true -kgemm -s=2 -c3",
+                           "--output='a b' --force-overwrite=true --kernel-name gemm "
+                           "--launch-skip=2 --launch-count 3"}) {
+    SCOPED_TRACE(text);
+    const RecordOptions options = ParseRecordOptions(text);
+    EXPECT_EQ(options.output, "a b");
+    EXPECT_TRUE(options.force);
+    EXPECT_THAT(options.given,
+                ElementsAre("--kernel-name=gemm", "--launch-skip=2", "--launch-count=3"));
+    EXPECT_THAT(options.counters, FieldsAre("basic", testing::IsEmpty(), "gemm", 2, 3, false));
+  }
+  EXPECT_FALSE(ParseRecordOptions("-f false").force);
+}
+
+TEST(RecordOptions, ImplyTheBasicSetOnlyWithoutMetrics) {
+  for (const char* text : {"-k a", "-s 1", "-c 1", "--every-launch"}) {
+    EXPECT_EQ(ParseRecordOptions(text).counters.set, "basic") << text;
+  }
+  const CounterOptions counters = ParseRecordOptions("-k a --metrics x,y --metrics z").counters;
+  EXPECT_EQ(counters.set, "");
+  EXPECT_THAT(counters.metrics, ElementsAre("x", "y", "z"));
+}
+
+TEST(RecordOptions, EndWhereTheProgramBegins) {
+  EXPECT_THAT(ParseRecordCommand({"-q", "app", "-f"}).program, ElementsAre("app", "-f"));
+  EXPECT_THAT(ParseRecordCommand({"-q", "--", "-app", "--"}).program, ElementsAre("-app", "--"));
+  EXPECT_THAT(ParseRecordCommand({"-f", "true"}).program, ElementsAre("true"));
+  EXPECT_THAT(ParseRecordCommand({"-f", "true", "app"}).program, ElementsAre("app"));
+}
+
+TEST(RecordOptions, ExplainMistakes) {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"--metrcs a", "Did you mean --metrics?"},
+      {"-z", "unknown option -z"},
+      {"--set fancy", "The sets are: basic"},
+      {"-o", "--output: it needs a value"},
+      {"-o ''", "the file name is empty"},
+      {"-k ''", "the kernel name is empty"},
+      {"--metrics ,", "the list is empty"},
+      {"-c 0", "at least 1"},
+      {"-s -1", "not a whole number"},
+      {"-s 99999999999999999999", "not a whole number"},
+      {"--quiet=maybe", "neither true nor false"},
+      {"-k 'regex:('", "not a valid regular expression"},
+      {"-o 'a", "a quote is not closed"},
+      {"-o a b", "'b' is not an option"}};
+  for (const auto& mistake : cases) {
+    EXPECT_THAT([&] { ParseRecordOptions(mistake.first); },
+                ThrowsMessage<Failure>(HasSubstr(mistake.second)))
+        << mistake.first;
+  }
+}
+
+TEST(MetricSets, HaveASummaryAlternativesAndOptionalMetrics) {
+  const MetricSet* basic = FindMetricSet("basic");
+  ASSERT_NE(basic, nullptr);
+  EXPECT_THAT(basic->summary, testing::StartsWith("What limits a kernel"));
+  EXPECT_THAT(basic->metrics,
+              testing::Contains(FieldsAre(ElementsAre("smsp__inst_executed.sum"), false)));
+  EXPECT_THAT(basic->metrics,
+              testing::Contains(
+                  FieldsAre(ElementsAre("dram__bytes_read.sum", "dram__bytes_op_read.sum"), true)));
+}
+
+TEST(OutputPattern, ExpandsAndAddsTheExtension) {
+  setenv("PATTERN_TEST_RANK", "1.5", /*overwrite=*/1);
+  EXPECT_EQ(ExpandOutputPattern("a"), "a.klt");
+  EXPECT_EQ(ExpandOutputPattern("a.trace"), "a.trace");
+  EXPECT_EQ(ExpandOutputPattern("v1.0/100%%"), "v1.0/100%.klt");
+  EXPECT_EQ(ExpandOutputPattern("r%q{PATTERN_TEST_RANK}"), "r1.5.klt");
+  EXPECT_EQ(ExpandOutputPattern("%h-%p"), HostName() + "-" + std::to_string(getpid()) + ".klt");
+  EXPECT_EQ(ExpandOutputPattern("/dev/null"), "/dev/null");
+}
+
+TEST(OutputPattern, RejectsWhatItCannotExpand) {
+  for (const char* pattern : {"a%", "%z", "%q", "%q{OPEN", "%q{PATTERN_TEST_UNSET}"}) {
+    EXPECT_THAT([&] { ExpandOutputPattern(pattern); }, ThrowsMessage<Failure>(HasSubstr(pattern)));
+  }
+}
+
+TEST(OutputPattern, NumbersPastTracesAndLeftoverParts) {
+  const Sandbox box;
+  box.Write("r1.klt", "");
+  box.Write(PartPath("r2.klt", 1, 2), "");
+  EXPECT_EQ(ExpandOutputPattern(box / "r%n"), box / "r3.klt");
+  EXPECT_EQ(ExpandOutputPattern(box / "r%i.klt"), box / "r3.klt");
+}
+
+TEST(PartFiles, AreFoundOnlyForTheirOwnTrace) {
+  const Sandbox box;
+  for (const std::string& name : {PartPath("a.klt", 9, 1), PartPath("a.klt", 8, 1),
+                                  PartPath("b.klt", 7, 1), std::string("a.klt.notes.part")}) {
+    box.Write(name, "");
+  }
+  const std::string trace = box / "a.klt";
+  EXPECT_THAT(FindParts(trace), ElementsAre(FieldsAre(PartPath(trace, 8, 1), 8),
+                                            FieldsAre(PartPath(trace, 9, 1), 9)));
+  EXPECT_THAT(FindParts(box / "missing/a.klt"), testing::IsEmpty());
+}
+
+}  // namespace
+}  // namespace klt::test
