@@ -79,10 +79,12 @@ class CuptiLibrary {
   std::string path_;
 
  public:
+  // NOLINTBEGIN(bugprone-macro-parentheses): the argument is the name being declared.
 #define KLT_TRACING(name) \
   Function<decltype(&::cupti##name)> name { this, "cupti" #name, CuptiFeature::kTracing }
 #define KLT_COUNTERS(name) \
   Function<decltype(&::cupti##name)> name { this, "cupti" #name, CuptiFeature::kCounters }
+  // NOLINTEND(bugprone-macro-parentheses)
   KLT_TRACING(GetVersion);
   KLT_TRACING(GetResultString);
   KLT_TRACING(GetCallbackName);

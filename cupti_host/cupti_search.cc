@@ -80,7 +80,8 @@ std::vector<fs::path> InstallFolders() {
 
 std::vector<std::string> CuptiFilesIn(const std::string& folder, uint32_t driver_version) {
   std::vector<std::string> files;
-  for (const std::string& soname : Sonames(driver_version)) files.push_back(folder + "/" + soname);
+  for (const std::string& soname : Sonames(driver_version))
+    files.push_back(fs::path(folder) / soname);
   return files;
 }
 

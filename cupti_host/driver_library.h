@@ -35,8 +35,10 @@ class DriverLibrary {
   uint32_t version_ = 0;
 
  public:
+  // NOLINTBEGIN(bugprone-macro-parentheses): the argument is the name being declared.
 #define KLT_DRIVER(name) \
   decltype(&::cu##name) name = reinterpret_cast<decltype(&::cu##name)>(Find("cu" #name))
+  // NOLINTEND(bugprone-macro-parentheses)
   KLT_DRIVER(Init);
   KLT_DRIVER(DriverGetVersion);
   KLT_DRIVER(GetErrorName);

@@ -49,7 +49,8 @@ void OnLoad() {
   Agent& agent = Agent::Get();
   if (!NamesThisLibrary("LD_PRELOAD") && !NamesThisLibrary(kCudaInjectionVariable)) return;
   if (!Claim(kCudaInjectionVariable)) {
-    Say("not recording: " + OtherInjectionMessage(std::getenv(kCudaInjectionVariable)));
+    const char* other = std::getenv(kCudaInjectionVariable);  // Null if setenv had no memory.
+    Say("not recording: " + OtherInjectionMessage(other != nullptr ? other : ""));
     return;
   }
   setenv(kRunVariable, Hex(RandomId()).c_str(), /*overwrite=*/0);
