@@ -38,6 +38,8 @@ target_compile_options(kernelight_options INTERFACE
 include(third_party/dependencies.cmake)
 
 add_subdirectory(proto)
+add_subdirectory(viewer_cli)
+add_custom_target(product DEPENDS kernelight)  # What ships; `all` has the tests too.
 if(KERNELIGHT_HAS_CUDA)
   add_subdirectory(cupti_host)
   add_subdirectory(cupti_agent)

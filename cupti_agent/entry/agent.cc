@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "cupti_agent/tracing/nvtx_recorder.h"
+#include "cupti_agent/tracing/startup_timer.h"
 #include "cupti_agent/writer/host.h"
 #include "proto/failure.h"
 #include "proto/text.h"
@@ -94,6 +95,7 @@ void Agent::OnCudaInitializing() {
         {failure.code(), std::string("CUDA is not traced: ") + failure.what()});
   }
   session_->writer().AddSpan(SpanKind::kProfilerSetup, {start_ns, NowNs()});
+  TimeRestOfInitialization();
 }
 
 bool Agent::StartForProgram(std::string_view options_text) {

@@ -10,4 +10,7 @@ namespace klt::agent {
 // otherwise pass for the cost of the program's first cudaMalloc.
 void TimeContextCreation(const CudaAccess& cuda, Subscription& subscription, TraceWriter& writer);
 
+// The same for the rest of cuInit, when this thread returns to it from being injected.
+void TimeRestOfInitialization();
+
 }  // namespace klt::agent

@@ -13,4 +13,6 @@ foreach(name IN ITEMS matmul vector_add)
   list(APPEND programs ${name}_linked)
 endforeach()
 
+add_custom_target(gpu_test_programs)
+add_dependencies(gpu_test_programs product ${programs})
 install(TARGETS ${programs} RUNTIME DESTINATION libexec COMPONENT gpu-tests EXCLUDE_FROM_ALL)

@@ -1,0 +1,63 @@
+"""Running Kernelight and its peers from the GPU tests and benchmarks."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+from typing import Any
+
+Row = dict[str, Any]
+Word = str | Path
+
+ROOT = Path(__file__).resolve().parents[2]
+PREFIX = Path(os.environ.get("KERNELIGHT_PREFIX", ROOT / "build")).resolve()
+KERNELIGHT = PREFIX / "bin/kernelight"
+AGENT = PREFIX / "lib/libkernelight.so"
+MATMUL = PREFIX / "bin/matmul"
+VECTOR_ADD = PREFIX / "bin/vector_add"
+SCENARIOS = PREFIX / "libexec/scenarios"
+# Like Kernelight, ncu then leaves the clocks and the caches as they are.
+NCU = ["ncu", "--clock-control", "none", "--cache-control", "none"]
+
+
+def run(
+    *command: Word, variables: dict[str, str] | None = None, folder: Path | None = None
+) -> subprocess.CompletedProcess[str]:
+    """Runs a command that must succeed."""
+    result = subprocess.run(
+        command,
+        env=os.environ | (variables or {}),
+        cwd=folder,
+        capture_output=True,
+        text=True,
+        timeout=240,
+    )
+    if result.returncode != 0:
+        raise AssertionError(f"{command} gave {result.returncode}:\n{result.stdout}{result.stderr}")
+    return result
+
+
+def record(trace: Path, *words: Word) -> subprocess.CompletedProcess[str]:
+    return run(KERNELIGHT, "record", "-f", "-o", trace, *words)
+
+
+def read(command: str, table: str, *words: Word) -> list[Row]:
+    rows: list[Row] = json.loads(run(KERNELIGHT, command, "--format=json", *words).stdout)[table]
+    return rows
+
+
+def report(trace: Path, name: str) -> dict[str, Row]:
+    """A report of `stats`, by name without parameters."""
+    return {row["name"].split("(")[0]: row for row in read("stats", name, "-r", name, trace)}
+
+
+def counters(trace: Path) -> dict[str, dict[str, float]]:
+    """Each kernel's metrics, from its last profiled launch."""
+    kernels: dict[str, dict[str, float]] = {}
+    for row in read("raw", "metrics", trace):
+        kernels.setdefault(row["kernel"], {})[row["metric"]] = row["value"]
+    return kernels
+
+
+def basic_metrics() -> str:
+    return ",".join(row["metric"] for row in read("metrics", "metrics", "--set", "basic"))

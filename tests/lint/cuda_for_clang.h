@@ -1,0 +1,22 @@
+// What nvcc declares by itself, so that clang-tidy can parse the .cu files. Never compiled.
+#pragma once
+#pragma clang system_header
+
+#define __host__ __attribute__((host))
+#define __device__ __attribute__((device))
+#define __global__ __attribute__((global))
+#define __shared__ __attribute__((shared))
+
+#include <cuda_runtime.h>
+
+extern const __device__ uint3 threadIdx, blockIdx;
+extern const __device__ dim3 blockDim, gridDim;
+
+__device__ int atomicAdd(int* address, int value);
+__device__ long long clock64();
+__device__ float fmaf(float x, float y, float z);
+
+// Clang turns <<<...>>> into a call of one of these, by the toolkit version that it assumes.
+extern "C" int cudaConfigureCall(dim3 grid, dim3 block, size_t shared = 0, cudaStream_t stream = {});
+extern "C" unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared = 0,
+                                                void* stream = nullptr);

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "proto/events.h"
+
+namespace klt::viewer {
+
+// Values of CUDA's CUdevice_attribute. The viewer builds without the toolkit, and traces store
+// them.
+enum class Attribute : uint32_t {
+  kSmCount = 16,
+  kL2Bytes = 38,
+  kMaxThreadsPerSm = 39,
+  kComputeMajor = 75,
+  kComputeMinor = 76,
+};
+
+inline std::optional<int64_t> AttributeOf(const DeviceInfo& device, Attribute attribute) {
+  const auto found = device.attributes.find(static_cast<uint32_t>(attribute));
+  return found == device.attributes.end() ? std::nullopt : std::optional(found->second);
+}
+
+}  // namespace klt::viewer

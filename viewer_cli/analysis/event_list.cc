@@ -1,0 +1,214 @@
+#include "viewer_cli/analysis/event_list.h"
+
+#include <absl/strings/str_cat.h>
+
+#include <algorithm>
+#include <array>
+
+#include "proto/kernel_name.h"
+#include "viewer_cli/analysis/profiler_time.h"
+#include "viewer_cli/analysis/wording.h"
+
+namespace klt::viewer {
+namespace {
+
+enum Field : size_t {
+  kStart,
+  kDuration,
+  kKind,
+  kWhere,
+  kName,
+  kDetails,
+  kPid,
+  kThread,
+  kDevice,
+  kStream,
+  kCorrelation,
+  kTiming,
+  kProfilerNs,
+  kBytes,
+  kSource,
+  kDestination,
+  kGrid,
+  kBlock,
+  kRegisters,
+  kStaticShared,
+  kDynamicShared,
+  kResult,
+  kFieldCount,
+};
+
+std::vector<Column> Columns() {
+  const auto both = [](const char* title, const char* key, Kind kind = Kind::kText) {
+    return Column{title, key, key, kind};
+  };
+  return {both("Start", "start_ns", Kind::kTime),
+          both("Duration", "duration_ns", Kind::kDuration),
+          both("Kind", "kind"),
+          {"Where", "", ""},
+          both("Name", "name", Kind::kName),
+          {"Details", "", "", Kind::kText, 1},
+          both("", "pid", Kind::kId),
+          both("", "thread", Kind::kId),
+          both("", "device", Kind::kId),
+          both("", "stream", Kind::kId),
+          both("", "correlation", Kind::kId),
+          both("", "timing"),
+          both("", "profiler_ns", Kind::kDuration),
+          both("", "bytes", Kind::kNumber),
+          both("", "source"),
+          both("", "destination"),
+          both("", "grid"),
+          both("", "block"),
+          both("", "registers_per_thread", Kind::kNumber),
+          both("", "static_shared_bytes", Kind::kNumber),
+          both("", "dynamic_shared_bytes", Kind::kNumber),
+          both("", "result", Kind::kId)};
+}
+
+class Lister {
+ public:
+  explicit Lister(const Trace& trace) : trace_(trace), profiler_(trace) {
+    for (const Kernel& kernel : trace.kernels) {
+      kernel_names_.push_back(QualifiedName(trace.texts[kernel.name]));
+    }
+  }
+
+  void Add(const GpuWork& item) {
+    const Stream& stream = trace_.streams[item.stream];
+    std::vector<Cell>& row = NewRow(item.time, stream.process, item.correlation);
+    if (item.timing == Timing::kUntimed) row[kStart] = row[kDuration] = Cell();
+    row[kTiming] = std::string(TimingName(item.timing));
+    row[kDevice] = Count(stream.key.device);
+    row[kStream] = Count(stream.key.id);
+    row[kWhere] = absl::StrCat("GPU ", stream.key.device, " stream ", stream.key.id);
+    item.is_kernel ? FillKernel(item, row) : FillTransfer(trace_.transfers[item.detail], row);
+  }
+
+  void Add(const Call& call) {
+    std::vector<Cell>& row = NewThreadRow(call.time, call.thread, call.correlation, "call");
+    row[kName] = trace_.texts[call.name];
+    row[kResult] = Count(call.result);
+    row[kProfilerNs] = profiler_.In(call);
+    if (call.result != 0) row[kDetails] = absl::StrCat("returned ", call.result);
+  }
+
+  void Add(const Range& range) {
+    const bool is_mark = range.style == RangeStyle::kMark;
+    std::vector<Cell>& row = NewThreadRow(range.time, range.thread, 0, is_mark ? "mark" : "range");
+    row[kName] = RangeName(trace_, range);
+    row[kProfilerNs] = profiler_.In(range);
+    if (range.is_cut) row[kDetails] = row[kTiming] = "cut";
+  }
+
+  void Add(const Span& span) {
+    constexpr std::array kNames = {"unknown", "profiler set-up", "kernel replay",
+                                   "wait before replay", "CUDA start-up"};
+    const char* kind = span.kind == SpanKind::kCudaStartup ? "startup" : "profiler";
+    NewThreadRow(span.time, span.thread, span.correlation, kind)[kName] =
+        kNames[static_cast<size_t>(span.kind)];
+  }
+
+  void Add(const Sync& sync) {
+    constexpr std::array kNames = {"unknown", "wait for event", "stream waits for event",
+                                   "wait for stream", "wait for context"};
+    std::vector<Cell>& row = NewRow(sync.time, sync.process, sync.correlation);
+    row[kKind] = "sync";
+    row[kName] = kNames[static_cast<size_t>(sync.kind)];
+    row[kWhere] = sync.stream_id != 0 ? absl::StrCat("stream ", sync.stream_id) : "";
+    if (sync.stream_id != 0) row[kStream] = Count(sync.stream_id);
+  }
+
+  std::vector<std::vector<Cell>>& rows() { return rows_; }
+
+ private:
+  std::vector<Cell>& NewRow(Interval time, uint32_t process, uint64_t correlation) {
+    std::vector<Cell>& row = rows_.emplace_back(kFieldCount);
+    row[kStart] = time.start_ns;
+    row[kDuration] = time.duration_ns();
+    row[kPid] = Count(trace_.processes[process].info.pid);
+    row[kTiming] = "traced";
+    row[kDetails] = "";
+    if (correlation != 0) row[kCorrelation] = Count(correlation);
+    return row;
+  }
+
+  std::vector<Cell>& NewThreadRow(Interval time, uint32_t thread, uint64_t correlation,
+                                  const char* kind) {
+    std::vector<Cell>& row = NewRow(time, trace_.threads[thread].process, correlation);
+    row[kKind] = kind;
+    row[kThread] = Count(trace_.threads[thread].id);
+    row[kWhere] = absl::StrCat("thread ", trace_.threads[thread].id);
+    return row;
+  }
+
+  void FillKernel(const GpuWork& item, std::vector<Cell>& row) const {
+    const LaunchShape& shape = trace_.kernels[item.detail].shape;
+    row[kKind] = "kernel";
+    row[kName] = kernel_names_[item.detail];
+    row[kGrid] = DimensionsText(shape.grid);
+    row[kBlock] = DimensionsText(shape.block);
+    row[kRegisters] = Count(shape.registers_per_thread);
+    row[kStaticShared] = Count(shape.static_shared_bytes);
+    row[kDynamicShared] = Count(shape.dynamic_shared_bytes);
+    row[kDetails] =
+        absl::StrCat("<<<", DimensionsText(shape.grid), ", ", DimensionsText(shape.block), ">>>",
+                     item.timing == Timing::kReplayed ? " replayed" : "");
+  }
+
+  static void FillTransfer(const Transfer& transfer, std::vector<Cell>& row) {
+    const bool is_memset = transfer.kind == TransferKind::kMemset;
+    const std::string source(MemoryName(transfer.source));
+    const std::string destination(MemoryName(transfer.destination));
+    row[kKind] = is_memset ? "memset" : "copy";
+    row[kName] = std::string(ShortOperationName(transfer.kind));
+    row[kBytes] = Count(transfer.bytes);
+    if (!is_memset) row[kSource] = source;
+    row[kDestination] = destination;
+    row[kDetails] = absl::StrCat(BytesText(static_cast<double>(transfer.bytes)), ", ",
+                                 is_memset ? "" : source + " to ", destination);
+  }
+
+  const Trace& trace_;
+  const ProfilerTime profiler_;
+  std::vector<std::string> kernel_names_;
+  std::vector<std::vector<Cell>> rows_;
+};
+
+// The loader keeps every span, so a filter's effect on them is made here.
+std::vector<Span> SpansAmongEvents(const Trace& trace) {
+  std::vector<Interval> host_times;
+  host_times.reserve(trace.ranges.size() + trace.calls.size());
+  for (const Range& range : trace.ranges) host_times.push_back(range.time);
+  for (const Call& call : trace.calls) host_times.push_back(call.time);
+  const IntervalSet covered(std::move(host_times));
+  std::vector<Span> spans = trace.spans;
+  if (!trace.is_filtered) return spans;
+  std::erase_if(spans, [&](const Span& span) {
+    return covered.LengthBefore(span.time.end_ns) == covered.LengthBefore(span.time.start_ns) ||
+           (trace.window && (span.time.end_ns < trace.window->start_ns ||
+                             span.time.start_ns > trace.window->end_ns));
+  });
+  return spans;
+}
+
+}  // namespace
+
+Table EventList(const Trace& trace) {
+  Lister lister(trace);
+  for (const Range& range : trace.ranges) lister.Add(range);
+  for (const Call& call : trace.calls) lister.Add(call);
+  for (const Span& span : SpansAmongEvents(trace)) lister.Add(span);
+  for (const Sync& sync : trace.syncs) lister.Add(sync);
+  for (const GpuWork& item : trace.work) lister.Add(item);
+  Table table{.name = "events", .columns = Columns(), .rows = std::move(lister.rows())};
+  const auto start_of = [](const std::vector<Cell>& row) {
+    const auto* start = std::get_if<int64_t>(&row[kStart]);
+    return start != nullptr ? *start : INT64_MAX;
+  };
+  std::stable_sort(table.rows.begin(), table.rows.end(),
+                   [&](const auto& a, const auto& b) { return start_of(a) < start_of(b); });
+  return table;
+}
+
+}  // namespace klt::viewer

@@ -1,0 +1,29 @@
+// The reports of `stats`, under Nsight Systems' names and with its CSV columns.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "viewer_cli/analysis/table.h"
+#include "viewer_cli/trace/trace.h"
+
+namespace klt::viewer {
+
+Table KernelSummary(const Trace& trace);
+Table TransferTimeSummary(const Trace& trace);
+Table TransferSizeSummary(const Trace& trace);
+Table CallSummary(const Trace& trace);
+Table RangeSummary(const Trace& trace);
+
+struct Report {
+  std::string_view name;
+  std::string_view title;
+  Table (*analyze)(const Trace&);
+
+  Table Run(const Trace& trace) const;
+};
+
+// In the order in which `stats` prints them.
+std::span<const Report> Reports();
+
+}  // namespace klt::viewer

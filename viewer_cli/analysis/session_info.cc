@@ -1,0 +1,165 @@
+#include "viewer_cli/analysis/session_info.h"
+
+#include <algorithm>
+
+#include "proto/chunk_frame.h"
+#include "proto/text.h"
+#include "proto/versions.h"
+#include "viewer_cli/analysis/device_attributes.h"
+#include "viewer_cli/analysis/wording.h"
+
+namespace klt::viewer {
+namespace {
+
+Column Field(const std::string& title, const std::string& key, Kind kind = Kind::kText) {
+  return {title, key, key, kind};
+}
+
+Table ProcessTable() {
+  return {.name = "processes",
+          .title = "Processes",
+          .columns = {Field("Command", "command"), Field("PID", "pid", Kind::kId),
+                      Field("Parent PID", "parent_pid", Kind::kId), Field("Host", "host"),
+                      Field("Options", "options"), Field("Environment", "environment"),
+                      Field("Start", "start_ns", Kind::kDuration),
+                      Field("Duration", "duration_ns", Kind::kDuration), Field("State", "state"),
+                      Field("Kernels", "kernels", Kind::kNumber),
+                      Field("With counters", "kernels_with_counters", Kind::kNumber),
+                      Field("Copies, memsets", "transfers", Kind::kNumber),
+                      Field("Synchronisations", "syncs", Kind::kNumber),
+                      Field("CUDA calls", "calls", Kind::kNumber),
+                      Field("Ended NVTX ranges", "ranges", Kind::kNumber),
+                      Field("Driver's CUDA", "driver_version"), Field("CUPTI", "cupti_version"),
+                      Field("Written by", "producer"), Field("Format", "format_version")},
+          .is_list_of_records = true};
+}
+
+std::vector<Cell> ProcessRow(const Process& process) {
+  const ProcessInfo& info = process.info;
+  const EventCounts& counts = process.counts;
+  return {JoinWords(info.arguments),
+          Count(info.pid),
+          Count(info.parent_pid),
+          info.host,
+          info.options,
+          JoinWords(info.environment),
+          info.start_ns,
+          process.end_ns - info.start_ns,
+          process.complete ? "complete" : "incomplete",
+          Count(counts.kernels),
+          Count(counts.counters),
+          Count(counts.transfers),
+          Count(counts.syncs),
+          Count(counts.calls),
+          Count(counts.ranges),
+          info.driver_version != 0 ? Cell(CudaVersionText(info.driver_version)) : Cell(),
+          info.cupti_version != 0 ? Cell(CuptiVersionText(info.cupti_version)) : Cell(),
+          info.producer,
+          std::to_string(kMajorVersion) + "." + std::to_string(process.minor_version)};
+}
+
+Table DeviceTable() {
+  return {.name = "devices",
+          .title = "Devices",
+          .columns = {Field("PID", "pid", Kind::kId),
+                      Field("GPU", "device", Kind::kId),
+                      Field("Name", "name", Kind::kName),
+                      Field("Chip", "chip"),
+                      Field("Capability", "compute_capability"),
+                      Field("SMs", "sm_count", Kind::kNumber),
+                      {"Memory", "memory_megabytes", "memory_bytes", Kind::kBytes},
+                      {"L2", "l2_megabytes", "l2_bytes", Kind::kBytes}}};
+}
+
+std::vector<Cell> DeviceRow(const Process& process, const DeviceInfo& device) {
+  const auto major = AttributeOf(device, Attribute::kComputeMajor);
+  const auto minor = AttributeOf(device, Attribute::kComputeMinor);
+  return {Count(process.info.pid),
+          Count(device.index),
+          device.name,
+          device.chip.empty() ? Cell() : Cell(device.chip),
+          major && minor ? Cell(std::to_string(*major) + "." + std::to_string(*minor)) : Cell(),
+          Maybe(AttributeOf(device, Attribute::kSmCount)),
+          device.memory_bytes != 0 ? Count(device.memory_bytes) : Cell(),
+          Maybe(AttributeOf(device, Attribute::kL2Bytes))};
+}
+
+struct CountedLoss {
+  std::string name;
+  std::string meaning;
+  uint64_t count;
+};
+
+// Those that the agent counted, and those that only a reader can see.
+std::vector<CountedLoss> LossesOf(const Process& process) {
+  std::vector<CountedLoss> losses = {
+      {"lost_chunks", "chunks missing from the file", process.lost_chunks},
+      {"untimed_records", "records without times, left out of durations", process.counts.untimed}};
+  for (const auto& [name, count] : process.losses) {
+    losses.push_back({name, std::string(loss::Meaning(name)), count});
+  }
+  std::erase_if(losses, [](const CountedLoss& each) { return each.count == 0; });
+  return losses;
+}
+
+}  // namespace
+
+std::vector<Table> SessionInfo(const Trace& trace, std::optional<uint32_t> pid,
+                               std::optional<uint32_t> device) {
+  Table processes = ProcessTable();
+  Table devices = DeviceTable();
+  Table losses{.name = "losses",
+               .title = "Losses",
+               .columns = {Field("PID", "pid", Kind::kId), Field("Count", "count", Kind::kNumber),
+                           Field("", "name"), Field("Of", "meaning")}};
+  Table notices{
+      .name = "notices",
+      .title = "Notices",
+      .columns = {Field("PID", "pid", Kind::kId), Field("", "code"), Field("Message", "message")}};
+  for (const Process& process : trace.processes) {
+    if (pid && *pid != process.info.pid) continue;
+    const Cell own_pid = Count(process.info.pid);
+    processes.rows.push_back(ProcessRow(process));
+    for (const auto& [index, info] : process.devices) {
+      if (device.value_or(index) == index) devices.rows.push_back(DeviceRow(process, info));
+    }
+    for (const CountedLoss& each : LossesOf(process)) {
+      losses.rows.push_back({own_pid, Count(each.count), each.name, each.meaning});
+    }
+    for (const Notice& each : process.notices) {
+      notices.rows.push_back({own_pid, each.code, each.message});
+    }
+  }
+  return {processes, devices, losses, notices};
+}
+
+std::vector<std::string> Shortcomings(const Trace& trace) {
+  std::vector<std::string> lines = trace.file_problems;
+  std::map<std::string, uint64_t> totals;
+  for (const Process& process : trace.processes) {
+    if (!process.complete) {
+      lines.push_back("the recording of process " + std::to_string(process.info.pid) +
+                      " is incomplete: the process was killed or still runs, or the file is cut");
+    }
+    for (const CountedLoss& each : LossesOf(process)) totals[each.meaning] += each.count;
+  }
+  for (const auto& [meaning, count] : totals) {
+    lines.push_back(meaning + ": " + NumberText(static_cast<double>(count)));
+  }
+  return lines;
+}
+
+std::vector<Notice> RelevantNotices(const Trace& trace) {
+  const bool has_counters = std::any_of(trace.processes.begin(), trace.processes.end(),
+                                        [](const Process& p) { return p.counts.counters > 0; });
+  std::vector<Notice> notices;
+  for (const Process& process : trace.processes) {
+    for (const Notice& each : process.notices) {
+      if (has_counters && each.code == notice::kNoKernelMatched) continue;
+      if (std::find(notices.begin(), notices.end(), each) == notices.end()) notices.push_back(each);
+    }
+  }
+  return notices;
+}
+
+}  // namespace klt::viewer

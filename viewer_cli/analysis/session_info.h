@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "viewer_cli/analysis/table.h"
+#include "viewer_cli/trace/trace.h"
+
+namespace klt::viewer {
+
+// Processes, devices, losses and notices. An outline of the trace is enough for both.
+std::vector<Table> SessionInfo(const Trace& trace, std::optional<uint32_t> pid,
+                               std::optional<uint32_t> device);
+
+// All that the trace is known to lack, one line each. Notices are not among them.
+std::vector<std::string> Shortcomings(const Trace& trace);
+
+// The distinct notices of all processes. That no kernel matched counts only if none did anywhere.
+std::vector<Notice> RelevantNotices(const Trace& trace);
+
+}  // namespace klt::viewer

@@ -1,0 +1,54 @@
+// What an analysis returns. Every output format is drawn from it, so all show the same numbers.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace klt::viewer {
+
+// The empty alternative is a missing value, which is never shown as zero.
+using Cell = std::variant<std::monostate, int64_t, double, std::string>;
+
+inline Cell Count(uint64_t count) { return static_cast<int64_t>(count); }
+
+template <typename Value>
+Cell Maybe(const std::optional<Value>& value) {
+  return value ? Cell(*value) : Cell();
+}
+
+enum class Kind {
+  kText,
+  kName,       // Text that names the row; the terminal shortens it to fit.
+  kKernel,     // A symbol, shown without return type and parameters.
+  kSignature,  // A symbol, shown whole in CSV and JSON, as Nsight Systems does.
+  kId,
+  kNumber,
+  kDuration,  // Nanoseconds.
+  kTime,      // Nanoseconds on the trace's axis.
+  kBytes,     // Megabytes in CSV, as Nsight Systems has them.
+  kPercent,
+};
+
+struct Column {
+  // A column with no heading for a format is left out of that format.
+  std::string title{};  // In the terminal.
+  std::string csv{};
+  std::string key{};  // In JSON.
+  Kind kind = Kind::kText;
+  int drop_order = 0;     // A narrow terminal leaves out the highest first, and never 0.
+  int csv_decimals = -1;  // For fractions; -1 keeps every digit.
+};
+
+struct Table {
+  std::string name{};  // Its key in JSON.
+  std::string title{};
+  std::vector<Column> columns{};
+  std::vector<std::vector<Cell>> rows{};
+  std::vector<std::string> notes{};  // How the numbers were got, for the terminal.
+  bool is_list_of_records = false;   // The terminal shows each row as "heading: value" lines.
+};
+
+}  // namespace klt::viewer

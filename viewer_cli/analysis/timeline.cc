@@ -1,0 +1,206 @@
+#include "viewer_cli/analysis/timeline.h"
+
+#include <absl/strings/str_cat.h>
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "proto/kernel_name.h"
+#include "viewer_cli/analysis/wording.h"
+
+namespace klt::viewer {
+namespace {
+
+constexpr size_t kMaxRangeLanes = 6;
+// Less than this share of the window is no reason to bend the axis.
+constexpr double kShareWorthFolding = 0.2;
+
+Interval HullOfEvents(const Trace& trace) {
+  Interval hull{INT64_MAX, INT64_MIN};
+  const auto include = [&](Interval time) {
+    hull = {std::min(hull.start_ns, time.start_ns), std::max(hull.end_ns, time.end_ns)};
+  };
+  for (const GpuWork& item : trace.work) {
+    if (item.timing != Timing::kUntimed) include(item.time);
+  }
+  for (const Call& call : trace.calls) include(call.time);
+  for (const Range& range : trace.ranges) include(range.time);
+  return hull.start_ns <= hull.end_ns ? hull : Interval{};
+}
+
+class Builder {
+ public:
+  Builder(const Trace& trace, Timeline& timeline)
+      : trace_(trace), timeline_(timeline), threads_(trace.threads.size()) {
+    timeline_.names = trace.texts;
+  }
+
+  void Build() {
+    for (const Range& range : trace_.ranges) AddRange(range);
+    for (const Call& call : trace_.calls) {
+      threads_[call.thread].calls.bars.push_back({call.time, call.name, BarKind::kCall});
+    }
+    for (const Span& span : trace_.spans) AddSpan(span);
+    for (const GpuWork& item : trace_.work) AddWork(item);
+    for (uint32_t process = 0; process < trace_.processes.size(); ++process) {
+      AppendThreads(process);
+      AppendDevices(process);
+    }
+  }
+
+ private:
+  struct ThreadLanes {
+    std::vector<Lane> ranges;
+    Lane marks{.label = "marks"};
+    Lane calls{.label = "CUDA"};
+    Lane profiler{.label = "profiler"};
+  };
+
+  uint32_t NameOf(const std::string& text) {
+    const auto [entry, is_new] = added_names_.try_emplace(text, timeline_.names.size());
+    if (is_new) timeline_.names.push_back(text);
+    return entry->second;
+  }
+
+  // A range goes in the first lane that is free, which for nested ones is their depth.
+  void AddRange(const Range& range) {
+    ThreadLanes& thread = threads_[range.thread];
+    if (range.style == RangeStyle::kMark) {
+      thread.marks.bars.push_back({range.time, range.name, BarKind::kMark});
+      return;
+    }
+    auto lane = std::find_if(thread.ranges.begin(), thread.ranges.end(), [&](const Lane& each) {
+      return each.bars.back().time.end_ns <= range.time.start_ns;
+    });
+    if (lane == thread.ranges.end()) {
+      if (thread.ranges.size() == kMaxRangeLanes) {
+        ++timeline_.ranges_too_deep;
+        return;
+      }
+      lane = thread.ranges.insert(lane, {.label = thread.ranges.empty() ? "NVTX" : ""});
+    }
+    lane->bars.push_back({range.time, range.name, BarKind::kRange});
+  }
+
+  void AddSpan(const Span& span) {
+    const bool is_replay = span.kind == SpanKind::kKernelReplay;
+    const Interval time{span.time.start_ns, span.time.end_ns - span.kernel_ns};
+    const IntervalSet& folds = timeline_.folds;
+    const bool is_folded = folds.LengthBefore(time.end_ns) > folds.LengthBefore(time.start_ns);
+    const bool is_visible =
+        time.end_ns > timeline_.window.start_ns && time.start_ns < timeline_.window.end_ns;
+    if (is_visible && !is_folded && (is_replay || span.kind == SpanKind::kProfilerSetup)) {
+      threads_[span.thread].profiler.bars.push_back(
+          {time, NameOf(is_replay ? "replay" : "set-up"), BarKind::kProfiler});
+    }
+  }
+
+  void AddWork(const GpuWork& item) {
+    if (item.timing == Timing::kUntimed) return;
+    Bar bar{.time = item.time, .kind = BarKind::kTransfer};
+    if (item.is_kernel) {
+      const auto [name, is_new] = kernel_names_.try_emplace(item.detail);
+      if (is_new) name->second = NameOf(FunctionName(trace_.KernelName(item.detail)));
+      bar.name = name->second;
+      bar.kind = item.timing == Timing::kReplayed ? BarKind::kReplayedKernel : BarKind::kKernel;
+    } else {
+      bar.name = NameOf(std::string(ShortOperationName(trace_.transfers[item.detail].kind)));
+    }
+    const Stream& stream = trace_.streams[item.stream];
+    streams_[stream.process][stream.key].bars.push_back(bar);
+  }
+
+  std::string ProcessPrefix(uint32_t process) const {
+    if (trace_.processes.size() == 1) return "";
+    return absl::StrCat("process ", trace_.processes[process].info.pid, ", ");
+  }
+
+  void AppendThreads(uint32_t process) {
+    std::map<uint32_t, size_t> by_id;
+    for (size_t i = 0; i < trace_.threads.size(); ++i) {
+      if (trace_.threads[i].process == process) by_id[trace_.threads[i].id] = i;
+    }
+    for (const auto& [id, index] : by_id) {
+      const std::string& name = trace_.threads[index].name;
+      ThreadLanes& thread = threads_[index];
+      LaneGroup group{
+          absl::StrCat(ProcessPrefix(process), "thread ", id, name.empty() ? "" : " ", name),
+          std::move(thread.ranges)};
+      for (Lane* lane : {&thread.marks, &thread.calls, &thread.profiler}) {
+        if (!lane->bars.empty()) group.lanes.push_back(std::move(*lane));
+      }
+      if (!group.lanes.empty()) timeline_.groups.push_back(std::move(group));
+    }
+  }
+
+  void AppendDevices(uint32_t process) {
+    const auto& devices = trace_.processes[process].devices;
+    std::optional<uint32_t> current;
+    for (auto& [key, lane] : streams_[process]) {
+      if (std::exchange(current, key.device) != key.device) {
+        const std::string name = devices.contains(key.device) ? devices.at(key.device).name : "";
+        timeline_.groups.push_back(
+            {absl::StrCat(ProcessPrefix(process), "GPU ", key.device, " ", name)});
+      }
+      lane.label = absl::StrCat("stream ", key.id);
+      timeline_.groups.back().lanes.push_back(std::move(lane));
+    }
+  }
+
+  const Trace& trace_;
+  Timeline& timeline_;
+  std::vector<ThreadLanes> threads_;
+  std::map<uint32_t, std::map<StreamKey, Lane>> streams_;
+  std::map<std::string, uint32_t> added_names_;
+  std::map<uint32_t, uint32_t> kernel_names_;
+};
+
+void ChooseFolds(const Trace& trace, Timeline& timeline) {
+  std::vector<Interval> work_times;
+  for (const GpuWork& item : trace.work) {
+    if (item.timing != Timing::kUntimed) work_times.push_back(item.time);
+  }
+  const IntervalSet gpu_busy(std::move(work_times));
+  std::vector<Interval> profiler;
+  std::vector<Interval> all;
+  for (const Span& span : trace.spans) {
+    const Interval time{std::max(span.time.start_ns, timeline.window.start_ns),
+                        std::min(span.time.end_ns - span.kernel_ns, timeline.window.end_ns)};
+    if (span.kind == SpanKind::kWaitBeforeReplay || span.kind == SpanKind::kUnknown ||
+        time.duration_ns() <= 0 ||
+        gpu_busy.LengthBefore(time.end_ns) > gpu_busy.LengthBefore(time.start_ns)) {
+      continue;
+    }
+    all.push_back(time);
+    if (span.kind != SpanKind::kCudaStartup) profiler.push_back(time);
+  }
+  const IntervalSet folds(std::move(all));
+  const int64_t folded_ns = folds.LengthBefore(timeline.window.end_ns);
+  const int64_t window_ns = timeline.window.duration_ns();
+  if (static_cast<double>(folded_ns) < kShareWorthFolding * static_cast<double>(window_ns) ||
+      folded_ns == window_ns) {
+    return;
+  }
+  timeline.folds = folds;
+  timeline.folded_profiler_ns =
+      IntervalSet(std::move(profiler)).LengthBefore(timeline.window.end_ns);
+  timeline.folded_startup_ns = folded_ns - timeline.folded_profiler_ns;
+}
+
+}  // namespace
+
+Timeline BuildTimeline(const Trace& trace, bool may_fold) {
+  Timeline timeline{.window = HullOfEvents(trace)};
+  if (trace.window) {
+    const bool has_end = trace.window->end_ns != INT64_MAX;
+    timeline.window = {trace.window->start_ns,
+                       has_end ? trace.window->end_ns : timeline.window.end_ns};
+  }
+  timeline.window.end_ns = std::max(timeline.window.end_ns, timeline.window.start_ns + 1);
+  if (may_fold) ChooseFolds(trace, timeline);
+  Builder(trace, timeline).Build();
+  return timeline;
+}
+
+}  // namespace klt::viewer

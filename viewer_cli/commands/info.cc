@@ -1,0 +1,34 @@
+#include <memory>
+
+#include "viewer_cli/analysis/session_info.h"
+#include "viewer_cli/commands/reading.h"
+#include "viewer_cli/trace/load.h"
+
+namespace klt::viewer {
+namespace {
+
+Outcome Run(const Reading& options) {
+  const absl::StatusOr<Filter> filter = options.ParseFilter();
+  if (!filter.ok()) return filter.status();
+  absl::StatusOr<Trace> outline = LoadOutline(options.files);
+  if (!outline.ok()) return outline.status();
+  if (absl::Status status = FinishFiltering(*filter, *outline); !status.ok()) return status;
+  for (const std::string& problem : outline->file_problems) Warn(problem);
+  return options.Print(SessionInfo(*outline, filter->pid, filter->device));
+}
+
+}  // namespace
+
+Command InfoCommand() {
+  const auto options = std::make_shared<Reading>();
+  std::vector<Flag> flags = options->ProcessFlags();
+  flags.insert(flags.begin(), {options->FilesFlag(), options->FormatFlag()});
+  return {.name = "info",
+          .usage = "FILE... [OPTIONS]",
+          .summary = "Show what was recorded, where, and what was lost",
+          .flags = flags,
+          .examples = {"info app.klt", "info app.klt --format json"},
+          .run = [options] { return Run(*options); }};
+}
+
+}  // namespace klt::viewer

@@ -1,0 +1,51 @@
+// What the commands that read traces share: their flags, loading, warnings and output formats.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "viewer_cli/analysis/table.h"
+#include "viewer_cli/commands/command.h"
+#include "viewer_cli/trace/filter.h"
+#include "viewer_cli/trace/trace.h"
+
+namespace klt::viewer {
+
+// Both write one line to stderr.
+void Say(std::string_view message);
+void Warn(std::string_view message);
+
+struct Output {
+  std::string format = "table";
+
+  Flag FormatFlag();
+  absl::Status Check() const;
+  bool is_table() const { return format == "table"; }
+  // Several tables in CSV are separated by an empty line.
+  Outcome Print(const std::vector<Table>& tables) const;
+};
+
+struct Reading : Output {
+  std::vector<std::string> files;
+  std::string kernel;
+  std::string range;
+  std::string window;
+  std::string pid;
+  std::string device;
+
+  Flag FilesFlag();
+  std::vector<Flag> ProcessFlags();
+  // `own` first, then the files, the format and every filter.
+  std::vector<Flag> FlagsWith(std::vector<Flag> own);
+
+  absl::StatusOr<Filter> ParseFilter() const;
+  // Warns of whatever the trace lacks.
+  absl::StatusOr<Trace> Load() const;
+  // Fails, with the reason, if the trace has no counters.
+  absl::StatusOr<Trace> LoadCounters() const;
+};
+
+}  // namespace klt::viewer

@@ -1,0 +1,50 @@
+#include "viewer_cli/analysis/timeline.h"
+
+#include <unistd.h>
+
+#include <iostream>
+#include <memory>
+
+#include "viewer_cli/analysis/event_list.h"
+#include "viewer_cli/commands/reading.h"
+#include "viewer_cli/render/timeline_picture.h"
+
+namespace klt::viewer {
+namespace {
+
+struct Options : Reading {
+  bool list = false;
+  bool no_fold = false;
+};
+
+Outcome Run(const Options& options) {
+  const absl::StatusOr<Trace> trace = options.Load();
+  if (!trace.ok()) return trace.status();
+  if (options.list || !options.is_table()) return options.Print({EventList(*trace)});
+  if (trace->work.empty() && trace->calls.empty() && trace->ranges.empty()) {
+    return absl::NotFoundError(
+        "there are no events to draw. `kernelight info` shows what the trace holds and how long it "
+        "is.");
+  }
+  DrawTimeline(BuildTimeline(*trace, !options.no_fold), Terminal::Of(STDOUT_FILENO), std::cout);
+  return 0;
+}
+
+}  // namespace
+
+Command TimelineCommand() {
+  const auto options = std::make_shared<Options>();
+  return {
+      .name = "timeline",
+      .usage = "FILE... [OPTIONS]",
+      .summary = "Draw threads, NVTX ranges and GPU streams on a time axis",
+      .flags = options->FlagsWith(
+          {{"--list", "", "List the events in order instead, as CSV and JSON do", &options->list},
+           {"--no-fold", "", "Draw CUDA's start-up and the profiler's own time to scale",
+            &options->no_fold}}),
+      .examples = {"timeline app.klt", "timeline app.klt --nvtx 'Kernel Execution'",
+                   "timeline app.klt --time 250ms:252ms --list"},
+      .run = [options] { return Run(*options); }};
+}
+
+}  // namespace klt::viewer

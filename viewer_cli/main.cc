@@ -1,0 +1,98 @@
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <iostream>
+
+#include "proto/text.h"
+#include "proto/version.h"
+#include "viewer_cli/commands/command.h"
+#include "viewer_cli/commands/reading.h"
+
+namespace klt::viewer {
+namespace {
+
+using Words = std::vector<std::string>;
+
+bool IsHelp(const std::string& word) { return word == "--help" || word == "-h"; }
+
+// In `record ./app --help` the flag is the program's.
+bool AsksForHelp(const Command& command, const Words& words) {
+  const auto end = std::find_if(words.begin(), words.end(), [&](const std::string& word) {
+    return word == "--" || (!command.run && &word == &words.front() && !word.starts_with('-'));
+  });
+  return std::any_of(words.begin(), end, IsHelp);
+}
+
+absl::Status Parse(const Command& command, Words words) {
+  CLI::App parser;
+  for (const Flag& flag : command.flags) {
+    if (bool* const* is_set = std::get_if<bool*>(&flag.target)) {
+      parser.add_flag(flag.names, **is_set);
+    } else if (std::string* const* value = std::get_if<std::string*>(&flag.target)) {
+      parser.add_option(flag.names, **value);
+    } else {
+      // A repeatable option takes one word each time, so that a file may follow it.
+      parser.add_option(flag.names, *std::get<Words*>(flag.target))
+          ->allow_extra_args(!flag.names.starts_with('-'));
+    }
+  }
+  try {
+    std::reverse(words.begin(), words.end());  // As CLI11 wants them.
+    parser.parse(words);
+    return absl::OkStatus();
+  } catch (const CLI::ParseError& error) {
+    return absl::InvalidArgumentError(std::string(error.what()) + ". `kernelight " + command.name +
+                                      " --help` lists the options.");
+  }
+}
+
+Outcome Dispatch(Words words) {
+  const std::vector<Command> commands = {RecordCommandHelp(), TimelineCommand(), StatsCommand(),
+                                         CountersCommand(),   RawCommand(),      InfoCommand(),
+                                         DumpCommand(),       MetricsCommand(),  DoctorCommand()};
+  if (words.size() == 2 && words[0] == "help") words = {words[1], "--help"};
+  if (words.empty() || IsHelp(words[0]) || words[0] == "help") {
+    PrintOverview(commands, words.empty() ? std::cerr : std::cout);
+    return words.empty() ? kExitUsage : 0;
+  }
+  if (words[0] == "--version") {
+    std::cout << kProducer << '\n';
+    return 0;
+  }
+  const Words arguments(words.begin() + 1, words.end());
+  Words names;
+  for (const Command& command : commands) {
+    names.push_back(command.name);
+    if (command.name != words[0]) continue;
+    if (AsksForHelp(command, arguments)) {
+      PrintHelp(command, std::cout);
+      return 0;
+    }
+    if (!command.run) return Record(arguments);
+    if (absl::Status status = Parse(command, arguments); !status.ok()) return status;
+    return command.run();
+  }
+  return absl::InvalidArgumentError("there is no command '" + words[0] + "'. Did you mean " +
+                                    Nearest(words[0], names) + "? `kernelight --help` lists them.");
+}
+
+}  // namespace
+}  // namespace klt::viewer
+
+int main(int argc, char** argv) {
+  using klt::viewer::Say;
+  std::ios::sync_with_stdio(false);
+  try {
+    const klt::viewer::Outcome outcome = klt::viewer::Dispatch({argv + 1, argv + argc});
+    if (!outcome.ok()) {
+      Say(std::string(outcome.status().message()));
+      if (absl::IsInvalidArgument(outcome.status())) return klt::viewer::kExitUsage;
+    } else if (!std::cout.flush()) {
+      Say("cannot write the output. Check that its disk has room.");
+    } else {
+      return *outcome;
+    }
+  } catch (const std::bad_alloc&) {
+    Say("out of memory. Read a part of the trace with --time, --pid or -k.");
+  }
+  return klt::viewer::kExitFailure;
+}

@@ -1,0 +1,117 @@
+// CSV and JSON: every value, unrounded unless Nsight Systems' CSV rounds it.
+#include <absl/container/flat_hash_map.h>
+#include <absl/strings/str_format.h>
+#include <absl/strings/str_replace.h>
+
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "proto/kernel_name.h"
+#include "viewer_cli/render/tables.h"
+
+namespace klt::viewer {
+namespace {
+
+// Demangling is slow, and a table names few kernels many times.
+class Texts {
+ public:
+  const std::string& Of(const std::string& cell, Kind kind) {
+    if (kind != Kind::kKernel && kind != Kind::kSignature) return cell;
+    const auto [name, is_new] = names_.try_emplace(cell);
+    if (is_new) name->second = kind == Kind::kKernel ? QualifiedName(cell) : Demangle(cell);
+    return name->second;
+  }
+
+ private:
+  absl::flat_hash_map<std::string, std::string> names_;
+};
+
+// The shortest digits that read back as the same number, and no exponent for a whole one.
+std::string ExactNumber(double value) {
+  if (value == std::floor(value) && std::abs(value) < 1e18) return absl::StrFormat("%.0f", value);
+  std::array<char, 32> digits{};
+  return {digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr};
+}
+
+std::string CsvText(const std::string& text) {
+  // A spreadsheet would run text that starts with one of these as a formula.
+  const bool looks_like_formula = text.find_first_of("=+-@\t\r") == 0;
+  std::string field = (looks_like_formula ? "'" : "") + text;
+  if (field.find_first_of(",\"\r\n") == std::string::npos) return field;
+  return '"' + absl::StrReplaceAll(field, {{"\"", "\"\""}}) + '"';
+}
+
+std::string CsvField(const Cell& cell, const Column& column, Texts& texts) {
+  if (const auto* text = std::get_if<std::string>(&cell))
+    return CsvText(texts.Of(*text, column.kind));
+  if (std::holds_alternative<std::monostate>(cell)) return "";
+  const auto* whole = std::get_if<int64_t>(&cell);
+  if (whole != nullptr && column.kind != Kind::kBytes) return std::to_string(*whole);
+  double value = whole != nullptr ? static_cast<double>(*whole) : std::get<double>(cell);
+  if (column.kind == Kind::kBytes) value /= 1e6;
+  if (column.csv_decimals < 0) return ExactNumber(value);
+  return absl::StrFormat("%.*f", column.csv_decimals, value);
+}
+
+// Bytes that are not UTF-8 become U+FFFD, since JSON cannot hold them.
+std::string JsonText(const std::string& text) {
+  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+std::string JsonValue(const Cell& cell, const Column& column, Texts& texts) {
+  if (const auto* text = std::get_if<std::string>(&cell))
+    return JsonText(texts.Of(*text, column.kind));
+  if (const auto* whole = std::get_if<int64_t>(&cell)) return std::to_string(*whole);
+  const auto* value = std::get_if<double>(&cell);
+  return value != nullptr && std::isfinite(*value) ? ExactNumber(*value) : "null";
+}
+
+void WriteJsonRows(const Table& table, std::ostream& out) {
+  Texts texts;
+  std::vector<std::string> keys;
+  for (const Column& column : table.columns) keys.push_back(JsonText(column.key));
+  const char* row_separator = "\n";
+  for (const std::vector<Cell>& row : table.rows) {
+    out << std::exchange(row_separator, ",\n") << "    {";
+    const char* separator = "";
+    for (size_t i = 0; i < row.size(); ++i) {
+      if (table.columns[i].key.empty()) continue;
+      out << std::exchange(separator, ", ") << keys[i] << ": "
+          << JsonValue(row[i], table.columns[i], texts);
+    }
+    out << '}';
+  }
+  if (!table.rows.empty()) out << "\n  ";
+}
+
+}  // namespace
+
+void WriteCsv(const Table& table, std::ostream& out) {
+  const auto write_line = [&](const auto& field_of) {
+    const char* separator = "";
+    for (size_t i = 0; i < table.columns.size(); ++i) {
+      if (!table.columns[i].csv.empty()) out << std::exchange(separator, ",") << field_of(i);
+    }
+    out << '\n';
+  };
+  write_line([&](size_t i) { return CsvText(table.columns[i].csv); });
+  Texts texts;
+  for (const std::vector<Cell>& row : table.rows) {
+    write_line([&](size_t i) { return CsvField(row[i], table.columns[i], texts); });
+  }
+}
+
+void WriteJson(const std::vector<Table>& tables, std::ostream& out) {
+  out << '{';
+  const char* separator = "\n";
+  for (const Table& table : tables) {
+    out << std::exchange(separator, ",\n") << "  " << JsonText(table.name) << ": [";
+    WriteJsonRows(table, out);
+    out << ']';
+  }
+  out << "\n}\n";
+}
+
+}  // namespace klt::viewer

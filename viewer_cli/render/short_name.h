@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace klt::viewer {
+
+// A kernel's printable name in at most `width` cells. It gives up, in turn, the scopes and lambda
+// noise, then the deeper template arguments, then the end.
+std::string ShortKernelName(std::string_view symbol, size_t width);
+
+}  // namespace klt::viewer

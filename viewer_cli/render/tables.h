@@ -1,0 +1,20 @@
+#pragma once
+
+#include <ostream>
+#include <vector>
+
+#include "viewer_cli/analysis/table.h"
+#include "viewer_cli/render/terminal.h"
+
+namespace klt::viewer {
+
+// Fitted to the terminal: names are shortened, minor columns dropped, and what is still too wide
+// continues in a second block.
+void WriteText(const Table& table, const Terminal& terminal, std::ostream& out);
+
+void WriteCsv(const Table& table, std::ostream& out);
+
+// One object, with an array of rows under each table's name.
+void WriteJson(const std::vector<Table>& tables, std::ostream& out);
+
+}  // namespace klt::viewer

@@ -1,0 +1,193 @@
+#include <absl/strings/str_format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "proto/text.h"
+#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/render/short_name.h"
+#include "viewer_cli/render/tables.h"
+
+namespace klt::viewer {
+namespace {
+
+constexpr size_t kGap = 2;
+// A name gets this much before minor columns are dropped, and the minimum before a table is split.
+constexpr size_t kComfortableNameWidth = 48;
+constexpr size_t kMinimumNameWidth = 20;
+constexpr size_t kUnlimited = 100'000;
+
+bool IsKernel(Kind kind) { return kind == Kind::kKernel || kind == Kind::kSignature; }
+bool IsName(Kind kind) { return kind == Kind::kName || IsKernel(kind); }
+
+std::string CellText(const Cell& cell, Kind kind) {
+  if (const auto* text = std::get_if<std::string>(&cell)) {
+    return IsKernel(kind) ? *text : Printable(*text);
+  }
+  if (std::holds_alternative<std::monostate>(cell)) return "-";
+  const auto* whole = std::get_if<int64_t>(&cell);
+  const double value = whole != nullptr ? static_cast<double>(*whole) : std::get<double>(cell);
+  switch (kind) {
+    case Kind::kDuration:
+      return DurationText(value);
+    case Kind::kTime:
+      return absl::StrFormat("%.4f ms", value / 1e6);
+    case Kind::kBytes:
+      return BytesText(value);
+    case Kind::kPercent:
+      return absl::StrFormat("%s%.1f%%", value > 100.05 ? "!" : "", value);
+    case Kind::kId:
+      return absl::StrFormat("%.0f", value);
+    default:
+      return NumberText(value);
+  }
+}
+
+struct TextColumn {
+  Column column;
+  std::vector<std::string> cells{};
+  size_t width = 0;
+
+  // Kernels' cells hold symbols until the width is settled.
+  std::vector<std::string> Fitted(size_t room) const {
+    std::map<std::string, std::string> short_names;
+    std::vector<std::string> fitted;
+    for (const std::string& cell : cells) {
+      if (!IsKernel(column.kind)) {
+        fitted.push_back(column.kind == Kind::kName ? Truncate(cell, room) : cell);
+        continue;
+      }
+      const auto [name, is_new] = short_names.try_emplace(cell);
+      if (is_new) name->second = ShortKernelName(cell, room);
+      fitted.push_back(name->second);
+    }
+    return fitted;
+  }
+};
+
+// Without the columns that have no title or no value.
+std::vector<TextColumn> TextColumns(const Table& table) {
+  std::vector<TextColumn> columns;
+  for (size_t i = 0; i < table.columns.size(); ++i) {
+    if (table.columns[i].title.empty()) continue;
+    TextColumn text{.column = table.columns[i], .width = DisplayWidth(table.columns[i].title)};
+    bool has_value = false;
+    for (const std::vector<Cell>& row : table.rows) {
+      const bool is_missing = std::holds_alternative<std::monostate>(row[i]);
+      has_value = has_value || !is_missing;
+      const bool is_mark = Trim(text.column.title).empty();
+      text.cells.push_back(is_missing && is_mark ? "" : CellText(row[i], text.column.kind));
+    }
+    for (const std::string& cell : text.Fitted(kUnlimited)) {
+      text.width = std::max(text.width, DisplayWidth(cell));
+    }
+    if (has_value) columns.push_back(std::move(text));
+  }
+  return columns;
+}
+
+size_t TotalWidth(const std::vector<TextColumn>& columns, size_t name_width) {
+  size_t total = 0;
+  for (const TextColumn& text : columns) {
+    total += kGap + (IsName(text.column.kind) ? std::min(text.width, name_width) : text.width);
+  }
+  return total - kGap;
+}
+
+void DropMinorColumns(std::vector<TextColumn>& columns, size_t width) {
+  while (TotalWidth(columns, kComfortableNameWidth) > width) {
+    const auto least = std::max_element(columns.begin(), columns.end(), [](auto& a, auto& b) {
+      return a.column.drop_order < b.column.drop_order;
+    });
+    if (least->column.drop_order == 0) return;
+    columns.erase(least);
+  }
+}
+
+void WriteBlock(std::vector<TextColumn> columns, const Terminal& terminal, std::ostream& out) {
+  const size_t others = TotalWidth(columns, 0);
+  size_t position = 0;
+  for (TextColumn& text : columns) {
+    if (IsName(text.column.kind)) {
+      const size_t room = terminal.width - std::min(others, terminal.width);
+      text.width = std::min(text.width, std::max(room, kMinimumNameWidth));
+      text.cells = text.Fitted(text.width);
+    }
+    if (&text != &columns.back()) position += text.width + kGap;
+  }
+  const auto line = [&](const auto& text_of) {
+    std::string result;
+    for (const TextColumn& text : columns) {
+      const bool is_left = text.column.kind == Kind::kText || IsName(text.column.kind);
+      result += (is_left ? PadRight : PadLeft)(text_of(text), text.width) + std::string(kGap, ' ');
+    }
+    return result.substr(0, result.find_last_not_of(' ') + 1);
+  };
+  out << terminal.Dim(line([](const TextColumn& text) { return text.column.title; })) << '\n';
+  const TextColumn& last = columns.back();
+  const size_t room_for_prose = last.column.kind == Kind::kText && position < terminal.width
+                                    ? terminal.width - position
+                                    : kUnlimited;
+  for (size_t row = 0; row < last.cells.size(); ++row) {
+    const std::vector<std::string> prose = Wrap(last.cells[row], room_for_prose);
+    out << line([&](const TextColumn& text) { return &text == &last ? prose[0] : text.cells[row]; })
+        << '\n';
+    for (size_t i = 1; i < prose.size(); ++i) out << std::string(position, ' ') << prose[i] << '\n';
+  }
+}
+
+// Only a table that starts with its name column can be split: each block repeats that.
+void WriteBlocks(const std::vector<TextColumn>& columns, const Terminal& terminal,
+                 std::ostream& out) {
+  const size_t name_width = std::min(kComfortableNameWidth, terminal.width * 2 / 5);
+  std::vector<TextColumn> block = {columns.front()};
+  for (size_t i = 1; i < columns.size(); ++i) {
+    block.push_back(columns[i]);
+    if (IsKernel(block[0].column.kind) && block.size() > 2 &&
+        TotalWidth(block, name_width) > terminal.width) {
+      block.pop_back();
+      WriteBlock(std::move(block), terminal, out);
+      out << '\n';
+      block = {columns.front(), columns[i]};
+    }
+  }
+  WriteBlock(std::move(block), terminal, out);
+}
+
+void WriteRecords(const std::vector<TextColumn>& columns, const Terminal& terminal,
+                  std::ostream& out) {
+  size_t indent = 0;
+  for (const TextColumn& text : columns) indent = std::max(indent, text.column.title.size() + kGap);
+  for (size_t row = 0; row < columns.front().cells.size(); ++row) {
+    if (row > 0) out << '\n';
+    for (const TextColumn& text : columns) {
+      if (text.cells[row].empty()) continue;
+      std::string title = text.column.title;
+      for (const std::string& line : Wrap(text.cells[row], terminal.width - indent)) {
+        out << terminal.Dim(PadRight(std::exchange(title, ""), indent)) << line << '\n';
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void WriteText(const Table& table, const Terminal& terminal, std::ostream& out) {
+  if (!table.title.empty()) out << terminal.Bold(table.title) << '\n';
+  std::vector<TextColumn> columns = TextColumns(table);
+  if (columns.empty()) {
+    out << "None.\n";
+  } else if (table.is_list_of_records) {
+    WriteRecords(columns, terminal, out);
+  } else {
+    DropMinorColumns(columns, terminal.width);
+    WriteBlocks(columns, terminal, out);
+  }
+  for (const std::string& note : table.notes) {
+    for (const std::string& line : Wrap(Printable(note), terminal.width)) {
+      out << terminal.Dim(line) << '\n';
+    }
+  }
+}
+
+}  // namespace klt::viewer

@@ -1,0 +1,176 @@
+#include "viewer_cli/trace/chunk_reader.h"
+
+#include <absl/container/flat_hash_set.h>
+#include <absl/strings/str_cat.h>
+
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+
+#include "proto/chunk_frame.h"
+#include "proto/trace.pb.h"
+#include "proto/trace_paths.h"
+
+namespace klt::viewer {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kSearchBytes = size_t{16} << 10;
+
+class ChunkScanner {
+ public:
+  explicit ChunkScanner(const std::string& path) : file_(path, std::ios::binary) {
+    if (file_) size_ = static_cast<uint64_t>(file_.seekg(0, std::ios::end).tellg());
+  }
+
+  bool is_open() const { return file_.is_open(); }
+  uint64_t size() const { return size_; }
+  uint64_t damaged_places() const { return damaged_places_; }
+  uint64_t damaged_bytes() const { return damaged_bytes_; }
+  uint64_t trailing_bytes() const { return size_ - end_of_last_chunk_; }
+
+  // The body of the next chunk whose checksum holds. Valid until the next call.
+  std::optional<std::string_view> Next() {
+    for (uint64_t marker = FindMarker(end_of_last_chunk_); marker < size_;
+         marker = FindMarker(marker + 1)) {
+      const std::optional<ChunkHeader> header = ParseChunkHeader(Read(marker, kChunkHeaderBytes));
+      if (!header || marker + kChunkHeaderBytes + header->body_size > size_) continue;
+      const std::string_view body = Read(marker + kChunkHeaderBytes, header->body_size);
+      if (Crc32(body) != header->checksum) continue;
+      if (const uint64_t expected = end_of_last_chunk_ + ChunkPrefixBytes(body.size());
+          marker > expected) {
+        ++damaged_places_;
+        damaged_bytes_ += marker - expected;
+      }
+      end_of_last_chunk_ = marker + kChunkHeaderBytes + body.size();
+      return body;
+    }
+    return std::nullopt;
+  }
+
+  std::string_view Read(uint64_t offset, size_t count) {
+    if (buffer_.size() < count) buffer_.resize(count);
+    file_.clear();
+    file_.seekg(static_cast<std::streamoff>(offset));
+    file_.read(buffer_.data(), static_cast<std::streamsize>(count));
+    return {buffer_.data(), static_cast<size_t>(file_.gcount())};
+  }
+
+ private:
+  uint64_t FindMarker(uint64_t from) {
+    for (; from < size_; from += kSearchBytes - kChunkMarker.size()) {
+      const size_t found = Read(from, kSearchBytes).find(kChunkMarker);
+      if (found != std::string_view::npos) return from + found;
+    }
+    return size_;
+  }
+
+  std::ifstream file_;
+  std::string buffer_;
+  uint64_t size_ = 0;
+  uint64_t end_of_last_chunk_ = 0;
+  uint64_t damaged_places_ = 0;
+  uint64_t damaged_bytes_ = 0;
+};
+
+absl::Status NoWholeChunk(const std::string& path, ChunkScanner& scanner) {
+  const std::string_view head = scanner.Read(0, 32);
+  const char* reason =
+      head.empty() ? " is empty. Record it again with `kernelight record`."
+      : head.find(kChunkMarker) != std::string_view::npos
+          ? " is cut or damaged before the end of its first chunk. Copy or record it again."
+          : " is not a Kernelight trace. `kernelight record -- PROGRAM` writes one (.klt).";
+  return absl::DataLossError(path + reason);
+}
+
+// Every version starts its body with this field, whatever else it changes.
+uint32_t MajorVersionOf(std::string_view body) {
+  pb::Chunk start;
+  start.ParseFromArray(body.data(), static_cast<int>(std::min<size_t>(body.size(), 2)));
+  return start.major_version();
+}
+
+class FileReader {
+ public:
+  explicit FileReader(const std::function<void(const pb::Chunk&)>& visit) : visit_(visit) {}
+
+  absl::Status ReadWithParts(const std::string& path) {
+    const std::vector<PartFile> parts = FindParts(path);
+    std::error_code ignored;
+    const bool has_own_file = parts.empty() || fs::exists(path, ignored);
+    runs_.clear();
+    if (has_own_file) {
+      if (absl::Status status = Read(path); !status.ok()) return status;
+    }
+    for (const PartFile& part : parts) {
+      if (has_own_file && !runs_.contains(part.run_id)) {
+        warnings_.push_back(part.path + " is left from another run; name it to read it");
+      } else if (const absl::Status status = Read(part.path); !status.ok()) {
+        if (!absl::IsDataLoss(status) || (runs_.empty() && &part == &parts.back())) return status;
+        warnings_.emplace_back(status.message());
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  std::vector<std::string>& warnings() { return warnings_; }
+
+ private:
+  absl::Status Read(const std::string& path) {
+    std::error_code ignored;
+    if (fs::exists(path, ignored) && !fs::is_regular_file(path, ignored)) {
+      return absl::FailedPreconditionError(path + " is not a regular file. Name a .klt file.");
+    }
+    ChunkScanner scanner(path);
+    if (!scanner.is_open()) {
+      return absl::NotFoundError(
+          absl::StrCat("cannot read ", path, ": ", std::strerror(errno), ". Check the name."));
+    }
+    uint64_t chunks = 0;
+    while (const std::optional<std::string_view> body = scanner.Next()) {
+      if (const uint32_t major = MajorVersionOf(*body); major > kMajorVersion) {
+        return absl::UnimplementedError(absl::StrCat(path, " has trace format version ", major,
+                                                     ", and this Kernelight reads ", kMajorVersion,
+                                                     ". Read it with a newer Kernelight."));
+      }
+      if (!chunk_.ParseFromArray(body->data(), static_cast<int>(body->size()))) {
+        warnings_.push_back(path + " has a chunk that does not parse; it was skipped");
+        continue;
+      }
+      ++chunks;
+      runs_.insert(chunk_.run_id());
+      visit_(chunk_);
+    }
+    if (chunks == 0) return NoWholeChunk(path, scanner);
+    if (scanner.damaged_places() > 0) {
+      warnings_.push_back(absl::StrCat(path, " is damaged: ", scanner.damaged_bytes(),
+                                       " bytes were skipped, in ", scanner.damaged_places(),
+                                       " place(s)"));
+    }
+    if (scanner.trailing_bytes() > 0) {
+      warnings_.push_back(absl::StrCat(path, " is cut: its last ", scanner.trailing_bytes(),
+                                       " bytes are no whole chunk"));
+    }
+    return absl::OkStatus();
+  }
+
+  const std::function<void(const pb::Chunk&)>& visit_;
+  pb::Chunk chunk_;  // Reused, so that its columns keep their memory.
+  absl::flat_hash_set<uint64_t> runs_;
+  std::vector<std::string> warnings_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> ReadChunks(
+    const std::vector<std::string>& paths, const std::function<void(const pb::Chunk&)>& visit) {
+  FileReader reader(visit);
+  for (const std::string& path : paths) {
+    if (absl::Status status = reader.ReadWithParts(path); !status.ok()) return status;
+  }
+  return std::move(reader.warnings());
+}
+
+}  // namespace klt::viewer

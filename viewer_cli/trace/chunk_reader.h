@@ -1,0 +1,25 @@
+// Files to chunks, one at a time and past any damage.
+#pragma once
+
+#include <absl/status/status.h>
+#include <absl/status/statusor.h>
+
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace kernelight {
+class Chunk;
+}
+
+namespace klt::viewer {
+
+namespace pb = ::kernelight;
+
+// Reads each trace with the part files that its run left beside it, and calls `visit` for every
+// whole chunk. Returns a warning for each piece of damage. Fails for a file with no whole chunk,
+// and for a newer major version.
+absl::StatusOr<std::vector<std::string>> ReadChunks(
+    const std::vector<std::string>& paths, const std::function<void(const pb::Chunk&)>& visit);
+
+}  // namespace klt::viewer

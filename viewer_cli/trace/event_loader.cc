@@ -1,0 +1,328 @@
+#include "viewer_cli/trace/event_loader.h"
+
+#include <absl/strings/str_cat.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "proto/metric_sets.h"
+
+namespace klt::viewer {
+namespace {
+
+constexpr const char* kLostName = "(name lost)";
+// Some 36 years of uptime. A later time is nonsense, and could overflow sums.
+constexpr uint64_t kLatestNs = uint64_t{1} << 60;
+
+// An absent column holds zeros.
+template <typename Value>
+Value At(const google::protobuf::RepeatedField<Value>& column, int row) {
+  return column.empty() ? 0 : column[row];
+}
+
+std::vector<uint64_t> RunningSums(const google::protobuf::RepeatedField<int64_t>& deltas,
+                                  const pb::Times& times) {
+  std::vector<uint64_t> sums(times.duration_ns_size());
+  uint64_t sum = 0;
+  for (size_t row = 0; row < std::min<size_t>(sums.size(), deltas.size()); ++row) {
+    sums[row] = sum += static_cast<uint64_t>(deltas[static_cast<int>(row)]);
+  }
+  return sums;
+}
+
+// A value from a newer minor version reads as the enum's zero.
+template <typename Enum>
+Enum EnumOf(int value, bool (*is_known)(int)) {
+  return static_cast<Enum>(is_known(value) ? value : 0);
+}
+
+template <typename Event>
+void SortByStart(std::vector<Event>& events) {
+  const auto earlier = [](const Event& a, const Event& b) {
+    return std::pair(a.time.start_ns, b.time.end_ns) < std::pair(b.time.start_ns, a.time.end_ns);
+  };
+  if (!std::is_sorted(events.begin(), events.end(), earlier)) {
+    std::stable_sort(events.begin(), events.end(), earlier);
+  }
+}
+
+}  // namespace
+
+EventLoader::EventLoader(Outline& outline, const Filter& filter, Trace& trace)
+    : outline_(outline), filter_(filter), kernel_filter_(filter.kernel), trace_(trace) {
+  // Untouched pages cost nothing, whereas a vector that doubles holds both copies for a moment.
+  uint64_t work = 0;
+  uint64_t calls = 0;
+  for (const Process& process : trace.processes) {
+    work += process.counts.kernels + process.counts.transfers;
+    calls += process.counts.calls;
+  }
+  if (filter.window) return;
+  trace.work.reserve(work);
+  trace.calls.reserve(calls);
+}
+
+void EventLoader::Add(const pb::Chunk& chunk) {
+  const std::optional<uint32_t> process = outline_.ProcessOf(chunk.recording_id());
+  if (!process || (filter_.pid && *filter_.pid != trace_.processes[*process].info.pid)) return;
+  process_ = *process;
+  recording_ = &outline_.recording(process_);
+  // Skips a second copy, and a chunk that was appended since the first pass.
+  if (recording_->sequences.erase(chunk.sequence()) == 0) return;
+  chunk_kernels_.clear();
+  for (const auto& block : chunk.kernels()) AddKernels(block);
+  for (const auto& block : chunk.transfers()) AddTransfers(block);
+  for (const auto& block : chunk.syncs()) AddSyncs(block);
+  for (const auto& block : chunk.calls()) AddCalls(block);
+  for (const auto& block : chunk.ranges()) AddRanges(block, /*are_open=*/false);
+  if (chunk.sequence() == recording_->last_sequence) {
+    for (const auto& block : chunk.open_ranges()) AddRanges(block, /*are_open=*/true);
+  }
+  for (const auto& span : chunk.span()) AddSpan(span);
+  for (const auto& counters : chunk.counters()) AddCounters(counters);
+}
+
+bool EventLoader::TouchesWindow(Interval time) const {
+  return !filter_.window ||
+         (time.end_ns >= filter_.window->start_ns && time.start_ns <= filter_.window->end_ns);
+}
+
+template <typename Visitor, typename... Columns>
+void EventLoader::ForEachRow(const pb::Times& times, Visitor visit, const Columns&... columns) {
+  const int rows = times.duration_ns_size();
+  const auto fits = [rows](const auto& column) { return column.empty() || column.size() == rows; };
+  if (!fits(times.gap_ns()) || !(fits(columns) && ...)) {
+    malformed_ += rows;
+    return;
+  }
+  auto untimed = times.untimed_row().begin();
+  uint64_t end = 0;
+  for (int row = 0; row < rows; ++row) {
+    const uint64_t start = end + static_cast<uint64_t>(At(times.gap_ns(), row));
+    end = start + times.duration_ns(row);
+    if (untimed != times.untimed_row().end() && *untimed == static_cast<uint32_t>(row)) {
+      ++untimed;
+      visit(row, std::optional<Interval>());
+    } else if (end < start || end > kLatestNs) {
+      ++malformed_;
+    } else if (const Interval time{static_cast<int64_t>(start) + recording_->shift_ns,
+                                   static_cast<int64_t>(end) + recording_->shift_ns};
+               TouchesWindow(time)) {
+      visit(row, std::optional(time));
+    }
+  }
+}
+
+void EventLoader::AddKernels(const pb::KernelColumns& block) {
+  if (!WantsDevice(block.stream().device())) return;
+  const uint32_t stream = StreamOf(block.stream());
+  const std::vector<uint64_t> correlations = RunningSums(block.correlation_delta(), block.times());
+  const auto add = [&](int row, std::optional<Interval> time) {
+    const uint32_t kernel = KernelOf(At(block.kernel_id(), row), correlations[row]);
+    if (!wanted_kernels_[kernel]) return;
+    trace_.work.push_back({time.value_or(Interval{}), correlations[row], stream, kernel,
+                           /*is_kernel=*/true, time ? Timing::kTraced : Timing::kUntimed});
+  };
+  ForEachRow(block.times(), add, block.correlation_delta(), block.kernel_id());
+}
+
+void EventLoader::AddTransfers(const pb::TransferColumns& block) {
+  if (!WantsDevice(block.stream().device()) || !filter_.kernel.empty()) return;
+  const uint32_t stream = StreamOf(block.stream());
+  const std::vector<uint64_t> correlations = RunningSums(block.correlation_delta(), block.times());
+  const auto add = [&](int row, std::optional<Interval> time) {
+    trace_.work.push_back({time.value_or(Interval{}), correlations[row], stream,
+                           static_cast<uint32_t>(trace_.transfers.size()), /*is_kernel=*/false,
+                           time ? Timing::kTraced : Timing::kUntimed});
+    trace_.transfers.push_back(
+        {.bytes = At(block.bytes(), row),
+         .kind = EnumOf<TransferKind>(At(block.kind(), row), pb::TransferKind_IsValid),
+         .source = EnumOf<MemoryKind>(At(block.source(), row), pb::MemoryKind_IsValid),
+         .destination = EnumOf<MemoryKind>(At(block.destination(), row), pb::MemoryKind_IsValid),
+         .source_device = At(block.source_device(), row),
+         .destination_device = At(block.destination_device(), row)});
+  };
+  ForEachRow(block.times(), add, block.correlation_delta(), block.kind(), block.bytes(),
+             block.source(), block.destination(), block.source_device(),
+             block.destination_device());
+}
+
+void EventLoader::AddSyncs(const pb::SyncColumns& block) {
+  const std::vector<uint64_t> correlations = RunningSums(block.correlation_delta(), block.times());
+  const auto add = [&](int row, std::optional<Interval> time) {
+    if (!time) return;
+    trace_.syncs.push_back({*time, correlations[row], process_, At(block.stream(), row),
+                            EnumOf<SyncKind>(At(block.kind(), row), pb::SyncKind_IsValid)});
+  };
+  ForEachRow(block.times(), add, block.correlation_delta(), block.kind(), block.stream());
+}
+
+void EventLoader::AddCalls(const pb::CallColumns& block) {
+  const uint32_t thread = ThreadOf(block.thread());
+  const std::vector<uint64_t> correlations = RunningSums(block.correlation_delta(), block.times());
+  const auto add = [&](int row, std::optional<Interval> time) {
+    if (!time) return;
+    trace_.calls.push_back({*time, correlations[row], thread, TextOf(At(block.name_id(), row)),
+                            At(block.result(), row)});
+  };
+  ForEachRow(block.times(), add, block.correlation_delta(), block.name_id(), block.result());
+}
+
+void EventLoader::AddRanges(const pb::RangeColumns& block, bool are_open) {
+  const uint32_t thread = ThreadOf(block.thread());
+  const int64_t recording_start_ns = trace_.processes[process_].info.start_ns;
+  const auto add = [&](int row, std::optional<Interval> time) {
+    if (!time) return;
+    const bool began_earlier = time->start_ns < recording_start_ns;
+    if (began_earlier) time->start_ns = std::min(recording_start_ns, time->end_ns);
+    trace_.ranges.push_back({*time, thread, TextOf(At(block.name_id(), row)),
+                             TextOf(At(block.domain_id(), row)),
+                             EnumOf<RangeStyle>(At(block.style(), row), pb::RangeStyle_IsValid),
+                             are_open || began_earlier});
+  };
+  ForEachRow(block.times(), add, block.name_id(), block.domain_id(), block.style());
+}
+
+// Never filtered by time: the profiler's share of every event that is kept must be known.
+void EventLoader::AddSpan(const pb::Span& span) {
+  if (!IsTimed({span.start_ns(), span.end_ns()}) ||
+      static_cast<uint64_t>(span.end_ns()) > kLatestNs) {
+    ++malformed_;
+    return;
+  }
+  trace_.spans.push_back(
+      {{span.start_ns() + recording_->shift_ns, span.end_ns() + recording_->shift_ns},
+       span.correlation(),
+       ThreadOf(span.thread()),
+       EnumOf<SpanKind>(span.kind(), pb::SpanKind_IsValid)});
+}
+
+void EventLoader::AddCounters(const pb::Counters& counters) {
+  const auto list = recording_->metric_lists.find(counters.metric_list_id());
+  if (list == recording_->metric_lists.end() ||
+      trace_.metric_lists[list->second].size() != static_cast<size_t>(counters.value_size())) {
+    ++malformed_;
+    return;
+  }
+  // Known by name alone until JoinReplays finds the launch.
+  const uint32_t kernel = InternKernel({.name = TextOf(counters.name_id())});
+  trace_.counters.push_back(
+      {.process = process_,
+       .device = counters.device(),
+       .kernel = kernel,
+       .correlation = counters.correlation(),
+       .launch = counters.launch(),
+       .passes = counters.passes(),
+       .method = EnumOf<CounterMethod>(counters.method(), pb::CounterMethod_IsValid),
+       .cache = EnumOf<CacheState>(counters.cache(), pb::CacheState_IsValid),
+       .metric_list = list->second,
+       .values = {counters.value().begin(), counters.value().end()}});
+}
+
+void EventLoader::JoinReplays() {
+  struct Replay {
+    Counters* counters = nullptr;
+    std::optional<Interval> kernel_time{};
+  };
+  absl::flat_hash_map<CallKey, Replay> replays;
+  for (Counters& launch : trace_.counters)
+    replays[{launch.process, launch.correlation}] = {&launch};
+  for (Span& span : trace_.spans) {
+    const auto found = replays.find(trace_.KeyOf(span));
+    if (span.kind != SpanKind::kKernelReplay || found == replays.end()) continue;
+    const double duration = trace_.ValueOf(*found->second.counters, kDurationMetric).value_or(-1);
+    if (duration < 0 || duration > static_cast<double>(span.time.duration_ns())) continue;
+    span.kernel_ns = std::llround(duration);
+    found->second.kernel_time = {span.time.end_ns - span.kernel_ns, span.time.end_ns};
+  }
+  for (GpuWork& item : trace_.work) {
+    const auto found = item.is_kernel ? replays.find(trace_.KeyOf(item)) : replays.end();
+    if (found == replays.end()) continue;
+    found->second.counters->kernel = item.detail;
+    item.time = found->second.kernel_time.value_or(Interval{});
+    item.timing = found->second.kernel_time ? Timing::kReplayed : Timing::kUntimed;
+  }
+  // Only now, since the profiler's time must not depend on what the filter keeps.
+  std::erase_if(trace_.counters, [&](const Counters& launch) {
+    const std::optional<Interval> time = replays[{launch.process, launch.correlation}].kernel_time;
+    return !WantsDevice(launch.device) || !wanted_kernels_[launch.kernel] ||
+           (filter_.window && !(time && TouchesWindow(*time)));
+  });
+  if (!filter_.window) return;
+  std::erase_if(trace_.work, [&](const GpuWork& item) {
+    return item.timing == Timing::kUntimed || !TouchesWindow(item.time);
+  });
+}
+
+void EventLoader::Finish() {
+  JoinReplays();
+  SortByStart(trace_.work);
+  SortByStart(trace_.calls);
+  SortByStart(trace_.syncs);
+  // Ranges are stored as they end, so of two with equal times the outer one comes later.
+  std::reverse(trace_.ranges.begin(), trace_.ranges.end());
+  SortByStart(trace_.ranges);
+  SortByStart(trace_.spans);
+  std::sort(trace_.counters.begin(), trace_.counters.end(), [](const auto& a, const auto& b) {
+    return std::pair(a.process, a.launch) < std::pair(b.process, b.launch);
+  });
+  if (malformed_ > 0) {
+    trace_.file_problems.push_back(absl::StrCat(malformed_, " malformed events were skipped"));
+  }
+}
+
+uint32_t EventLoader::TextOf(uint64_t id) {
+  if (id == 0) return 0;
+  const auto found = recording_->texts.find(id);
+  return found != recording_->texts.end() ? found->second : outline_.InternText(kLostName);
+}
+
+uint32_t EventLoader::ThreadOf(uint32_t id) {
+  const auto [entry, is_new] = threads_.try_emplace({process_, id}, trace_.threads.size());
+  if (is_new) trace_.threads.push_back({process_, id, recording_->thread_names[id]});
+  return entry->second;
+}
+
+uint32_t EventLoader::StreamOf(const pb::Stream& stream) {
+  const StreamKey key{stream.device(), stream.context(), stream.id()};
+  const auto [entry, is_new] =
+      streams_.try_emplace({process_, key.device, key.context, key.id}, trace_.streams.size());
+  if (is_new) trace_.streams.push_back({process_, key});
+  return entry->second;
+}
+
+uint32_t EventLoader::KernelOf(uint64_t id, uint64_t correlation) {
+  const auto code = recording_->code_variants.find(correlation);
+  const uint32_t variant = code != recording_->code_variants.end() ? code->second : 0;
+  const auto [entry, is_new] = chunk_kernels_.try_emplace({id, variant});
+  if (is_new) {
+    const auto found = recording_->kernels.find(id);
+    entry->second =
+        InternKernel(found != recording_->kernels.end()
+                         ? Kernel{TextOf(found->second.name_id), variant, found->second.shape}
+                         : Kernel{.name = outline_.InternText(kLostName)});
+  }
+  return entry->second;
+}
+
+// shared_config_bytes is no part of the identity: CUPTI misreports it for a replayed launch.
+uint32_t EventLoader::InternKernel(const Kernel& kernel) {
+  const LaunchShape& shape = kernel.shape;
+  const KernelKey key{kernel.name,
+                      kernel.code_variant,
+                      shape.grid,
+                      shape.block,
+                      shape.cluster,
+                      {shape.registers_per_thread, shape.static_shared_bytes,
+                       shape.dynamic_shared_bytes, shape.local_bytes_per_thread}};
+  const auto [entry, is_new] = kernels_.try_emplace(key, trace_.kernels.size());
+  if (is_new) {
+    trace_.kernels.push_back(kernel);
+    wanted_kernels_.push_back(kernel_filter_.Matches(trace_.texts[kernel.name]));
+  }
+  uint32_t& config_bytes = trace_.kernels[entry->second].shape.shared_config_bytes;
+  config_bytes = std::max(config_bytes, shape.shared_config_bytes);
+  return entry->second;
+}
+
+}  // namespace klt::viewer

@@ -1,0 +1,66 @@
+// The second of the loader's two passes: columns to events, filtered as they are read.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <cstdint>
+#include <tuple>
+#include <vector>
+
+#include "proto/kernel_name.h"
+#include "proto/trace.pb.h"
+#include "viewer_cli/trace/filter.h"
+#include "viewer_cli/trace/outline.h"
+
+namespace klt::viewer {
+
+class EventLoader {
+ public:
+  EventLoader(Outline& outline, const Filter& filter, Trace& trace);
+
+  void Add(const pb::Chunk& chunk);
+  // Joins counters to their launches, and sorts.
+  void Finish();
+
+ private:
+  using KernelKey = std::tuple<uint32_t, uint32_t, Dim3, Dim3, Dim3, std::array<uint32_t, 4>>;
+
+  void AddKernels(const pb::KernelColumns& block);
+  void AddTransfers(const pb::TransferColumns& block);
+  void AddSyncs(const pb::SyncColumns& block);
+  void AddCalls(const pb::CallColumns& block);
+  void AddRanges(const pb::RangeColumns& block, bool are_open);
+  void AddSpan(const pb::Span& span);
+  void AddCounters(const pb::Counters& counters);
+  void JoinReplays();
+
+  // Calls visit(row, time) for each row that passes the time filter. `time` is nothing if untimed.
+  template <typename Visitor, typename... Columns>
+  void ForEachRow(const pb::Times& times, Visitor visit, const Columns&... columns);
+  bool TouchesWindow(Interval time) const;
+  bool WantsDevice(uint32_t device) const { return filter_.device.value_or(device) == device; }
+
+  uint32_t TextOf(uint64_t id);
+  uint32_t ThreadOf(uint32_t id);
+  uint32_t StreamOf(const pb::Stream& stream);
+  uint32_t KernelOf(uint64_t id, uint64_t correlation);
+  uint32_t InternKernel(const Kernel& kernel);
+
+  Outline& outline_;
+  const Filter& filter_;
+  const KernelFilter kernel_filter_;
+  Trace& trace_;
+
+  // Of the chunk in hand.
+  uint32_t process_ = 0;
+  Recording* recording_ = nullptr;
+  absl::flat_hash_map<std::pair<uint64_t, uint32_t>, uint32_t> chunk_kernels_;
+
+  absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint32_t> threads_;
+  absl::flat_hash_map<std::array<uint32_t, 4>, uint32_t> streams_;
+  absl::flat_hash_map<KernelKey, uint32_t> kernels_;
+  std::vector<bool> wanted_kernels_;
+  uint64_t malformed_ = 0;
+};
+
+}  // namespace klt::viewer

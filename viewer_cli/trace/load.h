@@ -1,0 +1,19 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <string>
+#include <vector>
+
+#include "viewer_cli/trace/filter.h"
+#include "viewer_cli/trace/trace.h"
+
+namespace klt::viewer {
+
+// Reads any number of files as one trace. The filter's kernel pattern must be valid.
+absl::StatusOr<Trace> LoadTrace(const std::vector<std::string>& paths, const Filter& filter = {});
+
+// The processes with their devices, counts and losses, but no events: for files of any size.
+absl::StatusOr<Trace> LoadOutline(const std::vector<std::string>& paths);
+
+}  // namespace klt::viewer

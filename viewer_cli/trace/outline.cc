@@ -1,0 +1,167 @@
+#include "viewer_cli/trace/outline.h"
+
+#include <algorithm>
+
+#include "proto/trace.pb.h"
+
+namespace klt::viewer {
+namespace {
+
+// Far beyond any real clock, and small enough that sums and differences of times cannot overflow.
+constexpr int64_t kLatestClockNs = int64_t{1} << 61;
+
+int64_t Plausible(int64_t ns) { return std::clamp<int64_t>(ns, 0, kLatestClockNs); }
+
+Dim3 Dimensions(const google::protobuf::RepeatedField<uint32_t>& values) {
+  Dim3 dimensions{};
+  std::copy_n(values.begin(), std::min(values.size(), 3), dimensions.begin());
+  return dimensions;
+}
+
+ProcessInfo InfoOf(const pb::Process& process) {
+  return {.pid = process.pid(),
+          .parent_pid = process.parent_pid(),
+          .host = process.host(),
+          .clock_domain = process.clock_domain(),
+          .arguments = {process.argument().begin(), process.argument().end()},
+          .environment = {process.environment().begin(), process.environment().end()},
+          .options = process.options(),
+          .producer = process.producer(),
+          .start_ns = Plausible(process.start_ns()),
+          .cupti_version = process.cupti_version(),
+          .driver_version = process.driver_version()};
+}
+
+// Chunks may come in any order, so an entry that knows less never replaces one that knows more.
+void AddDescription(const pb::Chunk& chunk, Process& process) {
+  if (chunk.has_process() && chunk.process().cupti_version() >= process.info.cupti_version) {
+    process.info = InfoOf(chunk.process());
+  }
+  for (const pb::Device& entry : chunk.device()) {
+    DeviceInfo& device = process.devices[entry.index()];
+    device.index = entry.index();
+    if (!entry.name().empty()) device.name = entry.name();
+    if (!entry.chip().empty()) device.chip = entry.chip();
+    device.memory_bytes = std::max(device.memory_bytes, entry.memory_bytes());
+    device.attributes.insert(entry.attribute().begin(), entry.attribute().end());
+  }
+  for (const pb::Notice& entry : chunk.notice()) {
+    const Notice notice{entry.code(), entry.message()};
+    if (std::find(process.notices.begin(), process.notices.end(), notice) ==
+        process.notices.end()) {
+      process.notices.push_back(notice);
+    }
+  }
+  for (const pb::Loss& loss : chunk.loss()) {
+    uint64_t& count = process.losses[loss.name()];
+    count = std::max(count, loss.count());
+  }
+  process.complete = process.complete || chunk.last();
+  process.minor_version = chunk.minor_version();
+  process.end_ns = std::max(process.end_ns, Plausible(chunk.clock().monotonic_ns()));
+}
+
+template <typename Blocks>
+uint64_t CountRows(const Blocks& blocks, uint64_t& untimed) {
+  uint64_t rows = 0;
+  for (const auto& block : blocks) {
+    rows += block.times().duration_ns_size();
+    untimed += block.times().untimed_row_size();
+  }
+  return rows;
+}
+
+}  // namespace
+
+Outline::Outline(Trace& trace) : trace_(trace) { InternText(""); }
+
+uint32_t Outline::InternText(const std::string& text) {
+  const auto [entry, is_new] = texts_.try_emplace(text, trace_.texts.size());
+  if (is_new) trace_.texts.push_back(text);
+  return entry->second;
+}
+
+std::optional<uint32_t> Outline::ProcessOf(uint64_t recording_id) const {
+  const auto found = processes_.find(recording_id);
+  return found == processes_.end() ? std::nullopt : std::optional(found->second);
+}
+
+void Outline::Add(const pb::Chunk& chunk) {
+  const auto [entry, is_new] = processes_.try_emplace(chunk.recording_id(), recordings_.size());
+  if (is_new) {
+    recordings_.push_back({.first_clock = {Plausible(chunk.clock().monotonic_ns()),
+                                           Plausible(chunk.clock().unix_ns())}});
+    // Stands in if the chunks that describe the process were lost.
+    trace_.processes.emplace_back().info.start_ns =
+        Plausible(chunk.start_ns() != 0 ? chunk.start_ns() : chunk.clock().monotonic_ns());
+  }
+  Recording& recording = recordings_[entry->second];
+  Process& process = trace_.processes[entry->second];
+  if (!recording.sequences.insert(chunk.sequence()).second) return;
+  recording.last_sequence = std::max(recording.last_sequence, chunk.sequence());
+  AddDescription(chunk, process);
+  AddDefinitions(chunk, recording);
+
+  EventCounts& counts = process.counts;
+  counts.kernels += CountRows(chunk.kernels(), recording.untimed_kernels);
+  counts.transfers += CountRows(chunk.transfers(), counts.untimed);
+  counts.syncs += CountRows(chunk.syncs(), counts.untimed);
+  counts.calls += CountRows(chunk.calls(), counts.untimed);
+  counts.ranges += CountRows(chunk.ranges(), counts.untimed);
+  counts.counters += chunk.counters_size();
+}
+
+void Outline::AddDefinitions(const pb::Chunk& chunk, Recording& recording) {
+  for (const pb::Text& text : chunk.text()) recording.texts[text.id()] = InternText(text.text());
+  for (const pb::Kernel& kernel : chunk.kernel()) {
+    recording.kernels[kernel.id()] = {kernel.name_id(),
+                                      {.grid = Dimensions(kernel.grid()),
+                                       .block = Dimensions(kernel.block()),
+                                       .cluster = Dimensions(kernel.cluster()),
+                                       .registers_per_thread = kernel.registers_per_thread(),
+                                       .static_shared_bytes = kernel.static_shared_bytes(),
+                                       .dynamic_shared_bytes = kernel.dynamic_shared_bytes(),
+                                       .local_bytes_per_thread = kernel.local_bytes_per_thread(),
+                                       .shared_config_bytes = kernel.shared_config_bytes()}};
+  }
+  for (const pb::MetricList& list : chunk.metric_list()) {
+    if (!recording.metric_lists.try_emplace(list.id(), trace_.metric_lists.size()).second) continue;
+    std::vector<MetricInfo>& metrics = trace_.metric_lists.emplace_back();
+    for (const pb::Metric& metric : list.metric())
+      metrics.push_back({metric.name(), metric.unit()});
+  }
+  for (const pb::ThreadName& name : chunk.thread_name()) {
+    recording.thread_names[name.thread()] = name.name();
+  }
+  for (const pb::CodeVariant& code : chunk.code_variant()) {
+    recording.code_variants[code.correlation()] = code.variant();
+  }
+}
+
+void Outline::Finish() {
+  // Processes of one host share a clock exactly, so one offset to Unix time serves them all.
+  absl::flat_hash_map<uint64_t, int64_t> unix_offsets;
+  int64_t origin_ns = INT64_MAX;
+  for (size_t i = 0; i < recordings_.size(); ++i) {
+    Recording& recording = recordings_[i];
+    const ProcessInfo& info = trace_.processes[i].info;
+    recording.shift_ns = recording.first_clock.unix_ns - recording.first_clock.monotonic_ns;
+    if (info.clock_domain != 0) {
+      recording.shift_ns =
+          unix_offsets.try_emplace(info.clock_domain, recording.shift_ns).first->second;
+    }
+    origin_ns = std::min(origin_ns, info.start_ns + recording.shift_ns);
+  }
+  for (size_t i = 0; i < recordings_.size(); ++i) {
+    Recording& recording = recordings_[i];
+    Process& process = trace_.processes[i];
+    recording.shift_ns -= origin_ns;
+    process.info.start_ns += recording.shift_ns;
+    process.end_ns += recording.shift_ns;
+    process.lost_chunks = recording.last_sequence + 1 - recording.sequences.size();
+    process.counts.untimed +=
+        recording.untimed_kernels - std::min(recording.untimed_kernels, process.counts.counters);
+  }
+}
+
+}  // namespace klt::viewer

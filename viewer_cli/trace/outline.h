@@ -1,0 +1,60 @@
+// The first of the loader's two passes: all that a trace says besides its columns of events. A
+// definition may come after its use when a chunk was lost, so events wait for the second pass.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+
+#include <cstdint>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "viewer_cli/trace/chunk_reader.h"
+#include "viewer_cli/trace/trace.h"
+
+namespace klt::viewer {
+
+// What the second pass needs of one recording. Its index is that of its Process.
+struct Recording {
+  struct KernelDefinition {
+    uint64_t name_id = 0;
+    LaunchShape shape{};
+  };
+
+  absl::flat_hash_set<uint64_t> sequences{};
+  uint64_t last_sequence = 0;
+  ClockSnapshot first_clock{};
+  int64_t shift_ns = 0;  // From the recording's clock to the trace's.
+  absl::flat_hash_map<uint64_t, uint32_t> texts{};
+  absl::flat_hash_map<uint64_t, KernelDefinition> kernels{};
+  absl::flat_hash_map<uint64_t, uint32_t> metric_lists{};
+  absl::flat_hash_map<uint32_t, std::string> thread_names{};
+  absl::flat_hash_map<uint64_t, uint32_t> code_variants{};  // By correlation.
+  uint64_t untimed_kernels = 0;
+};
+
+class Outline {
+ public:
+  explicit Outline(Trace& trace);
+
+  void Add(const pb::Chunk& chunk);
+  // Puts all recordings on one clock.
+  void Finish();
+
+  // Nothing for a recording that began after the first pass.
+  std::optional<uint32_t> ProcessOf(uint64_t recording_id) const;
+  Recording& recording(uint32_t process) { return recordings_[process]; }
+
+  uint32_t InternText(const std::string& text);
+
+ private:
+  void AddDefinitions(const pb::Chunk& chunk, Recording& recording);
+
+  Trace& trace_;
+  std::vector<Recording> recordings_;
+  absl::flat_hash_map<uint64_t, uint32_t> processes_;
+  absl::flat_hash_map<std::string, uint32_t> texts_;
+};
+
+}  // namespace klt::viewer

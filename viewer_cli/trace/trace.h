@@ -1,0 +1,156 @@
+// A trace in memory. Events refer to each other by index into Trace's vectors. Times are
+// nanoseconds from the start of the earliest recording.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "proto/events.h"
+#include "proto/notices.h"
+
+namespace klt::viewer {
+
+struct EventCounts {
+  uint64_t kernels = 0;
+  uint64_t transfers = 0;
+  uint64_t syncs = 0;
+  uint64_t calls = 0;
+  uint64_t ranges = 0;
+  uint64_t counters = 0;
+  uint64_t untimed = 0;  // Without replayed launches, whose counters give their time.
+
+  uint64_t total() const { return kernels + transfers + syncs + calls + ranges + counters; }
+};
+
+// One recording. The counts are of the whole recording, whatever was filtered out.
+struct Process {
+  ProcessInfo info{};
+  uint32_t minor_version = 0;
+  int64_t end_ns = 0;
+  bool complete = false;
+  uint64_t lost_chunks = 0;
+  EventCounts counts{};
+  std::map<uint32_t, DeviceInfo> devices{};
+  std::vector<Notice> notices{};
+  std::map<std::string, uint64_t> losses{};
+};
+
+struct Thread {
+  uint32_t process = 0;
+  uint32_t id = 0;
+  std::string name{};
+};
+
+struct Stream {
+  uint32_t process = 0;
+  StreamKey key{};
+};
+
+// A distinct kernel: name, code and launch shape.
+struct Kernel {
+  uint32_t name = 0;
+  uint32_t code_variant = 0;
+  LaunchShape shape{};
+};
+
+enum class Timing : uint8_t {
+  kTraced,
+  kReplayed,  // The duration is the counters'; it is placed at the end of its replay.
+  kUntimed,   // It ran, and `time` means nothing.
+};
+
+struct GpuWork {
+  Interval time{};
+  uint64_t correlation = 0;
+  uint32_t stream = 0;
+  uint32_t detail = 0;  // Into Trace::kernels if is_kernel, else into Trace::transfers.
+  bool is_kernel = false;
+  Timing timing = Timing::kTraced;
+};
+
+struct Call {
+  Interval time{};
+  uint64_t correlation = 0;
+  uint32_t thread = 0;
+  uint32_t name = 0;
+  uint32_t result = 0;
+};
+
+struct Sync {
+  Interval time{};
+  uint64_t correlation = 0;
+  uint32_t process = 0;
+  uint32_t stream_id = 0;
+  SyncKind kind = SyncKind::kUnknown;
+};
+
+struct Range {
+  Interval time{};
+  uint32_t thread = 0;
+  uint32_t name = 0;
+  uint32_t domain = 0;
+  RangeStyle style = RangeStyle::kPushPop;
+  bool is_cut = false;  // It began before the recording did, or had not ended with it.
+};
+
+struct Span {
+  Interval time{};
+  uint64_t correlation = 0;
+  uint32_t thread = 0;
+  SpanKind kind = SpanKind::kUnknown;
+  int64_t kernel_ns = 0;  // Of a replay: the one run that the program itself asked for.
+};
+
+struct Counters {
+  uint32_t process = 0;
+  uint32_t device = 0;
+  uint32_t kernel = 0;
+  uint64_t correlation = 0;
+  uint64_t launch = 0;
+  uint32_t passes = 0;
+  CounterMethod method = CounterMethod::kUnknown;
+  CacheState cache = CacheState::kUnknown;
+  uint32_t metric_list = 0;
+  std::vector<double> values{};
+};
+
+// Names a call, and the GPU work that it submitted, across processes.
+using CallKey = std::pair<uint32_t, uint64_t>;
+
+struct Trace {
+  std::vector<std::string> texts{};  // Each distinct text once; the first is empty.
+  std::vector<Process> processes{};
+  std::vector<Thread> threads{};
+  std::vector<Stream> streams{};
+  std::vector<Kernel> kernels{};
+  std::vector<Transfer> transfers{};
+  std::vector<std::vector<MetricInfo>> metric_lists{};
+
+  // By start; a range comes before those inside it.
+  std::vector<GpuWork> work{};
+  std::vector<Call> calls{};
+  std::vector<Sync> syncs{};
+  std::vector<Range> ranges{};
+  std::vector<Span> spans{};
+  std::vector<Counters> counters{};  // By process and launch.
+
+  bool is_filtered = false;
+  std::optional<Interval> window{};          // What a time filter asked for.
+  std::vector<std::string> file_problems{};  // Damage, and part files that were not read.
+
+  const std::string& KernelName(uint32_t kernel) const { return texts[kernels[kernel].name]; }
+  CallKey KeyOf(const GpuWork& item) const {
+    return {streams[item.stream].process, item.correlation};
+  }
+  CallKey KeyOf(const Call& call) const { return {threads[call.thread].process, call.correlation}; }
+  CallKey KeyOf(const Span& span) const { return {threads[span.thread].process, span.correlation}; }
+
+  // Nothing if the metric was not taken, or the GPU gave no value.
+  std::optional<double> ValueOf(const Counters& launch, std::string_view metric) const;
+};
+
+}  // namespace klt::viewer
