@@ -35,11 +35,18 @@ bool NamesThisLibrary(const char* variable) {
   return false;
 }
 
+// With the C library's setenv. bash has its own, and calling that before its main hides the rest of
+// the environment from getenv.
+bool SetVariable(const char* variable, const std::string& value, bool overwrite) {
+  const auto set = reinterpret_cast<decltype(&setenv)>(dlsym(RTLD_NEXT, "setenv"));
+  return (set != nullptr ? set : setenv)(variable, value.c_str(), overwrite ? 1 : 0) == 0;
+}
+
 // Returns false if the variable names another tool.
 bool Claim(const char* variable) {
   const char* value = std::getenv(variable);
   if (value != nullptr && *value != '\0') return NamesThisLibrary(variable);
-  return setenv(variable, PathOfThisLibrary().c_str(), /*overwrite=*/1) == 0;
+  return SetVariable(variable, PathOfThisLibrary(), /*overwrite=*/true);
 }
 
 void OnLoad() {
@@ -53,7 +60,7 @@ void OnLoad() {
     Say("not recording: " + OtherInjectionMessage(other != nullptr ? other : ""));
     return;
   }
-  setenv(kRunVariable, Hex(RandomId()).c_str(), /*overwrite=*/0);
+  SetVariable(kRunVariable, Hex(RandomId()), /*overwrite=*/false);
   agent.RecordWholeProcess();
 }
 

@@ -7,7 +7,9 @@
 
 #include <array>
 #include <cerrno>
+#include <chrono>
 #include <filesystem>
+#include <thread>
 #include <utility>
 
 #include "cupti_agent/writer/host.h"
@@ -29,6 +31,36 @@ constexpr mode_t kFileMode = 0666;
   throw Failure(notice::kOutputFailed, CannotWriteMessage(path, errno));
 }
 
+// For what another process is about to do, and so never for long.
+template <typename Condition>
+void WaitBrieflyUntil(Condition condition) {
+  const int64_t deadline_ns = NowNs() + 2'000'000'000;
+  while (!condition() && NowNs() < deadline_ns) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
+
+// A job's ranks start together. Without turns, one would replace the file that another has just
+// created. Where the folder cannot be locked, they go on without.
+class TurnAtFolder {
+ public:
+  explicit TurnAtFolder(const std::string& path)
+      : descriptor_(open(fs::path(path).replace_filename(".").c_str(), O_RDONLY | O_CLOEXEC)) {
+    WaitBrieflyUntil(
+        [this] { return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; });
+  }
+  ~TurnAtFolder() {
+    if (descriptor_ < 0) return;
+    flock(descriptor_, LOCK_UN);  // Closing would not do it if another thread has forked.
+    close(descriptor_);
+  }
+  TurnAtFolder(const TurnAtFolder&) = delete;
+  TurnAtFolder& operator=(const TurnAtFolder&) = delete;
+
+ private:
+  const int descriptor_;
+};
+
 struct Occupant {
   bool is_being_written = false;
   std::optional<uint64_t> run_id{};
@@ -37,11 +69,15 @@ struct Occupant {
 Occupant InspectOccupant(const std::string& path) {
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return {};
-  std::array<char, 128> head{};
-  const ssize_t size = std::max<ssize_t>(read(descriptor, head.data(), head.size()), 0);
-  const Occupant occupant{
-      .is_being_written = flock(descriptor, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK,
-      .run_id = PeekRunId({head.data(), static_cast<size_t>(size)})};
+  Occupant occupant;
+  // A file that was created a moment ago does not have its first chunk yet.
+  WaitBrieflyUntil([&] {
+    occupant.is_being_written = flock(descriptor, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    std::array<char, 128> head{};
+    const ssize_t size = std::max<ssize_t>(pread(descriptor, head.data(), head.size(), 0), 0);
+    occupant.run_id = PeekRunId({head.data(), static_cast<size_t>(size)});
+    return size > 0 || !occupant.is_being_written;
+  });
   close(descriptor);
   return occupant;
 }
@@ -60,6 +96,7 @@ std::unique_ptr<OutputFile> OutputFile::CreatePart(const Request& request) {
 
 std::unique_ptr<OutputFile> OutputFile::Create(const Request& request) {
   const std::string& path = request.path;
+  const TurnAtFolder turn(path);
   int descriptor = open(path.c_str(), kCreateFlags, kFileMode);
   if (descriptor < 0 && errno != EEXIST) CannotWrite(path);
   std::error_code ignored;

@@ -94,6 +94,19 @@ TEST_F(Process, ChildrenWritePartsOfTheirOwn) {
   }
 }
 
+TEST_F(Process, RanksThatAShellStartsTogetherShareOneTrace) {
+  for (int round = 0; round < 10; ++round) {
+    const std::string shell = round % 2 == 0 ? "bash" : "sh";
+    const Outcome outcome =
+        Run("KERNELIGHT_OPTIONS='-q -f -o t.klt' LD_PRELOAD=$AGENT " + shell +
+            " -c 'for rank in 0 1 2 3 4 5 6 7; do fake_program launch:k & done; wait'");
+    ASSERT_THAT(outcome, FieldsAre(0, "", "")) << shell;
+    const std::vector<PartFile> parts = FindParts(box / "t.klt");
+    EXPECT_EQ(parts.size(), 7);
+    EXPECT_THAT(parts, testing::Each(FieldsAre(_, Load().trace->chunk(0).run_id())));
+  }
+}
+
 TEST_F(Process, UnderTheLauncherWritesAPartAndLeavesTheVerdictToIt) {
   const Outcome outcome = Run(Preloaded(
       "-k other", "launch:k", "KERNELIGHT_LAUNCHER_OUTPUT=$PWD/joined.klt KERNELIGHT_RUN=2a"));
