@@ -34,6 +34,13 @@ TEST_F(Counters, AreTakenOncePerNameCodeAndShape) {
   }
 }
 
+TEST_F(Counters, AreTakenAgainWhenAHandleIsReusedForNewCode) {
+  const Recording recording =
+      Record("--set basic", "repeat:2 [ load:tuned launch:tuned launch:tuned unload ]");
+  EXPECT_THAT(Replayed(recording), ElementsAre(0, 2));
+  EXPECT_THAT(recording.code_variants, ElementsAre(Pair(_, 1), Pair(_, 1)));
+}
+
 TEST_F(Counters, FollowTheFilterSkipAndCount) {
   const std::string steps = "repeat:3 [ launch:_Z4gemmPf launch:_Z9gemm_tailPf launch:relu ]";
   const std::vector<std::pair<std::string, std::vector<uint64_t>>> cases = {

@@ -71,6 +71,13 @@ TEST_F(Faults, AnyStepOfStartingToTraceFails) {
   }
 }
 
+TEST_F(Faults, CuptiShutsDown) {
+  const Outcome outcome = Run(Preloaded("", "init push:r fatal pop exit:3"));
+  EXPECT_EQ(outcome.status, 3);
+  EXPECT_THAT(outcome.err, HasSubstr("CUPTI shut down (out of luck)"));
+  ExpectTrace("tracing_failed", 0);
+}
+
 TEST_F(Faults, AnotherProfilerHoldsCupti) {
   EXPECT_THAT(Provoke("", "FAKE_CUPTI_HOLDER=Kineto"),
               AllOf(HasSubstr("another profiler"), HasSubstr("'Kineto'")));

@@ -80,7 +80,6 @@ TEST_F(Process, ForkedAfterCudaStartedStaysOutOfTheTrace) {
 }
 
 TEST_F(Process, ChildrenWritePartsOfTheirOwn) {
-  // The parent has opened the file, and has perhaps not yet written to it.
   for (const char* steps : {"mark:m fork [ launch:child ] launch:parent",
                             "launch:parent 'shell:fake_program launch:child'"}) {
     SCOPED_TRACE(steps);

@@ -96,6 +96,10 @@ CUresult BeginCapture(uint32_t stream);
 CUresult EndCapture();
 CUresult LaunchGraph();  // The one captured last.
 CUresult ResetDevice();
+// There is one module. A function that is loaded again gets its old handle, as it may on a GPU.
+CUresult LoadFunction(const std::string& name);
+CUresult UnloadModule();
+void RaiseFatalError();           // CUPTI's notice that it has shut down.
 void SetDevice(uint32_t device);  // For all threads.
 
 }  // namespace klt::fake

@@ -8,6 +8,7 @@
 //   copy:h2d|d2h|d2d|peer[,...]    keys: bytes, pinned=1
 //   memset:BYTES[,...]             all three also take stream (7), us (10) and driver=1
 //   init   malloc   last_error   sync[:STREAM]   device:N   reset
+//   load:SYMBOL   unload           fatal (CUPTI shuts down)
 //   capture[:STREAM] [ STEPS ]     graph (launches what was captured last)
 // NVTX
 //   push:TEXT   pop   start:TEXT   end (the last started)   mark:TEXT   name_thread:TEXT
@@ -196,6 +197,9 @@ const auto& kActions = *new std::map<std::string, void (*)(S)>{
      [](S s) { Check(s.value.empty() ? SynchronizeDevice() : SynchronizeStream(s.number())); }},
     {"device", [](S s) { SetDevice(s.number()); }},
     {"reset", [](S) { Check(ResetDevice()); }},
+    {"load", [](S s) { Check(LoadFunction(s.value)); }},
+    {"unload", [](S) { Check(UnloadModule()); }},
+    {"fatal", [](S) { RaiseFatalError(); }},
     {"capture",
      [](S s) {
        Check(BeginCapture(s.number(7)));

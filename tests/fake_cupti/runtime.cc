@@ -191,6 +191,8 @@ cuLaunchKernel_params LaunchParams(const Work& work) {
           .extra = nullptr};
 }
 
+CUmodule TheModule() { return reinterpret_cast<CUmodule>(&TheGpu()); }
+
 CUresult Succeed() { return CUDA_SUCCESS; }
 
 }  // namespace
@@ -258,6 +260,22 @@ CUresult ResetDevice() {
     CurrentContext()->created = false;
     return CUDA_SUCCESS;
   });
+}
+
+CUresult LoadFunction(const std::string& name) {
+  CUfunction function = LaunchParams({.name = name}).f;
+  const cuModuleGetFunction_params params{&function, TheModule(), name.c_str()};
+  return Make({0, DRIVER(cuModuleGetFunction), &params}, Succeed);
+}
+
+CUresult UnloadModule() {
+  const cuModuleUnload_params params{TheModule()};
+  return Make({0, DRIVER(cuModuleUnload), &params}, Succeed);
+}
+
+void RaiseFatalError() {
+  const CUpti_StateData data{.notification = {CUPTI_ERROR_UNKNOWN, "out of luck"}};
+  Notify(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &data);
 }
 
 }  // namespace klt::fake
