@@ -53,9 +53,11 @@ TEST_F(Tracing, TiesAKernelToItsCallAndDescribesItsDevice) {
   const uint32_t main_thread = recording.process.pid();
   EXPECT_THAT(recording.calls, ElementsAre(FieldsAre(main_thread, _, kernel.work.correlation,
                                                      "cudaLaunchKernel", 0)));
+  // One for the rest of cuInit, and one for the context.
+  const auto startup = FieldsAre(SpanKind::kCudaStartup, main_thread, _, 0);
   EXPECT_THAT(recording.spans,
-              UnorderedElementsAre(FieldsAre(SpanKind::kProfilerSetup, main_thread, _, 0),
-                                   FieldsAre(SpanKind::kCudaStartup, main_thread, _, 0)));
+              UnorderedElementsAre(FieldsAre(SpanKind::kProfilerSetup, main_thread, _, 0), startup,
+                                   startup));
   EXPECT_EQ(recording.devices.at(1).name(), "Fake H100");
   EXPECT_EQ(recording.devices.at(1).attribute().at(16), 132);
   EXPECT_EQ(recording.process.cupti_version(), 130001);

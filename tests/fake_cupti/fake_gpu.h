@@ -82,6 +82,7 @@ class Tool {
   virtual void Record(const CUpti_ActivitySynchronization2& sync) = 0;
 };
 void Attach(Tool* tool);
+void NotifyOfContext(CUpti_CallbackIdResource id, CUcontext context);
 
 uint32_t DeviceOf(CUcontext context);
 

@@ -63,12 +63,6 @@ void Notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) 
   if (Tool* tool = TheGpu().tool) tool->Notify(domain, id, data);
 }
 
-void NotifyOfContext(CUpti_CallbackIdResource id, CUcontext context) {
-  CUpti_ResourceData data{};
-  data.context = context;
-  Notify(CUPTI_CB_DOMAIN_RESOURCE, id, &data);
-}
-
 CUresult WithCallbacks(const Call& call, const std::function<CUresult()>& body) {
   CUresult result = CUDA_SUCCESS;
   CUpti_CallbackData data{};
@@ -196,6 +190,12 @@ CUmodule TheModule() { return reinterpret_cast<CUmodule>(&TheGpu()); }
 CUresult Succeed() { return CUDA_SUCCESS; }
 
 }  // namespace
+
+void NotifyOfContext(CUpti_CallbackIdResource id, CUcontext context) {
+  CUpti_ResourceData data{};
+  data.context = context;
+  Notify(CUPTI_CB_DOMAIN_RESOURCE, id, &data);
+}
 
 void Attach(Tool* tool) { TheGpu().tool = tool; }
 uint32_t DeviceOf(CUcontext context) { return context->device; }
