@@ -13,5 +13,7 @@ Table CounterSummary(const Trace& trace);
 
 // One row for each metric of each profiled launch, in base units.
 Table RawCounters(const Trace& trace);
+// The same rows for reading: a table for each launch.
+std::vector<Table> RawCountersByLaunch(const Trace& trace);
 
 }  // namespace klt::viewer

@@ -7,14 +7,20 @@
 namespace klt::viewer {
 namespace {
 
-Command Showing(Table (*analyze)(const Trace&), Command command) {
+std::vector<Table> Summary(const Trace& trace, const Output&) { return {CounterSummary(trace)}; }
+
+std::vector<Table> Raw(const Trace& trace, const Output& output) {
+  return output.is_table() ? RawCountersByLaunch(trace) : std::vector{RawCounters(trace)};
+}
+
+Command Showing(std::vector<Table> (*analyze)(const Trace&, const Output&), Command command) {
   const auto options = std::make_shared<Reading>();
   command.usage = "FILE... [OPTIONS]";
   command.flags = options->FlagsWith({});
   command.run = [options, analyze]() -> Outcome {
     const absl::StatusOr<Trace> trace = options->LoadCounters();
     if (!trace.ok()) return trace.status();
-    return options->Print({analyze(*trace)});
+    return options->Print(analyze(*trace, *options));
   };
   return command;
 }
@@ -23,17 +29,15 @@ Command Showing(Table (*analyze)(const Trace&), Command command) {
 
 Command CountersCommand() {
   return Showing(
-      CounterSummary,
-      {.name = "counters",
-       .summary = "Show what limits each kernel, with its headline counters",
-       .examples = {"counters app.klt", "counters app.klt -k regex:gemm --format json"}});
+      Summary, {.name = "counters",
+                .summary = "Show what limits each kernel, with its headline counters",
+                .examples = {"counters app.klt", "counters app.klt -k regex:gemm --format json"}});
 }
 
 Command RawCommand() {
-  return Showing(RawCounters,
-                 {.name = "raw",
-                  .summary = "List every metric of every profiled launch, in base units",
-                  .examples = {"raw app.klt -k matmul_tiled", "raw app.klt --format csv"}});
+  return Showing(Raw, {.name = "raw",
+                       .summary = "List every metric of every profiled launch, in base units",
+                       .examples = {"raw app.klt -k matmul_tiled", "raw app.klt --format csv"}});
 }
 
 }  // namespace klt::viewer

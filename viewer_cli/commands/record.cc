@@ -98,8 +98,9 @@ Outcome Record(const std::vector<std::string>& words) {
       return absl::InvalidArgumentError(
           "name the program to record, as in: kernelight record -o app.klt -- ./app");
     }
-    const std::vector<std::string> option_words(
-        words.begin(), words.end() - static_cast<ptrdiff_t>(command.program.size()));
+    std::vector<std::string> option_words = words;
+    option_words.resize(words.size() - command.program.size());
+    std::erase(option_words, "--");
     return Launch(command, option_words,
                   RunOutput(ExpandOutputPattern(command.options.output), command.options.force));
   } catch (const Failure& failure) {

@@ -51,6 +51,14 @@ std::string WithoutNoise(const std::string& name) {
   return WithoutScopes(text);
 }
 
+// Generated names, such as cuBLAS's, share long beginnings and differ at both ends.
+std::string WithoutMiddle(const std::string& name, size_t width) {
+  const size_t tail = width / 3;
+  if (DisplayWidth(name) <= width || DisplayWidth(name) != name.size())
+    return Truncate(name, width);
+  return Truncate(name, width - tail) + name.substr(name.size() - tail);
+}
+
 }  // namespace
 
 std::string ShortKernelName(std::string_view symbol, size_t width) {
@@ -61,7 +69,7 @@ std::string ShortKernelName(std::string_view symbol, size_t width) {
     const std::string shallower = Collapse(name, '<', '>', depth, "…");
     if (depth == kDeepestArguments || DisplayWidth(shallower) <= width) name = shallower;
   }
-  return Truncate(name, width);
+  return name.find('<') == std::string::npos ? WithoutMiddle(name, width) : Truncate(name, width);
 }
 
 }  // namespace klt::viewer

@@ -7,7 +7,7 @@
 namespace klt::viewer {
 
 // A kernel's printable name in at most `width` cells. It gives up, in turn, the scopes and lambda
-// noise, then the deeper template arguments, then the end.
+// noise, then the deeper template arguments, then the end, or the middle of a plain name.
 std::string ShortKernelName(std::string_view symbol, size_t width);
 
 }  // namespace klt::viewer

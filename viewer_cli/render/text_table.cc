@@ -70,13 +70,13 @@ std::vector<TextColumn> TextColumns(const Table& table) {
   std::vector<TextColumn> columns;
   for (size_t i = 0; i < table.columns.size(); ++i) {
     if (table.columns[i].title.empty()) continue;
-    TextColumn text{.column = table.columns[i], .width = DisplayWidth(table.columns[i].title)};
+    TextColumn text{.column = table.columns[i]};
+    text.column.title = Printable(text.column.title);  // It may be a metric's name from the file.
+    text.width = DisplayWidth(text.column.title);
     bool has_value = false;
     for (const std::vector<Cell>& row : table.rows) {
-      const bool is_missing = std::holds_alternative<std::monostate>(row[i]);
-      has_value = has_value || !is_missing;
-      const bool is_mark = Trim(text.column.title).empty();
-      text.cells.push_back(is_missing && is_mark ? "" : CellText(row[i], text.column.kind));
+      has_value = has_value || !std::holds_alternative<std::monostate>(row[i]);
+      text.cells.push_back(CellText(row[i], text.column.kind));
     }
     for (const std::string& cell : text.Fitted(kUnlimited)) {
       text.width = std::max(text.width, DisplayWidth(cell));
@@ -173,7 +173,7 @@ void WriteRecords(const std::vector<TextColumn>& columns, const Terminal& termin
 }  // namespace
 
 void WriteText(const Table& table, const Terminal& terminal, std::ostream& out) {
-  if (!table.title.empty()) out << terminal.Bold(table.title) << '\n';
+  if (!table.title.empty()) out << terminal.Bold(Printable(table.title)) << '\n';
   std::vector<TextColumn> columns = TextColumns(table);
   if (columns.empty()) {
     out << "None.\n";
