@@ -98,7 +98,7 @@ std::optional<MetricDescription> MetricCatalog::Find(const std::string& name) co
 }
 
 CounterConfig MetricCatalog::Configure(std::span<const char*> names) {
-  // One call for all: each call schedules passes of its own (34 against 9 for the basic set).
+  // One call for all: each call schedules passes of its own, which takes four times as many.
   auto add = KLT_CUPTI_PARAMS(CUpti_Profiler_Host_ConfigAddMetrics_Params);
   add.pHostObject = host_;
   add.ppMetricNames = names.data();

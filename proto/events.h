@@ -82,6 +82,7 @@ struct StreamKey {
   uint32_t context = 0;
   uint32_t id = 0;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 sees a 0 in the generated comparison.
   std::strong_ordering operator<=>(const StreamKey&) const = default;
 };
 

@@ -14,6 +14,7 @@ endfunction()
 
 add_subdirectory(support)
 add_subdirectory(format)
+add_subdirectory(cli)
 if(KERNELIGHT_HAS_CUDA)
   add_subdirectory(fake_cupti)
   add_subdirectory(agent)

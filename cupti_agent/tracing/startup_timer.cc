@@ -16,11 +16,15 @@ thread_local bool created_context = false;  // Retaining a context that exists c
 void TimeRestOfInitialization() { initialization_start_ns = NowNs(); }
 
 void TimeContextCreation(const CudaAccess& cuda, Subscription& subscription, TraceWriter& writer) {
-  subscription.OnResource(CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, [&writer](
-                                                                    const CUpti_ResourceData&) {
-    if (initialization_start_ns == 0) return;
-    writer.AddSpan(SpanKind::kCudaStartup, {std::exchange(initialization_start_ns, 0), NowNs()});
-  });
+  // CUPTI does not announce the end of the cuInit that it was attached in. The runtime's next step,
+  // and any driver program's, is to ask for the devices.
+  subscription.OnDriverCalls(
+      {CUPTI_DRIVER_TRACE_CBID_cuDeviceGetCount, CUPTI_DRIVER_TRACE_CBID_cuDeviceGet},
+      [&writer](CUpti_CallbackId, const CUpti_CallbackData&) {
+        if (initialization_start_ns == 0) return;
+        writer.AddSpan(SpanKind::kCudaStartup,
+                       {std::exchange(initialization_start_ns, 0), NowNs()});
+      });
   subscription.OnResource(CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
                           [](const CUpti_ResourceData&) { created_context = true; });
   subscription.OnDriverCalls(

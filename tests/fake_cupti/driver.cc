@@ -18,7 +18,6 @@ void Inject() {
   void* library = path != nullptr ? dlopen(path, RTLD_NOW) : nullptr;
   void* entry = library != nullptr ? dlsym(library, "InitializeInjection") : nullptr;
   if (entry != nullptr) reinterpret_cast<int (*)()>(entry)();
-  klt::fake::NotifyOfContext(CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, nullptr);
 }
 
 }  // namespace

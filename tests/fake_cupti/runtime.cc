@@ -97,6 +97,11 @@ CUcontext RetainContext(uint32_t device) {
 CUresult Make(const Call& call, const std::function<CUresult()>& body) {
   if (open_correlation != 0) return body();
   if (const CUresult result = cuInit(0); result != CUDA_SUCCESS) return result;
+  static std::once_flag counted_devices;
+  std::call_once(counted_devices, [] {
+    WithCallbacks({.driver_id = CUPTI_DRIVER_TRACE_CBID_cuDeviceGetCount},
+                  [] { return CUDA_SUCCESS; });
+  });
   while (open_correlation == 0) open_correlation = ++TheGpu().last_correlation;
   CUpti_ActivityAPI record{};
   record.kind = call.runtime_id != 0 ? CUPTI_ACTIVITY_KIND_RUNTIME : CUPTI_ACTIVITY_KIND_DRIVER;

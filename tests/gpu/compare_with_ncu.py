@@ -14,6 +14,7 @@ SHORTEST_COMPARABLE_NS = 100_000
 ONCE = ["--warmup", "0", "--repeat", "1"]
 PROGRAMS: list[list[Word]] = [
     [MATMUL, *ONCE],
+    [VECTOR_ADD, *ONCE],
     [VECTOR_ADD, "--variant", "large", *ONCE],
     [VECTOR_ADD, "--variant", "compute", *ONCE],
 ]
@@ -69,11 +70,11 @@ def compare() -> list[Comparison]:
 
 def main() -> int:
     comparisons = compare()
-    print(f"{'Kernel':15}{'Metric':66}{'Kernelight':>18}{'ncu':>18}  Limit")
+    print(f"{'Kernel':16}{'Metric':66}{'Kernelight':>18}{'ncu':>18}  Limit")
     for each in comparisons:
         limit = each.limit()
         verdict = f"{limit[0]}: {'ok' if each.holds() else 'DIFFERS'}" if limit else ""
-        print(f"{each.kernel:15}{each.metric:66}{each.ours:18,.2f}{each.theirs:18,.2f}  {verdict}")
+        print(f"{each.kernel:16}{each.metric:66}{each.ours:18,.2f}{each.theirs:18,.2f}  {verdict}")
     checked = [each for each in comparisons if each.limit()]
     print(f"{sum(each.holds() for each in checked)} of {len(checked)} values are within their limit")
     return 0 if all(each.holds() for each in checked) else 1

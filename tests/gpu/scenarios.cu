@@ -1,4 +1,5 @@
 // Small programs for the GPU tests and benchmarks: scenarios NAME [COUNT]. Each checks its result.
+#include <array>
 #include <chrono>
 #include <cstdio>
 #include <functional>
@@ -94,6 +95,19 @@ bool Graph(int count) {
   return Holds(counter, 3 * count + 1);
 }
 
+// One launch in each form: cooperative, configured, and on the thread's own stream.
+bool Forms(int) {
+  int* counter = NewCounter();
+  std::array<void*, 1> arguments = {&counter};
+  Check(cudaLaunchCooperativeKernel(increment, 1, 1, arguments.data()), "launch cooperatively");
+  cudaLaunchConfig_t config{};
+  config.gridDim = 2;
+  config.blockDim = 1;
+  Check(cudaLaunchKernelEx(&config, increment, counter), "launch with a configuration");
+  increment<<<3, 1, 0, cudaStreamPerThread>>>(counter);
+  return Holds(counter, 1 + 2 + 3);
+}
+
 bool Reset(int count) {
   const bool correct_before = Increment(count);
   Check(cudaDeviceReset(), "reset the device");
@@ -147,9 +161,10 @@ bool Ranges(int count) {
 
 int main(int argc, char** argv) {
   const std::map<std::string, bool (*)(int)> scenarios = {
-      {"bad-launch", BadLaunch}, {"busy", Busy},           {"exit-while-running", ExitWhileRunning},
-      {"graph", Graph},          {"increment", Increment}, {"launches", Launches},
-      {"ranges", Ranges},        {"reset", Reset},         {"threads", Threads}};
+      {"bad-launch", BadLaunch}, {"busy", Busy},     {"exit-while-running", ExitWhileRunning},
+      {"forms", Forms},          {"graph", Graph},   {"increment", Increment},
+      {"launches", Launches},    {"ranges", Ranges}, {"reset", Reset},
+      {"threads", Threads}};
   const int count = argc > 2 ? workload::ParseNumber(argv[2]) : 1;
   if (argc < 2 || !scenarios.contains(argv[1]) || count < 1) {
     std::fprintf(stderr, "usage: scenarios NAME [COUNT], with one of these names:\n");

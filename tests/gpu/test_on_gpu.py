@@ -15,6 +15,7 @@ from tools import (
     AGENT,
     KERNELIGHT,
     MATMUL,
+    NCU,
     PREFIX,
     SCENARIOS,
     VECTOR_ADD,
@@ -94,6 +95,12 @@ class Tracing(GpuTest):
             self.assertEqual(kernels["advance"]["replayed"], replayed)
             self.assertEqual(kernels["advance"]["untimed"], 0)
 
+    def test_start_up_is_told_from_the_first_allocation(self) -> None:
+        self.record_whole("--", MATMUL)
+        startup_ns = sum(row["duration_ns"] for row in events(self.trace, "startup"))
+        allocation_ns = report(self.trace, "nvtx_sum")["Memory Allocation"]["total_ns"]
+        self.assertTrue(0.9 < startup_ns / allocation_ns < 1, (startup_ns, allocation_ns))
+
     def test_a_kernel_still_running_at_exit_is_timed(self) -> None:
         self.record_whole("--", SCENARIOS, "exit-while-running", "200")
         self.assertGreater(report(self.trace, "cuda_gpu_kern_sum")["spin"]["total_ns"], 1e8)
@@ -165,6 +172,18 @@ class Counters(GpuTest):
         self.assertEqual(len(per_block), 1)
         self.assertEqual(len(events(self.trace, "kernel")), 80)
         self.assertEqual(report(self.trace, "cuda_api_sum")["cudaLaunchKernel"]["count"], 80)
+
+    def test_every_form_of_launch_is_replayed(self) -> None:
+        self.assertIn("value=6 ", self.record_whole(*BASIC, "--", SCENARIOS, "forms"))
+        grids = sorted(row["grid"] for row in read("counters", "kernels", self.trace))
+        self.assertEqual(grids, ["1", "2", "3"])
+
+    @unittest.skipUnless(shutil.which("ncu"), "ncu is not on PATH")
+    def test_under_nsight_compute_the_program_runs_and_the_cause_is_named(self) -> None:
+        preload = ["env", f"LD_PRELOAD={AGENT}", f"KERNELIGHT_OPTIONS=-o {self.trace}"]
+        result = run(*NCU, "--metrics", "sm__cycles_elapsed.max", *preload, SCENARIOS, "increment")
+        self.assertIn("value=1 ", result.stdout)
+        self.assertEqual((result.stdout + result.stderr).count("another profiler is attached"), 1)
 
     def test_captured_launches_are_not_replayed(self) -> None:
         self.assertIn("value=7 ", record(self.trace, *BASIC, "--", SCENARIOS, "graph", "2").stdout)

@@ -17,6 +17,7 @@ __device__ long long clock64();
 __device__ float fmaf(float x, float y, float z);
 
 // Clang turns <<<...>>> into a call of one of these, by the toolkit version that it assumes.
-extern "C" int cudaConfigureCall(dim3 grid, dim3 block, size_t shared = 0, cudaStream_t stream = {});
+extern "C" int cudaConfigureCall(dim3 grid, dim3 block, size_t shared = 0,
+                                 cudaStream_t stream = {});
 extern "C" unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared = 0,
                                                 void* stream = nullptr);

@@ -1,0 +1,170 @@
+// record, doctor and metrics, with the real agent on the fake GPU; and the package.
+#include <dlfcn.h>
+
+#include "tests/cli/fixture.h"
+
+namespace klt::test {
+namespace {
+
+constexpr const char* kFakeGpu =
+    "export LD_LIBRARY_PATH=$BUILD/tests/fake KERNELIGHT_CUPTI=$BUILD/tests/fake/libcupti.so.13\n";
+
+class Record : public Cli {
+ protected:
+  Record() { setup_ = kFakeGpu; }
+  int Launches(const std::string& file) const {
+    return Rows("stats " + file, "cuda_gpu_kern_sum").at(0)["count"];
+  }
+  std::string Files() const { return box_.Run("ls -I matmul.klt -I vector_add.klt").out; }
+};
+
+TEST_F(Record, ShowsProgressThenASummaryAndLeavesStdoutToTheProgram) {
+  const Outcome outcome =
+      Run("record --set basic -o 'my run' -- fake_program repeat:3 [ launch:add ] print:done");
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_EQ(outcome.out, "done\n");
+  EXPECT_THAT(outcome.err, AllOf(StartsWith("kernelight: replay 1: add, "),
+                                 HasSubstr("wrote my run.klt: 3 kernels"), HasSubstr("Limited by"),
+                                 HasSubstr("Next: kernelight timeline 'my run.klt'")));
+  EXPECT_EQ(Files(), "my run.klt\n");
+  EXPECT_EQ(Launches("'my run.klt'"), 3);
+  EXPECT_EQ(Run("record -q --set basic fake_program launch:add").err, "");
+}
+
+TEST_F(Record, ReplacesATraceOnlyWithForceAndOnlyByANewOne) {
+  ExpectRefusal("record -o matmul.klt -- fake_program launch:a print:ran", 1, "Add -f");
+  ExpectRefusal("record -f -o matmul.klt -- true", 1, "'true' never used CUDA");
+  EXPECT_EQ(Launches("matmul.klt"), 6);
+  Out("record -f -o matmul.klt -- fake_program launch:a");
+  EXPECT_EQ(Launches("matmul.klt"), 1);
+  Out("record fake_program launch:a");
+  Out("record fake_program launch:a");
+  EXPECT_EQ(Files(), "report1.klt\nreport2.klt\n");
+}
+
+TEST_F(Record, JoinsChildrenIntoOneFile) {
+  const Outcome outcome =
+      Run("record -k b -o t.klt -- sh -c 'fake_program launch:a; cd /; fake_program launch:b'");
+  EXPECT_THAT(outcome.err, Not(HasSubstr("no kernel matched")));
+  EXPECT_EQ(Files(), "t.klt\n");
+  EXPECT_EQ(Rows("info t.klt", "processes").size(), 2);
+  EXPECT_EQ(Rows("counters t.klt", "kernels").size(), 1);
+}
+
+TEST_F(Record, PassesTheStatusAndSignalsOn) {
+  EXPECT_EQ(Run("record -o t.klt -- fake_program launch:a exit:42").status, 42);
+  EXPECT_EQ(Launches("t.klt"), 1);
+  const Outcome killed =
+      Run("record -f -o t.klt -- fake_program launch:a sync touch:up sleep:60000 &\n"
+          "until [ -e up ] && kernelight info t.klt.*.part &> /dev/null; do sleep 0.05; done\n"
+          "kill -TERM $!; wait $!");
+  EXPECT_EQ(killed.status, 128 + SIGTERM);
+  EXPECT_THAT(killed.err, HasSubstr("incomplete"));
+  EXPECT_EQ(Files(), "t.klt\nup\n");
+}
+
+TEST_F(Record, RefusesBeforeRunningTheProgram) {
+  const std::string program = " -- fake_program launch:a print:ran";
+  ExpectRefusal("record", 2, "name the program");
+  ExpectRefusal("record --sets basic" + program, 2, "Did you mean --set?");
+  ExpectRefusal("record --metrics dram__byte_read.sum" + program, 2,
+                "Did you mean dram__bytes_read.sum?");
+  ExpectRefusal("record -o absent/t.klt" + program, 1, "Create the folder");
+  ExpectRefusal("record -f -o /dev/null" + program, 1, "not a regular file");
+  ExpectRefusal("record -- ./absent", 1, "cannot run './absent'");
+  ExpectRefusal("record -- ./matmul.klt", 1, "executable");
+  setup_ += "export CUDA_INJECTION64_PATH=libother.so";
+  ExpectRefusal("record" + program, 1, "another profiler is attached");
+  EXPECT_EQ(Files(), "");
+}
+
+TEST_F(Record, SaysOnceWhyNothingWasTraced) {
+  for (const auto& [fault, words] :
+       std::map<std::string, std::string>{{"KERNELIGHT_CUPTI=/absent", "no CUPTI library"},
+                                          {"FAKE_CUPTI_HOLDER=Kineto", "'Kineto'"},
+                                          {"FAKE_CUPTI_VERSION=18", "12.6 to 13.x"}}) {
+    setup_ = kFakeGpu + ("export " + fault);
+    ExpectRefusal("record -- fake_program launch:a touch:ran", 1, words);
+    EXPECT_EQ(box_.Run("rm ran").status, 0);
+    EXPECT_EQ(Files(), "");
+    EXPECT_THAT(Run("doctor --format csv").out, HasSubstr(",problem,"));
+  }
+}
+
+TEST_F(Record, WithoutCounterPermissionTheTraceIsStillRecorded) {
+  setup_ += "export FAKE_CUPTI_FAIL=cuptiProfilerGetCounterAvailability:35";
+  const Outcome outcome = Run("record -q --set basic -o t.klt -- fake_program launch:a launch:a");
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.err, HasSubstr("NVreg_RestrictProfilingToAdminUsers=0"));
+  EXPECT_EQ(std::count(outcome.err.begin(), outcome.err.end(), '\n'), 1);
+  EXPECT_EQ(Launches("t.klt"), 2);
+  ExpectRefusal("counters t.klt", 1, "CAP_SYS_ADMIN");
+  const Outcome doctor = Run("doctor --format csv");
+  EXPECT_EQ(doctor.status, 1);
+  EXPECT_THAT(doctor.out, AllOf(HasSubstr("tracing,ok"), HasSubstr("counters 0,problem")));
+}
+
+TEST_F(Record, AFilterThatMatchedNothingListsTheKernels) {
+  ExpectRefusal("record -q -k ad -o t.klt -- fake_program launch:add launch:mul", 0,
+                "launched: add, mul");
+  EXPECT_EQ(Launches("t.klt"), 1);
+}
+
+TEST_F(Record, RangesWithoutCudaAreKept) {
+  ExpectRefusal("record -o t.klt -- fake_program push:a pop", 1, "only NVTX ranges");
+  EXPECT_EQ(Rows("stats t.klt", "nvtx_sum").size(), 1);
+}
+
+TEST_F(Record, NamesAMissingDriverOrGpu) {
+  setup_ += "export FAKE_CUDA_DEVICES=0";
+  ExpectRefusal("record -- true", 1, "offers no GPU");
+  if (dlopen("libcuda.so.1", RTLD_LAZY) != nullptr) GTEST_SKIP() << "this machine has a driver";
+  setup_.clear();
+  const Outcome outcome = Run("record -- matmul --size 16");
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, HasSubstr("no NVIDIA driver"));
+  ExpectRefusal("metrics dram", 1, "--chip GH100");
+}
+
+TEST_F(Record, DoctorPassesAHealthyMachine) {
+  EXPECT_THAT(Out("doctor"),
+              AllOf(HasSubstr("Fake H100"), HasSubstr("GH100"), Not(HasSubstr("problem"))));
+}
+
+using Metrics = Cli;
+
+TEST_F(Metrics, AreSearchedCompletedAndListedBySetWithoutAGpu) {
+  EXPECT_THAT(Out("metrics --chip gh100 bank conflicts"), HasSubstr("l1tex__data_bank_conflicts"));
+  EXPECT_THAT(Out("metrics --chip GA100 dram__bytes_read --format csv"),
+              HasSubstr("\ndram__bytes_read.sum.per_second,byte/s,"));
+  EXPECT_THAT(Out("metrics --chip GB202 --set basic"),
+              AllOf(HasSubstr("dram__bytes_op_read.sum"), HasSubstr("passes on this chip")));
+  EXPECT_THAT(Out("metrics --list-chips"), HasSubstr("\nTU104\n"));
+  ExpectRefusal("metrics --chip H100", 1, "GH100");
+  ExpectRefusal("metrics --chip GH100 dram__byts", 1, "nearest name is dram__bytes");
+}
+
+using Package = Record;
+
+TEST_F(Package, RunsFromAnyFolderAndLinksIntoAnotherProject) {
+  const Outcome built = box_.Run(
+      "set -e; cmake --install \"$BUILD\" --prefix installed; mv installed 'moved here'\n"
+      "cmake -S \"$SOURCE/tests/package\" -B app -G Ninja -DCMAKE_PREFIX_PATH=\"$PWD/moved here\"\n"
+      "cmake --build app");
+  ASSERT_EQ(built.status, 0) << built.out << built.err;
+  EXPECT_EQ(box_.Run("readelf -d 'moved here'/bin/* | grep NEEDED |"
+                     "grep -vE 'libc.so|libm.so|ld-linux|libkernelight.so'")
+                .out,
+            "");
+  const Outcome ran = box_.Run(setup_ +
+                               "set -e; app/consumer\n"
+                               "'moved here/bin/kernelight' record -o t.klt fake_program launch:a\n"
+                               "'moved here/bin/kernelight' doctor --format csv");
+  ASSERT_EQ(ran.status, 0) << ran.err;
+  EXPECT_THAT(ran.out, HasSubstr("moved here/lib/libkernelight.so"));
+  EXPECT_EQ(Rows("info consumer.klt", "processes").at(0)["state"], "complete");
+  EXPECT_EQ(Launches("t.klt"), 1);
+}
+
+}  // namespace
+}  // namespace klt::test
