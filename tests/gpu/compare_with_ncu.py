@@ -11,6 +11,9 @@ from tools import MATMUL, NCU, VECTOR_ADD, Word, basic_metrics, counters, record
 
 DURATION = "gpu__time_duration.sum"
 SHORTEST_COMPARABLE_NS = 100_000
+# Occupancy is the ratio of these two. Unless ncu 2025.3 is asked for them as well, its occupancy
+# for a kernel of 2 us is 4 points above what it gives with them, or for occupancy in a single pass.
+OCCUPANCY_PARTS = "sm__warps_active.sum,sm__cycles_active.sum"
 ONCE = ["--warmup", "0", "--repeat", "1"]
 PROGRAMS: list[list[Word]] = [
     [MATMUL, *ONCE],
@@ -52,7 +55,7 @@ def ncu_counters(program: list[Word], metrics: str, log: Path) -> dict[str, dict
 
 
 def compare() -> list[Comparison]:
-    metrics = basic_metrics()
+    metrics = f"{basic_metrics()},{OCCUPANCY_PARTS}"
     comparisons = []
     with tempfile.TemporaryDirectory() as folder:
         trace = Path(folder) / "ours.klt"
@@ -75,9 +78,9 @@ def main() -> int:
         limit = each.limit()
         verdict = f"{limit[0]}: {'ok' if each.holds() else 'DIFFERS'}" if limit else ""
         print(f"{each.kernel:16}{each.metric:66}{each.ours:18,.2f}{each.theirs:18,.2f}  {verdict}")
-    checked = [each for each in comparisons if each.limit()]
-    print(f"{sum(each.holds() for each in checked)} of {len(checked)} values are within their limit")
-    return 0 if all(each.holds() for each in checked) else 1
+    outcomes = [each.holds() for each in comparisons if each.limit()]
+    print(f"{sum(outcomes)} of {len(outcomes)} values are within their limit")
+    return 0 if all(outcomes) else 1
 
 
 if __name__ == "__main__":

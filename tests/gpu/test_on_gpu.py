@@ -63,11 +63,12 @@ class Tracing(GpuTest):
             self.assertEqual(len(events(self.trace, "copy")), copies)
             self.assertEqual(len(events(self.trace, "range")), 6)
             injection = {"CUDA_INJECTION64_PATH": str(AGENT), "NVTX_INJECTION64_PATH": str(AGENT)}
-            for way, command, variables in [
+            ways: list[tuple[str, Path, dict[str, str]]] = [
                 ("preload", program, {"LD_PRELOAD": str(AGENT)}),
                 ("injection", program, injection),
                 ("link", PREFIX / f"libexec/{program.name}_linked", {}),
-            ]:
+            ]
+            for way, command, variables in ways:
                 with self.subTest(program=program.name, way=way):
                     other = self.folder / f"{program.name}-{way}.klt"
                     name = "RECORD_OPTIONS" if way == "link" else "KERNELIGHT_OPTIONS"
@@ -153,8 +154,7 @@ class Counters(GpuTest):
         for name, row in [("cuda_api_sum", "cudaLaunchKernel"), ("nvtx_sum", "Kernel Execution")]:
             ours, true = report(self.trace, name)[row], report(plain, name)[row]
             self.assertGreater(ours["profiler_ns"], 20 * ours["total_ns"])
-            self.assertAlmostEqual(ours["total_ns"], true["total_ns"], delta=ours["profiler_ns"] / 50)
-            print(f"\n{row}: {true['total_ns']} ns plain, {ours['total_ns']} ns with counters")
+            self.assertAlmostEqual(ours["total_ns"], true["total_ns"], delta=2e6)
         for name, true in report(plain, "cuda_gpu_kern_sum").items():
             ours = report(self.trace, "cuda_gpu_kern_sum")[name]
             self.assertAlmostEqual(ours["median_ns"] / true["median_ns"], 1, delta=0.03)
@@ -167,7 +167,8 @@ class Counters(GpuTest):
     def test_other_threads_work_is_neither_counted_nor_undone(self) -> None:
         self.assertIn("value=200 ", self.record_whole(*BASIC, "--", SCENARIOS, "threads", "20"))
         per_block = {
-            row["instructions"] / int(row["grid"]) for row in read("counters", "kernels", self.trace)
+            row["instructions"] / int(row["grid"])
+            for row in read("counters", "kernels", self.trace)
         }
         self.assertEqual(len(per_block), 1)
         self.assertEqual(len(events(self.trace, "kernel")), 80)

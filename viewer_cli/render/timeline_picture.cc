@@ -158,7 +158,7 @@ class LanePainter {
       }
       ++first;
       room -= 2;
-    } else if (room > kNarrowestLabel) {
+    } else if (room > 0) {
       ++first;  // The bar stays visible in front of its label.
       --room;
     }

@@ -31,13 +31,14 @@ class ChunkScanner {
   uint64_t damaged_bytes() const { return damaged_bytes_; }
   uint64_t trailing_bytes() const { return size_ - end_of_last_chunk_; }
 
-  // The body of the next chunk whose checksum holds. Valid until the next call.
+  // The next encoded Chunk whose checksum holds. Valid until the next call.
   std::optional<std::string_view> Next() {
     for (uint64_t marker = FindMarker(end_of_last_chunk_); marker < size_;
          marker = FindMarker(marker + 1)) {
       const std::optional<ChunkHeader> header = ParseChunkHeader(Read(marker, kChunkHeaderBytes));
       if (!header || marker + kChunkHeaderBytes + header->body_size > size_) continue;
-      const std::string_view body = Read(marker + kChunkHeaderBytes, header->body_size);
+      const std::string_view chunk = Read(marker, kChunkHeaderBytes + header->body_size);
+      const std::string_view body = chunk.substr(std::min(kChunkHeaderBytes, chunk.size()));
       if (Crc32(body) != header->checksum) continue;
       if (const uint64_t expected = end_of_last_chunk_ + ChunkPrefixBytes(body.size());
           marker > expected) {
@@ -45,7 +46,7 @@ class ChunkScanner {
         damaged_bytes_ += marker - expected;
       }
       end_of_last_chunk_ = marker + kChunkHeaderBytes + body.size();
-      return body;
+      return chunk;
     }
     return std::nullopt;
   }
@@ -86,7 +87,8 @@ absl::Status NoWholeChunk(const std::string& path, ChunkScanner& scanner) {
 }
 
 // Every version starts its body with this field, whatever else it changes.
-uint32_t MajorVersionOf(std::string_view body) {
+uint32_t MajorVersionOf(std::string_view chunk) {
+  const std::string_view body = chunk.substr(kChunkHeaderBytes);
   pb::Chunk start;
   start.ParseFromArray(body.data(), static_cast<int>(std::min<size_t>(body.size(), 2)));
   return start.major_version();
@@ -129,13 +131,13 @@ class FileReader {
           absl::StrCat("cannot read ", path, ": ", std::strerror(errno), ". Check the name."));
     }
     uint64_t chunks = 0;
-    while (const std::optional<std::string_view> body = scanner.Next()) {
-      if (const uint32_t major = MajorVersionOf(*body); major > kMajorVersion) {
+    while (const std::optional<std::string_view> bytes = scanner.Next()) {
+      if (const uint32_t major = MajorVersionOf(*bytes); major > kMajorVersion) {
         return absl::UnimplementedError(absl::StrCat(path, " has trace format version ", major,
                                                      ", and this Kernelight reads ", kMajorVersion,
                                                      ". Read it with a newer Kernelight."));
       }
-      if (!chunk_.ParseFromArray(body->data(), static_cast<int>(body->size()))) {
+      if (!chunk_.ParseFromArray(bytes->data(), static_cast<int>(bytes->size()))) {
         warnings_.push_back(path + " has a chunk that does not parse; it was skipped");
         continue;
       }
