@@ -53,7 +53,15 @@ MetricCatalog::MetricCatalog(const CuptiLibrary& cupti, std::string chip,
   params.profilerType = CUPTI_PROFILER_TYPE_RANGE_PROFILER;
   params.pChipName = chip_.c_str();
   params.pCounterAvailabilityImage = availability_.empty() ? nullptr : availability_.data();
-  cupti_.ProfilerHostInitialize(&params);
+  const CUptiResult result = cupti_.ProfilerHostInitialize.Try(&params);
+  if (result == CUPTI_ERROR_NOT_SUPPORTED) {  // CUPTI 13.0 lists GV11B, and then refuses it.
+    throw Failure(notice::kCountersFailed,
+                  "CUPTI " + CuptiVersionText(cupti_.version()) + " has no metrics for " + chip_ +
+                      ". Set KERNELIGHT_CUPTI to a CUPTI that supports this chip.");
+  }
+  if (result != CUPTI_SUCCESS) {
+    throw cupti_.Explain(result, "cuptiProfilerHostInitialize", CuptiFeature::kCounters);
+  }
   host_ = params.pHostObject;
 }
 

@@ -58,6 +58,17 @@ TEST_F(Analysis, ProfilerTimeLeavesTheThreadsThatItHeld) {
                                                 {"k", 50}}));
 }
 
+TEST_F(Analysis, ReplaysThatQueueAreEachTakenOutOfTheirCall) {
+  box_.Write("synthetic.klt", Synthetic([](ChunkBuilder& builder) {
+               builder.Add(CallEvent{1, At(90, 510), 1, "cudaLaunchKernel"});
+               builder.Add(SpanEvent{SpanKind::kKernelReplay, 1, At(100, 500), 1});
+               builder.Add(CallEvent{2, At(190, 910), 2, "cudaLaunchKernel"});
+               builder.Add(SpanEvent{SpanKind::kWaitBeforeReplay, 2, At(200, 520), 2});
+               builder.Add(SpanEvent{SpanKind::kKernelReplay, 2, At(520, 900), 2});
+             }));
+  EXPECT_EQ(Rows("stats synthetic.klt", "cuda_api_sum").at(0)["total_ns"], 20 + 10);
+}
+
 TEST_F(Analysis, MissingIsNotZeroAndAbove100IsMarked) {
   box_.Write("synthetic.klt", Synthetic([](ChunkBuilder& builder) {
                builder.Add(CountersOf(1, {50, 107, std::nan("")}));

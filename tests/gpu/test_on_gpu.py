@@ -172,7 +172,10 @@ class Counters(GpuTest):
         }
         self.assertEqual(len(per_block), 1)
         self.assertEqual(len(events(self.trace, "kernel")), 80)
-        self.assertEqual(report(self.trace, "cuda_api_sum")["cudaLaunchKernel"]["count"], 80)
+        calls = report(self.trace, "cuda_api_sum")
+        self.assertEqual(calls["cudaLaunchKernel"]["count"], 80)
+        for name in ("cudaLaunchKernel", "cudaMemcpyAsync"):
+            self.assertLess(calls[name]["total_ns"], 5e7, "a replay's time is in it")
 
     def test_every_form_of_launch_is_replayed(self) -> None:
         self.assertIn("value=6 ", self.record_whole(*BASIC, "--", SCENARIOS, "forms"))

@@ -10,27 +10,25 @@ IntervalSet::IntervalSet(std::vector<Interval> intervals) {
   for (const Interval next : intervals) {
     if (intervals_.empty() || intervals_.back().end_ns < next.start_ns) intervals_.push_back(next);
     intervals_.back().end_ns = std::max(intervals_.back().end_ns, next.end_ns);
+    given_ends_.push_back(next.end_ns);
   }
+  std::sort(given_ends_.begin(), given_ends_.end());
   for (const Interval each : intervals_) {
     lengths_before_.push_back(lengths_before_.back() + each.duration_ns());
   }
 }
 
-size_t IntervalSet::CountEndingBy(int64_t time_ns) const {
-  return std::partition_point(intervals_.begin(), intervals_.end(),
-                              [&](Interval each) { return each.end_ns <= time_ns; }) -
-         intervals_.begin();
-}
-
 int64_t IntervalSet::LengthBefore(int64_t time_ns) const {
-  const size_t next = CountEndingBy(time_ns);
-  const int64_t begun = next < intervals_.size() ? time_ns - intervals_[next].start_ns : 0;
-  return lengths_before_[next] + std::max<int64_t>(begun, 0);
+  const auto next = std::partition_point(intervals_.begin(), intervals_.end(),
+                                         [&](Interval each) { return each.end_ns <= time_ns; });
+  const int64_t begun = next != intervals_.end() ? time_ns - next->start_ns : 0;
+  return lengths_before_[next - intervals_.begin()] + std::max<int64_t>(begun, 0);
 }
 
 int64_t IntervalSet::LengthEndingIn(Interval time) const {
-  return std::max<int64_t>(
-      lengths_before_[CountEndingBy(time.end_ns)] - LengthBefore(time.start_ns), 0);
+  const auto later = std::upper_bound(given_ends_.begin(), given_ends_.end(), time.end_ns);
+  if (later == given_ends_.begin()) return 0;
+  return std::max<int64_t>(LengthBefore(*std::prev(later)) - LengthBefore(time.start_ns), 0);
 }
 
 ProfilerTime::ProfilerTime(const Trace& trace) : trace_(trace) {

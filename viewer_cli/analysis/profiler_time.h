@@ -16,14 +16,14 @@ class IntervalSet {
   const std::vector<Interval>& intervals() const { return intervals_; }
   // How much of the set lies before `time_ns`.
   int64_t LengthBefore(int64_t time_ns) const;
-  // How much of `time` is covered by stretches that also end within it.
+  // How much of `time` is covered, up to the last moment in it at which one of the given stretches
+  // ended. Those are taken unmerged: threads that queue for their replays make one long stretch.
   int64_t LengthEndingIn(Interval time) const;
 
  private:
-  size_t CountEndingBy(int64_t time_ns) const;
-
   std::vector<Interval> intervals_;
   std::vector<int64_t> lengths_before_ = {0};
+  std::vector<int64_t> given_ends_;  // Sorted.
 };
 
 // The profiler's own time inside the program's calls and ranges.

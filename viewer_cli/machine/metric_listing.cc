@@ -37,8 +37,9 @@ absl::StatusOr<Table> Search(MetricCatalog& catalog, const MetricQuery& query) {
   Table table{.name = "metrics",
               .title = "Metrics of " + catalog.chip(),
               .columns = {{"Metric", "metric", "metric"},
-                          {"Unit", "unit", "unit"},
-                          {"Description", "description", "description"}}};
+                          {"", "unit", "unit"},
+                          {"", "description", "description"},
+                          {"Description", "", ""}}};
   std::vector<std::string> names;
   std::vector<std::string> words = query.words;
   const auto exact = words.size() == 1 ? catalog.Find(words[0]) : std::nullopt;
@@ -62,7 +63,9 @@ absl::StatusOr<Table> Search(MetricCatalog& catalog, const MetricQuery& query) {
   for (const std::string& name : names) {
     const std::optional<MetricDescription> metric = catalog.Find(name);
     if (metric && Mentions(*metric, words)) {
-      table.rows.push_back({metric->name, metric->unit, metric->description});
+      const std::string unit = metric->unit.empty() ? "" : " [" + metric->unit + "]";
+      table.rows.push_back(
+          {metric->name, metric->unit, metric->description, metric->description + unit});
     }
   }
   if (!table.rows.empty()) return table;

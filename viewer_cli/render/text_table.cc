@@ -15,6 +15,7 @@ constexpr size_t kGap = 2;
 // A name gets this much before minor columns are dropped, and the minimum before a table is split.
 constexpr size_t kComfortableNameWidth = 48;
 constexpr size_t kMinimumNameWidth = 20;
+constexpr size_t kNarrowestProse = 36;
 constexpr size_t kUnlimited = 100'000;
 
 bool IsKernel(Kind kind) { return kind == Kind::kKernel || kind == Kind::kSignature; }
@@ -115,6 +116,12 @@ void WriteBlock(std::vector<TextColumn> columns, const Terminal& terminal, std::
     }
     if (&text != &columns.back()) position += text.width + kGap;
   }
+  // Prose in the last column wraps there, or goes under its row if that would be too narrow.
+  const TextColumn last = columns.back();
+  const bool wraps = last.column.kind == Kind::kText && position + last.width > terminal.width;
+  const bool goes_below = wraps && position + kNarrowestProse > terminal.width;
+  const size_t indent = goes_below ? 2 * kGap : position;
+  if (goes_below) columns.pop_back();
   const auto line = [&](const auto& text_of) {
     std::string result;
     for (const TextColumn& text : columns) {
@@ -124,15 +131,14 @@ void WriteBlock(std::vector<TextColumn> columns, const Terminal& terminal, std::
     return result.substr(0, result.find_last_not_of(' ') + 1);
   };
   out << terminal.Dim(line([](const TextColumn& text) { return text.column.title; })) << '\n';
-  const TextColumn& last = columns.back();
-  const size_t room_for_prose = last.column.kind == Kind::kText && position < terminal.width
-                                    ? terminal.width - position
-                                    : kUnlimited;
   for (size_t row = 0; row < last.cells.size(); ++row) {
-    const std::vector<std::string> prose = Wrap(last.cells[row], room_for_prose);
-    out << line([&](const TextColumn& text) { return &text == &last ? prose[0] : text.cells[row]; })
-        << '\n';
-    for (size_t i = 1; i < prose.size(); ++i) out << std::string(position, ' ') << prose[i] << '\n';
+    const std::vector<std::string> prose =
+        Wrap(last.cells[row], wraps ? terminal.width - indent : kUnlimited);
+    if (!goes_below) columns.back().cells[row] = prose.front();
+    out << line([&](const TextColumn& text) { return text.cells[row]; }) << '\n';
+    for (size_t i = goes_below ? 0 : 1; i < prose.size(); ++i) {
+      out << std::string(indent, ' ') << prose[i] << '\n';
+    }
   }
 }
 
