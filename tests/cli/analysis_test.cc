@@ -161,6 +161,7 @@ TEST(ShortKernelName, KeepsWhatTellsKernelsApart) {
   EXPECT_EQ(ShortKernelName(add, 80),
             "vectorized_elementwise_kernel<4, CUDAFunctor_add<float>, array<char*, 3ul>>");
   EXPECT_EQ(ShortKernelName(add, 50), "vectorized_elementwise_kernel<4, CUDAFunctor_add<…");
+  EXPECT_EQ(ShortKernelName("void ns::f<float, (SomeEnum)0>(int)", 16), "f<float, 0>");
   EXPECT_EQ(ShortKernelName("sm80_xmma_gemm_f32f32_tilesize64x64x8_split_k", 24),
             "sm80_xmma_gemm_…_split_k");
 }

@@ -1,4 +1,6 @@
 // The summaries of CUDA calls and of NVTX ranges, both without the profiler's own time.
+#include <absl/strings/str_cat.h>
+
 #include <map>
 #include <tuple>
 
@@ -65,7 +67,7 @@ Table RangeSummary(const Trace& trace) {
     ranges.group.labels = {ranges.profiler_ns,
                            Count(ranges.cut),
                            std::string(StyleName(range->style)),
-                           domain + ":" + name,
+                           absl::StrCat(domain, ":", name),
                            domain,
                            name,
                            RangeName(trace, *range)};

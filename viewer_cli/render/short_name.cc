@@ -48,7 +48,7 @@ std::string WithoutNoise(const std::string& name) {
       absl::StrReplaceAll(name, {{"(anonymous namespace)::", ""}, {"<unnamed>::", ""}});
   text = Collapse(Collapse(text, '{', '}', 0, ""), '(', ')', 0, "");
   text = absl::StrReplaceAll(text, {{"::operator()() const", ""}, {"::{}", ""}, {" >", ">"}});
-  return WithoutScopes(text);
+  return WithoutScopes(absl::StrReplaceAll(text, {{", ()", ", "}, {"<()", "<"}}));  // Were casts.
 }
 
 // Generated names, such as cuBLAS's, share long beginnings and differ at both ends.
