@@ -64,12 +64,12 @@ void Description::SetChip(uint32_t device, std::string chip) {
   SetDevice(std::move(info));
 }
 
-void Description::NameThread(uint32_t thread, std::string name) {
+void Description::NameThread(uint32_t thread, std::string name, std::optional<int32_t> priority) {
   // A program that keeps starting threads must not grow this table. What was written stays valid.
   if (thread_names_.size() >= kMaxThreadNames) {
     std::erase_if(thread_names_, [](const auto& entry) { return entry.second.copies_owed == 0; });
   }
-  thread_names_[thread] = {.value = std::move(name)};
+  thread_names_[thread] = {.value = {std::move(name), priority}};
 }
 
 void Description::AddNotice(Notice notice) {
@@ -90,10 +90,11 @@ void Description::AppendTo(std::string& chunk, uint64_t sequence) {
     if (device.TakeTurn(everything)) WriteDevice(fields, device.value);
   }
   for (auto& [thread, name] : thread_names_) {
-    if (!name.TakeTurn(everything) || name.value.empty()) continue;
+    if (!name.TakeTurn(everything) || name.value.text.empty()) continue;
     pbf_writer message(fields, field::chunk::kThreadName);
     message.add_uint32(field::thread_name::kThread, thread);
-    message.add_bytes(field::thread_name::kName, name.value);
+    message.add_bytes(field::thread_name::kName, name.value.text);
+    if (name.value.priority) message.add_int32(field::thread_name::kPriority, *name.value.priority);
   }
   for (auto& notice : notices_) {
     if (!notice.TakeTurn(everything)) continue;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,7 +21,7 @@ class Description {
   // Keeps a chip name that was set before.
   void SetDevice(DeviceInfo device);
   void SetChip(uint32_t device, std::string chip);
-  void NameThread(uint32_t thread, std::string name);
+  void NameThread(uint32_t thread, std::string name, std::optional<int32_t> priority = {});
   bool IsNamed(uint32_t thread) const { return thread_names_.contains(thread); }
   void AddNotice(Notice notice);
   void CountLoss(const LossKind& kind, uint64_t count);
@@ -30,6 +31,11 @@ class Description {
   void AppendTo(std::string& chunk, uint64_t sequence);
 
  private:
+  struct ThreadName {
+    std::string text;
+    std::optional<int32_t> priority;
+  };
+
   template <typename Value>
   struct Recurring {
     Value value{};
@@ -44,7 +50,7 @@ class Description {
 
   Recurring<ProcessInfo> process_;
   std::map<uint32_t, Recurring<DeviceInfo>> devices_;
-  std::map<uint32_t, Recurring<std::string>> thread_names_;
+  std::map<uint32_t, Recurring<ThreadName>> thread_names_;
   std::vector<Recurring<Notice>> notices_;
   std::map<std::string_view, uint64_t> losses_;
 };

@@ -2,15 +2,20 @@
 add_library(kernelight_viewer STATIC
   analysis/counter_summary.cc
   analysis/event_list.cc
+  analysis/gpu_summary.cc
   analysis/host_summaries.cc
   analysis/kernel_summary.cc
+  analysis/launch_latency.cc
   analysis/profiler_time.cc
+  analysis/range_work.cc
   analysis/raw_counters.cc
   analysis/reports.cc
   analysis/session_info.cc
   analysis/statistics.cc
+  analysis/submissions.cc
   analysis/summary_table.cc
   analysis/timeline.cc
+  analysis/trace_reports.cc
   analysis/transfer_summary.cc
   analysis/verdict.cc
   analysis/wording.cc
@@ -18,6 +23,7 @@ add_library(kernelight_viewer STATIC
   commands/doctor.cc
   commands/dump.cc
   commands/help.cc
+  commands/import.cc
   commands/info.cc
   commands/metrics.cc
   commands/reading.cc
@@ -25,6 +31,10 @@ add_library(kernelight_viewer STATIC
   commands/record_summary.cc
   commands/stats.cc
   commands/timeline.cc
+  exchange/imported.cc
+  exchange/nsys_import.cc
+  exchange/pytorch_import.cc
+  exchange/sqlite_reader.cc
   launcher/program.cc
   launcher/run_output.cc
   render/data_formats.cc
@@ -41,7 +51,7 @@ add_library(kernelight_viewer STATIC
   trace/trace.cc)
 target_link_libraries(kernelight_viewer
   PUBLIC kernelight_format kernelight_abseil
-  PRIVATE kernelight_messages nlohmann_json::nlohmann_json)
+  PRIVATE kernelight_messages kernelight_importer_libraries nlohmann_json::nlohmann_json)
 if(KERNELIGHT_HAS_CUDA)
   target_sources(kernelight_viewer PRIVATE machine/machine.cc machine/metric_listing.cc)
   target_link_libraries(kernelight_viewer PRIVATE kernelight_cupti_host)

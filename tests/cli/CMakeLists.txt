@@ -1,4 +1,4 @@
-set(sources analysis_test.cc reading_test.cc robustness_test.cc)
+set(sources analysis_test.cc import_test.cc reading_test.cc robustness_test.cc)
 if(KERNELIGHT_HAS_CUDA)
   list(APPEND sources recording_test.cc)
 endif()

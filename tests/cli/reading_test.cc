@@ -163,8 +163,8 @@ TEST_F(Reading, ConcatenatedFilesMergeAndAChunkCountsOnce) {
 }
 
 TEST_F(Reading, EveryCommandHasHelpWithExamples) {
-  for (const std::string command :
-       {"record", "timeline", "stats", "counters", "raw", "info", "dump", "metrics", "doctor"}) {
+  for (const std::string command : {"record", "timeline", "stats", "counters", "raw", "info",
+                                    "dump", "import", "metrics", "doctor"}) {
     EXPECT_THAT(Out("--help"), HasSubstr("\n  " + command + " "));
     EXPECT_THAT(Out(command + " --help"), HasSubstr("Examples:\n  kernelight " + command));
   }

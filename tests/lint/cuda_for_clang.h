@@ -8,6 +8,7 @@
 #define __shared__ __attribute__((shared))
 
 #include <cuda_runtime.h>
+#include <stdlib.h>  // For Clang's own <new>.
 
 extern const __device__ uint3 threadIdx, blockIdx;
 extern const __device__ dim3 blockDim, gridDim;

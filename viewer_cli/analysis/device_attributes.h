@@ -22,4 +22,8 @@ inline std::optional<int64_t> AttributeOf(const DeviceInfo& device, Attribute at
   return found == device.attributes.end() ? std::nullopt : std::optional(found->second);
 }
 
+inline void SetAttribute(DeviceInfo& device, Attribute attribute, std::optional<int64_t> value) {
+  if (value) device.attributes[static_cast<uint32_t>(attribute)] = *value;
+}
+
 }  // namespace klt::viewer

@@ -16,11 +16,7 @@ Table KernelSummary(const Trace& trace) {
     if (!item.is_kernel) continue;
     Launches& launches = by_name[trace.kernels[item.detail].name];
     if (item.timing == Timing::kReplayed) ++launches.replayed;
-    if (item.timing == Timing::kUntimed) {
-      ++launches.group.untimed;
-    } else {
-      launches.group.values.push_back(item.time.duration_ns());
-    }
+    launches.group.Add(item);
   }
   std::vector<Group> groups;
   uint64_t replayed = 0;

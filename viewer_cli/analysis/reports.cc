@@ -18,6 +18,12 @@ std::span<const Report> Reports() {
       {"cuda_gpu_mem_size_sum", "Copies and memsets, by size", TransferSizeSummary},
       {"cuda_api_sum", "CUDA calls", CallSummary},
       {"nvtx_sum", "NVTX ranges", RangeSummary},
+      {"cuda_gpu_sum", "All GPU work", GpuSummary, false},
+      {"cuda_gpu_trace", "GPU work in order", GpuTrace, false},
+      {"cuda_api_trace", "CUDA calls in order", CallTrace, false},
+      {"cuda_kern_exec_sum", "From launch to the kernel's end", LaunchLatencySummary, false},
+      {"nvtx_gpu_proj_sum", "NVTX ranges on the GPU", RangeProjectionSummary, false},
+      {"nvtx_kern_sum", "Kernels by NVTX range", RangeKernelSummary, false},
   });
   return kReports;
 }

@@ -14,11 +14,18 @@ Table TransferTimeSummary(const Trace& trace);
 Table TransferSizeSummary(const Trace& trace);
 Table CallSummary(const Trace& trace);
 Table RangeSummary(const Trace& trace);
+Table GpuSummary(const Trace& trace);
+Table GpuTrace(const Trace& trace);
+Table CallTrace(const Trace& trace);
+Table LaunchLatencySummary(const Trace& trace);
+Table RangeProjectionSummary(const Trace& trace);
+Table RangeKernelSummary(const Trace& trace);
 
 struct Report {
   std::string_view name;
   std::string_view title;
   Table (*analyze)(const Trace&);
+  bool is_default = true;  // Printed when no report is named.
 
   Table Run(const Trace& trace) const;
 };

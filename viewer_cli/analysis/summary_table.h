@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "viewer_cli/analysis/table.h"
+#include "viewer_cli/trace/trace.h"
 
 namespace klt::viewer {
 
@@ -13,6 +14,14 @@ struct Group {
   std::vector<Cell> labels{};  // One for each label column.
   std::vector<int64_t> values{};
   uint64_t untimed = 0;  // Counted, but with no value.
+
+  void Add(const GpuWork& item) {
+    if (item.timing == Timing::kUntimed) {
+      ++untimed;
+    } else {
+      values.push_back(item.time.duration_ns());
+    }
+  }
 };
 
 // Columns: share, total, count, average, median, minimum, maximum, deviation, then the labels.

@@ -27,10 +27,8 @@ Table TransferSummary(const Trace& trace, Kind kind) {
     transfers.ns += static_cast<double>(item.time.duration_ns());
     if (kind == Kind::kBytes) {
       transfers.group.values.push_back(static_cast<int64_t>(transfer.bytes));
-    } else if (is_timed) {
-      transfers.group.values.push_back(item.time.duration_ns());
     } else {
-      ++transfers.group.untimed;
+      transfers.group.Add(item);
     }
   }
   std::vector<Group> groups;

@@ -43,6 +43,7 @@ Command CountersCommand();
 Command RawCommand();
 Command InfoCommand();
 Command DumpCommand();
+Command ImportCommand();
 Command MetricsCommand();
 Command DoctorCommand();
 

@@ -12,14 +12,17 @@ struct Options : Reading {
   std::vector<std::string> reports;
 };
 
-std::vector<std::string> ReportNames() {
+std::vector<std::string> ReportNames(bool defaults_only = false) {
   std::vector<std::string> names;
-  for (const Report& report : Reports()) names.emplace_back(report.name);
+  for (const Report& report : Reports()) {
+    if (report.is_default || !defaults_only) names.emplace_back(report.name);
+  }
   return names;
 }
 
 Outcome Run(const Options& options) {
-  const std::string wanted = Join(options.reports.empty() ? ReportNames() : options.reports, ",");
+  const std::string wanted =
+      Join(options.reports.empty() ? ReportNames(/*defaults_only=*/true) : options.reports, ",");
   std::vector<const Report*> reports;
   for (const std::string_view name : SplitList(wanted, ", ")) {
     const auto found = std::find_if(Reports().begin(), Reports().end(),
@@ -46,7 +49,8 @@ Command StatsCommand() {
           .usage = "FILE... [OPTIONS]",
           .summary = "Sum up kernels, copies, CUDA calls and NVTX ranges",
           .flags = options->FlagsWith(
-              {{"-r,--report", "A,B", "Only these reports: " + Join(ReportNames(), ", "),
+              {{"-r,--report", "A,B",
+                "Which reports; the first five by default: " + Join(ReportNames(), ", "),
                 &options->reports}}),
           .examples = {"stats app.klt", "stats app.klt -r cuda_gpu_kern_sum --format csv",
                        "stats app.klt --nvtx step/3"},

@@ -106,12 +106,13 @@ void DropMinorColumns(std::vector<TextColumn>& columns, size_t width) {
 }
 
 void WriteBlock(std::vector<TextColumn> columns, const Terminal& terminal, std::ostream& out) {
-  const size_t others = TotalWidth(columns, 0);
+  size_t name_width = terminal.width;
+  while (name_width > kMinimumNameWidth && TotalWidth(columns, name_width) > terminal.width)
+    --name_width;
   size_t position = 0;
   for (TextColumn& text : columns) {
     if (IsName(text.column.kind)) {
-      const size_t room = terminal.width - std::min(others, terminal.width);
-      text.width = std::min(text.width, std::max(room, kMinimumNameWidth));
+      text.width = std::min(text.width, name_width);
       text.cells = text.Fitted(text.width);
     }
     if (&text != &columns.back()) position += text.width + kGap;

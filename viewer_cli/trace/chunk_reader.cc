@@ -109,7 +109,7 @@ class FileReader {
     for (const PartFile& part : parts) {
       if (has_own_file && !runs_.contains(part.run_id)) {
         warnings_.push_back(part.path + " is left from another run; name it to read it");
-      } else if (const absl::Status status = Read(part.path); !status.ok()) {
+      } else if (absl::Status status = Read(part.path); !status.ok()) {
         if (!absl::IsDataLoss(status) || (runs_.empty() && &part == &parts.back())) return status;
         warnings_.emplace_back(status.message());
       }

@@ -279,7 +279,10 @@ uint32_t EventLoader::TextOf(uint64_t id) {
 
 uint32_t EventLoader::ThreadOf(uint32_t id) {
   const auto [entry, is_new] = threads_.try_emplace({process_, id}, trace_.threads.size());
-  if (is_new) trace_.threads.push_back({process_, id, recording_->thread_names[id]});
+  if (is_new) {
+    const Thread& named = recording_->named_threads[id];
+    trace_.threads.push_back({process_, id, named.name, named.priority});
+  }
   return entry->second;
 }
 

@@ -131,7 +131,9 @@ void Outline::AddDefinitions(const pb::Chunk& chunk, Recording& recording) {
       metrics.push_back({metric.name(), metric.unit()});
   }
   for (const pb::ThreadName& name : chunk.thread_name()) {
-    recording.thread_names[name.thread()] = name.name();
+    Thread& thread = recording.named_threads[name.thread()];
+    thread.name = name.name();
+    if (name.has_priority()) thread.priority = name.priority();
   }
   for (const pb::CodeVariant& code : chunk.code_variant()) {
     recording.code_variants[code.correlation()] = code.variant();

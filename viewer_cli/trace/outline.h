@@ -29,7 +29,7 @@ struct Recording {
   absl::flat_hash_map<uint64_t, uint32_t> texts{};
   absl::flat_hash_map<uint64_t, KernelDefinition> kernels{};
   absl::flat_hash_map<uint64_t, uint32_t> metric_lists{};
-  absl::flat_hash_map<uint32_t, std::string> thread_names{};
+  absl::flat_hash_map<uint32_t, Thread> named_threads{};
   absl::flat_hash_map<uint64_t, uint32_t> code_variants{};  // By correlation.
   uint64_t untimed_kernels = 0;
 };

@@ -43,6 +43,7 @@ struct Thread {
   uint32_t process = 0;
   uint32_t id = 0;
   std::string name{};
+  std::optional<int32_t> priority{};
 };
 
 struct Stream {
@@ -143,6 +144,7 @@ struct Trace {
   std::vector<std::string> file_problems{};  // Damage, and part files that were not read.
 
   const std::string& KernelName(uint32_t kernel) const { return texts[kernels[kernel].name]; }
+  uint32_t PidOf(const Thread& thread) const { return processes[thread.process].info.pid; }
   CallKey KeyOf(const GpuWork& item) const {
     return {streams[item.stream].process, item.correlation};
   }

@@ -1,0 +1,160 @@
+// import, and the reports on imported traces. The public traces, and what `nsys stats` printed for
+// one of them, are not part of the project: those tests skip unless ../shared/data has them.
+#include <filesystem>
+
+#include "proto/text.h"
+#include "tests/cli/fixture.h"
+#include "viewer_cli/render/terminal.h"
+
+namespace klt::test {
+namespace {
+
+const std::string kData = KERNELIGHT_SOURCE_DIR "/../shared/data/";
+
+class Import : public Cli {
+ protected:
+  std::pair<int, int64_t> KernelsAndTime(const std::string& trace) const {
+    std::pair<int, int64_t> totals;
+    for (const Json& row : Rows("stats -r cuda_gpu_kern_sum " + trace, "cuda_gpu_kern_sum")) {
+      totals.first += row["count"].get<int>();
+      totals.second += row["total_ns"].get<int64_t>();
+    }
+    return totals;
+  }
+
+  void MakeDatabase(const std::string& statements) const {
+    box_.Write("make.sql", statements);
+    ASSERT_EQ(box_.Run("python3 -c \"import sqlite3; sqlite3.connect('synthetic.sqlite')"
+                       ".executescript(open('make.sql').read())\"")
+                  .status,
+              0);
+  }
+};
+
+class PublicTraces : public Import {
+ protected:
+  void SetUp() override {
+    if (!std::filesystem::exists(kData)) GTEST_SKIP() << "there is no " << kData;
+  }
+  void Convert(const std::string& name) const {
+    Out("import -f -o t.klt " + JoinWords({kData + name}));
+  }
+};
+
+TEST_F(PublicTraces, EveryReportEqualsNsightSystems) {
+  Convert("nsys/power_iteration.sqlite");
+  int reports = 0;
+  for (const auto& entry :
+       std::filesystem::directory_iterator(kData + "nsys/power_iteration.expected")) {
+    const std::string report = entry.path().stem();
+    const std::string expected = ReadFile(entry.path());
+    std::string ours = Out("stats t.klt --format csv -r " + report);
+    if (report.ends_with("_trace")) ours.resize(expected.size());  // Only its head was kept.
+    EXPECT_EQ(ours, expected) << report;
+    ++reports;
+  }
+  EXPECT_EQ(reports, 11);
+}
+
+TEST_F(PublicTraces, HaveTheirKnownTotals) {
+  for (const auto& [name, totals] :
+       std::map<std::string, std::pair<int, int64_t>>{{"alexnet", {79, 10'692'000}},
+                                                      {"rank0", {1154, 606'519'000}},
+                                                      {"rank1", {1104, 651'026'000}},
+                                                      {"cpu_only", {0, 0}}}) {
+    Convert("kineto/" + name + ".json.gz");
+    EXPECT_EQ(KernelsAndTime("t.klt"), totals) << name;
+    EXPECT_THAT(Out("timeline t.klt"), HasSubstr("NVTX"));
+  }
+  for (const auto& [name, kernels] : {std::pair("before", 4010), {"after", 3587}}) {
+    Convert(std::string("nsys/two_gpu_") + name + ".sqlite");
+    EXPECT_EQ(KernelsAndTime("t.klt").first, kernels);
+    EXPECT_EQ(Rows("info t.klt", "devices").size(), 2);
+  }
+}
+
+constexpr const char* kSyntheticEvents = R"events([
+  {"ph": "X", "cat": "cpu_op", "name": "aten::mm", "pid": 9, "tid": 9, "ts": 100, "dur": 10},
+  {"ph": "X", "cat": "cuda_runtime", "name": "cudaLaunchKernel", "pid": 9, "tid": 9, "ts": 101,
+   "dur": 2, "args": {"correlation": 5}},
+  {"ph": "X", "cat": "kernel", "name": "gemm", "ts": 104.5, "dur": 20.25,
+   "args": {"correlation": 5}},
+  {"ph": "X", "cat": "gpu_memcpy", "name": "Memcpy HtoD (Pinned -> Device)", "ts": 130, "dur": 1,
+   "args": {"bytes": 64}}])events";
+
+TEST_F(Import, ReadsPytorchJsonInEveryWrapping) {
+  box_.Write("array.json", kSyntheticEvents);
+  box_.Write("object.json",
+             std::string("\xEF\xBB\xBF{\"traceEvents\":\r\n") + kSyntheticEvents + "}");
+  box_.Run("gzip < object.json > 'any name'");
+  for (const std::string file : {"array.json", "object.json", "'any name'"}) {
+    Out("import -f -o t.klt " + file);
+    EXPECT_THAT(Out("stats t.klt -r nvtx_kern_sum --format csv"),
+                HasSubstr("\npytorch:aten::mm,PushPop,9,9,1,1,20250,"));
+    EXPECT_EQ(Rows("stats t.klt -r cuda_kern_exec_sum", "cuda_kern_exec_sum").at(0)["queue_min_ns"],
+              1500);
+    EXPECT_THAT(Out("stats t.klt -r cuda_gpu_trace --format csv"),
+                HasSubstr("\n30000,1000,0,,,,,,,,,,0.000,64.000,Pinned,Device,0,0,,0,[CUDA memcpy "
+                          "Host-to-Device]"));
+  }
+}
+
+TEST_F(Import, GivesWhatItCanAndSaysWhatIsAbsent) {
+  MakeDatabase(R"(
+    CREATE TABLE StringIds(id, value); INSERT INTO StringIds VALUES (1, 'add');
+    CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL(start, end, shortName);
+    INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL VALUES (0, 30, 1), (40, 45, 1), (50, NULL, 1);)");
+  const Outcome outcome = Run("import synthetic.sqlite -o t.klt");
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.err, AllOf(HasSubstr("no NVTX ranges"), HasSubstr("KERNEL.gridX"),
+                                 HasSubstr("1 kernels without start or end")));
+  EXPECT_EQ(KernelsAndTime("t.klt"), (std::pair<int, int64_t>(2, 35)));
+}
+
+TEST_F(Import, RefusesOtherFilesAndKeepsTheOldTrace) {
+  MakeDatabase("CREATE TABLE notes(text); INSERT INTO notes VALUES (zeroblob(20000));");
+  box_.Write("cut.json", std::string(kSyntheticEvents).substr(0, 200));
+  box_.Write("cut.sqlite", box_.Read("synthetic.sqlite").substr(0, 6000));
+  box_.Write("other.json", "{\"a\": 1}");
+  box_.Write("deep.json", std::string(100'000, '['));
+  box_.Write("notes.txt", "Notes.");
+  box_.Write("r.nsys-rep", "Binary.");
+  for (const auto& [file, words] :
+       std::map<std::string, std::string>{{"synthetic.sqlite", "none of Nsight Systems'"},
+                                          {"cut.json", "is cut"},
+                                          {"cut.sqlite", "is cut"},
+                                          {"other.json", "neither"},
+                                          {"deep.json", "neither"},
+                                          {"notes.txt", "neither"},
+                                          {"r.nsys-rep", "nsys export --type sqlite"},
+                                          {"vector_add.klt", "already"},
+                                          {"absent", "cannot read"}}) {
+    ExpectRefusal("import -f -o matmul.klt " + file, 1, words);
+  }
+  ExpectRefusal("import cut.json -o matmul.klt", 1, "Add -f");
+  ExpectRefusal("import -f cut.json -o ./cut.json", 2, "both read and written");
+  EXPECT_EQ(KernelsAndTime("matmul.klt").first, 12);
+  EXPECT_EQ(box_.Run("ls *.part").out, "");
+}
+
+using RecordedReports = Cli;
+
+TEST_F(RecordedReports, LeaveTheProfilerOutAndFitTheTerminal) {
+  const Json projected =
+      Rows("stats matmul.klt -r nvtx_gpu_proj_sum --nvtx 'Kernel Execution'", "nvtx_gpu_proj_sum")
+          .at(0);
+  EXPECT_EQ(projected["gpu_operations"], 12);
+  EXPECT_NEAR(projected["total_ns"], 4.3e6, 0.5e6);
+  for (const Json& row : Rows("stats matmul.klt -r cuda_kern_exec_sum", "cuda_kern_exec_sum")) {
+    EXPECT_EQ(row["count"], 5);  // The sixth launch was replayed.
+  }
+  setup_ = "export COLUMNS=80";
+  const std::string text =
+      Out("stats matmul.klt -r cuda_gpu_sum,cuda_gpu_trace,cuda_api_trace,"
+          "cuda_kern_exec_sum,nvtx_gpu_proj_sum,nvtx_kern_sum");
+  for (const std::string_view line : SplitList(text, "\n"))
+    EXPECT_LE(viewer::DisplayWidth(line), 80) << line;
+}
+
+}  // namespace
+}  // namespace klt::test

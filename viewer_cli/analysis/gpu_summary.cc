@@ -1,0 +1,30 @@
+#include <map>
+
+#include "viewer_cli/analysis/reports.h"
+#include "viewer_cli/analysis/summary_table.h"
+#include "viewer_cli/analysis/wording.h"
+
+namespace klt::viewer {
+
+Table GpuSummary(const Trace& trace) {
+  std::map<std::pair<bool, uint32_t>, Group> by_operation;
+  for (const GpuWork& item : trace.work) {
+    const uint32_t operation = item.is_kernel
+                                   ? trace.kernels[item.detail].name
+                                   : static_cast<uint32_t>(trace.transfers[item.detail].kind);
+    by_operation[{item.is_kernel, operation}].Add(item);
+  }
+  std::vector<Group> groups;
+  for (auto& [key, group] : by_operation) {
+    const auto [is_kernel, operation] = key;
+    group.labels = {
+        is_kernel ? "CUDA_KERNEL" : "MEMORY_OPER",
+        is_kernel ? trace.texts[operation] : OperationName(static_cast<TransferKind>(operation))};
+    groups.push_back(std::move(group));
+  }
+  return SummaryTable(
+      std::move(groups), Kind::kDuration, "Instances",
+      {{"", "Category", "category"}, {"Operation", "Operation", "operation", Kind::kSignature}});
+}
+
+}  // namespace klt::viewer
