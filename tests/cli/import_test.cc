@@ -74,13 +74,14 @@ TEST_F(PublicTraces, HaveTheirKnownTotals) {
 }
 
 constexpr const char* kSyntheticEvents = R"events([
+  {"ph": "M", "name": "thread_name", "pid": 9, "tid": 9, "args": {"name": "thread 9 (python3)"}},
   {"ph": "X", "cat": "cpu_op", "name": "aten::mm", "pid": 9, "tid": 9, "ts": 100, "dur": 10},
   {"ph": "X", "cat": "cuda_runtime", "name": "cudaLaunchKernel", "pid": 9, "tid": 9, "ts": 101,
    "dur": 2, "args": {"correlation": 5}},
   {"ph": "X", "cat": "kernel", "name": "gemm", "ts": 104.5, "dur": 20.25,
    "args": {"correlation": 5}},
   {"ph": "X", "cat": "gpu_memcpy", "name": "Memcpy HtoD (Pinned -> Device)", "ts": 130, "dur": 1,
-   "args": {"bytes": 64}}])events";
+   "args": {"bytes": 64.0}}])events";
 
 TEST_F(Import, ReadsPytorchJsonInEveryWrapping) {
   box_.Write("array.json", kSyntheticEvents);
@@ -89,6 +90,7 @@ TEST_F(Import, ReadsPytorchJsonInEveryWrapping) {
   box_.Run("gzip < object.json > 'any name'");
   for (const std::string file : {"array.json", "object.json", "'any name'"}) {
     Out("import -f -o t.klt " + file);
+    EXPECT_THAT(Out("timeline t.klt"), HasSubstr("\nthread 9 python3\n"));
     EXPECT_THAT(Out("stats t.klt -r nvtx_kern_sum --format csv"),
                 HasSubstr("\npytorch:aten::mm,PushPop,9,9,1,1,20250,"));
     EXPECT_EQ(Rows("stats t.klt -r cuda_kern_exec_sum", "cuda_kern_exec_sum").at(0)["queue_min_ns"],

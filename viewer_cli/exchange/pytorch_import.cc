@@ -49,7 +49,9 @@ const Json& Member(const Json& object, const char* key) {
 std::string TextOf(const Json& value) { return value.is_string() ? value.get<std::string>() : ""; }
 
 std::optional<int64_t> IntegerOf(const Json& value) {
-  return value.is_number_integer() ? std::optional(value.get<int64_t>()) : std::nullopt;
+  // A file that went through another tool may spell 5 as 5.0.
+  const bool fits = value.is_number() && std::abs(value.get<double>()) < 9e18;
+  return fits ? std::optional(value.get<int64_t>()) : std::nullopt;
 }
 
 uint32_t Small(const Json& object, const char* key) {
@@ -90,6 +92,13 @@ Transfer TransferOf(const std::string& name, const Json& arguments, bool is_mems
   return transfer;
 }
 
+// "thread 4037 (python3)" is "python3".
+std::string BareThreadName(const std::string& name) {
+  const size_t opening = name.find('(');
+  if (!name.starts_with("thread ") || !name.ends_with(')') || opening == name.npos) return name;
+  return name.substr(opening + 1, name.size() - opening - 2);
+}
+
 // One file is one process.
 class Importer {
  public:
@@ -122,7 +131,7 @@ class Importer {
       process_.info.environment = {absl::StrCat("RANK=", *rank)};
     }
     for (const auto& [key, name] : thread_names_) {
-      if (key.first == pid_) process_.threads[key.second].name = name;
+      if (key.first == pid_) process_.threads[key.second].name = BareThreadName(name);
     }
     for (const Json& gpu : Member(root, "deviceProperties")) AddDevice(gpu);
     if (process_.kernels.empty() && process_.transfers.empty()) {
