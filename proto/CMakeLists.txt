@@ -22,6 +22,7 @@ add_library(kernelight_format STATIC
   description.cc
   kernel_name.cc
   metric_sets.cc
+  ranks.cc
   record_flags.cc
   record_options.cc
   text.cc

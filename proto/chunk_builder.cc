@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <protozero/pbf_writer.hpp>
 #include <utility>
 
@@ -31,6 +32,18 @@ void WriteBlocks(pbf_writer& chunk, uint32_t field, const std::map<Key, Block>& 
   }
 }
 
+template <typename Block>
+void WriteBlock(pbf_writer& chunk, uint32_t field, const std::optional<Block>& block) {
+  if (!block) return;
+  pbf_writer message(chunk, field);
+  block->Write(message);
+}
+
+template <typename Block>
+Block& Begun(std::optional<Block>& block) {
+  return block ? *block : block.emplace();
+}
+
 }  // namespace
 
 struct ChunkBuilder::Pending {
@@ -40,6 +53,9 @@ struct ChunkBuilder::Pending {
   std::map<uint32_t, CallBlock> calls;
   std::map<uint32_t, RangeBlock> ranges;
   std::map<uint32_t, RangeBlock> open_ranges;
+  std::map<uint32_t, AllocationBlock> allocations;
+  std::optional<GraphNodeBlock> graph_nodes;
+  std::optional<CallStackBlock> call_stacks;
   std::string messages;  // Definitions and the rarer events, as encoded fields of the chunk.
   size_t events = 0;
   size_t open_range_bytes = 0;
@@ -56,7 +72,7 @@ ChunkBuilder::~ChunkBuilder() = default;
 
 void ChunkBuilder::Add(const KernelEvent& event) {
   BeginEvent(event.work.time);
-  pending_->kernels[event.work.stream].Add(event.work, KernelId(event.name, event.shape));
+  pending_->kernels[event.work.stream].Add(event.work, KernelId(event));
 }
 
 void ChunkBuilder::Add(const TransferEvent& event) {
@@ -126,6 +142,21 @@ void ChunkBuilder::Add(const CountersEvent& event) {
   message.add_packed_double(f::kValue, event.values.begin(), event.values.end());
 }
 
+void ChunkBuilder::Add(const AllocationEvent& event) {
+  BeginEvent({event.time_ns, event.time_ns});
+  pending_->allocations[event.device].Add(event);
+}
+
+void ChunkBuilder::Add(const GraphNodeEvent& event) {
+  BeginEvent({});
+  Begun(pending_->graph_nodes).Add(event, ScopeId(event.scope));
+}
+
+void ChunkBuilder::Add(const CallStackEvent& event) {
+  BeginEvent({});
+  Begun(pending_->call_stacks).Add(event.correlation, StackId(event.frames));
+}
+
 void ChunkBuilder::AddCodeVariant(uint64_t correlation, uint32_t variant) {
   BeginEvent({});
   pbf_writer chunk(pending_->messages);
@@ -133,6 +164,8 @@ void ChunkBuilder::AddCodeVariant(uint64_t correlation, uint32_t variant) {
   message.add_uint64(field::code_variant::kCorrelation, correlation);
   message.add_uint32(field::code_variant::kVariant, variant);
 }
+
+bool ChunkBuilder::HasNews() const { return pending_->events > 0 || description_.HasNews(); }
 
 void ChunkBuilder::Flush() { WriteChunk(/*last=*/false); }
 
@@ -163,11 +196,12 @@ uint64_t ChunkBuilder::TextId(std::string_view text) {
   return id;
 }
 
-uint64_t ChunkBuilder::KernelId(std::string_view name, const LaunchShape& shape) {
+uint64_t ChunkBuilder::KernelId(const KernelEvent& event) {
   namespace f = field::kernel;
+  const LaunchShape& shape = event.shape;
   scratch_.clear();
   pbf_writer kernel(scratch_);
-  kernel.add_uint64(f::kNameId, TextId(name));
+  kernel.add_uint64(f::kNameId, TextId(event.name));
   kernel.add_packed_uint32(f::kGrid, shape.grid.begin(), shape.grid.end());
   kernel.add_packed_uint32(f::kBlock, shape.block.begin(), shape.block.end());
   kernel.add_packed_uint32(f::kCluster, shape.cluster.begin(), shape.cluster.end());
@@ -176,7 +210,49 @@ uint64_t ChunkBuilder::KernelId(std::string_view name, const LaunchShape& shape)
   kernel.add_uint32(f::kDynamicSharedBytes, shape.dynamic_shared_bytes);
   kernel.add_uint32(f::kLocalBytesPerThread, shape.local_bytes_per_thread);
   kernel.add_uint32(f::kSharedConfigBytes, shape.shared_config_bytes);
+  if (event.whole_graph != 0) kernel.add_uint32(f::kWholeGraph, event.whole_graph);
   return DefinitionId(kernels_, field::chunk::kKernel, scratch_);
+}
+
+uint64_t ChunkBuilder::ScopeId(const std::vector<ScopeRange>& scope) {
+  if (scope.empty()) return 0;
+  VarintColumn name_ids;
+  VarintColumn domain_ids;
+  for (const ScopeRange& range : scope) {
+    name_ids.Add(TextId(range.name));
+    domain_ids.Add(TextId(range.domain));
+  }
+  scratch_.clear();
+  pbf_writer fields(scratch_);
+  name_ids.Write(fields, field::scope::kNameId);
+  domain_ids.Write(fields, field::scope::kDomainId);
+  return DefinitionId(scopes_, field::chunk::kScope, scratch_);
+}
+
+uint64_t ChunkBuilder::ModuleId(const ModuleInfo* module) {
+  if (module == nullptr) return 0;
+  scratch_.clear();
+  pbf_writer fields(scratch_);
+  fields.add_bytes(field::module::kPath, module->path);
+  fields.add_bytes(field::module::kBuildId, module->build_id);
+  return DefinitionId(modules_, field::chunk::kModule, scratch_);
+}
+
+uint64_t ChunkBuilder::StackId(const std::vector<StackFrame>& frames) {
+  VarintColumn module_ids;
+  VarintColumn addresses;
+  const ModuleInfo* module = nullptr;
+  uint64_t module_id = 0;
+  for (const StackFrame& frame : frames) {
+    if (std::exchange(module, frame.module) != frame.module) module_id = ModuleId(module);
+    module_ids.Add(module_id);
+    addresses.Add(frame.address);
+  }
+  scratch_.clear();
+  pbf_writer fields(scratch_);
+  module_ids.Write(fields, field::stack::kModuleId);
+  addresses.Write(fields, field::stack::kAddress);
+  return DefinitionId(stacks_, field::chunk::kStack, scratch_);
 }
 
 // `fields` is the encoded definition without its id.
@@ -218,6 +294,9 @@ void ChunkBuilder::WriteChunk(bool last) {
   WriteBlocks(chunk, f::kCalls, pending->calls);
   WriteBlocks(chunk, f::kRanges, pending->ranges);
   WriteBlocks(chunk, f::kOpenRanges, pending->open_ranges);
+  WriteBlocks(chunk, f::kAllocations, pending->allocations);
+  WriteBlock(chunk, f::kGraphNodes, pending->graph_nodes);
+  WriteBlock(chunk, f::kCallStacks, pending->call_stacks);
   ++sequence_;
   output_.write(FrameChunk(body));
 }

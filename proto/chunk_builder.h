@@ -36,11 +36,17 @@ class ChunkBuilder {
   void Add(const RangeEvent& event);
   void Add(const SpanEvent& event);
   void Add(const CountersEvent& event);
+  void Add(const AllocationEvent& event);
+  void Add(const GraphNodeEvent& event);
+  void Add(const CallStackEvent& event);
   void AddCodeVariant(uint64_t correlation, uint32_t variant);
 
   // Readers use the open ranges of one chunk only, so add them all right before a Flush. Returns
   // false for a range that no longer fits.
   bool AddOpenRange(const RangeEvent& event);
+
+  // Whether a chunk written now would hold an event, or a description that is not in the file.
+  bool HasNews() const;
 
   // Writes the chunk in hand, even if it has no events.
   void Flush();
@@ -52,7 +58,10 @@ class ChunkBuilder {
 
   void BeginEvent(Interval time);
   uint64_t TextId(std::string_view text);
-  uint64_t KernelId(std::string_view name, const LaunchShape& shape);
+  uint64_t KernelId(const KernelEvent& event);
+  uint64_t ScopeId(const std::vector<ScopeRange>& scope);
+  uint64_t ModuleId(const ModuleInfo* module);
+  uint64_t StackId(const std::vector<StackFrame>& frames);
   uint64_t DefinitionId(DefinitionTable& table, uint32_t chunk_field, const std::string& fields);
   void WriteChunk(bool last);
 
@@ -64,6 +73,9 @@ class ChunkBuilder {
   DefinitionTable texts_;
   DefinitionTable kernels_;
   DefinitionTable metric_lists_;
+  DefinitionTable scopes_;
+  DefinitionTable modules_;
+  DefinitionTable stacks_;
   std::unique_ptr<Pending> pending_;
   std::string scratch_;
 };

@@ -13,6 +13,7 @@ namespace {
 using protozero::pbf_writer;
 
 constexpr size_t kMaxThreadNames = 4096;
+constexpr size_t kMaxWindows = 4096;
 constexpr size_t kMaxNotices = 64;
 constexpr uint32_t kMapKeyField = 1;
 constexpr uint32_t kMapValueField = 2;
@@ -31,6 +32,7 @@ void WriteProcess(pbf_writer& chunk, const ProcessInfo& process) {
   message.add_int64(f::kStartNs, process.start_ns);
   message.add_uint32(f::kCuptiVersion, process.cupti_version);
   message.add_uint32(f::kDriverVersion, process.driver_version);
+  if (process.has_windows) message.add_bool(f::kHasWindows, true);
 }
 
 void WriteDevice(pbf_writer& chunk, const DeviceInfo& device) {
@@ -45,6 +47,15 @@ void WriteDevice(pbf_writer& chunk, const DeviceInfo& device) {
     entry.add_uint32(kMapKeyField, key);
     entry.add_int64(kMapValueField, value);
   }
+}
+
+constexpr auto kIsWritten = [](const auto& entry) { return entry.second.copies_owed == 0; };
+
+// A program that keeps starting threads or windows must not grow these tables. What was written
+// stays valid.
+template <typename Table>
+void ForgetWrittenIfFull(Table& table, size_t limit) {
+  if (table.size() >= limit) std::erase_if(table, kIsWritten);
 }
 
 }  // namespace
@@ -65,10 +76,7 @@ void Description::SetChip(uint32_t device, std::string chip) {
 }
 
 void Description::NameThread(uint32_t thread, std::string name, std::optional<int32_t> priority) {
-  // A program that keeps starting threads must not grow this table. What was written stays valid.
-  if (thread_names_.size() >= kMaxThreadNames) {
-    std::erase_if(thread_names_, [](const auto& entry) { return entry.second.copies_owed == 0; });
-  }
+  ForgetWrittenIfFull(thread_names_, kMaxThreadNames);
   thread_names_[thread] = {.value = {std::move(name), priority}};
 }
 
@@ -78,8 +86,24 @@ void Description::AddNotice(Notice notice) {
   if (!known && notices_.size() < kMaxNotices) notices_.push_back({.value = std::move(notice)});
 }
 
+void Description::SetWindow(Interval window) {
+  if (window_ends_.size() % kMaxWindows == 0) ForgetWrittenIfFull(window_ends_, kMaxWindows);
+  window_ends_[window.start_ns] = {.value = window.end_ns};
+}
+
 void Description::CountLoss(const LossKind& kind, uint64_t count) {
-  if (count > 0) losses_[kind.name] += count;
+  if (count == 0) return;
+  losses_[kind.name] += count;
+  has_new_losses_ = true;
+}
+
+bool Description::HasNews() const {
+  const auto is_written = [](const auto& table) {
+    return std::all_of(table.begin(), table.end(), kIsWritten);
+  };
+  return has_new_losses_ || process_.copies_owed > 0 || !is_written(devices_) ||
+         !is_written(thread_names_) || !is_written(window_ends_) ||
+         (!notices_.empty() && notices_.back().copies_owed > 0);
 }
 
 void Description::AppendTo(std::string& chunk, uint64_t sequence) {
@@ -102,6 +126,13 @@ void Description::AppendTo(std::string& chunk, uint64_t sequence) {
     message.add_bytes(field::notice::kCode, notice.value.code);
     message.add_bytes(field::notice::kMessage, notice.value.message);
   }
+  for (auto& [start_ns, end] : window_ends_) {
+    if (!end.TakeTurn(everything)) continue;
+    pbf_writer message(fields, field::chunk::kWindow);
+    message.add_int64(field::window::kStartNs, start_ns);
+    message.add_int64(field::window::kEndNs, end.value);
+  }
+  has_new_losses_ = false;
   for (const auto& [name, count] : losses_) {
     pbf_writer message(fields, field::chunk::kLoss);
     message.add_bytes(field::loss::kName, name.data(), name.size());

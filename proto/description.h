@@ -24,9 +24,12 @@ class Description {
   void NameThread(uint32_t thread, std::string name, std::optional<int32_t> priority = {});
   bool IsNamed(uint32_t thread) const { return thread_names_.contains(thread); }
   void AddNotice(Notice notice);
+  // Replaces the window with the same start. An open one ends at 0.
+  void SetWindow(Interval window);
   void CountLoss(const LossKind& kind, uint64_t count);
   const std::map<std::string_view, uint64_t>& losses() const { return losses_; }
 
+  bool HasNews() const;
   // Appends the fields that the chunk numbered `sequence` must carry.
   void AppendTo(std::string& chunk, uint64_t sequence);
 
@@ -52,7 +55,9 @@ class Description {
   std::map<uint32_t, Recurring<DeviceInfo>> devices_;
   std::map<uint32_t, Recurring<ThreadName>> thread_names_;
   std::vector<Recurring<Notice>> notices_;
+  std::map<int64_t, Recurring<int64_t>> window_ends_;  // By start.
   std::map<std::string_view, uint64_t> losses_;
+  bool has_new_losses_ = false;
 };
 
 }  // namespace klt

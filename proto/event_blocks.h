@@ -168,4 +168,73 @@ class RangeBlock {
   VarintColumn styles_;
 };
 
+class AllocationBlock {
+ public:
+  void Add(const AllocationEvent& event) {
+    times_.Add({event.time_ns, event.time_ns});
+    correlations_.Add(event.correlation);
+    addresses_.Add(event.address);
+    bytes_.Add(event.bytes);
+    kinds_.Add(static_cast<uint64_t>(event.kind));
+    are_releases_.Add(event.is_release ? 1 : 0);
+  }
+
+  void Write(protozero::pbf_writer& message, uint32_t device) const {
+    namespace f = field::allocation_columns;
+    message.add_uint32(f::kDevice, device);
+    times_.Write(message, f::kTimes);
+    correlations_.WriteUnlessZeros(message, f::kCorrelationDelta);
+    addresses_.WriteUnlessZeros(message, f::kAddressDelta);
+    bytes_.WriteUnlessZeros(message, f::kBytes);
+    kinds_.WriteUnlessZeros(message, f::kKind);
+    are_releases_.WriteUnlessZeros(message, f::kIsRelease);
+  }
+
+ private:
+  TimeColumns times_;
+  DeltaColumn correlations_;
+  DeltaColumn addresses_;
+  VarintColumn bytes_;
+  VarintColumn kinds_;
+  VarintColumn are_releases_;
+};
+
+class GraphNodeBlock {
+ public:
+  void Add(const GraphNodeEvent& event, uint64_t scope_id) {
+    nodes_.Add(event.node);
+    originals_.Add(event.original);
+    scope_ids_.Add(scope_id);
+  }
+
+  void Write(protozero::pbf_writer& message) const {
+    namespace f = field::graph_node_columns;
+    nodes_.WriteUnlessZeros(message, f::kNodeDelta);
+    originals_.WriteUnlessZeros(message, f::kOriginalDelta);
+    scope_ids_.WriteUnlessZeros(message, f::kScopeId);
+  }
+
+ private:
+  DeltaColumn nodes_;
+  DeltaColumn originals_;
+  VarintColumn scope_ids_;
+};
+
+class CallStackBlock {
+ public:
+  void Add(uint64_t correlation, uint64_t stack_id) {
+    correlations_.Add(correlation);
+    stack_ids_.Add(stack_id);
+  }
+
+  void Write(protozero::pbf_writer& message) const {
+    correlations_.WriteUnlessZeros(message, field::call_stack_columns::kCorrelationDelta);
+    stack_ids_.Write(message, field::call_stack_columns::kStackId);
+  }
+
+ private:
+  DeltaColumn correlations_;
+  VarintColumn stack_ids_;
+};
+
 }  // namespace klt

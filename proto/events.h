@@ -109,6 +109,7 @@ struct KernelEvent {
   StreamWork work{};
   std::string_view name{};
   LaunchShape shape{};
+  uint32_t whole_graph = 0;
 };
 
 struct Transfer {
@@ -156,6 +157,42 @@ struct SpanEvent {
   uint64_t correlation = 0;
 };
 
+struct AllocationEvent {
+  int64_t time_ns = 0;
+  uint64_t correlation = 0;
+  uint64_t address = 0;
+  uint64_t bytes = 0;
+  uint32_t device = 0;
+  MemoryKind kind = MemoryKind::kUnknown;
+  bool is_release = false;
+};
+
+struct ScopeRange {
+  std::string name{};
+  std::string domain{};
+};
+
+struct GraphNodeEvent {
+  uint64_t node = 0;
+  uint64_t original = 0;
+  std::vector<ScopeRange> scope{};
+};
+
+struct ModuleInfo {
+  std::string path{};
+  std::string build_id{};
+};
+
+struct StackFrame {
+  const ModuleInfo* module = nullptr;
+  uint64_t address = 0;
+};
+
+struct CallStackEvent {
+  uint64_t correlation = 0;
+  std::vector<StackFrame> frames{};
+};
+
 struct MetricInfo {
   std::string name{};
   std::string unit{};
@@ -185,6 +222,7 @@ struct ProcessInfo {
   int64_t start_ns = 0;
   uint32_t cupti_version = 0;
   uint32_t driver_version = 0;
+  bool has_windows = false;
 };
 
 struct DeviceInfo {

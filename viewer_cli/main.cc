@@ -46,9 +46,10 @@ absl::Status Parse(const Command& command, Words words) {
 }
 
 Outcome Dispatch(Words words) {
-  const std::vector<Command> commands = {
-      RecordCommandHelp(), TimelineCommand(), StatsCommand(),  CountersCommand(), RawCommand(),
-      InfoCommand(),       DumpCommand(),     ImportCommand(), MetricsCommand(),  DoctorCommand()};
+  const std::vector<Command> commands = {RecordCommandHelp(), TimelineCommand(), StatsCommand(),
+                                         DiagnoseCommand(),   CountersCommand(), RawCommand(),
+                                         InfoCommand(),       DumpCommand(),     ImportCommand(),
+                                         ExportCommand(),     MetricsCommand(),  DoctorCommand()};
   if (words.size() == 2 && words[0] == "help") words = {words[1], "--help"};
   if (words.empty() || IsHelp(words[0]) || words[0] == "help") {
     PrintOverview(commands, words.empty() ? std::cerr : std::cout);

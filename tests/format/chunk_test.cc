@@ -61,11 +61,12 @@ TEST_F(Chunks, KeepEveryColumnOfGpuWork) {
       {stream, {7, 8}, 6, 4},
       {wide, TransferKind::kPeerToPeer, MemoryKind::kDevice, MemoryKind::kManaged, 1, 2}});
   const Recording recording = Finish();
-  EXPECT_THAT(recording.kernels,
-              ElementsAre(FieldsAre(FieldsAre(stream, Interval{500, 600}, wide, 9), "a",
-                                    FieldsAre(Dim3{1, 2, 3}, Dim3{4, 5, 6}, Dim3{7, 8, 9}, 10, 11,
-                                              12, 13, 14)),
-                          FieldsAre(FieldsAre(stream, Interval{100, 550}, 5, 0), "b", testing::_)));
+  EXPECT_THAT(
+      recording.kernels,
+      ElementsAre(
+          FieldsAre(FieldsAre(stream, Interval{500, 600}, wide, 9), "a",
+                    FieldsAre(Dim3{1, 2, 3}, Dim3{4, 5, 6}, Dim3{7, 8, 9}, 10, 11, 12, 13, 14), 0),
+          FieldsAre(FieldsAre(stream, Interval{100, 550}, 5, 0), "b", testing::_, 0)));
   EXPECT_THAT(recording.transfers,
               ElementsAre(FieldsAre(FieldsAre(stream, Interval{7, 8}, 6, 4),
                                     FieldsAre(wide, TransferKind::kPeerToPeer, MemoryKind::kDevice,

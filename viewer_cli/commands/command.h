@@ -43,7 +43,9 @@ Command CountersCommand();
 Command RawCommand();
 Command InfoCommand();
 Command DumpCommand();
+Command DiagnoseCommand();
 Command ImportCommand();
+Command ExportCommand();
 Command MetricsCommand();
 Command DoctorCommand();
 

@@ -6,28 +6,18 @@
 #include <cmath>
 
 #include "proto/metric_sets.h"
+#include "viewer_cli/trace/column_values.h"
+#include "viewer_cli/trace/windows.h"
 
 namespace klt::viewer {
 namespace {
 
-constexpr const char* kLostName = "(name lost)";
 // Some 36 years of uptime. A later time is nonsense, and could overflow sums.
 constexpr uint64_t kLatestNs = uint64_t{1} << 60;
 
-// An absent column holds zeros.
-template <typename Value>
-Value At(const google::protobuf::RepeatedField<Value>& column, int row) {
-  return column.empty() ? 0 : column[row];
-}
-
-std::vector<uint64_t> RunningSums(const google::protobuf::RepeatedField<int64_t>& deltas,
-                                  const pb::Times& times) {
-  std::vector<uint64_t> sums(times.duration_ns_size());
-  uint64_t sum = 0;
-  for (size_t row = 0; row < std::min<size_t>(sums.size(), deltas.size()); ++row) {
-    sums[row] = sum += static_cast<uint64_t>(deltas[static_cast<int>(row)]);
-  }
-  return sums;
+template <typename Block>
+int RowsOf(const Block& block) {
+  return block.times().duration_ns_size();
 }
 
 // A value from a newer minor version reads as the enum's zero.
@@ -49,7 +39,11 @@ void SortByStart(std::vector<Event>& events) {
 }  // namespace
 
 EventLoader::EventLoader(Outline& outline, const Filter& filter, Trace& trace)
-    : outline_(outline), filter_(filter), kernel_filter_(filter.kernel), trace_(trace) {
+    : outline_(outline),
+      filter_(filter),
+      kernel_filter_(filter.kernel),
+      trace_(trace),
+      contexts_(outline, trace) {
   // Untouched pages cost nothing, whereas a vector that doubles holds both copies for a moment.
   uint64_t work = 0;
   uint64_t calls = 0;
@@ -78,6 +72,7 @@ void EventLoader::Add(const pb::Chunk& chunk) {
   if (chunk.sequence() == recording_->last_sequence) {
     for (const auto& block : chunk.open_ranges()) AddRanges(block, /*are_open=*/true);
   }
+  for (const auto& block : chunk.allocations()) AddAllocations(block);
   for (const auto& span : chunk.span()) AddSpan(span);
   for (const auto& counters : chunk.counters()) AddCounters(counters);
 }
@@ -89,6 +84,14 @@ bool EventLoader::TouchesWindow(Interval time) const {
 
 template <typename Visitor, typename... Columns>
 void EventLoader::ForEachRow(const pb::Times& times, Visitor visit, const Columns&... columns) {
+  const auto visit_if_wanted = [&](int row, std::optional<Interval> time) {
+    if (!time || TouchesWindow(*time)) visit(row, time);
+  };
+  ForEveryRow(times, visit_if_wanted, columns...);
+}
+
+template <typename Visitor, typename... Columns>
+void EventLoader::ForEveryRow(const pb::Times& times, Visitor visit, const Columns&... columns) {
   const int rows = times.duration_ns_size();
   const auto fits = [rows](const auto& column) { return column.empty() || column.size() == rows; };
   if (!fits(times.gap_ns()) || !(fits(columns) && ...)) {
@@ -105,10 +108,9 @@ void EventLoader::ForEachRow(const pb::Times& times, Visitor visit, const Column
       visit(row, std::optional<Interval>());
     } else if (end < start || end > kLatestNs) {
       ++malformed_;
-    } else if (const Interval time{static_cast<int64_t>(start) + recording_->shift_ns,
-                                   static_cast<int64_t>(end) + recording_->shift_ns};
-               TouchesWindow(time)) {
-      visit(row, std::optional(time));
+    } else {
+      visit(row, std::optional(Interval{static_cast<int64_t>(start) + recording_->shift_ns,
+                                        static_cast<int64_t>(end) + recording_->shift_ns}));
     }
   }
 }
@@ -116,11 +118,13 @@ void EventLoader::ForEachRow(const pb::Times& times, Visitor visit, const Column
 void EventLoader::AddKernels(const pb::KernelColumns& block) {
   if (!WantsDevice(block.stream().device())) return;
   const uint32_t stream = StreamOf(block.stream());
-  const std::vector<uint64_t> correlations = RunningSums(block.correlation_delta(), block.times());
+  const std::vector<uint64_t> correlations = RunningSums(block.correlation_delta(), RowsOf(block));
+  const std::vector<uint64_t> nodes = RunningSums(block.graph_node_delta(), RowsOf(block));
   const auto add = [&](int row, std::optional<Interval> time) {
     const uint32_t kernel = KernelOf(At(block.kernel_id(), row), correlations[row]);
     if (!wanted_kernels_[kernel]) return;
     trace_.work.push_back({time.value_or(Interval{}), correlations[row], stream, kernel,
+                           contexts_.GraphNodeOf(process_, nodes[row]),
                            /*is_kernel=*/true, time ? Timing::kTraced : Timing::kUntimed});
   };
   ForEachRow(block.times(), add, block.correlation_delta(), block.kernel_id());
@@ -129,10 +133,12 @@ void EventLoader::AddKernels(const pb::KernelColumns& block) {
 void EventLoader::AddTransfers(const pb::TransferColumns& block) {
   if (!WantsDevice(block.stream().device()) || !filter_.kernel.empty()) return;
   const uint32_t stream = StreamOf(block.stream());
-  const std::vector<uint64_t> correlations = RunningSums(block.correlation_delta(), block.times());
+  const std::vector<uint64_t> correlations = RunningSums(block.correlation_delta(), RowsOf(block));
+  const std::vector<uint64_t> nodes = RunningSums(block.graph_node_delta(), RowsOf(block));
   const auto add = [&](int row, std::optional<Interval> time) {
     trace_.work.push_back({time.value_or(Interval{}), correlations[row], stream,
-                           static_cast<uint32_t>(trace_.transfers.size()), /*is_kernel=*/false,
+                           static_cast<uint32_t>(trace_.transfers.size()),
+                           contexts_.GraphNodeOf(process_, nodes[row]), /*is_kernel=*/false,
                            time ? Timing::kTraced : Timing::kUntimed});
     trace_.transfers.push_back(
         {.bytes = At(block.bytes(), row),
@@ -148,7 +154,7 @@ void EventLoader::AddTransfers(const pb::TransferColumns& block) {
 }
 
 void EventLoader::AddSyncs(const pb::SyncColumns& block) {
-  const std::vector<uint64_t> correlations = RunningSums(block.correlation_delta(), block.times());
+  const std::vector<uint64_t> correlations = RunningSums(block.correlation_delta(), RowsOf(block));
   const auto add = [&](int row, std::optional<Interval> time) {
     if (!time) return;
     trace_.syncs.push_back({*time, correlations[row], process_, At(block.stream(), row),
@@ -159,11 +165,12 @@ void EventLoader::AddSyncs(const pb::SyncColumns& block) {
 
 void EventLoader::AddCalls(const pb::CallColumns& block) {
   const uint32_t thread = ThreadOf(block.thread());
-  const std::vector<uint64_t> correlations = RunningSums(block.correlation_delta(), block.times());
+  const std::vector<uint64_t> correlations = RunningSums(block.correlation_delta(), RowsOf(block));
   const auto add = [&](int row, std::optional<Interval> time) {
     if (!time) return;
     trace_.calls.push_back({*time, correlations[row], thread, TextOf(At(block.name_id(), row)),
-                            At(block.result(), row)});
+                            At(block.result(), row),
+                            contexts_.StackOf(process_, correlations[row])});
   };
   ForEachRow(block.times(), add, block.correlation_delta(), block.name_id(), block.result());
 }
@@ -181,6 +188,27 @@ void EventLoader::AddRanges(const pb::RangeColumns& block, bool are_open) {
                              are_open || began_earlier});
   };
   ForEachRow(block.times(), add, block.name_id(), block.domain_id(), block.style());
+}
+
+// Never filtered by time: what is in use at a moment depends on all that came before.
+void EventLoader::AddAllocations(const pb::AllocationColumns& block) {
+  if (!WantsDevice(block.device())) return;
+  const std::vector<uint64_t> correlations = RunningSums(block.correlation_delta(), RowsOf(block));
+  const std::vector<uint64_t> addresses = RunningSums(block.address_delta(), RowsOf(block));
+  const auto add = [&](int row, std::optional<Interval> time) {
+    if (!time) return;
+    trace_.allocations.push_back(
+        {{.time_ns = time->start_ns,
+          .correlation = correlations[row],
+          .address = addresses[row],
+          .bytes = At(block.bytes(), row),
+          .device = block.device(),
+          .kind = EnumOf<MemoryKind>(At(block.kind(), row), pb::MemoryKind_IsValid),
+          .is_release = At(block.is_release(), row)},
+         process_});
+  };
+  ForEveryRow(block.times(), add, block.correlation_delta(), block.address_delta(), block.bytes(),
+              block.kind(), block.is_release());
 }
 
 // Never filtered by time: the profiler's share of every event that is kept must be known.
@@ -256,6 +284,7 @@ void EventLoader::JoinReplays() {
 
 void EventLoader::Finish() {
   JoinReplays();
+  TrimToWindows(trace_);
   SortByStart(trace_.work);
   SortByStart(trace_.calls);
   SortByStart(trace_.syncs);
@@ -263,18 +292,14 @@ void EventLoader::Finish() {
   std::reverse(trace_.ranges.begin(), trace_.ranges.end());
   SortByStart(trace_.ranges);
   SortByStart(trace_.spans);
+  std::stable_sort(trace_.allocations.begin(), trace_.allocations.end(),
+                   [](const auto& a, const auto& b) { return a.time_ns < b.time_ns; });
   std::sort(trace_.counters.begin(), trace_.counters.end(), [](const auto& a, const auto& b) {
     return std::pair(a.process, a.launch) < std::pair(b.process, b.launch);
   });
   if (malformed_ > 0) {
     trace_.file_problems.push_back(absl::StrCat(malformed_, " malformed events were skipped"));
   }
-}
-
-uint32_t EventLoader::TextOf(uint64_t id) {
-  if (id == 0) return 0;
-  const auto found = recording_->texts.find(id);
-  return found != recording_->texts.end() ? found->second : outline_.InternText(kLostName);
 }
 
 uint32_t EventLoader::ThreadOf(uint32_t id) {
@@ -300,10 +325,10 @@ uint32_t EventLoader::KernelOf(uint64_t id, uint64_t correlation) {
   const auto [entry, is_new] = chunk_kernels_.try_emplace({id, variant});
   if (is_new) {
     const auto found = recording_->kernels.find(id);
-    entry->second =
-        InternKernel(found != recording_->kernels.end()
-                         ? Kernel{TextOf(found->second.name_id), variant, found->second.shape}
-                         : Kernel{.name = outline_.InternText(kLostName)});
+    entry->second = InternKernel(found != recording_->kernels.end()
+                                     ? Kernel{TextOf(found->second.name_id), variant,
+                                              found->second.shape, found->second.whole_graph}
+                                     : Kernel{.name = outline_.LostText()});
   }
   return entry->second;
 }

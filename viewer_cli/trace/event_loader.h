@@ -9,6 +9,7 @@
 
 #include "proto/kernel_name.h"
 #include "proto/trace.pb.h"
+#include "viewer_cli/trace/context_loader.h"
 #include "viewer_cli/trace/filter.h"
 #include "viewer_cli/trace/outline.h"
 
@@ -30,6 +31,7 @@ class EventLoader {
   void AddSyncs(const pb::SyncColumns& block);
   void AddCalls(const pb::CallColumns& block);
   void AddRanges(const pb::RangeColumns& block, bool are_open);
+  void AddAllocations(const pb::AllocationColumns& block);
   void AddSpan(const pb::Span& span);
   void AddCounters(const pb::Counters& counters);
   void JoinReplays();
@@ -37,10 +39,13 @@ class EventLoader {
   // Calls visit(row, time) for each row that passes the time filter. `time` is nothing if untimed.
   template <typename Visitor, typename... Columns>
   void ForEachRow(const pb::Times& times, Visitor visit, const Columns&... columns);
+  // The same, whatever the time filter.
+  template <typename Visitor, typename... Columns>
+  void ForEveryRow(const pb::Times& times, Visitor visit, const Columns&... columns);
   bool TouchesWindow(Interval time) const;
   bool WantsDevice(uint32_t device) const { return filter_.device.value_or(device) == device; }
 
-  uint32_t TextOf(uint64_t id);
+  uint32_t TextOf(uint64_t id) { return outline_.TextOf(*recording_, id); }
   uint32_t ThreadOf(uint32_t id);
   uint32_t StreamOf(const pb::Stream& stream);
   uint32_t KernelOf(uint64_t id, uint64_t correlation);
@@ -50,6 +55,7 @@ class EventLoader {
   const Filter& filter_;
   const KernelFilter kernel_filter_;
   Trace& trace_;
+  ContextLoader contexts_;
 
   // Of the chunk in hand.
   uint32_t process_ = 0;

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "proto/ranks.h"
 #include "proto/trace.pb.h"
+#include "viewer_cli/trace/column_values.h"
 
 namespace klt::viewer {
 namespace {
@@ -29,13 +31,15 @@ ProcessInfo InfoOf(const pb::Process& process) {
           .producer = process.producer(),
           .start_ns = Plausible(process.start_ns()),
           .cupti_version = process.cupti_version(),
-          .driver_version = process.driver_version()};
+          .driver_version = process.driver_version(),
+          .has_windows = process.has_windows()};
 }
 
 // Chunks may come in any order, so an entry that knows less never replaces one that knows more.
 void AddDescription(const pb::Chunk& chunk, Process& process) {
   if (chunk.has_process() && chunk.process().cupti_version() >= process.info.cupti_version) {
     process.info = InfoOf(chunk.process());
+    process.rank = RankIn(process.info.environment);
   }
   for (const pb::Device& entry : chunk.device()) {
     DeviceInfo& device = process.devices[entry.index()];
@@ -71,6 +75,32 @@ uint64_t CountRows(const Blocks& blocks, uint64_t& untimed) {
   return rows;
 }
 
+Recording::IdPairs Zip(const google::protobuf::RepeatedField<uint64_t>& first,
+                       const google::protobuf::RepeatedField<uint64_t>& second) {
+  Recording::IdPairs pairs(first.size());
+  for (int i = 0; i < first.size(); ++i) pairs[i] = {first[i], At(second, i)};
+  return pairs;
+}
+
+// After the process's times have been shifted.
+void SetWindows(const Recording& recording, Process& process) {
+  if (!process.info.has_windows) {
+    process.windows = {{process.info.start_ns, std::max(process.info.start_ns, process.end_ns)}};
+    return;
+  }
+  process.is_paused = !process.complete;
+  for (const auto& [start_ns, end_ns] : recording.window_ends) {
+    Interval window{start_ns + recording.shift_ns,
+                    end_ns != 0 ? end_ns + recording.shift_ns : process.end_ns};
+    window.end_ns = std::max(window.start_ns, window.end_ns);
+    if (!process.windows.empty()) {
+      process.windows.back().end_ns = std::min(process.windows.back().end_ns, window.start_ns);
+    }
+    process.windows.push_back(window);
+    if (end_ns == 0) process.is_paused = false;
+  }
+}
+
 }  // namespace
 
 Outline::Outline(Trace& trace) : trace_(trace) { InternText(""); }
@@ -79,6 +109,12 @@ uint32_t Outline::InternText(const std::string& text) {
   const auto [entry, is_new] = texts_.try_emplace(text, trace_.texts.size());
   if (is_new) trace_.texts.push_back(text);
   return entry->second;
+}
+
+uint32_t Outline::TextOf(const Recording& recording, uint64_t id) {
+  if (id == 0) return 0;
+  const auto found = recording.texts.find(id);
+  return found != recording.texts.end() ? found->second : LostText();
 }
 
 std::optional<uint32_t> Outline::ProcessOf(uint64_t recording_id) const {
@@ -101,6 +137,11 @@ void Outline::Add(const pb::Chunk& chunk) {
   recording.last_sequence = std::max(recording.last_sequence, chunk.sequence());
   AddDescription(chunk, process);
   AddDefinitions(chunk, recording);
+  AddContexts(chunk, recording);
+  for (const pb::Window& window : chunk.window()) {
+    int64_t& end_ns = recording.window_ends[Plausible(window.start_ns())];
+    end_ns = std::max(end_ns, Plausible(window.end_ns()));
+  }
 
   EventCounts& counts = process.counts;
   counts.kernels += CountRows(chunk.kernels(), recording.untimed_kernels);
@@ -108,6 +149,7 @@ void Outline::Add(const pb::Chunk& chunk) {
   counts.syncs += CountRows(chunk.syncs(), counts.untimed);
   counts.calls += CountRows(chunk.calls(), counts.untimed);
   counts.ranges += CountRows(chunk.ranges(), counts.untimed);
+  counts.allocations += CountRows(chunk.allocations(), counts.untimed);
   counts.counters += chunk.counters_size();
 }
 
@@ -122,7 +164,8 @@ void Outline::AddDefinitions(const pb::Chunk& chunk, Recording& recording) {
                                        .static_shared_bytes = kernel.static_shared_bytes(),
                                        .dynamic_shared_bytes = kernel.dynamic_shared_bytes(),
                                        .local_bytes_per_thread = kernel.local_bytes_per_thread(),
-                                       .shared_config_bytes = kernel.shared_config_bytes()}};
+                                       .shared_config_bytes = kernel.shared_config_bytes()},
+                                      kernel.whole_graph()};
   }
   for (const pb::MetricList& list : chunk.metric_list()) {
     if (!recording.metric_lists.try_emplace(list.id(), trace_.metric_lists.size()).second) continue;
@@ -137,6 +180,39 @@ void Outline::AddDefinitions(const pb::Chunk& chunk, Recording& recording) {
   }
   for (const pb::CodeVariant& code : chunk.code_variant()) {
     recording.code_variants[code.correlation()] = code.variant();
+  }
+}
+
+// Where graph nodes were captured, and where calls were made.
+void Outline::AddContexts(const pb::Chunk& chunk, Recording& recording) {
+  for (const pb::Scope& scope : chunk.scope()) {
+    recording.scopes[scope.id()] = Zip(scope.name_id(), scope.domain_id());
+  }
+  for (const pb::GraphNodeColumns& block : chunk.graph_nodes()) {
+    const int rows = block.node_delta_size();
+    const std::vector<uint64_t> nodes = RunningSums(block.node_delta(), rows);
+    const std::vector<uint64_t> originals = RunningSums(block.original_delta(), rows);
+    for (int row = 0; row < rows; ++row) {
+      // CUPTI may announce a copy as a new node first.
+      Recording::NodeOrigin& origin = recording.node_origins[nodes[row]];
+      if (origin.original == 0) origin = {originals[row], At(block.scope_id(), row)};
+    }
+  }
+  for (const pb::Module& module : chunk.module()) {
+    const auto [entry, is_new] =
+        modules_.try_emplace({module.path(), module.build_id()}, trace_.modules.size());
+    if (is_new) trace_.modules.push_back({module.path(), module.build_id()});
+    recording.modules[module.id()] = entry->second;
+  }
+  for (const pb::Stack& stack : chunk.stack()) {
+    recording.stacks[stack.id()] = Zip(stack.module_id(), stack.address());
+  }
+  for (const pb::CallStackColumns& block : chunk.call_stacks()) {
+    const int rows = block.stack_id_size();
+    const std::vector<uint64_t> correlations = RunningSums(block.correlation_delta(), rows);
+    for (int row = 0; row < rows; ++row) {
+      recording.call_stacks[correlations[row]] = block.stack_id(row);
+    }
   }
 }
 
@@ -160,6 +236,7 @@ void Outline::Finish() {
     recording.shift_ns -= origin_ns;
     process.info.start_ns += recording.shift_ns;
     process.end_ns += recording.shift_ns;
+    SetWindows(recording, process);
     process.lost_chunks = recording.last_sequence + 1 - recording.sequences.size();
     process.counts.untimed +=
         recording.untimed_kernels - std::min(recording.untimed_kernels, process.counts.counters);

@@ -20,7 +20,13 @@ struct Recording {
   struct KernelDefinition {
     uint64_t name_id = 0;
     LaunchShape shape{};
+    uint32_t whole_graph = 0;
   };
+  struct NodeOrigin {
+    uint64_t original = 0;
+    uint64_t scope_id = 0;
+  };
+  using IdPairs = std::vector<std::pair<uint64_t, uint64_t>>;
 
   absl::flat_hash_set<uint64_t> sequences{};
   uint64_t last_sequence = 0;
@@ -31,6 +37,12 @@ struct Recording {
   absl::flat_hash_map<uint64_t, uint32_t> metric_lists{};
   absl::flat_hash_map<uint32_t, Thread> named_threads{};
   absl::flat_hash_map<uint64_t, uint32_t> code_variants{};  // By correlation.
+  absl::flat_hash_map<uint64_t, NodeOrigin> node_origins{};
+  absl::flat_hash_map<uint64_t, IdPairs> scopes{};  // Names and domains.
+  absl::flat_hash_map<uint64_t, uint32_t> modules{};
+  absl::flat_hash_map<uint64_t, IdPairs> stacks{};        // Modules and addresses.
+  absl::flat_hash_map<uint64_t, uint64_t> call_stacks{};  // By correlation.
+  std::map<int64_t, int64_t> window_ends{};               // By start.
   uint64_t untimed_kernels = 0;
 };
 
@@ -47,14 +59,19 @@ class Outline {
   Recording& recording(uint32_t process) { return recordings_[process]; }
 
   uint32_t InternText(const std::string& text);
+  uint32_t TextOf(const Recording& recording, uint64_t id);
+  // Stands for a text whose definition was in a lost chunk.
+  uint32_t LostText() { return InternText("(name lost)"); }
 
  private:
   void AddDefinitions(const pb::Chunk& chunk, Recording& recording);
+  void AddContexts(const pb::Chunk& chunk, Recording& recording);
 
   Trace& trace_;
   std::vector<Recording> recordings_;
   absl::flat_hash_map<uint64_t, uint32_t> processes_;
   absl::flat_hash_map<std::string, uint32_t> texts_;
+  absl::flat_hash_map<std::pair<std::string, std::string>, uint32_t> modules_;
 };
 
 }  // namespace klt::viewer

@@ -21,9 +21,12 @@ struct EventCounts {
   uint64_t calls = 0;
   uint64_t ranges = 0;
   uint64_t counters = 0;
+  uint64_t allocations = 0;
   uint64_t untimed = 0;  // Without replayed launches, whose counters give their time.
 
-  uint64_t total() const { return kernels + transfers + syncs + calls + ranges + counters; }
+  uint64_t total() const {
+    return kernels + transfers + syncs + calls + ranges + counters + allocations;
+  }
 };
 
 // One recording. The counts are of the whole recording, whatever was filtered out.
@@ -31,7 +34,12 @@ struct Process {
   ProcessInfo info{};
   uint32_t minor_version = 0;
   int64_t end_ns = 0;
-  bool complete = false;
+  std::optional<uint32_t> rank{};  // In a job of many processes.
+  // When it recorded, in order: all of its life unless info.has_windows. Nothing is known of the
+  // time in between, but GPU work may run on into it.
+  std::vector<Interval> windows{};
+  bool complete = false;   // Its last chunk is here.
+  bool is_paused = false;  // It is not, but every window was closed and written.
   uint64_t lost_chunks = 0;
   EventCounts counts{};
   std::map<uint32_t, DeviceInfo> devices{};
@@ -56,6 +64,23 @@ struct Kernel {
   uint32_t name = 0;
   uint32_t code_variant = 0;
   LaunchShape shape{};
+  uint32_t whole_graph = 0;  // If not 0, it is no kernel but this CUDA graph, traced as one.
+};
+
+// An NVTX range as it was open when a graph node was captured.
+struct RangeName {
+  uint32_t name = 0;
+  uint32_t domain = 0;
+};
+
+struct GraphNode {
+  uint64_t id = 0;     // CUPTI's: the graph in the upper half, the node in the lower.
+  uint32_t scope = 0;  // Into Trace::scopes.
+};
+
+struct Frame {
+  uint32_t module = 0;  // Into Trace::modules.
+  uint64_t address = 0;
 };
 
 enum class Timing : uint8_t {
@@ -69,6 +94,7 @@ struct GpuWork {
   uint64_t correlation = 0;
   uint32_t stream = 0;
   uint32_t detail = 0;  // Into Trace::kernels if is_kernel, else into Trace::transfers.
+  uint32_t graph_node = 0;
   bool is_kernel = false;
   Timing timing = Timing::kTraced;
 };
@@ -79,6 +105,7 @@ struct Call {
   uint32_t thread = 0;
   uint32_t name = 0;
   uint32_t result = 0;
+  uint32_t stack = 0;
 };
 
 struct Sync {
@@ -95,7 +122,7 @@ struct Range {
   uint32_t name = 0;
   uint32_t domain = 0;
   RangeStyle style = RangeStyle::kPushPop;
-  bool is_cut = false;  // It began before the recording did, or had not ended with it.
+  bool is_cut = false;  // Not all of it was recorded: it reaches beyond the recording or a window.
 };
 
 struct Span {
@@ -104,6 +131,10 @@ struct Span {
   uint32_t thread = 0;
   SpanKind kind = SpanKind::kUnknown;
   int64_t kernel_ns = 0;  // Of a replay: the one run that the program itself asked for.
+};
+
+struct Allocation : AllocationEvent {
+  uint32_t process = 0;
 };
 
 struct Counters {
@@ -130,6 +161,11 @@ struct Trace {
   std::vector<Kernel> kernels{};
   std::vector<Transfer> transfers{};
   std::vector<std::vector<MetricInfo>> metric_lists{};
+  // In each of these the first entry is empty, and stands for none.
+  std::vector<GraphNode> graph_nodes = std::vector<GraphNode>(1);
+  std::vector<std::vector<RangeName>> scopes{{}};  // Outermost first.
+  std::vector<ModuleInfo> modules = std::vector<ModuleInfo>(1);
+  std::vector<std::vector<Frame>> stacks{{}};  // Innermost first.
 
   // By start; a range comes before those inside it.
   std::vector<GpuWork> work{};
@@ -137,6 +173,7 @@ struct Trace {
   std::vector<Sync> syncs{};
   std::vector<Range> ranges{};
   std::vector<Span> spans{};
+  std::vector<Allocation> allocations{};
   std::vector<Counters> counters{};  // By process and launch.
 
   bool is_filtered = false;
@@ -144,6 +181,9 @@ struct Trace {
   std::vector<std::string> file_problems{};  // Damage, and part files that were not read.
 
   const std::string& KernelName(uint32_t kernel) const { return texts[kernels[kernel].name]; }
+  bool IsWholeGraph(const GpuWork& item) const {
+    return item.is_kernel && kernels[item.detail].whole_graph != 0;
+  }
   uint32_t PidOf(const Thread& thread) const { return processes[thread.process].info.pid; }
   CallKey KeyOf(const GpuWork& item) const {
     return {streams[item.stream].process, item.correlation};

@@ -1,0 +1,21 @@
+// How job launchers tell a process its place in the job.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace klt {
+
+// torchrun, Open MPI, PMIx, MPICH and Slurm. The innermost launcher comes first: srun may start
+// torchrun, which starts the ranks.
+inline constexpr auto kRankVariables = std::to_array<std::string_view>(
+    {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"});
+
+// `environment` holds NAME=value entries.
+std::optional<uint32_t> RankIn(const std::vector<std::string>& environment);
+
+}  // namespace klt

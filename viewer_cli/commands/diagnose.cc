@@ -1,0 +1,11 @@
+#include "viewer_cli/commands/command.h"
+
+namespace klt::viewer {
+
+Command DiagnoseCommand() {
+  return {.name = "diagnose", .summary = "Not built yet", .run = [] {
+            return absl::UnimplementedError("this command is not built yet.");
+          }};
+}
+
+}  // namespace klt::viewer
