@@ -28,4 +28,12 @@ std::span<const Report> Reports() {
   return kReports;
 }
 
+std::vector<Table> DefaultTerminalReports(const Trace& trace) {
+  std::vector<Table> tables;
+  for (const Report& report : Reports()) {
+    if (report.is_default) tables.push_back(report.Run(trace));
+  }
+  return tables;
+}
+
 }  // namespace klt::viewer

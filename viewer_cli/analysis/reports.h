@@ -3,6 +3,7 @@
 
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "viewer_cli/analysis/table.h"
 #include "viewer_cli/trace/trace.h"
@@ -32,5 +33,8 @@ struct Report {
 
 // In the order in which `stats` prints them.
 std::span<const Report> Reports();
+
+// What `stats` prints on a terminal when no report is named.
+std::vector<Table> DefaultTerminalReports(const Trace& trace);
 
 }  // namespace klt::viewer
