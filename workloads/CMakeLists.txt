@@ -1,9 +1,13 @@
 # Each workload is an object library too, so that the GPU tests can link it with the agent.
 foreach(name IN ITEMS matmul self_recording vector_add)
   kernelight_cuda_objects(kernelight_${name}_objects ${name}.cu)
+  target_compile_options(kernelight_${name}_objects PRIVATE -g)  # Host code only.
   add_executable(${name})
   target_link_libraries(${name} PRIVATE kernelight_${name}_objects)
-  install(TARGETS ${name} RUNTIME DESTINATION bin)
   add_dependencies(product ${name})
 endforeach()
 target_link_libraries(kernelight_self_recording_objects PUBLIC kernelight::agent)
+
+install(TARGETS self_recording vector_add RUNTIME DESTINATION bin)
+# Never stripped, so that `record --call-stack` can name its lines.
+install(PROGRAMS $<TARGET_FILE:matmul> DESTINATION bin)
