@@ -1,13 +1,19 @@
 # Each workload is an object library too, so that the GPU tests can link it with the agent.
-foreach(name IN ITEMS matmul self_recording vector_add)
-  kernelight_cuda_objects(kernelight_${name}_objects ${name}.cu)
+function(kernelight_workload name)
+  kernelight_cuda_objects(kernelight_${name}_objects ${ARGN})
   target_compile_options(kernelight_${name}_objects PRIVATE -g)  # Host code only.
   add_executable(${name})
   target_link_libraries(${name} PRIVATE kernelight_${name}_objects)
   add_dependencies(product ${name})
+endfunction()
+
+foreach(name IN ITEMS matmul self_recording vector_add)
+  kernelight_workload(${name} ${name}.cu)
 endforeach()
 target_link_libraries(kernelight_self_recording_objects PUBLIC kernelight::agent)
+kernelight_workload(stalls stalls/stalls.cu stalls/copies.cc stalls/launches.cc stalls/ranks.cc)
+target_include_directories(kernelight_stalls_objects SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 
-install(TARGETS self_recording vector_add RUNTIME DESTINATION bin)
+install(TARGETS self_recording stalls vector_add RUNTIME DESTINATION bin)
 # Never stripped, so that `record --call-stack` can name its lines.
 install(PROGRAMS $<TARGET_FILE:matmul> DESTINATION bin)
