@@ -4,7 +4,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS
 add_library(kernelight_viewer STATIC ${sources})
 target_link_libraries(kernelight_viewer
   PUBLIC kernelight_format kernelight_abseil
-  PRIVATE kernelight_messages kernelight_importer_libraries nlohmann_json::nlohmann_json)
+  PRIVATE kernelight_messages kernelight_importer_libraries kernelight_dwarf
+          nlohmann_json::nlohmann_json)
 if(KERNELIGHT_HAS_CUDA)
   target_sources(kernelight_viewer PRIVATE machine/machine.cc machine/metric_listing.cc)
   target_link_libraries(kernelight_viewer PRIVATE kernelight_cupti_host)
