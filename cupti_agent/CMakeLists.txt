@@ -16,11 +16,17 @@ add_library(kernelight_agent_core STATIC
   tracing/activity_switches.cc
   tracing/activity_tracer.cc
   tracing/buffer_pool.cc
+  tracing/graph_origins.cc
+  tracing/module_map.cc
   tracing/nvtx_handler.cc
   tracing/nvtx_names.cc
   tracing/nvtx_recorder.cc
   tracing/nvtx_thread_log.cc
+  tracing/stack_recorder.cc
   tracing/startup_timer.cc
+  windows/capture_switch.cc
+  windows/remote_control.cc
+  windows/window_schedule.cc
   writer/host.cc
   writer/output_file.cc
   writer/trace_writer.cc)

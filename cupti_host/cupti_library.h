@@ -89,6 +89,7 @@ class CuptiLibrary {
   KLT_TRACING(GetResultString);
   KLT_TRACING(GetCallbackName);
   KLT_TRACING(GetDeviceId);
+  KLT_TRACING(GetGraphNodeId);
   KLT_TRACING(Subscribe);
   KLT_TRACING(Subscribe_v2);
   KLT_TRACING(Unsubscribe);

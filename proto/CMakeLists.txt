@@ -18,10 +18,14 @@ configure_file(metric_set_files.h.in "${generated}/metric_set_files.h")
 add_library(kernelight_format STATIC
   chunk_builder.cc
   chunk_frame.cc
+  control_socket.cc
   definition_table.cc
   description.cc
+  flag_values.cc
   kernel_name.cc
   metric_sets.cc
+  nsight_flags.cc
+  private_descriptor.cc
   ranks.cc
   record_flags.cc
   record_options.cc

@@ -105,6 +105,11 @@ bool ChunkBuilder::AddOpenRange(const RangeEvent& event) {
   return true;
 }
 
+void ChunkBuilder::DropOpenRanges() {
+  pending_->open_ranges.clear();
+  pending_->open_range_bytes = 0;
+}
+
 void ChunkBuilder::Add(const SpanEvent& event) {
   BeginEvent(event.time);
   pbf_writer chunk(pending_->messages);
@@ -205,12 +210,14 @@ uint64_t ChunkBuilder::KernelId(const KernelEvent& event) {
   kernel.add_packed_uint32(f::kGrid, shape.grid.begin(), shape.grid.end());
   kernel.add_packed_uint32(f::kBlock, shape.block.begin(), shape.block.end());
   kernel.add_packed_uint32(f::kCluster, shape.cluster.begin(), shape.cluster.end());
-  kernel.add_uint32(f::kRegistersPerThread, shape.registers_per_thread);
-  kernel.add_uint32(f::kStaticSharedBytes, shape.static_shared_bytes);
-  kernel.add_uint32(f::kDynamicSharedBytes, shape.dynamic_shared_bytes);
-  kernel.add_uint32(f::kLocalBytesPerThread, shape.local_bytes_per_thread);
-  kernel.add_uint32(f::kSharedConfigBytes, shape.shared_config_bytes);
-  if (event.whole_graph != 0) kernel.add_uint32(f::kWholeGraph, event.whole_graph);
+  for (const auto& [number, value] : {std::pair{f::kRegistersPerThread, shape.registers_per_thread},
+                                      {f::kStaticSharedBytes, shape.static_shared_bytes},
+                                      {f::kDynamicSharedBytes, shape.dynamic_shared_bytes},
+                                      {f::kLocalBytesPerThread, shape.local_bytes_per_thread},
+                                      {f::kSharedConfigBytes, shape.shared_config_bytes},
+                                      {f::kWholeGraph, event.whole_graph}}) {
+    if (value != 0) kernel.add_uint32(number, value);
+  }
   return DefinitionId(kernels_, field::chunk::kKernel, scratch_);
 }
 

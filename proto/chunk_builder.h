@@ -44,6 +44,8 @@ class ChunkBuilder {
   // Readers use the open ranges of one chunk only, so add them all right before a Flush. Returns
   // false for a range that no longer fits.
   bool AddOpenRange(const RangeEvent& event);
+  // For when that Flush is called off.
+  void DropOpenRanges();
 
   // Whether a chunk written now would hold an event, or a description that is not in the file.
   bool HasNews() const;

@@ -88,7 +88,8 @@ void Description::AddNotice(Notice notice) {
 
 void Description::SetWindow(Interval window) {
   if (window_ends_.size() % kMaxWindows == 0) ForgetWrittenIfFull(window_ends_, kMaxWindows);
-  window_ends_[window.start_ns] = {.value = window.end_ns};
+  Recurring<int64_t>& end = window_ends_[window.start_ns];
+  end = {.value = std::max(end.value, window.end_ns)};
 }
 
 void Description::CountLoss(const LossKind& kind, uint64_t count) {

@@ -24,7 +24,7 @@ class Description {
   void NameThread(uint32_t thread, std::string name, std::optional<int32_t> priority = {});
   bool IsNamed(uint32_t thread) const { return thread_names_.contains(thread); }
   void AddNotice(Notice notice);
-  // Replaces the window with the same start. An open one ends at 0.
+  // An open window ends at 0. Give the same start again to end it.
   void SetWindow(Interval window);
   void CountLoss(const LossKind& kind, uint64_t count);
   const std::map<std::string_view, uint64_t>& losses() const { return losses_; }

@@ -1,8 +1,18 @@
 #include "proto/ranks.h"
 
+#include <unistd.h>
+
 #include "proto/text.h"
 
 namespace klt {
+
+std::vector<std::string> Environment() {
+  std::vector<std::string> entries;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    entries.emplace_back(*entry);
+  }
+  return entries;
+}
 
 std::optional<uint32_t> RankIn(const std::vector<std::string>& environment) {
   for (const std::string_view variable : kRankVariables) {

@@ -15,6 +15,9 @@ namespace klt {
 inline constexpr auto kRankVariables = std::to_array<std::string_view>(
     {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"});
 
+// This process's variables, as NAME=value.
+std::vector<std::string> Environment();
+
 // `environment` holds NAME=value entries.
 std::optional<uint32_t> RankIn(const std::vector<std::string>& environment);
 

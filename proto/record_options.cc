@@ -1,8 +1,10 @@
 #include "proto/record_options.h"
 
+#include <cctype>
 #include <utility>
 
 #include "proto/failure.h"
+#include "proto/flag_values.h"
 #include "proto/text.h"
 
 namespace klt {
@@ -22,19 +24,31 @@ struct FlagWord {
                                          " `kernelight record --help` lists the options.");
 }
 
+const RecordFlag& Find(const std::string& spelling) {
+  const bool is_long = spelling.starts_with("--");
+  for (const std::span<const RecordFlag> flags : {RecordFlags(), NsightFlags()}) {
+    for (const RecordFlag& flag : flags) {
+      if (is_long ? spelling.substr(2) == flag.name : spelling[1] == flag.letter) return flag;
+    }
+  }
+  RejectUnknown(spelling);
+}
+
 FlagWord Identify(const std::string& word) {
-  const bool is_long = word.starts_with("--");
-  const std::string spelling = word.substr(0, is_long ? word.find('=') : 2);
+  const std::string spelling = word.substr(0, word.starts_with("--") ? word.find('=') : 2);
   std::optional<std::string> value;
   if (spelling.size() < word.size()) {
     value = word.substr(spelling.size() + (word[spelling.size()] == '=' ? 1 : 0));
   }
-  for (const RecordFlag& flag : RecordFlags()) {
-    if (is_long ? spelling.substr(2) == flag.name : spelling[1] == flag.letter) {
-      return {&flag, std::move(value)};
-    }
-  }
-  RejectUnknown(spelling);
+  return {&Find(spelling), std::move(value)};
+}
+
+// Nsight Compute gives -c and -s a number, and Nsight Systems a word.
+const RecordFlag* Disambiguate(const RecordFlag* flag, const std::string& word,
+                               const std::string& value) {
+  if (std::isalpha(value[0] & 0xFF) == 0) return flag;
+  if (word.starts_with("-c")) return &Find("--capture-range");
+  return word.starts_with("-s") ? &Find("--sample") : flag;
 }
 
 bool IsBoolean(std::string_view word) { return word == "true" || word == "false"; }
@@ -57,7 +71,10 @@ std::string TakeValue(const FlagWord& word, const std::vector<std::string>& word
 }
 
 void RememberGiven(const RecordFlag& flag, const std::string& value, RecordOptions& options) {
-  if (flag.name == "output" || flag.name == "force-overwrite" || flag.name == "host-name") return;
+  // Paths and variables are the user's own, and people mail traces.
+  for (const char* name : {"output", "force-overwrite", "export", "host-name", "env-var"}) {
+    if (flag.name == name) return;
+  }
   const std::string spelling = "--" + std::string(flag.name);
   options.given.push_back(flag.value.empty() && value == "true" ? spelling
                                                                 : spelling + "=" + value);
@@ -69,16 +86,60 @@ void ApplyImplications(CounterOptions& counters) {
   if (selects_launches && !counters.enabled()) counters.set = "basic";
 }
 
+void CheckTogether(const RecordOptions& options) {
+  using flag_value::Reject;
+  const TraceOptions& trace = options.trace;
+  const WindowOptions& windows = options.windows;
+  if (trace.call_stacks && trace.calls == CallSelection::kNone) {
+    Reject("--call-stack needs the calls that --trace leaves out. Add cuda to --trace.");
+  }
+  if (!trace.gpu_work && (options.counters.enabled() || trace.allocations)) {
+    Reject("counters and memory usage need the GPU work that --trace leaves out. Add cuda to it.");
+  }
+  if (windows.trigger == Trigger::kNvtxRange && windows.nvtx_range.empty()) {
+    Reject("--capture-range nvtx needs the range's name: add --nvtx-capture NAME.");
+  }
+  if (windows.trigger == Trigger::kControl && windows.delay_ns > 0) {
+    Reject("--delay and --dormant both say when to start. Give one of them.");
+  }
+  const bool ends = windows.has_range() ? windows.max_ranges != UINT64_MAX &&
+                                              (windows.ends_with_range || windows.duration_ns)
+                                        : windows.trigger == Trigger::kClock && windows.duration_ns;
+  if (windows.kill_signal != 0 && !ends) {
+    Reject("--kill needs a last capture window. Add --duration, or a --capture-range that stops.");
+  }
+}
+
 }  // namespace
+
+std::string WhyNoWindowOpened(const WindowOptions& options) {
+  const std::string when = options.delay_ns > 0 ? " after the --delay" : "";
+  switch (options.trigger) {
+    case Trigger::kProfilerApi:
+      return "the program did not call cudaProfilerStart" + when +
+             ". Add that call (PyTorch: torch.cuda.profiler.start), or leave --capture-range out.";
+    case Trigger::kNvtxRange:
+      return "the program opened no NVTX range named '" + options.nvtx_range + "'" + when +
+             ". Record without --nvtx-capture, and `kernelight stats` lists the names.";
+    case Trigger::kControl:
+      return "the recording stayed dormant. Run `kernelight ctl start PID` while the job runs.";
+    case Trigger::kClock:
+      break;
+  }
+  return "--delay and --duration count from the program's start, and it ended before that window "
+         "or first used CUDA after it. Change them, or use --capture-range.";
+}
 
 RecordCommand ParseRecordCommand(const std::vector<std::string>& words) {
   RecordCommand command;
   size_t next = 0;
   while (next < words.size() && words[next].size() > 1 && words[next].starts_with('-')) {
     if (words[next++] == "--") break;
-    const FlagWord word = Identify(words[next - 1]);
+    const std::string& spelling = words[next - 1];
+    FlagWord word = Identify(spelling);
     try {
       const std::string value = TakeValue(word, words, next);
+      word.flag = Disambiguate(word.flag, spelling, value);
       word.flag->apply(command.options, value);
       RememberGiven(*word.flag, value, command.options);
     } catch (const Failure& failure) {
@@ -86,6 +147,7 @@ RecordCommand ParseRecordCommand(const std::vector<std::string>& words) {
     }
   }
   ApplyImplications(command.options.counters);
+  CheckTogether(command.options);
   command.program.assign(words.begin() + static_cast<ptrdiff_t>(next), words.end());
   return command;
 }

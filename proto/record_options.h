@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -15,6 +16,10 @@ inline constexpr const char* kCudaInjectionVariable = "CUDA_INJECTION64_PATH";
 inline constexpr const char* kNvtxInjectionVariable = "NVTX_INJECTION64_PATH";
 // Internal. The run id, in hexadecimal, which a process hands down to those that it starts.
 inline constexpr const char* kRunVariable = "KERNELIGHT_RUN";
+// Internal. When the run began, in Unix nanoseconds, and the process that began it: the launcher,
+// or else the first to load the agent.
+inline constexpr const char* kRunStartVariable = "KERNELIGHT_RUN_START";
+inline constexpr const char* kRunPidVariable = "KERNELIGHT_RUN_PID";
 // Internal. Set by the launcher to the absolute path that it will join the part files into.
 inline constexpr const char* kLauncherOutputVariable = "KERNELIGHT_LAUNCHER_OUTPUT";
 
@@ -35,12 +40,60 @@ struct CounterOptions {
   bool enabled() const { return !set.empty() || !metrics.empty(); }
 };
 
+enum class CallSelection { kNone, kThoseThatMatter, kAll };
+
+struct TraceOptions {
+  bool gpu_work = true;
+  CallSelection calls = CallSelection::kThoseThatMatter;
+  bool nvtx = true;
+  bool whole_graphs = false;
+  bool allocations = false;
+  bool call_stacks = false;
+};
+
+// What opens a capture window.
+enum class Trigger { kClock, kProfilerApi, kNvtxRange, kControl };
+
+struct WindowOptions {
+  Trigger trigger = Trigger::kClock;
+  int64_t delay_ns = 0;
+  std::optional<int64_t> duration_ns{};
+  std::string nvtx_range{};  // NAME or NAME@DOMAIN.
+  uint64_t max_ranges = 1;
+  bool ends_with_range = true;
+  int kill_signal = 0;
+
+  bool enabled() const { return trigger != Trigger::kClock || delay_ns > 0 || duration_ns; }
+  bool has_range() const {
+    return trigger == Trigger::kProfilerApi || trigger == Trigger::kNvtxRange;
+  }
+};
+
+// The cause and the fix, for a run in which no window opened.
+std::string WhyNoWindowOpened(const WindowOptions& options);
+
+// What only `kernelight record` can do, since it runs before and after the program.
+struct LauncherOptions {
+  bool stats = false;
+  bool export_sqlite = false;
+  std::map<std::string, std::string> environment{};
+
+  bool enabled() const { return stats || export_sqlite || !environment.empty(); }
+};
+
 struct RecordOptions {
   std::string output = "report%n";
   bool force = false;
   bool quiet = false;
   std::string host_name{};
+  bool follows_children = true;
+  TraceOptions trace{};
+  WindowOptions windows{};
   CounterOptions counters{};
+  LauncherOptions launcher{};
+
+  // What was asked for and will not happen, but need not stop the run.
+  std::vector<std::string> warnings{};
 
   // The flags as given, in long form and without those about the output, for the trace to keep.
   std::vector<std::string> given{};
@@ -56,6 +109,8 @@ struct RecordFlag {
 };
 
 std::span<const RecordFlag> RecordFlags();
+// Nsight's other flags, which help does not list. Each maps to ours, or says that we lack it.
+std::span<const RecordFlag> NsightFlags();
 
 struct RecordCommand {
   RecordOptions options{};

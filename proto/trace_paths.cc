@@ -1,5 +1,7 @@
 #include "proto/trace_paths.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -20,6 +22,7 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kPartSuffix = ".part";
 constexpr size_t kIdDigits = 16;
+constexpr size_t kPartTailSize = 2 * (1 + kIdDigits) + kPartSuffix.size();
 
 [[noreturn]] void RejectPattern(const std::string& pattern, const std::string& reason) {
   throw Failure(notice::kBadOptions, "cannot use '" + pattern + "' as the output: " + reason);
@@ -87,6 +90,20 @@ std::string ExpandOutputPattern(const std::string& pattern) {
   return path;
 }
 
+std::string PatternForRank(const std::string& pattern, uint32_t rank) {
+  if (rank == 0 || pattern.find("%p") != pattern.npos || pattern.find("%q") != pattern.npos) {
+    return pattern;
+  }
+  fs::path path = pattern;
+  const std::string extension = path.has_extension() ? path.extension().string() : ".klt";
+  return path.replace_extension(".rank" + std::to_string(rank) + extension);
+}
+
+std::string TraceOfPart(const std::string& path) {
+  if (!path.ends_with(kPartSuffix) || path.size() <= kPartTailSize) return path;
+  return path.substr(0, path.size() - kPartTailSize);
+}
+
 std::string PartPath(const std::string& trace, uint64_t run_id, uint64_t recording_id) {
   return trace + "." + Hex(run_id) + "-" + Hex(recording_id) + std::string(kPartSuffix);
 }
@@ -94,7 +111,7 @@ std::string PartPath(const std::string& trace, uint64_t run_id, uint64_t recordi
 std::vector<PartFile> FindParts(const std::string& trace) {
   const fs::path folder = fs::path(trace).parent_path();
   const std::string prefix = fs::path(trace).filename().string() + ".";
-  const size_t name_size = prefix.size() + 2 * kIdDigits + 1 + kPartSuffix.size();
+  const size_t name_size = prefix.size() - 1 + kPartTailSize;
   std::vector<PartFile> parts;
   std::error_code error;
   for (fs::directory_iterator entry(folder.empty() ? "." : folder, error), end;
@@ -110,6 +127,14 @@ std::vector<PartFile> FindParts(const std::string& trace) {
   std::sort(parts.begin(), parts.end(),
             [](const PartFile& a, const PartFile& b) { return a.path < b.path; });
   return parts;
+}
+
+bool IsBeingWritten(const std::string& path) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return false;
+  const bool is_locked = flock(descriptor, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  close(descriptor);
+  return is_locked;
 }
 
 std::string CannotWriteMessage(const std::string& path, int error) {

@@ -99,12 +99,13 @@ void CounterCollector::OnEnter(CUpti_CallbackId id, const CUpti_CallbackData& ca
   ThreadState& state = StateFor(id_);
   if (state.depth++ > 0) return;
   state.role = Role::kNone;
-  const std::optional<Launch> launch = stopped_ ? std::nullopt : ReadLaunch(id, call);
+  const bool is_choosing = !stopped_ && !is_paused_;
+  const std::optional<Launch> launch = is_choosing ? ReadLaunch(id, call) : std::nullopt;
   if (launch && !IsCaptured(*launch) && BeginReplayIfChosen(*launch, call.correlationId)) {
     state.role = Role::kReplaying;
     return;
   }
-  if (!stopped_ && cuda_.driver_calls[id].starts_with("cuGraphLaunch")) {
+  if (is_choosing && cuda_.driver_calls[id].starts_with("cuGraphLaunch")) {
     writer_.CountLoss(loss::kSkippedGraphLaunches);
   }
   gate_.Enter();

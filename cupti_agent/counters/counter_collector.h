@@ -18,6 +18,9 @@ class CounterCollector {
   CounterCollector(CudaAccess& cuda, Subscription& subscription, ActivityTracer& tracer,
                    TraceWriter& writer, const RecordOptions& options);
 
+  // Launches that pass while it is paused are not counted either.
+  void SetPaused(bool is_paused) { is_paused_ = is_paused; }
+
   // Chooses no more launches, and waits for a replay that is under way.
   void Stop();
 
@@ -41,6 +44,7 @@ class CounterCollector {
   CallGate gate_;
   KernelReplayer replayer_;  // Used only while the gate is closed.
   std::atomic<int> open_captures_ = 0;
+  std::atomic<bool> is_paused_ = true;
   std::atomic<bool> stopped_ = false;
 };
 

@@ -1,7 +1,9 @@
 #include "cupti_agent/cupti/record_decoder.h"
 
+#include <climits>
 #include <cstddef>
 
+#include "cupti_agent/writer/host.h"
 #include "cupti_agent/writer/trace_writer.h"
 
 namespace klt::agent {
@@ -12,6 +14,8 @@ static_assert(offsetof(CUpti_ActivityKernel9, clusterZ) ==
               offsetof(CUpti_ActivityKernel10, clusterZ));
 static_assert(offsetof(CUpti_ActivityMemcpy5, graphNodeId) ==
               offsetof(CUpti_ActivityMemcpy6, graphNodeId));
+static_assert(offsetof(CUpti_ActivityMemory3, deviceId) ==
+              offsetof(CUpti_ActivityMemory4, deviceId));
 static_assert(offsetof(CUpti_ActivitySynchronization, streamId) ==
               offsetof(CUpti_ActivitySynchronization2, streamId));
 
@@ -73,6 +77,7 @@ uint64_t CountRecords(const CuptiLibrary& cupti, std::span<uint8_t> buffer) {
 }
 
 void RecordDecoder::Decode(std::span<uint8_t> buffer, ChunkBuilder& builder) {
+  if (writer_thread_ == 0) writer_thread_ = CurrentThreadId();
   if (!ForEachRecord(cuda_.cupti, buffer, [&](const auto& record) { Decode(record, builder); })) {
     builder.description().CountLoss(loss::kBrokenBuffers, 1);
   }
@@ -103,6 +108,30 @@ KernelEvent RecordDecoder::KernelOf(const CUpti_ActivityKernel9& record) {
                     .dynamic_shared_bytes = static_cast<uint32_t>(record.dynamicSharedMemory),
                     .local_bytes_per_thread = record.localMemoryPerThread,
                     .shared_config_bytes = record.sharedMemoryExecuted}};
+}
+
+void RecordDecoder::AddWholeGraph(const CUpti_ActivityGraphTrace2& record, ChunkBuilder& builder) {
+  // A graph that starts with a host function has no device there.
+  const bool starts_on_host = record.deviceId == INT_MAX;
+  StreamKey stream{starts_on_host ? record.endDeviceId : record.deviceId,
+                   starts_on_host ? record.endContextId : record.contextId, record.streamId};
+  if (stream.device == INT_MAX) stream = {devices_.empty() ? 0 : *devices_.begin(), 0, stream.id};
+  devices_.insert(stream.device);
+  const std::string name = "[CUDA graph " + std::to_string(record.graphId) + "]";
+  builder.Add(
+      KernelEvent{.work = {stream, TimeOf(record), cuda_.correlations.Widen(record.correlationId)},
+                  .name = name,
+                  .whole_graph = record.graphId});
+}
+
+AllocationEvent RecordDecoder::AllocationOf(const CUpti_ActivityMemory3& record) {
+  return {.time_ns = static_cast<int64_t>(record.timestamp),
+          .correlation = cuda_.correlations.Widen(record.correlationId),
+          .address = record.address,
+          .bytes = record.bytes,
+          .device = record.deviceId,
+          .kind = MemoryKindOf(record.memoryKind),
+          .is_release = record.memoryOperationType == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE};
 }
 
 CallEvent RecordDecoder::CallOf(const CUpti_ActivityAPI& record, const CallNames& names) {
@@ -147,6 +176,12 @@ void RecordDecoder::Decode(const CUpti_Activity& record, ChunkBuilder& builder) 
                                  .destination = MemoryKindOf(fill.memoryKind)}});
       break;
     }
+    case CUPTI_ACTIVITY_KIND_GRAPH_TRACE:
+      AddWholeGraph(As<CUpti_ActivityGraphTrace2>(record), builder);
+      break;
+    case CUPTI_ACTIVITY_KIND_MEMORY2:
+      builder.Add(AllocationOf(As<CUpti_ActivityMemory3>(record)));
+      break;
     case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION: {
       const SyncEvent sync = SyncOf(As<CUpti_ActivitySynchronization>(record));
       std::unique_lock lock(ignored_mutex_);
@@ -160,6 +195,7 @@ void RecordDecoder::Decode(const CUpti_Activity& record, ChunkBuilder& builder) 
       const bool is_runtime = record.kind == CUPTI_ACTIVITY_KIND_RUNTIME;
       const CallEvent call = CallOf(As<CUpti_ActivityAPI>(record),
                                     is_runtime ? cuda_.runtime_calls : cuda_.driver_calls);
+      if (call.thread == writer_thread_) break;  // Ours, to describe a device.
       NameThreadOnce(builder, call.thread);
       builder.Add(call);
       break;

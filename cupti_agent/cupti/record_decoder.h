@@ -31,10 +31,13 @@ class RecordDecoder {
   template <typename Record>
   StreamWork WorkOf(const Record& record);
   KernelEvent KernelOf(const CUpti_ActivityKernel9& record);
+  void AddWholeGraph(const CUpti_ActivityGraphTrace2& record, ChunkBuilder& builder);
+  AllocationEvent AllocationOf(const CUpti_ActivityMemory3& record);
   CallEvent CallOf(const CUpti_ActivityAPI& record, const CallNames& names);
   SyncEvent SyncOf(const CUpti_ActivitySynchronization& record);
 
   CudaAccess& cuda_;
+  uint32_t writer_thread_ = 0;
   std::set<uint32_t> devices_;
   std::mutex ignored_mutex_;
   std::set<uint64_t> ignored_syncs_;

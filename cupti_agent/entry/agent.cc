@@ -1,7 +1,9 @@
 #include "cupti_agent/entry/agent.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <utility>
 
@@ -29,6 +31,25 @@ RecordOptions OptionsFromEnvironment() {
   } catch (const Failure& failure) {
     throw Failure(failure.code(), std::string(kOptionsVariable) + ": " + failure.what());
   }
+}
+
+Session::Run RunFromEnvironment() {
+  const ClockSnapshot now = ReadClocks();
+  const auto start_unix_ns = static_cast<int64_t>(std::min<uint64_t>(
+      ParseCount(Variable(kRunStartVariable)).value_or(now.unix_ns), now.unix_ns));
+  return {.id = ParseCount(Variable(kRunVariable), 16).value_or(RandomId()),
+          .start_ns = now.monotonic_ns - (now.unix_ns - start_unix_ns)};
+}
+
+bool IsTheApplication(bool launched) {
+  const std::optional<uint64_t> first = ParseCount(Variable(kRunPidVariable));
+  return !first || *first == static_cast<uint64_t>(launched ? getppid() : getpid());
+}
+
+// Null if the options need nothing from CUPTI. Throws Failure.
+std::unique_ptr<CudaRecording> NewCudaRecording(const RecordOptions& options) {
+  if (!options.trace.gpu_work && options.windows.trigger != Trigger::kProfilerApi) return nullptr;
+  return std::make_unique<CudaRecording>(options.trace);
 }
 
 void Dispose(std::unique_ptr<Session> session, bool may_destroy) {
@@ -69,11 +90,11 @@ void Agent::StartFromEnvironment() {
     RecordOptions options = OptionsFromEnvironment();
     const std::string launcher_output = Variable(kLauncherOutputVariable);
     const bool launched = !launcher_output.empty();
+    if (!options.follows_children && !IsTheApplication(launched)) return;
     const std::string output = launched ? launcher_output : ExpandOutputPattern(options.output);
     session_ = std::make_unique<Session>(
         std::move(options), output,
-        launched ? Session::Owner::kLauncher : Session::Owner::kEnvironment,
-        ParseCount(Variable(kRunVariable), 16).value_or(RandomId()));
+        launched ? Session::Owner::kLauncher : Session::Owner::kEnvironment, RunFromEnvironment());
     EndAtExitBeforeCuda();
   } catch (const Failure& failure) {
     Say(std::string("not recording: ") + failure.what());
@@ -88,7 +109,7 @@ void Agent::OnCudaInitializing() {
   StartFromEnvironment();
   if (session_ == nullptr) return;
   try {
-    session_->AttachCuda(std::make_unique<CudaRecording>());
+    session_->AttachCuda(NewCudaRecording(session_->options()));
     EndAtExitBeforeCuda();
   } catch (const Failure& failure) {
     session_->writer().Report(
@@ -110,10 +131,10 @@ bool Agent::StartForProgram(std::string_view options_text) {
   if (session_ != nullptr) return false;
   const int64_t start_ns = NowNs();
   const std::string output = ExpandOutputPattern(options.output);
-  auto cuda = std::make_unique<CudaRecording>();  // First, so that a failure leaves no file.
+  auto cuda = NewCudaRecording(options);  // First, so that a failure leaves no file.
   cuda_seen_ = true;
-  auto session =
-      std::make_unique<Session>(std::move(options), output, Session::Owner::kProgram, RandomId());
+  auto session = std::make_unique<Session>(std::move(options), output, Session::Owner::kProgram,
+                                           Session::Run{RandomId(), start_ns});
   try {
     session->AttachCuda(std::move(cuda));
   } catch (const Failure& failure) {
@@ -151,7 +172,7 @@ void Agent::OnForkInChild() {
   NvtxRecorder::Names().mutex().unlock();
   NvtxRecorder::ResetAfterFork();
   Agent& agent = Get();
-  if (agent.session_ != nullptr) agent.session_->writer().file().Close();
+  if (agent.session_ != nullptr) agent.session_->CloseDescriptorsAfterFork();
   forked_from_cuda_process = forked_from_cuda_process || agent.cuda_seen_;
   const bool records = agent.records_whole_process_;
   new (&agent) Agent;

@@ -7,6 +7,8 @@
 #include "cupti_agent/cupti/cuda_access.h"
 #include "cupti_agent/cupti/subscription.h"
 #include "cupti_agent/tracing/activity_tracer.h"
+#include "cupti_agent/tracing/stack_recorder.h"
+#include "cupti_agent/windows/window_schedule.h"
 #include "cupti_agent/writer/trace_writer.h"
 #include "proto/record_options.h"
 
@@ -18,13 +20,17 @@ enum class Ending {
 };
 
 // The part of a recording that comes from CUPTI.
-class CudaRecording {
+class CudaRecording : public Switchable {
  public:
   // Loads CUPTI and takes its subscriber slot. Throws Failure.
-  CudaRecording() = default;
+  explicit CudaRecording(const TraceOptions& options) : tracer_(cuda_, options) {}
 
-  // Throws Failure. `writer` must finish before this object is destroyed.
-  void Start(const RecordOptions& options, TraceWriter& writer);
+  // Leaves it paused. Throws Failure. `writer` must finish before this object is destroyed.
+  void Start(const RecordOptions& options, TraceWriter& writer, WindowSchedule& schedule);
+
+  void Resume() override;
+  void Pause() override;
+  bool HasCaughtUp() const override { return tracer_.HasCaughtUp(); }
 
   // Returns false if a callback is still running, in which case this object must be leaked.
   bool End(Ending ending);
@@ -33,12 +39,16 @@ class CudaRecording {
   std::optional<Notice> ExplainEmptySelection();
 
  private:
+  void SetCallbacksPaused(bool is_paused);
+
   CudaAccess cuda_;
   // First of all CUPTI calls: if another profiler has the slot, no other may follow.
   Subscription subscription_{cuda_.cupti};
-  ActivityTracer tracer_{cuda_};
+  ActivityTracer tracer_;
   std::unique_ptr<CounterCollector> counters_;
+  std::unique_ptr<StackRecorder> stacks_;
   bool started_ = false;
+  bool has_traced_ = false;
 };
 
 }  // namespace klt::agent

@@ -1,5 +1,6 @@
 // The ways in that need no change to the program: LD_PRELOAD, and CUDA's and NVTX's variables.
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <filesystem>
@@ -61,6 +62,8 @@ void OnLoad() {
     return;
   }
   SetVariable(kRunVariable, Hex(RandomId()), /*overwrite=*/false);
+  SetVariable(kRunStartVariable, std::to_string(ReadClocks().unix_ns), /*overwrite=*/false);
+  SetVariable(kRunPidVariable, std::to_string(getpid()), /*overwrite=*/false);
   agent.RecordWholeProcess();
 }
 

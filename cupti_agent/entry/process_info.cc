@@ -9,6 +9,7 @@
 
 #include "cupti_agent/writer/host.h"
 #include "proto/chunk_builder.h"
+#include "proto/ranks.h"
 #include "proto/text.h"
 #include "proto/trace_paths.h"
 #include "proto/version.h"
@@ -16,29 +17,27 @@
 namespace klt::agent {
 namespace {
 
-constexpr auto kRankVariables = std::to_array<std::string_view>(
-    {"RANK", "LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_RANK",
-     "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_SIZE", "PMI_RANK", "PMI_SIZE", "PMIX_RANK",
-     "SLURM_PROCID", "SLURM_LOCALID", "SLURM_NTASKS"});
+constexpr auto kJobVariables = std::to_array<std::string_view>(
+    {"LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK",
+     "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_LOCALID", "SLURM_NTASKS"});
 constexpr auto kWordsOfSecrets =
     std::to_array<std::string_view>({"TOKEN", "SECRET", "PASSW", "KEY", "CREDENTIAL"});
 
 // People mail traces, and environments hold secrets.
 bool IsSafeToKeep(std::string_view name) {
-  if (std::find(kRankVariables.begin(), kRankVariables.end(), name) != kRankVariables.end()) {
-    return true;
-  }
+  const auto is_among = [&](const auto& names) {
+    return std::find(names.begin(), names.end(), name) != names.end();
+  };
+  if (is_among(kRankVariables) || is_among(kJobVariables)) return true;
   return name.starts_with("CUDA_") && name != kCudaInjectionVariable &&
          std::none_of(kWordsOfSecrets.begin(), kWordsOfSecrets.end(),
                       [&](std::string_view word) { return name.find(word) != name.npos; });
 }
 
 std::vector<std::string> KeptEnvironment() {
-  std::vector<std::string> kept;
-  for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
-    const std::string_view entry = *variable;
-    if (IsSafeToKeep(entry.substr(0, entry.find('=')))) kept.emplace_back(entry);
-  }
+  std::vector<std::string> kept = Environment();
+  std::erase_if(
+      kept, [](std::string_view entry) { return !IsSafeToKeep(entry.substr(0, entry.find('='))); });
   std::sort(kept.begin(), kept.end());
   return kept;
 }
@@ -72,7 +71,8 @@ ProcessInfo DescribeThisProcess(const RecordOptions& options) {
           .environment = KeptEnvironment(),
           .options = JoinWords(options.given),
           .producer = std::string(kProducer),
-          .start_ns = NowNs()};
+          .start_ns = NowNs(),
+          .has_windows = options.windows.enabled()};
 }
 
 }  // namespace klt::agent

@@ -10,12 +10,18 @@
 
 namespace klt::agent {
 
-Session::Session(RecordOptions options, const std::string& output, Owner owner, uint64_t run_id)
+Session::Session(RecordOptions options, const std::string& output, Owner owner, Run run)
     : options_(std::move(options)), owner_(owner) {
+  if (owner != Owner::kLauncher) {
+    for (const std::string& warning : options_.warnings) Say(warning);
+    if (options_.launcher.enabled()) {
+      Say("--stats, --export and --env-var work only with `kernelight record`, and are ignored.");
+    }
+  }
   ProcessInfo process = DescribeThisProcess(options_);
   // An injected program cannot be told that its output is taken, and its run would be lost.
   const OutputFile::Request request{.path = output,
-                                    .run_id = run_id,
+                                    .run_id = run.id,
                                     .recording_id = RandomId(),
                                     .force = options_.force,
                                     .if_taken = owner == Owner::kProgram
@@ -24,17 +30,41 @@ Session::Session(RecordOptions options, const std::string& output, Owner owner, 
   auto file =
       owner == Owner::kLauncher ? OutputFile::CreatePart(request) : OutputFile::Create(request);
   NvtxRecorder& nvtx = NvtxRecorder::Get();
-  writer_ = std::make_unique<TraceWriter>(std::move(file), request.recording_id, run_id,
-                                          std::move(process), nvtx);
   nvtx.StartRecording();
+  writer_ = std::make_unique<TraceWriter>(std::move(file), request.recording_id, run.id,
+                                          std::move(process), nvtx);
+  capture_ = std::make_unique<CaptureSwitch>(options_, *writer_);
+  writer_->AddSource(*capture_);
+  try {
+    schedule_ =
+        std::make_shared<WindowSchedule>(options_, run.start_ns, *capture_, writer_->file().path());
+  } catch (const Failure& failure) {
+    writer_->Store(failure.notice());
+    nvtx.StopRecording();
+    throw;
+  }
+  if (options_.windows.trigger == Trigger::kNvtxRange) {
+    nvtx.Watch(options_.windows.nvtx_range,
+               [schedule = schedule_](bool begins) { schedule->OnNvtxRange(begins); });
+  }
 }
 
 void Session::AttachCuda(std::unique_ptr<CudaRecording> cuda) {
+  if (cuda == nullptr) return;
   cuda_ = std::move(cuda);
-  cuda_->Start(options_, *writer_);
+  cuda_->Start(options_, *writer_, *schedule_);
+  capture_->Attach(*cuda_);
+}
+
+void Session::CloseDescriptorsAfterFork() {
+  writer_->file().Close();
+  schedule_->CloseDescriptorsAfterFork();
 }
 
 Session::Outcome Session::End(Ending ending) {
+  schedule_->Stop();
+  capture_->Retire();
+  const bool has_recorded = capture_->windows_opened() > 0;
   const bool callbacks_ended = cuda_ == nullptr || cuda_->End(ending);
   NvtxRecorder::Get().StopRecording();
   if (const std::optional<Notice> empty = cuda_ ? cuda_->ExplainEmptySelection() : std::nullopt) {
@@ -49,7 +79,9 @@ Session::Outcome Session::End(Ending ending) {
     Say(stalled.message);
     return {.write_failure = stalled};
   }
-  if (owner_ == Owner::kEnvironment && !options_.quiet && !writer_->write_failure()) {
+  if (owner_ != Owner::kLauncher && !has_recorded) {
+    Say(path + " is empty: " + WhyNoWindowOpened(options_.windows));
+  } else if (owner_ == Owner::kEnvironment && !options_.quiet && !writer_->write_failure()) {
     Say("wrote " + path + ". Try: kernelight timeline " + JoinWords({path}));
   }
   return {.may_destroy = callbacks_ended, .write_failure = writer_->write_failure()};

@@ -20,12 +20,19 @@ class Session {
     kProgram,      // kernelight_start.
   };
 
+  // What the processes that are recorded together share.
+  struct Run {
+    uint64_t id = 0;
+    int64_t start_ns = 0;
+  };
+
   // `output` is the expanded path. Throws Failure.
-  Session(RecordOptions options, const std::string& output, Owner owner, uint64_t run_id);
+  Session(RecordOptions options, const std::string& output, Owner owner, Run run);
 
   Owner owner() const { return owner_; }
+  const RecordOptions& options() const { return options_; }
 
-  // Throws Failure, after which the session goes on with NVTX alone.
+  // `cuda` may be null. Throws Failure, after which the session goes on with NVTX alone.
   void AttachCuda(std::unique_ptr<CudaRecording> cuda);
   TraceWriter& writer() { return *writer_; }
 
@@ -35,11 +42,18 @@ class Session {
   };
   Outcome End(Ending ending);
 
+  // In a forked child, which must not keep the parent's lock and socket alive.
+  void CloseDescriptorsAfterFork();
+
  private:
   const RecordOptions options_;
   const Owner owner_;
-  std::unique_ptr<CudaRecording> cuda_;  // Declared first: the writer's thread uses it.
+  // Declared before the writer, whose thread uses them.
+  std::unique_ptr<CudaRecording> cuda_;
+  std::unique_ptr<CaptureSwitch> capture_;
   std::unique_ptr<TraceWriter> writer_;
+  // Shared with a thread that is inside an NVTX call as the session ends.
+  std::shared_ptr<WindowSchedule> schedule_;
 };
 
 }  // namespace klt::agent

@@ -40,13 +40,15 @@ std::vector<CUpti_CallbackId> SelectedDriverCalls(const CallNames& names) {
 
 void ActivitySwitches::TurnOn() {
   try {
-    // KIND_KERNEL would run the program's kernels one at a time.
-    EnableKind(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
-    EnableKind(CUPTI_ACTIVITY_KIND_MEMCPY);
-    EnableKind(CUPTI_ACTIVITY_KIND_MEMCPY2);
-    EnableKind(CUPTI_ACTIVITY_KIND_MEMSET);
-    EnableKind(CUPTI_ACTIVITY_KIND_SYNCHRONIZATION);
-    EnableSelectedCalls();
+    // Calls first, so that GPU work that another thread submits meanwhile has its call.
+    if (options_.calls == CallSelection::kThoseThatMatter) EnableSelectedCalls();
+    if (options_.calls == CallSelection::kAll) {
+      EnableKind(CUPTI_ACTIVITY_KIND_RUNTIME);
+      EnableKind(CUPTI_ACTIVITY_KIND_DRIVER);
+    }
+    if (options_.calls != CallSelection::kNone) EnableKind(CUPTI_ACTIVITY_KIND_SYNCHRONIZATION);
+    if (options_.allocations) EnableKind(CUPTI_ACTIVITY_KIND_MEMORY2);
+    if (options_.gpu_work) EnableGpuWork();
   } catch (...) {
     TurnOff();
     throw;
@@ -60,6 +62,16 @@ void ActivitySwitches::TurnOff() {
 void ActivitySwitches::EnableKind(CUpti_ActivityKind kind) {
   cuda_.cupti.ActivityEnable(kind);
   undo_.emplace_back([this, kind] { cuda_.cupti.ActivityDisable.Try(kind); });
+}
+
+void ActivitySwitches::EnableGpuWork() {
+  // This one also turns the records of a graph's nodes off.
+  if (options_.whole_graphs) EnableKind(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
+  // KIND_KERNEL would run the program's kernels one at a time.
+  EnableKind(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+  EnableKind(CUPTI_ACTIVITY_KIND_MEMCPY);
+  EnableKind(CUPTI_ACTIVITY_KIND_MEMCPY2);
+  EnableKind(CUPTI_ACTIVITY_KIND_MEMSET);
 }
 
 void ActivitySwitches::EnableSelectedCalls() {

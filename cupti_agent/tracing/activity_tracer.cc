@@ -48,7 +48,7 @@ uint64_t ReadTimestamp() noexcept { return NowNs(); }
 
 }  // namespace
 
-void ActivityTracer::Start() {
+void ActivityTracer::Prepare() {
   const CuptiLibrary& cupti = cuda_.cupti;
   CallbackState& state = State();
   state.cupti = &cupti;
@@ -60,7 +60,18 @@ void ActivityTracer::Start() {
   cupti.SetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
   cupti.ActivityRegisterTimestampCallback(&ReadTimestamp);
   cupti.ActivityRegisterCallbacks(&LendBuffer, &TakeBufferBack);
-  switches_.TurnOn();
+}
+
+void ActivityTracer::Resume() {
+  const std::lock_guard lock(flush_mutex_);
+  if (!finished_) switches_.TurnOn();
+}
+
+void ActivityTracer::Pause() {
+  const std::lock_guard lock(flush_mutex_);
+  if (!finished_) switches_.TurnOff();
+  loans_at_pause_ = State().pool.next_loan();
+  ++pauses_;
 }
 
 void ActivityTracer::Drain(int64_t patience_ns) {
@@ -78,10 +89,7 @@ void ActivityTracer::Drain(int64_t patience_ns) {
 }
 
 void ActivityTracer::Stop(int64_t patience_ns) {
-  if (!finished_) {
-    const std::lock_guard lock(flush_mutex_);
-    switches_.TurnOff();
-  }
+  Pause();
   Drain(patience_ns);
 }
 
@@ -114,16 +122,23 @@ void ActivityTracer::Flush(uint32_t flags) {
 }
 
 void ActivityTracer::Collect(ChunkBuilder& builder, Occasion occasion) {
-  // CUPTI's own flush period delivers only full buffers, which a killed program would lose.
-  if (occasion == Occasion::kChunkEnd || NowNs() >= next_flush_ns_) {
-    next_flush_ns_ = NowNs() + kFlushIntervalNs;
-    if (const std::unique_lock lock(flush_mutex_, std::try_to_lock); lock) Flush(0);
-  }
   CallbackState& state = State();
+  uint64_t pauses_delivered = pauses_caught_up_;
+  // CUPTI's own flush period delivers only full buffers, which a killed program would lose.
+  if (occasion == Occasion::kChunkEnd || NowNs() >= next_flush_ns_ || !HasCaughtUp()) {
+    next_flush_ns_ = NowNs() + kFlushIntervalNs;
+    if (const std::unique_lock lock(flush_mutex_, std::try_to_lock); lock) {
+      Flush(0);
+      if (finished_ || state.pool.CountLoans(loans_at_pause_) <= stuck_buffers_) {
+        pauses_delivered = pauses_;
+      }
+    }
+  }
   for (const BufferPool::Buffer buffer : state.pool.TakeCompleted()) {
     decoder_.Decode(buffer, builder);
     state.pool.Recycle(buffer);
   }
+  pauses_caught_up_ = pauses_delivered;
   Description& description = builder.description();
   description.CountLoss(loss::kBacklog, state.backlog_drops.exchange(0));
   description.CountLoss(loss::kCuptiDropped, dropped_by_cupti_.exchange(0));

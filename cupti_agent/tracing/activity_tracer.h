@@ -14,10 +14,16 @@ namespace klt::agent {
 // Kernels, copies, synchronisation and calls, through CUPTI's Activity API.
 class ActivityTracer : public EventSource {
  public:
-  explicit ActivityTracer(CudaAccess& cuda) : cuda_(cuda), switches_(cuda), decoder_(cuda) {}
+  ActivityTracer(CudaAccess& cuda, const TraceOptions& options)
+      : cuda_(cuda), switches_(cuda, options), decoder_(cuda) {}
 
-  // Throws Failure.
-  void Start();
+  // Both throw Failure. Nothing is recorded until the first Resume.
+  void Prepare();
+  void Resume();
+  // Returns at once. GPU work that was submitted already still gives its records.
+  void Pause();
+  // Whether those have all been added to the trace.
+  bool HasCaughtUp() const { return pauses_caught_up_ == pauses_; }
 
   // Gets the last records out of CUPTI, waiting up to `patience_ns` for running GPU work. It does
   // not synchronise: that would hang on a kernel that never ends, and break a stream capture.
@@ -58,7 +64,10 @@ class ActivityTracer : public EventSource {
   CudaAccess& cuda_;
   ActivitySwitches switches_;
   std::mutex flush_mutex_;
-  size_t stuck_buffers_ = 0;  // Held by replayed launches. Guarded by flush_mutex_.
+  size_t stuck_buffers_ = 0;     // Held by replayed launches. Guarded by flush_mutex_.
+  uint64_t loans_at_pause_ = 0;  // Likewise.
+  std::atomic<uint64_t> pauses_ = 0;
+  std::atomic<uint64_t> pauses_caught_up_ = 0;
   std::atomic<bool> finished_ = false;
   std::atomic<uint64_t> dropped_by_cupti_ = 0;
   std::atomic<uint64_t> failed_drop_queries_ = 0;

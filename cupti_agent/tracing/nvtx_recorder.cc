@@ -1,5 +1,6 @@
 #include "cupti_agent/tracing/nvtx_recorder.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "cupti_agent/writer/host.h"
@@ -8,6 +9,7 @@ namespace klt::agent {
 namespace {
 
 constexpr size_t kMaxStartedRanges = 200'000;
+constexpr size_t kMaxScopeRanges = 256;
 constexpr size_t kMaxThreadNames = 4096;
 // Every chunk lists the open ranges in case it is the last. Only the real last one lists them all.
 constexpr size_t kOpenRangesPerChunk = 1024;
@@ -25,6 +27,12 @@ void OnThreadEnd(void* log_pointer) {
 bool IsSpent(const std::shared_ptr<NvtxThreadLog>& log) {
   const std::lock_guard lock(*log);
   return log->IsSpent();
+}
+
+bool IsNamedBy(std::string_view pattern, std::string_view name, std::string_view domain) {
+  if (!pattern.starts_with(name)) return false;
+  const std::string_view rest = pattern.substr(name.size());
+  return rest.empty() || rest == "@*" || (rest.starts_with('@') && rest.substr(1) == domain);
 }
 
 }  // namespace
@@ -57,6 +65,52 @@ void NvtxRecorder::StartRecording() {
   recording_ = true;
 }
 
+void NvtxRecorder::StopRecording() {
+  const std::lock_guard lock(mutex_);
+  recording_ = false;
+  watched_name_ = 0;
+  watcher_ = nullptr;
+  latest_start_at_stop_ns_ = latest_start_ns_.exchange(0);
+}
+
+void NvtxRecorder::Watch(std::string_view name, Watcher watcher) {
+  const uint32_t handle = Names().Register(name);
+  const std::lock_guard lock(mutex_);
+  watcher_ = std::move(watcher);
+  watched_name_ = handle;
+}
+
+bool NvtxRecorder::AnnounceIfWatched(uint32_t domain, std::string_view name) {
+  const uint32_t handle = watched_name_.load(std::memory_order_acquire);
+  if (handle == 0 || !IsNamedBy(Names().Find(handle), name, Names().Find(domain))) return false;
+  Announce(/*begins=*/true);
+  return true;
+}
+
+void NvtxRecorder::Announce(bool begins) {
+  std::unique_lock lock(mutex_);
+  const Watcher watcher = watcher_;
+  lock.unlock();
+  if (watcher) watcher(begins);
+}
+
+std::vector<ScopeRange> NvtxRecorder::ScopeOfThisThread() {
+  std::vector<OpenRange> open;
+  if (NvtxThreadLog* log = this_thread_log) {
+    const std::lock_guard lock(*log);
+    log->CopyOpenRanges(open, kMaxScopeRanges);
+  }
+  // Each domain has a stack of its own.
+  std::stable_sort(open.begin(), open.end(),
+                   [](const auto& a, const auto& b) { return a.start_ns < b.start_ns; });
+  std::vector<ScopeRange> scope;
+  scope.reserve(open.size());
+  for (const OpenRange& range : open) {
+    scope.push_back({range.name, std::string(Names().Find(range.domain))});
+  }
+  return scope;
+}
+
 void NvtxRecorder::BeforeEvent() {
   // Threads that arrive together all call it, and so all wait until the recording has begun.
   if (const auto hook = first_event_hook_.load(std::memory_order_acquire)) {
@@ -77,20 +131,25 @@ NvtxThreadLog& NvtxRecorder::LogOfThisThread() {
 
 int NvtxRecorder::Push(uint32_t domain, std::string_view name) {
   BeforeEvent();
+  const bool is_watched = AnnounceIfWatched(domain, name);
   NvtxThreadLog& log = LogOfThisThread();
   const std::lock_guard lock(log);
-  return log.Push(domain, name, NowNs());
+  return log.Push(domain, name, NowNs(), is_watched);
 }
 
 int NvtxRecorder::Pop(uint32_t domain) {
   const int64_t now_ns = NowNs();
   NvtxThreadLog& log = LogOfThisThread();
-  const std::lock_guard lock(log);
-  return log.Pop(domain, now_ns, recording_.load(std::memory_order_relaxed));
+  std::unique_lock lock(log);
+  const auto popped = log.Pop(domain, now_ns, latest_start_ns_.load(std::memory_order_relaxed));
+  lock.unlock();
+  if (popped.was_watched) Announce(/*begins=*/false);
+  return popped.depth;
 }
 
 uint64_t NvtxRecorder::Start(uint32_t domain, std::string_view name) {
   BeforeEvent();
+  const bool is_watched = AnnounceIfWatched(domain, name);
   NvtxThreadLog& log = LogOfThisThread();
   const std::lock_guard lock(mutex_);
   if (started_.size() == kMaxStartedRanges) {
@@ -98,17 +157,19 @@ uint64_t NvtxRecorder::Start(uint32_t domain, std::string_view name) {
     const std::lock_guard log_lock(log);
     ++log.batch().dropped;
   }
-  started_[++last_range_id_] = {NowNs(), log.thread(), domain, RangeStyle::kStartEnd,
-                                std::string(name)};
+  started_[++last_range_id_] = {NowNs(),    log.thread(),     domain, RangeStyle::kStartEnd,
+                                is_watched, std::string(name)};
   return last_range_id_;
 }
 
 void NvtxRecorder::End(uint64_t id) {
   const int64_t now_ns = NowNs();
   NvtxThreadLog& log = LogOfThisThread();
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (const auto range = started_.extract(id)) {
     AddEnded(range.mapped(), now_ns);
+    lock.unlock();
+    if (range.mapped().is_watched) Announce(/*begins=*/false);
   } else {
     const std::lock_guard log_lock(log);
     ++log.batch().unmatched_ends;
@@ -118,13 +179,14 @@ void NvtxRecorder::End(uint64_t id) {
 void NvtxRecorder::Mark(uint32_t domain, std::string_view name) {
   BeforeEvent();
   const int64_t now_ns = NowNs();
-  AddEnded({now_ns, LogOfThisThread().thread(), domain, RangeStyle::kMark, std::string(name)},
+  AddEnded({now_ns, LogOfThisThread().thread(), domain, RangeStyle::kMark, /*is_watched=*/false,
+            std::string(name)},
            now_ns);
 }
 
 // This thread's log must exist already if the caller holds mutex_.
 void NvtxRecorder::AddEnded(const OpenRange& range, int64_t end_ns) {
-  if (!recording_) return;
+  if (range.start_ns > latest_start_ns_) return;
   NvtxThreadLog& log = LogOfThisThread();
   const std::lock_guard lock(log);
   log.batch().Add(range, end_ns);
@@ -168,6 +230,8 @@ void NvtxRecorder::Collect(ChunkBuilder& builder, Occasion occasion) {
     for (auto it = started_.begin(); it != started_.end() && open.size() < open_limit; ++it) {
       open.push_back(it->second);
     }
+    const int64_t latest_ns = recording_ ? latest_start_ns_.load() : latest_start_at_stop_ns_;
+    std::erase_if(open, [&](const OpenRange& range) { return range.start_ns > latest_ns; });
   }
   const int64_t now_ns = NowNs();
   for (const OpenRange& range : open) {

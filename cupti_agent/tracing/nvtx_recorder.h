@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -30,8 +31,19 @@ class NvtxRecorder : public EventSource {
   // Calls `hook` once, before the next range or mark.
   void OnFirstEvent(void (*hook)()) { first_event_hook_ = hook; }
 
+  // A recording starts paused.
   void StartRecording();
-  void StopRecording() { recording_ = false; }
+  void StopRecording();
+  void Resume() { latest_start_ns_ = INT64_MAX; }
+  // Ranges that are open now are still recorded when they end.
+  void Pause(int64_t now_ns) { latest_start_ns_ = now_ns; }
+
+  // Until the recording stops, `watcher` is called before each range of this name begins and after
+  // it ends, on the program's thread and under no lock. The name may be NAME@DOMAIN or NAME@*.
+  using Watcher = std::function<void(bool begins)>;
+  void Watch(std::string_view name, Watcher watcher);
+
+  std::vector<ScopeRange> ScopeOfThisThread();
 
   int Push(uint32_t domain, std::string_view name);
   int Pop(uint32_t domain);
@@ -46,18 +58,24 @@ class NvtxRecorder : public EventSource {
   NvtxRecorder();
   void BeforeEvent();
   NvtxThreadLog& LogOfThisThread();
+  bool AnnounceIfWatched(uint32_t domain, std::string_view name);
+  void Announce(bool begins);
   void AddEnded(const OpenRange& range, int64_t end_ns);
   void Write(const RangeBatch& batch, ChunkBuilder& builder);
   void WriteThreadNames(ChunkBuilder& builder);
 
   std::atomic<void (*)()> first_event_hook_ = nullptr;
   std::atomic<bool> recording_ = false;
+  std::atomic<int64_t> latest_start_ns_ = 0;  // Of the ranges that are recorded.
+  std::atomic<uint32_t> watched_name_ = 0;    // A handle of Names(), which takes no lock to read.
   pthread_key_t thread_end_key_{};
 
   // Taken before any log's lock.
   std::mutex mutex_;
   std::vector<std::shared_ptr<NvtxThreadLog>> logs_;
   std::map<uint64_t, OpenRange> started_;  // Any thread may end these.
+  Watcher watcher_;
+  int64_t latest_start_at_stop_ns_ = 0;  // For the last chunk, which is written after the stop.
   uint64_t last_range_id_ = 0;
   std::map<uint32_t, std::string> thread_names_;
   bool thread_names_changed_ = false;

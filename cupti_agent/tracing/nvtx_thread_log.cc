@@ -38,28 +38,33 @@ NvtxThreadLog::Stack& NvtxThreadLog::StackOf(uint32_t domain) {
   return stacks_.emplace_back(Stack{.domain = domain});
 }
 
-int NvtxThreadLog::Push(uint32_t domain, std::string_view name, int64_t now_ns) {
+int NvtxThreadLog::Push(uint32_t domain, std::string_view name, int64_t now_ns, bool is_watched) {
   Stack& stack = StackOf(domain);
   if (stack.depth == stack.slots.size() && stack.depth < kMaxDepth) {
     stack.slots.push_back({.thread = thread_, .domain = domain});
   }
   if (stack.depth < stack.slots.size()) {
-    stack.slots[stack.depth].name = name;
-    stack.slots[stack.depth].start_ns = now_ns;
+    OpenRange& range = stack.slots[stack.depth];
+    if (range.name != name)
+      range.name = name;  // In a loop it is the same, and comparing is cheaper.
+    range.start_ns = now_ns;
+    range.is_watched = is_watched;
   } else {
     ++batch_.dropped;
   }
   return static_cast<int>(stack.depth++);
 }
 
-int NvtxThreadLog::Pop(uint32_t domain, int64_t now_ns, bool keep) {
+NvtxThreadLog::Popped NvtxThreadLog::Pop(uint32_t domain, int64_t now_ns, int64_t latest_start_ns) {
   Stack& stack = StackOf(domain);
   if (stack.depth == 0) {
     ++batch_.unmatched_ends;
-    return -1;
+    return {};
   }
-  if (--stack.depth < stack.slots.size() && keep) batch_.Add(stack.slots[stack.depth], now_ns);
-  return static_cast<int>(stack.depth);
+  if (--stack.depth >= stack.slots.size()) return {static_cast<int>(stack.depth)};
+  const OpenRange& range = stack.slots[stack.depth];
+  if (range.start_ns <= latest_start_ns) batch_.Add(range, now_ns);
+  return {static_cast<int>(stack.depth), range.is_watched};
 }
 
 void NvtxThreadLog::CopyOpenRanges(std::vector<OpenRange>& ranges, size_t limit) const {

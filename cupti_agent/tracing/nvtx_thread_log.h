@@ -17,6 +17,7 @@ struct OpenRange {
   uint32_t thread = 0;
   uint32_t domain = 0;  // A handle of NvtxNames.
   RangeStyle style = RangeStyle::kPushPop;
+  bool is_watched = false;
   std::string name{};
 };
 
@@ -55,10 +56,15 @@ class NvtxThreadLog {
   uint32_t thread() const { return thread_; }
   RangeBatch& batch() { return batch_; }
 
-  // Both return the range's depth in its domain, from 0. Pop gives -1 if none is open, and adds the
-  // range to the batch if `keep` is set.
-  int Push(uint32_t domain, std::string_view name, int64_t now_ns);
-  int Pop(uint32_t domain, int64_t now_ns, bool keep);
+  // Returns the range's depth in its domain, from 0.
+  int Push(uint32_t domain, std::string_view name, int64_t now_ns, bool is_watched);
+
+  struct Popped {
+    int depth = -1;  // It stays so if no range was open.
+    bool was_watched = false;
+  };
+  // Adds the range to the batch unless it began after `latest_start_ns`.
+  Popped Pop(uint32_t domain, int64_t now_ns, int64_t latest_start_ns);
 
   // Appends open ranges, outermost first, until `ranges` has `limit`.
   void CopyOpenRanges(std::vector<OpenRange>& ranges, size_t limit) const;

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -22,8 +21,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Far from the numbers that a program gets back first after closing all its descriptors.
-constexpr int kFirstDescriptor = 700;
 constexpr int kCreateFlags = O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC;
 constexpr mode_t kFileMode = 0666;
 
@@ -72,7 +69,7 @@ Occupant InspectOccupant(const std::string& path) {
   Occupant occupant;
   // A file that was created a moment ago does not have its first chunk yet.
   WaitBrieflyUntil([&] {
-    occupant.is_being_written = flock(descriptor, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    occupant.is_being_written = IsBeingWritten(path);
     std::array<char, 128> head{};
     const ssize_t size = std::max<ssize_t>(pread(descriptor, head.data(), head.size(), 0), 0);
     occupant.run_id = PeekRunId({head.data(), static_cast<size_t>(size)});
@@ -133,52 +130,30 @@ OutputFile::OutputFile(std::string path, int descriptor) : path_(std::move(path)
   Adopt(descriptor);
 }
 
-OutputFile::~OutputFile() { Close(); }
-
 void OutputFile::Adopt(int descriptor) {
-  descriptor_ = fcntl(descriptor, F_DUPFD_CLOEXEC, kFirstDescriptor);
-  if (descriptor_ < 0) {
-    descriptor_ = descriptor;
-  } else {
-    close(descriptor);
-  }
-  flock(descriptor_, LOCK_EX | LOCK_NB);
-  struct stat status {};
-  fstat(descriptor_, &status);
-  device_ = status.st_dev;
-  inode_ = status.st_ino;
-  size_ = status.st_size;
-}
-
-bool OutputFile::OwnsDescriptor() const {
-  struct stat status {};
-  return fstat(descriptor_, &status) == 0 && status.st_dev == device_ && status.st_ino == inode_;
+  descriptor_.Adopt(descriptor);
+  flock(descriptor_.number(), LOCK_EX | LOCK_NB);
+  size_ = lseek(descriptor_.number(), 0, SEEK_END);
 }
 
 int OutputFile::Append(std::string_view bytes) {
-  // Daemons close every descriptor, after which our number may be one of the program's files.
-  if (!OwnsDescriptor()) {
+  if (!descriptor_.IsOurs()) {
     const int descriptor = open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
     if (descriptor < 0) return errno;
     Adopt(descriptor);
   }
   for (std::string_view rest = bytes; !rest.empty();) {
-    const ssize_t written = write(descriptor_, rest.data(), rest.size());
+    const ssize_t written = write(descriptor_.number(), rest.data(), rest.size());
     if (written < 0) {
       const int error = errno;
       // Half a chunk would stop plain protobuf parsers. Ours skips it if this fails too.
-      [[maybe_unused]] const int ignored = ftruncate(descriptor_, size_);
+      [[maybe_unused]] const int ignored = ftruncate(descriptor_.number(), size_);
       return error;
     }
     rest.remove_prefix(written);
   }
   size_ += static_cast<off_t>(bytes.size());
   return 0;
-}
-
-void OutputFile::Close() {
-  if (OwnsDescriptor()) close(descriptor_);
-  descriptor_ = -1;
 }
 
 }  // namespace klt::agent

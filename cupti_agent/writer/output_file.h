@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "proto/private_descriptor.h"
+
 namespace klt::agent {
 
 // The file that one recording appends to. It stays locked (flock) while it is written, which tells
@@ -28,28 +30,21 @@ class OutputFile {
   static std::unique_ptr<OutputFile> Create(const Request& request);
   static std::unique_ptr<OutputFile> CreatePart(const Request& request);
 
-  ~OutputFile();
-  OutputFile(const OutputFile&) = delete;
-  OutputFile& operator=(const OutputFile&) = delete;
-
   const std::string& path() const { return path_; }
 
   // Appends all of `bytes` or none. Returns 0 or an errno value.
   int Append(std::string_view bytes);
 
   // Also what a forked child calls, so that it does not keep the parent's lock alive.
-  void Close();
+  void Close() { descriptor_.Close(); }
 
  private:
   OutputFile(std::string path, int descriptor);
   static std::unique_ptr<OutputFile> CreateNew(const std::string& path);
   void Adopt(int descriptor);
-  bool OwnsDescriptor() const;
 
   const std::string path_;  // Absolute: the program may change its directory.
-  int descriptor_ = -1;
-  dev_t device_ = 0;
-  ino_t inode_ = 0;
+  PrivateDescriptor descriptor_;
   off_t size_ = 0;
 };
 

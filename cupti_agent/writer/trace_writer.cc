@@ -110,13 +110,18 @@ void TraceWriter::Run() {
       std::unique_lock lock(mutex_);
       if (changed_.wait_for(lock, kPollInterval, [this] { return finishing_; })) break;
     }
-    if (NowNs() < next_chunk_ns) {
+    if (NowNs() < next_chunk_ns && after_chunk_.empty()) {
       Collect(Occasion::kPoll);
       continue;
     }
     next_chunk_ns = NowNs() + kChunkIntervalNs;
     Collect(Occasion::kChunkEnd);
-    builder_.Flush();
+    if (is_dormant_ && !builder_.HasNews()) {
+      builder_.DropOpenRanges();
+    } else {
+      builder_.Flush();
+    }
+    for (const auto& done : std::exchange(after_chunk_, {})) done();
   }
   Collect(Occasion::kFinalChunk);
   builder_.Finish();

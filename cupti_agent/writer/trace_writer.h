@@ -49,6 +49,12 @@ class TraceWriter {
   // Stores the notice and prints it.
   void Report(const Notice& notice);
 
+  // While dormant, only chunks with news are written: a job may sleep so for weeks.
+  void SetDormant(bool is_dormant) { is_dormant_ = is_dormant; }
+  // Has a chunk written at once, and then calls `done` on the writer's thread. Only for tasks and
+  // sources, which run there.
+  void WriteChunkNow(std::function<void()> done) { after_chunk_.push_back(std::move(done)); }
+
   // Writes the final chunk. Returns false if the disk has stalled: the thread then still runs, and
   // this object and its sources must be leaked.
   bool Finish();
@@ -69,6 +75,7 @@ class TraceWriter {
   ChunkBuilder builder_;
   std::vector<EventSource*> sources_;
   std::optional<Notice> write_failure_;
+  std::vector<std::function<void()>> after_chunk_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -77,6 +84,7 @@ class TraceWriter {
   bool finishing_ = false;
   bool finished_ = false;
 
+  std::atomic<bool> is_dormant_ = false;
   std::atomic<uint64_t> chunks_written_ = 0;
   std::thread thread_;
 };

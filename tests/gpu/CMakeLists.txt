@@ -1,10 +1,21 @@
 # The programs that the GPU tests run. They are installed only on request (component gpu-tests).
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/libexec")
 
-kernelight_cuda_objects(kernelight_scenarios_objects scenarios.cu)
+kernelight_cuda_objects(kernelight_scenarios_objects scenarios.cu tracing_scenarios.cu)
 add_executable(scenarios)
 target_link_libraries(scenarios PRIVATE kernelight_scenarios_objects)
-set(programs scenarios)
+add_executable(scenarios_shared_runtime)
+target_link_libraries(scenarios_shared_runtime PRIVATE kernelight_scenarios_objects CUDA::cudart)
+set_target_properties(scenarios_shared_runtime PROPERTIES CUDA_RUNTIME_LIBRARY None)
+add_executable(driver_only driver_only.cc)
+target_link_libraries(driver_only PRIVATE kernelight_options CUDA::cuda_driver)
+set(programs scenarios scenarios_shared_runtime driver_only)
+
+add_library(bare_cupti MODULE ../bench/bare_cupti.cc)
+target_link_libraries(bare_cupti PRIVATE kernelight_agent_core)
+target_link_options(bare_cupti PRIVATE ${KERNELIGHT_STATIC_RUNTIME} LINKER:--exclude-libs,ALL)
+set_target_properties(bare_cupti PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/libexec")
+list(APPEND programs bare_cupti)
 
 foreach(name IN ITEMS matmul vector_add)
   add_executable(${name}_linked record_main.cc)
@@ -15,4 +26,4 @@ endforeach()
 
 add_custom_target(gpu_test_programs)
 add_dependencies(gpu_test_programs product ${programs})
-install(TARGETS ${programs} RUNTIME DESTINATION libexec COMPONENT gpu-tests EXCLUDE_FROM_ALL)
+install(TARGETS ${programs} DESTINATION libexec COMPONENT gpu-tests EXCLUDE_FROM_ALL)

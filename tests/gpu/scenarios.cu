@@ -1,14 +1,12 @@
 // Small programs for the GPU tests and benchmarks: scenarios NAME [COUNT]. Each checks its result.
 #include <array>
-#include <chrono>
 #include <cstdio>
-#include <functional>
-#include <map>
+#include <fstream>
 #include <string>
 #include <thread>
 #include <vector>
 
-#include "workloads/workload.h"
+#include "tests/gpu/scenario.h"
 
 __global__ void increment(int* value) { atomicAdd(value, 1); }
 
@@ -22,34 +20,7 @@ __global__ void spin(long long cycles) {
 
 namespace {
 
-using workload::Check;
-
-constexpr long long kCyclesPerMillisecond = 1'750'000;  // Roughly; no test depends on it.
-
-double Seconds() {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
-
-int* NewCounter() {
-  int* counter = workload::AllocateOnDevice<int>(1);
-  Check(cudaMemset(counter, 0, sizeof(int)), "clear the counter");
-  workload::Synchronize();
-  return counter;
-}
-
-bool Holds(const int* counter, int expected) {
-  workload::Synchronize();
-  int value = 0;
-  workload::Copy(&value, counter, 1);
-  std::printf("value=%d expected=%d\n", value, expected);
-  return value == expected;
-}
-
-cudaStream_t NewStream() {
-  cudaStream_t stream = nullptr;
-  Check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "make a stream");
-  return stream;
-}
+using namespace scenario;
 
 bool Increment(int count) {
   int* counter = NewCounter();
@@ -137,16 +108,25 @@ bool Busy(int count) {
   return cudaDeviceSynchronize() == cudaSuccess;
 }
 
-// Prints the time per step, after one step that bears the set-up.
-bool TimePerStep(int count, const std::function<void(cudaStream_t)>& step) {
+// Prints the time per step, after one step that bears the set-up. With TURNS in the environment it
+// does so again and again, as tests/bench/turns.py asks.
+template <typename Step>
+bool TimePerStep(int count, Step step) {
   cudaStream_t stream = NewStream();
   step(stream);
   workload::Synchronize();
-  const double start = Seconds();
-  for (int i = 0; i < count; ++i) step(stream);
-  workload::Synchronize();
-  std::printf("ns_per_step=%.1f\n", (Seconds() - start) / count * 1e9);
-  return true;
+  const auto time_steps = [&] {
+    const double start = Seconds();
+    for (int i = 0; i < count; ++i) step(stream);
+    workload::Synchronize();
+    return (Seconds() - start) / count * 1e9;
+  };
+  const char* turns = std::getenv("TURNS");
+  if (turns == nullptr) return std::printf("ns_per_step=%.1f\n", time_steps()) > 0;
+  std::ifstream requests(std::string(turns) + ".requests");
+  std::ofstream answers(std::string(turns) + ".answers");
+  for (std::string line; std::getline(requests, line);) answers << time_steps() << std::endl;
+  return answers.good();
 }
 
 bool Launches(int count) {
@@ -160,11 +140,12 @@ bool Ranges(int count) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const std::map<std::string, bool (*)(int)> scenarios = {
+  Table scenarios = {
       {"bad-launch", BadLaunch}, {"busy", Busy},     {"exit-while-running", ExitWhileRunning},
       {"forms", Forms},          {"graph", Graph},   {"increment", Increment},
       {"launches", Launches},    {"ranges", Ranges}, {"reset", Reset},
       {"threads", Threads}};
+  scenarios.merge(ForTracing());
   const int count = argc > 2 ? workload::ParseNumber(argv[2]) : 1;
   if (argc < 2 || !scenarios.contains(argv[1]) || count < 1) {
     std::fprintf(stderr, "usage: scenarios NAME [COUNT], with one of these names:\n");

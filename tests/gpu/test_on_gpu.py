@@ -4,13 +4,13 @@ import importlib.util
 import shutil
 import subprocess
 import sys
-import tempfile
 import time
 import unittest
 from collections import Counter
 from pathlib import Path
 
 from compare_with_ncu import compare
+from gpu_case import GpuTest, events
 from tools import (
     AGENT,
     KERNELIGHT,
@@ -20,7 +20,6 @@ from tools import (
     SCENARIOS,
     VECTOR_ADD,
     Row,
-    Word,
     counters,
     read,
     record,
@@ -32,26 +31,8 @@ BASIC = ["--set", "basic"]
 SHAPE = ["kind", "name", "bytes", "source", "destination", "grid", "block", "static_shared_bytes"]
 
 
-def events(trace: Path, *kinds: str) -> list[Row]:
-    return [row for row in read("timeline", "events", trace) if row["kind"] in kinds]
-
-
 def census(trace: Path, *kinds: str) -> Counter[tuple[object, ...]]:
     return Counter(tuple(row[key] for key in SHAPE) for row in events(trace, *kinds))
-
-
-class GpuTest(unittest.TestCase):
-    def setUp(self) -> None:
-        self.folder = Path(tempfile.mkdtemp())
-        self.addCleanup(shutil.rmtree, self.folder)
-        self.trace = self.folder / "trace.klt"
-
-    def record_whole(self, *words: Word) -> str:
-        """Records into self.trace, checks that nothing was lost, and returns the output."""
-        output = record(self.trace, *words).stdout
-        self.assertEqual(read("info", "losses", self.trace), [])
-        self.assertEqual(read("info", "notices", self.trace), [])
-        return output
 
 
 class Tracing(GpuTest):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ AGENT = PREFIX / "lib/libkernelight.so"
 MATMUL = PREFIX / "bin/matmul"
 VECTOR_ADD = PREFIX / "bin/vector_add"
 SCENARIOS = PREFIX / "libexec/scenarios"
+BARE_CUPTI = PREFIX / "libexec/libbare_cupti.so"
 # Like Kernelight, ncu then leaves the clocks and the caches as they are.
 NCU = ["ncu", "--clock-control", "none", "--cache-control", "none"]
 
@@ -35,6 +37,15 @@ def run(
     if result.returncode != 0:
         raise AssertionError(f"{command} gave {result.returncode}:\n{result.stdout}{result.stderr}")
     return result
+
+
+def find_nsys() -> str:
+    """On PATH, or the copy that comes with Nsight Compute."""
+    bundled = sorted(Path("/opt/nvidia/nsight-compute").glob("*/host/target-linux-x64/nsys"))
+    nsys = shutil.which("nsys") or (str(bundled[-1]) if bundled else None)
+    if nsys is None:
+        raise AssertionError("nsys is not on PATH")
+    return nsys
 
 
 def record(trace: Path, *words: Word) -> subprocess.CompletedProcess[str]:

@@ -37,6 +37,7 @@ Command RecordCommandHelp();
 // `record` has a parser of its own, which it shares with the agent.
 Outcome Record(const std::vector<std::string>& words);
 
+Command CtlCommand();
 Command TimelineCommand();
 Command StatsCommand();
 Command CountersCommand();

@@ -1,10 +1,11 @@
+#include <absl/time/clock.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <filesystem>
-#include <iostream>
+#include <map>
 
 #include "proto/failure.h"
+#include "proto/ranks.h"
 #include "proto/record_options.h"
 #include "proto/text.h"
 #include "proto/trace_paths.h"
@@ -26,66 +27,123 @@ std::string WhyCudaWasNotUsed(const std::string& program) {
          "code (sudo, ssh, docker) keeps the environment; or record the inner command.";
 }
 
-// Joins the parts, says what is wrong with the recording, and returns whether CUDA was traced.
-absl::StatusOr<bool> Conclude(const RecordCommand& command, const RunOutput& output) {
-  const std::vector<std::string> parts = output.Parts();
-  Trace trace;
-  std::vector<std::string> readable;
-  // A process that was killed at once leaves an empty part.
-  std::copy_if(parts.begin(), parts.end(), std::back_inserter(readable),
-               [](const std::string& part) { return LoadOutline({part}).ok(); });
-  if (!readable.empty()) {
-    absl::StatusOr<Trace> loaded = LoadTrace(readable);
-    if (!loaded.ok()) return loaded.status();
-    trace = *std::move(loaded);
+// A process that was killed at once leaves a part with no whole chunk.
+absl::StatusOr<Trace> OutlineOfReadable(std::vector<std::string> parts) {
+  if (absl::StatusOr<Trace> all = LoadOutline(parts); all.ok()) return all;
+  std::erase_if(parts, [](const std::string& part) { return !LoadOutline({part}).ok(); });
+  return parts.empty() ? Trace() : LoadOutline(parts);
+}
+
+struct Yield {
+  bool has_cuda = false;
+  bool has_ranges = false;
+  bool has_windows = false;
+  bool tracing_failed = false;
+  bool all_ended = true;
+};
+
+Yield YieldOf(const Trace& outline) {
+  Yield yield;
+  for (const Process& process : outline.processes) {
+    yield.has_cuda |= process.counts.total() > process.counts.ranges;
+    yield.has_ranges |= process.counts.ranges > 0;
+    yield.has_windows |= !process.windows.empty();
+    yield.all_ended &= process.complete || process.is_paused;
   }
-  const std::vector<Notice> notices = RelevantNotices(trace);
-  const bool tracing_failed = std::any_of(notices.begin(), notices.end(), [](const Notice& each) {
-    return notice::EndsTracing(each.code);
-  });
-  const bool used_cuda = !trace.work.empty() || !trace.calls.empty() || !trace.counters.empty();
-  const bool all_ended = std::all_of(trace.processes.begin(), trace.processes.end(),
-                                     [](const Process& process) { return process.complete; });
+  for (const Notice& each : RelevantNotices(outline)) {
+    yield.tracing_failed |= notice::EndsTracing(each.code);
+  }
+  return yield;
+}
+
+// For a run that gave none of what the options ask for.
+std::string WhyEmpty(const RecordCommand& command, const Trace& outline, const Yield& yield) {
+  const RecordOptions& options = command.options;
+  const std::string& program = command.program.front();
+  if (outline.processes.empty() && !options.follows_children) {
+    return "'" + program + "' itself never used CUDA. If its children do, leave out " +
+           "--target-processes application-only.";
+  }
+  if (!outline.processes.empty() && options.windows.enabled()) {
+    return yield.has_windows ? "the program made no such call while the capture window was open. "
+                               "Move or widen the window."
+                             : WhyNoWindowOpened(options.windows);
+  }
+  if (!options.trace.gpu_work) {
+    return "'" + program + "' ended no NVTX range. Add cuda to --trace for its GPU work.";
+  }
+  return WhyCudaWasNotUsed(program);
+}
+
+// Joins the parts, says what is wrong with the recording, and returns whether it has what was
+// asked for.
+absl::StatusOr<bool> Conclude(const RecordCommand& command, const RunOutput& output) {
+  const RecordOptions& options = command.options;
+  const absl::StatusOr<Trace> outline = OutlineOfReadable(output.Parts());
+  if (!outline.ok()) return outline.status();
+  const Yield yield = YieldOf(*outline);
+  const bool has_wanted = options.trace.gpu_work ? yield.has_cuda : yield.has_ranges;
   // The agent has said why tracing failed, and a killed program may not have got its records out.
-  const bool is_unexplained = !used_cuda && !tracing_failed && all_ended;
-  if (!used_cuda && trace.ranges.empty() && all_ended) {
+  const bool is_unexplained = !has_wanted && !yield.tracing_failed && yield.all_ended;
+  if (!yield.has_cuda && !yield.has_ranges && yield.all_ended) {
     output.DiscardParts();
-    if (is_unexplained) Say("nothing was recorded: " + WhyCudaWasNotUsed(command.program.front()));
-    return false;
+    if (is_unexplained) Say("nothing was recorded: " + WhyEmpty(command, *outline, yield));
+    // A job that was made ready for ctl and never needed it has gone well.
+    return is_unexplained && options.windows.trigger == Trigger::kControl;
   }
   if (absl::Status status = output.JoinParts(); !status.ok()) return status;
   if (is_unexplained) {
-    Say(output.path() + " has only NVTX ranges: " + WhyCudaWasNotUsed(command.program.front()));
+    Say(output.path() + " has only NVTX ranges: " + WhyEmpty(command, *outline, yield));
   }
-  for (const std::string& line : Shortcomings(trace)) Warn(line);
-  for (const Notice& each : notices) {
-    if (used_cuda && each.code == notice::kNoKernelMatched) Say(each.message);
+  for (const std::string& line : Shortcomings(*outline)) Warn(line);
+  for (const Notice& each : RelevantNotices(*outline)) {
+    if (has_wanted && each.code == notice::kNoKernelMatched) Say(each.message);
   }
-  if (!command.options.quiet && (used_cuda || !all_ended)) {
-    PrintRecordSummary(trace, output.path(), Terminal::Of(STDERR_FILENO), std::cerr);
+  if (has_wanted || !yield.all_ended) {
+    if (absl::Status status = SumUpRun(options, *outline, output.path()); !status.ok())
+      return status;
   }
-  return used_cuda && !tracing_failed;
+  return has_wanted && !yield.tracing_failed;
+}
+
+std::map<std::string, std::string> VariablesFor(const RecordOptions& options,
+                                                const std::vector<std::string>& option_words,
+                                                const std::string& agent, const RunOutput& output) {
+  std::map<std::string, std::string> variables = {
+      {kCudaInjectionVariable, agent},
+      {kNvtxInjectionVariable, agent},
+      {kOptionsVariable, JoinWords(option_words)},
+      {kRunVariable, Hex(output.run_id())},
+      {kRunStartVariable, std::to_string(absl::GetCurrentTimeNanos())},
+      {kRunPidVariable, std::to_string(getpid())},
+      {kLauncherOutputVariable, std::filesystem::absolute(output.path())}};
+  variables.insert(options.launcher.environment.begin(), options.launcher.environment.end());
+  return variables;
 }
 
 Outcome Launch(const RecordCommand& command, const std::vector<std::string>& option_words,
                const RunOutput& output) {
+  const RecordOptions& options = command.options;
   const absl::StatusOr<std::string> agent = FindAgent();
   absl::Status status = agent.status();
   if (status.ok()) status = CheckNoOtherInjection();
   if (status.ok()) status = output.CheckWritable();
-  if (status.ok()) status = CheckMetrics(command.options.counters);
+  if (status.ok()) status = CheckExportIsFree(options, output.path());
+  if (status.ok()) status = CheckMetrics(options.counters);
   if (!status.ok()) return status;
+  for (const std::string& warning : options.warnings) Warn(warning);
+  if (options.windows.trigger == Trigger::kControl && !options.quiet) {
+    Say("dormant until: kernelight ctl start " + std::to_string(getpid()));
+  }
 
-  const Outcome program_status = RunProgram(
-      command.program, {{kCudaInjectionVariable, *agent},
-                        {kNvtxInjectionVariable, *agent},
-                        {kOptionsVariable, JoinWords(option_words)},
-                        {kRunVariable, Hex(output.run_id())},
-                        {kLauncherOutputVariable, std::filesystem::absolute(output.path())}});
+  const Outcome program_status =
+      RunProgram(command.program, VariablesFor(options, option_words, *agent, output));
   if (!program_status.ok()) return program_status.status();
   const absl::StatusOr<bool> recorded = Conclude(command, output);
   if (!recorded.ok()) Say(std::string(recorded.status().message()));
-  if (*program_status != 0) return *program_status;
+  const int kill_signal = options.windows.kill_signal;
+  const bool was_killed_as_asked = kill_signal != 0 && *program_status == 128 + kill_signal;
+  if (*program_status != 0 && !was_killed_as_asked) return *program_status;
   return recorded.value_or(false) ? 0 : kExitFailure;
 }
 
@@ -101,8 +159,10 @@ Outcome Record(const std::vector<std::string>& words) {
     std::vector<std::string> option_words = words;
     option_words.resize(words.size() - command.program.size());
     std::erase(option_words, "--");
+    const std::string pattern =
+        PatternForRank(command.options.output, RankIn(Environment()).value_or(0));
     return Launch(command, option_words,
-                  RunOutput(ExpandOutputPattern(command.options.output), command.options.force));
+                  RunOutput(ExpandOutputPattern(pattern), command.options.force));
   } catch (const Failure& failure) {
     return absl::InvalidArgumentError(failure.what());
   }
@@ -114,6 +174,7 @@ Command RecordCommandHelp() {
       .usage = "[OPTIONS] -- PROGRAM [ARGUMENTS]",
       .summary = "Run a program and its children, and write their trace",
       .examples = {"record -o app.klt -- ./app", "record --set basic -o app.klt -- ./app",
+                   "record --delay 60 --duration 2 --stats -- torchrun train.py",
                    "record -k regex:gemm -s 10 -c 3 -- python train.py"}};
   for (const RecordFlag& flag : RecordFlags()) {
     const std::string letter = flag.letter != 0 ? std::string{'-', flag.letter, ','} : "";

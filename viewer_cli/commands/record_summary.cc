@@ -1,17 +1,26 @@
 #include "viewer_cli/commands/record_summary.h"
 
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <iostream>
 #include <set>
 
 #include "proto/text.h"
 #include "viewer_cli/analysis/counter_tables.h"
 #include "viewer_cli/analysis/reports.h"
 #include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/commands/reading.h"
 #include "viewer_cli/render/tables.h"
+#include "viewer_cli/trace/load.h"
 
 namespace klt::viewer {
 namespace {
 
 constexpr size_t kTopRows = 5;
+// Beyond this the summary would cost a job that has just ended a second and much memory.
+constexpr uint64_t kMaxEventsToSumUp = 5'000'000;
 
 Table Top(Table table, const std::set<std::string>& keys) {
   for (Column& column : table.columns) {
@@ -26,28 +35,90 @@ Table Top(Table table, const std::set<std::string>& keys) {
   return table;
 }
 
+std::string ExportPath(const std::string& trace_path) {
+  return std::filesystem::path(trace_path).replace_extension(".sqlite");
+}
+
+EventCounts TotalCounts(const Trace& outline) {
+  EventCounts total;
+  for (const Process& process : outline.processes) {
+    total.kernels += process.counts.kernels;
+    total.transfers += process.counts.transfers;
+    total.calls += process.counts.calls;
+    total.ranges += process.counts.ranges;
+    total.counters += process.counts.counters;
+  }
+  return total;
+}
+
+void PrintCounts(const std::string& path, const Trace& trace) {
+  uint64_t kernels = 0;
+  uint64_t graphs = 0;
+  uint64_t transfers = 0;
+  for (const GpuWork& item : trace.work) {
+    ++(trace.IsWholeGraph(item) ? graphs : item.is_kernel ? kernels : transfers);
+  }
+  Say("wrote " + path + ": " + CountOf(kernels, "kernel", "kernels") + ", " +
+      (graphs > 0 ? CountOf(graphs, "whole graph", "whole graphs") + ", " : "") +
+      CountOf(transfers, "copy or memset", "copies and memsets") + ", " +
+      CountOf(trace.ranges.size(), "NVTX range", "NVTX ranges"));
+}
+
+void PrintTopKernels(const Trace& trace) {
+  const auto print = [](const Table& table) {
+    if (table.rows.empty()) return;
+    std::cerr << '\n';
+    WriteText(table, Terminal::Of(STDERR_FILENO), std::cerr);
+  };
+  print(Top(KernelSummary(trace), {"time_percent", "total_ns", "count", "avg_ns", "name"}));
+  if (trace.counters.empty()) return;
+  print(Top(CounterSummary(trace), {"kernel", "time_ns", "verdict", "compute_percent",
+                                    "memory_percent", "occupancy_percent"}));
+}
+
+void PrintNextSteps(const std::string& path, bool has_counters) {
+  const std::string file = Printable(JoinWords({path}));
+  std::cerr << "\nNext: kernelight timeline " << file << "\n      kernelight diagnose " << file
+            << "\n      kernelight " << (has_counters ? "counters " : "stats ") << file << '\n';
+}
+
 }  // namespace
 
-void PrintRecordSummary(const Trace& trace, const std::string& path, const Terminal& terminal,
-                        std::ostream& out) {
-  const size_t kernels = trace.work.size() - trace.transfers.size();
-  out << "kernelight: wrote " << Printable(path) << ": " << CountOf(kernels, "kernel", "kernels")
-      << ", " << CountOf(trace.transfers.size(), "copy or memset", "copies and memsets") << ", "
-      << CountOf(trace.ranges.size(), "NVTX range", "NVTX ranges") << '\n';
-  if (kernels > 0) {
-    out << '\n';
-    WriteText(Top(KernelSummary(trace), {"time_percent", "total_ns", "count", "avg_ns", "name"}),
-              terminal, out);
+absl::Status CheckExportIsFree(const RecordOptions& options, const std::string& trace_path) {
+  if (!options.launcher.export_sqlite) return absl::OkStatus();
+  const std::string path = ExportPath(trace_path);
+  if (path == trace_path) {
+    return absl::InvalidArgumentError("--export would replace the trace. Give -o a .klt name.");
   }
-  if (!trace.counters.empty()) {
-    out << '\n';
-    WriteText(Top(CounterSummary(trace), {"kernel", "time_ns", "verdict", "compute_percent",
-                                          "memory_percent", "occupancy_percent"}),
-              terminal, out);
+  std::error_code ignored;
+  if (options.force || !std::filesystem::exists(path, ignored)) return absl::OkStatus();
+  return absl::AlreadyExistsError(path + " exists. Add -f to replace it, or give -o another name.");
+}
+
+absl::Status SumUpRun(const RecordOptions& options, const Trace& outline, const std::string& path) {
+  const LauncherOptions& wanted = options.launcher;
+  const EventCounts counts = TotalCounts(outline);
+  const bool needs_events = wanted.stats || wanted.export_sqlite;
+  if (options.quiet && !needs_events) return absl::OkStatus();
+  if (!needs_events && counts.total() > kMaxEventsToSumUp) {
+    Say("wrote " + path + ": some " + std::to_string(counts.total() / 1'000'000) +
+        " million events");
+    PrintNextSteps(path, counts.counters > 0);
+    return absl::OkStatus();
   }
-  const std::string file = Printable(JoinWords({path}));
-  out << "\nNext: kernelight timeline " << file << "\n      kernelight "
-      << (trace.counters.empty() ? "stats " : "counters ") << file << '\n';
+  const absl::StatusOr<Trace> trace = LoadTrace({path});
+  if (!trace.ok()) return trace.status();
+  if (!options.quiet) PrintCounts(path, *trace);
+  if (wanted.stats) {
+    if (const Outcome printed = Output().Print(DefaultTerminalReports(*trace)); !printed.ok()) {
+      return printed.status();
+    }
+    std::cout.flush();
+  } else if (!options.quiet) {
+    PrintTopKernels(*trace);
+  }
+  if (!options.quiet) PrintNextSteps(path, counts.counters > 0);
+  return absl::OkStatus();
 }
 
 }  // namespace klt::viewer

@@ -1,7 +1,6 @@
 #include "viewer_cli/launcher/run_output.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -14,14 +13,6 @@ namespace klt::viewer {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool IsBeingWritten(const std::string& path) {
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) return false;
-  const bool is_locked = flock(descriptor, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-  close(descriptor);
-  return is_locked;
-}
 
 bool Append(const std::string& from, const std::string& to) {
   std::ifstream source(from, std::ios::binary);

@@ -1,0 +1,114 @@
+#include "cupti_agent/windows/window_schedule.h"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "cupti_agent/writer/host.h"
+
+namespace klt::agent {
+namespace {
+
+// The socket is polled: the program may close its descriptor, so no thread may block on it.
+constexpr int64_t kControlPollNs = 20'000'000;
+constexpr int64_t kLongestSleepNs = 3'600'000'000'000;
+
+}  // namespace
+
+WindowSchedule::WindowSchedule(const RecordOptions& options, int64_t run_start_ns,
+                               CaptureSwitch& capture, const std::string& trace_path)
+    : options_(options.windows),
+      is_quiet_(options.quiet),
+      earliest_ns_(run_start_ns + options_.delay_ns),
+      capture_(capture) {
+  if (options_.trigger == Trigger::kControl) {
+    remote_ = std::make_unique<RemoteControl>(capture, trace_path);
+  }
+  // Here, so that a window that is due holds the call that started the recording.
+  FollowClock();
+  if (remote_ != nullptr || options_.delay_ns > 0 || options_.duration_ns) {
+    thread_ = StartQuietThread("kernelight-ctl", [this] { Run(); });
+  }
+}
+
+void WindowSchedule::OnNvtxRange(bool begins) {
+  const std::lock_guard lock(mutex_);
+  if (begins) {
+    ++open_ranges_;
+    BeginRange();
+  } else if (open_ranges_ > 0 && --open_ranges_ == 0) {
+    EndRange();
+  }
+}
+
+void WindowSchedule::OnProfilerCall(bool starts) {
+  const std::lock_guard lock(mutex_);
+  starts ? BeginRange() : EndRange();
+}
+
+void WindowSchedule::BeginRange() {
+  if (is_stopped_ || NowNs() < earliest_ns_ || capture_.OpenSince()) return;
+  if (!IsInLastWindow()) {
+    capture_.Open();
+    changed_.notify_all();
+  } else if (options_.max_ranges == 1 && !is_quiet_ &&
+             !std::exchange(has_told_of_later_ranges_, true)) {
+    Say("only the first capture range is recorded. For all, add --capture-range-end repeat.");
+  }
+}
+
+void WindowSchedule::EndRange() {
+  if (!is_stopped_ && options_.ends_with_range) capture_.Close(IsInLastWindow());
+}
+
+// Or past it.
+bool WindowSchedule::IsInLastWindow() {
+  return options_.trigger != Trigger::kControl &&
+         capture_.windows_opened() >= (options_.has_range() ? options_.max_ranges : 1);
+}
+
+int64_t WindowSchedule::FollowClock() {
+  const int64_t now_ns = NowNs();
+  const int64_t never_ns = now_ns + kLongestSleepNs;
+  const auto end_of = [&](int64_t start_ns) {
+    return options_.duration_ns ? start_ns + *options_.duration_ns : never_ns;
+  };
+  const bool is_timed = options_.trigger == Trigger::kClock;
+  if (is_timed && capture_.windows_opened() == 0) {
+    if (options_.delay_ns > 0 && now_ns < earliest_ns_) return std::min(earliest_ns_, never_ns);
+    if (now_ns < end_of(earliest_ns_)) capture_.Open();
+  }
+  const std::optional<int64_t> open_since_ns = capture_.OpenSince();
+  if (!open_since_ns) return never_ns;
+  // The processes of a run share a timed window, however late each began to record.
+  const int64_t end_ns = end_of(is_timed ? earliest_ns_ : *open_since_ns);
+  if (now_ns < end_ns) return std::min(end_ns, never_ns);
+  capture_.Close(IsInLastWindow());
+  return never_ns;
+}
+
+void WindowSchedule::Run() {
+  std::unique_lock lock(mutex_);
+  while (!is_stopped_) {
+    if (remote_ != nullptr) remote_->Serve();
+    int64_t sleep_ns = FollowClock() - NowNs();
+    if (remote_ != nullptr) sleep_ns = std::min(sleep_ns, kControlPollNs);
+    changed_.wait_for(lock, std::chrono::nanoseconds(sleep_ns));
+  }
+}
+
+void WindowSchedule::Stop() {
+  {
+    const std::lock_guard lock(mutex_);
+    is_stopped_ = true;
+    changed_.notify_all();
+  }
+  if (thread_.joinable()) thread_.join();
+  remote_.reset();
+}
+
+void WindowSchedule::CloseDescriptorsAfterFork() {
+  if (remote_ != nullptr) remote_->Close();
+}
+
+}  // namespace klt::agent
