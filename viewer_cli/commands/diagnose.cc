@@ -1,11 +1,48 @@
-#include "viewer_cli/commands/command.h"
+#include <unistd.h>
+
+#include <iostream>
+#include <memory>
+
+#include "viewer_cli/analysis/diagnosis/diagnosis.h"
+#include "viewer_cli/commands/reading.h"
+#include "viewer_cli/render/diagnosis_formats.h"
 
 namespace klt::viewer {
+namespace {
+
+Outcome Run(const Reading& options) {
+  if (const auto filter = options.ParseFilter(); !filter.ok()) return filter.status();
+  // Work that these two would drop must not pass for idle time.
+  Reading all_work = options;
+  all_work.range.clear();
+  all_work.kernel.clear();
+  const absl::StatusOr<Trace> trace = all_work.Load();
+  if (!trace.ok()) return trace.status();
+  const auto result = diagnosis::Diagnose(*trace, options.range, options.kernel);
+  if (!result.ok()) return result.status();
+
+  if (options.is_table()) {
+    DrawDiagnosis(*result, Terminal::Of(STDOUT_FILENO), std::cout);
+  } else if (options.format == "json") {
+    WriteDiagnosisJson(*result, std::cout);
+  } else {
+    WriteDiagnosisCsv(*result, std::cout);
+    for (const std::string& note : result->notes) Say(note);
+  }
+  return 0;
+}
+
+}  // namespace
 
 Command DiagnoseCommand() {
-  return {.name = "diagnose", .summary = "Not built yet", .run = [] {
-            return absl::UnimplementedError("this command is not built yet.");
-          }};
+  const auto options = std::make_shared<Reading>();
+  return {.name = "diagnose",
+          .usage = "FILE... [OPTIONS]",
+          .summary = "Say where the time went, and what to fix first",
+          .flags = options->FlagsWith({}),
+          .examples = {"diagnose app.klt", "diagnose app.klt --nvtx step",
+                       "diagnose rank*.klt --format json"},
+          .run = [options] { return Run(*options); }};
 }
 
 }  // namespace klt::viewer

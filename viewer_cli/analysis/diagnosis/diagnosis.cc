@@ -1,0 +1,108 @@
+#include "viewer_cli/analysis/diagnosis/diagnosis.h"
+
+#include <absl/strings/str_cat.h>
+
+#include "viewer_cli/analysis/diagnosis/attribution.h"
+#include "viewer_cli/analysis/diagnosis/findings.h"
+#include "viewer_cli/analysis/diagnosis/rank_waits.h"
+#include "viewer_cli/analysis/diagnosis/wall_time.h"
+
+namespace klt::viewer::diagnosis {
+namespace {
+
+Breakdown Mean(const std::vector<Lane>& lanes) {
+  Breakdown mean;
+  for (const PartInfo& info : kParts) {
+    double sum_ns = 0;
+    for (const Lane& lane : lanes) sum_ns += static_cast<double>(lane.breakdown[info.part]);
+    mean[info.part] = static_cast<int64_t>(sum_ns / static_cast<double>(lanes.size()));
+  }
+  return mean;
+}
+
+std::string WhyNothing(const Trace& trace) {
+  const auto any_process = [&](const auto& holds) {
+    return std::any_of(trace.processes.begin(), trace.processes.end(), holds);
+  };
+  if (any_process([](const Process& process) {
+        return process.counts.kernels + process.counts.transfers > process.counts.untimed;
+      })) {
+    return "No GPU work passes these filters. Try without them.";
+  }
+  if (any_process([](const Process& process) { return process.counts.untimed > 0; })) {
+    return "None of the GPU work in this trace has times.";
+  }
+  if (any_process([](const Process& process) { return process.info.has_windows; })) {
+    return "No GPU work was submitted while the capture was on. Check --delay, --duration and "
+           "--capture-range.";
+  }
+  return "This trace has no GPU work: no kernel, copy or memset was recorded.";
+}
+
+std::vector<std::string> Notes(const Trace& trace, const std::vector<Lane>& lanes,
+                               const Focus& focus) {
+  const auto any_work = [&](const auto& holds) {
+    return std::any_of(trace.work.begin(), trace.work.end(), holds);
+  };
+  std::vector<std::string> notes;
+  if (lanes.size() > 1) {
+    notes.push_back(absl::StrCat("Times are means over ", lanes.size(),
+                                 " GPUs or processes. --pid and --device select one."));
+  }
+  if (!focus.ranges.empty()) {
+    notes.emplace_back(
+        "Wall time is that of the NVTX ranges and the work submitted in them, less the time that "
+        "the GPU spent on other work.");
+  }
+  if (!focus.kernels.empty()) {
+    notes.emplace_back(
+        "Wall time runs from the first launch that -k selects to the end of the last, with all the "
+        "work in between.");
+  }
+  if (std::any_of(lanes.begin(), lanes.end(), [](const Lane& lane) { return !lane.has_calls; })) {
+    notes.emplace_back(
+        "CUDA calls were not recorded, so the causes of idle time are unknown, and needless_sync "
+        "and allocation_in_loop cannot be told. Record with --trace cuda,nvtx.");
+  }
+  if (any_work([](const GpuWork& work) { return work.timing == Timing::kReplayed; })) {
+    notes.emplace_back(
+        "Replays for counters are taken out, but they drain the GPU and stop all overlap. For the "
+        "program's own idle time, record without counters.");
+  }
+  if (any_work([](const GpuWork& work) { return work.timing == Timing::kUntimed; })) {
+    notes.emplace_back("Some GPU work has no times, and shows as idle time.");
+  }
+  if (any_work([&](const GpuWork& work) { return trace.IsWholeGraph(work); })) {
+    notes.emplace_back(
+        "CUDA graphs were traced whole, so their copies, communication and gaps count as kernels.");
+  }
+  return notes;
+}
+
+}  // namespace
+
+absl::StatusOr<Diagnosis> Diagnose(const Trace& trace, const std::string& range,
+                                   const std::string& kernel) {
+  const absl::StatusOr<Focus> focus = FindFocus(trace, range, kernel);
+  if (!focus.ok()) return focus.status();
+  std::vector<Lane> lanes = FindLanes(trace);
+  const ProfilerTime profiler(trace);
+  for (Lane& lane : lanes) lane.wall = WallTime(trace, lane, *focus, profiler);
+  std::erase_if(lanes, [](const Lane& lane) { return Length(lane.wall) == 0; });
+  if (lanes.empty()) return Diagnosis{.notes = {WhyNothing(trace)}};
+
+  const HostCalls calls(trace);
+  for (Lane& lane : lanes) AttributeTime(trace, calls, lane);
+  AttributeRankWaits(trace, lanes);
+
+  Diagnosis diagnosis{.breakdown = Mean(lanes), .notes = Notes(trace, lanes, *focus)};
+  for (const Lane& lane : lanes) {
+    const Process& process = trace.processes[lane.process];
+    diagnosis.gpus.push_back(
+        {lane.name, process.info.pid, lane.device, process.rank, lane.breakdown});
+  }
+  diagnosis.findings = FindFaults(trace, calls, lanes, diagnosis.breakdown);
+  return diagnosis;
+}
+
+}  // namespace klt::viewer::diagnosis

@@ -1,0 +1,93 @@
+#include "viewer_cli/analysis/diagnosis/rules.h"
+
+#include <absl/strings/str_format.h>
+
+#include "viewer_cli/analysis/device_attributes.h"
+
+namespace klt::viewer::diagnosis {
+namespace {
+
+constexpr uint64_t kSmallCopyBytes = 128 << 10;
+constexpr uint64_t kFullRateBytes = 4 << 20;
+
+// What pinned copies reach over the PCIe generation that such a GPU has: 5, 4 or 3.
+double UsualPinnedRate(const Process& process, uint32_t device) {
+  const auto found = process.devices.find(device);
+  const int64_t major = found == process.devices.end()
+                            ? 0
+                            : AttributeOf(found->second, Attribute::kComputeMajor).value_or(0);
+  return major >= 9 ? 48 : major == 8 ? 23 : 12;
+}
+
+}  // namespace
+
+Case::Case(const Trace& trace, const HostCalls& calls, const Lane& lane)
+    : trace(trace),
+      calls(calls),
+      lane(lane),
+      taken_ns_(lane.gaps.size()),
+      pinned_bytes_per_ns_(FindPinnedRate()) {}
+
+int64_t Case::Take(const Gap& gap, int64_t most_ns) {
+  int64_t& taken_ns = taken_ns_[&gap - lane.gaps.data()];
+  const int64_t given_ns = std::clamp<int64_t>(most_ns, 0, gap.host_ns() - taken_ns);
+  taken_ns += given_ns;
+  return given_ns;
+}
+
+void Case::Blame(const Call& call, int64_t weight, uint32_t kernel_name) {
+  if (call.stack == 0) return;
+  blamed_.try_emplace(call.stack, Site{&call, kernel_name}).first->second.weight += weight;
+}
+
+void Case::Blame(const Gap& gap, int64_t weight) {
+  const Item* item = lane.After(gap);
+  if (item == nullptr || item->call == nullptr) return;
+  Blame(*item->call, weight, item->work->is_kernel ? trace.kernels[item->work->detail].name : 0);
+}
+
+std::optional<Site> Case::TakeBlamed() {
+  std::optional<Site> worst;
+  for (const auto& [stack, site] : std::exchange(blamed_, {})) {
+    if (!worst || site.weight > worst->weight) worst = site;
+  }
+  return worst;
+}
+
+bool Case::IsSmallCopy(const Item& item) const {
+  return (item.is_host_copy() || item.activity == Activity::kOtherCopy) &&
+         TransferOf(item).bytes <= kSmallCopyBytes;
+}
+
+bool Case::IsPageable(const Item& item) const {
+  return item.is_host_copy() && (TransferOf(item).source == MemoryKind::kPageable ||
+                                 TransferOf(item).destination == MemoryKind::kPageable);
+}
+
+int64_t Case::PinnedTime(const Item& item) const {
+  const auto duration_ns = static_cast<double>(item.time().duration_ns());
+  const double pinned_ns = static_cast<double>(TransferOf(item).bytes) / pinned_bytes_per_ns_;
+  return static_cast<int64_t>(IsPageable(item) ? std::min(duration_ns, pinned_ns) : duration_ns);
+}
+
+// The lane's own large pinned copies tell best.
+double Case::FindPinnedRate() const {
+  double bytes = 0;
+  double time_ns = 0;
+  for (const Item& item : lane.items) {
+    if (!item.is_host_copy() || TransferOf(item).bytes < kFullRateBytes) continue;
+    const Transfer& copy = TransferOf(item);
+    if (copy.source != MemoryKind::kPinned && copy.destination != MemoryKind::kPinned) continue;
+    bytes += static_cast<double>(copy.bytes);
+    time_ns += static_cast<double>(item.time().duration_ns());
+  }
+  return time_ns > 0 ? bytes / time_ns
+                     : UsualPinnedRate(trace.processes[lane.process], lane.device);
+}
+
+std::string ShareText(int64_t part, int64_t whole) {
+  return absl::StrFormat("%.0f%%", 100.0 * static_cast<double>(part) /
+                                       static_cast<double>(std::max<int64_t>(whole, 1)));
+}
+
+}  // namespace klt::viewer::diagnosis

@@ -1,0 +1,93 @@
+// The whole-program rules, one file each in rules/.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "viewer_cli/analysis/diagnosis/host_calls.h"
+#include "viewer_cli/analysis/diagnosis/lane.h"
+
+namespace klt::viewer::diagnosis {
+
+// What a rule says of one lane. Whether it matters is decided elsewhere.
+struct Claim {
+  int64_t saved_ns = 0;
+  std::string evidence{};
+  std::string advice{};
+};
+
+// A call, and how much the calls with its stack are to blame.
+struct Site {
+  const Call* call = nullptr;
+  uint32_t kernel_name = 0;  // Of what it launched, if anything.
+  int64_t weight = 0;
+};
+
+// The lane that the rules look at in turn. A rule takes the idle time that it claims, so that later
+// rules do not claim it again.
+class Case {
+ public:
+  Case(const Trace& trace, const HostCalls& calls, const Lane& lane);
+
+  // Gives up to `most_ns` of what is left of Gap::host_ns(), for one of the lane's gaps.
+  int64_t Take(const Gap& gap, int64_t most_ns = INT64_MAX);
+
+  // For a finding's source line. Calls without a recorded stack are ignored.
+  void Blame(const Call& call, int64_t weight, uint32_t kernel_name = 0);
+  void Blame(const Gap& gap, int64_t weight);  // The call that ended it.
+  // The site most blamed since this was last called.
+  std::optional<Site> TakeBlamed();
+
+  const Transfer& TransferOf(const Item& item) const { return trace.transfers[item.work->detail]; }
+  // A copy whose fixed cost exceeds the time that its bytes take.
+  bool IsSmallCopy(const Item& item) const;
+  bool IsLargeHostCopy(const Item& item) const { return item.is_host_copy() && !IsSmallCopy(item); }
+  bool IsPageable(const Item& item) const;
+  // How long a host copy would take from pinned memory.
+  int64_t PinnedTime(const Item& item) const;
+  double pinned_bytes_per_ns() const { return pinned_bytes_per_ns_; }
+
+  const Trace& trace;
+  const HostCalls& calls;
+  const Lane& lane;
+
+ private:
+  double FindPinnedRate() const;
+
+  std::vector<int64_t> taken_ns_;    // By gap.
+  std::map<uint32_t, Site> blamed_;  // By stack.
+  double pinned_bytes_per_ns_;
+};
+
+// What stays between two kernels however well they are submitted.
+inline constexpr int64_t kLeastGapNs = 1'000;
+
+// "43%"
+std::string ShareText(int64_t part, int64_t whole);
+
+// The entry with the largest value, of a map that is not empty.
+template <typename Key>
+const std::pair<const Key, int64_t>& Largest(const std::map<Key, int64_t>& values) {
+  return *std::max_element(values.begin(), values.end(),
+                           [](const auto& a, const auto& b) { return a.second < b.second; });
+}
+
+std::optional<Claim> AllocationInLoop(Case& c);
+std::optional<Claim> PageableCopy(Case& c);
+std::optional<Claim> SmallCopies(Case& c);
+std::optional<Claim> NeedlessSync(Case& c);
+std::optional<Claim> GpuIdle(Case& c);
+std::optional<Claim> LaunchBound(Case& c);
+std::optional<Claim> NoOverlap(Case& c);
+// The two forms of startup_cost.
+std::optional<Claim> RepeatedStartup(Case& c);
+std::optional<Claim> DominantStartup(Case& c);
+
+// Of the whole job: the claim is the sum over its lanes.
+std::optional<Claim> StragglerRank(const Trace& trace, std::span<const Lane> lanes);
+
+}  // namespace klt::viewer::diagnosis

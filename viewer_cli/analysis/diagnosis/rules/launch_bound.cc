@@ -1,0 +1,63 @@
+// Launches that come more slowly than the GPU finishes them. A graph would close their gaps.
+#include <absl/strings/str_cat.h>
+
+#include "viewer_cli/analysis/diagnosis/rules.h"
+#include "viewer_cli/analysis/wording.h"
+
+namespace klt::viewer::diagnosis {
+namespace {
+
+constexpr int64_t kFewestLaunches = 20;
+
+// The nodes of a graph, and a graph that was queued in time, do not wait for the CPU.
+bool IsLateLaunch(const Case& c, const Gap& gap) {
+  const Item* item = c.lane.After(gap);
+  if (item == nullptr || gap.is_long() || gap.host_ns() > 2 * kLongCpuNs) return false;
+  if (item->work->graph_node == 0 && !c.trace.IsWholeGraph(*item->work)) {
+    return !item->is_host_copy();
+  }
+  const Item* before = c.lane.Before(gap);
+  return item->call != nullptr && item->call->time.end_ns > gap.time.start_ns &&
+         (before == nullptr || before->call != item->call);
+}
+
+}  // namespace
+
+std::optional<Claim> LaunchBound(Case& c) {
+  Claim claim;
+  int64_t late = 0;
+  int64_t late_graphs = 0;
+  int64_t waited_ns = 0;
+  for (const Gap& gap : c.lane.gaps) {
+    if (!IsLateLaunch(c, gap)) continue;
+    const int64_t idle_ns = c.Take(gap);
+    if (idle_ns <= kLeastGapNs) continue;
+    const GpuWork& work = *c.lane.After(gap)->work;
+    claim.saved_ns += idle_ns - kLeastGapNs;
+    waited_ns += idle_ns;
+    ++late;
+    late_graphs += work.graph_node != 0 || c.trace.IsWholeGraph(work) ? 1 : 0;
+    c.Blame(gap, idle_ns);
+  }
+  const int64_t kernels = std::count_if(
+      c.lane.items.begin(), c.lane.items.end(),
+      [&](const Item& item) { return item.activity == Activity::kKernel && c.lane.Counts(item); });
+  if (late < kFewestLaunches || kernels == 0) return std::nullopt;
+
+  claim.evidence = absl::StrCat(
+      "The GPU ran dry before ", CountOf(late, "launch", "launches"), " and waited ",
+      DurationText(1.0 * waited_ns / late), " for each, ", DurationText(waited_ns), " in all. Its ",
+      CountOf(kernels, "kernel takes ", "kernels take "),
+      DurationText(1.0 * c.lane.breakdown[Part::kKernels] / kernels), " on average.",
+      c.lane.has_calls ? "" : " Without calls, a wait after each kernel would look the same.");
+  claim.advice =
+      2 * late_graphs > late
+          ? "The graphs are too short to cover their own launch. Capture several steps in one "
+            "graph."
+          : "Capture the repeated launches in a CUDA graph (in PyTorch: torch.cuda.graph, or "
+            "torch.compile with mode=\"reduce-overhead\"), fuse small kernels, or give each more "
+            "work, such as a larger batch.";
+  return claim;
+}
+
+}  // namespace klt::viewer::diagnosis

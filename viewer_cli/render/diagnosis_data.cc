@@ -1,0 +1,91 @@
+// A diagnosis as CSV and JSON.
+#include <nlohmann/json.hpp>
+
+#include "proto/kernel_name.h"
+#include "viewer_cli/render/diagnosis_formats.h"
+#include "viewer_cli/render/tables.h"
+
+namespace klt::viewer {
+namespace {
+
+using diagnosis::Breakdown;
+using diagnosis::Diagnosis;
+using diagnosis::Finding;
+using diagnosis::kParts;
+using diagnosis::PartInfo;
+using Json = nlohmann::ordered_json;
+
+double Percent(const Breakdown& breakdown, const PartInfo& info) {
+  return 100.0 * static_cast<double>(breakdown[info.part]) /
+         static_cast<double>(std::max<int64_t>(breakdown.wall_ns(), 1));
+}
+
+Json ToJson(const Finding& finding) {
+  Json json = {{"rule", finding.rule}, {"title", finding.title}};
+  if (finding.kernel) json["kernel"] = QualifiedName(*finding.kernel);
+  json["estimated_speedup"] = finding.estimated_speedup;
+  if (finding.working_speedup) json["working_speedup"] = *finding.working_speedup;
+  json["saved_ns"] = finding.saved_ns;
+  json["evidence"] = finding.evidence;
+  json["advice"] = finding.advice;
+  if (finding.source)
+    json["source"] = {{"file", finding.source->file}, {"line", finding.source->line}};
+  return json;
+}
+
+void AddBreakdown(const Breakdown& breakdown, Json& json) {
+  json["wall_ns"] = breakdown.wall_ns();
+  json["working_ns"] = breakdown.working_ns();
+  for (const PartInfo& info : kParts) {
+    json["breakdown"].push_back({{"part", info.key},
+                                 {"time_ns", breakdown[info.part]},
+                                 {"percent", Percent(breakdown, info)}});
+  }
+}
+
+}  // namespace
+
+void WriteDiagnosisCsv(const Diagnosis& diagnosis, std::ostream& out) {
+  Table findings{.columns = {{.csv = "Rule"},
+                             {.csv = "Kernel", .kind = Kind::kKernel},
+                             {.csv = "Estimated Speedup", .csv_decimals = 3},
+                             {.csv = "Working Speedup", .csv_decimals = 3},
+                             {.csv = "Saved (ns)"},
+                             {.csv = "Evidence"},
+                             {.csv = "Advice"},
+                             {.csv = "File"},
+                             {.csv = "Line"}}};
+  for (const Finding& finding : diagnosis.findings) {
+    findings.rows.push_back({finding.rule, Maybe(finding.kernel), finding.estimated_speedup,
+                             Maybe(finding.working_speedup), finding.saved_ns, finding.evidence,
+                             finding.advice, finding.source ? Cell(finding.source->file) : Cell(),
+                             finding.source ? Count(finding.source->line) : Cell()});
+  }
+  Table parts{
+      .columns = {{.csv = "Part"}, {.csv = "Time (ns)"}, {.csv = "Time (%)", .csv_decimals = 3}}};
+  for (const PartInfo& info : kParts) {
+    if (diagnosis.gpus.empty()) break;
+    parts.rows.push_back({std::string(info.key), diagnosis.breakdown[info.part],
+                          Percent(diagnosis.breakdown, info)});
+  }
+  WriteCsv(findings, out);
+  out << '\n';
+  WriteCsv(parts, out);
+}
+
+void WriteDiagnosisJson(const Diagnosis& diagnosis, std::ostream& out) {
+  Json json = {{"findings", Json::array()},  {"wall_ns", nullptr},    {"working_ns", nullptr},
+               {"breakdown", Json::array()}, {"gpus", Json::array()}, {"notes", diagnosis.notes}};
+  for (const Finding& finding : diagnosis.findings) json["findings"].push_back(ToJson(finding));
+  if (!diagnosis.gpus.empty()) AddBreakdown(diagnosis.breakdown, json);
+  for (const diagnosis::GpuBreakdown& gpu : diagnosis.gpus) {
+    Json entry = {
+        {"pid", gpu.pid}, {"device", gpu.device}, {"rank", gpu.rank ? Json(*gpu.rank) : Json()}};
+    AddBreakdown(gpu.breakdown, entry);
+    json["gpus"].push_back(std::move(entry));
+  }
+  // Bytes that are not UTF-8 become U+FFFD, since JSON cannot hold them.
+  out << json.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+}
+
+}  // namespace klt::viewer

@@ -1,0 +1,210 @@
+// A diagnosis on the terminal: bars for the breakdown, then the findings.
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_format.h>
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "proto/text.h"
+#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/render/diagnosis_formats.h"
+#include "viewer_cli/render/short_name.h"
+
+namespace klt::viewer {
+namespace {
+
+using diagnosis::Breakdown;
+using diagnosis::Diagnosis;
+using diagnosis::Finding;
+using diagnosis::Group;
+using diagnosis::kParts;
+using diagnosis::Part;
+using diagnosis::PartInfo;
+using Shares = std::array<int64_t, kParts.size()>;
+
+constexpr size_t kNarrowest = 40;
+constexpr size_t kWidest = 100;  // Longer lines of prose are hard to read.
+constexpr size_t kLabelWidth = 36;
+constexpr size_t kNumberWidth = 9;
+constexpr size_t kMostGpus = 16;
+constexpr auto kGroupTitles = std::to_array({"GPU busy", "GPU idle", "Once a run"});
+
+struct Look {
+  const char* glyph;
+  const char* colour;
+};
+
+// Kernels and copies look as they do in the timeline.
+Look LookOf(const PartInfo& info) {
+  if (info.part == Part::kKernels) return {"█", "32"};
+  if (info.part == Part::kCopies) return {"▒", "34"};
+  if (info.part == Part::kCommunication) return {"▓", "35"};
+  return info.group == Group::kIdle ? Look{"░", "33"} : Look{"·", "2"};
+}
+
+// Whole shares of `total` that add up to it: the largest remainders are rounded up.
+Shares Apportion(const Breakdown& breakdown, int64_t total, bool working_only) {
+  Shares shares{};
+  const int64_t whole_ns = working_only ? breakdown.working_ns() : breakdown.wall_ns();
+  if (whole_ns == 0) return shares;
+  std::array<double, kParts.size()> remainders{};
+  for (size_t i = 0; i < kParts.size(); ++i) {
+    if (working_only && kParts[i].group == Group::kOnce) continue;
+    const double exact = 1.0 * total * breakdown[kParts[i].part] / whole_ns;
+    shares[i] = static_cast<int64_t>(exact);
+    remainders[i] = exact - shares[i];
+  }
+  for (int64_t left = total - std::reduce(shares.begin(), shares.end()); left > 0; --left) {
+    auto* largest = std::max_element(remainders.begin(), remainders.end());
+    ++shares[largest - remainders.begin()];
+    *largest = -1;
+  }
+  return shares;
+}
+
+std::string Factor(double speedup) {
+  return absl::StrFormat("%.*f×",
+                         speedup < 1.01  ? 3
+                         : speedup < 10  ? 2
+                         : speedup < 100 ? 1
+                                         : 0,
+                         speedup);
+}
+
+class Picture {
+ public:
+  Picture(const Terminal& terminal, std::ostream& out)
+      : terminal_(terminal), width_(std::clamp(terminal.width, kNarrowest, kWidest)), out_(out) {}
+
+  void Draw(const Diagnosis& diagnosis) {
+    if (diagnosis.gpus.empty()) {
+      out_ << terminal_.Bold("Nothing to diagnose") << '\n';
+      for (const std::string& note : diagnosis.notes) Paragraph("", note);
+      return;
+    }
+    out_ << terminal_.Bold("Where the time went") << "\n\n";
+    DrawBars(diagnosis);
+    DrawParts(diagnosis.breakdown);
+    out_ << '\n' << terminal_.Bold("Findings") << '\n';
+    if (diagnosis.findings.empty()) {
+      Paragraph("  ", "None: no rule would save both a tenth of the working time and 1 ms.");
+    }
+    for (size_t i = 0; i < diagnosis.findings.size(); ++i) {
+      DrawFinding(i + 1, diagnosis.findings[i], diagnosis.breakdown);
+    }
+    if (!diagnosis.notes.empty()) out_ << '\n';
+    for (const std::string& note : diagnosis.notes) Paragraph("", note, "2");
+  }
+
+ private:
+  // Later lines are indented as far as `lead` reaches.
+  void Paragraph(const std::string& lead, const std::string& text, std::string_view style = "") {
+    const size_t indent = DisplayWidth(lead);
+    std::string start = terminal_.Dim(lead);
+    for (const std::string& line : Wrap(Printable(text), width_ - indent)) {
+      out_ << std::exchange(start, std::string(indent, ' ')) << terminal_.Styled(line, style)
+           << '\n';
+    }
+  }
+
+  std::string Bar(const Breakdown& breakdown, size_t cells, bool working_only) const {
+    const Shares shares = Apportion(breakdown, static_cast<int64_t>(cells), working_only);
+    std::string bar;
+    for (size_t i = 0; i < kParts.size(); ++i) {
+      std::string run;
+      for (int64_t cell = 0; cell < shares[i]; ++cell) run += LookOf(kParts[i]).glyph;
+      if (!run.empty()) bar += terminal_.Styled(run, LookOf(kParts[i]).colour);
+    }
+    return bar;
+  }
+
+  void DrawBars(const Diagnosis& diagnosis) {
+    const size_t shown = diagnosis.gpus.size() > 1 ? std::min(diagnosis.gpus.size(), kMostGpus) : 0;
+    size_t label_width = DisplayWidth("Working time");
+    for (size_t i = 0; i < shown; ++i) {
+      label_width = std::max(label_width, 2 + DisplayWidth(diagnosis.gpus[i].name));
+    }
+    label_width = std::min(label_width, width_ / 2);
+    const auto draw = [&](const std::string& label, const Breakdown& breakdown, bool working_only) {
+      out_ << "  " << PadRight(Truncate(label, label_width), label_width)
+           << PadLeft(DurationText(working_only ? breakdown.working_ns() : breakdown.wall_ns()),
+                      kNumberWidth)
+           << "  " << Bar(breakdown, width_ - label_width - kNumberWidth - 4, working_only) << '\n';
+    };
+    draw("Wall time", diagnosis.breakdown, false);
+    if (HasWorkingView(diagnosis.breakdown) || shown > 0)
+      draw("Working time", diagnosis.breakdown, true);
+    for (size_t i = 0; i < shown; ++i) {
+      draw("  " + diagnosis.gpus[i].name, diagnosis.gpus[i].breakdown, true);
+    }
+    if (shown > 0 && shown < diagnosis.gpus.size()) {
+      out_ << "    and " << diagnosis.gpus.size() - shown << " more\n";
+    }
+  }
+
+  static bool HasWorkingView(const Breakdown& breakdown) {
+    return breakdown.working_ns() > 0 && breakdown.Of(Group::kOnce) > 0;
+  }
+
+  void DrawParts(const Breakdown& breakdown) {
+    const bool has_working = HasWorkingView(breakdown);
+    const size_t label_width =
+        std::min(kLabelWidth, width_ - 6 - kNumberWidth * (has_working ? 3 : 2));
+    const Shares of_wall = Apportion(breakdown, 1000, false);
+    const Shares of_working = Apportion(breakdown, 1000, true);
+    const auto percent = [](int64_t tenths) {
+      return PadLeft(absl::StrFormat("%.1f%%", tenths / 10.0), kNumberWidth);
+    };
+    out_ << '\n'
+         << terminal_.Dim(absl::StrCat(PadLeft("Time", 6 + label_width + kNumberWidth),
+                                       PadLeft("Wall", kNumberWidth),
+                                       has_working ? PadLeft("Working", kNumberWidth) : ""))
+         << '\n';
+    std::optional<Group> group;
+    for (size_t i = 0; i < kParts.size(); ++i) {
+      const PartInfo& info = kParts[i];
+      const bool is_working = info.group != Group::kOnce;
+      if (of_wall[i] == 0 && of_working[i] == 0) continue;
+      if (std::exchange(group, info.group) != info.group) {
+        out_ << "  " << kGroupTitles[static_cast<size_t>(info.group)] << '\n';
+      }
+      out_ << "    " << terminal_.Styled(LookOf(info).glyph, LookOf(info).colour) << ' '
+           << PadRight(Truncate(info.label, label_width), label_width)
+           << PadLeft(DurationText(breakdown[info.part]), kNumberWidth) << percent(of_wall[i])
+           << (has_working && is_working ? percent(of_working[i]) : "") << '\n';
+    }
+  }
+
+  void DrawFinding(size_t number, const Finding& finding, const Breakdown& breakdown) {
+    out_ << '\n';
+    Paragraph(absl::StrFormat("%3d. ", number),
+              absl::StrCat(finding.title, " (", finding.rule, ")"), "1");
+    const auto field = [&](const char* name, const std::string& text, std::string_view style = "") {
+      Paragraph("     " + PadRight(name, 10), text, style);
+    };
+    if (finding.kernel) field("Kernel", ShortKernelName(*finding.kernel, width_ - 15));
+    std::string saving = absl::StrCat("up to ", DurationText(finding.saved_ns), ": ",
+                                      Factor(finding.estimated_speedup), " as fast");
+    if (finding.working_speedup && HasWorkingView(breakdown)) {
+      absl::StrAppend(&saving, ", ", Factor(*finding.working_speedup), " in the working time");
+    }
+    field("Saves", saving, "32");
+    field("Evidence", finding.evidence);
+    if (finding.source)
+      field("Source", absl::StrCat(finding.source->file, ":", finding.source->line));
+    field("Fix", finding.advice);
+  }
+
+  const Terminal& terminal_;
+  size_t width_;
+  std::ostream& out_;
+};
+
+}  // namespace
+
+void DrawDiagnosis(const Diagnosis& diagnosis, const Terminal& terminal, std::ostream& out) {
+  Picture(terminal, out).Draw(diagnosis);
+}
+
+}  // namespace klt::viewer
