@@ -50,7 +50,7 @@ inline std::string Synthetic(const std::function<void(ChunkBuilder&)>& fill, uin
 // Runs the built CLI in a folder that has the real recordings, matmul.klt and vector_add.klt.
 class Cli : public ::testing::Test {
  protected:
-  Cli() { box_.Run("cp \"$SOURCE\"/tests/recordings/*.klt ."); }
+  Cli() { box_.Run("cp \"$SOURCE\"/tests/recordings/{matmul,vector_add}.klt ."); }
 
   Outcome Run(const std::string& arguments) const {
     return box_.Run(setup_ + "\nkernelight " + arguments);

@@ -7,6 +7,7 @@
 #include "proto/metric_sets.h"
 #include "viewer_cli/analysis/counter_tables.h"
 #include "viewer_cli/analysis/device_attributes.h"
+#include "viewer_cli/analysis/processes.h"
 #include "viewer_cli/analysis/statistics.h"
 #include "viewer_cli/analysis/verdict.h"
 #include "viewer_cli/analysis/wording.h"
@@ -200,6 +201,7 @@ void AddRow(const Profile& profile, const std::vector<std::string>& extras, Tabl
   row.Add("", "static_shared_bytes", Kind::kNumber, Count(kernel.shape.static_shared_bytes));
   row.Add("", "dynamic_shared_bytes", Kind::kNumber, Count(kernel.shape.dynamic_shared_bytes));
   row.Add("", "code_variant", Kind::kId, Count(kernel.code_variant));
+  row.Add("Rank", "rank", Kind::kId, RankOf(trace.processes[launch.process]));
   row.Add(trace.processes.size() > 1 ? "PID" : "", "pid", Kind::kId,
           Count(trace.processes[launch.process].info.pid));
   row.Add(trace.processes[launch.process].devices.size() > 1 ? "GPU" : "", "device", Kind::kId,

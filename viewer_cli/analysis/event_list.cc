@@ -6,6 +6,8 @@
 #include <array>
 
 #include "proto/kernel_name.h"
+#include "proto/text.h"
+#include "viewer_cli/analysis/processes.h"
 #include "viewer_cli/analysis/profiler_time.h"
 #include "viewer_cli/analysis/wording.h"
 
@@ -16,8 +18,12 @@ enum Field : size_t {
   kStart,
   kDuration,
   kKind,
+  kShownRank,
+  kShownPid,
   kWhere,
   kName,
+  kShownName,
+  kShownScope,
   kDetails,
   kPid,
   kThread,
@@ -35,18 +41,26 @@ enum Field : size_t {
   kStaticShared,
   kDynamicShared,
   kResult,
+  kRank,
+  kGraph,
+  kGraphNode,
+  kCapturedIn,
   kFieldCount,
 };
 
-std::vector<Column> Columns() {
+std::vector<Column> Columns(const Trace& trace) {
   const auto both = [](const char* title, const char* key, Kind kind = Kind::kText) {
     return Column{title, key, key, kind};
   };
   return {both("Start", "start_ns", Kind::kTime),
           both("Duration", "duration_ns", Kind::kDuration),
           both("Kind", "kind"),
+          {"Rank", "", "", Kind::kId},
+          {trace.processes.size() > 1 ? "PID" : "", "", "", Kind::kId, 2},
           {"Where", "", ""},
-          both("Name", "name", Kind::kName),
+          both("", "name"),
+          {"Name", "", "", Kind::kName},
+          {"Graph:node, ranges", "", "", Kind::kName},
           {"Details", "", "", Kind::kText, 1},
           both("", "pid", Kind::kId),
           both("", "thread", Kind::kId),
@@ -63,7 +77,11 @@ std::vector<Column> Columns() {
           both("", "registers_per_thread", Kind::kNumber),
           both("", "static_shared_bytes", Kind::kNumber),
           both("", "dynamic_shared_bytes", Kind::kNumber),
-          both("", "result", Kind::kId)};
+          both("", "result", Kind::kId),
+          both("", "rank", Kind::kId),
+          both("", "graph", Kind::kId),
+          both("", "graph_node", Kind::kId),
+          both("", "captured_in")};
 }
 
 class Lister {
@@ -82,7 +100,14 @@ class Lister {
     row[kDevice] = Count(stream.key.device);
     row[kStream] = Count(stream.key.id);
     row[kWhere] = absl::StrCat("GPU ", stream.key.device, " stream ", stream.key.id);
+    if (trace_.IsWholeGraph(item)) {
+      row[kKind] = "graph";
+      row[kName] = trace_.KernelName(item.detail);
+      row[kGraph] = Count(trace_.kernels[item.detail].whole_graph);
+      return;
+    }
     item.is_kernel ? FillKernel(item, row) : FillTransfer(trace_.transfers[item.detail], row);
+    if (item.graph_node != 0) FillGraphNode(trace_.graph_nodes[item.graph_node], row);
   }
 
   void Add(const Call& call) {
@@ -97,6 +122,7 @@ class Lister {
     const bool is_mark = range.style == RangeStyle::kMark;
     std::vector<Cell>& row = NewThreadRow(range.time, range.thread, 0, is_mark ? "mark" : "range");
     row[kName] = RangeName(trace_, range);
+    row[kShownName] = TerminalRangeName(trace_.texts[range.domain], trace_.texts[range.name]);
     row[kProfilerNs] = profiler_.In(range);
     if (range.is_cut) row[kDetails] = row[kTiming] = "cut";
   }
@@ -126,7 +152,8 @@ class Lister {
     std::vector<Cell>& row = rows_.emplace_back(kFieldCount);
     row[kStart] = time.start_ns;
     row[kDuration] = time.duration_ns();
-    row[kPid] = Count(trace_.processes[process].info.pid);
+    row[kPid] = row[kShownPid] = Count(trace_.processes[process].info.pid);
+    row[kRank] = row[kShownRank] = RankOf(trace_.processes[process]);
     row[kTiming] = "traced";
     row[kDetails] = "";
     if (correlation != 0) row[kCorrelation] = Count(correlation);
@@ -156,6 +183,22 @@ class Lister {
                      item.timing == Timing::kReplayed ? " replayed" : "");
   }
 
+  void FillGraphNode(const GraphNode& node, std::vector<Cell>& row) const {
+    const uint64_t graph = node.id >> 32;
+    const uint64_t number = node.id & UINT32_MAX;
+    TextList names;
+    TextList shown;
+    for (const auto& range : trace_.scopes[node.scope]) {
+      names.push_back(trace_.texts[range.name]);
+      shown.push_back(TerminalRangeName(trace_.texts[range.domain], names.back()));
+    }
+    row[kGraph] = Count(graph);
+    row[kGraphNode] = Count(number);
+    row[kCapturedIn] = std::move(names);
+    row[kShownScope] =
+        absl::StrCat(graph, ":", number, shown.empty() ? "" : " ", Join(shown, " > "));
+  }
+
   static void FillTransfer(const Transfer& transfer, std::vector<Cell>& row) {
     const bool is_memset = transfer.kind == TransferKind::kMemset;
     const std::string source(MemoryName(transfer.source));
@@ -175,7 +218,7 @@ class Lister {
   std::vector<std::vector<Cell>> rows_;
 };
 
-// The loader keeps every span, so a filter's effect on them is made here.
+// The loader keeps every span of a process, so a filter's effect on them is made here.
 std::vector<Span> SpansAmongEvents(const Trace& trace) {
   std::vector<Interval> host_times;
   host_times.reserve(trace.ranges.size() + trace.calls.size());
@@ -201,7 +244,10 @@ Table EventList(const Trace& trace) {
   for (const Span& span : SpansAmongEvents(trace)) lister.Add(span);
   for (const Sync& sync : trace.syncs) lister.Add(sync);
   for (const GpuWork& item : trace.work) lister.Add(item);
-  Table table{.name = "events", .columns = Columns(), .rows = std::move(lister.rows())};
+  Table table{.name = "events", .columns = Columns(trace), .rows = std::move(lister.rows())};
+  for (std::vector<Cell>& row : table.rows) {
+    if (std::holds_alternative<std::monostate>(row[kShownName])) row[kShownName] = row[kName];
+  }
   const auto start_of = [](const std::vector<Cell>& row) {
     const auto* start = std::get_if<int64_t>(&row[kStart]);
     return start != nullptr ? *start : INT64_MAX;

@@ -1,4 +1,5 @@
 #include <map>
+#include <tuple>
 
 #include "viewer_cli/analysis/reports.h"
 #include "viewer_cli/analysis/summary_table.h"
@@ -7,18 +8,20 @@
 namespace klt::viewer {
 
 Table GpuSummary(const Trace& trace) {
-  std::map<std::pair<bool, uint32_t>, Group> by_operation;
+  std::map<std::tuple<bool, bool, uint32_t>, Group> by_operation;
   for (const GpuWork& item : trace.work) {
     const uint32_t operation = item.is_kernel
                                    ? trace.kernels[item.detail].name
                                    : static_cast<uint32_t>(trace.transfers[item.detail].kind);
-    by_operation[{item.is_kernel, operation}].Add(item);
+    by_operation[{item.is_kernel, trace.IsWholeGraph(item), operation}].Add(item);
   }
   std::vector<Group> groups;
   for (auto& [key, group] : by_operation) {
-    const auto [is_kernel, operation] = key;
+    const auto [is_kernel, is_graph, operation] = key;
     group.labels = {
-        is_kernel ? "CUDA_KERNEL" : "MEMORY_OPER",
+        is_graph    ? "CUDA_GRAPH"
+        : is_kernel ? "CUDA_KERNEL"
+                    : "MEMORY_OPER",
         is_kernel ? trace.texts[operation] : OperationName(static_cast<TransferKind>(operation))};
     groups.push_back(std::move(group));
   }

@@ -3,6 +3,7 @@
 #include <map>
 #include <tuple>
 
+#include "viewer_cli/analysis/processes.h"
 #include "viewer_cli/analysis/reports.h"
 #include "viewer_cli/analysis/statistics.h"
 #include "viewer_cli/analysis/submissions.h"
@@ -21,10 +22,11 @@ constexpr auto kPhases = std::to_array<Phase>({{"T", "Total", "total"},
                                                {"Q", "Queue", "queue"},
                                                {"K", "Kernel", "kernel"}});
 constexpr size_t kQueue = 2;
-constexpr size_t kAverageTotalColumn = 5;
+constexpr size_t kAverageTotalColumn = 6;
 
 std::vector<Column> Columns() {
-  std::vector<Column> columns = {{"", "PID", "pid", Kind::kId},
+  std::vector<Column> columns = {RankColumn(),
+                                 {"", "PID", "pid", Kind::kId},
                                  {"Thread", "TID", "thread", Kind::kId, 2},
                                  {"", "DevId", "device", Kind::kId},
                                  {"Count", "Count", "count", Kind::kNumber},
@@ -52,7 +54,7 @@ Table LaunchLatencySummary(const Trace& trace) {
   std::map<Key, std::array<std::vector<int64_t>, kPhases.size()>> groups;
   for (const auto& [call, work] : Submissions(trace)) {
     // Nothing about a replayed launch's call or queueing is the program's own.
-    if (!work->is_kernel || work->timing != Timing::kTraced) continue;
+    if (!work->is_kernel || trace.IsWholeGraph(*work) || work->timing != Timing::kTraced) continue;
     auto& [total, in_call, queued, in_kernel] =
         groups[{call->thread, trace.streams[work->stream].key.device, call->name,
                 trace.kernels[work->detail].name}];
@@ -70,8 +72,12 @@ Table LaunchLatencySummary(const Trace& trace) {
   for (auto& [key, phases] : groups) {
     const auto [thread, device, call, kernel] = key;
     std::vector<Cell>& row = table.rows.emplace_back();
-    row = {Count(trace.PidOf(trace.threads[thread])), Count(trace.threads[thread].id),
-           Count(device), Count(phases.front().size()), Count(phases[kQueue].size())};
+    row = {RankOf(trace.processes[trace.threads[thread].process]),
+           Count(trace.PidOf(trace.threads[thread])),
+           Count(trace.threads[thread].id),
+           Count(device),
+           Count(phases.front().size()),
+           Count(phases[kQueue].size())};
     for (std::vector<int64_t>& values : phases) {
       if (const std::optional<Summary> s = Summarize(std::move(values))) {
         row.insert(row.end(), {s->mean, s->median, s->min, s->max, s->deviation});

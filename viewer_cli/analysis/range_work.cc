@@ -3,8 +3,9 @@
 #include <map>
 #include <set>
 #include <tuple>
+#include <utility>
 
-#include "viewer_cli/analysis/profiler_time.h"
+#include "viewer_cli/analysis/processes.h"
 #include "viewer_cli/analysis/reports.h"
 #include "viewer_cli/analysis/statistics.h"
 #include "viewer_cli/analysis/submissions.h"
@@ -15,7 +16,7 @@ namespace {
 
 // What the two reports are sorted by.
 constexpr size_t kProjectedTotalColumn = 2;
-constexpr size_t kKernelTotalColumn = 6;
+constexpr size_t kKernelTotalColumn = 7;
 
 struct RangeFacts {
   Interval on_gpu{INT64_MAX, INT64_MIN};
@@ -49,8 +50,10 @@ std::vector<RangeFacts> FactsOfRanges(const Trace& trace) {
   return facts;
 }
 
-std::string FullName(const Trace& trace, const Range& range) {
-  return trace.texts[range.domain] + ":" + trace.texts[range.name];
+std::string FullName(const Trace& trace, const Range& range, const ReportOptions& options) {
+  const std::string& domain = trace.texts[range.domain];
+  const std::string& name = trace.texts[range.name];
+  return options.for_terminal ? TerminalRangeName(domain, name) : domain + ":" + name;
 }
 
 std::vector<Column> StatisticColumns(const std::string& csv_prefix) {
@@ -67,23 +70,24 @@ void Append(std::vector<Column>& columns, const std::vector<Column>& more) {
 
 }  // namespace
 
-Table RangeProjectionSummary(const Trace& trace) {
+Table RangeProjectionSummary(const Trace& trace, const ReportOptions& options) {
   struct Instances {
     std::vector<int64_t> projected_ns;
     int64_t range_ns = 0;
     RangeFacts sums;
   };
-  const ProfilerTime profiler(trace);
+  const ProgramClock clock(trace);
   const std::vector<RangeFacts> facts = FactsOfRanges(trace);
   std::map<std::pair<std::string, RangeStyle>, Instances> by_name;
   for (size_t i = 0; i < facts.size(); ++i) {
     if (facts[i].operations == 0) continue;
     const Range& range = trace.ranges[i];
-    const IntervalSet& pauses = profiler.PausesOf(trace.threads[range.thread].process);
-    Instances& instances = by_name[{FullName(trace, range), range.style}];
+    const uint32_t process = trace.threads[range.thread].process;
+    const IntervalSet& pauses = clock.profiler().PausesOf(process);
+    Instances& instances = by_name[{FullName(trace, range, options), range.style}];
     instances.projected_ns.push_back(facts[i].on_gpu.duration_ns() -
                                      pauses.LengthEndingIn(facts[i].on_gpu));
-    instances.range_ns += range.time.duration_ns() - profiler.In(range);
+    instances.range_ns += clock.Length(process, range.time);
     instances.sums.operations += facts[i].operations;
     instances.sums.level += facts[i].level;
     instances.sums.children += facts[i].children;
@@ -94,9 +98,9 @@ Table RangeProjectionSummary(const Trace& trace) {
                   {"On GPU", "Total Proj Time (ns)", "total_ns", Kind::kDuration},
                   {"On CPU", "Total Range Time (ns)", "range_total_ns", Kind::kDuration},
                   {"Count", "Range Instances", "count", Kind::kNumber}},
-      .notes = {
-          "On GPU is from the start of the first work that a range submitted to the end of the "
-          "last. Both leave the profiler's own time out."}};
+      .notes = {"On GPU is from the start of the first work that a range's own thread submitted to "
+                "the end of the "
+                "last; nvtx_tree has other threads' too. Both leave the profiler's own time out."}};
   Append(table.columns, StatisticColumns("Proj "));
   Append(table.columns, {{"GPU ops", "Total GPU Ops", "gpu_operations", Kind::kNumber},
                          {"", "Avg GPU Ops", "avg_gpu_operations", Kind::kNumber, 0, 1},
@@ -120,30 +124,39 @@ Table RangeProjectionSummary(const Trace& trace) {
   return table;
 }
 
-Table RangeKernelSummary(const Trace& trace) {
+Table RangeKernelSummary(const Trace& trace, const ReportOptions& options) {
   struct Launches {
     std::set<size_t> ranges;
     std::vector<int64_t> durations;
+    const GpuWork* last = nullptr;
   };
-  // By range name, style, pid and thread; then by kernel name.
-  std::map<std::tuple<std::string, std::string, uint32_t, uint32_t>, std::map<uint32_t, Launches>>
+  // By range name, style, rank, pid and thread; then by kernel name.
+  std::map<std::tuple<std::string, std::string, Cell, uint32_t, uint32_t>,
+           std::map<uint32_t, Launches>>
       groups;
   ForEachWithRanges(trace, [&](const Submission& submission, std::span<const size_t> ranges) {
-    if (!submission.work->is_kernel) return;
+    if (!submission.work->is_kernel || trace.IsWholeGraph(*submission.work)) return;
     const Thread& thread = trace.threads[submission.call->thread];
     const auto add_to = [&](const std::string& name, std::string_view style) -> Launches& {
-      Launches& launches = groups[{name, std::string(style), trace.PidOf(thread), thread.id}]
-                                 [trace.kernels[submission.work->detail].name];
-      launches.durations.push_back(submission.work->time.duration_ns());
+      Launches& launches =
+          groups[{name, std::string(style), RankOf(trace.processes[thread.process]),
+                  trace.PidOf(thread), thread.id}][trace.kernels[submission.work->detail].name];
+      // Nsight Systems counts it again for a range inside another of the same name.
+      if (std::exchange(launches.last, submission.work) != submission.work ||
+          !options.for_terminal) {
+        launches.durations.push_back(submission.work->time.duration_ns());
+      }
       return launches;
     };
     if (ranges.empty()) add_to("", "");
     for (const size_t i : ranges) {
-      add_to(FullName(trace, trace.ranges[i]), StyleName(trace.ranges[i].style)).ranges.insert(i);
+      add_to(FullName(trace, trace.ranges[i], options), StyleName(trace.ranges[i].style))
+          .ranges.insert(i);
     }
   });
   Table table{.columns = {{"Range", "NVTX Range", "range", Kind::kName},
                           {"", "Style", "style"},
+                          RankColumn(),
                           {"", "PID", "pid", Kind::kId},
                           {"Thread", "TID", "thread", Kind::kId, 3},
                           {"", "NVTX Inst", "range_count", Kind::kNumber},
@@ -157,10 +170,10 @@ Table RangeKernelSummary(const Trace& trace) {
     for (auto& [name, launches] : kernels) {
       const size_t count = launches.durations.size();
       const Summary s = Summarize(std::move(launches.durations)).value_or(Summary{});
-      table.rows.push_back({std::get<0>(key), std::get<1>(key), Count(std::get<2>(key)),
-                            Count(std::get<3>(key)), Count(launches.ranges.size()), Count(count),
-                            s.total, s.mean, s.median, s.min, s.max, s.deviation,
-                            trace.texts[name]});
+      table.rows.push_back({std::get<0>(key), std::get<1>(key), std::get<2>(key),
+                            Count(std::get<3>(key)), Count(std::get<4>(key)),
+                            Count(launches.ranges.size()), Count(count), s.total, s.mean, s.median,
+                            s.min, s.max, s.deviation, trace.texts[name]});
     }
     std::stable_sort(table.rows.begin() + first, table.rows.end(),
                      [](const auto& a, const auto& b) {

@@ -4,6 +4,7 @@
 
 #include "proto/kernel_name.h"
 #include "viewer_cli/analysis/counter_tables.h"
+#include "viewer_cli/analysis/processes.h"
 #include "viewer_cli/analysis/wording.h"
 
 namespace klt::viewer {
@@ -12,6 +13,7 @@ namespace {
 Table EmptyTable() {
   return {.name = "metrics",
           .columns = {{"", "", "pid", Kind::kId},
+                      {"", "", "rank", Kind::kId},
                       {"", "Launch", "launch", Kind::kId},
                       {"", "Kernel", "kernel", Kind::kKernel},
                       {"Metric", "Metric", "metric"},
@@ -31,7 +33,8 @@ bool AddRows(const Trace& trace, const Counters& launch, Table& table) {
     const bool exists = std::isfinite(value);
     const std::string shown = absl::StrCat(is_marked ? "!" : "", NumberText(value),
                                            metrics[i].unit.empty() ? "" : " ", metrics[i].unit);
-    table.rows.push_back({Count(trace.processes[launch.process].info.pid), Count(launch.launch),
+    table.rows.push_back({Count(trace.processes[launch.process].info.pid),
+                          RankOf(trace.processes[launch.process]), Count(launch.launch),
                           trace.KernelName(launch.kernel), metrics[i].name, metrics[i].unit,
                           exists ? Cell(value) : Cell(), exists ? Cell(shown) : Cell()});
   }
@@ -53,7 +56,7 @@ std::vector<Table> RawCountersByLaunch(const Trace& trace) {
     table.title =
         absl::StrCat(FunctionName(trace.KernelName(launch.kernel)), ", launch ", launch.launch);
     if (trace.processes.size() > 1) {
-      absl::StrAppend(&table.title, " of process ", trace.processes[launch.process].info.pid);
+      absl::StrAppend(&table.title, " of ", ProcessLabel(trace.processes[launch.process]));
     }
     table.notes = {"By kernel replay: " + CountOf(launch.passes, "pass", "passes") +
                    ", caches not flushed."};

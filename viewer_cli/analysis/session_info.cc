@@ -6,6 +6,7 @@
 #include "proto/text.h"
 #include "proto/versions.h"
 #include "viewer_cli/analysis/device_attributes.h"
+#include "viewer_cli/analysis/processes.h"
 #include "viewer_cli/analysis/wording.h"
 
 namespace klt::viewer {
@@ -18,19 +19,26 @@ Column Field(const std::string& title, const std::string& key, Kind kind = Kind:
 Table ProcessTable() {
   return {.name = "processes",
           .title = "Processes",
-          .columns = {Field("Command", "command"), Field("PID", "pid", Kind::kId),
-                      Field("Parent PID", "parent_pid", Kind::kId), Field("Host", "host"),
-                      Field("Options", "options"), Field("Environment", "environment"),
+          .columns = {Field("Command", "command"),
+                      Field("PID", "pid", Kind::kId),
+                      Field("Parent PID", "parent_pid", Kind::kId),
+                      Field("Host", "host"),
+                      Field("Options", "options"),
+                      Field("Environment", "environment"),
                       Field("Start", "start_ns", Kind::kDuration),
-                      Field("Duration", "duration_ns", Kind::kDuration), Field("State", "state"),
+                      Field("Duration", "duration_ns", Kind::kDuration),
+                      Field("State", "state"),
                       Field("Kernels", "kernels", Kind::kNumber),
                       Field("With counters", "kernels_with_counters", Kind::kNumber),
                       Field("Copies, memsets", "transfers", Kind::kNumber),
                       Field("Synchronisations", "syncs", Kind::kNumber),
                       Field("CUDA calls", "calls", Kind::kNumber),
                       Field("Ended NVTX ranges", "ranges", Kind::kNumber),
-                      Field("Driver's CUDA", "driver_version"), Field("CUPTI", "cupti_version"),
-                      Field("Written by", "producer"), Field("Format", "format_version")},
+                      Field("Driver's CUDA", "driver_version"),
+                      Field("CUPTI", "cupti_version"),
+                      Field("Written by", "producer"),
+                      Field("Format", "format_version"),
+                      Field("Rank", "rank", Kind::kId)},
           .is_list_of_records = true};
 }
 
@@ -45,7 +53,9 @@ std::vector<Cell> ProcessRow(const Process& process) {
           JoinWords(info.environment),
           info.start_ns,
           process.end_ns - info.start_ns,
-          process.complete ? "complete" : "incomplete",
+          process.complete    ? "complete"
+          : process.is_paused ? "paused"
+                              : "incomplete",
           Count(counts.kernels),
           Count(counts.counters),
           Count(counts.transfers),
@@ -55,13 +65,15 @@ std::vector<Cell> ProcessRow(const Process& process) {
           info.driver_version != 0 ? Cell(CudaVersionText(info.driver_version)) : Cell(),
           info.cupti_version != 0 ? Cell(CuptiVersionText(info.cupti_version)) : Cell(),
           info.producer,
-          std::to_string(kMajorVersion) + "." + std::to_string(process.minor_version)};
+          std::to_string(kMajorVersion) + "." + std::to_string(process.minor_version),
+          RankOf(process)};
 }
 
 Table DeviceTable() {
   return {.name = "devices",
           .title = "Devices",
-          .columns = {Field("PID", "pid", Kind::kId),
+          .columns = {RankColumn(),
+                      Field("PID", "pid", Kind::kId),
                       Field("GPU", "device", Kind::kId),
                       Field("Name", "name", Kind::kName),
                       Field("Chip", "chip"),
@@ -74,7 +86,8 @@ Table DeviceTable() {
 std::vector<Cell> DeviceRow(const Process& process, const DeviceInfo& device) {
   const auto major = AttributeOf(device, Attribute::kComputeMajor);
   const auto minor = AttributeOf(device, Attribute::kComputeMinor);
-  return {Count(process.info.pid),
+  return {RankOf(process),
+          Count(process.info.pid),
           Count(device.index),
           device.name,
           device.chip.empty() ? Cell() : Cell(device.chip),
@@ -82,6 +95,22 @@ std::vector<Cell> DeviceRow(const Process& process, const DeviceInfo& device) {
           Maybe(AttributeOf(device, Attribute::kSmCount)),
           device.memory_bytes != 0 ? Count(device.memory_bytes) : Cell(),
           Maybe(AttributeOf(device, Attribute::kL2Bytes))};
+}
+
+Table WindowTable() {
+  return {.name = "windows",
+          .title = "Capture windows",
+          .columns = {Field("Rank", "rank", Kind::kId), Field("PID", "pid", Kind::kId),
+                      Field("Start", "start_ns", Kind::kTime), Field("End", "end_ns", Kind::kTime),
+                      Field("Duration", "duration_ns", Kind::kDuration)}};
+}
+
+void AddWindowRows(const Process& process, Table& table) {
+  if (!process.info.has_windows) return;
+  for (const Interval window : process.windows) {
+    table.rows.push_back({RankOf(process), Count(process.info.pid), window.start_ns, window.end_ns,
+                          window.duration_ns()});
+  }
 }
 
 struct CountedLoss {
@@ -104,41 +133,47 @@ std::vector<CountedLoss> LossesOf(const Process& process) {
 
 }  // namespace
 
-std::vector<Table> SessionInfo(const Trace& trace, std::optional<uint32_t> pid,
-                               std::optional<uint32_t> device) {
+std::vector<Table> SessionInfo(const Trace& trace, const Filter& filter) {
   Table processes = ProcessTable();
   Table devices = DeviceTable();
   Table losses{.name = "losses",
                .title = "Losses",
-               .columns = {Field("PID", "pid", Kind::kId), Field("Count", "count", Kind::kNumber),
-                           Field("", "name"), Field("Of", "meaning")}};
-  Table notices{
-      .name = "notices",
-      .title = "Notices",
-      .columns = {Field("PID", "pid", Kind::kId), Field("", "code"), Field("Message", "message")}};
-  for (const Process& process : trace.processes) {
-    if (pid && *pid != process.info.pid) continue;
+               .columns = {RankColumn(), Field("PID", "pid", Kind::kId),
+                           Field("Count", "count", Kind::kNumber), Field("", "name"),
+                           Field("Of", "meaning")}};
+  Table notices{.name = "notices",
+                .title = "Notices",
+                .columns = {RankColumn(), Field("PID", "pid", Kind::kId), Field("", "code"),
+                            Field("Message", "message")}};
+  Table windows = WindowTable();
+  bool has_windows = false;
+  for (const uint32_t next : ProcessesInOrder(trace)) {
+    const Process& process = trace.processes[next];
+    if (!filter.Keeps(process)) continue;
+    has_windows = has_windows || process.info.has_windows;
+    AddWindowRows(process, windows);
     const Cell own_pid = Count(process.info.pid);
     processes.rows.push_back(ProcessRow(process));
     for (const auto& [index, info] : process.devices) {
-      if (device.value_or(index) == index) devices.rows.push_back(DeviceRow(process, info));
+      if (filter.device.value_or(index) == index) devices.rows.push_back(DeviceRow(process, info));
     }
     for (const CountedLoss& each : LossesOf(process)) {
-      losses.rows.push_back({own_pid, Count(each.count), each.name, each.meaning});
+      losses.rows.push_back({RankOf(process), own_pid, Count(each.count), each.name, each.meaning});
     }
     for (const Notice& each : process.notices) {
-      notices.rows.push_back({own_pid, each.code, each.message});
+      notices.rows.push_back({RankOf(process), own_pid, each.code, each.message});
     }
   }
-  return {processes, devices, losses, notices};
+  if (!has_windows) return {processes, devices, losses, notices};
+  return {processes, devices, losses, notices, windows};
 }
 
 std::vector<std::string> Shortcomings(const Trace& trace) {
   std::vector<std::string> lines = trace.file_problems;
   std::map<std::string, uint64_t> totals;
   for (const Process& process : trace.processes) {
-    if (!process.complete) {
-      lines.push_back("the recording of process " + std::to_string(process.info.pid) +
+    if (!process.complete && !process.is_paused) {
+      lines.push_back("the recording of " + ProcessLabel(process) +
                       " is incomplete: the process was killed or still runs, or the file is cut");
     }
     for (const CountedLoss& each : LossesOf(process)) totals[each.meaning] += each.count;

@@ -1,17 +1,17 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "viewer_cli/analysis/table.h"
+#include "viewer_cli/trace/filter.h"
 #include "viewer_cli/trace/trace.h"
 
 namespace klt::viewer {
 
-// Processes, devices, losses and notices. An outline of the trace is enough for both.
-std::vector<Table> SessionInfo(const Trace& trace, std::optional<uint32_t> pid,
-                               std::optional<uint32_t> device);
+// Processes, devices, losses, notices and, if any process has them, capture windows. An outline of
+// the trace is enough.
+std::vector<Table> SessionInfo(const Trace& trace, const Filter& filter);
 
 // All that the trace is known to lack, one line each. Notices are not among them.
 std::vector<std::string> Shortcomings(const Trace& trace);

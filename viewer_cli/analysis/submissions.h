@@ -16,6 +16,7 @@ struct Submission {
 
 // In the order of the calls. Work without times, or whose call is not in the trace, is left out.
 std::vector<Submission> Submissions(const Trace& trace);
+std::vector<Submission> SubmissionsWithUntimed(const Trace& trace);
 
 // Visits each submission with the indices of the ranges that were open on its thread for the whole
 // call, outermost first.

@@ -9,8 +9,11 @@
 
 namespace klt::viewer {
 
+// An array in JSON, and joined by " > " elsewhere.
+using TextList = std::vector<std::string>;
+
 // The empty alternative is a missing value, which is never shown as zero.
-using Cell = std::variant<std::monostate, int64_t, double, std::string>;
+using Cell = std::variant<std::monostate, int64_t, double, std::string, TextList>;
 
 inline Cell Count(uint64_t count) { return static_cast<int64_t>(count); }
 

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "proto/kernel_name.h"
+#include "viewer_cli/analysis/processes.h"
 #include "viewer_cli/analysis/wording.h"
 
 namespace klt::viewer {
@@ -33,7 +34,8 @@ class Builder {
  public:
   Builder(const Trace& trace, Timeline& timeline)
       : trace_(trace), timeline_(timeline), threads_(trace.threads.size()) {
-    timeline_.names = trace.texts;
+    for (const std::string& text : trace.texts)
+      timeline_.names.push_back(TerminalRangeName("", text));
   }
 
   void Build() {
@@ -43,9 +45,19 @@ class Builder {
     }
     for (const Span& span : trace_.spans) AddSpan(span);
     for (const GpuWork& item : trace_.work) AddWork(item);
-    for (uint32_t process = 0; process < trace_.processes.size(); ++process) {
+    for (const uint32_t process : ProcessesInOrder(trace_)) {
+      const size_t first = timeline_.groups.size();
       AppendThreads(process);
       AppendDevices(process);
+      std::vector<Interval> unrecorded =
+          UnrecordedParts(trace_.processes[process], timeline_.window);
+      std::erase_if(unrecorded, [&](Interval time) {
+        return timeline_.folds.LengthBefore(time.end_ns) -
+                   timeline_.folds.LengthBefore(time.start_ns) ==
+               time.duration_ns();
+      });
+      for (size_t i = first; i < timeline_.groups.size(); ++i)
+        timeline_.groups[i].unrecorded = unrecorded;
     }
   }
 
@@ -59,7 +71,7 @@ class Builder {
 
   uint32_t NameOf(const std::string& text) {
     const auto [entry, is_new] = added_names_.try_emplace(text, timeline_.names.size());
-    if (is_new) timeline_.names.push_back(text);
+    if (is_new) timeline_.names.push_back(entry->first);
     return entry->second;
   }
 
@@ -80,7 +92,8 @@ class Builder {
       }
       lane = thread.ranges.insert(lane, {.label = thread.ranges.empty() ? "NVTX" : ""});
     }
-    lane->bars.push_back({range.time, range.name, BarKind::kRange});
+    // The calls of one operator share a name, so that they can share a label.
+    lane->bars.push_back({range.time, NameOf(timeline_.names[range.name]), BarKind::kRange});
   }
 
   void AddSpan(const Span& span) {
@@ -99,7 +112,9 @@ class Builder {
   void AddWork(const GpuWork& item) {
     if (item.timing == Timing::kUntimed) return;
     Bar bar{.time = item.time, .kind = BarKind::kTransfer};
-    if (item.is_kernel) {
+    if (trace_.IsWholeGraph(item)) {
+      bar = {item.time, trace_.kernels[item.detail].name, BarKind::kGraph};
+    } else if (item.is_kernel) {
       const auto [name, is_new] = kernel_names_.try_emplace(item.detail);
       if (is_new) name->second = NameOf(FunctionName(trace_.KernelName(item.detail)));
       bar.name = name->second;
@@ -112,8 +127,14 @@ class Builder {
   }
 
   std::string ProcessPrefix(uint32_t process) const {
-    if (trace_.processes.size() == 1) return "";
-    return absl::StrCat("process ", trace_.processes[process].info.pid, ", ");
+    const Process& own = trace_.processes[process];
+    if (trace_.processes.size() == 1 && !own.rank) return "";
+    const bool has_other_host =
+        std::any_of(trace_.processes.begin(), trace_.processes.end(),
+                    [&](const Process& other) { return other.info.host != own.info.host; });
+    return absl::StrCat(ProcessLabel(own),
+                        has_other_host && !own.info.host.empty() ? " on " + own.info.host : "",
+                        ", ");
   }
 
   void AppendThreads(uint32_t process) {
@@ -156,6 +177,33 @@ class Builder {
   std::map<uint32_t, uint32_t> kernel_names_;
 };
 
+// What no process that has events recorded, from the end of the GPU work that ran on into it.
+std::vector<Interval> UnrecordedByAll(const Trace& trace, Interval window,
+                                      const IntervalSet& gpu_busy) {
+  std::vector<bool> is_drawn(trace.processes.size());
+  for (const Call& call : trace.calls) is_drawn[trace.threads[call.thread].process] = true;
+  for (const Range& range : trace.ranges) is_drawn[trace.threads[range.thread].process] = true;
+  for (const GpuWork& item : trace.work) is_drawn[trace.streams[item.stream].process] = true;
+  std::vector<Interval> recorded;
+  for (size_t i = 0; i < trace.processes.size(); ++i) {
+    const Process& process = trace.processes[i];
+    if (!is_drawn[i]) continue;
+    if (!process.info.has_windows) return {};
+    recorded.insert(recorded.end(), process.windows.begin(), process.windows.end());
+  }
+  std::vector<Interval> gaps = UnrecordedParts(
+      {.info = {.has_windows = true}, .windows = IntervalSet(std::move(recorded)).intervals()},
+      window);
+  const std::vector<Interval>& busy = gpu_busy.intervals();
+  for (Interval& gap : gaps) {
+    const auto later = std::partition_point(
+        busy.begin(), busy.end(), [&](Interval each) { return each.start_ns < gap.end_ns; });
+    if (later != busy.begin()) gap.start_ns = std::max(gap.start_ns, std::prev(later)->end_ns);
+  }
+  std::erase_if(gaps, [](Interval gap) { return gap.duration_ns() <= 0; });
+  return gaps;
+}
+
 void ChooseFolds(const Trace& trace, Timeline& timeline) {
   std::vector<Interval> work_times;
   for (const GpuWork& item : trace.work) {
@@ -175,6 +223,8 @@ void ChooseFolds(const Trace& trace, Timeline& timeline) {
     all.push_back(time);
     if (span.kind != SpanKind::kCudaStartup) profiler.push_back(time);
   }
+  const int64_t in_spans_ns = IntervalSet(all).LengthBefore(timeline.window.end_ns);
+  for (const Interval gap : UnrecordedByAll(trace, timeline.window, gpu_busy)) all.push_back(gap);
   const IntervalSet folds(std::move(all));
   const int64_t folded_ns = folds.LengthBefore(timeline.window.end_ns);
   const int64_t window_ns = timeline.window.duration_ns();
@@ -185,7 +235,8 @@ void ChooseFolds(const Trace& trace, Timeline& timeline) {
   timeline.folds = folds;
   timeline.folded_profiler_ns =
       IntervalSet(std::move(profiler)).LengthBefore(timeline.window.end_ns);
-  timeline.folded_startup_ns = folded_ns - timeline.folded_profiler_ns;
+  timeline.folded_startup_ns = in_spans_ns - timeline.folded_profiler_ns;
+  timeline.folded_unrecorded_ns = folded_ns - in_spans_ns;
 }
 
 }  // namespace

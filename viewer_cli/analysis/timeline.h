@@ -13,11 +13,13 @@ namespace klt::viewer {
 enum class BarKind : uint8_t {
   kKernel,
   kReplayedKernel,
+  kGraph,
   kTransfer,
   kCall,
   kRange,
   kMark,
-  kProfiler
+  kProfiler,
+  kUnrecorded
 };
 
 struct Bar {
@@ -35,6 +37,7 @@ struct Lane {
 struct LaneGroup {
   std::string heading{};
   std::vector<Lane> lanes{};
+  std::vector<Interval> unrecorded{};  // Outside its process's capture windows, and not folded.
 };
 
 struct Timeline {
@@ -43,11 +46,13 @@ struct Timeline {
   std::vector<LaneGroup> groups{};
   uint64_t ranges_too_deep = 0;
 
-  // Stretches that take no room on the axis: the profiler's time and CUDA's start-up, either of
-  // which can dwarf a short program. Never one in which a GPU worked.
+  // Stretches that take no room on the axis: the profiler's time, CUDA's start-up and the time
+  // outside capture windows, any of which can dwarf a short program. Never one in which a GPU
+  // worked.
   IntervalSet folds{};
   int64_t folded_profiler_ns = 0;
   int64_t folded_startup_ns = 0;
+  int64_t folded_unrecorded_ns = 0;
 };
 
 Timeline BuildTimeline(const Trace& trace, bool may_fold);

@@ -2,6 +2,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_cat.h>
 
+#include "viewer_cli/analysis/processes.h"
 #include "viewer_cli/analysis/profiler_time.h"
 #include "viewer_cli/analysis/reports.h"
 #include "viewer_cli/analysis/wording.h"
@@ -71,6 +72,8 @@ Table GpuTrace(const Trace& trace) {
                           {"GB/s", "", "gigabytes_per_second", Kind::kNumber, 1},
                           {"", "SrcMemKd", "source"},
                           {"", "DstMemKd", "destination"},
+                          RankColumn(),
+                          {"", "", "pid", Kind::kId},
                           {"", "Device", "device"},
                           {"", "Ctx", "context", Kind::kId},
                           {"", "GreenCtx", ""},
@@ -79,21 +82,24 @@ Table GpuTrace(const Trace& trace) {
                           {"Name", "Name", "name", Kind::kSignature}}};
   for (const GpuWork& item : trace.work) {
     const Stream& stream = trace.streams[item.stream];
-    const auto& devices = trace.processes[stream.process].devices;
+    const Process& process = trace.processes[stream.process];
+    const auto& devices = process.devices;
     const uint32_t device = stream.key.device;
     const bool is_timed = item.timing != Timing::kUntimed;
     std::vector<Cell>& row = table.rows.emplace_back();
     row = {is_timed ? Cell(item.time.start_ns) : Cell(),
            is_timed ? Cell(item.time.duration_ns()) : Cell(), Count(item.correlation)};
     for (const std::vector<Cell>& cells :
-         {item.is_kernel ? KernelCells(trace.kernels[item.detail].shape)
-                         : std::vector<Cell>(kKernelColumns),
+         {item.is_kernel && !trace.IsWholeGraph(item)
+              ? KernelCells(trace.kernels[item.detail].shape)
+              : std::vector<Cell>(kKernelColumns),
           item.is_kernel ? std::vector<Cell>(kTransferColumns)
                          : TransferCells(trace.transfers[item.detail], item.time.duration_ns())}) {
       row.insert(row.end(), cells.begin(), cells.end());
     }
     const std::string device_name = devices.contains(device) ? devices.at(device).name : "";
-    row.insert(row.end(), {device_name.empty() ? absl::StrCat(device)
+    row.insert(row.end(), {RankOf(process), Count(process.info.pid),
+                           device_name.empty() ? absl::StrCat(device)
                                                : absl::StrCat(device_name, " (", device, ")"),
                            Count(stream.key.context), Cell(), Count(stream.key.id),
                            std::string(TimingName(item.timing)),
@@ -109,6 +115,7 @@ Table CallTrace(const Trace& trace) {
                           {"Call", "Name", "name", Kind::kName},
                           {"Result", "Result", "result", Kind::kId},
                           {"", "CorrID", "correlation", Kind::kId},
+                          RankColumn(),
                           {"", "Pid", "pid", Kind::kId},
                           {"Thread", "Tid", "thread", Kind::kId},
                           {"", "T-Pri", "thread_priority", Kind::kId},
@@ -119,8 +126,8 @@ Table CallTrace(const Trace& trace) {
     const Thread& thread = trace.threads[call.thread];
     table.rows.push_back({call.time.start_ns, call.time.duration_ns() - profiler.In(call),
                           trace.texts[call.name], Count(call.result), Count(call.correlation),
-                          Count(trace.PidOf(thread)), Count(thread.id),
-                          Maybe<int64_t>(thread.priority), thread.name});
+                          RankOf(trace.processes[thread.process]), Count(trace.PidOf(thread)),
+                          Count(thread.id), Maybe<int64_t>(thread.priority), thread.name});
   }
   return table;
 }

@@ -7,6 +7,8 @@
 #include <cmath>
 #include <span>
 
+#include "viewer_cli/trace/operator_name.h"
+
 namespace klt::viewer {
 namespace {
 
@@ -99,6 +101,15 @@ std::string_view ShortOperationName(TransferKind kind) {
 std::string RangeName(const Trace& trace, const Range& range) {
   const std::string& name = trace.texts[range.name];
   return range.domain == 0 ? name : trace.texts[range.domain] + ":" + name;
+}
+
+std::string TerminalRangeName(std::string_view domain, std::string_view name) {
+  name = WithoutCallSuffix(name);
+  if (name.starts_with(kAutogradPrefix)) {
+    return "autograd: " + std::string(name.substr(kAutogradPrefix.size()));
+  }
+  const std::string plain(name);
+  return domain.empty() || IsOperator(name) ? plain : std::string(domain) + ":" + plain;
 }
 
 }  // namespace klt::viewer

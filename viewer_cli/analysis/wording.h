@@ -23,5 +23,7 @@ std::string_view ShortOperationName(TransferKind kind);  // "HtoD".
 
 // "name", or "domain:name" outside the default domain.
 std::string RangeName(const Trace& trace, const Range& range);
+// The same for people, who read PyTorch's operators without their suffixes and domain.
+std::string TerminalRangeName(std::string_view domain, std::string_view name);
 
 }  // namespace klt::viewer

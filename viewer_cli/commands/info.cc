@@ -1,8 +1,8 @@
 #include <memory>
 
+#include "viewer_cli/analysis/processes.h"
 #include "viewer_cli/analysis/session_info.h"
 #include "viewer_cli/commands/reading.h"
-#include "viewer_cli/trace/load.h"
 
 namespace klt::viewer {
 namespace {
@@ -10,11 +10,10 @@ namespace {
 Outcome Run(const Reading& options) {
   const absl::StatusOr<Filter> filter = options.ParseFilter();
   if (!filter.ok()) return filter.status();
-  absl::StatusOr<Trace> outline = LoadOutline(options.files);
+  const absl::StatusOr<Trace> outline = options.LoadOutline();
   if (!outline.ok()) return outline.status();
-  if (absl::Status status = FinishFiltering(*filter, *outline); !status.ok()) return status;
-  for (const std::string& problem : outline->file_problems) Warn(problem);
-  return options.Print(SessionInfo(*outline, filter->pid, filter->device));
+  if (const std::optional<std::string> caveat = ClockCaveat(*outline)) Warn(*caveat);
+  return options.Print(SessionInfo(*outline, *filter));
 }
 
 }  // namespace

@@ -1,15 +1,19 @@
 #include "viewer_cli/commands/reading.h"
 
+#include <absl/strings/match.h>
 #include <absl/strings/str_replace.h>
 #include <absl/time/time.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <fstream>
 #include <iostream>
 
 #include "proto/failure.h"
 #include "proto/kernel_name.h"
 #include "proto/text.h"
+#include "viewer_cli/analysis/absence.h"
 #include "viewer_cli/analysis/session_info.h"
 #include "viewer_cli/render/tables.h"
 #include "viewer_cli/trace/load.h"
@@ -48,10 +52,64 @@ absl::Status ParseId(const std::string& flag, const std::string& text,
   return absl::OkStatus();
 }
 
+// What to do with a file that is another profiler's, if it looks like one.
+std::optional<std::string> ImportAdvice(const std::string& path) {
+  std::array<char, 64> bytes{};
+  std::ifstream file(path, std::ios::binary);
+  const std::string_view head(bytes.data(), file.read(bytes.data(), bytes.size()).gcount());
+  const auto import = [](const std::string& name) {
+    return "`kernelight import " + JoinWords({name}) + " -o trace.klt`, and read that.";
+  };
+  if (head.starts_with("SQLite format 3")) return "a SQLite file. Run " + import(path);
+  if (Trim(head).starts_with('{') || Trim(head).starts_with('[') ||
+      (head.starts_with("\x1f\x8b") && !path.ends_with(".klt.gz"))) {
+    return "JSON or gzip, as PyTorch's profiler writes. Run " + import(path);
+  }
+  if (path.ends_with(".nsys-rep") || path.ends_with(".qdrep")) {
+    return "Nsight Systems' own. Run `nsys export --type sqlite` on it, then " +
+           import("FILE.sqlite");
+  }
+  return std::nullopt;
+}
+
+// Adds what the loader cannot know: where another tool's file goes, and why a name is not found.
+absl::Status Explained(const absl::Status& failure, const Reading& reading) {
+  for (const std::string& path : reading.files) {
+    if (!absl::IsDataLoss(failure) || !absl::StartsWith(failure.message(), path + " ")) continue;
+    if (const std::optional<std::string> advice = ImportAdvice(path)) {
+      return absl::DataLossError(path + " is not a Kernelight trace but " + *advice);
+    }
+  }
+  const bool lacks_range = absl::StartsWith(failure.message(), "no NVTX range");
+  if (!lacks_range && !absl::StartsWith(failure.message(), "no kernel")) return failure;
+  const absl::StatusOr<Trace> outline = LoadOutline(reading.files);
+  if (!outline.ok()) return failure;
+  std::optional<std::string> reason =
+      WhyLeftOut(*outline, lacks_range ? Content::kRanges : Content::kGpuWork);
+  if (!HasRecordedEvents(*outline) && !reason) reason = WhyEmpty(*outline);
+  if (!reason) return failure;
+  return absl::NotFoundError((lacks_range ? "--nvtx cannot work: " : "-k cannot work: ") + *reason);
+}
+
 absl::StatusOr<Trace> LoadQuietly(const Reading& reading) {
   const absl::StatusOr<Filter> filter = reading.ParseFilter();
   if (!filter.ok()) return filter.status();
-  return LoadTrace(reading.files, *filter);
+  absl::StatusOr<Trace> trace = LoadTrace(reading.files, *filter);
+  if (!trace.ok()) return Explained(trace.status(), reading);
+  if (!reading.range.empty() && !WhyLeftOut(*trace, Content::kGpuWork)) {
+    if (const std::optional<std::string> reason = WhyLeftOut(*trace, Content::kCalls)) {
+      Warn("--nvtx finds a range's GPU work by its calls, and " + *reason);
+    }
+  }
+  return trace;
+}
+
+std::string WhyNoEvents(const Trace& trace, const Reading& reading) {
+  const bool has_filter =
+      trace.is_filtered || !reading.pid.empty() || !reading.rank.empty() || !reading.device.empty();
+  return has_filter && HasRecordedEvents(trace) ? "no events pass these filters. `kernelight info` "
+                                                  "shows what the trace holds, and when."
+                                                : "the trace has no events: " + WhyEmpty(trace);
 }
 
 void WarnOfProblems(const Trace& trace) {
@@ -76,22 +134,25 @@ absl::Status Output::Check() const {
 
 Outcome Output::Print(const std::vector<Table>& tables) const {
   if (absl::Status status = Check(); !status.ok()) return status;
-  if (format == "json") {
-    WriteJson(tables, std::cout);
-    return 0;
-  }
-  for (const Table& table : tables) {
-    if (&table != &tables.front()) std::cout << '\n';
-    is_table() ? WriteText(table, Terminal::Of(STDOUT_FILENO), std::cout)
-               : WriteCsv(table, std::cout);
-  }
+  Write(tables, Terminal::Of(STDOUT_FILENO), std::cout);
   return 0;
+}
+
+void Output::Write(const std::vector<Table>& tables, const Terminal& terminal,
+                   std::ostream& out) const {
+  if (format == "json") return WriteJson(tables, out);
+  for (const Table& table : tables) {
+    if (&table != &tables.front()) out << '\n';
+    is_table() ? WriteText(table, terminal, out) : WriteCsv(table, out);
+  }
 }
 
 Flag Reading::FilesFlag() { return {"FILE", "", "Traces; several are read as one", &files}; }
 
 std::vector<Flag> Reading::ProcessFlags() {
-  return {{"--pid", "N", "Only this process", &pid}, {"--device", "N", "Only this GPU", &device}};
+  return {{"--pid", "N", "Only this process", &pid},
+          {"--rank", "N", "Only this rank of a job", &rank},
+          {"--device", "N", "Only this GPU", &device}};
 }
 
 std::vector<Flag> Reading::FlagsWith(std::vector<Flag> own) {
@@ -103,7 +164,8 @@ std::vector<Flag> Reading::FlagsWith(std::vector<Flag> own) {
         "Only this kernel function, or those that regex:EXPRESSION finds, and their launch calls",
         &kernel},
        {"--nvtx", "NAME[/N]",
-        "Only what happened in this NVTX range, or its N-th instance from 0, and the GPU work "
+        "Only what happened in this NVTX range, or its N-th instance from 0 in each process, and "
+        "the GPU work "
         "submitted there",
         &range},
        {"--time", "FROM:TO",
@@ -117,6 +179,7 @@ absl::StatusOr<Filter> Reading::ParseFilter() const {
   Filter filter{.kernel = kernel, .range = range};
   absl::Status status = Check();
   status.Update(ParseId("--pid", pid, filter.pid));
+  status.Update(ParseId("--rank", rank, filter.rank));
   status.Update(ParseId("--device", device, filter.device));
   if (!status.ok()) return status;
   if (!window.empty() && !(filter.window = ParseWindow(window))) {
@@ -135,8 +198,31 @@ absl::StatusOr<Filter> Reading::ParseFilter() const {
 
 absl::StatusOr<Trace> Reading::Load() const {
   absl::StatusOr<Trace> trace = LoadQuietly(*this);
-  if (trace.ok()) WarnOfProblems(*trace);
+  if (!trace.ok()) return trace;
+  WarnOfProblems(*trace);
+  if (!HasEvents(*trace)) Warn(WhyNoEvents(*trace, *this));
   return trace;
+}
+
+absl::StatusOr<Trace> Reading::LoadEvents() const {
+  absl::StatusOr<Trace> trace = LoadQuietly(*this);
+  if (!trace.ok()) return trace;
+  WarnOfProblems(*trace);
+  if (trace->work.empty() && trace->calls.empty() && trace->ranges.empty()) {
+    return absl::NotFoundError(WhyNoEvents(*trace, *this));
+  }
+  return trace;
+}
+
+absl::StatusOr<Trace> Reading::LoadOutline() const {
+  const absl::StatusOr<Filter> filter = ParseFilter();
+  if (!filter.ok()) return filter.status();
+  absl::StatusOr<Trace> outline = viewer::LoadOutline(files);
+  if (!outline.ok()) return Explained(outline.status(), *this);
+  if (absl::Status status = FinishFiltering(*filter, *outline); !status.ok()) return status;
+  for (const std::string& problem : outline->file_problems) Warn(problem);
+  if (!HasRecordedEvents(*outline)) Warn(WhyNoEvents(*outline, *this));
+  return outline;
 }
 
 absl::StatusOr<Trace> Reading::LoadCounters() const {
@@ -151,6 +237,7 @@ absl::StatusOr<Trace> Reading::LoadCounters() const {
                   [](const Process& process) { return process.counts.counters > 0; })) {
     return absl::NotFoundError("no launch with counters passes these filters. Try without them.");
   }
+  if (!HasEvents(*trace)) return absl::NotFoundError(WhyNoEvents(*trace, *this));
   const std::vector<Notice> notices = RelevantNotices(*trace);
   return absl::NotFoundError("this trace has no counters. " +
                              (notices.empty()

@@ -3,12 +3,14 @@
 
 #include <absl/status/statusor.h>
 
+#include <ostream>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "viewer_cli/analysis/table.h"
 #include "viewer_cli/commands/command.h"
+#include "viewer_cli/render/terminal.h"
 #include "viewer_cli/trace/filter.h"
 #include "viewer_cli/trace/trace.h"
 
@@ -26,6 +28,7 @@ struct Output {
   bool is_table() const { return format == "table"; }
   // Several tables in CSV are separated by an empty line.
   Outcome Print(const std::vector<Table>& tables) const;
+  void Write(const std::vector<Table>& tables, const Terminal& terminal, std::ostream& out) const;
 };
 
 struct Reading : Output {
@@ -34,6 +37,7 @@ struct Reading : Output {
   std::string range;
   std::string window;
   std::string pid;
+  std::string rank;
   std::string device;
 
   Flag FilesFlag();
@@ -42,8 +46,12 @@ struct Reading : Output {
   std::vector<Flag> FlagsWith(std::vector<Flag> own);
 
   absl::StatusOr<Filter> ParseFilter() const;
-  // Warns of whatever the trace lacks.
+  // Warns of whatever the trace lacks, and says why if it is empty.
   absl::StatusOr<Trace> Load() const;
+  // Fails, with the reason, if there is nothing to draw.
+  absl::StatusOr<Trace> LoadEvents() const;
+  // Without events, for a file of any size.
+  absl::StatusOr<Trace> LoadOutline() const;
   // Fails, with the reason, if the trace has no counters.
   absl::StatusOr<Trace> LoadCounters() const;
 };

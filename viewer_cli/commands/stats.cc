@@ -1,59 +1,185 @@
+#include <absl/strings/ascii.h>
+
 #include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
 #include <memory>
+#include <set>
 
 #include "proto/text.h"
-#include "viewer_cli/analysis/reports.h"
 #include "viewer_cli/commands/reading.h"
+#include "viewer_cli/commands/report_request.h"
 
 namespace klt::viewer {
 namespace {
 
 struct Options : Reading {
   std::vector<std::string> reports;
+  bool all = false;
+  std::string output;
+  bool force = false;
+  bool quiet = false;
+  // Nsight Systems' flags, which Translate turns into ours.
+  bool force_export = false;
+  std::string filter_time;
+  std::string time_unit;
+  std::string lacking;
+
+  bool writes_files() const { return !output.empty() && output != "-"; }
 };
 
-std::vector<std::string> ReportNames(bool defaults_only = false) {
-  std::vector<std::string> names;
-  for (const Report& report : Reports()) {
-    if (report.is_default || !defaults_only) names.emplace_back(report.name);
+// Nsight Systems writes FROM/TO, in nanoseconds unless there is a unit.
+std::string WindowOf(std::string text) {
+  std::replace(text.begin(), text.end(), '/', ':');
+  if (const size_t colon = text.find(':'); colon != std::string::npos) {
+    if (absl::ascii_isdigit(text.back())) text += "ns";
+    if (colon > 0 && absl::ascii_isdigit(text[colon - 1])) text.insert(colon, "ns");
   }
-  return names;
+  return text;
 }
 
-Outcome Run(const Options& options) {
-  const std::string wanted =
-      Join(options.reports.empty() ? ReportNames(/*defaults_only=*/true) : options.reports, ",");
-  std::vector<const Report*> reports;
-  for (const std::string_view name : SplitList(wanted, ", ")) {
-    const auto found = std::find_if(Reports().begin(), Reports().end(),
-                                    [&](const Report& report) { return report.name == name; });
-    if (found == Reports().end()) {
-      return absl::InvalidArgumentError("there is no report '" + std::string(name) +
-                                        "'. The reports are: " + Join(ReportNames(), ", ") + ".");
-    }
-    reports.push_back(&*found);
+absl::Status Translate(Options& options) {
+  const auto lacks = [](const std::string& what, const std::string& instead) {
+    return absl::InvalidArgumentError("Kernelight lacks Nsight Systems' " + what + ". " + instead);
+  };
+  // In `--force-export true` the value arrives among the files.
+  if (options.force || options.force_export) {
+    std::erase(options.files, "true");
+    if (std::erase(options.files, "false") > 0) options.force = false;
   }
-  const absl::StatusOr<Trace> trace = options.Load();
+  if (!options.filter_time.empty()) options.window = WindowOf(options.filter_time);
+  if (options.format.empty()) options.format = options.writes_files() ? "csv" : "table";
+  if (options.format == "column") options.format = "table";
+  if (options.format == "tsv" || options.format == "hdoc" || options.format == "htable" ||
+      options.format.find_first_of(",:") != std::string::npos) {
+    return lacks("--format " + options.format, "Name one of column, csv or json.");
+  }
+  if (options.output.starts_with('@') || options.output.find(',') != std::string::npos) {
+    return lacks("--output to a command or a list", "Name one base for the files, or use a pipe.");
+  }
+  if (!std::set<std::string>{"", "ns", "nsec", "nanoseconds"}.contains(options.time_unit)) {
+    return lacks("--timeunit " + options.time_unit, "CSV and JSON are in nanoseconds.");
+  }
+  if (!options.lacking.empty()) {
+    return lacks("--sqlite and --report-dir", "`kernelight export --to sqlite` writes the tables.");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status WriteFiles(const Options& options, const std::vector<ReportRequest>& requests,
+                        const std::vector<Table>& tables) {
+  const std::string base =
+      options.output == "."
+          ? std::filesystem::path(options.files.front()).replace_extension().string()
+          : options.output;
+  std::vector<std::string> paths;
+  for (const ReportRequest& request : requests) {
+    paths.push_back(base + "_" + request.Name() + "." +
+                    (options.is_table() ? "txt" : options.format));
+    if (std::error_code ignored; !options.force && std::filesystem::exists(paths.back(), ignored)) {
+      return absl::AlreadyExistsError(paths.back() +
+                                      " exists. --force-overwrite=true replaces it.");
+    }
+  }
+  for (size_t i = 0; i < tables.size(); ++i) {
+    std::ofstream file(paths[i], std::ios::binary);
+    if (file) options.Write({tables[i]}, Terminal{.width = 160}, file);
+    if (!file.flush()) {
+      return absl::UnavailableError("cannot write " + paths[i] + ": " + std::strerror(errno) +
+                                    ". Check its folder, or name another with -o.");
+    }
+    if (!options.quiet) Say("wrote " + paths[i]);
+  }
+  return absl::OkStatus();
+}
+
+void WarnIfNamesAreNotMangled(const Trace& trace) {
+  if (std::any_of(trace.kernels.begin(), trace.kernels.end(), [&](const Kernel& kernel) {
+        return trace.texts[kernel.name].find('(') != std::string::npos;
+      })) {
+    Warn(":mangled: imported kernels have only the names that they came with.");
+  }
+}
+
+Outcome Run(Options options) {
+  if (absl::Status status = Translate(options); !status.ok()) return status;
+  std::vector<ReportRequest> requests;
+  const std::string wanted = Join(options.reports, ",");
+  for (const std::string_view text : SplitList(wanted, ", ")) {
+    const absl::StatusOr<ReportRequest> request = ReportRequest::Parse(text);
+    if (!request.ok()) return request.status();
+    requests.push_back(*request);
+  }
+  absl::StatusOr<Trace> trace = options.Load();
   if (!trace.ok()) return trace.status();
+  const bool are_defaults = requests.empty();
+  if (are_defaults) {
+    for (const Report* report : DefaultReports(*trace, options.is_table())) {
+      requests.push_back({report});
+    }
+  }
   std::vector<Table> tables;
-  tables.reserve(reports.size());
-  for (const Report* report : reports) tables.push_back(report->Run(*trace));
-  return options.Print(tables);
+  for (const ReportRequest& request : requests) {
+    if (request.kernel_names == "mangled") WarnIfNamesAreNotMangled(*trace);
+    Table table = request.Run(*trace, {options.is_table(), options.all, !options.kernel.empty()});
+    // A JSON object cannot hold one key twice.
+    if (std::any_of(tables.begin(), tables.end(),
+                    [&](const Table& earlier) { return earlier.name == table.name; })) {
+      table.name = request.Name();
+    }
+    // The terminal has the reason under the empty table.
+    const std::optional<std::string> reason = request.report->WhyEmpty(*trace);
+    if (reason && table.rows.empty() && (!are_defaults || !options.is_table())) {
+      table.notes.clear();
+      Warn(table.name + " is empty: " + *reason);
+    }
+    tables.push_back(std::move(table));
+  }
+  if (!options.writes_files()) return options.Print(tables);
+  if (absl::Status status = WriteFiles(options, requests, tables); !status.ok()) return status;
+  return 0;
+}
+
+std::vector<Flag> FlagsOf(Options& options) {
+  std::vector<Flag> flags = options.FlagsWith(
+      {{"-r,--report", "A,B",
+        "Which reports; add :base or :mangled for other kernel names: " + Join(ReportNames(), ", "),
+        &options.reports},
+       {"--all", "", "Show every row of the tree of NVTX ranges", &options.all},
+       {"-o,--output", "BASE",
+        "Write each report to BASE_REPORT.csv, or .json or .txt; . is the trace's own name",
+        &options.output},
+       {"--force-overwrite", "", "Replace those files if they exist", &options.force},
+       {"-q,--quiet", "", "Do not name the files written", &options.quiet}});
+  for (Flag& flag : flags) {
+    if (flag.names == "--nvtx") flag.names = "--nvtx,--filter-nvtx";
+    if (flag.names == "--format") {
+      flag = {"-f,--format", "FORMAT", "table or column (the default), csv or json", flag.target};
+    }
+  }
+  flags.insert(flags.end(),
+               {{"--filter-time", "FROM/TO", "--time as in nsys: nanoseconds by default",
+                 &options.filter_time},
+                {"--force-export", "", "As in nsys, with no effect: nothing is cached",
+                 &options.force_export},
+                {"--timeunit", "ns", "As in nsys, but only nanoseconds", &options.time_unit},
+                {"--sqlite,--report-dir", "X", "Only in nsys", &options.lacking}});
+  return flags;
 }
 
 }  // namespace
 
 Command StatsCommand() {
   const auto options = std::make_shared<Options>();
+  options->format.clear();  // Its default depends on -o.
   return {.name = "stats",
           .usage = "FILE... [OPTIONS]",
           .summary = "Sum up kernels, copies, CUDA calls and NVTX ranges",
-          .flags = options->FlagsWith(
-              {{"-r,--report", "A,B",
-                "Which reports; the first five by default: " + Join(ReportNames(), ", "),
-                &options->reports}}),
-          .examples = {"stats app.klt", "stats app.klt -r cuda_gpu_kern_sum --format csv",
-                       "stats app.klt --nvtx step/3"},
+          .flags = FlagsOf(*options),
+          .examples = {"stats app.klt", "stats app.klt -r cuda_gpu_kern_sum:base -f csv",
+                       "stats app.klt --nvtx step/3 -r nvtx_tree --all"},
           .run = [options] { return Run(*options); }};
 }
 

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "viewer_cli/analysis/event_list.h"
+#include "viewer_cli/analysis/processes.h"
 #include "viewer_cli/commands/reading.h"
 #include "viewer_cli/render/timeline_picture.h"
 
@@ -18,14 +19,11 @@ struct Options : Reading {
 };
 
 Outcome Run(const Options& options) {
-  const absl::StatusOr<Trace> trace = options.Load();
+  const bool lists = options.list || !options.is_table();
+  const absl::StatusOr<Trace> trace = lists ? options.Load() : options.LoadEvents();
   if (!trace.ok()) return trace.status();
-  if (options.list || !options.is_table()) return options.Print({EventList(*trace)});
-  if (trace->work.empty() && trace->calls.empty() && trace->ranges.empty()) {
-    return absl::NotFoundError(
-        "there are no events to draw. `kernelight info` shows what the trace holds and how long it "
-        "is.");
-  }
+  if (const std::optional<std::string> caveat = ClockCaveat(*trace)) Warn(*caveat);
+  if (lists) return options.Print({EventList(*trace)});
   DrawTimeline(BuildTimeline(*trace, !options.no_fold), Terminal::Of(STDOUT_FILENO), std::cout);
   return 0;
 }
@@ -40,7 +38,8 @@ Command TimelineCommand() {
       .summary = "Draw threads, NVTX ranges and GPU streams on a time axis",
       .flags = options->FlagsWith(
           {{"--list", "", "List the events in order instead, as CSV and JSON do", &options->list},
-           {"--no-fold", "", "Draw CUDA's start-up and the profiler's own time to scale",
+           {"--no-fold", "",
+            "Draw CUDA's start-up, the profiler's own time and unrecorded time to scale",
             &options->no_fold}}),
       .examples = {"timeline app.klt", "timeline app.klt --nvtx 'Kernel Execution'",
                    "timeline app.klt --time 250ms:252ms --list"},

@@ -9,6 +9,7 @@
 #include <nlohmann/json.hpp>
 
 #include "proto/kernel_name.h"
+#include "proto/text.h"
 #include "viewer_cli/render/tables.h"
 
 namespace klt::viewer {
@@ -46,6 +47,7 @@ std::string CsvText(const std::string& text) {
 std::string CsvField(const Cell& cell, const Column& column, Texts& texts) {
   if (const auto* text = std::get_if<std::string>(&cell))
     return CsvText(texts.Of(*text, column.kind));
+  if (const auto* list = std::get_if<TextList>(&cell)) return CsvText(Join(*list, " > "));
   if (std::holds_alternative<std::monostate>(cell)) return "";
   const auto* whole = std::get_if<int64_t>(&cell);
   if (whole != nullptr && column.kind != Kind::kBytes) return std::to_string(*whole);
@@ -63,6 +65,11 @@ std::string JsonText(const std::string& text) {
 std::string JsonValue(const Cell& cell, const Column& column, Texts& texts) {
   if (const auto* text = std::get_if<std::string>(&cell))
     return JsonText(texts.Of(*text, column.kind));
+  if (const auto* list = std::get_if<TextList>(&cell)) {
+    TextList items;
+    for (const std::string& item : *list) items.push_back(JsonText(item));
+    return "[" + Join(items, ", ") + "]";
+  }
   if (const auto* whole = std::get_if<int64_t>(&cell)) return std::to_string(*whole);
   const auto* value = std::get_if<double>(&cell);
   return value != nullptr && std::isfinite(*value) ? ExactNumber(*value) : "null";

@@ -17,6 +17,7 @@ constexpr size_t kComfortableNameWidth = 48;
 constexpr size_t kMinimumNameWidth = 20;
 constexpr size_t kNarrowestProse = 36;
 constexpr size_t kUnlimited = 100'000;
+constexpr const char* kMissing = "-";
 
 bool IsKernel(Kind kind) { return kind == Kind::kKernel || kind == Kind::kSignature; }
 bool IsName(Kind kind) { return kind == Kind::kName || IsKernel(kind); }
@@ -25,7 +26,8 @@ std::string CellText(const Cell& cell, Kind kind) {
   if (const auto* text = std::get_if<std::string>(&cell)) {
     return IsKernel(kind) ? *text : Printable(*text);
   }
-  if (std::holds_alternative<std::monostate>(cell)) return "-";
+  if (const auto* list = std::get_if<TextList>(&cell)) return Printable(Join(*list, " > "));
+  if (std::holds_alternative<std::monostate>(cell)) return kMissing;
   const auto* whole = std::get_if<int64_t>(&cell);
   const double value = whole != nullptr ? static_cast<double>(*whole) : std::get<double>(cell);
   switch (kind) {
@@ -168,7 +170,7 @@ void WriteRecords(const std::vector<TextColumn>& columns, const Terminal& termin
   for (size_t row = 0; row < columns.front().cells.size(); ++row) {
     if (row > 0) out << '\n';
     for (const TextColumn& text : columns) {
-      if (text.cells[row].empty()) continue;
+      if (text.cells[row].empty() || text.cells[row] == kMissing) continue;
       std::string title = text.column.title;
       for (const std::string& line : Wrap(text.cells[row], terminal.width - indent)) {
         out << terminal.Dim(PadRight(std::exchange(title, ""), indent)) << line << '\n';

@@ -27,11 +27,13 @@ struct Look {
 // By BarKind.
 constexpr auto kLooks = std::to_array<Look>({{"█", "▖", "32", "kernel"},
                                              {"▓", "▖", "92", "replayed kernel"},
+                                             {"▚", "▖", "32", "CUDA graph"},
                                              {"▒", "░", "34", "copy or memset"},
                                              {"━", "╹", "33", "CUDA call"},
                                              {"┼", "│", "36", "NVTX range"},
                                              {"◆", "◆", "35", "NVTX mark"},
-                                             {"╳", "╳", "31", "profiler"}});
+                                             {"╳", "╳", "31", "profiler"},
+                                             {"·", "·", "2", "not recorded"}});
 
 const Look& LookOf(BarKind kind) { return kLooks[static_cast<size_t>(kind)]; }
 
@@ -83,9 +85,17 @@ class LanePainter {
   LanePainter(const Timeline& timeline, const TimeAxis& axis)
       : timeline_(timeline), axis_(axis), row_(axis.cells()) {}
 
-  Row Paint(const Lane& lane) && {
+  Row Paint(const Lane& lane, const std::vector<Interval>& unrecorded) && {
     Shade(lane);
     for (const Run& run : Runs(lane)) Label(run);
+    // A blank would read as idle.
+    const Look& look = LookOf(BarKind::kUnrecorded);
+    for (const Interval time : unrecorded) {
+      for (auto cell = static_cast<size_t>(std::lround(axis_.PositionOf(time.start_ns)));
+           static_cast<double>(cell) + 0.5 < axis_.PositionOf(time.end_ns); ++cell) {
+        if (row_.IsBlank(cell)) row_.Set(cell, look.busy, look.colour);
+      }
+    }
     return std::move(row_);
   }
 
@@ -194,7 +204,8 @@ std::vector<std::string> Footnotes(const Timeline& timeline) {
   std::vector<std::string> folded;
   for (const auto& [ns, what] :
        {std::pair(timeline.folded_startup_ns, "CUDA start-up"),
-        std::pair(timeline.folded_profiler_ns, "the profiler's own time")}) {
+        std::pair(timeline.folded_profiler_ns, "the profiler's own time"),
+        std::pair(timeline.folded_unrecorded_ns, "time that was not recorded")}) {
     if (ns > 0) folded.push_back(DurationText(static_cast<double>(ns)) + " of " + what);
   }
   if (!folded.empty()) {
@@ -230,6 +241,7 @@ void DrawTimeline(const Timeline& timeline, const Terminal& terminal, std::ostre
   size_t margin = 0;
   std::set<BarKind> kinds;
   for (const LaneGroup& group : timeline.groups) {
+    if (!group.unrecorded.empty()) kinds.insert(BarKind::kUnrecorded);
     for (const Lane& lane : group.lanes) {
       margin = std::max(margin, kIndent + lane.label.size() + 1);
       for (const Bar& bar : lane.bars) kinds.insert(bar.kind);
@@ -248,7 +260,7 @@ void DrawTimeline(const Timeline& timeline, const Terminal& terminal, std::ostre
   for (const LaneGroup& group : timeline.groups) {
     out << terminal.Bold(Truncate(Printable(Trim(group.heading)), terminal.width)) << '\n';
     for (const Lane& lane : group.lanes)
-      write_row(lane.label, LanePainter(timeline, axis).Paint(lane));
+      write_row(lane.label, LanePainter(timeline, axis).Paint(lane, group.unrecorded));
   }
   out << '\n';
   WriteLegend(kinds, terminal, out);

@@ -12,11 +12,16 @@ namespace klt::viewer {
 
 // What the reading commands narrow a trace to. An event must pass every part that is set.
 struct Filter {
-  std::string kernel{};              // As `record -k`. Keeps those kernels and their launch calls.
-  std::string range{};               // NAME, or NAME/N for its N-th instance, from 0.
+  std::string kernel{};  // As `record -k`. Keeps those kernels and their launch calls.
+  std::string range{};   // NAME[@DOMAIN], and /N for each process's N-th instance, from 0.
   std::optional<Interval> window{};  // Keeps, whole, the events that touch it.
   std::optional<uint32_t> pid{};
   std::optional<uint32_t> device{};
+  std::optional<uint32_t> rank{};
+
+  bool Keeps(const Process& process) const {
+    return (!pid || *pid == process.info.pid) && (!rank || rank == process.rank);
+  }
 };
 
 // The loader drops most of what fails the filter as it reads. This does the part that needs the

@@ -1,0 +1,28 @@
+// A report as `stats -r` names it, with Nsight Systems' arguments: cuda_gpu_kern_sum:base.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "viewer_cli/analysis/reports.h"
+
+namespace klt::viewer {
+
+std::vector<std::string> ReportNames();
+
+struct ReportRequest {
+  const Report* report = nullptr;
+  std::string kernel_names{};  // Empty, "base" or "mangled".
+
+  static absl::StatusOr<ReportRequest> Parse(std::string_view text);
+
+  // "cuda_gpu_kern_sum_base", for a file or a JSON key.
+  std::string Name() const;
+  // Kernels are renamed while it runs, since their names decide which share a row.
+  Table Run(Trace& trace, const ReportOptions& options) const;
+};
+
+}  // namespace klt::viewer

@@ -1,0 +1,19 @@
+// The names that PyTorch gives to the ranges of its operators.
+#pragma once
+
+#include <string_view>
+
+namespace klt::viewer {
+
+// Starts the range around each node of the backward pass.
+inline constexpr std::string_view kAutogradPrefix = "autograd::engine::evaluate_function: ";
+
+// Without what emit_nvtx appends to tell one call from the next: "aten::mm" of
+// "aten::mm, seq = 7, op_id = 31, sizes = [[8, 4], [4, 2]]". Any other name stays whole.
+std::string_view WithoutCallSuffix(std::string_view name);
+
+inline bool IsOperator(std::string_view name) {
+  return name.starts_with("aten::") || name.starts_with(kAutogradPrefix);
+}
+
+}  // namespace klt::viewer
