@@ -311,16 +311,23 @@ TEST_F(Diagnose, WithoutCallsIdleTimeHasNoCause) {
   EXPECT_THAT(diagnosis["notes"].dump(), HasSubstr("needless_sync and allocation_in_loop cannot"));
 }
 
-TEST_F(Diagnose, GapsInsideAGraphAreNotTheLaunches) {
-  const Json diagnosis = OfSynthetic([](Program& p) {
-    const uint64_t launch = p.Call("cudaGraphLaunch", 0, 10);
-    for (int64_t node = 1; node < 1000; ++node) {
-      KernelEvent kernel = Launch("k", Program::Us(10 * node, 10 * node + 2), launch);
-      kernel.work.graph_node = node;
-      p.builder().Add(kernel);
-    }
-  });
-  EXPECT_THAT(RulesOf(diagnosis), IsEmpty());
+TEST_F(Diagnose, OnlySmallGraphsAreLaunchBound) {
+  const auto run = [&](int nodes) {
+    return OfSynthetic([&](Program& p) {
+      int64_t now = 0;
+      for (int graph = 0; graph < 100; ++graph) {
+        const uint64_t launch = p.Call("cudaGraphLaunch", now, now + 100);
+        now += 100;
+        for (int node = 1; node <= nodes; ++node, now += 5) {
+          KernelEvent kernel = Launch("k", Program::Us(now, now + 2), launch);
+          kernel.work.graph_node = node;
+          p.builder().Add(kernel);
+        }
+      }
+    });
+  };
+  EXPECT_EQ(SavingsOf(run(4)), (Times{{"launch_bound", 99 * 102}}));
+  EXPECT_THAT(RulesOf(run(50)), IsEmpty());
 }
 
 TEST_F(Diagnose, EachGpuHasItsOwnBreakdown) {
@@ -412,9 +419,10 @@ TEST_F(Diagnose, ImportedTraces) {
   EXPECT_THAT(RulesOf(job), Contains("straggler_rank"));
   EXPECT_GT(PartsOf(job)["communication"], 300'000);
   EXPECT_EQ(PartsOf(job)["warm_up"], 0);  // They were captured in the middle of a run.
-  // Its baseline writes a checkpoint while the GPU waits.
   Out("import \"$data\"/nsys/power_iteration.sqlite -o power.klt");
-  EXPECT_THAT(RulesOf(Of("power.klt")), ElementsAre("gpu_idle"));
+  const Json power = Of("power.klt");
+  ASSERT_THAT(RulesOf(power), ElementsAre("gpu_idle"));
+  EXPECT_THAT(power["findings"][0]["evidence"], HasSubstr("'IO #'"));
 }
 
 }  // namespace

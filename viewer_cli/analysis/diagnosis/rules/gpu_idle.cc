@@ -1,4 +1,5 @@
 // Long stretches of CPU work, between kernels, in which the GPU has nothing to do.
+#include <absl/strings/ascii.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_format.h>
 
@@ -9,6 +10,19 @@
 
 namespace klt::viewer::diagnosis {
 namespace {
+
+// "load 7" and "load 8" are both "load #".
+std::string WithoutNumbers(const std::string& name) {
+  std::string folded;
+  for (const char letter : name) {
+    if (!absl::ascii_isdigit(letter)) {
+      folded += letter;
+    } else if (!folded.ends_with('#')) {
+      folded += '#';
+    }
+  }
+  return folded;
+}
 
 // A sentence on the NVTX range that most of the idle time lies in, if there is one.
 std::string RangeAtFault(const Case& c, const std::vector<const Gap*>& gaps, int64_t idle_ns) {
@@ -31,6 +45,10 @@ std::string RangeAtFault(const Case& c, const std::vector<const Gap*>& gaps, int
     if (innermost[i] != nullptr) by_name[RangeName(c.trace, *innermost[i])] += gaps[i]->host_ns();
   }
   if (by_name.empty()) return "";
+  if (by_name.size() > 1 && 2 * Largest(by_name).second < idle_ns) {
+    for (const auto& [name, time_ns] : std::exchange(by_name, {}))
+      by_name[WithoutNumbers(name)] += time_ns;
+  }
   const auto& [name, inside_ns] = Largest(by_name);
   if (4 * inside_ns < idle_ns) return "";
   return absl::StrCat(" Gaps in the NVTX range '", name, "' make up ",

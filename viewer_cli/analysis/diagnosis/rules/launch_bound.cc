@@ -9,6 +9,14 @@ namespace {
 
 constexpr int64_t kFewestLaunches = 20;
 
+// A large graph's launch is slow because its nodes are traced, and merging graphs would not help.
+bool StartsSmallGraph(const Lane& lane, size_t first) {
+  constexpr size_t kMostNodes = 16;
+  const Call* call = lane.items[first].call;
+  return (first == 0 || lane.items[first - 1].call != call) &&
+         (first + kMostNodes >= lane.items.size() || lane.items[first + kMostNodes].call != call);
+}
+
 // The nodes of a graph, and a graph that was queued in time, do not wait for the CPU.
 bool IsLateLaunch(const Case& c, const Gap& gap) {
   const Item* item = c.lane.After(gap);
@@ -16,9 +24,8 @@ bool IsLateLaunch(const Case& c, const Gap& gap) {
   if (item->work->graph_node == 0 && !c.trace.IsWholeGraph(*item->work)) {
     return !item->is_host_copy();
   }
-  const Item* before = c.lane.Before(gap);
   return item->call != nullptr && item->call->time.end_ns > gap.time.start_ns &&
-         (before == nullptr || before->call != item->call);
+         StartsSmallGraph(c.lane, gap.next);
 }
 
 }  // namespace
