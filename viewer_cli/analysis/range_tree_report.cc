@@ -19,7 +19,8 @@ constexpr size_t kTerminalNodes = 40;
 constexpr size_t kTopNodesAlwaysShown = 8;
 constexpr size_t kTerminalDepth = 10;
 // Numbered ranges, such as "step 17", would take every row. Beyond these only a large one is shown.
-constexpr size_t kTerminalSiblings = 16;
+constexpr size_t kTerminalSiblings = 8;
+constexpr size_t kTerminalOperators = 16;
 constexpr double kLargeShare = 0.05;
 constexpr double kTrifle = 0.005;  // Of all wall time, and of all GPU time.
 // Without a bound, the paths of a deep chain would grow with the square of its length.
@@ -156,7 +157,8 @@ class TreeTable {
   }
 
   bool IsWorthARow(uint32_t node, size_t place_among_siblings) const {
-    return place_among_siblings < kTerminalSiblings || Weight(node) >= kLargeShare;
+    const size_t places = IsOperator(nodes_[node].name) ? kTerminalOperators : kTerminalSiblings;
+    return place_among_siblings < places || Weight(node) >= kLargeShare;
   }
 
   // The weightiest first. An operator stays closed: inside are only its other names.

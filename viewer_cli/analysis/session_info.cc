@@ -16,30 +16,36 @@ Column Field(const std::string& title, const std::string& key, Kind kind = Kind:
   return {title, key, key, kind};
 }
 
-Table ProcessTable() {
-  return {.name = "processes",
-          .title = "Processes",
-          .columns = {Field("Command", "command"),
-                      Field("PID", "pid", Kind::kId),
-                      Field("Parent PID", "parent_pid", Kind::kId),
-                      Field("Host", "host"),
-                      Field("Options", "options"),
-                      Field("Environment", "environment"),
-                      Field("Start", "start_ns", Kind::kDuration),
-                      Field("Duration", "duration_ns", Kind::kDuration),
-                      Field("State", "state"),
-                      Field("Kernels", "kernels", Kind::kNumber),
-                      Field("With counters", "kernels_with_counters", Kind::kNumber),
-                      Field("Copies, memsets", "transfers", Kind::kNumber),
-                      Field("Synchronisations", "syncs", Kind::kNumber),
-                      Field("CUDA calls", "calls", Kind::kNumber),
-                      Field("Ended NVTX ranges", "ranges", Kind::kNumber),
-                      Field("Driver's CUDA", "driver_version"),
-                      Field("CUPTI", "cupti_version"),
-                      Field("Written by", "producer"),
-                      Field("Format", "format_version"),
-                      Field("Rank", "rank", Kind::kId)},
-          .is_list_of_records = true};
+Table ProcessTable(const Trace& trace) {
+  // An outline counts the rows of kernels, among which whole graphs are stored.
+  const bool has_whole_graphs =
+      std::any_of(trace.processes.begin(), trace.processes.end(), [](const Process& process) {
+        return process.info.options.find("--cuda-graph-trace=graph") != std::string::npos;
+      });
+  return {
+      .name = "processes",
+      .title = "Processes",
+      .columns = {Field("Command", "command"),
+                  Field("PID", "pid", Kind::kId),
+                  Field("Parent PID", "parent_pid", Kind::kId),
+                  Field("Host", "host"),
+                  Field("Options", "options"),
+                  Field("Environment", "environment"),
+                  Field("Start", "start_ns", Kind::kDuration),
+                  Field("Duration", "duration_ns", Kind::kDuration),
+                  Field("State", "state"),
+                  Field(has_whole_graphs ? "Kernels, graphs" : "Kernels", "kernels", Kind::kNumber),
+                  Field("With counters", "kernels_with_counters", Kind::kNumber),
+                  Field("Copies, memsets", "transfers", Kind::kNumber),
+                  Field("Synchronisations", "syncs", Kind::kNumber),
+                  Field("CUDA calls", "calls", Kind::kNumber),
+                  Field("Ended NVTX ranges", "ranges", Kind::kNumber),
+                  Field("Driver's CUDA", "driver_version"),
+                  Field("CUPTI", "cupti_version"),
+                  Field("Written by", "producer"),
+                  Field("Format", "format_version"),
+                  Field("Rank", "rank", Kind::kId)},
+      .is_list_of_records = true};
 }
 
 std::vector<Cell> ProcessRow(const Process& process) {
@@ -134,7 +140,7 @@ std::vector<CountedLoss> LossesOf(const Process& process) {
 }  // namespace
 
 std::vector<Table> SessionInfo(const Trace& trace, const Filter& filter) {
-  Table processes = ProcessTable();
+  Table processes = ProcessTable(trace);
   Table devices = DeviceTable();
   Table losses{.name = "losses",
                .title = "Losses",
