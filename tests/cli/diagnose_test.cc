@@ -412,9 +412,8 @@ TEST_F(Diagnose, ImportedTraces) {
   setup_ = "data=$SOURCE/../shared/data";
   if (box_.Run(setup_ + "; test -d \"$data\"").status != 0)
     GTEST_SKIP() << "../shared/data is absent";
-  for (const std::string rank : {"rank0", "rank1"}) {
-    Out("import \"$data\"/kineto/" + rank + ".json.gz -o " + rank + ".klt");
-  }
+  Out("import \"$data\"/kineto/rank0.json.gz -o rank0.klt");
+  Out("import \"$data\"/kineto/rank1.json.gz -o rank1.klt");
   const Json job = Of("rank0.klt rank1.klt");
   EXPECT_THAT(RulesOf(job), Contains("straggler_rank"));
   EXPECT_GT(PartsOf(job)["communication"], 300'000);

@@ -9,7 +9,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from tools import KERNELIGHT, PREFIX, ROOT, VECTOR_ADD, Row, Word, record, run
+from tools import KERNELIGHT, MATMUL, PREFIX, ROOT, VECTOR_ADD, Row, Word, record, run
 
 STALLS = PREFIX / "bin/stalls"
 RULES = [
@@ -67,6 +67,17 @@ class Diagnose(unittest.TestCase):
                 # Two runs on a noisy host, so only the order of magnitude is checked.
                 self.assertLess(estimate, 2 * (before - after))
                 self.assertGreater(estimate, (before - after) / 3)
+
+    def test_without_calls_the_gpu_work_still_tells(self) -> None:
+        for rule in ("launch_bound", "pageable_copy"):
+            record(self.trace, "--trace", "gpu", "--", STALLS, "--variant", rule)
+            self.assertIn(rule, self.findings())
+
+    def test_a_finding_names_its_source_line(self) -> None:
+        record(self.trace, "--call-stack", "--", MATMUL, "--size", "32", "--repeat", "2000")
+        source = self.findings()["launch_bound"]["source"]
+        lines = (ROOT / "workloads" / Path(source["file"]).name).read_text().splitlines()
+        self.assertIn("<<<", lines[source["line"] - 1])
 
     def test_only_the_large_vector_add_has_pageable_copies(self) -> None:
         record(self.trace, "--", VECTOR_ADD, "--variant", "large")

@@ -50,10 +50,7 @@ std::optional<Claim> AllocationInLoop(Case& c) {
     if (time_ns == 0 || (role != Role::kAllocate && role != Role::kRelease)) continue;
     (role == Role::kAllocate ? allocations : releases).Add(*call);
     // The first may hold CUDA's start-up.
-    if (role == Role::kAllocate && allocations.count > 1) {
-      time_by_name[call->name] += time_ns;
-      c.Blame(*call, time_ns);
-    }
+    if (role == Role::kAllocate && allocations.count > 1) time_by_name[call->name] += time_ns;
   }
   if (!Recurs(c.lane, allocations, releases)) return std::nullopt;
 

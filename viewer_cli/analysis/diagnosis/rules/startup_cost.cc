@@ -13,9 +13,6 @@ std::optional<Claim> RepeatedStartup(Case& c) {
   for (const Item& item : c.lane.items)
     contexts.insert(c.trace.streams[item.work->stream].key.context);
   if (contexts.size() < 2 || c.lane.restart_ns == 0) return std::nullopt;
-  for (const Call* call : c.calls.OfProcess(c.lane.process)) {
-    if (c.calls.RoleOf(*call) == Role::kEndContext) c.Blame(*call, call->time.duration_ns());
-  }
   return Claim{
       .saved_ns = c.lane.restart_ns,
       .evidence = absl::StrCat("The program used ", CountOf(contexts.size(), "context", "contexts"),
