@@ -6,6 +6,7 @@
 #include "proto/trace_paths.h"
 #include "tests/cli/fixture.h"
 #include "viewer_cli/trace/load.h"
+#include "viewer_cli/trace/sort_events.h"
 
 namespace klt::test {
 namespace {
@@ -102,6 +103,23 @@ TEST_F(Damage, LeftoverPartsOfTheSameRunAreRead) {
   EXPECT_EQ(Rows("stats synthetic.klt", "cuda_gpu_kern_sum").size(), 1);
   EXPECT_EQ(Rows("stats synthetic.klt", "cuda_gpu_kern_sum").at(0)["count"], kChunks + 1);
   EXPECT_THAT(Run("stats synthetic.klt").err, HasSubstr("left from another run"));
+}
+
+TEST(SortByStart, AgreesWithAStableSort) {
+  // Two long recordings that overlap throughout, with many ties, then events in no order.
+  std::vector<viewer::Sync> events;
+  for (uint64_t i = 0; i < 300'000; ++i) {
+    const auto start_ns = static_cast<int64_t>((i < 290'000 ? i : i * 7919) % 145'000 / 3);
+    events.push_back({{start_ns, start_ns + start_ns % 2 * static_cast<int64_t>(i / 145'000)}, i});
+  }
+  std::vector<viewer::Sync> expected = events;
+  std::stable_sort(expected.begin(), expected.end(), [](const auto& a, const auto& b) {
+    return std::pair(a.time.start_ns, -a.time.end_ns) < std::pair(b.time.start_ns, -b.time.end_ns);
+  });
+  viewer::SortByStart(events);
+  EXPECT_TRUE(
+      std::equal(events.begin(), events.end(), expected.begin(),
+                 [](const auto& a, const auto& b) { return a.correlation == b.correlation; }));
 }
 
 using UsersText = Cli;

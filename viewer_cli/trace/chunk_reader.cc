@@ -82,6 +82,9 @@ absl::Status NoWholeChunk(const std::string& path, ChunkScanner& scanner) {
       head.empty() ? " is empty. Record it again with `kernelight record`."
       : head.find(kChunkMarker) != std::string_view::npos
           ? " is cut or damaged before the end of its first chunk. Copy or record it again."
+      : head.starts_with("SQLite") || head.starts_with('{') || head.starts_with("\x1F\x8B")
+          ? " is not a Kernelight trace. If it is Nsight Systems' or PyTorch's, `kernelight "
+            "import` makes one from it."
           : " is not a Kernelight trace. `kernelight record -- PROGRAM` writes one (.klt).";
   return absl::DataLossError(path + reason);
 }
@@ -96,7 +99,7 @@ uint32_t MajorVersionOf(std::string_view chunk) {
 
 class FileReader {
  public:
-  explicit FileReader(const std::function<void(const pb::Chunk&)>& visit) : visit_(visit) {}
+  FileReader(bool skims, const SkimmedVisitor& visit) : skims_(skims), visit_(visit) {}
 
   absl::Status ReadWithParts(const std::string& path) {
     const std::vector<PartFile> parts = FindParts(path);
@@ -120,6 +123,17 @@ class FileReader {
   std::vector<std::string>& warnings() { return warnings_; }
 
  private:
+  // Into chunk_.
+  std::optional<SkimmedRows> Parse(std::string_view bytes) {
+    std::optional<SkimmedRows> skimmed = SkimmedRows{};
+    if (skims_) {
+      skimmed = SkimChunk(bytes, rest_);
+      bytes = rest_;
+    }
+    return chunk_.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) ? skimmed
+                                                                               : std::nullopt;
+  }
+
   absl::Status Read(const std::string& path) {
     std::error_code ignored;
     if (fs::exists(path, ignored) && !fs::is_regular_file(path, ignored)) {
@@ -137,13 +151,14 @@ class FileReader {
                                                      ", and this Kernelight reads ", kMajorVersion,
                                                      ". Read it with a newer Kernelight."));
       }
-      if (!chunk_.ParseFromArray(bytes->data(), static_cast<int>(bytes->size()))) {
+      const std::optional<SkimmedRows> skimmed = Parse(*bytes);
+      if (!skimmed) {
         warnings_.push_back(path + " has a chunk that does not parse; it was skipped");
         continue;
       }
       ++chunks;
       runs_.insert(chunk_.run_id());
-      visit_(chunk_);
+      visit_(chunk_, *skimmed);
     }
     if (chunks == 0) return NoWholeChunk(path, scanner);
     if (scanner.damaged_places() > 0) {
@@ -158,21 +173,34 @@ class FileReader {
     return absl::OkStatus();
   }
 
-  const std::function<void(const pb::Chunk&)>& visit_;
+  const bool skims_;
+  const SkimmedVisitor& visit_;
+  std::string rest_;
   pb::Chunk chunk_;  // Reused, so that its columns keep their memory.
   absl::flat_hash_set<uint64_t> runs_;
   std::vector<std::string> warnings_;
 };
 
-}  // namespace
-
-absl::StatusOr<std::vector<std::string>> ReadChunks(
-    const std::vector<std::string>& paths, const std::function<void(const pb::Chunk&)>& visit) {
-  FileReader reader(visit);
+absl::StatusOr<std::vector<std::string>> ReadAll(const std::vector<std::string>& paths, bool skims,
+                                                 const SkimmedVisitor& visit) {
+  FileReader reader(skims, visit);
   for (const std::string& path : paths) {
     if (absl::Status status = reader.ReadWithParts(path); !status.ok()) return status;
   }
   return std::move(reader.warnings());
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> ReadChunks(
+    const std::vector<std::string>& paths, const std::function<void(const pb::Chunk&)>& visit) {
+  return ReadAll(paths, /*skims=*/false,
+                 [&](const pb::Chunk& chunk, const SkimmedRows&) { visit(chunk); });
+}
+
+absl::StatusOr<std::vector<std::string>> SkimChunks(const std::vector<std::string>& paths,
+                                                    const SkimmedVisitor& visit) {
+  return ReadAll(paths, /*skims=*/true, visit);
 }
 
 }  // namespace klt::viewer

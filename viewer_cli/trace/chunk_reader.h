@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "viewer_cli/trace/chunk_skimming.h"
+
 namespace kernelight {
 class Chunk;
 }
@@ -21,5 +23,10 @@ namespace pb = ::kernelight;
 // and for a newer major version.
 absl::StatusOr<std::vector<std::string>> ReadChunks(
     const std::vector<std::string>& paths, const std::function<void(const pb::Chunk&)>& visit);
+
+// The same, but kernels and calls are only counted, and the chunks lack them.
+using SkimmedVisitor = std::function<void(const pb::Chunk&, const SkimmedRows&)>;
+absl::StatusOr<std::vector<std::string>> SkimChunks(const std::vector<std::string>& paths,
+                                                    const SkimmedVisitor& visit);
 
 }  // namespace klt::viewer

@@ -7,6 +7,7 @@
 
 #include "proto/metric_sets.h"
 #include "viewer_cli/trace/column_values.h"
+#include "viewer_cli/trace/sort_events.h"
 #include "viewer_cli/trace/windows.h"
 
 namespace klt::viewer {
@@ -24,16 +25,6 @@ int RowsOf(const Block& block) {
 template <typename Enum>
 Enum EnumOf(int value, bool (*is_known)(int)) {
   return static_cast<Enum>(is_known(value) ? value : 0);
-}
-
-template <typename Event>
-void SortByStart(std::vector<Event>& events) {
-  const auto earlier = [](const Event& a, const Event& b) {
-    return std::pair(a.time.start_ns, b.time.end_ns) < std::pair(b.time.start_ns, a.time.end_ns);
-  };
-  if (!std::is_sorted(events.begin(), events.end(), earlier)) {
-    std::stable_sort(events.begin(), events.end(), earlier);
-  }
 }
 
 }  // namespace
@@ -59,11 +50,14 @@ EventLoader::EventLoader(Outline& outline, const Filter& filter, Trace& trace)
 void EventLoader::Add(const pb::Chunk& chunk) {
   const std::optional<uint32_t> process = outline_.ProcessOf(chunk.recording_id());
   if (!process || (filter_.pid && *filter_.pid != trace_.processes[*process].info.pid)) return;
+  if (process_ != *process) {
+    recent_kernels_.Clear();
+    recent_texts_.Clear();
+  }
   process_ = *process;
   recording_ = &outline_.recording(process_);
   // Skips a second copy, and a chunk that was appended since the first pass.
   if (recording_->sequences.erase(chunk.sequence()) == 0) return;
-  chunk_kernels_.clear();
   for (const auto& block : chunk.kernels()) AddKernels(block);
   for (const auto& block : chunk.transfers()) AddTransfers(block);
   for (const auto& block : chunk.syncs()) AddSyncs(block);
@@ -264,9 +258,15 @@ void EventLoader::JoinReplays() {
     found->second.kernel_time = {span.time.end_ns - span.kernel_ns, span.time.end_ns};
   }
   for (GpuWork& item : trace_.work) {
-    const auto found = item.is_kernel ? replays.find(trace_.KeyOf(item)) : replays.end();
+    const auto found =
+        item.is_kernel && !replays.empty() ? replays.find(trace_.KeyOf(item)) : replays.end();
     if (found == replays.end()) continue;
     found->second.counters->kernel = item.detail;
+    // An imported replay has no span, and its launch has the time already.
+    if (!found->second.kernel_time && item.timing == Timing::kTraced &&
+        trace_.ValueOf(*found->second.counters, kDurationMetric) == item.time.duration_ns()) {
+      found->second.kernel_time = item.time;
+    }
     item.time = found->second.kernel_time.value_or(Interval{});
     item.timing = found->second.kernel_time ? Timing::kReplayed : Timing::kUntimed;
   }
@@ -320,17 +320,17 @@ uint32_t EventLoader::StreamOf(const pb::Stream& stream) {
 }
 
 uint32_t EventLoader::KernelOf(uint64_t id, uint64_t correlation) {
-  const auto code = recording_->code_variants.find(correlation);
-  const uint32_t variant = code != recording_->code_variants.end() ? code->second : 0;
-  const auto [entry, is_new] = chunk_kernels_.try_emplace({id, variant});
-  if (is_new) {
-    const auto found = recording_->kernels.find(id);
-    entry->second = InternKernel(found != recording_->kernels.end()
-                                     ? Kernel{TextOf(found->second.name_id), variant,
-                                              found->second.shape, found->second.whole_graph}
-                                     : Kernel{.name = outline_.LostText()});
-  }
-  return entry->second;
+  const auto& variants = recording_->code_variants;
+  const auto code = variants.empty() ? variants.end() : variants.find(correlation);
+  if (code != variants.end()) return InternKernel(id, code->second);
+  return recent_kernels_.Get(id, [&] { return InternKernel(id, /*variant=*/0); });
+}
+
+uint32_t EventLoader::InternKernel(uint64_t id, uint32_t variant) {
+  const auto found = recording_->kernels.find(id);
+  if (found == recording_->kernels.end()) return InternKernel({.name = outline_.LostText()});
+  return InternKernel(
+      {TextOf(found->second.name_id), variant, found->second.shape, found->second.whole_graph});
 }
 
 // shared_config_bytes is no part of the identity: CUPTI misreports it for a replayed launch.

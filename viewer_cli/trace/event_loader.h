@@ -11,6 +11,7 @@
 #include "proto/trace.pb.h"
 #include "viewer_cli/trace/context_loader.h"
 #include "viewer_cli/trace/filter.h"
+#include "viewer_cli/trace/id_cache.h"
 #include "viewer_cli/trace/outline.h"
 
 namespace klt::viewer {
@@ -45,10 +46,13 @@ class EventLoader {
   bool TouchesWindow(Interval time) const;
   bool WantsDevice(uint32_t device) const { return filter_.device.value_or(device) == device; }
 
-  uint32_t TextOf(uint64_t id) { return outline_.TextOf(*recording_, id); }
+  uint32_t TextOf(uint64_t id) {
+    return recent_texts_.Get(id, [&] { return outline_.TextOf(*recording_, id); });
+  }
   uint32_t ThreadOf(uint32_t id);
   uint32_t StreamOf(const pb::Stream& stream);
   uint32_t KernelOf(uint64_t id, uint64_t correlation);
+  uint32_t InternKernel(uint64_t id, uint32_t variant);
   uint32_t InternKernel(const Kernel& kernel);
 
   Outline& outline_;
@@ -60,7 +64,8 @@ class EventLoader {
   // Of the chunk in hand.
   uint32_t process_ = 0;
   Recording* recording_ = nullptr;
-  absl::flat_hash_map<std::pair<uint64_t, uint32_t>, uint32_t> chunk_kernels_;
+  IdCache recent_kernels_;
+  IdCache recent_texts_;
 
   absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint32_t> threads_;
   absl::flat_hash_map<std::array<uint32_t, 4>, uint32_t> streams_;

@@ -7,7 +7,8 @@ namespace klt::viewer {
 namespace {
 
 absl::Status ReadOutline(const std::vector<std::string>& paths, Outline& outline, Trace& trace) {
-  auto warnings = ReadChunks(paths, [&](const pb::Chunk& chunk) { outline.Add(chunk); });
+  auto warnings = SkimChunks(
+      paths, [&](const pb::Chunk& chunk, const SkimmedRows& rows) { outline.Add(chunk, rows); });
   if (!warnings.ok()) return warnings.status();
   trace.file_problems = *std::move(warnings);
   outline.Finish();
@@ -28,8 +29,10 @@ absl::StatusOr<Trace> LoadTrace(const std::vector<std::string>& paths, const Fil
   Outline outline(trace);
   if (absl::Status status = ReadOutline(paths, outline, trace); !status.ok()) return status;
   EventLoader events(outline, filter, trace);
-  const auto second_pass = ReadChunks(paths, [&](const pb::Chunk& chunk) { events.Add(chunk); });
+  auto second_pass = ReadChunks(paths, [&](const pb::Chunk& chunk) { events.Add(chunk); });
   if (!second_pass.ok()) return second_pass.status();
+  // It finds all that the first did, and columns that do not parse.
+  trace.file_problems = *std::move(second_pass);
   events.Finish();
   if (absl::Status status = FinishFiltering(filter, trace); !status.ok()) return status;
   return trace;

@@ -122,7 +122,7 @@ std::optional<uint32_t> Outline::ProcessOf(uint64_t recording_id) const {
   return found == processes_.end() ? std::nullopt : std::optional(found->second);
 }
 
-void Outline::Add(const pb::Chunk& chunk) {
+void Outline::Add(const pb::Chunk& chunk, const SkimmedRows& skimmed) {
   const auto [entry, is_new] = processes_.try_emplace(chunk.recording_id(), recordings_.size());
   if (is_new) {
     recordings_.push_back({.first_clock = {Plausible(chunk.clock().monotonic_ns()),
@@ -144,10 +144,12 @@ void Outline::Add(const pb::Chunk& chunk) {
   }
 
   EventCounts& counts = process.counts;
-  counts.kernels += CountRows(chunk.kernels(), recording.untimed_kernels);
+  counts.kernels += skimmed.kernels.all;
+  recording.untimed_kernels += skimmed.kernels.untimed;
+  counts.calls += skimmed.calls.all;
+  counts.untimed += skimmed.calls.untimed;
   counts.transfers += CountRows(chunk.transfers(), counts.untimed);
   counts.syncs += CountRows(chunk.syncs(), counts.untimed);
-  counts.calls += CountRows(chunk.calls(), counts.untimed);
   counts.ranges += CountRows(chunk.ranges(), counts.untimed);
   counts.allocations += CountRows(chunk.allocations(), counts.untimed);
   counts.counters += chunk.counters_size();
@@ -230,6 +232,7 @@ void Outline::Finish() {
     }
     origin_ns = std::min(origin_ns, info.start_ns + recording.shift_ns);
   }
+  trace_.origin_unix_ns = origin_ns;
   for (size_t i = 0; i < recordings_.size(); ++i) {
     Recording& recording = recordings_[i];
     Process& process = trace_.processes[i];

@@ -50,7 +50,8 @@ class Outline {
  public:
   explicit Outline(Trace& trace);
 
-  void Add(const pb::Chunk& chunk);
+  // Takes a chunk without its kernels and calls.
+  void Add(const pb::Chunk& chunk, const SkimmedRows& skimmed);
   // Puts all recordings on one clock.
   void Finish();
 

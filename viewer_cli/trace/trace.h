@@ -176,6 +176,7 @@ struct Trace {
   std::vector<Allocation> allocations{};
   std::vector<Counters> counters{};  // By process and launch.
 
+  int64_t origin_unix_ns = 0;  // The moment that is 0 here.
   bool is_filtered = false;
   std::optional<Interval> window{};          // What a time filter asked for.
   std::vector<std::string> file_problems{};  // Damage, and part files that were not read.
