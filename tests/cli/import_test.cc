@@ -5,6 +5,7 @@
 #include "proto/text.h"
 #include "tests/cli/fixture.h"
 #include "viewer_cli/render/terminal.h"
+#include "viewer_cli/trace/load.h"
 
 namespace klt::test {
 namespace {
@@ -113,12 +114,59 @@ TEST_F(Import, GivesWhatItCanAndSaysWhatIsAbsent) {
   EXPECT_EQ(KernelsAndTime("t.klt"), (std::pair<int, int64_t>(2, 35)));
 }
 
+TEST_F(Import, SaysWhyACaptureIsEmpty) {
+  MakeDatabase(R"(
+    CREATE TABLE StringIds(id, value);
+    CREATE TABLE DIAGNOSTIC_EVENT(severity, text);
+    INSERT INTO DIAGNOSTIC_EVENT VALUES (1, 'CUDA is traced.'), (2, 'CUDA never started.');)");
+  ExpectRefusal("import synthetic.sqlite -o t.klt", 1, "warned: CUDA never started.\n");
+  ExpectRefusal("stats synthetic.sqlite", 1, "kernelight import");
+}
+
+TEST_F(Import, CarriesRanksAndGraphs) {
+  MakeDatabase(R"(
+    CREATE TABLE StringIds(id, value); INSERT INTO StringIds VALUES (1, 'add');
+    CREATE TABLE META_DATA_CAPTURE(name, value);
+    INSERT INTO META_DATA_CAPTURE VALUES ('PROCESS_0:ENVIRONMENT_VARIABLE', 'TOKEN="secret"'),
+                                         ('PROCESS_0:ENVIRONMENT_VARIABLE', 'RANK="3"');
+    CREATE TABLE NVTX_EVENTS(start, end, eventType, text, globalTid);
+    INSERT INTO NVTX_EVENTS VALUES (0, 9, 59, 'capture', 5), (0, 9, 59, 'other thread', 6),
+                                   (15, 25, 59, 'instantiate', 5);
+    CREATE TABLE CUDA_GRAPH_NODE_EVENTS(start, globalTid, graphNodeId, originalGraphNodeId);
+    INSERT INTO CUDA_GRAPH_NODE_EVENTS VALUES (4, 5, 11, NULL), (20, 5, 22, NULL), (21, 5, 22, 11);
+    CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL(start, end, shortName, graphNodeId);
+    INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL VALUES (30, 40, 1, 22);
+    CREATE TABLE CUPTI_ACTIVITY_KIND_GRAPH_TRACE(start, end, graphId);
+    INSERT INTO CUPTI_ACTIVITY_KIND_GRAPH_TRACE VALUES (50, 350, 2);)");
+  Out("import synthetic.sqlite -o t.klt");
+  viewer::Trace trace = *viewer::LoadTrace({box_ / "t.klt"});
+  EXPECT_THAT(trace.processes.at(0).info.environment, ::testing::ElementsAre("RANK=3"));
+  const viewer::GraphNode node = trace.graph_nodes[trace.work.at(0).graph_node];
+  EXPECT_EQ(node.id, 22);
+  ASSERT_EQ(trace.scopes[node.scope].size(), 1);
+  EXPECT_EQ(trace.texts[trace.scopes[node.scope][0].name], "capture");
+  EXPECT_EQ(KernelsAndTime("t.klt"), (std::pair<int, int64_t>(1, 10)));
+  setup_ = "export COLUMNS=200";
+  EXPECT_THAT(Out("stats t.klt -r cuda_gpu_kern_sum"),
+              AllOf(HasSubstr("300 ns in 1 launch"), HasSubstr("[CUDA graph 2]")));
+
+  box_.Write("t.json", R"({"distributedInfo": {"rank": 2}, "traceEvents": [{"ph": "X",
+    "cat": "kernel", "name": "add", "ts": 1, "dur": 1, "args": {"graph node id": 4294967297}}]})");
+  Out("import -f t.json -o t.klt");
+  trace = *viewer::LoadTrace({box_ / "t.klt"});
+  EXPECT_EQ(trace.processes.at(0).rank, 2);
+  EXPECT_EQ(trace.graph_nodes[trace.work.at(0).graph_node].id, 4294967297);
+}
+
 TEST_F(Import, RefusesOtherFilesAndKeepsTheOldTrace) {
   MakeDatabase("CREATE TABLE notes(text); INSERT INTO notes VALUES (zeroblob(20000));");
   box_.Write("cut.json", std::string(kSyntheticEvents).substr(0, 200));
   box_.Write("cut.sqlite", box_.Read("synthetic.sqlite").substr(0, 6000));
   box_.Write("other.json", "{\"a\": 1}");
   box_.Write("deep.json", std::string(100'000, '['));
+  box_.Write("idle.json", "{\"traceEvents\": []}");
+  box_.Write("whole.json", kSyntheticEvents);
+  box_.Run("touch empty; gzip < whole.json | head -c 200 > cut.json.gz");
   box_.Write("notes.txt", "Notes.");
   box_.Write("r.nsys-rep", "Binary.");
   for (const auto& [file, words] :
@@ -126,6 +174,9 @@ TEST_F(Import, RefusesOtherFilesAndKeepsTheOldTrace) {
                                           {"cut.json", "is cut"},
                                           {"cut.sqlite", "is cut"},
                                           {"other.json", "neither"},
+                                          {"idle.json", "active step"},
+                                          {"empty", "is empty"},
+                                          {"cut.json.gz", "is cut"},
                                           {"deep.json", "neither"},
                                           {"notes.txt", "neither"},
                                           {"r.nsys-rep", "nsys export --type sqlite"},

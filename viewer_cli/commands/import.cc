@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <cerrno>
 #include <filesystem>
 #include <fstream>
@@ -22,11 +21,6 @@ struct Options {
 absl::Status Convert(const std::string& path, uint64_t run_id, std::ostream& out) {
   Imported imported;
   if (absl::Status status = Import(path, imported); !status.ok()) return status;
-  if (std::all_of(imported.processes.begin(), imported.processes.end(),
-                  [](const auto& entry) { return entry.second.is_empty(); })) {
-    return absl::FailedPreconditionError(
-        path + " has no CUDA or NVTX events. Check what the capture traced, and when.");
-  }
   const std::string lead = path + " has ";
   for (const std::string& absence : imported.absences) Warn(lead + absence);
   WriteImported(imported, run_id, out);

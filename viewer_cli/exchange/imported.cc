@@ -37,13 +37,25 @@ class ProcessWriter {
                  },
              .write = [&out](std::string_view chunk) { out << chunk; }}) {}
 
-  void Write(uint32_t pid, const ImportedProcess& process) {
-    Describe(pid, process);
+  void Write(const ImportedProcess& process) {
+    Describe(process);
     Add(process.kernels);
     Add(process.transfers);
     Add(process.syncs);
     Add(process.calls);
-    Add(process.ranges);
+    // Files list an outer range before an inner one of the same times, and we store it after.
+    Add(std::vector(process.ranges.rbegin(), process.ranges.rend()));
+    Add(process.spans);
+    for (AllocationEvent allocation : process.allocations) {
+      allocation.time_ns = OnOurClock(allocation.time_ns);
+      builder_.Add(allocation);
+    }
+    for (const GraphNodeEvent& node : process.graph_nodes) builder_.Add(node);
+    for (const CountersEvent& counters : process.counters) builder_.Add(counters);
+    for (const auto& [correlation, id] : process.call_stacks) {
+      const auto stack = imported_.stacks.find(id);
+      if (stack != imported_.stacks.end()) builder_.Add(CallStackEvent{correlation, stack->second});
+    }
     for (RangeEvent range : process.open_ranges) {
       const int64_t start_ns = OnOurClock(range.time.start_ns);
       range.time = {start_ns, std::max(start_ns, end_ns_)};
@@ -58,12 +70,17 @@ class ProcessWriter {
     return static_cast<int64_t>(static_cast<uint64_t>(time_ns) - imported_.origin_ns + kOriginNs);
   }
 
-  void Describe(uint32_t pid, const ImportedProcess& process) {
+  void Describe(const ImportedProcess& process) {
     Description& description = builder_.description();
     ProcessInfo info = process.info;
-    info.pid = pid;
     info.producer = imported_.producer;
-    info.start_ns = kOriginNs;
+    info.start_ns = process.life ? OnOurClock(process.life->start_ns) : kOriginNs;
+    if (process.life)
+      end_ns_ = std::clamp(OnOurClock(process.life->end_ns), end_ns_, 2 * kOriginNs);
+    info.has_windows = !process.windows.empty();
+    for (const Interval window : process.windows) {
+      description.SetWindow({OnOurClock(window.start_ns), OnOurClock(window.end_ns)});
+    }
     description.SetProcess(std::move(info));
     std::map<uint32_t, DeviceInfo> devices;
     for (const KernelEvent& kernel : process.kernels) devices[kernel.work.stream.device];
@@ -82,7 +99,8 @@ class ProcessWriter {
   void Add(const std::vector<Event>& events) {
     for (Event event : events) {
       Interval& time = TimeOf(event);
-      time = {OnOurClock(time.start_ns), OnOurClock(time.end_ns)};
+      time = time == kNoTime ? Interval{}
+                             : Interval{OnOurClock(time.start_ns), OnOurClock(time.end_ns)};
       end_ns_ = std::clamp(time.end_ns, end_ns_, 2 * kOriginNs);
       builder_.Add(event);
     }
@@ -104,6 +122,7 @@ absl::Status Import(const std::string& path, Imported& imported) {
         absl::StrCat("cannot read ", path, ": ", std::strerror(errno), ". Check the name."));
   }
   const std::string_view head(bytes.data(), file.gcount());
+  if (head.empty()) return absl::DataLossError(path + " is empty. Copy or export it again.");
   if (head.starts_with("SQLite format 3")) return ImportNsysSqlite(path, imported);
   if (head.find(kChunkMarker) != std::string_view::npos) {
     return absl::FailedPreconditionError(path +
@@ -114,12 +133,23 @@ absl::Status Import(const std::string& path, Imported& imported) {
                                          " is in Nsight Systems' own format. Run `nsys export "
                                          "--type sqlite` on it, and import the .sqlite file.");
   }
+  if (path.ends_with(".ncu-rep")) {
+    return absl::FailedPreconditionError(
+        path +
+        " is a report of Nsight Compute, which cannot be imported. `kernelight record --set basic` "
+        "takes counters.");
+  }
   return ImportPytorchJson(path, imported);
 }
 
+bool Imported::is_empty() const {
+  return std::all_of(processes.begin(), processes.end(),
+                     [](const auto& entry) { return entry.second.is_empty(); });
+}
+
 void WriteImported(const Imported& imported, uint64_t run_id, std::ostream& out) {
-  for (const auto& [pid, process] : imported.processes) {
-    if (!process.is_empty()) ProcessWriter(imported, run_id, out).Write(pid, process);
+  for (const auto& [id, process] : imported.processes) {
+    if (!process.is_empty()) ProcessWriter(imported, run_id, out).Write(process);
   }
 }
 

@@ -21,9 +21,14 @@ struct ImportedThread {
   std::optional<int32_t> priority{};
 };
 
+// Of GPU work that ran but was not timed.
+inline constexpr Interval kNoTime{INT64_MIN, INT64_MIN};
+
 // Times are the other tool's, in nanoseconds, and may be negative.
 struct ImportedProcess {
   ProcessInfo info{};
+  std::optional<Interval> life{};   // Else from the origin to its last event.
+  std::vector<Interval> windows{};  // None if it was recorded throughout.
   std::map<uint32_t, DeviceInfo> devices{};
   std::map<uint32_t, ImportedThread> threads{};
   std::vector<KernelEvent> kernels{};
@@ -32,6 +37,11 @@ struct ImportedProcess {
   std::vector<CallEvent> calls{};
   std::vector<RangeEvent> ranges{};
   std::vector<RangeEvent> open_ranges{};  // They end with the trace.
+  std::vector<SpanEvent> spans{};
+  std::vector<AllocationEvent> allocations{};
+  std::vector<GraphNodeEvent> graph_nodes{};
+  std::vector<CountersEvent> counters{};
+  std::vector<std::pair<uint64_t, int64_t>> call_stacks{};  // A correlation and its stack's id.
 
   bool is_empty() const {
     return kernels.empty() && transfers.empty() && calls.empty() && ranges.empty() &&
@@ -41,11 +51,14 @@ struct ImportedProcess {
 
 struct Imported {
   std::string producer{};
-  int64_t origin_ns = 0;                            // The time that becomes 0 on our axis.
-  int64_t origin_unix_ns = 0;                       // The same moment, for aligning files.
-  std::map<uint32_t, ImportedProcess> processes{};  // By pid.
-  std::vector<std::string> absences{};              // What the file lacks, one line each.
+  int64_t origin_ns = 0;                           // The time that becomes 0 on our axis.
+  int64_t origin_unix_ns = 0;                      // The same moment, for aligning files.
+  std::map<int64_t, ImportedProcess> processes{};  // By the file's id, as are these:
+  std::map<int64_t, ModuleInfo> modules{};
+  std::map<int64_t, std::vector<StackFrame>> stacks{};
+  std::vector<std::string> absences{};  // What the file lacks, one line each.
 
+  bool is_empty() const;
   // A copy that lives as long as this object, for the names in events.
   std::string_view Keep(const std::string& text) { return *texts_.insert(text).first; }
 
@@ -57,7 +70,7 @@ absl::Status ImportNsysSqlite(const std::string& path, Imported& imported);
 // Plain or gzipped.
 absl::Status ImportPytorchJson(const std::string& path, Imported& imported);
 
-// Tells the kind of file by its content.
+// Tells the kind of file by its content. All three fail for a file without events, and say why.
 absl::Status Import(const std::string& path, Imported& imported);
 
 void WriteImported(const Imported& imported, uint64_t run_id, std::ostream& out);

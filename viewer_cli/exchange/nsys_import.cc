@@ -1,32 +1,21 @@
+#include "viewer_cli/exchange/nsys_import.h"
+
 #include <absl/strings/str_cat.h>
 
 #include "proto/text.h"
-#include "viewer_cli/analysis/device_attributes.h"
-#include "viewer_cli/exchange/imported.h"
-#include "viewer_cli/exchange/sqlite_reader.h"
 
 namespace klt::viewer {
 namespace {
 
 using Row = SqliteReader::Row;
-
-// Values of NVTX_EVENTS.eventType.
-constexpr int64_t kMark = 34;
-constexpr int64_t kPushPop = 59;
-constexpr int64_t kStartEnd = 60;
-constexpr int64_t kDomainCreate = 75;
-
-// A global id is a machine, a process and a thread; the last two take 24 bits each.
-uint32_t PidOf(int64_t global_id) { return (global_id >> 24) & 0xFFFFFF; }
-uint32_t TidOf(int64_t global_id) { return global_id & 0xFFFFFF; }
-
-// Its kinds are ours less one, with "unknown" at the end.
-MemoryKind MemoryKindOf(std::optional<int64_t> kind) {
-  const bool is_known = kind && *kind >= 0 && *kind < static_cast<int>(MemoryKind::kManagedStatic);
-  return is_known ? static_cast<MemoryKind>(*kind + 1) : MemoryKind::kUnknown;
-}
+using nsys::MemoryKindOf;
+using nsys::TidOf;
 
 TransferKind CopyKindOf(int64_t kind) {
+  // Unified memory's migrations follow CUPTI's own kinds.
+  if (kind == 11) return TransferKind::kHostToDevice;
+  if (kind == 12) return TransferKind::kDeviceToHost;
+  if (kind == 13) return TransferKind::kDeviceToDevice;
   const bool is_known = kind >= 0 && kind <= static_cast<int>(TransferKind::kPeerToPeer);
   return is_known ? static_cast<TransferKind>(kind) : TransferKind::kUnknown;
 }
@@ -51,66 +40,95 @@ std::string_view CallName(std::string_view name) {
 
 StreamWork WorkOf(const Row& row) {
   return {.stream = {row.Small("deviceId"), row.Small("contextId"), row.Small("streamId")},
-          .time = {row["start"], row["end"]},
+          .time = row.Integer("start") ? Interval{row["start"], row["end"]} : kNoTime,
           .correlation = static_cast<uint64_t>(row["correlationId"]),
           .graph_node = static_cast<uint64_t>(row.Integer("graphNodeId").value_or(0))};
 }
 
-class Importer {
+class Importer : SqliteImport {
  public:
-  Importer(SqliteReader& file, Imported& imported) : file_(file), imported_(imported) {}
+  Importer(SqliteReader& reader, Imported& result) : SqliteImport{reader, result} {}
 
   // Returns false if the file has none of the tables of events.
   bool Run() {
-    ReadTable("StringIds", "names", [&](const Row& row) {
-      strings_[row["id"]] = imported_.Keep(row.Text("value").value_or(""));
+    file.ForEachRow("META_DATA_EXPORT", [&](const Row& row) {
+      if (row.Text("name") == "EXPORT_PRODUCT_NAME") is_ours_ = row.Text("value") == "Kernelight";
     });
-    ReadEvents("CUPTI_ACTIVITY_KIND_KERNEL", "kernels", &Importer::AddKernel);
-    ReadEvents("CUPTI_ACTIVITY_KIND_MEMCPY", "copies", &Importer::AddCopy);
-    ReadEvents("CUPTI_ACTIVITY_KIND_MEMSET", "memsets", &Importer::AddMemset);
+    imported.producer = is_ours_ ? "Kernelight's SQLite, imported" : "Nsight Systems, imported";
+    ReadTable("StringIds", "names", [&](const Row& row) {
+      strings[row["id"]] = imported.Keep(row.Text("value").value_or(""));
+    });
+    ReadWork("KERNEL", "kernels", &Importer::AddKernel);
+    ReadWork("MEMCPY", "copies", &Importer::AddCopy);
+    ReadWork("MEMSET", "memsets", &Importer::AddMemset);
+    if (file.HasTable("CUPTI_ACTIVITY_KIND_GRAPH_TRACE")) {
+      ReadWork("GRAPH_TRACE", "graph launches", &Importer::AddGraph);
+    }
     ReadEvents("CUPTI_ACTIVITY_KIND_RUNTIME", "CUDA calls", &Importer::AddCall);
-    file_.ForEachRow("NVTX_EVENTS", [&](const Row& row) {
-      if (row["eventType"] == kDomainCreate) domains_[DomainKey(row)] = NvtxText(row);
+    file.ForEachRow("NVTX_EVENTS", [&](const Row& row) {
+      if (row["eventType"] == nsys::kDomainCreate) domains_[DomainKey(row)] = NvtxText(row);
     });
     ReadEvents("NVTX_EVENTS", "NVTX ranges", &Importer::AddRange);
     ReadSyncs();
-    ReadDescriptions();
-    return has_events_;
+    file.ForEachRow("CUDA_GPU_MEMORY_USAGE_EVENTS", [&](const Row& row) { AddAllocation(row); });
+    ImportSession(*this);
+    ImportAdditions(*this);
+    return has_tables_;
   }
 
  private:
+  using Adder = void (Importer::*)(const Row&);
+
   bool ReadTable(const std::string& table, const char* content,
                  const std::function<void(const Row&)>& visit) {
-    if (file_.ForEachRow(table, visit)) return true;
-    imported_.absences.push_back(absl::StrCat("no ", content, ": there is no table ", table));
+    if (file.ForEachRow(table, visit)) return true;
+    imported.absences.push_back(absl::StrCat("no ", content, ": there is no table ", table));
     return false;
   }
 
-  void ReadEvents(const std::string& table, const char* content,
-                  void (Importer::*add)(const Row&)) {
+  void ReadEvents(const std::string& table, const char* content, Adder add) {
     uint64_t untimed = 0;
-    has_events_ |= ReadTable(table, content, [&](const Row& row) {
+    has_tables_ |= ReadTable(table, content, [&](const Row& row) {
       const bool may_be_open = add == &Importer::AddRange;
       if (row.Integer("start") && (may_be_open || row.Integer("end"))) return (this->*add)(row);
       ++untimed;
     });
     if (untimed > 0) {
-      imported_.absences.push_back(
+      imported.absences.push_back(
           absl::StrCat(untimed, " ", content, " without start or end, left out"));
     }
   }
 
-  std::string_view String(std::optional<int64_t> id) {
-    const auto found = id ? strings_.find(*id) : strings_.end();
-    return found != strings_.end() ? found->second : "(no name)";
+  void ReadWork(const std::string& kind, const char* content, Adder add) {
+    ReadEvents(nsys::kTimedWork + kind, content, add);
+    file.ForEachRow(nsys::kUntimedWork + kind, [&](const Row& row) { (this->*add)(row); });
   }
-  ImportedProcess& ProcessOf(int64_t global_id) { return imported_.processes[PidOf(global_id)]; }
+
+  void AddGraph(const Row& row) {
+    // 0 would make it a kernel.
+    const uint32_t graph = std::max(row.Small("graphId"), 1U);
+    ProcessOf(row["globalPid"])
+        .kernels.push_back({.work = WorkOf(row),
+                            .name = imported.Keep(absl::StrCat("[CUDA graph ", graph, "]")),
+                            .whole_graph = graph});
+  }
+
+  void AddAllocation(const Row& row) {
+    ProcessOf(row["globalPid"])
+        .allocations.push_back({.time_ns = row["start"],
+                                .correlation = static_cast<uint64_t>(row["correlationId"]),
+                                .address = static_cast<uint64_t>(row["address"]),
+                                .bytes = static_cast<uint64_t>(row["bytes"]),
+                                .device = row.Small("deviceId"),
+                                .kind = MemoryKindOf(row.Integer("memKind")),
+                                .is_release = row["memoryOperationType"] != 0});
+  }
 
   void AddKernel(const Row& row) {
     const auto optional = [&](const char* column) {
       return static_cast<uint32_t>(row.Integer(column).value_or(0));
     };
-    const std::optional<int64_t> name = row.Integer("demangledName");
+    const std::optional<int64_t> name = row.Integer(is_ours_ ? "mangledName" : "demangledName");
     ProcessOf(row["globalPid"])
         .kernels.push_back(
             {.work = WorkOf(row),
@@ -154,104 +172,104 @@ class Importer {
                                        static_cast<uint64_t>(row["correlationId"]),
                                        CallName(String(row["nameId"])),
                                        row.Small("returnValue")});
+    if (const std::optional<int64_t> stack = row.Integer("callchainId")) {
+      ProcessOf(thread).call_stacks.emplace_back(row["correlationId"], *stack);
+    }
   }
 
-  static std::pair<uint32_t, int64_t> DomainKey(const Row& row) {
-    return {PidOf(row["globalTid"]), row.Integer("domainId").value_or(0)};
+  static std::pair<int64_t, int64_t> DomainKey(const Row& row) {
+    return {nsys::WithoutThread(row["globalTid"]), row.Integer("domainId").value_or(0)};
   }
 
   std::string_view NvtxText(const Row& row) {
     const std::optional<int64_t> id = row.Integer("textId");
-    return id ? String(id) : imported_.Keep(row.Text("text").value_or(""));
+    return id ? String(id) : imported.Keep(row.Text("text").value_or(""));
   }
 
   void AddRange(const Row& row) {
     const int64_t type = row["eventType"];
-    if (type != kMark && type != kPushPop && type != kStartEnd) return;
+    if (type != nsys::kMark && type != nsys::kPushPop && type != nsys::kStartEnd) return;
     const auto key = DomainKey(row);
     if (key.second != 0 && !domains_.contains(key)) {
-      domains_[key] = imported_.Keep(absl::StrCat("domain ", key.second));
+      domains_[key] = imported.Keep(absl::StrCat("domain ", key.second));
     }
-    const std::optional<int64_t> end = type == kMark ? row["start"] : row.Integer("end");
+    const std::optional<int64_t> end = type == nsys::kMark ? row["start"] : row.Integer("end");
     ImportedProcess& process = ProcessOf(row["globalTid"]);
     (end ? process.ranges : process.open_ranges)
         .push_back({TidOf(row["globalTid"]),
                     {row["start"], end.value_or(0)},
                     NvtxText(row),
                     domains_[key],
-                    type == kMark      ? RangeStyle::kMark
-                    : type == kPushPop ? RangeStyle::kPushPop
-                                       : RangeStyle::kStartEnd});
+                    type == nsys::kMark      ? RangeStyle::kMark
+                    : type == nsys::kPushPop ? RangeStyle::kPushPop
+                                             : RangeStyle::kStartEnd});
   }
 
   void ReadSyncs() {
-    std::map<std::pair<uint32_t, uint64_t>, SyncKind> kinds;
-    for (const auto& [pid, process] : imported_.processes) {
+    std::map<std::pair<int64_t, uint64_t>, SyncKind> kinds;
+    for (const auto& [id, process] : imported.processes) {
       for (const CallEvent& call : process.calls) {
         const SyncKind kind = SyncKindOf(call.name);
-        if (kind != SyncKind::kUnknown) kinds[{pid, call.correlation}] = kind;
+        if (kind != SyncKind::kUnknown) kinds[{id, call.correlation}] = kind;
       }
     }
-    file_.ForEachRow("CUPTI_ACTIVITY_KIND_SYNCHRONIZATION", [&](const Row& row) {
+    file.ForEachRow("CUPTI_ACTIVITY_KIND_SYNCHRONIZATION", [&](const Row& row) {
+      if (!row.Integer("start") || !row.Integer("end")) return;
       const StreamWork work = WorkOf(row);
+      const SyncKind kind = is_ours_
+                                ? static_cast<SyncKind>(row["syncType"])
+                                : kinds[{nsys::WithoutThread(row["globalPid"]), work.correlation}];
       ProcessOf(row["globalPid"])
-          .syncs.push_back({work.time, work.correlation,
-                            kinds[{PidOf(row["globalPid"]), work.correlation}], work.stream.context,
-                            work.stream.id == UINT32_MAX ? 0 : work.stream.id});
+          .syncs.push_back({work.time, work.correlation, kind, work.stream.context,
+                            work.stream.id == nsys::kNoId ? 0 : work.stream.id});
     });
   }
 
-  void ReadDescriptions() {
-    file_.ForEachRow("TARGET_INFO_SESSION_START_TIME",
-                     [&](const Row& row) { imported_.origin_unix_ns = row["utcEpochNs"]; });
-    file_.ForEachRow("PROCESSES", [&](const Row& row) {
-      ProcessOf(row["globalPid"]).info.arguments = {row.Text("name").value_or("")};
-    });
-    file_.ForEachRow("ThreadNames", [&](const Row& row) {
-      ProcessOf(row["globalTid"]).threads[TidOf(row["globalTid"])] = {
-          std::string(String(row["nameId"])), row.Integer("priority")};
-    });
-    std::map<uint32_t, DeviceInfo> gpus;
-    ReadTable("TARGET_INFO_GPU", "device details", [&](const Row& row) {
-      DeviceInfo& gpu = gpus[row.Small("id")];
-      gpu = {.name = row.Text("name").value_or(""),
-             .chip = row.Text("chipName").value_or(""),
-             .memory_bytes = static_cast<uint64_t>(row.Integer("totalMemory").value_or(0))};
-      SetAttribute(gpu, Attribute::kSmCount, row.Integer("smCount"));
-      SetAttribute(gpu, Attribute::kL2Bytes, row.Integer("l2CacheSize"));
-      SetAttribute(gpu, Attribute::kComputeMajor, row.Integer("computeMajor"));
-      SetAttribute(gpu, Attribute::kComputeMinor, row.Integer("computeMinor"));
-    });
-    for (auto& [pid, process] : imported_.processes) process.devices = gpus;
-    // CUDA_VISIBLE_DEVICES gives each process its own numbering.
-    file_.ForEachRow("TARGET_INFO_CUDA_DEVICE", [&](const Row& row) {
-      imported_.processes[row.Small("pid")].devices[row.Small("cudaId")] = gpus[row.Small("gpuId")];
-    });
-  }
-
-  SqliteReader& file_;
-  Imported& imported_;
-  absl::flat_hash_map<int64_t, std::string_view> strings_;
-  std::map<std::pair<uint32_t, int64_t>, std::string_view> domains_;
-  bool has_events_ = false;
+  std::map<std::pair<int64_t, int64_t>, std::string_view> domains_;
+  bool is_ours_ = false;
+  bool has_tables_ = false;
 };
+
+// nsys notes there why it got no events.
+std::string WarningsOfCapture(SqliteReader& file) {
+  constexpr int64_t kWarning = 2;
+  constexpr int64_t kError = 3;
+  std::set<std::string> warnings;
+  file.ForEachRow("DIAGNOSTIC_EVENT", [&](const Row& row) {
+    const std::string text = row.Text("text").value_or("");
+    const bool is_relevant = text.find("CUDA") != text.npos || text.find("NVTX") != text.npos;
+    if (row["severity"] == kError || (row["severity"] == kWarning && is_relevant))
+      warnings.emplace(Trim(text));
+  });
+  if (warnings.empty()) return "";
+  return " The capture warned: " + Join({warnings.begin(), warnings.end()}, " ");
+}
+
+absl::Status WhyEmpty(const std::string& path, SqliteReader& file, const Imported& imported,
+                      bool has_tables) {
+  if (!has_tables && !file.HasTable("StringIds")) {
+    return absl::FailedPreconditionError(path +
+                                         " is an SQLite file with none of Nsight Systems' tables. "
+                                         "Import what `nsys export --type sqlite` writes.");
+  }
+  return absl::FailedPreconditionError(absl::StrCat(
+      path, " has no CUDA or NVTX events",
+      has_tables && !imported.absences.empty() ? " (" + Join(imported.absences, "; ") + ")" : "",
+      ". Record with `nsys profile --trace=cuda,nvtx`, and check that the program uses CUDA inside "
+      "the capture window.",
+      WarningsOfCapture(file)));
+}
 
 }  // namespace
 
 absl::Status ImportNsysSqlite(const std::string& path, Imported& imported) {
   SqliteReader file(path);
-  imported.producer = "Nsight Systems, imported";
-  const bool has_events = Importer(file, imported).Run();
+  const bool has_tables = Importer(file, imported).Run();
   if (!file.error().empty()) {
     return absl::DataLossError(path + " is cut or damaged (" + file.error() +
                                "). Copy or export it again.");
   }
-  if (!has_events) {
-    return absl::FailedPreconditionError(
-        path +
-        " is an SQLite file with none of Nsight Systems' CUDA or NVTX tables. Record with `nsys "
-        "profile --trace=cuda,nvtx`.");
-  }
+  if (imported.is_empty()) return WhyEmpty(path, file, imported, has_tables);
   for (const std::string& column : file.missing_columns()) {
     imported.absences.push_back("no column " + column + "; it reads as 0");
   }

@@ -140,6 +140,8 @@ class Importer {
     }
     if (untimed_ > 0)
       imported_.absences.push_back(absl::StrCat(untimed_, " events without ts or dur, left out"));
+    process_.info.pid = pid_;
+    process_.info.host = TextOf(Member(root, "host_name"));
     imported_.processes[pid_] = std::move(process_);
   }
 
@@ -149,11 +151,14 @@ class Importer {
   bool AddTimed(const Json& event, const std::string& name, Interval time) {
     const std::string category = absl::AsciiStrToLower(TextOf(Member(event, "cat")));
     const Json& arguments = Member(event, "args");
-    const StreamWork work{.stream = {Small(arguments, "device"), Small(arguments, "context"),
-                                     Small(arguments, "stream")},
-                          .time = time,
-                          .correlation = static_cast<uint64_t>(
-                              IntegerOf(Member(arguments, "correlation")).value_or(0))};
+    const StreamWork work{
+        .stream = {Small(arguments, "device"), Small(arguments, "context"),
+                   Small(arguments, "stream")},
+        .time = time,
+        .correlation =
+            static_cast<uint64_t>(IntegerOf(Member(arguments, "correlation")).value_or(0)),
+        .graph_node =
+            static_cast<uint64_t>(IntegerOf(Member(arguments, "graph node id")).value_or(0))};
     const bool is_operator = category == "cpu_op" || category == "operator";
     if (category == "kernel") {
       // The file has only the sum of static and dynamic shared memory.
@@ -203,6 +208,7 @@ absl::Status ImportPytorchJson(const std::string& path, Imported& imported) {
   std::istream stream(&buffer);
   Importer importer(imported);
   bool began = false;
+  bool is_trace = false;
   // Each event is taken and dropped as it is parsed, so the document is never in memory. Events
   // are in "traceEvents" or, as the format also allows, in an array at the top.
   const auto on_parsed = [&](int depth, Json::parse_event_t what, const Json& value) {
@@ -213,7 +219,9 @@ absl::Status ImportPytorchJson(const std::string& path, Imported& imported) {
     return false;
   };
   try {
-    importer.Finish(Json::parse(stream, on_parsed));
+    const Json root = Json::parse(stream, on_parsed);
+    is_trace = root.contains("traceEvents");
+    importer.Finish(root);
   } catch (const Json::exception& error) {
     if (began) {
       return absl::DataLossError(path + " is cut or is not valid JSON (" + error.what() +
@@ -222,6 +230,12 @@ absl::Status ImportPytorchJson(const std::string& path, Imported& imported) {
   }
   imported.producer = "PyTorch's profiler, imported";
   if (!imported.processes.empty()) return absl::OkStatus();
+  if (is_trace) {
+    return absl::FailedPreconditionError(
+        path +
+        " has no operators, CUDA calls or GPU work. Check that the model runs inside "
+        "torch.profiler's `with` block, and that its schedule reaches an active step.");
+  }
   return absl::FailedPreconditionError(
       path +
       " is neither an Nsight Systems SQLite export nor a JSON trace with events from "

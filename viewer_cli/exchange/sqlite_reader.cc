@@ -15,6 +15,12 @@ std::optional<int64_t> SqliteReader::Row::Integer(std::string_view column) const
   return sqlite3_column_int64(statement_, index);
 }
 
+std::optional<double> SqliteReader::Row::Real(std::string_view column) const {
+  const int index = IndexOf(column);
+  if (index < 0) return std::nullopt;
+  return sqlite3_column_double(statement_, index);
+}
+
 std::optional<std::string> SqliteReader::Row::Text(std::string_view column) const {
   const int index = IndexOf(column);
   if (index < 0) return std::nullopt;
@@ -32,6 +38,11 @@ SqliteReader::SqliteReader(const std::string& path) {
   const int result = sqlite3_open_v2(path.c_str(), &database, SQLITE_OPEN_READONLY, nullptr);
   database_.reset(database);
   if (result != SQLITE_OK) error_ = sqlite3_errstr(result);
+}
+
+bool SqliteReader::HasTable(const std::string& table) const {
+  const std::string query = "SELECT * FROM " + table + " LIMIT 0";
+  return sqlite3_exec(database_.get(), query.c_str(), nullptr, nullptr, nullptr) == SQLITE_OK;
 }
 
 bool SqliteReader::ForEachRow(const std::string& table,

@@ -18,8 +18,9 @@ class SqliteReader {
  public:
   class Row {
    public:
-    // Both give nothing for NULL and for a column that the table lacks.
+    // These give nothing for NULL and for a column that the table lacks.
     std::optional<int64_t> Integer(std::string_view column) const;
+    std::optional<double> Real(std::string_view column) const;
     std::optional<std::string> Text(std::string_view column) const;
     // 0 for NULL. A column that the table lacks is noted in missing_columns().
     int64_t operator[](std::string_view column) const;
@@ -37,6 +38,7 @@ class SqliteReader {
 
   explicit SqliteReader(const std::string& path);
 
+  bool HasTable(const std::string& table) const;
   // Returns false if there is no such table.
   bool ForEachRow(const std::string& table, const std::function<void(const Row&)>& visit);
 

@@ -94,6 +94,11 @@ const std::vector<SourceFrame>& Symbolizer::FramesOf(uint32_t stack) {
   return entry->second;
 }
 
+std::string_view Symbolizer::SymbolOf(Frame code) {
+  const DebugInfo* const info = InfoOf(code.module);
+  return info != nullptr ? info->file().FunctionAt(code.address) : "";
+}
+
 std::string Symbolizer::WhyNoLine(const SourceFrame& frame) const {
   const Module& module = modules_.at(frame.code.module);
   if (module.info == nullptr) return module.problem;

@@ -23,6 +23,9 @@ class Symbolizer {
   // Of Trace::stacks[stack], innermost first, with inlined functions. Valid as long as this object.
   const std::vector<SourceFrame>& FramesOf(uint32_t stack);
 
+  // Of the function that the compiler put the code in; empty if it is not known.
+  std::string_view SymbolOf(Frame code);
+
   // The cause and the fix, for a frame of FramesOf that has no line.
   std::string WhyNoLine(const SourceFrame& frame) const;
 

@@ -1,0 +1,166 @@
+// export, judged by importing it again and, where nsys is on the PATH or in $NSYS, by `nsys stats`.
+#include <set>
+
+#include "proto/text.h"
+#include "tests/cli/fixture.h"
+#include "viewer_cli/trace/load.h"
+
+namespace klt::test {
+namespace {
+
+using ::testing::ElementsAre;
+
+constexpr uint64_t kNode = uint64_t{3} << 32 | 1;
+
+// One of everything.
+std::string SyntheticRank(const std::string& host, uint32_t rank, uint32_t pid = 100) {
+  const ModuleInfo module{"/absent/app", "id"};
+  const int64_t slower = rank * 10;
+  const auto fill = [&](ChunkBuilder& builder) {
+    builder.description().SetProcess({.pid = pid,
+                                      .host = host,
+                                      .arguments = {"/bin/app", "a b"},
+                                      .environment = {"RANK=" + std::to_string(rank)},
+                                      .start_ns = kStart,
+                                      .has_windows = true});
+    builder.description().SetWindow(At(5, 9000));
+    builder.description().SetDevice({.name = "GPU of " + host});
+    builder.Add(SpanEvent{SpanKind::kCudaStartup, 100, At(11, 19)});
+    builder.Add(CallEvent{100, At(10, 20 + slower), 1, "cudaMalloc"});
+    builder.Add(AllocationEvent{kStart + 15, 1, 0x7000, 4096, 0, MemoryKind::kDevice});
+    builder.Add(CallEvent{100, At(100, 200 + slower), 2, "cudaLaunchKernel"});
+    builder.Add(CallStackEvent{2, {{&module, 0x1234}}});
+    builder.Add(Launch("_Z3addPf", At(300, 1300 + slower), 2));
+    builder.Add(CallEvent{100, At(400, 450 + slower), 3, "cudaGraphLaunch"});
+    KernelEvent node = Launch("node", At(1400, 1700 + slower), 3);
+    node.work.graph_node = kNode;
+    builder.Add(node);
+    builder.Add(GraphNodeEvent{kNode, 0, {{"captured", "library"}}});
+    builder.Add(CallEvent{100, At(500, 550 + slower), 4, "cuMemsetD8Async"});
+    builder.Add(TransferEvent{{{0, 1, 7}, At(1800, 1900 + slower), 4},
+                              {64, TransferKind::kMemset, {}, MemoryKind::kDevice}});
+    builder.Add(CallEvent{100, At(600, 640 + slower), 5, "cudaMemcpyPeerAsync"});
+    builder.Add(TransferEvent{
+        {{0, 1, 8}, At(2000, 2200 + slower), 5},
+        {1 << 20, TransferKind::kPeerToPeer, MemoryKind::kDevice, MemoryKind::kDevice, 0, 1}});
+    builder.Add(CallEvent{100, At(700, 2300 + slower), 6, "cudaStreamSynchronize"});
+    builder.Add(SyncEvent{At(710, 2290), 6, SyncKind::kStream, 1, 8});
+    builder.Add(RangeEvent{100, At(90, 250), "inner", "library"});
+    builder.Add(RangeEvent{100, At(80, 3000), "step"});
+    builder.Add(RangeEvent{100, At(3100, 3500), "load", "", RangeStyle::kStartEnd});
+    builder.Add(RangeEvent{100, At(3600, 3600), "mark", "", RangeStyle::kMark});
+  };
+  return Synthetic(fill, /*pid=*/100 + rank, /*unix_offset_ns=*/rank * 5);
+}
+
+class Export : public Cli {
+ protected:
+  Export() { box_.Write("job.klt", SyntheticRank("a", 0) + SyntheticRank("b", 1)); }
+
+  void RoundTrip(const std::string& trace) const {
+    Out("export -f --to sqlite -o t.sqlite " + trace);
+    Out("import -f t.sqlite -o back.klt");
+  }
+
+  std::string Query(const std::string& sql) const {
+    box_.Write("query.sql", sql);
+    return box_
+        .Run(
+            "python3 -c \"import sqlite3\nfor row in sqlite3.connect('t.sqlite')"
+            ".execute(open('query.sql').read()): print(*row)\"")
+        .out;
+  }
+};
+
+TEST_F(Export, ThenImportLosesNoEvent) {
+  box_.Write("more.klt",
+             Synthetic(
+                 [](ChunkBuilder& builder) {
+                   builder.Add(Launch("untimed", {}, 1));
+                   builder.Add(KernelEvent{{{0, 1, 7}, At(10, 90), 2}, "[CUDA graph 2]", {}, 2});
+                 },
+                 /*pid=*/7));
+  RoundTrip("job.klt more.klt");
+  const std::string list = "timeline --format json ";
+  EXPECT_EQ(Out(list + "back.klt"), Out(list + "job.klt more.klt"));
+  EXPECT_EQ(Query("SELECT graphId, end - start FROM CUPTI_ACTIVITY_KIND_GRAPH_TRACE"), "2 80\n");
+  EXPECT_EQ(Query("SELECT count(*) FROM KERNELIGHT_UNTIMED_KERNEL"), "1\n");
+
+  RoundTrip("job.klt");
+  const viewer::Trace back = *viewer::LoadTrace({box_ / "back.klt"});
+  ASSERT_EQ(back.processes.size(), 2);
+  const viewer::Process& second = back.processes[1];
+  EXPECT_EQ(std::tuple(second.info.host, second.info.pid, second.rank), std::tuple("b", 100, 1));
+  EXPECT_THAT(second.info.arguments, ElementsAre("/bin/app", "a b"));
+  EXPECT_THAT(second.windows, ElementsAre(Interval{10, 9005}));
+  EXPECT_EQ(second.devices.at(0).name, "GPU of b");
+  EXPECT_EQ(back.spans.size(), 2);
+  EXPECT_EQ(back.allocations.at(1).address, 0x7000);
+  EXPECT_EQ(back.graph_nodes.at(1).id, kNode);
+  EXPECT_EQ(back.texts[back.scopes[back.graph_nodes[1].scope].at(0).name], "captured");
+  const viewer::Frame frame = back.stacks.at(1).at(0);
+  EXPECT_EQ(std::tuple(back.modules[frame.module].build_id, frame.address),
+            std::tuple("id", 0x1234));
+}
+
+TEST_F(Export, KeepsCountersAndLeavesTheProfilerOut) {
+  RoundTrip("matmul.klt");
+  for (const std::string command :
+       {"raw --format csv ", "stats --format csv ", "stats -r nvtx_gpu_proj_sum --format csv "}) {
+    EXPECT_EQ(Out(command + "back.klt"), Out(command + "matmul.klt")) << command;
+  }
+  EXPECT_EQ(Query("SELECT s.value FROM KERNELIGHT_COUNTERS c JOIN CUPTI_ACTIVITY_KIND_KERNEL k "
+                  "USING (globalPid, correlationId) JOIN StringIds s ON s.id = k.shortName "
+                  "WHERE metric = 'gpu__time_duration.sum' AND c.value = k.end - k.start"),
+            "matmul_naive\nmatmul_tiled\n");
+}
+
+TEST_F(Export, GivesNsightSystemsTheSameReports) {
+  if (box_.Run("command -v \"${NSYS:-nsys}\"").status != 0) {
+    GTEST_SKIP() << "nsys is neither on the PATH nor in $NSYS";
+  }
+  // Rows with equal totals come in either order.
+  const auto lines = [](const std::string& text) {
+    const std::vector<std::string_view> all = SplitList(text, "\n");
+    return std::multiset<std::string>(all.begin(), all.end());
+  };
+  const auto compare = [&](const std::string& trace, const std::string& reports) {
+    const std::string flags = "stats --format csv -r " + reports + " ";
+    Out("export -f -o t.sqlite " + trace);
+    EXPECT_EQ(lines(box_.Run("\"${NSYS:-nsys}\" " + flags + "-q t.sqlite").out),
+              lines(Out(flags + trace)));
+  };
+  const std::string summaries =
+      "cuda_gpu_kern_sum,cuda_api_sum,cuda_gpu_mem_time_sum,cuda_gpu_mem_size_sum,cuda_gpu_sum,"
+      "nvtx_sum,nvtx_gpu_proj_sum,nvtx_kern_sum";
+  compare("matmul.klt", summaries);
+  // Some of its reports cannot tell hosts apart.
+  box_.Write("job.klt", SyntheticRank("a", 0) + SyntheticRank("a", 1, /*pid=*/200));
+  // Replays move the times before them, and have no launch latency.
+  compare("job.klt", summaries + ",cuda_gpu_trace,cuda_api_trace,cuda_kern_exec_sum");
+}
+
+TEST_F(Export, MakesEveryNameValidText) {
+  box_.Write("t.klt", Synthetic([](ChunkBuilder& builder) {
+               builder.Add(RangeEvent{100, At(1, 2), "'); DROP TABLE x; \xFF"});
+             }));
+  Out("export t.klt -o t.sqlite");
+  EXPECT_EQ(Query("SELECT hex(substr(text, -1)), length(text) FROM NVTX_EVENTS"), "EFBFBD 19\n");
+}
+
+TEST_F(Export, KeepsTheOldFileWhenItFails) {
+  box_.Write("t.sqlite", "good");
+  ExpectRefusal("export matmul.klt -o t.sqlite", 1, "Add -f");
+  ExpectRefusal("export -f absent.klt -o t.sqlite", 1, "cannot read");
+  ExpectRefusal("export matmul.klt --to xml -o t.xml", 2, "--to sqlite");
+  ExpectRefusal("export matmul.klt", 2, "-o OUTPUT");
+  ExpectRefusal("export -f matmul.klt -o ./matmul.klt", 2, "both read and written");
+  ExpectRefusal("export -f matmul.klt -o .", 1, "not a regular file");
+  ExpectRefusal("export matmul.klt -o absent/t.sqlite", 1, "absent/t.sqlite");
+  setup_ = "trap '' XFSZ; ulimit -f 16";
+  ExpectRefusal("export -f matmul.klt -o t.sqlite", 1, "cannot write t.sqlite");
+  EXPECT_EQ(box_.Run("cat t.sqlite*").out, "good");
+}
+
+}  // namespace
+}  // namespace klt::test

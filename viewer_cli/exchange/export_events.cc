@@ -1,0 +1,228 @@
+#include <absl/strings/str_cat.h>
+
+#include <map>
+
+#include "proto/kernel_name.h"
+#include "viewer_cli/exchange/export_context.h"
+#include "viewer_cli/exchange/nsys_schema.h"
+#include "viewer_cli/symbols/symbolizer.h"
+
+namespace klt::viewer {
+namespace {
+
+using Table = SqliteWriter::Table;
+using Value = SqliteWriter::Value;
+
+constexpr const char* kWorkColumns =
+    "start, end, deviceId, contextId, greenContextId, streamId, correlationId, globalPid, ";
+
+Value NullIfZero(uint64_t value) { return value != 0 ? Value(value) : Value(nullptr); }
+
+class WorkTables {
+ public:
+  WorkTables(ExportContext& context, const std::string& prefix)
+      : context_(context),
+        trace_(context.trace()),
+        kernels_(AddTable(
+            prefix + "KERNEL",
+            "demangledName, shortName, mangledName, launchType, cacheConfig, registersPerThread, "
+            "gridX, gridY, gridZ, blockX, blockY, blockZ, staticSharedMemory, dynamicSharedMemory, "
+            "localMemoryPerThread, localMemoryTotal, gridId, sharedMemoryExecuted, graphNodeId, "
+            "sharedMemoryLimitConfig, graphId, clusterX, clusterY, clusterZ")),
+        copies_(AddTable(prefix + "MEMCPY",
+                         "bytes, copyKind, deprecatedSrcId, srcKind, dstKind, srcDeviceId, "
+                         "srcContextId, dstDeviceId, dstContextId, migrationCause, graphNodeId, "
+                         "virtualAddress, copyCount")),
+        memsets_(AddTable(prefix + "MEMSET", "value, bytes, graphNodeId, memKind")),
+        graphs_(AddTable(prefix + "GRAPH_TRACE", "graphId, graphExecId")) {}
+
+  void CreateCommonTables() {
+    for (Table* table : {&kernels_, &copies_, &memsets_}) table->Create();
+  }
+
+  void Add(const GpuWork& item) {
+    const uint64_t node = trace_.graph_nodes[item.graph_node].id;
+    if (trace_.IsWholeGraph(item)) {
+      Insert(graphs_, item, trace_.kernels[item.detail].whole_graph);
+    } else if (item.is_kernel) {
+      AddKernel(item, node);
+    } else {
+      AddTransfer(item, node);
+    }
+  }
+
+ private:
+  Table& AddTable(std::string name, const char* columns) {
+    return context_.file().AddTable(std::move(name), absl::StrCat(kWorkColumns, columns));
+  }
+
+  template <typename... Values>
+  void Insert(Table& table, const GpuWork& item, const Values&... values) {
+    const auto& [process, stream] = trace_.streams[item.stream];
+    const int64_t start_ns = context_.Time(process, item.time.start_ns);
+    const bool is_timed = item.timing != Timing::kUntimed;
+    table.Insert({is_timed ? Value(start_ns) : nullptr,
+                  is_timed ? Value(start_ns + item.time.duration_ns()) : nullptr, stream.device,
+                  stream.context, nullptr, stream.id, item.correlation, context_.GlobalPid(process),
+                  values...});
+  }
+
+  void AddKernel(const GpuWork& item, uint64_t node) {
+    const auto [names, is_new] = names_.try_emplace(trace_.kernels[item.detail].name);
+    if (is_new) {
+      const std::string& symbol = trace_.KernelName(item.detail);
+      names->second = {context_.StringId(Demangle(symbol)), context_.StringId(FunctionName(symbol)),
+                       context_.StringId(symbol)};
+    }
+    const auto [demangled, function, mangled] = names->second;
+    const LaunchShape& shape = trace_.kernels[item.detail].shape;
+    Insert(kernels_, item, demangled, function, mangled, nullptr, nullptr,
+           shape.registers_per_thread, shape.grid[0], shape.grid[1], shape.grid[2], shape.block[0],
+           shape.block[1], shape.block[2], shape.static_shared_bytes, shape.dynamic_shared_bytes,
+           shape.local_bytes_per_thread, nullptr, nullptr, shape.shared_config_bytes,
+           NullIfZero(node), nullptr, NullIfZero(node >> 32), shape.cluster[0], shape.cluster[1],
+           shape.cluster[2]);
+  }
+
+  void AddTransfer(const GpuWork& item, uint64_t node) {
+    const Transfer& transfer = trace_.transfers[item.detail];
+    if (transfer.kind == TransferKind::kMemset) {
+      return Insert(memsets_, item, nullptr, transfer.bytes, NullIfZero(node),
+                    nsys::MemoryCode(transfer.destination));
+    }
+    const bool is_peer = transfer.kind == TransferKind::kPeerToPeer;
+    Insert(copies_, item, transfer.bytes, static_cast<int>(transfer.kind), nullptr,
+           nsys::MemoryCode(transfer.source), nsys::MemoryCode(transfer.destination),
+           is_peer ? Value(transfer.source_device) : nullptr, nullptr,
+           is_peer ? Value(transfer.destination_device) : nullptr, nullptr, nullptr,
+           NullIfZero(node));
+  }
+
+  ExportContext& context_;
+  const Trace& trace_;
+  Table& kernels_;
+  Table& copies_;
+  Table& memsets_;
+  Table& graphs_;
+  absl::flat_hash_map<uint32_t, std::array<int64_t, 3>> names_;
+};
+
+void ExportWork(ExportContext& context) {
+  WorkTables timed(context, nsys::kTimedWork);
+  WorkTables untimed(context, nsys::kUntimedWork);
+  timed.CreateCommonTables();
+  for (const GpuWork& item : context.trace().work) {
+    (item.timing == Timing::kUntimed ? untimed : timed).Add(item);
+  }
+}
+
+void ExportCalls(ExportContext& context) {
+  const Trace& trace = context.trace();
+  Table& table = context.file().AddTable(
+      "CUPTI_ACTIVITY_KIND_RUNTIME",
+      "start, end, eventClass, globalTid, correlationId, nameId, returnValue, callchainId");
+  table.Create();
+  for (const Call& call : trace.calls) {
+    const int64_t start_ns = context.Time(trace.threads[call.thread].process, call.time.start_ns);
+    const std::string& name = trace.texts[call.name];
+    const bool is_driver_call = !name.starts_with("cuda") && !name.starts_with("__cuda");
+    table.Insert({start_ns, start_ns + call.time.duration_ns() - context.profiler().In(call),
+                  is_driver_call, context.GlobalTid(call.thread), call.correlation,
+                  context.StringId(name), call.result, NullIfZero(call.stack)});
+  }
+}
+
+void ExportStacks(ExportContext& context) {
+  const Trace& trace = context.trace();
+  Table& table = context.file().AddTable("CUDA_CALLCHAINS",
+                                         "id, symbol, module, unresolved, originalIP, stackDepth");
+  Symbolizer symbolizer(trace);
+  for (uint32_t id = 1; id < trace.stacks.size(); ++id) {
+    int depth = 0;
+    for (const Frame& frame : trace.stacks[id]) {
+      const std::string_view symbol = symbolizer.SymbolOf(frame);
+      const std::string name =
+          symbol.empty() ? absl::StrCat("0x", absl::Hex(frame.address)) : Demangle(symbol);
+      table.Insert({id, context.StringId(name), context.StringId(trace.modules[frame.module].path),
+                    symbol.empty(), frame.address, depth++});
+    }
+  }
+}
+
+void ExportSyncs(ExportContext& context) {
+  const Trace& trace = context.trace();
+  Table& table = context.file().AddTable(
+      "CUPTI_ACTIVITY_KIND_SYNCHRONIZATION",
+      absl::StrCat(kWorkColumns, "deprecatedSyncType, syncType, eventId, eventSyncId"));
+  table.Create();
+  // A synchronisation's device is known only through the work on its stream.
+  std::map<std::pair<uint32_t, uint32_t>, std::optional<StreamKey>> streams;
+  for (const Stream& stream : trace.streams) streams[{stream.process, stream.key.id}] = stream.key;
+  for (const Sync& sync : trace.syncs) {
+    const std::optional<StreamKey> stream = streams[{sync.process, sync.stream_id}];
+    table.Insert({context.Time(sync.process, sync.time.start_ns),
+                  context.Time(sync.process, sync.time.end_ns),
+                  stream ? Value(stream->device) : nullptr,
+                  stream ? Value(stream->context) : nullptr, nullptr,
+                  sync.stream_id != 0 ? sync.stream_id : nsys::kNoId, sync.correlation,
+                  context.GlobalPid(sync.process), nullptr, static_cast<int>(sync.kind)});
+  }
+}
+
+void ExportRanges(ExportContext& context) {
+  const Trace& trace = context.trace();
+  Table& table = context.file().AddTable(
+      "NVTX_EVENTS",
+      "start, end, eventType, rangeId, category, color, text TEXT, globalTid, endGlobalTid, "
+      "textId, "
+      "domainId, uint64Value, int64Value, doubleValue REAL, uint32Value, int32Value, "
+      "floatValue REAL, jsonTextId, jsonText TEXT, binaryData TEXT");
+  table.Create();
+  std::map<std::pair<uint32_t, uint32_t>, int64_t> domains;
+  int64_t range_id = 0;
+  for (const Range& range : trace.ranges) {
+    const uint32_t process = trace.threads[range.thread].process;
+    const int64_t start_ns = context.Time(process, range.time.start_ns);
+    const int64_t thread = context.GlobalTid(range.thread);
+    int64_t& domain = domains[{process, range.domain}];
+    if (range.domain != 0 && domain == 0) {
+      domain = static_cast<int64_t>(domains.size());
+      table.Insert({start_ns, nullptr, nsys::kDomainCreate, nullptr, nullptr, nullptr,
+                    trace.texts[range.domain], thread, nullptr, nullptr, domain});
+    }
+    const bool is_mark = range.style == RangeStyle::kMark;
+    const bool is_start_end = range.style == RangeStyle::kStartEnd;
+    const int64_t end_ns = start_ns + range.time.duration_ns() - context.profiler().In(range);
+    table.Insert({start_ns, is_mark ? Value(nullptr) : end_ns,
+                  is_mark        ? nsys::kMark
+                  : is_start_end ? nsys::kStartEnd
+                                 : nsys::kPushPop,
+                  is_start_end ? Value(++range_id) : nullptr, nullptr, nullptr,
+                  trace.texts[range.name], thread, nullptr, nullptr, domain});
+  }
+}
+
+void ExportAllocations(ExportContext& context) {
+  Table& table = context.file().AddTable(
+      "CUDA_GPU_MEMORY_USAGE_EVENTS",
+      "start, globalPid, deviceId, contextId, address, pc, bytes, memKind, memoryOperationType, "
+      "name TEXT, correlationId, streamId");
+  for (const Allocation& each : context.trace().allocations) {
+    table.Insert({context.Time(each.process, each.time_ns), context.GlobalPid(each.process),
+                  each.device, nullptr, each.address, nullptr, each.bytes,
+                  nsys::MemoryCode(each.kind), each.is_release, nullptr, each.correlation});
+  }
+}
+
+}  // namespace
+
+void ExportEvents(ExportContext& context) {
+  ExportWork(context);
+  ExportCalls(context);
+  ExportStacks(context);
+  ExportSyncs(context);
+  ExportRanges(context);
+  ExportAllocations(context);
+}
+
+}  // namespace klt::viewer

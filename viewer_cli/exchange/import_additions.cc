@@ -1,0 +1,95 @@
+// The inverse of export_additions.cc.
+#include <absl/strings/escaping.h>
+#include <absl/strings/str_cat.h>
+
+#include <cmath>
+
+#include "proto/text.h"
+#include "viewer_cli/exchange/nsys_import.h"
+
+namespace klt::viewer {
+namespace {
+
+using Row = SqliteReader::Row;
+
+void ImportCounters(SqliteImport& source) {
+  source.file.ForEachRow("KERNELIGHT_COUNTERS", [&](const Row& row) {
+    std::vector<CountersEvent>& launches = source.ProcessOf(row["globalPid"]).counters;
+    const auto correlation = static_cast<uint64_t>(row["correlationId"]);
+    if (launches.empty() || launches.back().correlation != correlation) {
+      launches.push_back({.correlation = correlation,
+                          .launch = static_cast<uint64_t>(row["launch"]),
+                          .kernel_name = std::string(source.String(row["mangledName"])),
+                          .device = row.Small("deviceId"),
+                          .method = CounterMethod::kKernelReplay,
+                          .passes = row.Small("passes"),
+                          .cache = CacheState::kWarm});
+    }
+    launches.back().metrics.push_back(
+        {row.Text("metric").value_or(""), row.Text("unit").value_or("")});
+    launches.back().values.push_back(row.Real("value").value_or(NAN));
+  });
+}  // namespace
+
+void ImportRecordings(SqliteImport& source) {
+  source.file.ForEachRow("KERNELIGHT_PROCESSES", [&](const Row& row) {
+    ImportedProcess& process = source.ProcessOf(row["globalPid"]);
+    process.life = {row["start"], row["end"]};
+    process.info.parent_pid = row.Small("parentPid");
+    process.info.arguments =
+        SplitWords(row.Text("commandLine").value_or("")).value_or(process.info.arguments);
+    if (const auto rank = row.Integer("rank")) {
+      process.info.environment = {absl::StrCat("RANK=", *rank)};
+    }
+  });
+  source.file.ForEachRow(
+      "KERNELIGHT_WINDOWS",
+      [&](const Row& row) {
+        source.ProcessOf(row["globalPid"]).windows.push_back({row["start"], row["end"]});
+      }  // namespace klt::viewer
+  );
+  source.file.ForEachRow("KERNELIGHT_CUDA_STARTUP", [&](const Row& row) {
+    source.ProcessOf(row["globalTid"])
+        .spans.push_back(
+            {SpanKind::kCudaStartup, nsys::TidOf(row["globalTid"]), {row["start"], row["end"]}});
+  });
+}
+
+void ImportNodeScopes(SqliteImport& source) {
+  source.file.ForEachRow("KERNELIGHT_GRAPH_NODE_RANGES", [&](const Row& row) {
+    std::vector<GraphNodeEvent>& nodes = source.ProcessOf(row["globalPid"]).graph_nodes;
+    const auto id = static_cast<uint64_t>(row["graphNodeId"]);
+    if (nodes.empty() || nodes.back().node != id) nodes.push_back({.node = id});
+    nodes.back().scope.push_back({row.Text("name").value_or(""), row.Text("domain").value_or("")});
+  });
+}
+
+// Nsight Systems' own call chains have run-time addresses and no build ids, so they stay unread.
+void ImportStacks(SqliteImport& source) {
+  std::map<int64_t, ModuleInfo>& modules = source.imported.modules;
+  const bool is_ours = source.file.ForEachRow("KERNELIGHT_MODULES", [&](const Row& row) {
+    const ModuleInfo module{std::string(source.String(row["module"])),
+                            absl::HexStringToBytes(row.Text("buildId").value_or(""))};
+    // Of two builds under one path, nothing tells which a frame is in.
+    const auto [entry, is_new] = modules.try_emplace(row["module"], module);
+    if (!is_new) entry->second.build_id.clear();
+  });
+  if (!is_ours) return;
+  source.file.ForEachRow("CUDA_CALLCHAINS", [&](const Row& row) {
+    const auto module = modules.find(row["module"]);
+    source.imported.stacks[row["id"]].push_back(
+        {module != modules.end() ? &module->second : nullptr,
+         static_cast<uint64_t>(row["originalIP"])});
+  });
+}
+
+}  // namespace
+
+void ImportAdditions(SqliteImport& source) {
+  ImportCounters(source);
+  ImportRecordings(source);
+  ImportNodeScopes(source);
+  ImportStacks(source);
+}
+
+}  // namespace klt::viewer

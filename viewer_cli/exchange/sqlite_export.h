@@ -1,0 +1,15 @@
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <string>
+
+#include "viewer_cli/trace/trace.h"
+
+namespace klt::viewer {
+
+// Writes Nsight Systems' tables, and ours for what it has none for. A file at `path` is replaced,
+// but only by a whole export.
+absl::Status ExportSqlite(const Trace& trace, const std::string& path);
+
+}  // namespace klt::viewer
