@@ -7,6 +7,7 @@ add_library(kernelight_agent_core STATIC
   counters/range_profiler.cc
   counters/replay_progress.cc
   cupti/call_names.cc
+  cupti/call_selection.cc
   cupti/record_decoder.cc
   cupti/subscription.cc
   entry/agent.cc
@@ -16,6 +17,7 @@ add_library(kernelight_agent_core STATIC
   tracing/activity_switches.cc
   tracing/activity_tracer.cc
   tracing/buffer_pool.cc
+  tracing/call_watcher.cc
   tracing/graph_origins.cc
   tracing/module_map.cc
   tracing/nvtx_handler.cc
@@ -24,6 +26,7 @@ add_library(kernelight_agent_core STATIC
   tracing/nvtx_thread_log.cc
   tracing/stack_recorder.cc
   tracing/startup_timer.cc
+  tracing/sync_recorder.cc
   windows/capture_switch.cc
   windows/remote_control.cc
   windows/window_schedule.cc

@@ -89,6 +89,8 @@ class CuptiLibrary {
   KLT_TRACING(GetResultString);
   KLT_TRACING(GetCallbackName);
   KLT_TRACING(GetDeviceId);
+  KLT_TRACING(GetContextId);
+  KLT_TRACING(GetStreamIdEx);
   KLT_TRACING(GetGraphNodeId);
   KLT_TRACING(Subscribe);
   KLT_TRACING(Subscribe_v2);

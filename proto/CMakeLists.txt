@@ -18,6 +18,7 @@ configure_file(metric_set_files.h.in "${generated}/metric_set_files.h")
 add_library(kernelight_format STATIC
   chunk_builder.cc
   chunk_frame.cc
+  clock.cc
   control_socket.cc
   definition_table.cc
   description.cc

@@ -56,7 +56,9 @@ struct ChunkBuilder::Pending {
   std::map<uint32_t, AllocationBlock> allocations;
   std::optional<GraphNodeBlock> graph_nodes;
   std::optional<CallStackBlock> call_stacks;
-  std::string messages;  // Definitions and the rarer events, as encoded fields of the chunk.
+  std::string messages;   // Definitions and the rarer events, as encoded fields of the chunk.
+  std::string last_text;  // Names come in runs, and comparing is cheaper than hashing.
+  uint64_t last_text_id = 0;
   size_t events = 0;
   size_t open_range_bytes = 0;
   Interval bounds;
@@ -191,6 +193,7 @@ void ChunkBuilder::BeginEvent(Interval time) {
 uint64_t ChunkBuilder::TextId(std::string_view text) {
   if (text.empty()) return 0;
   text = text.substr(0, kMaxTextBytes);
+  if (text == pending_->last_text) return pending_->last_text_id;
   const auto [id, must_write] = texts_.Intern(text, sequence_);
   if (must_write) {
     pbf_writer chunk(pending_->messages);
@@ -198,6 +201,8 @@ uint64_t ChunkBuilder::TextId(std::string_view text) {
     message.add_uint64(field::text::kId, id);
     message.add_bytes(field::text::kText, text.data(), text.size());
   }
+  pending_->last_text = text;
+  pending_->last_text_id = id;
   return id;
 }
 

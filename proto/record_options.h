@@ -16,7 +16,7 @@ inline constexpr const char* kCudaInjectionVariable = "CUDA_INJECTION64_PATH";
 inline constexpr const char* kNvtxInjectionVariable = "NVTX_INJECTION64_PATH";
 // Internal. The run id, in hexadecimal, which a process hands down to those that it starts.
 inline constexpr const char* kRunVariable = "KERNELIGHT_RUN";
-// Internal. When the run began, in Unix nanoseconds, and the process that began it: the launcher,
+// Internal. When the run began (clock.h), and the process that began it: the launcher,
 // or else the first to load the agent.
 inline constexpr const char* kRunStartVariable = "KERNELIGHT_RUN_START";
 inline constexpr const char* kRunPidVariable = "KERNELIGHT_RUN_PID";

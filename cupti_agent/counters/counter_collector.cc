@@ -47,9 +47,10 @@ void OnSuccess(Subscription& subscription, CUpti_CallbackId id, Visitor visit) {
 
 CounterCollector::CounterCollector(CudaAccess& cuda, Subscription& subscription,
                                    ActivityTracer& tracer, TraceWriter& writer,
-                                   const RecordOptions& options)
+                                   const RecordOptions& options, const std::atomic<bool>& is_paused)
     : cuda_(cuda),
       writer_(writer),
+      is_paused_(is_paused),
       id_(NextCollectorId()),
       selector_(options.counters),
       replayer_(cuda, tracer, writer, options) {

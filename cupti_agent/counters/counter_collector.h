@@ -15,11 +15,10 @@ namespace klt::agent {
 // threads wait at the gate.
 class CounterCollector {
  public:
+  // Launches that pass while `is_paused` are neither replayed nor counted.
   CounterCollector(CudaAccess& cuda, Subscription& subscription, ActivityTracer& tracer,
-                   TraceWriter& writer, const RecordOptions& options);
-
-  // Launches that pass while it is paused are not counted either.
-  void SetPaused(bool is_paused) { is_paused_ = is_paused; }
+                   TraceWriter& writer, const RecordOptions& options,
+                   const std::atomic<bool>& is_paused);
 
   // Chooses no more launches, and waits for a replay that is under way.
   void Stop();
@@ -39,12 +38,12 @@ class CounterCollector {
 
   CudaAccess& cuda_;
   TraceWriter& writer_;
+  const std::atomic<bool>& is_paused_;
   const uint64_t id_;  // Tells a thread's state from what an earlier recording left there.
   LaunchSelector selector_;
   CallGate gate_;
   KernelReplayer replayer_;  // Used only while the gate is closed.
   std::atomic<int> open_captures_ = 0;
-  std::atomic<bool> is_paused_ = true;
   std::atomic<bool> stopped_ = false;
 };
 

@@ -35,7 +35,6 @@ bool KernelReplayer::Begin(const Launch& launch, uint64_t launch_index, uint64_t
                            int64_t entered_ns) {
   // The replay would wait for earlier work anyway. Waiting here keeps that work's true times, and
   // tells the program's time from ours. After a device fault there is nothing to measure.
-  tracer_.IgnoreSyncOf(correlation);
   const bool context_is_sound = cuda_.driver.CtxSynchronize() == CUDA_SUCCESS;
   const int64_t idle_ns = NowNs();
   writer_.AddSpan(SpanKind::kWaitBeforeReplay, {entered_ns, idle_ns}, correlation);

@@ -37,7 +37,8 @@ std::vector<CUpti_CallbackId> CallNames::StartingWith(
     std::initializer_list<std::string_view> prefixes) const {
   std::vector<CUpti_CallbackId> ids;
   for (CUpti_CallbackId id = 1; id < names_.size(); ++id) {
-    if (std::any_of(prefixes.begin(), prefixes.end(),
+    if (!names_[id].empty() &&
+        std::any_of(prefixes.begin(), prefixes.end(),
                     [&](std::string_view prefix) { return names_[id].starts_with(prefix); })) {
       ids.push_back(id);
     }

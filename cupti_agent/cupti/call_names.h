@@ -21,6 +21,7 @@ class CallNames {
 
   std::vector<CUpti_CallbackId> StartingWith(
       std::initializer_list<std::string_view> prefixes) const;
+  std::vector<CUpti_CallbackId> All() const { return StartingWith({""}); }
 
  private:
   std::vector<std::string> names_;

@@ -3,7 +3,6 @@
 #include <climits>
 #include <cstddef>
 
-#include "cupti_agent/writer/host.h"
 #include "cupti_agent/writer/trace_writer.h"
 
 namespace klt::agent {
@@ -16,15 +15,11 @@ static_assert(offsetof(CUpti_ActivityMemcpy5, graphNodeId) ==
               offsetof(CUpti_ActivityMemcpy6, graphNodeId));
 static_assert(offsetof(CUpti_ActivityMemory3, deviceId) ==
               offsetof(CUpti_ActivityMemory4, deviceId));
-static_assert(offsetof(CUpti_ActivitySynchronization, streamId) ==
-              offsetof(CUpti_ActivitySynchronization2, streamId));
 
 // The trace format took over CUPTI's numbers for these.
 static_assert(static_cast<int>(TransferKind::kPeerToPeer) == CUPTI_ACTIVITY_MEMCPY_KIND_PTOP);
 static_assert(static_cast<int>(MemoryKind::kManagedStatic) ==
               CUPTI_ACTIVITY_MEMORY_KIND_MANAGED_STATIC);
-static_assert(static_cast<int>(SyncKind::kContext) ==
-              CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_CONTEXT_SYNCHRONIZE);
 
 template <typename Enum>
 Enum KnownUpTo(Enum last, uint32_t value) {
@@ -76,16 +71,17 @@ uint64_t CountRecords(const CuptiLibrary& cupti, std::span<uint8_t> buffer) {
   return count;
 }
 
-void RecordDecoder::Decode(std::span<uint8_t> buffer, ChunkBuilder& builder) {
-  if (writer_thread_ == 0) writer_thread_ = CurrentThreadId();
+void RecordDecoder::Decode(std::span<uint8_t> buffer, const CorrelationSpans* inside,
+                           ChunkBuilder& builder) {
+  inside_ = inside;
   if (!ForEachRecord(cuda_.cupti, buffer, [&](const auto& record) { Decode(record, builder); })) {
     builder.description().CountLoss(loss::kBrokenBuffers, 1);
   }
 }
 
-void RecordDecoder::IgnoreSyncOf(uint64_t correlation) {
-  const std::lock_guard lock(ignored_mutex_);
-  ignored_syncs_.insert(correlation);
+template <typename Event>
+void RecordDecoder::AddIfInside(const Event& event, ChunkBuilder& builder) const {
+  if (inside_ == nullptr || inside_->Contains(event.work.correlation)) builder.Add(event);
 }
 
 template <typename Record>
@@ -118,10 +114,11 @@ void RecordDecoder::AddWholeGraph(const CUpti_ActivityGraphTrace2& record, Chunk
   if (stream.device == INT_MAX) stream = {devices_.empty() ? 0 : *devices_.begin(), 0, stream.id};
   devices_.insert(stream.device);
   const std::string name = "[CUDA graph " + std::to_string(record.graphId) + "]";
-  builder.Add(
+  AddIfInside(
       KernelEvent{.work = {stream, TimeOf(record), cuda_.correlations.Widen(record.correlationId)},
                   .name = name,
-                  .whole_graph = record.graphId});
+                  .whole_graph = record.graphId},
+      builder);
 }
 
 AllocationEvent RecordDecoder::AllocationOf(const CUpti_ActivityMemory3& record) {
@@ -142,22 +139,14 @@ CallEvent RecordDecoder::CallOf(const CUpti_ActivityAPI& record, const CallNames
           .result = record.returnValue};
 }
 
-SyncEvent RecordDecoder::SyncOf(const CUpti_ActivitySynchronization& record) {
-  return {.time = TimeOf(record),
-          .correlation = cuda_.correlations.Widen(record.correlationId),
-          .kind = KnownUpTo(SyncKind::kContext, record.type),
-          .context = record.contextId,
-          .stream = record.streamId == CUPTI_SYNCHRONIZATION_INVALID_VALUE ? 0 : record.streamId};
-}
-
 void RecordDecoder::Decode(const CUpti_Activity& record, ChunkBuilder& builder) {
   switch (record.kind) {
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
-      builder.Add(KernelOf(As<CUpti_ActivityKernel9>(record)));
+      AddIfInside(KernelOf(As<CUpti_ActivityKernel9>(record)), builder);
       break;
     case CUPTI_ACTIVITY_KIND_MEMCPY: {
       const auto& copy = As<CUpti_ActivityMemcpy5>(record);
-      builder.Add(TransferEvent{WorkOf(copy), CopyOf(copy)});
+      AddIfInside(TransferEvent{WorkOf(copy), CopyOf(copy)}, builder);
       break;
     }
     case CUPTI_ACTIVITY_KIND_MEMCPY2: {
@@ -165,15 +154,16 @@ void RecordDecoder::Decode(const CUpti_Activity& record, ChunkBuilder& builder) 
       TransferEvent event{WorkOf(copy), CopyOf(copy)};
       event.transfer.source_device = copy.srcDeviceId;
       event.transfer.destination_device = copy.dstDeviceId;
-      builder.Add(event);
+      AddIfInside(event, builder);
       break;
     }
     case CUPTI_ACTIVITY_KIND_MEMSET: {
       const auto& fill = As<CUpti_ActivityMemset4>(record);
-      builder.Add(TransferEvent{WorkOf(fill),
+      AddIfInside(TransferEvent{WorkOf(fill),
                                 {.bytes = fill.bytes,
                                  .kind = TransferKind::kMemset,
-                                 .destination = MemoryKindOf(fill.memoryKind)}});
+                                 .destination = MemoryKindOf(fill.memoryKind)}},
+                  builder);
       break;
     }
     case CUPTI_ACTIVITY_KIND_GRAPH_TRACE:
@@ -182,24 +172,12 @@ void RecordDecoder::Decode(const CUpti_Activity& record, ChunkBuilder& builder) 
     case CUPTI_ACTIVITY_KIND_MEMORY2:
       builder.Add(AllocationOf(As<CUpti_ActivityMemory3>(record)));
       break;
-    case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION: {
-      const SyncEvent sync = SyncOf(As<CUpti_ActivitySynchronization>(record));
-      std::unique_lock lock(ignored_mutex_);
-      if (ignored_syncs_.erase(sync.correlation) > 0) break;
-      lock.unlock();  // Adding may write, and the program's threads must not wait for that.
-      builder.Add(sync);
-      break;
-    }
     case CUPTI_ACTIVITY_KIND_RUNTIME:
-    case CUPTI_ACTIVITY_KIND_DRIVER: {
-      const bool is_runtime = record.kind == CUPTI_ACTIVITY_KIND_RUNTIME;
-      const CallEvent call = CallOf(As<CUpti_ActivityAPI>(record),
-                                    is_runtime ? cuda_.runtime_calls : cuda_.driver_calls);
-      if (call.thread == writer_thread_) break;  // Ours, to describe a device.
-      NameThreadOnce(builder, call.thread);
-      builder.Add(call);
+      AddCall(builder, CallOf(As<CUpti_ActivityAPI>(record), cuda_.runtime_calls));
       break;
-    }
+    case CUPTI_ACTIVITY_KIND_DRIVER:
+      AddCall(builder, CallOf(As<CUpti_ActivityAPI>(record), cuda_.driver_calls));
+      break;
     default:
       builder.description().CountLoss(loss::kUnknownRecords, 1);
   }

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cstdint>
-#include <mutex>
 #include <set>
 #include <span>
 
+#include "cupti_agent/cupti/correlation_spans.h"
 #include "cupti_agent/cupti/cuda_access.h"
 #include "proto/chunk_builder.h"
 
@@ -18,10 +18,8 @@ class RecordDecoder {
  public:
   explicit RecordDecoder(CudaAccess& cuda) : cuda_(cuda) {}
 
-  void Decode(std::span<uint8_t> buffer, ChunkBuilder& builder);
-
-  // From any thread.
-  void IgnoreSyncOf(uint64_t correlation);
+  // If `inside` is given, GPU work that lies outside it is left out.
+  void Decode(std::span<uint8_t> buffer, const CorrelationSpans* inside, ChunkBuilder& builder);
 
   // Devices that some record named.
   const std::set<uint32_t>& devices() const { return devices_; }
@@ -30,17 +28,16 @@ class RecordDecoder {
   void Decode(const CUpti_Activity& record, ChunkBuilder& builder);
   template <typename Record>
   StreamWork WorkOf(const Record& record);
+  template <typename Event>
+  void AddIfInside(const Event& event, ChunkBuilder& builder) const;
   KernelEvent KernelOf(const CUpti_ActivityKernel9& record);
   void AddWholeGraph(const CUpti_ActivityGraphTrace2& record, ChunkBuilder& builder);
   AllocationEvent AllocationOf(const CUpti_ActivityMemory3& record);
   CallEvent CallOf(const CUpti_ActivityAPI& record, const CallNames& names);
-  SyncEvent SyncOf(const CUpti_ActivitySynchronization& record);
 
   CudaAccess& cuda_;
-  uint32_t writer_thread_ = 0;
+  const CorrelationSpans* inside_ = nullptr;  // While a buffer is decoded.
   std::set<uint32_t> devices_;
-  std::mutex ignored_mutex_;
-  std::set<uint64_t> ignored_syncs_;
 };
 
 // For a buffer that must be dropped unread.

@@ -3,7 +3,6 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstdlib>
 #include <utility>
 
@@ -34,11 +33,8 @@ RecordOptions OptionsFromEnvironment() {
 }
 
 Session::Run RunFromEnvironment() {
-  const ClockSnapshot now = ReadClocks();
-  const auto start_unix_ns = static_cast<int64_t>(std::min<uint64_t>(
-      ParseCount(Variable(kRunStartVariable)).value_or(now.unix_ns), now.unix_ns));
   return {.id = ParseCount(Variable(kRunVariable), 16).value_or(RandomId()),
-          .start_ns = now.monotonic_ns - (now.unix_ns - start_unix_ns)};
+          .start_ns = ReadStamp(Variable(kRunStartVariable))};
 }
 
 bool IsTheApplication(bool launched) {
@@ -47,9 +43,9 @@ bool IsTheApplication(bool launched) {
 }
 
 // Null if the options need nothing from CUPTI. Throws Failure.
-std::unique_ptr<CudaRecording> NewCudaRecording(const RecordOptions& options) {
+std::unique_ptr<CudaRecording> NewCudaRecording(const RecordOptions& options, bool may_be_late) {
   if (!options.trace.gpu_work && options.windows.trigger != Trigger::kProfilerApi) return nullptr;
-  return std::make_unique<CudaRecording>(options.trace);
+  return std::make_unique<CudaRecording>(options, may_be_late);
 }
 
 void Dispose(std::unique_ptr<Session> session, bool may_destroy) {
@@ -109,7 +105,7 @@ void Agent::OnCudaInitializing() {
   StartFromEnvironment();
   if (session_ == nullptr) return;
   try {
-    session_->AttachCuda(NewCudaRecording(session_->options()));
+    session_->AttachCuda(NewCudaRecording(session_->options(), /*may_be_late=*/false));
     EndAtExitBeforeCuda();
   } catch (const Failure& failure) {
     session_->writer().Report(
@@ -122,6 +118,11 @@ void Agent::OnCudaInitializing() {
 bool Agent::StartForProgram(std::string_view options_text) {
   RecordOptions options = ParseRecordOptions(options_text);
   if (records_whole_process_) return false;
+  if (options.trace.whole_graphs) {
+    throw Failure(notice::kBadOptions,
+                  "--cuda-graph-trace graph must be on from the program's start, or CUPTI crashes. "
+                  "Leave it out, or use `kernelight record` with --capture-range.");
+  }
   if (forked_from_cuda_process) {
     throw Failure(notice::kTracingFailed,
                   "this process was forked from one that had recorded CUDA, and CUPTI cannot work "
@@ -131,7 +132,8 @@ bool Agent::StartForProgram(std::string_view options_text) {
   if (session_ != nullptr) return false;
   const int64_t start_ns = NowNs();
   const std::string output = ExpandOutputPattern(options.output);
-  auto cuda = NewCudaRecording(options);  // First, so that a failure leaves no file.
+  auto cuda =
+      NewCudaRecording(options, /*may_be_late=*/true);  // First, so that a failure leaves no file.
   cuda_seen_ = true;
   auto session = std::make_unique<Session>(std::move(options), output, Session::Owner::kProgram,
                                            Session::Run{RandomId(), start_ns});

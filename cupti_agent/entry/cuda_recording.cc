@@ -5,6 +5,8 @@
 #include "cupti_agent/entry/agent.h"
 #include "cupti_agent/tracing/graph_origins.h"
 #include "cupti_agent/tracing/startup_timer.h"
+#include "cupti_agent/tracing/sync_recorder.h"
+#include "cupti_agent/writer/host.h"
 
 namespace klt::agent {
 namespace {
@@ -13,7 +15,18 @@ namespace {
 constexpr int64_t kPatienceAtStopNs = 10'000'000'000;
 constexpr int64_t kPatienceAtExitNs = 2'000'000'000;
 
+TraceOptions WithoutCalls(TraceOptions options) {
+  options.calls = CallSelection::kNone;
+  return options;
+}
+
 }  // namespace
+
+CudaRecording::CudaRecording(const RecordOptions& options, bool may_be_late)
+    : watcher_(may_be_late || options.windows.enabled()
+                   ? std::make_unique<CallWatcher>(cuda_, subscription_, options.trace.calls)
+                   : nullptr),
+      tracer_(cuda_, watcher_ != nullptr ? WithoutCalls(options.trace) : options.trace) {}
 
 void CudaRecording::Start(const RecordOptions& options, TraceWriter& writer,
                           WindowSchedule& schedule) {
@@ -23,6 +36,21 @@ void CudaRecording::Start(const RecordOptions& options, TraceWriter& writer,
     process.driver_version = driver;
     builder.description().SetProcess(std::move(process));
   });
+  AddHandlers(options, writer, schedule);
+  try {
+    tracer_.Prepare();
+    subscription_.Activate();
+  } catch (...) {
+    subscription_.Deactivate();
+    throw;
+  }
+  started_ = true;
+  last_pause_ns_ = caught_up_to_ns_ = NowNs();
+  writer.AddSource(*this);
+}
+
+void CudaRecording::AddHandlers(const RecordOptions& options, TraceWriter& writer,
+                                WindowSchedule& schedule) {
   subscription_.OnFatalError([this, &writer](const std::string& error) {
     tracer_.MakeNoMoreCalls();
     writer.Report({notice::kTracingFailed, "CUPTI shut down (" + error +
@@ -32,10 +60,14 @@ void CudaRecording::Start(const RecordOptions& options, TraceWriter& writer,
                            [](const CUpti_ResourceData&) { Agent::EndAtExitBeforeCuda(); });
   TimeContextCreation(cuda_, subscription_, writer);
   if (options.counters.enabled()) {
-    counters_ = std::make_unique<CounterCollector>(cuda_, subscription_, tracer_, writer, options);
+    counters_ = std::make_unique<CounterCollector>(cuda_, subscription_, tracer_, writer, options,
+                                                   is_paused_);
   }
   if (options.trace.call_stacks) {
-    stacks_ = std::make_unique<StackRecorder>(cuda_, subscription_, writer);
+    stacks_ = std::make_unique<StackRecorder>(cuda_, subscription_, writer, is_paused_);
+  }
+  if (options.trace.calls != CallSelection::kNone) {
+    RecordSyncs(cuda_, subscription_, writer, is_paused_);
   }
   if (options.trace.gpu_work && options.trace.nvtx && !options.trace.whole_graphs) {
     RecordGraphOrigins(cuda_, subscription_, writer);
@@ -50,35 +82,54 @@ void CudaRecording::Start(const RecordOptions& options, TraceWriter& writer,
           }
         });
   }
-  try {
-    tracer_.Prepare();
-    subscription_.Activate();
-  } catch (...) {
-    subscription_.Deactivate();
-    throw;
-  }
-  started_ = true;
-  writer.AddSource(tracer_);
 }
 
 void CudaRecording::Resume() {
-  tracer_.Resume();
-  has_traced_ = true;
-  SetCallbacksPaused(false);
+  const std::lock_guard lock(switch_mutex_);
+  if (!is_cupti_on_ && !tracer_.is_finished()) {
+    subscription_.SwitchOnDemand(true);
+    tracer_.TurnOn();
+    is_cupti_on_ = has_traced_ = true;
+  }
+  if (watcher_ != nullptr) watcher_->BeginWindow();
+  is_paused_ = false;
 }
 
 void CudaRecording::Pause() {
-  SetCallbacksPaused(true);
-  tracer_.Pause();
+  if (watcher_ != nullptr) watcher_->EndWindow();
+  last_pause_ns_ = NowNs();
+  is_paused_ = true;
 }
 
-void CudaRecording::SetCallbacksPaused(bool is_paused) {
-  if (counters_ != nullptr) counters_->SetPaused(is_paused);
-  if (stacks_ != nullptr) stacks_->SetPaused(is_paused);
+void CudaRecording::Collect(ChunkBuilder& builder, Occasion occasion) {
+  const int64_t pause_ns = last_pause_ns_;
+  // Only a recording with a watcher is ever paused.
+  if (!pending_ && pause_ns != caught_up_to_ns_ && watcher_->HaveClosedWindowsSettled()) {
+    pending_ = {pause_ns, ActivityTracer::MarkRecords()};
+  }
+  const bool is_delivered = pending_ && tracer_.HasDelivered(pending_->records);
+  tracer_.Collect(builder, occasion, watcher_.get());
+  if (watcher_ != nullptr) watcher_->WriteTo(builder);
+  if (is_delivered) {
+    caught_up_to_ns_ = pending_->time_ns;
+    pending_.reset();
+  }
+  SwitchOffUnlessResumed();
+}
+
+void CudaRecording::SwitchOffUnlessResumed() {
+  const std::unique_lock lock(switch_mutex_, std::try_to_lock);
+  if (!lock || !is_cupti_on_ || !is_paused_ || last_pause_ns_ != caught_up_to_ns_) return;
+  is_cupti_on_ = false;
+  tracer_.TurnOff();
+  if (!tracer_.is_finished()) Guarded([this] { subscription_.SwitchOnDemand(false); });
 }
 
 bool CudaRecording::End(Ending ending) {
   if (started_) {
+    const std::lock_guard lock(switch_mutex_);
+    is_cupti_on_ = false;  // So that the writer's thread switches nothing from here on.
+    if (ending == Ending::kStop && watcher_ != nullptr) watcher_->EndWindow();
     if (counters_ != nullptr) counters_->Stop();
     ending == Ending::kStop ? tracer_.Stop(kPatienceAtStopNs) : tracer_.Drain(kPatienceAtExitNs);
   }

@@ -1,12 +1,15 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
+#include <mutex>
 #include <optional>
 
 #include "cupti_agent/counters/counter_collector.h"
 #include "cupti_agent/cupti/cuda_access.h"
 #include "cupti_agent/cupti/subscription.h"
 #include "cupti_agent/tracing/activity_tracer.h"
+#include "cupti_agent/tracing/call_watcher.h"
 #include "cupti_agent/tracing/stack_recorder.h"
 #include "cupti_agent/windows/window_schedule.h"
 #include "cupti_agent/writer/trace_writer.h"
@@ -20,17 +23,23 @@ enum class Ending {
 };
 
 // The part of a recording that comes from CUPTI.
-class CudaRecording : public Switchable {
+//
+// After a window has closed, CUPTI stays on until that window's records have come, and the work
+// that is submitted meanwhile is dropped. If it were switched off at once, the next launch of a
+// CUDA graph would overwrite the end times of the one before (CUPTI 13.0).
+class CudaRecording : public Switchable, public EventSource {
  public:
   // Loads CUPTI and takes its subscriber slot. Throws Failure.
-  explicit CudaRecording(const TraceOptions& options) : tracer_(cuda_, options) {}
+  CudaRecording(const RecordOptions& options, bool may_be_late);
 
   // Leaves it paused. Throws Failure. `writer` must finish before this object is destroyed.
   void Start(const RecordOptions& options, TraceWriter& writer, WindowSchedule& schedule);
 
   void Resume() override;
   void Pause() override;
-  bool HasCaughtUp() const override { return tracer_.HasCaughtUp(); }
+  int64_t CaughtUpToNs() const override { return caught_up_to_ns_; }
+
+  void Collect(ChunkBuilder& builder, Occasion occasion) override;
 
   // Returns false if a callback is still running, in which case this object must be leaked.
   bool End(Ending ending);
@@ -39,16 +48,32 @@ class CudaRecording : public Switchable {
   std::optional<Notice> ExplainEmptySelection();
 
  private:
-  void SetCallbacksPaused(bool is_paused);
+  struct PendingPause {
+    int64_t time_ns;
+    uint64_t records;  // A mark of the tracer's.
+  };
+
+  void AddHandlers(const RecordOptions& options, TraceWriter& writer, WindowSchedule& schedule);
+  void SwitchOffUnlessResumed();
 
   CudaAccess cuda_;
   // First of all CUPTI calls: if another profiler has the slot, no other may follow.
   Subscription subscription_{cuda_.cupti};
+  std::unique_ptr<CallWatcher> watcher_;  // Null if CUPTI's own records of calls will do.
   ActivityTracer tracer_;
   std::unique_ptr<CounterCollector> counters_;
   std::unique_ptr<StackRecorder> stacks_;
   bool started_ = false;
   bool has_traced_ = false;
+
+  std::mutex switch_mutex_;
+  bool is_cupti_on_ = false;
+  std::atomic<bool> is_paused_ = true;
+  std::atomic<int64_t> last_pause_ns_ = 0;
+
+  // Owned by the writer's thread.
+  int64_t caught_up_to_ns_ = 0;
+  std::optional<PendingPause> pending_;
 };
 
 }  // namespace klt::agent

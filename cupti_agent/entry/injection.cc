@@ -62,7 +62,7 @@ void OnLoad() {
     return;
   }
   SetVariable(kRunVariable, Hex(RandomId()), /*overwrite=*/false);
-  SetVariable(kRunStartVariable, std::to_string(ReadClocks().unix_ns), /*overwrite=*/false);
+  SetVariable(kRunStartVariable, StampNow(), /*overwrite=*/false);
   SetVariable(kRunPidVariable, std::to_string(getpid()), /*overwrite=*/false);
   agent.RecordWholeProcess();
 }

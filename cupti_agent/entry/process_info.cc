@@ -53,13 +53,6 @@ std::vector<std::string> CommandLine() {
   return arguments;
 }
 
-// Containers on one host have different host names but the same boot id, and so the same clock.
-uint64_t ClockDomain() {
-  std::string boot_id;
-  std::getline(std::ifstream("/proc/sys/kernel/random/boot_id"), boot_id);
-  return std::hash<std::string>()(boot_id.empty() ? HostName() : boot_id);
-}
-
 }  // namespace
 
 ProcessInfo DescribeThisProcess(const RecordOptions& options) {

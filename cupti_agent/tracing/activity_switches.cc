@@ -1,52 +1,16 @@
 #include "cupti_agent/tracing/activity_switches.h"
 
+#include "cupti_agent/cupti/call_selection.h"
+
 namespace klt::agent {
-namespace {
-
-// The calls that launch, copy, allocate or wait. PyTorch makes some 18 calls for each kernel, and
-// recording the trivial ones is most of what other tracers cost.
-std::vector<CUpti_CallbackId> SelectedRuntimeCalls(const CallNames& names) {
-  return names.StartingWith(
-      {"cudaLaunch", "cudaGraphLaunch", "cudaGraphInstantiate", "cudaMemcpy", "cudaMemset",
-       "cudaMemPrefetch", "cudaMalloc", "cudaFree", "cudaHostAlloc", "cudaHostRegister",
-       "cudaHostUnregister", "cudaDeviceSynchronize", "cudaThreadSynchronize",
-       "cudaStreamSynchronize", "cudaEventSynchronize", "cudaStreamWaitEvent", "cudaDeviceReset"});
-}
-
-std::vector<CUpti_CallbackId> SelectedDriverCalls(const CallNames& names) {
-  return names.StartingWith({"cuLaunch",
-                             "cuGraphLaunch",
-                             "cuGraphInstantiate",
-                             "cuMemcpy",
-                             "cuMemset",
-                             "cuMemPrefetch",
-                             "cuMemAlloc",
-                             "cuMemFree",
-                             "cuMemHostAlloc",
-                             "cuMemHostRegister",
-                             "cuMemHostUnregister",
-                             "cuMemCreate",
-                             "cuMemRelease",
-                             "cuMemMap",
-                             "cuMemUnmap",
-                             "cuMemSetAccess",
-                             "cuCtxSynchronize",
-                             "cuStreamSynchronize",
-                             "cuEventSynchronize",
-                             "cuStreamWait"});
-}
-
-}  // namespace
 
 void ActivitySwitches::TurnOn() {
   try {
-    // Calls first, so that GPU work that another thread submits meanwhile has its call.
     if (options_.calls == CallSelection::kThoseThatMatter) EnableSelectedCalls();
     if (options_.calls == CallSelection::kAll) {
       EnableKind(CUPTI_ACTIVITY_KIND_RUNTIME);
       EnableKind(CUPTI_ACTIVITY_KIND_DRIVER);
     }
-    if (options_.calls != CallSelection::kNone) EnableKind(CUPTI_ACTIVITY_KIND_SYNCHRONIZATION);
     if (options_.allocations) EnableKind(CUPTI_ACTIVITY_KIND_MEMORY2);
     if (options_.gpu_work) EnableGpuWork();
   } catch (...) {
@@ -65,8 +29,6 @@ void ActivitySwitches::EnableKind(CUpti_ActivityKind kind) {
 }
 
 void ActivitySwitches::EnableGpuWork() {
-  // This one also turns the records of a graph's nodes off.
-  if (options_.whole_graphs) EnableKind(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
   // KIND_KERNEL would run the program's kernels one at a time.
   EnableKind(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
   EnableKind(CUPTI_ACTIVITY_KIND_MEMCPY);

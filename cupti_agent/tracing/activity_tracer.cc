@@ -1,6 +1,7 @@
 #include "cupti_agent/tracing/activity_tracer.h"
 
 #include <chrono>
+#include <optional>
 #include <thread>
 
 #include "cupti_agent/tracing/buffer_pool.h"
@@ -60,37 +61,58 @@ void ActivityTracer::Prepare() {
   cupti.SetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
   cupti.ActivityRegisterTimestampCallback(&ReadTimestamp);
   cupti.ActivityRegisterCallbacks(&LendBuffer, &TakeBufferBack);
+  // Now and for good: CUPTI 13.0 crashes on a graph that was made while this kind was off. It also
+  // turns the records of a graph's nodes off.
+  if (traces_whole_graphs_) cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
 }
 
-void ActivityTracer::Resume() {
+void ActivityTracer::TurnOn() {
   const std::lock_guard lock(flush_mutex_);
   if (!finished_) switches_.TurnOn();
 }
 
-void ActivityTracer::Pause() {
+void ActivityTracer::TurnOff() {
   const std::lock_guard lock(flush_mutex_);
   if (!finished_) switches_.TurnOff();
-  loans_at_pause_ = State().pool.next_loan();
-  ++pauses_;
 }
 
-void ActivityTracer::Drain(int64_t patience_ns) {
-  const std::lock_guard lock(flush_mutex_);
-  BufferPool& pool = State().pool;
-  const uint64_t later_loans = pool.next_loan();
+uint64_t ActivityTracer::MarkRecords() { return State().pool.next_loan(); }
+
+bool ActivityTracer::HasDelivered(uint64_t mark) {
+  const std::unique_lock lock(flush_mutex_, std::try_to_lock);
+  if (!lock) return false;
+  Flush(0);
+  return finished_ || State().pool.CountLoans(mark) <= stuck_buffers_;
+}
+
+// The caller holds flush_mutex_.
+void ActivityTracer::WaitForRecords(int64_t patience_ns) {
+  const uint64_t mark = MarkRecords();
   const int64_t deadline_ns = NowNs() + patience_ns;
   Flush(0);
-  while (!finished_ && pool.CountLoans(later_loans) > stuck_buffers_ && NowNs() < deadline_ns) {
+  while (!finished_ && State().pool.CountLoans(mark) > stuck_buffers_ && NowNs() < deadline_ns) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
     Flush(0);
   }
+}
+
+// The caller holds flush_mutex_.
+void ActivityTracer::Finish() {
   Flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   finished_ = true;
 }
 
+void ActivityTracer::Drain(int64_t patience_ns) {
+  const std::lock_guard lock(flush_mutex_);
+  WaitForRecords(patience_ns);
+  Finish();
+}
+
 void ActivityTracer::Stop(int64_t patience_ns) {
-  Pause();
-  Drain(patience_ns);
+  const std::lock_guard lock(flush_mutex_);
+  WaitForRecords(patience_ns);
+  if (!finished_) switches_.TurnOff();
+  Finish();
 }
 
 ActivityTracer::ReplayScope::ReplayScope(ActivityTracer& tracer)
@@ -121,24 +143,22 @@ void ActivityTracer::Flush(uint32_t flags) {
   }
 }
 
-void ActivityTracer::Collect(ChunkBuilder& builder, Occasion occasion) {
-  CallbackState& state = State();
-  uint64_t pauses_delivered = pauses_caught_up_;
+void ActivityTracer::Collect(ChunkBuilder& builder, EventSource::Occasion occasion,
+                             CallWatcher* watcher) {
   // CUPTI's own flush period delivers only full buffers, which a killed program would lose.
-  if (occasion == Occasion::kChunkEnd || NowNs() >= next_flush_ns_ || !HasCaughtUp()) {
+  if (occasion == EventSource::Occasion::kChunkEnd || NowNs() >= next_flush_ns_) {
     next_flush_ns_ = NowNs() + kFlushIntervalNs;
-    if (const std::unique_lock lock(flush_mutex_, std::try_to_lock); lock) {
-      Flush(0);
-      if (finished_ || state.pool.CountLoans(loans_at_pause_) <= stuck_buffers_) {
-        pauses_delivered = pauses_;
-      }
-    }
+    if (const std::unique_lock lock(flush_mutex_, std::try_to_lock); lock) Flush(0);
   }
-  for (const BufferPool::Buffer buffer : state.pool.TakeCompleted()) {
-    decoder_.Decode(buffer, builder);
+  CallbackState& state = State();
+  const std::vector<BufferPool::Buffer> buffers = state.pool.TakeCompleted();
+  // After the buffers, so that it knows every call whose work they hold.
+  std::optional<CorrelationSpans> inside;
+  if (watcher != nullptr && !buffers.empty()) inside = watcher->Inside();
+  for (const BufferPool::Buffer buffer : buffers) {
+    decoder_.Decode(buffer, inside ? &*inside : nullptr, builder);
     state.pool.Recycle(buffer);
   }
-  pauses_caught_up_ = pauses_delivered;
   Description& description = builder.description();
   description.CountLoss(loss::kBacklog, state.backlog_drops.exchange(0));
   description.CountLoss(loss::kCuptiDropped, dropped_by_cupti_.exchange(0));

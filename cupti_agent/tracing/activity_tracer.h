@@ -7,23 +7,29 @@
 #include "cupti_agent/cupti/cuda_access.h"
 #include "cupti_agent/cupti/record_decoder.h"
 #include "cupti_agent/tracing/activity_switches.h"
+#include "cupti_agent/tracing/call_watcher.h"
 #include "cupti_agent/writer/trace_writer.h"
 
 namespace klt::agent {
 
-// Kernels, copies, synchronisation and calls, through CUPTI's Activity API.
-class ActivityTracer : public EventSource {
+// Kernels, copies, allocations and calls, through CUPTI's Activity API.
+class ActivityTracer {
  public:
   ActivityTracer(CudaAccess& cuda, const TraceOptions& options)
-      : cuda_(cuda), switches_(cuda, options), decoder_(cuda) {}
+      : cuda_(cuda),
+        traces_whole_graphs_(options.whole_graphs),
+        switches_(cuda, options),
+        decoder_(cuda) {}
 
-  // Both throw Failure. Nothing is recorded until the first Resume.
+  // Both throw Failure. Nothing is recorded until it is turned on.
   void Prepare();
-  void Resume();
-  // Returns at once. GPU work that was submitted already still gives its records.
-  void Pause();
-  // Whether those have all been added to the trace.
-  bool HasCaughtUp() const { return pauses_caught_up_ == pauses_; }
+  void TurnOn();
+  void TurnOff();
+
+  // Stands for all the records that exist now, complete or not.
+  static uint64_t MarkRecords();
+  // Flushes, and says whether those records are all ready for Collect. Never waits.
+  bool HasDelivered(uint64_t mark);
 
   // Gets the last records out of CUPTI, waiting up to `patience_ns` for running GPU work. It does
   // not synchronise: that would hang on a kernel that never ends, and break a stream capture.
@@ -33,9 +39,7 @@ class ActivityTracer : public EventSource {
 
   // After a fatal error CUPTI has shut down, and any call would attach it again.
   void MakeNoMoreCalls() { finished_ = true; }
-
-  // The synchronisation under this launch's correlation is the profiler's, not the program's.
-  void IgnoreSyncOf(uint64_t correlation) { decoder_.IgnoreSyncOf(correlation); }
+  bool is_finished() const { return finished_; }
 
   // Brackets a kernel replay, during which the writer's thread does not flush.
   //
@@ -55,19 +59,20 @@ class ActivityTracer : public EventSource {
     uint64_t first_loan_ = 0;
   };
 
-  void Collect(ChunkBuilder& builder, Occasion occasion) override;
+  // On the writer's thread. With a watcher, only the GPU work of its windows is kept.
+  void Collect(ChunkBuilder& builder, EventSource::Occasion occasion, CallWatcher* watcher);
 
  private:
   void Flush(uint32_t flags);
+  void WaitForRecords(int64_t patience_ns);
+  void Finish();
   void DescribeNewDevices(ChunkBuilder& builder);
 
   CudaAccess& cuda_;
+  const bool traces_whole_graphs_;
   ActivitySwitches switches_;
   std::mutex flush_mutex_;
-  size_t stuck_buffers_ = 0;     // Held by replayed launches. Guarded by flush_mutex_.
-  uint64_t loans_at_pause_ = 0;  // Likewise.
-  std::atomic<uint64_t> pauses_ = 0;
-  std::atomic<uint64_t> pauses_caught_up_ = 0;
+  size_t stuck_buffers_ = 0;  // Held by replayed launches. Guarded by flush_mutex_.
   std::atomic<bool> finished_ = false;
   std::atomic<uint64_t> dropped_by_cupti_ = 0;
   std::atomic<uint64_t> failed_drop_queries_ = 0;

@@ -39,11 +39,6 @@ bool IsNamedBy(std::string_view pattern, std::string_view name, std::string_view
 
 NvtxRecorder::NvtxRecorder() { pthread_key_create(&thread_end_key_, OnThreadEnd); }
 
-NvtxRecorder& NvtxRecorder::Get() {
-  static auto* const recorder = new NvtxRecorder;
-  return *recorder;
-}
-
 NvtxNames& NvtxRecorder::Names() {
   static auto* const names = new NvtxNames;
   return *names;
@@ -80,7 +75,7 @@ void NvtxRecorder::Watch(std::string_view name, Watcher watcher) {
   watched_name_ = handle;
 }
 
-bool NvtxRecorder::AnnounceIfWatched(uint32_t domain, std::string_view name) {
+inline bool NvtxRecorder::AnnounceIfWatched(uint32_t domain, std::string_view name) {
   const uint32_t handle = watched_name_.load(std::memory_order_acquire);
   if (handle == 0 || !IsNamedBy(Names().Find(handle), name, Names().Find(domain))) return false;
   Announce(/*begins=*/true);
@@ -111,7 +106,7 @@ std::vector<ScopeRange> NvtxRecorder::ScopeOfThisThread() {
   return scope;
 }
 
-void NvtxRecorder::BeforeEvent() {
+inline void NvtxRecorder::BeforeEvent() {
   // Threads that arrive together all call it, and so all wait until the recording has begun.
   if (const auto hook = first_event_hook_.load(std::memory_order_acquire)) {
     hook();
@@ -119,13 +114,16 @@ void NvtxRecorder::BeforeEvent() {
   }
 }
 
-NvtxThreadLog& NvtxRecorder::LogOfThisThread() {
-  if (this_thread_log == nullptr) {
-    const std::lock_guard lock(mutex_);
-    if (!recording_) std::erase_if(logs_, IsSpent);  // No writer does it then.
-    this_thread_log = logs_.emplace_back(std::make_shared<NvtxThreadLog>(CurrentThreadId())).get();
-    pthread_setspecific(thread_end_key_, this_thread_log);
-  }
+inline NvtxThreadLog& NvtxRecorder::LogOfThisThread() {
+  NvtxThreadLog* log = this_thread_log;
+  return log != nullptr ? *log : AddLogForThisThread();
+}
+
+NvtxThreadLog& NvtxRecorder::AddLogForThisThread() {
+  const std::lock_guard lock(mutex_);
+  if (!recording_) std::erase_if(logs_, IsSpent);  // No writer does it then.
+  this_thread_log = logs_.emplace_back(std::make_shared<NvtxThreadLog>(CurrentThreadId())).get();
+  pthread_setspecific(thread_end_key_, this_thread_log);
   return *this_thread_log;
 }
 
@@ -218,7 +216,7 @@ void NvtxRecorder::Collect(ChunkBuilder& builder, Occasion occasion) {
     {
       const std::lock_guard lock(*log);
       RangeBatch& batch = log->batch();
-      if (!batch.entries.empty() || batch.dropped + batch.unmatched_ends > 0) {
+      if (!batch.empty()) {
         std::swap(spare_batch_, batch);
       }
       log->CopyOpenRanges(open, open_limit);
@@ -248,16 +246,14 @@ void NvtxRecorder::Collect(ChunkBuilder& builder, Occasion occasion) {
 }
 
 void NvtxRecorder::Write(const RangeBatch& batch, ChunkBuilder& builder) {
-  std::string_view names = batch.names;
   uint32_t named_thread = 0;
-  for (const RangeBatch::Entry& entry : batch.entries) {
+  batch.ForEach([&](const RangeBatch::Entry& entry, std::string_view name) {
     if (std::exchange(named_thread, entry.thread) != entry.thread) {
       NameThreadOnce(builder, entry.thread);
     }
-    builder.Add(RangeEvent{entry.thread, entry.time, names.substr(0, entry.name_size),
-                           Names().Find(entry.domain), entry.style});
-    names.remove_prefix(entry.name_size);
-  }
+    builder.Add(
+        RangeEvent{entry.thread, entry.time, name, Names().Find(entry.domain), entry.style});
+  });
   builder.description().CountLoss(loss::kNvtxDropped, batch.dropped);
   builder.description().CountLoss(loss::kNvtxUnmatched, batch.unmatched_ends);
 }

@@ -23,7 +23,10 @@ namespace klt::agent {
 class NvtxRecorder : public EventSource {
  public:
   // NVTX's callbacks take no user pointer, so there is one, and it is leaked.
-  static NvtxRecorder& Get();
+  static NvtxRecorder& Get() {
+    static auto* const recorder = new NvtxRecorder;
+    return *recorder;
+  }
   static NvtxNames& Names();
   // In a forked child: forgets the parent's threads and ranges. Handles stay valid.
   static void ResetAfterFork();
@@ -58,6 +61,7 @@ class NvtxRecorder : public EventSource {
   NvtxRecorder();
   void BeforeEvent();
   NvtxThreadLog& LogOfThisThread();
+  NvtxThreadLog& AddLogForThisThread();
   bool AnnounceIfWatched(uint32_t domain, std::string_view name);
   void Announce(bool begins);
   void AddEnded(const OpenRange& range, int64_t end_ns);

@@ -8,38 +8,9 @@
 #include <string_view>
 #include <vector>
 
-#include "proto/events.h"
+#include "cupti_agent/tracing/range_batch.h"
 
 namespace klt::agent {
-
-struct OpenRange {
-  int64_t start_ns = 0;
-  uint32_t thread = 0;
-  uint32_t domain = 0;  // A handle of NvtxNames.
-  RangeStyle style = RangeStyle::kPushPop;
-  bool is_watched = false;
-  std::string name{};
-};
-
-// Ended ranges on their way to the writer. Names are copied, not looked up: the program may reuse
-// its buffer at once, and hashing is the writer's job.
-struct RangeBatch {
-  struct Entry {
-    Interval time;
-    uint32_t thread;
-    uint32_t domain;
-    uint32_t name_size;  // The names follow each other in `names`.
-    RangeStyle style;
-  };
-
-  std::vector<Entry> entries;
-  std::string names;
-  uint64_t dropped = 0;
-  uint64_t unmatched_ends = 0;
-
-  void Add(const OpenRange& range, int64_t end_ns);
-  void Clear();
-};
 
 // One thread's NVTX state. That thread and the writer's share it under the lock, which neither
 // holds for long.
@@ -73,6 +44,8 @@ class NvtxThreadLog {
   bool IsSpent() const;
 
  private:
+  static constexpr size_t kMaxDepth = 100'000;
+
   struct Stack {
     uint32_t domain = 0;
     size_t depth = 0;
@@ -88,5 +61,45 @@ class NvtxThreadLog {
   std::vector<Stack> stacks_;
   RangeBatch batch_;
 };
+
+// Inline: a range costs little more than two readings of the clock, so calls would show.
+
+inline NvtxThreadLog::Stack& NvtxThreadLog::StackOf(uint32_t domain) {
+  for (Stack& stack : stacks_) {
+    if (stack.domain == domain) return stack;
+  }
+  return stacks_.emplace_back(Stack{.domain = domain});
+}
+
+inline int NvtxThreadLog::Push(uint32_t domain, std::string_view name, int64_t now_ns,
+                               bool is_watched) {
+  Stack& stack = StackOf(domain);
+  if (stack.depth == stack.slots.size() && stack.depth < kMaxDepth) {
+    stack.slots.push_back({.thread = thread_, .domain = domain});
+  }
+  if (stack.depth < stack.slots.size()) {
+    OpenRange& range = stack.slots[stack.depth];
+    if (range.name != name)
+      range.name = name;  // In a loop it is the same, and comparing is cheaper.
+    range.start_ns = now_ns;
+    range.is_watched = is_watched;
+  } else {
+    ++batch_.dropped;
+  }
+  return static_cast<int>(stack.depth++);
+}
+
+inline NvtxThreadLog::Popped NvtxThreadLog::Pop(uint32_t domain, int64_t now_ns,
+                                                int64_t latest_start_ns) {
+  Stack& stack = StackOf(domain);
+  if (stack.depth == 0) {
+    ++batch_.unmatched_ends;
+    return {};
+  }
+  if (--stack.depth >= stack.slots.size()) return {static_cast<int>(stack.depth)};
+  const OpenRange& range = stack.slots[stack.depth];
+  if (range.start_ns <= latest_start_ns) batch_.Add(range, now_ns);
+  return {static_cast<int>(stack.depth), range.is_watched};
+}
 
 }  // namespace klt::agent

@@ -28,13 +28,14 @@ _Unwind_Reason_Code AddFrame(_Unwind_Context* frame, void* addresses_pointer) {
 
 }  // namespace
 
-StackRecorder::StackRecorder(CudaAccess& cuda, Subscription& subscription, TraceWriter& writer)
+StackRecorder::StackRecorder(CudaAccess& cuda, Subscription& subscription, TraceWriter& writer,
+                             const std::atomic<bool>& is_paused)
     : writer_(writer) {
   subscription.OnDriverCalls(
       cuda.driver_calls.StartingWith({"cuLaunch", "cuGraphLaunch", "cuMemcpy", "cuMemset"}),
-      [this, &cuda](CUpti_CallbackId, const CUpti_CallbackData& call) {
+      [this, &cuda, &is_paused](CUpti_CallbackId, const CUpti_CallbackData& call) {
         // On the way out, so that the GPU does not wait for the unwinding.
-        if (call.callbackSite == CUPTI_API_EXIT && !is_paused_) {
+        if (call.callbackSite == CUPTI_API_EXIT && !is_paused) {
           Record(cuda.correlations.Widen(call.correlationId));
         }
       });

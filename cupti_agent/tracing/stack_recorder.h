@@ -14,15 +14,13 @@ namespace klt::agent {
 // job. It must outlive the writer's thread.
 class StackRecorder {
  public:
-  StackRecorder(CudaAccess& cuda, Subscription& subscription, TraceWriter& writer);
-
-  void SetPaused(bool is_paused) { is_paused_ = is_paused; }
+  StackRecorder(CudaAccess& cuda, Subscription& subscription, TraceWriter& writer,
+                const std::atomic<bool>& is_paused);
 
  private:
   void Record(uint64_t correlation);
 
   TraceWriter& writer_;
-  std::atomic<bool> is_paused_ = true;
   std::mutex mutex_;
   ModuleMap modules_;
 };

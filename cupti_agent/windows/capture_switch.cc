@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <utility>
 
@@ -43,8 +44,9 @@ void CaptureSwitch::Open() {
   open_since_ns_ = NowNs();
   ++windows_opened_;
   if (!options_.windows.enabled()) return;
-  writer_.Post([start_ns = *open_since_ns_](ChunkBuilder& builder) {
+  writer_.Post([this, start_ns = *open_since_ns_](ChunkBuilder& builder) {
     builder.description().SetWindow({start_ns, 0});
+    writer_.WriteChunkNow([] {});  // If the program dies now, its trace must not look whole.
   });
 }
 
@@ -88,14 +90,14 @@ bool CaptureSwitch::AreClosedWindowsWritten() {
 
 void CaptureSwitch::Collect(ChunkBuilder& builder, Occasion occasion) {
   const std::lock_guard lock(mutex_);
-  if (closed_.empty()) return;
-  const bool is_ready = occasion == Occasion::kFinalChunk || cuda_ == nullptr ||
-                        cuda_->HasCaughtUp() ||
-                        NowNs() > closed_.front().end_ns + kPatienceForGpuWorkNs;
-  if (!is_ready) return;
-  for (const Interval window : closed_) builder.description().SetWindow(window);
-  writer_.WriteChunkNow([this, windows = closed_.size()] { OnWritten(windows); });
-  closed_.clear();
+  const int64_t ready_ns = occasion == Occasion::kFinalChunk || cuda_ == nullptr
+                               ? INT64_MAX
+                               : std::max(cuda_->CaughtUpToNs(), NowNs() - kPatienceForGpuWorkNs);
+  const size_t windows = std::erase_if(closed_, [&](Interval window) {
+    if (window.end_ns <= ready_ns) builder.description().SetWindow(window);
+    return window.end_ns <= ready_ns;
+  });
+  if (windows > 0) writer_.WriteChunkNow([this, windows] { OnWritten(windows); });
 }
 
 void CaptureSwitch::OnWritten(size_t windows) {

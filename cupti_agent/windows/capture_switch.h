@@ -16,8 +16,8 @@ class Switchable {
   virtual ~Switchable() = default;
   virtual void Resume() = 0;  // Throws Failure.
   virtual void Pause() = 0;
-  // Whether all that was submitted before the pause has reached the trace.
-  virtual bool HasCaughtUp() const = 0;
+  // The windows that ended by then have all their events in the trace. For the writer's thread.
+  virtual int64_t CaughtUpToNs() const = 0;
 };
 
 // Turns a recording on and off, and keeps the trace's list of windows. A recording that has no

@@ -1,28 +1,16 @@
-// The clock, thread ids and stderr, used so that the host program does not notice.
+// Threads and stderr, used so that the host program does not notice.
 #pragma once
 
 #include <cerrno>
 #include <cstdint>
-#include <ctime>
 #include <exception>
 #include <functional>
 #include <string_view>
 #include <thread>
 
-#include "proto/events.h"
+#include "proto/clock.h"
 
 namespace klt::agent {
-
-inline int64_t ReadClockNs(clockid_t clock) {
-  timespec now{};
-  clock_gettime(clock, &now);
-  return now.tv_sec * 1'000'000'000 + now.tv_nsec;
-}
-
-// The recording's clock. CUPTI's default, the real-time clock, jumps when NTP steps it.
-inline int64_t NowNs() { return ReadClockNs(CLOCK_MONOTONIC); }
-
-inline ClockSnapshot ReadClocks() { return {NowNs(), ReadClockNs(CLOCK_REALTIME)}; }
 
 uint32_t CurrentThreadId();
 

@@ -35,6 +35,13 @@ void NameThreadOnce(ChunkBuilder& builder, uint32_t thread) {
   builder.description().NameThread(thread, std::string(Trim(name.data())));
 }
 
+void AddCall(ChunkBuilder& builder, const CallEvent& call) {
+  thread_local const uint32_t writer_thread = CurrentThreadId();
+  if (call.thread == writer_thread) return;
+  NameThreadOnce(builder, call.thread);
+  builder.Add(call);
+}
+
 TraceWriter::TraceWriter(std::unique_ptr<OutputFile> file, uint64_t recording_id, uint64_t run_id,
                          ProcessInfo process, EventSource& last_source)
     : file_(std::move(file)),

@@ -31,6 +31,9 @@ class EventSource {
 // Gives the thread the name that the operating system has for it, unless it has one.
 void NameThreadOnce(ChunkBuilder& builder, uint32_t thread);
 
+// Names the call's thread too. Leaves out the calls that the writer's thread makes itself.
+void AddCall(ChunkBuilder& builder, const CallEvent& call);
+
 // Owns the one thread that encodes and writes, so that the program's threads never do.
 class TraceWriter {
  public:

@@ -1,17 +1,15 @@
 // record, doctor and metrics, with the real agent on the fake GPU; and the package.
 #include <dlfcn.h>
 
-#include "tests/cli/fixture.h"
+#include "tests/cli/recording_fixture.h"
 
 namespace klt::test {
 namespace {
 
-constexpr const char* kFakeGpu =
-    "export LD_LIBRARY_PATH=$BUILD/tests/fake KERNELIGHT_CUPTI=$BUILD/tests/fake/libcupti.so.13\n";
+using ::testing::ElementsAre;
 
-class Record : public Cli {
+class Record : public OnFakeGpu {
  protected:
-  Record() { setup_ = kFakeGpu; }
   int Launches(const std::string& file) const {
     return Rows("stats " + file, "cuda_gpu_kern_sum").at(0)["count"];
   }
@@ -51,6 +49,71 @@ TEST_F(Record, JoinsChildrenIntoOneFile) {
   EXPECT_EQ(Rows("counters t.klt", "kernels").size(), 1);
 }
 
+TEST_F(Record, LeavesChildrenOutOnRequest) {
+  const std::string only = "record -q -f -o t --target-processes application-only ";
+  Out(only + "fake_program launch:parent 'shell:fake_program launch:child'");
+  EXPECT_THAT(Names("kernel"), ElementsAre("parent"));
+  ExpectRefusal(only + "sh -c 'fake_program launch:child; true'", 1, "If its children do");
+}
+
+TEST_F(Record, GivesEachRankOfAJobItsOwnFile) {
+  Out("record -q -f -o t -e RANK=0 fake_program launch:a");
+  setup_ += "export OMPI_COMM_WORLD_RANK=1";
+  Out("record -q -f -o t fake_program launch:b");
+  EXPECT_EQ(Files(), "t.klt\nt.rank1.klt\n");
+  const Json processes = Rows("info t.rank1.klt t.klt", "processes");
+  EXPECT_EQ(std::pair(processes[0]["rank"], processes[1]["rank"]), std::pair(Json(0), Json(1)));
+}
+
+TEST_F(Record, TracesWhatWasAskedFor) {
+  const auto kinds = [&](const std::string& trace) {
+    Out("record -q -f -o t -t " + trace + " fake_program push:r last_error launch:a sync pop");
+    const Json process = Rows("info t.klt", "processes").at(0);
+    return std::vector<int>{process["kernels"], process["calls"], process["syncs"],
+                            process["ranges"]};
+  };
+  EXPECT_THAT(kinds("cuda,nvtx"), ElementsAre(1, 2, 1, 1));
+  EXPECT_THAT(kinds("cuda"), ElementsAre(1, 2, 1, 0));
+  EXPECT_THAT(kinds("cuda-all"), ElementsAre(1, 3, 1, 0));
+  EXPECT_THAT(kinds("gpu"), ElementsAre(1, 0, 0, 0));
+  EXPECT_THAT(kinds("nvtx"), ElementsAre(0, 0, 0, 1));
+  ExpectRefusal("record -t nvtx fake_program launch:a", 1, "ended no NVTX range");
+}
+
+TEST_F(Record, RunsANsightSystemsCommandLine) {
+  const Outcome outcome =
+      Run("profile --trace=cuda,nvtx,osrt --sample=none --stats=true --force-overwrite=true "
+          "--cuda-memory-usage=true -o t fake_program malloc:3000 malloc:4000 free push:r launch:a "
+          "pop");
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.err, HasSubstr("lacks Nsight Systems' tracing of osrt"));
+  EXPECT_EQ(outcome.out, Out("stats t.klt"));
+  const Json use = Rows("stats t.klt -r cuda_memory_usage", "cuda_memory_usage").at(0);
+  EXPECT_EQ(use["peak_bytes"], 7000);
+  EXPECT_EQ(use["unreleased_bytes"], 3000);
+}
+
+TEST_F(Record, ExportsBesideTheTrace) {
+  Out("record -q -o t --export=sqlite fake_program repeat:3 [ launch:a ]");
+  Out("import t.sqlite -o back.klt");
+  EXPECT_EQ(Launches("back.klt"), 3);
+  ExpectRefusal("record -o t.trace --export=sqlite fake_program print:ran", 1, "t.sqlite exists");
+}
+
+TEST_F(Record, KeepsTheStackOfEachLaunch) {
+  Out("record -q -o t --call-stack fake_program repeat:2 [ launch:a ] threads:1 [ launch:b ]");
+  const Json sites = Rows("stats t.klt -r cuda_launch_site_sum", "cuda_launch_site_sum");
+  ASSERT_EQ(sites.size(), 2);
+  EXPECT_EQ(sites[0]["count"], 2);
+  for (const Json& site : sites) {
+    EXPECT_THAT(site["function"], HasSubstr("SubmitWork"));
+    const std::string line =
+        box_.Run("sed -n " + site["line"].dump() + "p $SOURCE/tests/fake_cupti/fake_program.cc")
+            .out;
+    EXPECT_THAT(line, HasSubstr("Check(Submit("));
+  }
+}
+
 TEST_F(Record, PassesTheStatusAndSignalsOn) {
   EXPECT_EQ(Run("record -o t.klt -- fake_program launch:a exit:42").status, 42);
   EXPECT_EQ(Launches("t.klt"), 1);
@@ -79,11 +142,12 @@ TEST_F(Record, RefusesBeforeRunningTheProgram) {
 }
 
 TEST_F(Record, SaysOnceWhyNothingWasTraced) {
+  const std::string healthy = setup_;
   for (const auto& [fault, words] :
        std::map<std::string, std::string>{{"KERNELIGHT_CUPTI=/absent", "no CUPTI library"},
                                           {"FAKE_CUPTI_HOLDER=Kineto", "'Kineto'"},
                                           {"FAKE_CUPTI_VERSION=18", "12.6 to 13.x"}}) {
-    setup_ = kFakeGpu + ("export " + fault);
+    setup_ = healthy + "export " + fault;
     ExpectRefusal("record -- fake_program launch:a touch:ran", 1, words);
     EXPECT_EQ(box_.Run("rm ran").status, 0);
     EXPECT_EQ(Files(), "");

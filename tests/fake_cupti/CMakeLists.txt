@@ -20,7 +20,7 @@ target_compile_definitions(fake_cupti PRIVATE KERNELIGHT_REAL_CUPTI="${KERNELIGH
 foreach(program fake_program fake_program_linked)
   add_executable(${program} fake_program.cc)
   target_link_libraries(${program} PRIVATE fake_driver Threads::Threads ${CMAKE_DL_LIBS})
-  target_compile_options(${program} PRIVATE -O0)
+  target_compile_options(${program} PRIVATE -O0 -g1)  # Lines, for --call-stack.
   set_target_properties(${program} PROPERTIES INSTALL_RPATH "$ORIGIN/fake;$ORIGIN/../lib")
   add_dependencies(${program} fake_cupti kernelight_agent)
 endforeach()

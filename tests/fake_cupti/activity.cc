@@ -74,7 +74,10 @@ struct Activity {
     std::memcpy(address, &record, kSize);
     buffer.used += sizeof kSize + kSize;
     buffer.complete_ns = std::max(buffer.complete_ns, complete_ns);
-    if (complete_ns > 0) buffer.pending.push_back({address + offsetof(Record, start), complete_ns});
+    if constexpr (requires { record.start; }) {
+      if (complete_ns > 0)
+        buffer.pending.push_back({address + offsetof(Record, start), complete_ns});
+    }
   }
 };
 
@@ -95,7 +98,8 @@ CUptiResult SwitchCall(const char* function, CUpti_ActivityKind kind, CUpti_Call
                        bool enable) {
   return ServeLocked(function, [&](Activity& activity) {
     activity.calls.erase({kind, id});
-    if (enable) activity.calls.emplace(kind, id);
+    // As in CUPTI 13.0, this succeeds and has no effect once CUDA has started.
+    if (enable && !HasContext()) activity.calls.emplace(kind, id);
   });
 }
 
@@ -189,10 +193,18 @@ void Cupti::Record(const CUpti_ActivityAPI& call) {
   }
 }
 
-void Cupti::Record(const CUpti_ActivitySynchronization2& sync) {
+void Cupti::Record(const CUpti_ActivityMemory4& allocation) {
   Activity& activity = TheActivity();
   const std::lock_guard lock(activity.mutex);
-  if (activity.kinds.contains(CUPTI_ACTIVITY_KIND_SYNCHRONIZATION)) activity.Append(sync);
+  if (activity.kinds.contains(CUPTI_ACTIVITY_KIND_MEMORY2)) activity.Append(allocation);
+}
+
+bool Cupti::Record(const CUpti_ActivityGraphTrace2& graph) {
+  Activity& activity = TheActivity();
+  const std::lock_guard lock(activity.mutex);
+  if (!activity.kinds.contains(CUPTI_ACTIVITY_KIND_GRAPH_TRACE)) return false;
+  activity.Append(graph, static_cast<int64_t>(graph.end));
+  return true;
 }
 
 }  // namespace klt::fake
@@ -214,6 +226,8 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc func
 }
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
+  // CUPTI 13.0 crashes a little later, on a graph that was made before.
+  if (kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE && HasContext()) std::abort();
   return ServeLocked(__func__, [&](Activity& activity) { activity.kinds.insert(kind); });
 }
 

@@ -90,6 +90,19 @@ CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t* deviceId) {
   return Serve(__func__, [&] { *deviceId = DeviceOf(context); });
 }
 
+CUptiResult cuptiGetContextId(CUcontext context, uint32_t* contextId) {
+  return Serve(__func__, [&] { *contextId = DeviceOf(context) + 1; });
+}
+
+// The fake driver's handles of streams and nodes are their ids.
+CUptiResult cuptiGetStreamIdEx(CUcontext, CUstream stream, uint8_t, uint32_t* streamId) {
+  return Serve(__func__, [&] { *streamId = reinterpret_cast<uintptr_t>(stream); });
+}
+
+CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t* nodeId) {
+  return Serve(__func__, [&] { *nodeId = reinterpret_cast<uintptr_t>(node); });
+}
+
 CUptiResult cuptiSubscribe_v2(CUpti_SubscriberHandle* subscriber, CUpti_CallbackFunc callback,
                               void* userdata, CUpti_SubscriberParams* pParams) {
   // Both versions fail under the one name.

@@ -13,7 +13,8 @@ class Cupti : public Tool {
   bool Replay(const Work& work, uint32_t device) override;
   void Record(const Work& work, const Placement& placement) override;
   void Record(const CUpti_ActivityAPI& call) override;
-  void Record(const CUpti_ActivitySynchronization2& sync) override;
+  void Record(const CUpti_ActivityMemory4& allocation) override;
+  bool Record(const CUpti_ActivityGraphTrace2& graph) override;
 };
 
 // The error that FAKE_CUPTI_FAIL names for `function`, if any. Aborts in the forked child of a

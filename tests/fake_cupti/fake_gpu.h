@@ -79,22 +79,28 @@ class Tool {
   virtual bool Replay(const Work& work, uint32_t device) = 0;
   virtual void Record(const Work& work, const Placement& placement) = 0;
   virtual void Record(const CUpti_ActivityAPI& call) = 0;
-  virtual void Record(const CUpti_ActivitySynchronization2& sync) = 0;
+  virtual void Record(const CUpti_ActivityMemory4& allocation) = 0;
+  // Returns false if the graph is to be traced by node.
+  virtual bool Record(const CUpti_ActivityGraphTrace2& graph) = 0;
 };
 void Attach(Tool* tool);
 void NotifyOfContext(CUpti_CallbackIdResource id, CUcontext context);
 
 uint32_t DeviceOf(CUcontext context);
+bool HasContext();
 
 // What the CUDA runtime is to a program. Each of these starts CUDA if need be. With
 // `through_driver` the call is cuLaunchKernel or the like instead of cudaLaunchKernel.
 CUresult Submit(const Work& work, bool through_driver = false);
-CUresult Allocate();
+CUresult Allocate(uint64_t bytes);
+CUresult Free();  // What was allocated last.
+CUresult SwitchProfiler(bool on);
 CUresult GetLastError();
 CUresult SynchronizeDevice();
 CUresult SynchronizeStream(uint32_t stream);
 CUresult BeginCapture(uint32_t stream);
 CUresult EndCapture();
+CUresult InstantiateGraph();
 CUresult LaunchGraph();  // The one captured last.
 CUresult ResetDevice();
 // There is one module. A function that is loaded again gets its old handle, as it may on a GPU.

@@ -7,9 +7,10 @@
 //                                  (shared bytes), code (another function of the same name)
 //   copy:h2d|d2h|d2d|peer[,...]    keys: bytes, pinned=1
 //   memset:BYTES[,...]             all three also take stream (7), us (10) and driver=1
-//   init   malloc   last_error   sync[:STREAM]   device:N   reset
+//   malloc[:BYTES]   free (the last)   profiler:start|stop
+//   init   last_error   sync[:STREAM]   device:N   reset
 //   load:SYMBOL   unload           fatal (CUPTI shuts down)
-//   capture[:STREAM] [ STEPS ]     graph (launches what was captured last)
+//   capture[:STREAM] [ STEPS ]     instantiate   graph (launches); both take the last capture
 // NVTX
 //   push:TEXT   pop   start:TEXT   end (the last started)   mark:TEXT   name_thread:TEXT
 //   form:narrow|wide|registered    domain:[NAME]     both hold for the thread's later steps
@@ -191,7 +192,10 @@ const auto& kActions = *new std::map<std::string, void (*)(S)>{
     {"copy", [](S s) { SubmitWork(Work::Kind::kCopy, s); }},
     {"memset", [](S s) { SubmitWork(Work::Kind::kMemset, s); }},
     {"init", [](S) { Check(cuInit(0)); }},
-    {"malloc", [](S) { Check(Allocate()); }},
+    {"malloc", [](S s) { Check(Allocate(s.number(256))); }},
+    {"free", [](S) { Check(Free()); }},
+    {"profiler", [](S s) { Check(SwitchProfiler(s.value == "start")); }},
+    {"instantiate", [](S) { Check(InstantiateGraph()); }},
     {"last_error", [](S) { Check(GetLastError()); }},
     {"sync",
      [](S s) { Check(s.value.empty() ? SynchronizeDevice() : SynchronizeStream(s.number())); }},

@@ -39,6 +39,8 @@ struct Gpu {
   std::optional<uint32_t> capturing_stream;
   bool capture_invalidated = false;
   std::vector<Work> graph;
+  uint64_t graph_id = 0;  // Of the captured one; its executable copy has the next.
+  std::vector<uint64_t> allocations;
 };
 
 // Leaked, since the agent makes calls at exit.
@@ -63,7 +65,10 @@ void Notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) 
   if (Tool* tool = TheGpu().tool) tool->Notify(domain, id, data);
 }
 
-CUresult WithCallbacks(const Call& call, const std::function<CUresult()>& body) {
+CUresult WithCallbacks(const Call& call, const std::function<CUresult()>& body,
+                       CUpti_CallbackDomain domain = CUPTI_CB_DOMAIN_DRIVER_API) {
+  const CUpti_CallbackId id =
+      domain == CUPTI_CB_DOMAIN_DRIVER_API ? call.driver_id : call.runtime_id;
   CUresult result = CUDA_SUCCESS;
   CUpti_CallbackData data{};
   data.callbackSite = CUPTI_API_ENTER;
@@ -72,10 +77,10 @@ CUresult WithCallbacks(const Call& call, const std::function<CUresult()>& body) 
   data.symbolName = call.symbol;
   data.context = CurrentContext();
   data.correlationId = open_correlation;
-  Notify(CUPTI_CB_DOMAIN_DRIVER_API, call.driver_id, &data);
+  Notify(domain, id, &data);
   result = body();
   data.callbackSite = CUPTI_API_EXIT;
-  Notify(CUPTI_CB_DOMAIN_DRIVER_API, call.driver_id, &data);
+  Notify(domain, id, &data);
   return result;
 }
 
@@ -108,8 +113,11 @@ CUresult Make(const Call& call, const std::function<CUresult()>& body) {
   record.cbid = call.runtime_id != 0 ? call.runtime_id : call.driver_id;
   record.threadId = gettid();
   record.start = NowNs();
-  RetainContext(TheGpu().device);
-  const CUresult result = WithCallbacks(call, body);
+  const auto in_driver = [&] {
+    RetainContext(TheGpu().device);
+    return WithCallbacks(call, body);
+  };
+  const CUresult result = WithCallbacks(call, in_driver, CUPTI_CB_DOMAIN_RUNTIME_API);
   record.end = NowNs();
   record.returnValue = result;
   record.correlationId = std::exchange(open_correlation, 0);
@@ -130,29 +138,74 @@ void Run(const Work& work, uint64_t graph_node) {
   if (tool != nullptr) tool->Record(work, place);
 }
 
+template <typename Handle>
+Handle HandleOf(uintptr_t id) {
+  return reinterpret_cast<Handle>(id);  // NOLINT(performance-no-int-to-ptr): it is opaque.
+}
+
+uint64_t NodeId(uint64_t graph, size_t node) { return graph << 32 | node; }
+
+void NotifyOfNode(CUpti_CallbackIdResource id, uint64_t node, uint64_t original = 0) {
+  CUpti_GraphData graph{};
+  graph.node = HandleOf<CUgraphNode>(node);
+  graph.originalNode = HandleOf<CUgraphNode>(original);
+  CUpti_ResourceData data{};
+  data.resourceDescriptor = &graph;
+  Notify(CUPTI_CB_DOMAIN_RESOURCE, id, &data);
+}
+
 CUresult RunOrCapture(const Work& work) {
-  {
-    const std::lock_guard lock(TheGpu().mutex);
-    if (TheGpu().capturing_stream == work.stream) {
-      TheGpu().graph.push_back(work);
-      return CUDA_SUCCESS;
-    }
+  Gpu& gpu = TheGpu();
+  std::unique_lock lock(gpu.mutex);
+  const bool is_captured = gpu.capturing_stream == work.stream;
+  const uint64_t node = NodeId(gpu.graph_id, gpu.graph.size());
+  if (is_captured) gpu.graph.push_back(work);
+  lock.unlock();
+  is_captured ? NotifyOfNode(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, node) : Run(work, 0);
+  return CUDA_SUCCESS;
+}
+
+CUresult Instantiate() {
+  const Gpu& gpu = TheGpu();
+  for (size_t node = 0; node < gpu.graph.size(); ++node) {
+    const uint64_t copy = NodeId(gpu.graph_id + 1, node);
+    NotifyOfNode(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, copy);
+    NotifyOfNode(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, copy, NodeId(gpu.graph_id, node));
   }
-  Run(work, 0);
+  return CUDA_SUCCESS;
+}
+
+// Returns false if the tool wants its nodes.
+bool RunGraphAsOne() {
+  Gpu& gpu = TheGpu();
+  CUpti_ActivityGraphTrace2 record{};
+  record.kind = CUPTI_ACTIVITY_KIND_GRAPH_TRACE;
+  record.correlationId = open_correlation;
+  record.graphId = gpu.graph_id + 1;
+  record.contextId = gpu.device + 1;
+  record.streamId = Work().stream;
+  record.start = record.end = NowNs();
+  for (const Work& work : gpu.graph) record.end += work.duration_ns;
+  Tool* tool = gpu.tool;
+  return tool != nullptr && tool->Record(record);
+}
+
+CUresult NoteAllocation(CUpti_ActivityMemoryOperationType operation) {
+  CUpti_ActivityMemory4 record{};
+  record.kind = CUPTI_ACTIVITY_KIND_MEMORY2;
+  record.memoryOperationType = operation;
+  record.memoryKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
+  record.correlationId = open_correlation;
+  record.address = uint64_t{TheGpu().allocations.size()} << 40;
+  record.bytes = TheGpu().allocations.at(TheGpu().allocations.size() - 1);
+  record.timestamp = NowNs();
+  if (Tool* tool = TheGpu().tool) tool->Record(record);
   return CUDA_SUCCESS;
 }
 
 // Without a stream, waits for the context.
 CUresult Wait(std::optional<uint32_t> stream) {
   Gpu& gpu = TheGpu();
-  CUpti_ActivitySynchronization2 record{};
-  record.kind = CUPTI_ACTIVITY_KIND_SYNCHRONIZATION;
-  record.type = stream ? CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_SYNCHRONIZE
-                       : CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_CONTEXT_SYNCHRONIZE;
-  record.correlationId = open_correlation;
-  record.contextId = gpu.device + 1;
-  record.streamId = stream.value_or(CUPTI_SYNCHRONIZATION_INVALID_VALUE);
-  record.start = NowNs();
   int64_t until_ns = 0;
   {
     const std::lock_guard lock(gpu.mutex);
@@ -165,13 +218,7 @@ CUresult Wait(std::optional<uint32_t> stream) {
     }
   }
   std::this_thread::sleep_for(std::chrono::nanoseconds(until_ns - NowNs()));
-  record.end = NowNs();
-  if (Tool* tool = gpu.tool) tool->Record(record);
   return CUDA_SUCCESS;
-}
-
-CUstream HandleOf(uintptr_t stream) {
-  return reinterpret_cast<CUstream>(stream);  // NOLINT(performance-no-int-to-ptr): it is opaque.
 }
 
 cuLaunchKernel_params LaunchParams(const Work& work) {
@@ -185,7 +232,7 @@ cuLaunchKernel_params LaunchParams(const Work& work) {
           .blockDimY = work.block[1],
           .blockDimZ = work.block[2],
           .sharedMemBytes = work.dynamic_shared_bytes,
-          .hStream = HandleOf(work.stream),
+          .hStream = HandleOf<CUstream>(work.stream),
           .kernelParams = nullptr,
           .extra = nullptr};
 }
@@ -204,6 +251,7 @@ void NotifyOfContext(CUpti_CallbackIdResource id, CUcontext context) {
 
 void Attach(Tool* tool) { TheGpu().tool = tool; }
 uint32_t DeviceOf(CUcontext context) { return context->device; }
+bool HasContext() { return CurrentContext()->created; }
 void SetDevice(uint32_t device) { TheGpu().device = device; }
 
 CUresult Submit(const Work& work, bool through_driver) {
@@ -219,7 +267,28 @@ CUresult Submit(const Work& work, bool through_driver) {
   return Make(call, [&] { return RunOrCapture(work); });
 }
 
-CUresult Allocate() { return Make({RUNTIME(cudaMalloc_v3020), DRIVER(cuMemAlloc_v2)}, Succeed); }
+CUresult Allocate(uint64_t bytes) {
+  return Make({RUNTIME(cudaMalloc_v3020), DRIVER(cuMemAlloc_v2)}, [&] {
+    const std::lock_guard lock(TheGpu().mutex);
+    TheGpu().allocations.push_back(bytes);
+    return NoteAllocation(CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION);
+  });
+}
+
+CUresult Free() {
+  return Make({RUNTIME(cudaFree_v3020), DRIVER(cuMemFree_v2)}, [] {
+    const std::lock_guard lock(TheGpu().mutex);
+    NoteAllocation(CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE);
+    TheGpu().allocations.pop_back();
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult SwitchProfiler(bool on) {
+  return Make(on ? Call{RUNTIME(cudaProfilerStart_v4000), DRIVER(cuProfilerStart)}
+                 : Call{RUNTIME(cudaProfilerStop_v4000), DRIVER(cuProfilerStop)},
+              Succeed);
+}
 
 CUresult GetLastError() { return Make({RUNTIME(cudaGetLastError_v3020)}, Succeed); }
 
@@ -229,7 +298,8 @@ CUresult SynchronizeDevice() {
 }
 
 CUresult SynchronizeStream(uint32_t stream) {
-  return Make({RUNTIME(cudaStreamSynchronize_v3020), DRIVER(cuStreamSynchronize)},
+  const cuStreamSynchronize_params params{HandleOf<CUstream>(stream)};
+  return Make({RUNTIME(cudaStreamSynchronize_v3020), DRIVER(cuStreamSynchronize), &params},
               [&] { return Wait(stream); });
 }
 
@@ -238,6 +308,7 @@ CUresult BeginCapture(uint32_t stream) {
     const std::lock_guard lock(TheGpu().mutex);
     TheGpu().capturing_stream = stream;
     TheGpu().graph.clear();
+    TheGpu().graph_id += 2;
     return CUDA_SUCCESS;
   });
 }
@@ -251,9 +322,15 @@ CUresult EndCapture() {
   });
 }
 
+CUresult InstantiateGraph() {
+  return Make({RUNTIME(cudaGraphInstantiate_v12000), DRIVER(cuGraphInstantiateWithFlags)},
+              Instantiate);
+}
+
 CUresult LaunchGraph() {
   return Make({RUNTIME(cudaGraphLaunch_v10000), DRIVER(cuGraphLaunch)}, [] {
-    uint64_t node = uint64_t{1} << 32;  // The graph's id is in the upper half.
+    if (RunGraphAsOne()) return CUDA_SUCCESS;
+    uint64_t node = NodeId(TheGpu().graph_id + 1, 0);
     for (const Work& work : TheGpu().graph) Run(work, node++);
     return CUDA_SUCCESS;
   });
@@ -306,7 +383,8 @@ CUresult cuCtxSynchronize() {
 CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus* captureStatus) {
   const std::lock_guard lock(TheGpu().mutex);
   const std::optional<uint32_t> capturing = TheGpu().capturing_stream;
-  *captureStatus = capturing && HandleOf(*capturing) == hStream ? CU_STREAM_CAPTURE_STATUS_ACTIVE
-                                                                : CU_STREAM_CAPTURE_STATUS_NONE;
+  *captureStatus = capturing && HandleOf<CUstream>(*capturing) == hStream
+                       ? CU_STREAM_CAPTURE_STATUS_ACTIVE
+                       : CU_STREAM_CAPTURE_STATUS_NONE;
   return CUDA_SUCCESS;
 }

@@ -2,9 +2,13 @@
 #include <gmock/gmock.h>
 #include <unistd.h>
 
+#include <csignal>
+
+#include "proto/clock.h"
 #include "proto/failure.h"
 #include "proto/metric_sets.h"
 #include "proto/record_options.h"
+#include "proto/text.h"
 #include "proto/trace_paths.h"
 #include "tests/support/harness.h"
 
@@ -54,6 +58,24 @@ TEST(RecordOptions, EndWhereTheProgramBegins) {
   EXPECT_THAT(ParseRecordCommand({"-f", "true", "app"}).program, ElementsAre("app"));
 }
 
+TEST(RecordOptions, TakeNsightSystemsSpellings) {
+  const RecordOptions options = ParseRecordOptions(
+      "-t cuda,osrt,cudnn -s none --cpuctxsw=none -w true -x true --stats=true -f true -y 1.5 -d "
+      "2min "
+      "-c cudaProfilerApi --capture-range-end=repeat-shutdown:3 --kill=SIGTERM --cudabacktrace=all "
+      "--cuda-memory-usage true --cuda-graph-trace=graph:host-only --export=sqlite -e A=0,1,B=x=y");
+  EXPECT_THAT(options.trace,
+              FieldsAre(true, CallSelection::kThoseThatMatter, false, true, true, true));
+  EXPECT_THAT(options.windows, FieldsAre(Trigger::kProfilerApi, 1'500'000'000, 120'000'000'000, "",
+                                         3, true, SIGTERM));
+  EXPECT_THAT(options.launcher,
+              FieldsAre(true, true, ElementsAre(FieldsAre("A", "0,1"), FieldsAre("B", "x=y"))));
+  EXPECT_THAT(options.warnings, ElementsAre(HasSubstr("tracing of osrt, cudnn")));
+  EXPECT_FALSE(options.counters.enabled());
+  EXPECT_THAT(options.given, testing::Not(testing::Contains(HasSubstr("x=y"))));
+  EXPECT_EQ(ParseRecordOptions("--export report").output, "report");
+}
+
 TEST(RecordOptions, ExplainMistakes) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"--metrcs a", "Did you mean --metrics?"},
@@ -68,6 +90,24 @@ TEST(RecordOptions, ExplainMistakes) {
       {"-s 99999999999999999999", "not a whole number"},
       {"--quiet=maybe", "neither true nor false"},
       {"-k 'regex:('", "not a valid regular expression"},
+      {"-t cdua", "not one of: gpu, cuda, cuda-all, nvtx"},
+      {"-t osrt", "leaves nothing to record"},
+      {"-t gpu --call-stack", "needs the calls"},
+      {"-t nvtx --set basic", "need the GPU work"},
+      {"-s process-tree", "--sample: Kernelight lacks this option of Nsight Systems"},
+      {"--pytorch=autograd-nvtx", "emit_nvtx"},
+      {"--gpu-metrics-devices all", "lacks this option"},
+      {"--export=hdf", "lacks Nsight Systems' export to hdf"},
+      {"--delay -1", "is not a time"},
+      {"--duration nan", "is not a time"},
+      {"--duration 1e30", "is not a time"},
+      {"-c nvtx", "add --nvtx-capture NAME"},
+      {"-c hotkey", "not one of: none, cudaProfilerApi, nvtx"},
+      {"--capture-range-end repeat:0", "at least 1"},
+      {"--dormant -p step", "only one thing can start"},
+      {"--dormant -y 1", "Give one of them"},
+      {"--kill sigterm", "needs a last capture window"},
+      {"-e A", "not NAME=VALUE"},
       {"-o 'a", "a quote is not closed"},
       {"-o a b", "'b' is not an option"}};
   for (const auto& mistake : cases) {
@@ -110,6 +150,22 @@ TEST(OutputPattern, NumbersPastTracesAndLeftoverParts) {
   box.Write(PartPath("r2.klt", 1, 2), "");
   EXPECT_EQ(ExpandOutputPattern(box / "r%n"), box / "r3.klt");
   EXPECT_EQ(ExpandOutputPattern(box / "r%i.klt"), box / "r3.klt");
+}
+
+TEST(OutputPattern, TellsRanksApartUnlessItDoesSoItself) {
+  EXPECT_EQ(PatternForRank("out/app", 0), "out/app");
+  EXPECT_EQ(PatternForRank("out/app", 2), "out/app.rank2.klt");
+  EXPECT_EQ(PatternForRank("app%n.trace", 2), "app%n.rank2.trace");
+  EXPECT_EQ(PatternForRank("app%q{RANK}", 2), "app%q{RANK}");
+}
+
+TEST(RunStart, IsReadOnThisHostsClockOrByUnixTime) {
+  const int64_t before_ns = NowNs();
+  const std::string stamp = StampNow();
+  EXPECT_THAT(ReadStamp(stamp), testing::AllOf(testing::Ge(before_ns), testing::Le(NowNs())));
+  constexpr int64_t kHourNs = 3'600'000'000'000;
+  const std::string foreign = "1:2:" + Hex(ReadClocks().unix_ns - kHourNs);
+  EXPECT_NEAR(ReadStamp(foreign), NowNs() - kHourNs, kHourNs / 60.0);
 }
 
 TEST(PartFiles, AreFoundOnlyForTheirOwnTrace) {

@@ -1,13 +1,14 @@
-"""PyTorch, JAX and Triton programs that know nothing of Kernelight."""
+"""PyTorch, JAX, Triton, CuPy and MPI jobs that know nothing of Kernelight."""
 
 import importlib.util
 import json
+import shutil
 import sys
 import unittest
 from pathlib import Path
 
 from gpu_case import GpuTest, events
-from tools import KERNELIGHT, read, report, run
+from tools import KERNELIGHT, SCENARIOS, read, report, run
 
 PROGRAMS = Path(__file__).with_name("programs")
 
@@ -37,22 +38,32 @@ class Frameworks(GpuTest):
                 self.assertEqual(len(ours), len(their_ns))
                 self.assertAlmostEqual(ratio, 1, delta=0.03)
                 self.assert_work_has_calls()
-                captured = sum(row["captured_in"] == "forward" for row in ours)
+                captured = sum(row["captured_in"] == ["forward"] for row in ours)
                 self.assertEqual(captured > 5 * 100, mode == "graph")
 
     def test_jax(self) -> None:
         self.need("jax")
         frugal = "XLA_PYTHON_CLIENT_PREALLOCATE=false"
         self.record_whole("-e", frugal, "--", sys.executable, PROGRAMS / "jax_steps.py")
-        kernels = report(self.trace, "cuda_gpu_kern_sum")
-        self.assertIn(10, [row["count"] for name, row in kernels.items() if "tanh" in name])
+        kernels = read("stats", "cuda_gpu_kern_sum", self.trace)
+        self.assertIn(17, [row["count"] for row in kernels])
         self.assert_work_has_calls()
 
-    def test_triton(self) -> None:
-        self.need("triton")
-        self.record_whole("--", sys.executable, PROGRAMS / "triton_add.py")
-        self.assertEqual(report(self.trace, "cuda_gpu_kern_sum")["add_one"]["count"], 10)
-        self.assert_work_has_calls()
+    def test_triton_and_cupy(self) -> None:
+        for module in ("triton", "cupy"):
+            with self.subTest(module):
+                self.need(module)
+                self.record_whole("--", sys.executable, PROGRAMS / f"{module}_add.py")
+                self.assertEqual(report(self.trace, "cuda_gpu_kern_sum")["add_one"]["count"], 10)
+                self.assert_work_has_calls()
+
+    @unittest.skipUnless(shutil.which("mpirun"), "mpirun is not on PATH")
+    def test_mpirun_starts_one_record_for_each_rank(self) -> None:
+        as_root = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+        record = [str(KERNELIGHT), "record", "-o", str(self.trace), str(SCENARIOS), "increment"]
+        run("mpirun", "-np", "2", *record, variables=as_root)
+        processes = read("info", "processes", *self.folder.glob("trace*.klt"))
+        self.assertEqual([(row["rank"], row["kernels"]) for row in processes], [(0, 1), (1, 1)])
 
     def test_a_torchrun_job_is_one_timeline(self) -> None:
         self.need("torch")

@@ -76,6 +76,14 @@ class Tracing(GpuTest):
             self.assertEqual(kernels["advance"]["count"], 10)
             self.assertEqual(kernels["advance"]["replayed"], replayed)
             self.assertEqual(kernels["advance"]["untimed"], 0)
+            calls = report(self.folder / "self_recording.klt", "cuda_api_sum")
+            self.assertEqual(calls["cudaLaunchKernel"]["count"], 10)
+
+    def test_a_sync_names_its_stream(self) -> None:
+        self.record_whole("--", SCENARIOS, "threads", "2")
+        streams = {row["stream"] for row in events(self.trace, "kernel")}
+        syncs = Counter(row["stream"] for row in events(self.trace, "sync"))
+        self.assertEqual(syncs, {None: 2} | dict.fromkeys(streams, 2))
 
     def test_start_up_is_told_from_the_first_allocation(self) -> None:
         self.record_whole("--", MATMUL)

@@ -41,12 +41,12 @@ class WhatIsTraced(GpuTest):
         nodes = [row for row in events(self.trace, "kernel", "memset") if row["graph"]]
         self.assertEqual({calls[row["correlation"]] for row in nodes}, {"cudaGraphLaunch"})
         self.assertEqual(
-            Counter((row["grid"], row["captured_in"]) for row in nodes),
+            Counter((row["grid"], "/".join(row["captured_in"] or [])) for row in nodes),
             {
                 ("1", "model/first"): 2,
                 (None, "model/second"): 2,
                 ("2", "model/second"): 2,
-                ("3", None): 2,
+                ("3", ""): 2,
                 ("4", "child"): 2,
             },
         )

@@ -74,6 +74,16 @@ class Windows(GpuTest):
                     expected.update(("empty", number + 1) for number in range(ranges))
                     self.assertEqual(self.grids(), expected)
 
+    def test_graphs_that_run_across_a_window_keep_true_times(self) -> None:
+        options = ["-p", "step", "--capture-range-end", "repeat:2"]
+        for form, kind, count in [("node", "kernel", 4), ("graph", "graph", 2)]:
+            self.record_whole(
+                *options, "--cuda-graph-trace", form, SCENARIOS, "capture-ranges", "3"
+            )
+            times = [row["duration_ns"] for row in events(self.trace, kind) if row["graph"]]
+            self.assertEqual([0 < time < 1e6 for time in times], [True] * count, times)
+            self.assertEqual(report(self.trace, "cuda_api_sum")["cudaGraphLaunch"]["count"], 2)
+
     def test_counters_are_taken_only_inside(self) -> None:
         options = ["-p", "step", "-k", "spin", "--every-launch"]
         run(KERNELIGHT, "record", "-o", self.trace, *options, SCENARIOS, "capture-ranges", "2")

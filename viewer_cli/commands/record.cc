@@ -1,9 +1,9 @@
-#include <absl/time/clock.h>
 #include <unistd.h>
 
 #include <filesystem>
 #include <map>
 
+#include "proto/clock.h"
 #include "proto/failure.h"
 #include "proto/ranks.h"
 #include "proto/record_options.h"
@@ -48,7 +48,7 @@ Yield YieldOf(const Trace& outline) {
     yield.has_cuda |= process.counts.total() > process.counts.ranges;
     yield.has_ranges |= process.counts.ranges > 0;
     yield.has_windows |= !process.windows.empty();
-    yield.all_ended &= process.complete || process.is_paused;
+    yield.all_ended &= process.complete || (process.is_paused && !process.windows.empty());
   }
   for (const Notice& each : RelevantNotices(outline)) {
     yield.tracing_failed |= notice::EndsTracing(each.code);
@@ -114,7 +114,7 @@ std::map<std::string, std::string> VariablesFor(const RecordOptions& options,
       {kNvtxInjectionVariable, agent},
       {kOptionsVariable, JoinWords(option_words)},
       {kRunVariable, Hex(output.run_id())},
-      {kRunStartVariable, std::to_string(absl::GetCurrentTimeNanos())},
+      {kRunStartVariable, StampNow()},
       {kRunPidVariable, std::to_string(getpid())},
       {kLauncherOutputVariable, std::filesystem::absolute(output.path())}};
   variables.insert(options.launcher.environment.begin(), options.launcher.environment.end());

@@ -12,6 +12,7 @@
 #include "viewer_cli/analysis/reports.h"
 #include "viewer_cli/analysis/wording.h"
 #include "viewer_cli/commands/reading.h"
+#include "viewer_cli/exchange/sqlite_export.h"
 #include "viewer_cli/render/tables.h"
 #include "viewer_cli/trace/load.h"
 
@@ -116,6 +117,10 @@ absl::Status SumUpRun(const RecordOptions& options, const Trace& outline, const 
     std::cout.flush();
   } else if (!options.quiet) {
     PrintTopKernels(*trace);
+  }
+  if (wanted.export_sqlite) {
+    if (absl::Status status = ExportSqlite(*trace, ExportPath(path)); !status.ok()) return status;
+    if (!options.quiet) Say("wrote " + ExportPath(path));
   }
   if (!options.quiet) PrintNextSteps(path, counts.counters > 0);
   return absl::OkStatus();

@@ -1,10 +1,10 @@
-"""Runs one compiled JAX function ten times."""
+"""Runs one compiled JAX function 17 times."""
 
 import jax
 import jax.numpy as numpy
 
-step = jax.jit(lambda matrix: numpy.tanh(matrix @ matrix))
-matrix = numpy.ones((512, 512))
-for _ in range(10):
-    matrix = step(matrix)
-assert jax.default_backend() == "gpu" and float(matrix[0, 0]) > 0.99
+step = jax.jit(lambda values: numpy.cos(values) + 1)
+values = numpy.ones((512, 512))
+for _ in range(17):
+    values = step(values)
+assert jax.default_backend() == "gpu" and 1.2 < float(values[0, 0]) < 1.4

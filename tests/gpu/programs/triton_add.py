@@ -1,13 +1,11 @@
 """Launches one Triton kernel ten times."""
 
-from typing import Any
-
 import torch
 import triton
 import triton.language as tl
 
 
-def add_one(values: Any, block: tl.constexpr) -> None:
+def add_one(values: tl.tensor, block: tl.constexpr) -> None:
     places = values + tl.program_id(0) * block + tl.arange(0, block)
     tl.store(places, tl.load(places) + 1)
 

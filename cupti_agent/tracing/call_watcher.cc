@@ -1,0 +1,123 @@
+#include "cupti_agent/tracing/call_watcher.h"
+
+#include <atomic>
+#include <utility>
+
+#include "cupti_agent/cupti/call_selection.h"
+#include "cupti_agent/writer/host.h"
+#include "cupti_agent/writer/trace_writer.h"
+
+namespace klt::agent {
+namespace {
+
+constexpr size_t kMaxWaitingCalls = 500'000;  // 28 MB.
+
+struct OpenCall {
+  uint64_t correlation = 0;
+  int64_t start_ns = 0;
+  uint64_t window = 0;
+};
+
+// Calls are matched by correlation, not by depth: callbacks may be switched during a call.
+struct ThreadState {
+  uint32_t id = CurrentThreadId();
+  OpenCall runtime{};
+  OpenCall driver{};
+};
+thread_local ThreadState this_thread;
+
+uint32_t StatusOf(std::string_view name, const void* result) {
+  const bool returns_no_status =
+      name.starts_with("cudaGetError") || name.starts_with("__") || name == "cudaCreateChannelDesc";
+  return result == nullptr || returns_no_status ? 0 : *static_cast<const uint32_t*>(result);
+}
+
+}  // namespace
+
+CallWatcher::CallWatcher(CudaAccess& cuda, Subscription& subscription, CallSelection selection)
+    : is_recording_(selection != CallSelection::kNone) {
+  for (const bool is_runtime : {true, false}) {
+    const CallNames& names = is_runtime ? cuda.runtime_calls : cuda.driver_calls;
+    subscription.OnDemand(
+        is_runtime ? CUPTI_CB_DOMAIN_RUNTIME_API : CUPTI_CB_DOMAIN_DRIVER_API,
+        selection == CallSelection::kAll ? names.All()
+        : is_runtime                     ? SelectedRuntimeCalls(names)
+                                         : SelectedDriverCalls(names),
+        [this, &cuda, &names, is_runtime](CUpti_CallbackId id, const CUpti_CallbackData& call) {
+          const uint64_t correlation = cuda.correlations.Widen(call.correlationId);
+          if (correlation == 0) return;
+          call.callbackSite == CUPTI_API_ENTER
+              ? OnEnter(is_runtime, correlation)
+              : OnExit(is_runtime, correlation, names[id], call.functionReturnValue);
+        });
+  }
+}
+
+void CallWatcher::BeginWindow() {
+  static std::atomic<uint64_t> last_window = 0;
+  const std::lock_guard lock(mutex_);
+  window_ = ++last_window;
+  first_window_ = std::min(first_window_, window_);
+  inside_.BeginWindow();
+}
+
+void CallWatcher::EndWindow() {
+  const std::lock_guard lock(mutex_);
+  window_ = 0;
+  calls_of_closed_windows_ += std::exchange(calls_under_way_, 0);
+  inside_.EndWindow();
+}
+
+bool CallWatcher::HaveClosedWindowsSettled() {
+  const std::lock_guard lock(mutex_);
+  return calls_of_closed_windows_ == 0;
+}
+
+CorrelationSpans CallWatcher::Inside() {
+  const std::lock_guard lock(mutex_);
+  return inside_;
+}
+
+void CallWatcher::OnEnter(bool is_runtime, uint64_t correlation) {
+  ThreadState& thread = this_thread;
+  // A runtime call shares its correlation with the driver calls inside it.
+  if (!is_runtime && thread.runtime.correlation == correlation) return;
+  const int64_t start_ns = NowNs();
+  const std::lock_guard lock(mutex_);
+  (is_runtime ? thread.runtime : thread.driver) = {correlation, start_ns, window_};
+  if (window_ == 0) return;
+  ++calls_under_way_;
+  inside_.Add(correlation);
+}
+
+void CallWatcher::OnExit(bool is_runtime, uint64_t correlation, std::string_view name,
+                         const void* result) {
+  ThreadState& thread = this_thread;
+  OpenCall& open = is_runtime ? thread.runtime : thread.driver;
+  if (open.correlation != correlation) return;
+  const OpenCall call = std::exchange(open, {});
+  const int64_t end_ns = NowNs();
+  const std::lock_guard lock(mutex_);
+  if (call.window != 0 && call.window < first_window_) return;  // Of an earlier recording.
+  if (call.window != 0) --(call.window == window_ ? calls_under_way_ : calls_of_closed_windows_);
+  // One that began just outside may lie within a span, whose GPU work is kept: readers need the
+  // call in order to tell.
+  if (!is_recording_ || !inside_.Contains(correlation)) return;
+  if (calls_.size() == kMaxWaitingCalls) {
+    ++dropped_;
+    return;
+  }
+  calls_.push_back({thread.id, {call.start_ns, end_ns}, correlation, name, StatusOf(name, result)});
+}
+
+void CallWatcher::WriteTo(ChunkBuilder& builder) {
+  spare_calls_.clear();
+  {
+    const std::lock_guard lock(mutex_);
+    calls_.swap(spare_calls_);
+    builder.description().CountLoss(loss::kBacklog, std::exchange(dropped_, 0));
+  }
+  for (const CallEvent& call : spare_calls_) AddCall(builder, call);
+}
+
+}  // namespace klt::agent
