@@ -47,7 +47,7 @@ class WhatIsTraced(GpuTest):
                 (None, "model/second"): 2,
                 ("2", "model/second"): 2,
                 ("3", ""): 2,
-                ("4", "child"): 2,
+                ("4", ""): 2,  # CUPTI does not say where the nodes of a child graph came from.
             },
         )
 

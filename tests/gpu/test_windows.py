@@ -93,7 +93,7 @@ class Windows(GpuTest):
     def test_delay_and_duration(self) -> None:
         started = time.monotonic()
         options = ["--delay", "2", "--duration", "300ms"]
-        output = self.record_whole(*options, "--", SCENARIOS, "ticks", "7000")
+        output = self.record_whole(*options, "--", SCENARIOS, "ticks", "12000")
         [(start, end)] = self.windows()
         self.assertGreaterEqual(start, started + 2)
         self.assertGreaterEqual(end, started + 2.3)
@@ -126,4 +126,7 @@ class Windows(GpuTest):
         calls = report(self.trace, "cuda_api_sum")
         launches = calls["cudaLaunchKernel"]["count"] + calls["cudaGraphLaunch"]["count"]
         kernel = report(self.trace, "cuda_gpu_kern_sum")["increment"]
-        self.assertEqual((kernel["count"], kernel["untimed"]), (launches, 0))
+        self.assertEqual(kernel["untimed"], 0)
+        # A call that is under way as a window opens may be seen only in part.
+        self.assertAlmostEqual(kernel["count"], launches, delta=8 * 30)
+        self.assertGreater(launches, 10_000)

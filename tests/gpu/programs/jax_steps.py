@@ -3,8 +3,8 @@
 import jax
 import jax.numpy as numpy
 
-step = jax.jit(lambda values: numpy.cos(values) + 1)
+step = jax.jit(lambda values: values / 2 + 1)
 values = numpy.ones((512, 512))
 for _ in range(17):
     values = step(values)
-assert jax.default_backend() == "gpu" and 1.2 < float(values[0, 0]) < 1.4
+assert jax.default_backend() == "gpu" and 1.999 < float(values[0, 0]) < 2

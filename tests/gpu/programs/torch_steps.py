@@ -8,6 +8,11 @@ import sys
 import torch
 import torchvision
 
+is_torch_profiling = len(sys.argv) > 2
+if is_torch_profiling:
+    # If CUPTI attaches only after a graph was made, it reports that graph's copies as kernels.
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]):
+        torch.zeros(1, device="cuda")
 torch.manual_seed(0)
 model = torchvision.models.resnet50().cuda()
 optimizer = torch.optim.SGD(model.parameters(), lr=0.001)
@@ -37,7 +42,6 @@ for _ in range(5):
     step()
 torch.cuda.synchronize()
 
-is_torch_profiling = len(sys.argv) > 2
 with (
     torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA])
     if is_torch_profiling
