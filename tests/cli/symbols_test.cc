@@ -110,7 +110,7 @@ class LaunchSites : public Cli {
     const viewer::Table table = Sites();
     EXPECT_THAT(Values(table, "line"), IsEmpty());
     EXPECT_THAT(Values(table, "function").at(2), StartsWith(function));
-    EXPECT_THAT(table.notes, ElementsAre(HasSubstr(why)));
+    EXPECT_THAT(table.notes, ::testing::Contains(HasSubstr(why)));
   }
 };
 

@@ -70,11 +70,12 @@ class Sites {
     std::vector<Group> groups;
     for (auto& [key, group] : by_text_) groups.push_back(std::move(group));
     Table table = SummaryTable(std::move(groups), Kind::kDuration, "Instances",
-                               {{"Kernel or copy", "Name", "name", Kind::kSignature},
+                               {{"", "Name", "name", Kind::kSignature},
                                 {"", "Function", "function"},
                                 {"", "File", "file"},
                                 {"", "Line", "line", Kind::kId},
                                 {"", "Stack", "stack"},
+                                {"Kernel or copy", "", "", Kind::kSignature},
                                 {"Launched from"}});
     // The stack needs the room more than the spread does.
     for (Column& column : table.columns) {
@@ -93,7 +94,14 @@ class Sites {
         LaunchingFrames(trace_, call, item.is_kernel ? name : "", symbolizer_);
     const std::string stack = StackText(trace_, frames, /*is_brief=*/false);
     Group& group = by_text_[{name, stack}];
-    group.labels = {name, {}, {}, {}, stack, StackText(trace_, frames, /*is_brief=*/true)};
+    group.labels = {
+        name,
+        {},
+        {},
+        {},
+        stack,
+        item.is_kernel ? name : std::string(ShortOperationName(trace_.transfers[item.detail].kind)),
+        StackText(trace_, frames, /*is_brief=*/true)};
     if (frames.empty()) {
       problems_.insert("Some stacks end inside CUDA, before they reach the program.");
       return group;
@@ -101,6 +109,9 @@ class Sites {
     const SourceFrame& site = frames.front();
     group.labels[1] =
         site.symbol.empty() ? FrameText(trace_, site, /*is_brief=*/true) : FunctionOf(site);
+    if (site.symbol.empty()) {
+      problems_.insert("Without names, a stack may begin with frames of the static CUDA runtime.");
+    }
     if (site.line != 0) {
       group.labels[2] = site.file;
       group.labels[3] = Count(site.line);

@@ -56,6 +56,7 @@ std::string_view ElfFile::BuildId() const {
     GElf_Shdr header{};
     gelf_getshdr(section, &header);
     Elf_Data* const data = header.sh_type == SHT_NOTE ? elf_getdata(section, nullptr) : nullptr;
+    if (data == nullptr) continue;
     GElf_Nhdr note{};
     size_t owner = 0;
     size_t content = 0;
