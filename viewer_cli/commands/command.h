@@ -13,6 +13,7 @@ namespace klt::viewer {
 
 inline constexpr int kExitFailure = 1;
 inline constexpr int kExitUsage = 2;
+inline constexpr int kExitGateFailed = 3;
 
 struct Flag {
   std::string names{};  // "-k,--kernel-name", or one word in capitals for the positional arguments.
@@ -45,6 +46,8 @@ Command RawCommand();
 Command InfoCommand();
 Command DumpCommand();
 Command DiagnoseCommand();
+Command DiffCommand();
+Command OccupancyCommand();
 Command ImportCommand();
 Command ExportCommand();
 Command MetricsCommand();
