@@ -27,12 +27,20 @@ Enum EnumOf(int value, bool (*is_known)(int)) {
   return static_cast<Enum>(is_known(value) ? value : 0);
 }
 
+// A range, and a capture window, choose GPU work by the call that submitted it.
+bool NeedsCalls(const Filter& filter, const Trace& trace) {
+  return filter.needs_calls || !filter.range.empty() ||
+         std::any_of(trace.processes.begin(), trace.processes.end(),
+                     [](const Process& process) { return process.info.has_windows; });
+}
+
 }  // namespace
 
 EventLoader::EventLoader(Outline& outline, const Filter& filter, Trace& trace)
     : outline_(outline),
       filter_(filter),
       kernel_filter_(filter.kernel),
+      needs_calls_(NeedsCalls(filter, trace)),
       trace_(trace),
       contexts_(outline, trace) {
   // Untouched pages cost nothing, whereas a vector that doubles holds both copies for a moment.
@@ -44,7 +52,7 @@ EventLoader::EventLoader(Outline& outline, const Filter& filter, Trace& trace)
   }
   if (filter.window) return;
   trace.work.reserve(work);
-  trace.calls.reserve(calls);
+  if (needs_calls_) trace.calls.reserve(calls);
 }
 
 void EventLoader::Add(const pb::Chunk& chunk) {
@@ -158,6 +166,7 @@ void EventLoader::AddSyncs(const pb::SyncColumns& block) {
 }
 
 void EventLoader::AddCalls(const pb::CallColumns& block) {
+  if (!needs_calls_) return;
   const uint32_t thread = ThreadOf(block.thread());
   const std::vector<uint64_t> correlations = RunningSums(block.correlation_delta(), RowsOf(block));
   const auto add = [&](int row, std::optional<Interval> time) {

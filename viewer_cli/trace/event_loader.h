@@ -58,6 +58,7 @@ class EventLoader {
   Outline& outline_;
   const Filter& filter_;
   const KernelFilter kernel_filter_;
+  const bool needs_calls_;
   Trace& trace_;
   ContextLoader contexts_;
 

@@ -18,6 +18,8 @@ struct Filter {
   std::optional<uint32_t> pid{};
   std::optional<uint32_t> device{};
   std::optional<uint32_t> rank{};
+  // Calls are half of a trace. If they are not needed, the loader may leave them out.
+  bool needs_calls = true;
 
   bool Keeps(const Process& process) const {
     return (!pid || *pid == process.info.pid) && (!rank || rank == process.rank);
