@@ -41,38 +41,24 @@ Subscription::~Subscription() {
   cupti_.Unsubscribe.Try(subscriber_);
 }
 
-void Subscription::Add(CUpti_CallbackDomain domain, CUpti_CallbackId id, Handler handler,
-                       bool is_always_on) {
-  Callback& callback = callbacks_[{domain, id}];
-  callback.handlers.push_back(std::move(handler));
-  callback.is_always_on |= is_always_on;
-}
-
-Subscription::Handler Subscription::ForCalls(const CallHandler& handler) {
-  return [handler](CUpti_CallbackId id, const void* data) {
-    handler(id, *static_cast<const CUpti_CallbackData*>(data));
-  };
-}
-
-void Subscription::OnDriverCalls(const std::vector<CUpti_CallbackId>& ids,
-                                 const CallHandler& handler) {
-  for (const CUpti_CallbackId id : ids) Add(CUPTI_CB_DOMAIN_DRIVER_API, id, ForCalls(handler));
-}
-
-void Subscription::OnDemand(CUpti_CallbackDomain domain, const std::vector<CUpti_CallbackId>& ids,
-                            const CallHandler& handler) {
-  for (const CUpti_CallbackId id : ids) Add(domain, id, ForCalls(handler), /*is_always_on=*/false);
+void Subscription::OnCalls(CUpti_CallbackDomain api, const std::vector<CUpti_CallbackId>& ids,
+                           const CallHandler& handler) {
+  for (const CUpti_CallbackId id : ids) {
+    handlers_[{api, id}].emplace_back([handler](CUpti_CallbackId call, const void* data) {
+      handler(call, *static_cast<const CUpti_CallbackData*>(data));
+    });
+  }
 }
 
 void Subscription::OnResource(CUpti_CallbackIdResource id, ResourceHandler handler) {
-  Add(CUPTI_CB_DOMAIN_RESOURCE, id,
+  handlers_[{CUPTI_CB_DOMAIN_RESOURCE, id}].emplace_back(
       [handler = std::move(handler)](CUpti_CallbackId, const void* data) {
         handler(*static_cast<const CUpti_ResourceData*>(data));
       });
 }
 
 void Subscription::OnFatalError(std::function<void(const std::string&)> handler) {
-  Add(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR,
+  handlers_[{CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR}].emplace_back(
       [handler = std::move(handler)](CUpti_CallbackId, const void* data) {
         const auto& error = static_cast<const CUpti_StateData*>(data)->notification;
         handler(error.message != nullptr ? error.message : "error " + std::to_string(error.result));
@@ -81,15 +67,8 @@ void Subscription::OnFatalError(std::function<void(const std::string&)> handler)
 
 void Subscription::Activate() {
   active_subscription = this;
-  for (const auto& [key, callback] : callbacks_) {
-    if (callback.is_always_on) cupti_.EnableCallback(1U, subscriber_, key.first, key.second);
-  }
-}
-
-void Subscription::SwitchOnDemand(bool on) {
-  for (const auto& [key, callback] : callbacks_) {
-    if (!callback.is_always_on)
-      cupti_.EnableCallback(on ? 1U : 0U, subscriber_, key.first, key.second);
+  for (const auto& [key, handlers] : handlers_) {
+    cupti_.EnableCallback(1U, subscriber_, key.first, key.second);
   }
 }
 
@@ -109,9 +88,9 @@ void Subscription::Dispatch(void*, CUpti_CallbackDomain domain, CUpti_CallbackId
   if (active_subscription == nullptr || data == nullptr) return;
   ++running_dispatches;
   if (const Subscription* subscription = active_subscription) {
-    if (const auto found = subscription->callbacks_.find({domain, id});
-        found != subscription->callbacks_.end()) {
-      const std::vector<Handler>& handlers = found->second.handlers;
+    if (const auto found = subscription->handlers_.find({domain, id});
+        found != subscription->handlers_.end()) {
+      const std::vector<Handler>& handlers = found->second;
       const bool ends_call =
           (domain == CUPTI_CB_DOMAIN_DRIVER_API || domain == CUPTI_CB_DOMAIN_RUNTIME_API) &&
           static_cast<const CUpti_CallbackData*>(data)->callbackSite == CUPTI_API_EXIT;

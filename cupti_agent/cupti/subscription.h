@@ -25,16 +25,15 @@ class Subscription {
 
   // Add every handler before Activate: dispatch reads them without a lock. Those of a call nest:
   // the first added is the first to see it begin and the last to see it end.
-  void OnDriverCalls(const std::vector<CUpti_CallbackId>& ids, const CallHandler& handler);
-  // For calls that are frequent: CUPTI reports them only between SwitchOnDemand(true) and (false).
-  void OnDemand(CUpti_CallbackDomain domain, const std::vector<CUpti_CallbackId>& ids,
-                const CallHandler& handler);
+  void OnCalls(CUpti_CallbackDomain api, const std::vector<CUpti_CallbackId>& ids,
+               const CallHandler& handler);
+  void OnDriverCalls(const std::vector<CUpti_CallbackId>& ids, const CallHandler& handler) {
+    OnCalls(CUPTI_CB_DOMAIN_DRIVER_API, ids, handler);
+  }
   void OnResource(CUpti_CallbackIdResource id, ResourceHandler handler);
   // CUPTI shuts itself down after such an error.
   void OnFatalError(std::function<void(const std::string&)> handler);
   void Activate();
-  // Not for two threads at a time. Throws Failure.
-  void SwitchOnDemand(bool on);
 
   // No handler starts after this. Returns false if one is still running after some seconds; what
   // handlers use must then be leaked.
@@ -43,20 +42,12 @@ class Subscription {
  private:
   using Handler = std::function<void(CUpti_CallbackId, const void*)>;
 
-  struct Callback {
-    std::vector<Handler> handlers{};
-    bool is_always_on = false;
-  };
-
-  void Add(CUpti_CallbackDomain domain, CUpti_CallbackId id, Handler handler,
-           bool is_always_on = true);
-  static Handler ForCalls(const CallHandler& handler);
   static void Dispatch(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                        const void* data) noexcept;
 
   const CuptiLibrary& cupti_;
   CUpti_SubscriberHandle subscriber_ = nullptr;
-  std::map<std::pair<CUpti_CallbackDomain, CUpti_CallbackId>, Callback> callbacks_;
+  std::map<std::pair<CUpti_CallbackDomain, CUpti_CallbackId>, std::vector<Handler>> handlers_;
 };
 
 }  // namespace klt::agent

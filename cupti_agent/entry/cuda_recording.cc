@@ -86,8 +86,7 @@ void CudaRecording::AddHandlers(const RecordOptions& options, TraceWriter& write
 
 void CudaRecording::Resume() {
   const std::lock_guard lock(switch_mutex_);
-  if (!is_cupti_on_ && !tracer_.is_finished()) {
-    subscription_.SwitchOnDemand(true);
+  if (!is_cupti_on_) {
     tracer_.TurnOn();
     is_cupti_on_ = has_traced_ = true;
   }
@@ -122,7 +121,6 @@ void CudaRecording::SwitchOffUnlessResumed() {
   if (!lock || !is_cupti_on_ || !is_paused_ || last_pause_ns_ != caught_up_to_ns_) return;
   is_cupti_on_ = false;
   tracer_.TurnOff();
-  if (!tracer_.is_finished()) Guarded([this] { subscription_.SwitchOnDemand(false); });
 }
 
 bool CudaRecording::End(Ending ending) {

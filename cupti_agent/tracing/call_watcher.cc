@@ -1,6 +1,6 @@
 #include "cupti_agent/tracing/call_watcher.h"
 
-#include <atomic>
+#include <algorithm>
 #include <utility>
 
 #include "cupti_agent/cupti/call_selection.h"
@@ -18,7 +18,7 @@ struct OpenCall {
   uint64_t window = 0;
 };
 
-// Calls are matched by correlation, not by depth: callbacks may be switched during a call.
+// Calls are matched by correlation, not by depth: a recording may begin during a call.
 struct ThreadState {
   uint32_t id = CurrentThreadId();
   OpenCall runtime{};
@@ -38,7 +38,7 @@ CallWatcher::CallWatcher(CudaAccess& cuda, Subscription& subscription, CallSelec
     : is_recording_(selection != CallSelection::kNone) {
   for (const bool is_runtime : {true, false}) {
     const CallNames& names = is_runtime ? cuda.runtime_calls : cuda.driver_calls;
-    subscription.OnDemand(
+    subscription.OnCalls(
         is_runtime ? CUPTI_CB_DOMAIN_RUNTIME_API : CUPTI_CB_DOMAIN_DRIVER_API,
         selection == CallSelection::kAll ? names.All()
         : is_runtime                     ? SelectedRuntimeCalls(names)
@@ -57,7 +57,7 @@ void CallWatcher::BeginWindow() {
   static std::atomic<uint64_t> last_window = 0;
   const std::lock_guard lock(mutex_);
   window_ = ++last_window;
-  first_window_ = std::min(first_window_, window_);
+  first_window_ = std::min(first_window_, window_.load());
   inside_.BeginWindow();
 }
 
@@ -82,10 +82,12 @@ void CallWatcher::OnEnter(bool is_runtime, uint64_t correlation) {
   ThreadState& thread = this_thread;
   // A runtime call shares its correlation with the driver calls inside it.
   if (!is_runtime && thread.runtime.correlation == correlation) return;
-  const int64_t start_ns = NowNs();
+  OpenCall& call = is_runtime ? thread.runtime : thread.driver;
+  call = {.correlation = correlation};
+  if (window_ == 0) return;  // A dormant job pays for neither the clock nor the lock.
   const std::lock_guard lock(mutex_);
-  (is_runtime ? thread.runtime : thread.driver) = {correlation, start_ns, window_};
-  if (window_ == 0) return;
+  call = {correlation, NowNs(), window_};
+  if (call.window == 0) return;
   ++calls_under_way_;
   inside_.Add(correlation);
 }
@@ -96,13 +98,12 @@ void CallWatcher::OnExit(bool is_runtime, uint64_t correlation, std::string_view
   OpenCall& open = is_runtime ? thread.runtime : thread.driver;
   if (open.correlation != correlation) return;
   const OpenCall call = std::exchange(open, {});
+  if (call.window == 0) return;
   const int64_t end_ns = NowNs();
   const std::lock_guard lock(mutex_);
-  if (call.window != 0 && call.window < first_window_) return;  // Of an earlier recording.
-  if (call.window != 0) --(call.window == window_ ? calls_under_way_ : calls_of_closed_windows_);
-  // One that began just outside may lie within a span, whose GPU work is kept: readers need the
-  // call in order to tell.
-  if (!is_recording_ || !inside_.Contains(correlation)) return;
+  if (call.window < first_window_) return;  // Of an earlier recording.
+  --(call.window == window_ ? calls_under_way_ : calls_of_closed_windows_);
+  if (!is_recording_) return;
   if (calls_.size() == kMaxWaitingCalls) {
     ++dropped_;
     return;

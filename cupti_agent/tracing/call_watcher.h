@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <mutex>
 #include <vector>
@@ -15,9 +16,12 @@ namespace klt::agent {
 // Follows calls through callbacks, for a recording that begins after CUDA has started. It records
 // them, since CUPTI 13.0 gives no records of single calls that are enabled that late, and it tells
 // which were made inside a window. Thread-safe.
+//
+// The callbacks stay on between windows. When they were switched under launching threads, calls
+// lost their ends, and work from outside a window came in with false times.
 class CallWatcher {
  public:
-  // Its callbacks are on demand. With CallSelection::kNone it watches without recording.
+  // With CallSelection::kNone it watches without recording.
   CallWatcher(CudaAccess& cuda, Subscription& subscription, CallSelection selection);
 
   void BeginWindow();
@@ -36,7 +40,8 @@ class CallWatcher {
   const bool is_recording_;
 
   std::mutex mutex_;
-  uint64_t window_ = 0;  // Unique in the process while one is open, and otherwise 0.
+  // Unique in the process while one is open, and otherwise 0. Written under the lock.
+  std::atomic<uint64_t> window_ = 0;
   uint64_t first_window_ = UINT64_MAX;
   uint64_t calls_under_way_ = 0;
   uint64_t calls_of_closed_windows_ = 0;

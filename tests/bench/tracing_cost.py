@@ -22,6 +22,7 @@ from tools import BARE_CUPTI, KERNELIGHT, SCENARIOS, find_nsys, read  # noqa: E4
 from turns import Command, play  # noqa: E402
 
 PLAIN, FLOOR, OURS, NSYS, TORCH = "no tool", "bare CUPTI", "Kernelight", "nsys", "torch.profiler"
+DORMANT = "--dormant"
 
 
 @dataclass
@@ -55,6 +56,7 @@ def measure(program: Command, tools: list[str], rounds: int, turns: int) -> Resu
                 PLAIN: program,
                 FLOOR: ["env", f"CUDA_INJECTION64_PATH={BARE_CUPTI}", *program],
                 OURS: [KERNELIGHT, "record", "-q", "-o", trace, "--", *program],
+                DORMANT: [KERNELIGHT, "record", DORMANT, "-o", folder / "dormant", "--", *program],
                 NSYS: [*nsys, "-o", folder / "nsys", *program],
                 TORCH: [*program, "--profile"],
             }
@@ -86,7 +88,8 @@ def resnet(rounds: int) -> list[bool]:
 
 
 def launch(rounds: int) -> list[bool]:
-    result = measure([SCENARIOS, "launches", "30000"], [PLAIN, FLOOR, OURS, NSYS], rounds, turns=8)
+    tools = [PLAIN, DORMANT, FLOOR, OURS, NSYS]
+    result = measure([SCENARIOS, "launches", "30000"], tools, rounds, turns=8)
     result.print("Empty launch", "µs", 1e3)
     return [
         check("added time over nsys's", result.added(OURS) / result.added(NSYS), 1),
