@@ -1,5 +1,11 @@
 #pragma once
 
+#include <absl/status/statusor.h>
+
+#include <map>
+#include <string>
+#include <vector>
+
 #include "viewer_cli/analysis/table.h"
 #include "viewer_cli/trace/trace.h"
 
@@ -11,9 +17,28 @@ inline constexpr const char* kAbove100Note =
 // One row for each distinct kernel that has counters, the costliest first.
 Table CounterSummary(const Trace& trace);
 
-// One row for each metric of each profiled launch, in base units.
-Table RawCounters(const Trace& trace);
+struct ShownUnit {
+  std::string name{};
+  double size = 1;  // In base units.
+};
+
+// The metrics to show, by name.
+using MetricView = std::map<std::string, ShownUnit>;
+
+// A pattern is a name, the part of names before a dot, or regex:EXPRESSION; none selects all.
+// Fails for one that selects nothing. If `scales`, each metric gets one unit that suits its largest
+// value, so that launches can be compared.
+absl::StatusOr<MetricView> ViewOfMetrics(const Trace& trace,
+                                         const std::vector<std::string>& patterns, bool scales);
+
+// One row for each metric of each profiled launch.
+Table RawCounters(const Trace& trace, const MetricView& view);
 // The same rows for reading: a table for each launch.
-std::vector<Table> RawCountersByLaunch(const Trace& trace);
+std::vector<Table> RawCountersByLaunch(const Trace& trace, const MetricView& view);
+// One row for each launch, and one column for each metric.
+Table TransposedCounters(const Trace& trace, const MetricView& view);
+Table MetricUnits(const MetricView& view);
+// The same with the columns of Nsight Compute's raw page. The first row holds the units.
+Table NsightRawPage(const Trace& trace, const MetricView& view);
 
 }  // namespace klt::viewer

@@ -1,0 +1,82 @@
+#include <cmath>
+
+#include "tests/cli/fixture.h"
+
+namespace klt::test {
+namespace {
+
+using ::testing::ElementsAre;
+
+class Raw : public Cli {
+ protected:
+  std::vector<std::string> Selected(const std::string& list) const {
+    std::vector<std::string> names;
+    for (const Json& row : Rows("raw matmul.klt -k matmul_tiled --metrics " + list, "metrics")) {
+      names.push_back(row["metric"]);
+    }
+    return names;
+  }
+};
+
+TEST_F(Raw, SelectsByNameBaseNameAndExpression) {
+  EXPECT_THAT(Selected("smsp__inst_executed"), ElementsAre("smsp__inst_executed.sum"));
+  EXPECT_THAT(Selected("sm__cycles_elapsed.max,dram__bytes_read"),
+              ElementsAre("sm__cycles_elapsed.max", "dram__bytes_read.sum"));
+  EXPECT_THAT(
+      Selected("'regex:^dram__bytes_[a-z]{4,5}\\.sum$' --metrics gpu__time_duration"),
+      ElementsAre("gpu__time_duration.sum", "dram__bytes_read.sum", "dram__bytes_write.sum"));
+  ExpectRefusal("raw matmul.klt --metrics dram__byte_read", 1, "nearest is dram__bytes_read.");
+  ExpectRefusal("raw matmul.klt --metrics 'regex:('", 2, "not a valid regular expression");
+}
+
+TEST_F(Raw, ScalesAndTransposes) {
+  const std::string request = "raw matmul.klt --metrics gpu__time_duration,smsp__inst_executed ";
+  EXPECT_THAT(Out(request + "--print-units auto --format csv"),
+              AllOf(HasSubstr("6,matmul_tiled,gpu__time_duration.sum,us,274.208\n"),
+                    HasSubstr(",inst,125009920\n")));
+  EXPECT_THAT(Out(request + "--transpose --format csv"),
+              StartsWith("Kernel,Launch,PID,gpu__time_duration.sum (ns),smsp__inst_executed.sum "
+                         "(inst)\nmatmul_naive,0,"));
+  EXPECT_EQ(Rows(request + "--transpose", "launches").at(1)["gpu__time_duration.sum"], 274208);
+  EXPECT_EQ(Rows(request + "--transpose --print-units auto", "units").at(0)["unit"], "us");
+  ExpectRefusal(request + "--print-units si", 2, "base or auto");
+}
+
+TEST_F(Raw, WritesNsightComputesRawPage) {
+  const std::string page =
+      Out("raw matmul.klt --ncu-csv --metrics gpu__time_duration,dram__bytes_read");
+  EXPECT_THAT(page, StartsWith(R"("ID","Process ID","Process Name","Host Name","Kernel Name",)"
+                               R"("Context","Stream","Block Size","Grid Size","Device","CC",)"
+                               R"("dram__bytes_read.sum","gpu__time_duration.sum")"
+                               "\n"
+                               R"("","","","","","","","","","","","byte","ns")"
+                               "\n\"0\","));
+  EXPECT_THAT(page, HasSubstr(R"x("matmul","gpu-host","matmul_tiled(float const*, float const*, )x"
+                              R"x(float*, int)","1","7","(16, 16, 1)","(64, 64, 1)","0","9.0",)x"
+                              R"x("2350848","274208")x"));
+  ExpectRefusal("raw matmul.klt --ncu-csv --format json", 2, "Leave out");
+}
+
+TEST_F(Raw, MissingValuesAndOddNamesSurviveEveryLayout) {
+  box_.Write("synthetic.klt", Synthetic([](ChunkBuilder& builder) {
+               builder.Add(CountersEvent{.correlation = 1,
+                                         .kernel_name = "=\"k\"",
+                                         .metrics = {{"a.sum", "inst"}, {"b.sum", "inst"}},
+                                         .values = {NAN, 1e-7}});
+               builder.Add(CountersEvent{.correlation = 2,
+                                         .launch = 1,
+                                         .kernel_name = "other",
+                                         .metrics = {{"a.sum", "inst"}},
+                                         .values = {0}});
+             }));
+  EXPECT_THAT(Out("raw synthetic.klt --ncu-csv"),
+              AllOf(HasSubstr(R"("'=""k""")"), HasSubstr("\"n/a\",\"0.0000001\"\n"),
+                    HasSubstr("\"0\",\"\"\n")));
+  const Json rows = Rows("raw synthetic.klt --transpose", "launches");
+  EXPECT_TRUE(rows.at(0)["a.sum"].is_null());
+  EXPECT_EQ(rows.at(1)["a.sum"], 0);
+  EXPECT_TRUE(rows.at(1)["b.sum"].is_null());
+}
+
+}  // namespace
+}  // namespace klt::test

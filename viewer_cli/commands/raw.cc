@@ -1,0 +1,89 @@
+#include <iostream>
+#include <memory>
+
+#include "proto/text.h"
+#include "viewer_cli/analysis/counter_tables.h"
+#include "viewer_cli/commands/reading.h"
+#include "viewer_cli/render/quoted_csv.h"
+
+namespace klt::viewer {
+namespace {
+
+struct Options : Reading {
+  std::vector<std::string> metrics;
+  std::string units = "base";
+  bool transposes = false;
+  bool is_ncu_csv = false;
+};
+
+// Splits at commas, but not at one inside an expression's brackets, as in {1,3}.
+std::vector<std::string> PatternsOf(const std::vector<std::string>& lists) {
+  std::vector<std::string> patterns;
+  for (const std::string& list : lists) {
+    patterns.emplace_back();
+    int depth = 0;
+    for (const char c : list) {
+      if (c == '{' || c == '[' || c == '(') ++depth;
+      if (c == '}' || c == ']' || c == ')') --depth;
+      if (c == ',' && depth <= 0) {
+        patterns.emplace_back();
+      } else {
+        patterns.back() += c;
+      }
+    }
+  }
+  for (std::string& pattern : patterns) pattern = std::string(Trim(pattern));
+  std::erase(patterns, "");
+  return patterns;
+}
+
+Outcome Run(const Options& options) {
+  if (options.units != "base" && options.units != "auto") {
+    return absl::InvalidArgumentError("--print-units: '" + options.units +
+                                      "' is not base or auto.");
+  }
+  if (options.is_ncu_csv && (options.transposes || options.format == "json")) {
+    return absl::InvalidArgumentError(
+        "--ncu-csv is a layout and a format in one. Leave out --transpose and --format.");
+  }
+  const absl::StatusOr<Trace> trace = options.LoadCounters();
+  if (!trace.ok()) return trace.status();
+  const absl::StatusOr<MetricView> view =
+      ViewOfMetrics(*trace, PatternsOf(options.metrics), options.units == "auto");
+  if (!view.ok()) return view.status();
+  if (options.is_ncu_csv) {
+    WriteQuotedCsv(NsightRawPage(*trace, *view), std::cout);
+    return 0;
+  }
+  if (options.transposes) {
+    std::vector<Table> tables = {TransposedCounters(*trace, *view)};
+    if (options.format == "json") tables.push_back(MetricUnits(*view));
+    return options.Print(tables);
+  }
+  return options.Print(options.is_table() ? RawCountersByLaunch(*trace, *view)
+                                          : std::vector{RawCounters(*trace, *view)});
+}
+
+}  // namespace
+
+Command RawCommand() {
+  const auto options = std::make_shared<Options>();
+  return {
+      .name = "raw",
+      .usage = "FILE... [OPTIONS]",
+      .summary = "List every metric of every profiled launch",
+      .flags = options->FlagsWith(
+          {{"--metrics", "LIST",
+            "Only these: names, base names such as dram__bytes_read, or regex:EXPRESSION",
+            &options->metrics},
+           {"--transpose", "", "One row for each launch, one column for each metric",
+            &options->transposes},
+           {"--print-units", "UNITS", "base (the default), or auto for such as us and Mbyte",
+            &options->units},
+           {"--ncu-csv", "", "CSV in the layout of `ncu --csv --page raw`", &options->is_ncu_csv}}),
+      .examples = {"raw app.klt -k matmul_tiled", "raw app.klt --format csv",
+                   "raw app.klt --metrics regex:^dram --transpose --print-units auto"},
+      .run = [options] { return Run(*options); }};
+}
+
+}  // namespace klt::viewer
