@@ -1,0 +1,145 @@
+#include "viewer_cli/analysis/comparison/capture.h"
+
+#include <absl/container/flat_hash_map.h>
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+#include "viewer_cli/analysis/comparison/time_change.h"
+#include "viewer_cli/analysis/occupancy/occupancy.h"
+#include "viewer_cli/analysis/statistics.h"
+
+namespace klt::viewer::comparison {
+namespace {
+
+constexpr double kFinestTickNs = 32;
+// Converting the GPU's ticks to the host's clock moves a duration by a nanosecond or two.
+constexpr double kTickJitterNs = 2;
+
+using Place = std::tuple<uint32_t, uint32_t, uint32_t>;  // Kernel, process, device.
+
+struct Progress {
+  uint64_t launches = 0;
+  uint64_t seen = 0;
+};
+
+Place PlaceOf(const Trace& trace, const GpuWork& item) {
+  const Stream& stream = trace.streams[item.stream];
+  return {item.detail, stream.process, stream.key.device};
+}
+
+// Some GPUs count in steps of 1,024 ns, and some profilers round to microseconds.
+double TickOf(const std::vector<KernelRuns>& kernels) {
+  for (const double tick_ns : {1024.0, 1000.0}) {
+    const auto is_on_tick = [&](double ns) {
+      return std::abs(std::remainder(ns, tick_ns)) <= kTickJitterNs;
+    };
+    if (std::all_of(kernels.begin(), kernels.end(), [&](const KernelRuns& kernel) {
+          return std::all_of(kernel.traced_ns.begin(), kernel.traced_ns.end(), is_on_tick) &&
+                 std::all_of(kernel.replayed_ns.begin(), kernel.replayed_ns.end(), is_on_tick);
+        })) {
+      return tick_ns;
+    }
+  }
+  return kFinestTickNs;
+}
+
+void AddDevices(const Trace& trace, const absl::flat_hash_map<Place, Progress>& places,
+                Capture& capture) {
+  std::map<std::pair<uint32_t, uint32_t>, std::vector<uint32_t>> kernels_by_gpu;
+  for (const auto& [place, progress] : places) {
+    const auto [kernel, process, device] = place;
+    kernels_by_gpu[{process, device}].push_back(kernel);
+  }
+  for (const auto& [gpu, kernels] : kernels_by_gpu) {
+    const auto& devices = trace.processes[gpu.first].devices;
+    if (!devices.contains(gpu.second)) continue;
+    capture.devices.push_back(devices.at(gpu.second));
+    for (const uint32_t kernel : kernels) {
+      LaunchShape shape = trace.kernels[kernel].shape;
+      if (capture.kernels[kernel].traced_ns.empty()) shape.shared_config_bytes = 0;
+      const absl::StatusOr<Occupancy> occupancy = CalculateOccupancy(shape, capture.devices.back());
+      if (occupancy.ok() && shape.registers_per_thread > 0) {
+        capture.kernels[kernel].occupancy_percent = occupancy->percent;
+      }
+    }
+  }
+}
+
+void AddWork(const Trace& trace, std::optional<uint64_t> warmup, Capture& capture) {
+  absl::flat_hash_map<Place, Progress> places;
+  for (const GpuWork& item : trace.work) {
+    if (item.is_kernel) ++places[PlaceOf(trace, item)].launches;
+  }
+  for (const GpuWork& item : trace.work) {
+    const double ns =
+        item.timing == Timing::kUntimed ? 0 : static_cast<double>(item.time.duration_ns());
+    if (!item.is_kernel) {
+      const Transfer& transfer = trace.transfers[item.detail];
+      if (transfer.kind == TransferKind::kMemset) continue;
+      capture.copy_ns += ns;
+      capture.copied_bytes += static_cast<double>(transfer.bytes);
+      continue;
+    }
+    KernelRuns& kernel = capture.kernels[item.detail];
+    ++kernel.launches;
+    kernel.total_ns += ns;
+    Progress& progress = places[PlaceOf(trace, item)];
+    const bool is_warmup = progress.seen++ < warmup.value_or(progress.launches > kFewestLaunches);
+    if (item.timing == Timing::kReplayed) kernel.replayed_ns.push_back(ns);
+    if (item.timing == Timing::kTraced && !is_warmup) kernel.traced_ns.push_back(ns);
+  }
+  AddDevices(trace, places, capture);
+}
+
+void AddCounters(const Trace& trace, Capture& capture) {
+  std::map<std::pair<uint32_t, std::string>, std::vector<double>> values;
+  for (const Counters& launch : trace.counters) {
+    if (launch.cache != CacheState::kUnknown) capture.caches.insert(launch.cache);
+    const std::vector<MetricInfo>& metrics = trace.metric_lists[launch.metric_list];
+    for (size_t i = 0; i < metrics.size(); ++i) {
+      if (!std::isfinite(launch.values[i])) continue;
+      values[{launch.kernel, metrics[i].name}].push_back(launch.values[i]);
+      capture.kernels[launch.kernel].counters[metrics[i].name].unit = metrics[i].unit;
+    }
+  }
+  for (auto& [key, replays] : values) {
+    capture.kernels[key.first].counters[key.second].value = *Median(std::move(replays));
+  }
+}
+
+}  // namespace
+
+Capture CaptureOf(const Trace& trace, std::optional<uint64_t> warmup) {
+  Capture capture;
+  for (const Kernel& kernel : trace.kernels) {
+    capture.kernels.push_back({trace.texts[kernel.name], kernel.code_variant, kernel.shape});
+  }
+  AddWork(trace, warmup, capture);
+  AddCounters(trace, capture);
+  std::erase_if(capture.kernels, [](const KernelRuns& kernel) { return kernel.launches == 0; });
+  std::stable_sort(
+      capture.kernels.begin(), capture.kernels.end(),
+      [](const KernelRuns& a, const KernelRuns& b) { return a.total_ns > b.total_ns; });
+  capture.tick_ns = TickOf(capture.kernels);
+  for (const Process& process : trace.processes) {
+    const ProcessInfo& info = process.info;
+    if (info.driver_version != 0) capture.driver_versions.insert(info.driver_version);
+    if (!capture.arguments && !info.arguments.empty()) {
+      capture.arguments.emplace(info.arguments.begin() + 1, info.arguments.end());
+    }
+    if (!(process.complete || process.is_paused) || process.lost_chunks > 0) {
+      capture.is_incomplete = true;
+    }
+  }
+  return capture;
+}
+
+double KernelNs(const Capture& capture) {
+  double total_ns = 0;
+  for (const KernelRuns& kernel : capture.kernels) total_ns += kernel.total_ns;
+  return total_ns;
+}
+
+}  // namespace klt::viewer::comparison

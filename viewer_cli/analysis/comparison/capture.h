@@ -1,0 +1,55 @@
+// One side of a comparison, reduced to what is compared, so that its trace need not be kept.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "viewer_cli/analysis/diagnosis/diagnosis.h"
+#include "viewer_cli/trace/trace.h"
+
+namespace klt::viewer::comparison {
+
+struct Measure {
+  std::string unit{};
+  double value = 0;
+};
+
+// A distinct kernel, over all processes and GPUs.
+struct KernelRuns {
+  std::string symbol{};
+  uint32_t code_variant = 0;
+  LaunchShape shape{};
+  uint64_t launches = 0;
+  double total_ns = 0;
+  std::vector<double> traced_ns{};  // In order, without warm-up launches.
+  std::vector<double> replayed_ns{};
+  std::map<std::string, Measure> counters{};  // Medians over the replays.
+  std::optional<double> occupancy_percent{};  // Theoretical.
+};
+
+struct Capture {
+  std::vector<KernelRuns> kernels{};  // The costliest first.
+  double tick_ns = 0;                 // The step of the GPU's timer.
+  double copy_ns = 0;
+  double copied_bytes = 0;
+
+  std::vector<DeviceInfo> devices{};  // Those that ran the kernels.
+  std::set<CacheState> caches{};
+  std::set<uint32_t> driver_versions{};
+  std::optional<std::vector<std::string>> arguments{};  // Of the first process.
+  bool is_incomplete = false;                           // Killed, cut or damaged.
+
+  std::optional<std::vector<diagnosis::Finding>> findings{};  // Absent if it was not diagnosed.
+};
+
+// `warmup` launches of each kernel in each process and GPU are left out of the times. By default
+// that is the first, if enough remain.
+Capture CaptureOf(const Trace& trace, std::optional<uint64_t> warmup);
+
+double KernelNs(const Capture& capture);
+
+}  // namespace klt::viewer::comparison

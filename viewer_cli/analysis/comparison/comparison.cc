@@ -1,0 +1,156 @@
+#include "viewer_cli/analysis/comparison/comparison.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <absl/strings/str_format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "proto/kernel_name.h"
+#include "viewer_cli/analysis/comparison/warnings.h"
+#include "viewer_cli/analysis/statistics.h"
+#include "viewer_cli/analysis/wording.h"
+
+namespace klt::viewer::comparison {
+namespace {
+
+// A wider spread comes from unequal work under one launch shape, and says nothing of other kernels.
+constexpr double kWidestTypicalSpread = 0.03;
+
+bool WaitsForPeers(const KernelRuns& kernel) {
+  const std::string name = absl::AsciiStrToLower(FunctionName(kernel.symbol));
+  return absl::StrContains(name, "nccl") || absl::StrContains(name, "nvshmem") ||
+         absl::StrContains(name, "cross_device_reduce");
+}
+
+// A replay's duration is about a microsecond longer than a traced one, so the kinds are mixed only
+// where there is nothing else to show, and then never judged.
+void TakeSamples(KernelChange& change) {
+  const KernelRuns& before = *change.match.before;
+  const KernelRuns& after = *change.match.after;
+  const size_t traced = std::min(before.traced_ns.size(), after.traced_ns.size());
+  const size_t replayed = std::min(before.replayed_ns.size(), after.replayed_ns.size());
+  const bool prefers_replays = traced < kFewestLaunches && replayed > traced;
+  const auto take = [&](const KernelRuns& kernel, std::optional<Sample>& sample) {
+    const bool is_replay = prefers_replays || kernel.traced_ns.empty();
+    const std::vector<double>& durations = is_replay ? kernel.replayed_ns : kernel.traced_ns;
+    if (durations.empty()) return;
+    sample.emplace(durations);
+    change.uses_replays = change.uses_replays || is_replay;
+  };
+  take(before, change.before);
+  take(after, change.after);
+  if (WaitsForPeers(before) || WaitsForPeers(after)) {
+    change.verdict = Verdict::kWaitsForPeers;
+  } else if (std::max(traced, replayed) >= kFewestLaunches) {
+    change.verdict = Verdict::kWithinNoise;
+  }
+}
+
+void Judge(Comparison& comparison) {
+  std::vector<double> spreads;
+  for (const KernelChange& change : comparison.kernels) {
+    if (change.is_judged())
+      spreads.push_back((change.before->spread() + change.after->spread()) / 2);
+  }
+  const Noise noise{.z = CriticalValue(spreads.size()),
+                    .between_runs = comparison.run_noise,
+                    .typical_spread = std::min(Median(spreads).value_or(0), kWidestTypicalSpread),
+                    .tick_ns = std::max(comparison.before->tick_ns, comparison.after->tick_ns)};
+  for (KernelChange& change : comparison.kernels) {
+    if (!change.is_judged()) continue;
+    change.interval = IntervalOf(*change.before, *change.after, noise);
+    if (change.interval->low > 1) change.verdict = Verdict::kSlower;
+    if (change.interval->high < 1) change.verdict = Verdict::kFaster;
+  }
+}
+
+std::pair<double, double> Importance(const KernelChange& change) {
+  const KernelRuns& after = *change.match.after;
+  if (!change.has_changed()) return {0, after.total_ns};
+  const double step_ns = std::abs(change.after->median_ns() - change.before->median_ns());
+  return {step_ns * static_cast<double>(after.launches), after.total_ns};
+}
+
+// Finds a side's findings by kernel; those of the whole program are under "".
+using FindingIndex = std::map<std::string, std::map<std::string, const diagnosis::Finding*>>;
+
+FindingIndex IndexOf(const std::vector<diagnosis::Finding>& findings) {
+  FindingIndex index;
+  for (const diagnosis::Finding& finding : findings) {
+    index[finding.kernel.value_or("")].try_emplace(finding.rule, &finding);
+  }
+  return index;
+}
+
+std::vector<FindingChange> FindingChanges(const Comparison& comparison) {
+  if (!comparison.before->findings || !comparison.after->findings) return {};
+  std::set<std::pair<std::string, std::string>> subjects;
+  std::set<std::string> matched;
+  for (const KernelChange& change : comparison.kernels) {
+    const Match& match = change.match;
+    matched.insert({match.before->symbol, match.after->symbol});
+    // Without counters a kernel's findings would seem to have gone.
+    if (match.before->counters.empty() == match.after->counters.empty()) {
+      subjects.emplace(match.before->symbol, match.after->symbol);
+    }
+  }
+  if (!comparison.is_within_one_trace()) subjects.emplace("", "");
+  for (const Kernels* side : {&comparison.only_before, &comparison.only_after}) {
+    for (const KernelRuns* kernel : *side) {
+      if (!matched.contains(kernel->symbol)) subjects.emplace(kernel->symbol, kernel->symbol);
+    }
+  }
+  FindingIndex befores = IndexOf(*comparison.before->findings);
+  FindingIndex afters = IndexOf(*comparison.after->findings);
+  std::vector<FindingChange> changes;
+  for (const auto& [old_subject, new_subject] : subjects) {
+    std::map<std::string, FindingChange> by_rule;
+    for (const auto& [rule, finding] : befores[old_subject]) by_rule[rule].before = finding;
+    for (const auto& [rule, finding] : afters[new_subject]) by_rule[rule].after = finding;
+    for (const auto& [rule, change] : by_rule) changes.push_back(change);
+  }
+  const auto rank = [](const FindingChange& change) {
+    return std::tuple(change.before == nullptr, change.after == nullptr,
+                      (change.after != nullptr ? change.after : change.before)->saved_ns);
+  };
+  std::stable_sort(changes.begin(), changes.end(),
+                   [&](const auto& a, const auto& b) { return rank(a) > rank(b); });
+  return changes;
+}
+
+}  // namespace
+
+Comparison Compare(const Capture& before, const Capture& after, const Matching& matching,
+                   double run_noise) {
+  Comparison comparison{.before = &before,
+                        .after = &after,
+                        .run_noise = run_noise,
+                        .only_before = matching.only_before,
+                        .only_after = matching.only_after};
+  for (const Match& match : matching.matches) {
+    TakeSamples(comparison.kernels.emplace_back(
+        KernelChange{.match = match, .counters = CounterChanges(*match.before, *match.after)}));
+  }
+  Judge(comparison);
+  std::stable_sort(comparison.kernels.begin(), comparison.kernels.end(),
+                   [](const auto& a, const auto& b) { return Importance(a) > Importance(b); });
+  comparison.findings = FindingChanges(comparison);
+  comparison.warnings = WarningsOf(comparison);
+  for (const std::string& note : matching.notes) comparison.warnings.push_back({"match", note});
+  return comparison;
+}
+
+std::string Label(const KernelRuns& kernel) {
+  const std::string grid = DimensionsText(kernel.shape.grid);
+  return FunctionName(kernel.symbol) + (grid.empty() ? "" : "@" + grid);
+}
+
+std::string ChangeText(double ratio) {
+  const double percent = 100 * (ratio - 1);
+  if (std::abs(percent) < 0.05) return "0.0%";
+  return percent < 999.5 ? absl::StrFormat("%+.1f%%", percent) : NumberText(ratio) + "×";
+}
+
+}  // namespace klt::viewer::comparison

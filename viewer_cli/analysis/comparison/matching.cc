@@ -1,0 +1,201 @@
+#include "viewer_cli/analysis/comparison/matching.h"
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_replace.h>
+
+#include <algorithm>
+#include <array>
+#include <functional>
+
+#include "proto/failure.h"
+#include "proto/kernel_name.h"
+#include "proto/text.h"
+#include "viewer_cli/analysis/occupancy/occupancy.h"
+#include "viewer_cli/analysis/wording.h"
+
+namespace klt::viewer::comparison {
+namespace {
+
+using Key = std::function<std::string(const KernelRuns&)>;
+
+std::string WithoutSpaces(const std::string& text) {
+  return absl::StrReplaceAll(text, {{" ", ""}});
+}
+
+// Profilers differ in whether they demangle, and in where they put spaces.
+std::string Signature(const KernelRuns& kernel) { return WithoutSpaces(Demangle(kernel.symbol)); }
+std::string Name(const KernelRuns& kernel) { return WithoutSpaces(QualifiedName(kernel.symbol)); }
+std::string Function(const KernelRuns& kernel) { return FunctionName(kernel.symbol); }
+
+std::string Grid(const KernelRuns& kernel) { return DimensionsText(kernel.shape.grid); }
+std::string Launch(const KernelRuns& kernel) {
+  return Grid(kernel) + "/" + DimensionsText(kernel.shape.block);
+}
+std::string Threads(const KernelRuns& kernel) {
+  return std::to_string(SizeOf(kernel.shape.grid) * SizeOf(kernel.shape.block));
+}
+std::string LaunchAndMemory(const KernelRuns& kernel) {
+  return absl::StrCat(Launch(kernel), " ", DimensionsText(kernel.shape.cluster), " ",
+                      kernel.shape.dynamic_shared_bytes);
+}
+std::string LaunchAndCode(const KernelRuns& kernel) {
+  const LaunchShape& shape = kernel.shape;
+  return absl::StrCat(LaunchAndMemory(kernel), " ", shape.registers_per_thread, " ",
+                      shape.static_shared_bytes, " ", shape.local_bytes_per_thread, " ",
+                      kernel.code_variant);
+}
+
+Key Both(const Key& first, const Key& second) {
+  return [=](const KernelRuns& kernel) { return first(kernel) + '\n' + second(kernel); };
+}
+
+// Matches the kernels whose key occurs once on each side. Those that are matched already count as
+// occurrences if `among_all`: what is left of a name with many shapes is no match.
+void MatchUnique(const Key& key, MatchedBy by, bool among_all, Matching& matching) {
+  if (matching.only_before.empty() || matching.only_after.empty()) return;
+  std::map<std::string, std::array<Kernels, 2>> groups;
+  for (const KernelRuns* kernel : matching.only_before) groups[key(*kernel)][0].push_back(kernel);
+  for (const KernelRuns* kernel : matching.only_after) groups[key(*kernel)][1].push_back(kernel);
+  if (among_all) {
+    for (const Match& match : matching.matches) groups.erase(key(*match.before));
+  }
+  std::set<const KernelRuns*> taken;
+  for (const auto& [text, sides] : groups) {
+    if (sides[0].size() != 1 || sides[1].size() != 1) continue;
+    matching.matches.push_back({sides[0][0], sides[1][0], by});
+    taken.insert({sides[0][0], sides[1][0]});
+  }
+  for (Kernels* left : {&matching.only_before, &matching.only_after}) {
+    std::erase_if(*left, [&](const KernelRuns* kernel) { return taken.contains(kernel); });
+  }
+}
+
+// From the strictest likeness to the loosest, so that a recompiled kernel still finds its match.
+void MatchByName(Matching& matching) {
+  MatchUnique(Both(Signature, LaunchAndCode), MatchedBy::kNameAndShape, false, matching);
+  MatchUnique(Both(Name, LaunchAndMemory), MatchedBy::kNameAndShape, false, matching);
+  MatchUnique(Both(Name, Launch), MatchedBy::kNameAndShape, false, matching);
+  MatchUnique(Both(Name, Threads), MatchedBy::kName, false, matching);
+  MatchUnique(Name, MatchedBy::kName, true, matching);
+  MatchUnique(Function, MatchedBy::kName, true, matching);
+}
+
+absl::StatusOr<Kernels> SelectSome(const Capture& capture, const std::string& selector,
+                                   const std::string& flag, const std::string& where) {
+  absl::StatusOr<Kernels> kernels = Select(capture, selector);
+  if (!kernels.ok() || !kernels->empty()) return kernels;
+  std::vector<std::string> names;
+  const bool has_shape = selector.find('@') != std::string::npos;
+  for (const KernelRuns& kernel : capture.kernels) {
+    names.push_back(Function(kernel) + (has_shape ? "@" + Launch(kernel) : ""));
+  }
+  return absl::NotFoundError(absl::StrCat(
+      flag, ": ", where, " has no kernel '", selector, "'. ",
+      names.empty() ? "It has none at all." : "Did you mean " + Nearest(selector, names) + "?"));
+}
+
+std::string ChoiceNote(const std::string& selector, const Kernels& kernels) {
+  return absl::StrCat("'", selector, "' is ", kernels.size(), " kernels; the costliest, ",
+                      Function(*kernels[0]), "@", Launch(*kernels[0]),
+                      ", stands in where no shape is the same. NAME@GRID/BLOCK picks another.");
+}
+
+absl::StatusOr<Matching> MatchByHand(const Capture& before, const Capture& after,
+                                     const std::string& request) {
+  const size_t equals = request.find('=');
+  if (equals == std::string::npos || equals == 0 || equals + 1 == request.size()) {
+    return absl::InvalidArgumentError("--match: '" + request +
+                                      "' is not OLD=NEW, such as matmul_naive=matmul_tiled.");
+  }
+  const std::string old_name = request.substr(0, equals);
+  const std::string new_name = request.substr(equals + 1);
+  const absl::StatusOr<Kernels> olds = SelectSome(before, old_name, "--match", "the first trace");
+  if (!olds.ok()) return olds.status();
+  const absl::StatusOr<Kernels> news = SelectSome(after, new_name, "--match", "the second trace");
+  if (!news.ok()) return news.status();
+  Matching matching{.only_before = *olds, .only_after = *news};
+  for (const Key& key : {Key(Launch), Key(Threads), Key(Grid)}) {
+    MatchUnique(key, MatchedBy::kHand, false, matching);
+  }
+  if (matching.matches.empty()) {
+    matching.matches.push_back({olds->front(), news->front(), MatchedBy::kHand});
+    if (olds->size() > 1) matching.notes.push_back(ChoiceNote(old_name, *olds));
+    if (news->size() > 1) matching.notes.push_back(ChoiceNote(new_name, *news));
+  }
+  return matching;
+}
+
+}  // namespace
+
+absl::StatusOr<Kernels> Select(const Capture& capture, const std::string& selector) {
+  const size_t at = selector.rfind('@');
+  const std::string pattern = selector.substr(0, at);
+  const std::string shape = at == std::string::npos ? "" : selector.substr(at + 1);
+  try {
+    const KernelFilter filter(pattern);
+    Kernels selected;
+    for (const KernelRuns& kernel : capture.kernels) {
+      if ((shape.empty() || shape == Grid(kernel) || shape == Launch(kernel)) &&
+          (filter.Matches(kernel.symbol) || Name(kernel) == WithoutSpaces(pattern))) {
+        selected.push_back(&kernel);
+      }
+    }
+    return selected;
+  } catch (const Failure& failure) {
+    return absl::InvalidArgumentError(failure.what());
+  }
+}
+
+absl::StatusOr<Matching> MatchCaptures(const Capture& before, const Capture& after,
+                                       const std::string& selector,
+                                       const std::vector<std::string>& by_hand) {
+  const absl::StatusOr<Kernels> olds = Select(before, selector);
+  if (!olds.ok()) return olds.status();
+  Matching matching{.only_before = *olds, .only_after = *Select(after, selector)};
+  for (const std::string& request : by_hand) {
+    const absl::StatusOr<Matching> asked = MatchByHand(before, after, request);
+    if (!asked.ok()) return asked.status();
+    matching.notes.insert(matching.notes.end(), asked->notes.begin(), asked->notes.end());
+    for (const Match& match : asked->matches) {
+      matching.matches.push_back(match);
+      std::erase(matching.only_before, match.before);
+      std::erase(matching.only_after, match.after);
+    }
+  }
+  MatchByName(matching);
+  if (matching.matches.empty()) {
+    MatchUnique([](const KernelRuns&) { return ""; }, MatchedBy::kBeingAlone, false, matching);
+  }
+  return matching;
+}
+
+absl::StatusOr<Matching> MatchWithBaseline(const Capture& capture, const std::string& baseline,
+                                           const std::string& selector) {
+  const absl::StatusOr<Kernels> bases = SelectSome(capture, baseline, "--baseline", "the trace");
+  if (!bases.ok()) return bases.status();
+  absl::StatusOr<Kernels> others = SelectSome(capture, selector, "-k", "the trace");
+  if (!others.ok()) return others.status();
+  const std::set<const KernelRuns*> is_base(bases->begin(), bases->end());
+  std::erase_if(*others, [&](const KernelRuns* kernel) { return is_base.contains(kernel); });
+  if (others->empty()) {
+    return absl::NotFoundError(
+        "--baseline: there is no other kernel to compare with '" + baseline +
+        "'. To compare two of one name, write NAME<ARGUMENTS> or NAME@GRID.");
+  }
+  std::map<std::string, const KernelRuns*> by_shape;
+  for (const KernelRuns* base : *bases) {
+    by_shape.try_emplace(Launch(*base), base);
+    by_shape.try_emplace(Threads(*base), base);
+  }
+  Matching matching;
+  for (const KernelRuns* kernel : *others) {
+    auto alike = by_shape.find(Launch(*kernel));
+    if (alike == by_shape.end()) alike = by_shape.find(Threads(*kernel));
+    matching.matches.push_back(
+        {alike != by_shape.end() ? alike->second : bases->front(), kernel, MatchedBy::kHand});
+  }
+  if (bases->size() > 1) matching.notes.push_back(ChoiceNote(baseline, *bases));
+  return matching;
+}
+
+}  // namespace klt::viewer::comparison
