@@ -99,6 +99,10 @@ TEST_F(Diff, TiledMatmulAgainstNaive) {
   EXPECT_EQ(Run(request + " --fail-above 5%").status, 0);
   EXPECT_EQ(Run("diff matmul.klt --baseline matmul_tiled --fail-above 5%").status, 3);
   EXPECT_THAT(Rows("diff matmul.klt matmul.klt", "counters"), IsEmpty());
+  const std::string by_hand = "diff matmul.klt matmul.klt --match matmul_naive=matmul_tiled";
+  EXPECT_THAT(Column(Rows(by_hand, "kernels"), "verdict"),
+              ::testing::ElementsAre("faster", "within noise", "within noise"));
+  EXPECT_THAT(Rows(by_hand, "unmatched"), IsEmpty());
 }
 
 TEST_F(Diff, OneLaunchIsNoSpeedUp) {

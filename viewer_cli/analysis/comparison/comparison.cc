@@ -112,8 +112,11 @@ std::vector<FindingChange> FindingChanges(const Comparison& comparison) {
     for (const auto& [rule, change] : by_rule) changes.push_back(change);
   }
   const auto rank = [](const FindingChange& change) {
+    const auto saved_ns = [](const diagnosis::Finding* finding) {
+      return finding != nullptr ? finding->saved_ns : 0;
+    };
     return std::tuple(change.before == nullptr, change.after == nullptr,
-                      (change.after != nullptr ? change.after : change.before)->saved_ns);
+                      std::max(saved_ns(change.before), saved_ns(change.after)));
   };
   std::stable_sort(changes.begin(), changes.end(),
                    [&](const auto& a, const auto& b) { return rank(a) > rank(b); });

@@ -142,10 +142,10 @@ std::string PairHeadline(const KernelChange& change) {
   const std::string old_name = FunctionName(change.match.before->symbol);
   const std::string other = name == old_name ? "before" : old_name;
   if (change.verdict == Verdict::kFaster) {
-    return absl::StrFormat("%s is %.2f× as fast as %s.", name, 1 / change.ratio(), other);
+    return absl::StrFormat("%s is %s× as fast as %s.", name, NumberText(1 / change.ratio()), other);
   }
   if (change.verdict == Verdict::kSlower) {
-    return absl::StrFormat("%s takes %.2f× as long as %s.", name, change.ratio(), other);
+    return absl::StrFormat("%s takes %s× as long as %s.", name, NumberText(change.ratio()), other);
   }
   if (change.is_judged()) return name + " takes as long as " + other + ", within noise.";
   if (change.verdict == Verdict::kWaitsForPeers)
@@ -271,7 +271,7 @@ Table FindingTable(const Comparison& comparison) {
                   Both("Kernel", "kernel", Kind::kKernel), Shown("Before"), Shown("After"),
                   Data("before_saved_ns"), Data("after_saved_ns"),
                   Both("Finding", "title", Kind::kText)},
-      .notes = {"The times are what a fix would save. `kernelight diagnose` explains them."}};
+      .notes = {"The times are what a fix would save. The diagnose command explains them."}};
   const auto saved = [](const diagnosis::Finding* finding) {
     return finding != nullptr ? Cell(finding->saved_ns) : Cell();
   };

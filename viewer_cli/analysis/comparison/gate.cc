@@ -4,6 +4,7 @@
 #include <absl/strings/str_format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "viewer_cli/analysis/wording.h"
 
@@ -51,12 +52,14 @@ std::optional<std::string> WhyNothingToJudge(const Comparison& comparison) {
 void CheckUnmatched(const Comparison& comparison, Gate& gate) {
   const double gone_ns = TotalNs(comparison.only_before);
   const double new_ns = TotalNs(comparison.only_after);
-  double before_ns = gone_ns;
-  double after_ns = new_ns;
+  std::set<const KernelRuns*> befores;  // One kernel can be in several pairs.
+  std::set<const KernelRuns*> afters;
   for (const KernelChange& change : comparison.kernels) {
-    before_ns += change.match.before->total_ns;
-    after_ns += change.match.after->total_ns;
+    befores.insert(change.match.before);
+    afters.insert(change.match.after);
   }
+  const double before_ns = gone_ns + TotalNs({befores.begin(), befores.end()});
+  const double after_ns = new_ns + TotalNs({afters.begin(), afters.end()});
   const double allowed_ns = gate.limit_percent / 100 * before_ns;
   if (gone_ns > before_ns / 2 || new_ns > after_ns / 2) {
     const bool is_before = gone_ns > before_ns / 2;

@@ -72,7 +72,6 @@ void MatchUnique(const Key& key, MatchedBy by, bool among_all, Matching& matchin
 
 // From the strictest likeness to the loosest, so that a recompiled kernel still finds its match.
 void MatchByName(Matching& matching) {
-  MatchUnique(Both(Signature, LaunchAndCode), MatchedBy::kNameAndShape, false, matching);
   MatchUnique(Both(Name, LaunchAndMemory), MatchedBy::kNameAndShape, false, matching);
   MatchUnique(Both(Name, Launch), MatchedBy::kNameAndShape, false, matching);
   MatchUnique(Both(Name, Threads), MatchedBy::kName, false, matching);
@@ -152,11 +151,16 @@ absl::StatusOr<Matching> MatchCaptures(const Capture& before, const Capture& aft
   const absl::StatusOr<Kernels> olds = Select(before, selector);
   if (!olds.ok()) return olds.status();
   Matching matching{.only_before = *olds, .only_after = *Select(after, selector)};
+  // First, so that a kernel that is paired by hand does not orphan its own twin.
+  MatchUnique(Both(Signature, LaunchAndCode), MatchedBy::kNameAndShape, false, matching);
   for (const std::string& request : by_hand) {
     const absl::StatusOr<Matching> asked = MatchByHand(before, after, request);
     if (!asked.ok()) return asked.status();
     matching.notes.insert(matching.notes.end(), asked->notes.begin(), asked->notes.end());
     for (const Match& match : asked->matches) {
+      std::erase_if(matching.matches, [&](const Match& known) {
+        return known.before == match.before && known.after == match.after;
+      });
       matching.matches.push_back(match);
       std::erase(matching.only_before, match.before);
       std::erase(matching.only_after, match.after);
