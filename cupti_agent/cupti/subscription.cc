@@ -41,34 +41,39 @@ Subscription::~Subscription() {
   cupti_.Unsubscribe.Try(subscriber_);
 }
 
+void Subscription::Add(Key key, Urgency urgency, Handler handler) {
+  handlers_[key].push_back(std::move(handler));
+  to_enable_[urgency].push_back(key);
+}
+
 void Subscription::OnCalls(CUpti_CallbackDomain api, const std::vector<CUpti_CallbackId>& ids,
-                           const CallHandler& handler) {
+                           const CallHandler& handler, Urgency urgency) {
   for (const CUpti_CallbackId id : ids) {
-    handlers_[{api, id}].emplace_back([handler](CUpti_CallbackId call, const void* data) {
+    Add({api, id}, urgency, [handler](CUpti_CallbackId call, const void* data) {
       handler(call, *static_cast<const CUpti_CallbackData*>(data));
     });
   }
 }
 
 void Subscription::OnResource(CUpti_CallbackIdResource id, ResourceHandler handler) {
-  handlers_[{CUPTI_CB_DOMAIN_RESOURCE, id}].emplace_back(
+  Add({CUPTI_CB_DOMAIN_RESOURCE, id}, Urgency::kAtOnce,
       [handler = std::move(handler)](CUpti_CallbackId, const void* data) {
         handler(*static_cast<const CUpti_ResourceData*>(data));
       });
 }
 
 void Subscription::OnFatalError(std::function<void(const std::string&)> handler) {
-  handlers_[{CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR}].emplace_back(
+  Add({CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR}, Urgency::kAtOnce,
       [handler = std::move(handler)](CUpti_CallbackId, const void* data) {
         const auto& error = static_cast<const CUpti_StateData*>(data)->notification;
         handler(error.message != nullptr ? error.message : "error " + std::to_string(error.result));
       });
 }
 
-void Subscription::Activate() {
+void Subscription::Activate(Urgency urgency) {
   active_subscription = this;
-  for (const auto& [key, handlers] : handlers_) {
-    cupti_.EnableCallback(1U, subscriber_, key.first, key.second);
+  for (const auto& [domain, id] : std::exchange(to_enable_[urgency], {})) {
+    cupti_.EnableCallback(1U, subscriber_, domain, id);
   }
 }
 

@@ -17,6 +17,9 @@ class Subscription {
   using CallHandler = std::function<void(CUpti_CallbackId, const CUpti_CallbackData&)>;
   using ResourceHandler = std::function<void(const CUpti_ResourceData&)>;
 
+  // Which Activate makes CUPTI report a call. Each reported call costs the program some 0.3 µs.
+  enum class Urgency { kAtOnce, kWithFirstWindow };
+
   // Throws Failure, naming the holder if another profiler has the slot.
   explicit Subscription(const CuptiLibrary& cupti);
   ~Subscription();
@@ -26,14 +29,14 @@ class Subscription {
   // Add every handler before Activate: dispatch reads them without a lock. Those of a call nest:
   // the first added is the first to see it begin and the last to see it end.
   void OnCalls(CUpti_CallbackDomain api, const std::vector<CUpti_CallbackId>& ids,
-               const CallHandler& handler);
+               const CallHandler& handler, Urgency urgency = Urgency::kAtOnce);
   void OnDriverCalls(const std::vector<CUpti_CallbackId>& ids, const CallHandler& handler) {
     OnCalls(CUPTI_CB_DOMAIN_DRIVER_API, ids, handler);
   }
   void OnResource(CUpti_CallbackIdResource id, ResourceHandler handler);
   // CUPTI shuts itself down after such an error.
   void OnFatalError(std::function<void(const std::string&)> handler);
-  void Activate();
+  void Activate(Urgency urgency);
 
   // No handler starts after this. Returns false if one is still running after some seconds; what
   // handlers use must then be leaked.
@@ -42,12 +45,16 @@ class Subscription {
  private:
   using Handler = std::function<void(CUpti_CallbackId, const void*)>;
 
+  using Key = std::pair<CUpti_CallbackDomain, CUpti_CallbackId>;
+
+  void Add(Key key, Urgency urgency, Handler handler);
   static void Dispatch(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                        const void* data) noexcept;
 
   const CuptiLibrary& cupti_;
   CUpti_SubscriberHandle subscriber_ = nullptr;
-  std::map<std::pair<CUpti_CallbackDomain, CUpti_CallbackId>, std::vector<Handler>> handlers_;
+  std::map<Key, std::vector<Handler>> handlers_;
+  std::map<Urgency, std::vector<Key>> to_enable_;
 };
 
 }  // namespace klt::agent

@@ -39,7 +39,9 @@ void CudaRecording::Start(const RecordOptions& options, TraceWriter& writer,
   AddHandlers(options, writer, schedule);
   try {
     tracer_.Prepare();
-    subscription_.Activate();
+    subscription_.Activate(Subscription::Urgency::kAtOnce);
+    // Whole graphs are recorded all the time, and only the watcher can tell which to keep.
+    if (options.trace.whole_graphs) subscription_.Activate(Subscription::Urgency::kWithFirstWindow);
   } catch (...) {
     subscription_.Deactivate();
     throw;
@@ -87,6 +89,8 @@ void CudaRecording::AddHandlers(const RecordOptions& options, TraceWriter& write
 void CudaRecording::Resume() {
   const std::lock_guard lock(switch_mutex_);
   if (!is_cupti_on_) {
+    if (!has_traced_ && !tracer_.is_finished())
+      subscription_.Activate(Subscription::Urgency::kWithFirstWindow);
     tracer_.TurnOn();
     is_cupti_on_ = has_traced_ = true;
   }

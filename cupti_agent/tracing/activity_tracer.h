@@ -39,6 +39,7 @@ class ActivityTracer {
 
   // After a fatal error CUPTI has shut down, and any call would attach it again.
   void MakeNoMoreCalls() { finished_ = true; }
+  bool is_finished() const { return finished_; }
 
   // Brackets a kernel replay, during which the writer's thread does not flush.
   //

@@ -49,7 +49,8 @@ CallWatcher::CallWatcher(CudaAccess& cuda, Subscription& subscription, CallSelec
           call.callbackSite == CUPTI_API_ENTER
               ? OnEnter(is_runtime, correlation)
               : OnExit(is_runtime, correlation, names[id], call.functionReturnValue);
-        });
+        },
+        Subscription::Urgency::kWithFirstWindow);
   }
 }
 
@@ -78,11 +79,23 @@ CorrelationSpans CallWatcher::Inside() {
   return inside_;
 }
 
+// The caller holds mutex_. Returns false for a call of an earlier recording.
+bool CallWatcher::CountEnd(uint64_t window) {
+  if (window < first_window_) return false;
+  --(window == window_ ? calls_under_way_ : calls_of_closed_windows_);
+  return true;
+}
+
 void CallWatcher::OnEnter(bool is_runtime, uint64_t correlation) {
   ThreadState& thread = this_thread;
   // A runtime call shares its correlation with the driver calls inside it.
   if (!is_runtime && thread.runtime.correlation == correlation) return;
   OpenCall& call = is_runtime ? thread.runtime : thread.driver;
+  // The end of a call can go missing while callbacks are being enabled.
+  if (call.window != 0) {
+    const std::lock_guard lock(mutex_);
+    CountEnd(call.window);
+  }
   call = {.correlation = correlation};
   if (window_ == 0) return;  // A dormant job pays for neither the clock nor the lock.
   const std::lock_guard lock(mutex_);
@@ -101,9 +114,7 @@ void CallWatcher::OnExit(bool is_runtime, uint64_t correlation, std::string_view
   if (call.window == 0) return;
   const int64_t end_ns = NowNs();
   const std::lock_guard lock(mutex_);
-  if (call.window < first_window_) return;  // Of an earlier recording.
-  --(call.window == window_ ? calls_under_way_ : calls_of_closed_windows_);
-  if (!is_recording_) return;
+  if (!CountEnd(call.window) || !is_recording_) return;
   if (calls_.size() == kMaxWaitingCalls) {
     ++dropped_;
     return;

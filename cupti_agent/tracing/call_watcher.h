@@ -17,8 +17,8 @@ namespace klt::agent {
 // them, since CUPTI 13.0 gives no records of single calls that are enabled that late, and it tells
 // which were made inside a window. Thread-safe.
 //
-// The callbacks stay on between windows. When they were switched under launching threads, calls
-// lost their ends, and work from outside a window came in with false times.
+// The callbacks stay on from the first window. If they are switched off and on under launching
+// threads, work from between two windows comes in, and with false times.
 class CallWatcher {
  public:
   // With CallSelection::kNone it watches without recording.
@@ -34,6 +34,7 @@ class CallWatcher {
   void WriteTo(ChunkBuilder& builder);
 
  private:
+  bool CountEnd(uint64_t window);
   void OnEnter(bool is_runtime, uint64_t correlation);
   void OnExit(bool is_runtime, uint64_t correlation, std::string_view name, const void* result);
 

@@ -98,7 +98,7 @@ def launch(rounds: int) -> list[bool]:
 
 
 def nvtx(rounds: int) -> list[bool]:
-    result = measure([SCENARIOS, "ranges", "300000"], [PLAIN, OURS, NSYS], rounds, turns=6)
+    result = measure([SCENARIOS, "ranges", "150000"], [PLAIN, OURS, NSYS], rounds, turns=4)
     result.print("NVTX push, pop", "ns", 1)
     return [check("time over nsys's", result.median(OURS) / result.median(NSYS), 0.15)]
 

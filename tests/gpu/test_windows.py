@@ -127,6 +127,7 @@ class Windows(GpuTest):
         launches = calls["cudaLaunchKernel"]["count"] + calls["cudaGraphLaunch"]["count"]
         kernel = report(self.trace, "cuda_gpu_kern_sum")["increment"]
         self.assertEqual(kernel["untimed"], 0)
+        self.assertLess(kernel["max_ns"], 1e7, "a time from outside the windows")
         # A call that is under way as a window opens may be seen only in part.
         self.assertAlmostEqual(kernel["count"], launches, delta=8 * 30)
         self.assertGreater(launches, 10_000)

@@ -52,9 +52,10 @@ std::vector<Column> Columns() {
 Table LaunchLatencySummary(const Trace& trace) {
   using Key = std::tuple<uint32_t, uint32_t, uint32_t, uint32_t>;  // Thread, device, call, kernel.
   std::map<Key, std::array<std::vector<int64_t>, kPhases.size()>> groups;
-  for (const auto& [call, work] : Submissions(trace)) {
+  Submissions(trace).ForEachTimed([&](const Submission& submission) {
+    const auto& [call, work] = submission;
     // Nothing about a replayed launch's call or queueing is the program's own.
-    if (!work->is_kernel || trace.IsWholeGraph(*work) || work->timing != Timing::kTraced) continue;
+    if (!work->is_kernel || trace.IsWholeGraph(*work) || work->timing != Timing::kTraced) return;
     auto& [total, in_call, queued, in_kernel] =
         groups[{call->thread, trace.streams[work->stream].key.device, call->name,
                 trace.kernels[work->detail].name}];
@@ -63,7 +64,7 @@ Table LaunchLatencySummary(const Trace& trace) {
     if (work->time.start_ns > call->time.end_ns)
       queued.push_back(work->time.start_ns - call->time.end_ns);
     in_kernel.push_back(work->time.duration_ns());
-  }
+  });
   Table table{
       .columns = Columns(),
       .notes = {

@@ -48,18 +48,18 @@ class TreeBuilder {
   }
 
   std::vector<RangeNode> Build() && {
-    const std::vector<Submission> submissions = SubmissionsWithUntimed(trace_);
+    const Submissions submissions(trace_);
     std::vector<uint64_t> launches(trace_.threads.size());
-    for (const auto& [call, work] : submissions) launches[call->thread] += work->is_kernel ? 1 : 0;
+    submissions.ForEachCall([&](const Call& call, std::span<const Submission> submitted) {
+      for (const Submission& each : submitted)
+        launches[call.thread] += each.work->is_kernel ? 1 : 0;
+    });
     roles_ = ThreadRoles(trace_, launches);
 
-    auto next = submissions.begin();
-    for (const Call& call : trace_.calls) {
+    submissions.ForEachCall([&](const Call& call, std::span<const Submission> submitted) {
       OpenRangesUpTo(call.time.start_ns);
-      const auto first = next;
-      while (next != submissions.end() && next->call == &call) ++next;
-      AddCall(call, {first, next});
-    }
+      AddCall(call, submitted);
+    });
     OpenRangesUpTo(INT64_MAX);
     for (ThreadState& thread : threads_) CloseOverlapping(thread, INT64_MAX);
     for (size_t i = nodes_.size() - 1; i > kRoot; --i) {

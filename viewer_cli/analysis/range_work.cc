@@ -27,12 +27,15 @@ struct RangeFacts {
 
 std::vector<RangeFacts> FactsOfRanges(const Trace& trace) {
   std::vector<RangeFacts> facts(trace.ranges.size());
+  const Call* last_call = nullptr;
   ForEachWithRanges(trace, [&](const Submission& submission, std::span<const size_t> ranges) {
     const Interval time = submission.work->time;
+    // As in Nsight Systems, a graph's launch is one operation.
+    const bool is_new_call = std::exchange(last_call, submission.call) != submission.call;
     for (const size_t i : ranges) {
       facts[i].on_gpu = {std::min(facts[i].on_gpu.start_ns, time.start_ns),
                          std::max(facts[i].on_gpu.end_ns, time.end_ns)};
-      ++facts[i].operations;
+      if (is_new_call) ++facts[i].operations;
     }
   });
   std::vector<std::vector<size_t>> stacks(trace.threads.size());
@@ -99,8 +102,8 @@ Table RangeProjectionSummary(const Trace& trace, const ReportOptions& options) {
                   {"On CPU", "Total Range Time (ns)", "range_total_ns", Kind::kDuration},
                   {"Count", "Range Instances", "count", Kind::kNumber}},
       .notes = {"On GPU is from the start of the first work that a range's own thread submitted to "
-                "the end of the "
-                "last; nvtx_tree has other threads' too. Both leave the profiler's own time out."}};
+                "the end of the last; nvtx_tree has other threads' too. Both leave the profiler's "
+                "own time out."}};
   Append(table.columns, StatisticColumns("Proj "));
   Append(table.columns, {{"GPU ops", "Total GPU Ops", "gpu_operations", Kind::kNumber},
                          {"", "Avg GPU Ops", "avg_gpu_operations", Kind::kNumber, 0, 1},

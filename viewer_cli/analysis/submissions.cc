@@ -1,62 +1,55 @@
 #include "viewer_cli/analysis/submissions.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace klt::viewer {
-namespace {
 
-// Finds calls by correlation. Those come nearly in order, so this is smaller and faster than a hash
-// table.
-class CallIndex {
- public:
-  explicit CallIndex(const Trace& trace) : by_process_(trace.processes.size()) {
-    for (const Call& call : trace.calls) {
-      if (call.correlation != 0) by_process_[trace.threads[call.thread].process].push_back(&call);
-    }
-    // Some tools record a runtime call and the driver call inside it; the outer one stays first.
-    const auto before = [](const Call* a, const Call* b) {
-      return a->correlation < b->correlation;
-    };
-    for (std::vector<const Call*>& calls : by_process_) {
-      if (!std::is_sorted(calls.begin(), calls.end(), before)) {
-        std::stable_sort(calls.begin(), calls.end(), before);
-      }
-    }
+Submissions::Submissions(const Trace& trace) : trace_(trace), by_key_(trace.work.size()) {
+  std::iota(by_key_.begin(), by_key_.end(), 0);
+  const auto before = [&](uint32_t a, uint32_t b) {
+    return std::pair(trace.KeyOf(trace.work[a]), a) < std::pair(trace.KeyOf(trace.work[b]), b);
+  };
+  if (!std::is_sorted(by_key_.begin(), by_key_.end(), before)) {
+    std::sort(by_key_.begin(), by_key_.end(), before);
   }
-
-  const Call* Find(CallKey key) const {
-    const std::vector<const Call*>& calls = by_process_[key.first];
-    const auto found = std::partition_point(calls.begin(), calls.end(), [&](const Call* call) {
-      return call->correlation < key.second;
-    });
-    return found != calls.end() && (*found)->correlation == key.second ? *found : nullptr;
-  }
-
- private:
-  std::vector<std::vector<const Call*>> by_process_;
-};
-
-}  // namespace
-
-std::vector<Submission> SubmissionsWithUntimed(const Trace& trace) {
-  const CallIndex calls(trace);
-  std::vector<Submission> submissions;
-  submissions.reserve(trace.work.size());
-  for (const GpuWork& item : trace.work) {
-    if (const Call* call = calls.Find(trace.KeyOf(item))) submissions.push_back({call, &item});
-  }
-  const auto before = [](const Submission& a, const Submission& b) { return a.call < b.call; };
-  if (!std::is_sorted(submissions.begin(), submissions.end(), before)) {
-    std::stable_sort(submissions.begin(), submissions.end(), before);
-  }
-  return submissions;
 }
 
-std::vector<Submission> Submissions(const Trace& trace) {
-  std::vector<Submission> submissions = SubmissionsWithUntimed(trace);
-  std::erase_if(submissions,
-                [](const Submission& each) { return each.work->timing == Timing::kUntimed; });
-  return submissions;
+// The first place whose key is not below `key`. Calls come nearly in order, so a guess mostly hits.
+size_t Submissions::Find(CallKey key, size_t guess) const {
+  if ((guess == 0 || KeyAt(guess - 1) < key) && (guess == by_key_.size() || KeyAt(guess) >= key)) {
+    return guess;
+  }
+  const auto is_below = [&](uint32_t i) { return trace_.KeyOf(trace_.work[i]) < key; };
+  return std::partition_point(by_key_.begin(), by_key_.end(), is_below) - by_key_.begin();
+}
+
+void Submissions::ForEachCall(
+    const std::function<void(const Call&, std::span<const Submission>)>& visit) const {
+  // Some tools record a runtime call and the driver call inside it; the outer one comes first.
+  std::vector<bool> is_taken(by_key_.size());
+  std::vector<size_t> guesses(trace_.processes.size());
+  std::vector<Submission> submitted;
+  for (const Call& call : trace_.calls) {
+    submitted.clear();
+    if (const CallKey key = trace_.KeyOf(call); call.correlation != 0) {
+      size_t& place = guesses[key.first];
+      for (place = Find(key, place);
+           place < by_key_.size() && KeyAt(place) == key && !is_taken[place]; ++place) {
+        is_taken[place] = true;
+        submitted.push_back({&call, &trace_.work[by_key_[place]]});
+      }
+    }
+    visit(call, submitted);
+  }
+}
+
+void Submissions::ForEachTimed(const std::function<void(const Submission&)>& visit) const {
+  ForEachCall([&](const Call&, std::span<const Submission> submitted) {
+    for (const Submission& each : submitted) {
+      if (each.work->timing != Timing::kUntimed) visit(each);
+    }
+  });
 }
 
 void ForEachWithRanges(
@@ -64,7 +57,7 @@ void ForEachWithRanges(
     const std::function<void(const Submission&, std::span<const size_t>)>& visit) {
   std::vector<std::vector<size_t>> open_by_thread(trace.threads.size());
   size_t next = 0;
-  for (const Submission& submission : Submissions(trace)) {
+  Submissions(trace).ForEachTimed([&](const Submission& submission) {
     const Call& call = *submission.call;
     for (; next < trace.ranges.size() && trace.ranges[next].time.start_ns <= call.time.start_ns;
          ++next) {
@@ -74,7 +67,7 @@ void ForEachWithRanges(
     std::vector<size_t>& open = open_by_thread[call.thread];
     std::erase_if(open, [&](size_t i) { return trace.ranges[i].time.end_ns < call.time.end_ns; });
     visit(submission, open);
-  }
+  });
 }
 
 }  // namespace klt::viewer

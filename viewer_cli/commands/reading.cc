@@ -165,8 +165,7 @@ std::vector<Flag> Reading::FlagsWith(std::vector<Flag> own) {
         &kernel},
        {"--nvtx", "NAME[/N]",
         "Only what happened in this NVTX range, or its N-th instance from 0 in each process, and "
-        "the GPU work "
-        "submitted there",
+        "the GPU work submitted there",
         &range},
        {"--time", "FROM:TO",
         "Only events that touch this window, such as 1.5ms:2ms or 3s:", &window}});
@@ -177,6 +176,7 @@ std::vector<Flag> Reading::FlagsWith(std::vector<Flag> own) {
 absl::StatusOr<Filter> Reading::ParseFilter() const {
   if (files.empty()) return absl::InvalidArgumentError("name a trace file (.klt) to read.");
   Filter filter{.kernel = kernel, .range = range};
+  filter.needs_calls = needs_calls;
   absl::Status status = Check();
   status.Update(ParseId("--pid", pid, filter.pid));
   status.Update(ParseId("--rank", rank, filter.rank));
@@ -200,7 +200,8 @@ absl::StatusOr<Trace> Reading::Load() const {
   absl::StatusOr<Trace> trace = LoadQuietly(*this);
   if (!trace.ok()) return trace;
   WarnOfProblems(*trace);
-  if (!HasEvents(*trace)) Warn(WhyNoEvents(*trace, *this));
+  const bool may_have_only_calls = !needs_calls && HasRecordedEvents(*trace);
+  if (!HasEvents(*trace) && !may_have_only_calls) Warn(WhyNoEvents(*trace, *this));
   return trace;
 }
 

@@ -39,6 +39,7 @@ struct Reading : Output {
   std::string pid;
   std::string rank;
   std::string device;
+  bool needs_calls = true;
 
   Flag FilesFlag();
   std::vector<Flag> ProcessFlags();

@@ -9,10 +9,8 @@
 #include <set>
 
 #include "proto/text.h"
-#include "viewer_cli/analysis/session_info.h"
 #include "viewer_cli/commands/reading.h"
 #include "viewer_cli/commands/report_request.h"
-#include "viewer_cli/trace/load.h"
 
 namespace klt::viewer {
 namespace {
@@ -105,22 +103,6 @@ void WarnIfNamesAreNotMangled(const Trace& trace) {
   }
 }
 
-// The kernel summary alone spares the time and memory of the calls.
-absl::StatusOr<Trace> LoadFor(const std::vector<ReportRequest>& requests, const Options& options) {
-  absl::StatusOr<Filter> filter = options.ParseFilter();
-  if (!filter.ok() || requests.size() != 1 ||
-      requests.front().report->name != "cuda_gpu_kern_sum") {
-    return options.Load();
-  }
-  filter->needs_calls = false;
-  absl::StatusOr<Trace> trace = LoadTrace(options.files, *filter);
-  // The usual way explains a failure or an empty trace.
-  if (!trace.ok() || trace->work.empty()) return options.Load();
-  for (const std::string& line : Shortcomings(*trace)) Warn(line);
-  for (const Notice& notice : RelevantNotices(*trace)) Warn("while recording: " + notice.message);
-  return trace;
-}
-
 Outcome Run(Options options) {
   if (absl::Status status = Translate(options); !status.ok()) return status;
   std::vector<ReportRequest> requests;
@@ -130,7 +112,10 @@ Outcome Run(Options options) {
     if (!request.ok()) return request.status();
     requests.push_back(*request);
   }
-  absl::StatusOr<Trace> trace = LoadFor(requests, options);
+  // The kernel summary alone spares the time and memory of the calls.
+  options.needs_calls =
+      requests.size() != 1 || requests.front().report->name != "cuda_gpu_kern_sum";
+  absl::StatusOr<Trace> trace = options.Load();
   if (!trace.ok()) return trace.status();
   const bool are_defaults = requests.empty();
   if (are_defaults) {

@@ -54,7 +54,9 @@ std::string CsvField(const Cell& cell, const Column& column, Texts& texts) {
   double value = whole != nullptr ? static_cast<double>(*whole) : std::get<double>(cell);
   if (column.kind == Kind::kBytes) value /= 1e6;
   if (column.csv_decimals < 0) return ExactNumber(value);
-  return absl::StrFormat("%.*f", column.csv_decimals, value);
+  // Nsight Systems rounds an exact half up, and printf to even.
+  return absl::StrFormat("%.*f", column.csv_decimals,
+                         value == 0 ? 0 : std::nextafter(value, 2 * value));
 }
 
 // Bytes that are not UTF-8 become U+FFFD, since JSON cannot hold them.

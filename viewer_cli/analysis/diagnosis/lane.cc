@@ -63,7 +63,8 @@ void Name(const Trace& trace, std::vector<Lane>& lanes) {
 
 std::vector<Lane> FindLanes(const Trace& trace) {
   std::vector<const Call*> calls(trace.work.size());
-  for (const auto& [call, work] : Submissions(trace)) calls[work - trace.work.data()] = call;
+  Submissions(trace).ForEachTimed(
+      [&](const Submission& each) { calls[each.work - trace.work.data()] = each.call; });
   std::vector<bool> communicates;
   for (const Kernel& kernel : trace.kernels) {
     communicates.push_back(IsCommunication(trace.texts[kernel.name]));
