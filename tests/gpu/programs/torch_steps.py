@@ -10,7 +10,7 @@ import torchvision
 
 is_torch_profiling = len(sys.argv) > 2
 if is_torch_profiling:
-    # If CUPTI attaches only after a graph was made, it reports that graph's copies as kernels.
+    # If CUPTI attaches only after a graph was made, it counts more of its nodes as kernels.
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]):
         torch.zeros(1, device="cuda")
 torch.manual_seed(0)
