@@ -47,6 +47,19 @@ Notice UnknownMetric(const MetricCatalog& catalog, const std::string& name) {
                                       "? `kernelight metrics WORD` searches them all."};
 }
 
+// A bare base name stands for its roll-ups, as in Nsight Compute. Other names stand for themselves.
+std::vector<std::string> Expand(const MetricCatalog& catalog, const std::string& name) {
+  const std::optional<MetricDescription> base =
+      name == BaseOf(name) ? catalog.Find(name) : std::nullopt;
+  if (!base) return {name};
+  if (base->type == CUPTI_METRIC_TYPE_RATIO) {
+    return {name + ".max_rate", name + ".pct", name + ".ratio"};
+  }
+  const char* tail =
+      base->type == CUPTI_METRIC_TYPE_THROUGHPUT ? ".pct_of_peak_sustained_elapsed" : "";
+  return {name + ".avg" + tail, name + ".max" + tail, name + ".min" + tail, name + ".sum" + tail};
+}
+
 // Returns false if the chip has no such metric.
 bool Add(const MetricCatalog& catalog, const std::string& name, MetricSelection& selection) {
   const std::optional<MetricDescription> metric = FindComplete(catalog, name);
@@ -65,7 +78,9 @@ MetricSelection SelectMetrics(const MetricCatalog& catalog, const CounterOptions
   if (const MetricSet* set = FindMetricSet(options.set)) {
     wanted.insert(wanted.end(), set->metrics.begin(), set->metrics.end());
   }
-  for (const std::string& name : options.metrics) wanted.push_back({.spellings = {name}});
+  for (const std::string& asked : options.metrics) {
+    for (const std::string& name : Expand(catalog, asked)) wanted.push_back({.spellings = {name}});
+  }
 
   MetricSelection selection;
   for (const MetricChoice& choice : wanted) {

@@ -13,6 +13,14 @@ MetricSet ParseMetricSet(std::string_view name, std::string_view text) {
       if (set.summary.empty()) set.summary = Trim(line.substr(1));
       continue;
     }
+    if (line.starts_with('+')) {
+      for (const auto& [other, other_text] : kMetricSetFiles) {
+        if (other != Trim(line.substr(1))) continue;
+        const MetricSet included = ParseMetricSet(other, other_text);
+        set.metrics.insert(set.metrics.end(), included.metrics.begin(), included.metrics.end());
+      }
+      continue;
+    }
     MetricChoice& choice = set.metrics.emplace_back();
     choice.optional = line.starts_with('?');
     for (const std::string_view spelling : SplitList(line.substr(choice.optional ? 1 : 0), "|")) {

@@ -49,10 +49,32 @@ TEST(MetricCatalog, GivesPlainUnitsAndEachMetricOnce) {
                                              FieldsAre("lts__t_sector_hit_rate.pct", "%")));
 }
 
+std::vector<std::string> SelectedOnHopper(const CounterOptions& options) {
+  const MetricSelection selection = SelectMetrics(MetricCatalog(RealCupti(), "GH100"), options);
+  for (const Notice& problem : selection.problems) ADD_FAILURE() << problem.message;
+  const std::vector<const char*> names = NamePointers(selection.metrics);
+  return {names.begin(), names.end()};
+}
+
+TEST(MetricCatalog, DetailedHoldsBasic) {
+  EXPECT_THAT(SelectedOnHopper({.set = "detailed"}),
+              testing::IsSupersetOf(SelectedOnHopper({.set = "basic"})));
+}
+
+TEST(MetricCatalog, ExpandsBareBaseNames) {
+  EXPECT_THAT(
+      SelectedOnHopper({.metrics = {"dram__bytes_read", "lts__t_sector_hit_rate"}}),
+      ElementsAre("gpu__time_duration.sum", "dram__bytes_read.avg", "dram__bytes_read.max",
+                  "dram__bytes_read.min", "dram__bytes_read.sum", "lts__t_sector_hit_rate.max_rate",
+                  "lts__t_sector_hit_rate.pct", "lts__t_sector_hit_rate.ratio"));
+  EXPECT_THAT(SelectedOnHopper({.metrics = {"dram__throughput"}}),
+              testing::Contains("dram__throughput.avg.pct_of_peak_sustained_elapsed"));
+}
+
 TEST(MetricCatalog, SuggestsTheNearestCompleteName) {
   const MetricCatalog catalog(RealCupti(), "GH100");
   const MetricSelection selection = SelectMetrics(
-      catalog, {.metrics = {"dram__bytes_read", "dram__bytes_read.summ", "sm__thruput"}});
+      catalog, {.metrics = {"dram__bytes_red", "dram__bytes_read.summ", "sm__thruput"}});
   EXPECT_THAT(
       selection.problems,
       ElementsAre(FieldsAre("unknown_metric", HasSubstr("mean dram__bytes_read.sum?")),
