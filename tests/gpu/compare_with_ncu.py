@@ -1,13 +1,17 @@
 #!/usr/bin/env python3
-"""Compares `--set basic` with Nsight Compute on the workloads. Exits 1 if they disagree."""
+"""Compares `--set basic` with Nsight Compute on the workloads. Exits 1 if they disagree.
 
+With an option, compares `--set detailed` and `details` with `ncu --set full` instead.
+"""
+
+import argparse
 import csv
 import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from tools import MATMUL, NCU, VECTOR_ADD, Word, basic_metrics, counters, record, run
+from tools import MATMUL, NCU, VECTOR_ADD, Word, basic_metrics, counters, read, record, run
 
 DURATION = "gpu__time_duration.sum"
 SHORTEST_COMPARABLE_NS = 100_000
@@ -15,6 +19,9 @@ SHORTEST_COMPARABLE_NS = 100_000
 # for a kernel of 2 us is 4 points above what it gives with them, or for occupancy in a single pass.
 OCCUPANCY_PARTS = "sm__warps_active.sum,sm__cycles_active.sum"
 ONCE = ["--warmup", "0", "--repeat", "1"]
+RAW_PAGE = ["--csv", "--page", "raw", "--print-units", "base"]
+NCU_ROUNDING = 0.005  # It prints two decimals.
+GOAL = 0.95
 PROGRAMS: list[list[Word]] = [
     [MATMUL, *ONCE],
     [VECTOR_ADD, *ONCE],
@@ -44,6 +51,12 @@ class Comparison:
         limit = self.limit()
         return limit is None or abs(self.ours - self.theirs) <= limit[1]
 
+    def is_close(self) -> bool:
+        """Within 3%, or within 1 point for a percentage."""
+        is_percent = "pct" in self.metric and not self.metric.startswith("derived__")
+        allowed = max(0.03 * abs(self.theirs), 1 if is_percent else NCU_ROUNDING)
+        return abs(self.ours - self.theirs) <= allowed
+
 
 def ncu_counters(program: list[Word], metrics: str, log: Path) -> dict[str, dict[str, float]]:
     run(*NCU, "--metrics", metrics, "--csv", "--print-units", "base", "--log-file", log, *program)
@@ -71,7 +84,51 @@ def compare() -> list[Comparison]:
     return comparisons
 
 
+def compare_details(trace: Path, raw_page: Path) -> list[Comparison]:
+    """Each value, counted or derived, that ncu has too. Launches are paired in their order."""
+    lines = (line for line in raw_page.read_text().splitlines() if line[:1] == '"')
+    theirs = list(csv.DictReader(lines))[1:]  # The first row holds units.
+    launches: dict[tuple[int, str], dict[str, float]] = {}
+    for row in read("raw", "metrics", trace) + read("details", "metrics", trace):
+        if row["value"] is not None:
+            launches.setdefault((row["launch"], row["kernel"]), {})[row["metric"]] = row["value"]
+    comparisons = []
+    for ((_, kernel), ours), row in zip(sorted(launches.items()), theirs, strict=True):
+        for metric, value in ours.items():
+            if row.get(metric, "")[:1].isdigit():
+                number = float(row[metric].replace(",", ""))
+                comparisons.append(Comparison(kernel, metric, value, number))
+    return comparisons
+
+
+def report_details(comparisons: list[Comparison]) -> int:
+    for each in comparisons:
+        if not each.is_close():
+            print(f"{each.kernel:16}{each.metric:76}{each.ours:20,.3f}{each.theirs:20,.2f}")
+    for kernel in [*dict.fromkeys(each.kernel for each in comparisons), None]:
+        close = [each.is_close() for each in comparisons if kernel in (None, each.kernel)]
+        share = sum(close) / len(close)
+        print(f"{kernel or 'All'}: {sum(close)} of {len(close)} within 3% or 1 point ({share:.1%})")
+    return 0 if share >= GOAL else 1
+
+
+def measure_details(program: list[str]) -> list[Comparison]:
+    with tempfile.TemporaryDirectory() as folder:
+        trace, raw_page = Path(folder) / "ours.klt", Path(folder) / "ncu.csv"
+        record(trace, "--set", "detailed", "--every-launch", "--", *program)
+        run(*NCU, "--set", "full", *RAW_PAGE, "--log-file", raw_page, *program)
+        return compare_details(trace, raw_page)
+
+
 def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--files", nargs=2, type=Path, metavar=("TRACE", "RAW_PAGE"))
+    parser.add_argument("--detailed", nargs=argparse.REMAINDER, help="a program to run under both")
+    options = parser.parse_args()
+    if options.files:
+        return report_details(compare_details(*options.files))
+    if options.detailed:
+        return report_details(measure_details(options.detailed))
     comparisons = compare()
     print(f"{'Kernel':16}{'Metric':66}{'Kernelight':>18}{'ncu':>18}  Limit")
     for each in comparisons:

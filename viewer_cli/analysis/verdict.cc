@@ -7,8 +7,6 @@ namespace {
 
 // Below this on every unit, no throughput limits the kernel.
 constexpr double kBusyPercent = 60;
-// A unit explains a throughput, which is the maximum over several, if it comes this close.
-constexpr double kShareThatExplains = 0.9;
 // Ramping up and down takes a few microseconds, which is most of a kernel this short.
 constexpr double kBriefNs = 10'000;
 
@@ -35,6 +33,13 @@ std::optional<std::string> Verdict(const KernelLoad& load) {
   const bool is_one_brief_wave =
       load.share_of_thread_slots.value_or(1) < 1 && load.duration_ns.value_or(kBriefNs) < kBriefNs;
   return leaves_sms_idle || is_one_brief_wave ? "too small" : "latency";
+}
+
+L2Fit FitInL2(double dram_bytes, double l2_bytes, double l2_hit_percent) {
+  if (dram_bytes > l2_bytes / 2) return L2Fit::kExceeded;
+  // Replay itself adds DRAM traffic: up to a ninth of L2's size was seen on an H100.
+  const bool is_only_replays = dram_bytes < l2_bytes / 4 && l2_hit_percent >= 80;
+  return is_only_replays || dram_bytes < l2_bytes / 100 ? L2Fit::kFitted : L2Fit::kPartly;
 }
 
 }  // namespace klt::viewer

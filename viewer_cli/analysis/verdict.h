@@ -6,6 +6,9 @@
 
 namespace klt::viewer {
 
+// A unit explains a throughput, which is the maximum over several, if it comes this close.
+inline constexpr double kShareThatExplains = 0.9;
+
 // Throughputs in percent of the peak.
 struct KernelLoad {
   std::optional<double> compute{};
@@ -23,5 +26,10 @@ struct KernelLoad {
 // What limits the kernel: "compute", "tensor", "memory (L1)", "memory (L2)", "memory (DRAM)",
 // "memory", "too small" or "latency". Nothing without both throughputs.
 std::optional<std::string> Verdict(const KernelLoad& load);
+
+enum class L2Fit : uint8_t { kFitted, kPartly, kExceeded };
+
+// Whether a kernel's data stayed in L2 from one pass of its replay to the next.
+L2Fit FitInL2(double dram_bytes, double l2_bytes, double l2_hit_percent);
 
 }  // namespace klt::viewer

@@ -42,6 +42,7 @@ Command CtlCommand();
 Command TimelineCommand();
 Command StatsCommand();
 Command CountersCommand();
+Command DetailsCommand();
 Command RawCommand();
 Command InfoCommand();
 Command DumpCommand();

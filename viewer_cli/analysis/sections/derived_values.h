@@ -1,0 +1,12 @@
+#pragma once
+
+#include "viewer_cli/analysis/occupancy/occupancy.h"
+#include "viewer_cli/analysis/sections/launch_values.h"
+
+namespace klt::viewer {
+
+// Adds what Nsight Compute works out itself, and CUPTI therefore lacks, under its names there.
+void DeriveValues(const LaunchShape& shape, const DeviceInfo& device, const Occupancy* occupancy,
+                  LaunchValues& values);
+
+}  // namespace klt::viewer

@@ -1,0 +1,154 @@
+#include <algorithm>
+
+#include "viewer_cli/analysis/sections/section.h"
+
+namespace klt::viewer {
+namespace {
+
+constexpr auto kDuration = "gpu__time_duration.sum";
+
+// One kind of arithmetic, in operations a second.
+struct Arithmetic {
+  std::string name;
+  std::string key;
+  Amount achieved;
+  Amount peak;
+};
+
+struct Bandwidth {
+  std::string name;
+  std::string key;
+  NamedAmount achieved;
+  Amount peak;
+};
+
+// A multiply-add is two operations, and an FP16 instruction works on two values.
+Arithmetic Scalar(const LaunchValues& values, const char* name, const char* key,
+                  const std::string& letter, double lanes) {
+  const std::string stem = "__sass_thread_inst_executed_op_" + letter;
+  const auto count = [&](const char* opcode) {
+    return values["smsp" + stem + opcode + "_pred_on.sum"];
+  };
+  return {name, key,
+          (count("add") + count("mul") + count("fma") * 2) * (lanes * 1e9) / values[kDuration],
+          values["sm" + stem + "fma_pred_on.sum.peak_sustained"] *
+              values["sm__cycles_elapsed.avg.per_second"] * (2 * lanes)};
+}
+
+bool IsHopper(const LaunchValues& values) {
+  return values["device__attribute_compute_capability_major"].optional() == 9;
+}
+
+Arithmetic Tensor(const LaunchValues& values, const std::string& name, const std::string& type) {
+  const std::string stem = "sm__ops_path_tensor_src_" + type;
+  const Amount achieved = values[stem + ".sum"] * 1e9 / values[kDuration];
+  const Amount peak =
+      values[stem + ".sum.peak_sustained"] * values["sm__cycles_elapsed.avg.per_second"];
+  // On Hopper, CUPTI's peak is that for sparse matrices, which is twice what dense ones can reach.
+  const bool is_dense = IsHopper(values) && type != "fp64" && achieved.value <= peak.value / 2;
+  return {(is_dense ? "Dense tensor " : "Tensor ") + name, "tensor_" + type, achieved,
+          is_dense ? peak * 0.5 : peak};
+}
+
+std::vector<Bandwidth> Bandwidths(const LaunchValues& values) {
+  const auto level = [&](const char* name, const char* key, const std::string& stem,
+                         const std::string& unit) {
+    return Bandwidth{
+        name, key, values.Find(stem + ".sum.per_second"),
+        values[stem + ".sum.peak_sustained"] * values[unit + "__cycles_elapsed.avg.per_second"]};
+  };
+  return {level("L1", "l1", "derived__l1tex__lsu_writeback_bytes_mem_lgds", "l1tex"),
+          level("L2", "l2", "derived__lts__lts2xbar_bytes", "lts"),
+          level("DRAM", "dram", "dram__bytes", "dram")};
+}
+
+// Nsight Compute has no names for these.
+Figure Own(const std::string& label, const std::string& key, const char* unit, Amount amount,
+           const char* meaning) {
+  return {{"kernelight__" + key, unit, amount}, label, meaning};
+}
+
+double ShareOfPeak(const Arithmetic& kind) { return (kind.achieved / kind.peak).value; }
+
+// The compiler loads constants with FP16 multiply-adds, which are a few of any kernel's
+// instructions.
+bool IsFp16Incidental(const LaunchValues& values) {
+  const std::string stem = "smsp__sass_thread_inst_executed_op_h";
+  const Amount all = values["smsp__inst_executed.sum"] *
+                     values["smsp__thread_inst_executed_per_inst_executed.ratio"];
+  return !(values[stem + "add_pred_on.sum"] + values[stem + "mul_pred_on.sum"]).is_positive() &&
+         (values[stem + "fma_pred_on.sum"] / all).value < 0.1;
+}
+
+FigureGroup RateGroup(const Arithmetic& kind) {
+  return {.title = kind.name,
+          .figures = {
+              Own("Achieved", kind.key + "_ops.per_second", "op/s", kind.achieved,
+                  "A multiply-add counts as two operations."),
+              Own("Peak", kind.key + "_ops.peak_per_second", "op/s", kind.peak,
+                  "At the clock that was measured."),
+              Own("Share of the peak", kind.key + "_ops.pct", "%", kind.achieved / kind.peak * 100,
+                  "Above 70% is good for a kernel that arithmetic limits.")}};
+}
+
+}  // namespace
+
+Section RooflineSection(const LaunchValues& values) {
+  const std::vector<Arithmetic> kinds = {Scalar(values, "FP32", "fp32", "f", 1),
+                                         Scalar(values, "FP64", "fp64", "d", 1),
+                                         Scalar(values, "FP16", "fp16", "h", 2),
+                                         Tensor(values, "FP16", "fp16"),
+                                         Tensor(values, "FP16 to FP16", "fp16_dst_fp16"),
+                                         Tensor(values, "BF16", "bf16_dst_fp32"),
+                                         Tensor(values, "TF32", "tf32_dst_fp32"),
+                                         Tensor(values, "FP8", "fp8"),
+                                         Tensor(values, "INT8", "int8"),
+                                         Tensor(values, "FP64", "fp64")};
+  Section section;
+  const Arithmetic* chief = &kinds.front();
+  for (const Arithmetic& kind : kinds) {
+    if (kind.key == "fp16" && IsFp16Incidental(values)) continue;
+    if (ShareOfPeak(kind) > ShareOfPeak(*chief)) chief = &kind;
+    if (&kind == &kinds.front() || kind.achieved.is_positive())
+      section.groups.push_back(RateGroup(kind));
+  }
+  Roofline chart{chief->name, chief->achieved.value, chief->peak.value};
+  for (const Bandwidth& level : Bandwidths(values)) {
+    const Amount intensity = chief->achieved / level.achieved.amount;
+    section.groups.push_back(
+        {.title = chief->name + " against " + level.name,
+         .figures = {
+             {level.achieved, "Bandwidth",
+              "What the kernel moved through this level. Near the peak, the level is the limit."},
+             Own("Peak", level.key + "_bytes.peak_per_second", "byte/s", level.peak,
+                 "At the clock that was measured."),
+             Own("Arithmetic intensity", level.key + "_intensity", "op/byte", intensity,
+                 "Operations for each byte moved. Good when above the ridge; reuse raises it."),
+             Own("Ridge", level.key + "_ridge", "op/byte", chief->peak / level.peak,
+                 "The intensity under which this level cannot feed the arithmetic.")}});
+    if (level.peak.is_positive()) {
+      chart.levels.push_back({level.name, level.peak.value,
+                              intensity.is_positive() ? intensity.optional() : std::nullopt});
+    }
+  }
+  // Without the other kinds' counts, FP32 may be a trifle beside the kernel's real arithmetic.
+  const bool knows_all = kinds[1].achieved.presence != Presence::kNotCollected;
+  // Loading those constants keeps the tensor pipe a little busy too.
+  const bool uses_tensor_cores = values["sm__pipe_tensor_cycles_active@elapsed"].value >
+                                 std::max(5.0, 100 * ShareOfPeak(*chief));
+  const bool is_tensor = chief->key.starts_with("tensor");
+  if (!knows_all)
+    section.notes.emplace_back("Only FP32 was counted: not FP64, FP16 or tensor operations.");
+  if (uses_tensor_cores && !is_tensor) {
+    section.notes.emplace_back("The tensor pipe is busy with work that is not in these figures.");
+  } else if (ShareOfPeak(*chief) > 0 && !chart.levels.empty()) {
+    section.roofline = chart;
+  }
+  if (is_tensor && !IsHopper(values)) {
+    section.notes.emplace_back(
+        "The tensor peak is CUPTI's, and may hold only for sparse matrices.");
+  }
+  return section;
+}
+
+}  // namespace klt::viewer

@@ -1,0 +1,119 @@
+#include "viewer_cli/analysis/sections/summary.h"
+
+#include <cmath>
+
+#include "viewer_cli/analysis/sections/section.h"
+#include "viewer_cli/analysis/verdict.h"
+#include "viewer_cli/analysis/wording.h"
+
+namespace klt::viewer {
+namespace {
+
+std::string Percent(std::optional<double> value) {
+  return NumberText(std::round(value.value_or(0))) + "%";
+}
+
+KernelLoad LoadOf(const LaunchValues& values) {
+  const Amount blocks_per_sm = values["launch__grid_size"] / values["launch__sm_count"];
+  return {.compute = values["sm__throughput@elapsed"].optional(),
+          .memory = values["gpu__compute_memory_throughput@elapsed"].optional(),
+          .l1 = values["l1tex__throughput@elapsed"].optional(),
+          .l2 = values["lts__throughput@elapsed"].optional(),
+          .dram = values["gpu__dram_throughput@elapsed"].optional(),
+          .tensor = values["sm__pipe_tensor_cycles_active@elapsed"].optional(),
+          .duration_ns = values["gpu__time_duration.sum"].optional(),
+          .blocks_per_sm = blocks_per_sm.optional(),
+          .share_of_thread_slots = (blocks_per_sm * values["launch__block_size"] /
+                                    values["device__attribute_max_threads_per_multiprocessor"])
+                                       .optional()};
+}
+
+// Other chips have parts that are not collected, so the first is named only if it explains the
+// whole.
+void AddBusiestPart(const FigureGroup& parts, double whole, LaunchSummary& summary) {
+  const Figure& first = parts.figures.front();
+  if (first.amount.is_present() && first.amount.value >= kShareThatExplains * whole) {
+    summary.cause = first.label;
+    summary.text += " Busiest part: " + first.label + ", at " + Percent(first.amount.value) + ".";
+  }
+}
+
+void AddLongestStall(const LaunchValues& values, LaunchSummary& summary) {
+  const Amount total = values["smsp__average_warp_latency_per_inst_issued.ratio"];
+  for (const Figure& stall : StallReasons(values).figures) {
+    const Amount share = stall.amount / total * 100;
+    if (!share.is_positive() || stall.metric.find("selected") != std::string::npos) continue;
+    summary.cause = stall.label;
+    summary.text += " Longest stall: " + stall.label + ", " + Percent(share.value) +
+                    " of a warp's time. " + stall.meaning;
+    return;
+  }
+}
+
+void Explain(const std::string& verdict, const KernelLoad& load, const LaunchValues& values,
+             LaunchSummary& summary) {
+  const std::string loads = "compute is at " + Percent(load.compute) +
+                            " of its peak, and memory at " + Percent(load.memory) + ".";
+  if (verdict == "too small") {
+    const std::string grid =
+        load.blocks_per_sm < 1.0
+            ? " The grid has blocks for " + NumberText(values["launch__grid_size"].value) + " of " +
+                  NumberText(values["launch__sm_count"].value) + " SMs."
+            : " The grid has " + Percent(load.share_of_thread_slots.value_or(0) * 100) +
+                  " of the threads that the GPU can hold.";
+    summary.text = "Too small for this GPU: " + loads + grid +
+                   " Give a launch more work, or fuse it with others.";
+  } else if (verdict == "latency") {
+    summary.text = "Bound by latency: " + loads;
+    AddLongestStall(values, summary);
+  } else if (verdict.starts_with("memory")) {
+    summary.text = "Bound by " + verdict + ": " + loads;
+    AddBusiestPart(MemoryBreakdown(values), load.memory.value_or(0), summary);
+  } else if (verdict == "tensor") {
+    summary.cause = "Tensor pipe";
+    summary.text = "Bound by compute (tensor cores): " + loads;
+  } else {
+    summary.text = "Bound by compute: " + loads;
+    AddBusiestPart(ComputeBreakdown(values), load.compute.value_or(0), summary);
+  }
+}
+
+void AddL2Fit(const LaunchValues& values, LaunchSummary& summary) {
+  const Amount bytes = values["dram__bytes_read.sum"] + values["dram__bytes_write.sum"];
+  const Amount size = values["device__attribute_l2_cache_size"];
+  const Amount hits = values["lts__t_sector_hit_rate.pct"];
+  if (!(bytes + size + hits).is_present()) return;
+  const std::string l2 =
+      " in L2 (" + BytesText(size.value) + "): DRAM moved " + BytesText(bytes.value) + ".";
+  switch (FitInL2(bytes.value, size.value, hits.value)) {
+    case L2Fit::kFitted:
+      summary.fitted_in_l2 = "yes";
+      summary.cache_text = "The data fitted" + l2 +
+                           " Caches were warm; with cold ones, as Nsight Compute has by default, "
+                           "it would move more.";
+      break;
+    case L2Fit::kPartly:
+      summary.fitted_in_l2 = "partly";
+      summary.cache_text = "Only part of the data stayed" + l2;
+      break;
+    case L2Fit::kExceeded:
+      summary.fitted_in_l2 = "no";
+      summary.cache_text = "The data did not fit" + l2;
+  }
+}
+
+}  // namespace
+
+LaunchSummary Summarise(const LaunchValues& values) {
+  const KernelLoad load = LoadOf(values);
+  LaunchSummary summary{.verdict = Verdict(load)};
+  if (summary.verdict) {
+    Explain(*summary.verdict, load, values, summary);
+  } else {
+    summary.text = "No verdict without compute and memory throughput, which --set basic collects.";
+  }
+  AddL2Fit(values, summary);
+  return summary;
+}
+
+}  // namespace klt::viewer

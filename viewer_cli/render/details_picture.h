@@ -1,0 +1,14 @@
+#pragma once
+
+#include <ostream>
+
+#include "viewer_cli/analysis/sections/details.h"
+#include "viewer_cli/render/terminal.h"
+
+namespace klt::viewer {
+
+// With `explains`, each value is followed by its whole metric name and its meaning.
+void DrawDetails(const LaunchDetails& launch, bool explains, const Terminal& terminal,
+                 std::ostream& out);
+
+}  // namespace klt::viewer
