@@ -3,6 +3,7 @@
 
 #include "proto/metric_sets.h"
 #include "tests/cli/fixture.h"
+#include "viewer_cli/analysis/sections/derived_values.h"
 #include "viewer_cli/analysis/sections/section.h"
 #include "viewer_cli/analysis/sections/summary.h"
 
@@ -108,6 +109,16 @@ TEST(LaunchValues, TellsWhatAChipLacksFromZero) {
   EXPECT_EQ((values["dram__bytes_read.sum"] + values["dram__bytes_write.sum"]).presence,
             Presence::kUnavailable);
   EXPECT_FALSE(Summarise(values).fitted_in_l2);
+}
+
+TEST(LaunchValues, GiveNoBranchEfficiencyWithoutBranchTargets) {
+  for (const double divergent : {0, 5}) {
+    LaunchValues values =
+        LeanChip({{"smsp__sass_branch_targets_threads_divergent.sum", divergent}});
+    DeriveValues({}, {}, nullptr, values);
+    EXPECT_EQ(values["smsp__sass_average_branch_targets_threads_uniform.pct"].is_present(),
+              divergent > 0);
+  }
 }
 
 TEST(LaunchSummary, NamesThePipeOrTheStall) {

@@ -112,7 +112,11 @@ void DeriveValues(const LaunchShape& shape, const DeviceInfo& device, const Occu
   const Amount branches = values["smsp__inst_executed_op_branch.sum"];
   values.Set("derived__smsp__inst_executed_op_branch_pct", "",
              branches / values["smsp__inst_executed.sum"]);
-  UndefineWithout("smsp__sass_average_branch_targets_threads_uniform.pct", branches, values);
+  // No branch was uniform and none divergent: a kernel's exits count as branches, but have no
+  // target.
+  const std::string uniform = "smsp__sass_average_branch_targets_threads_uniform.pct";
+  UndefineWithout(
+      uniform, values[uniform] + values["smsp__sass_branch_targets_threads_divergent.sum"], values);
 }
 
 }  // namespace klt::viewer
