@@ -17,6 +17,7 @@ add_library(kernelight_agent_core STATIC
   tracing/activity_switches.cc
   tracing/activity_tracer.cc
   tracing/buffer_pool.cc
+  tracing/byte_queue.cc
   tracing/call_watcher.cc
   tracing/graph_origins.cc
   tracing/module_map.cc
@@ -33,6 +34,7 @@ add_library(kernelight_agent_core STATIC
   writer/host.cc
   writer/output_file.cc
   writer/trace_writer.cc)
+kernelight_precompile(kernelight_agent_core <cupti.h>)
 target_link_libraries(kernelight_agent_core PUBLIC kernelight_cupti_host Threads::Threads)
 
 add_library(kernelight_agent SHARED entry/c_api.cc entry/injection.cc)

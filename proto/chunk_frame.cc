@@ -93,7 +93,7 @@ std::optional<uint64_t> PeekRunId(std::string_view head) {
       return chunk.get_fixed64();
     }
   } catch (const protozero::exception&) {
-    // Only the head of the chunk is here, so running off its end is expected.
+    return std::nullopt;  // Only the head of the chunk is here, so it may run off the end.
   }
   return std::nullopt;
 }

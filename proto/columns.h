@@ -13,22 +13,31 @@ namespace klt {
 class VarintColumn {
  public:
   void Add(uint64_t value) {
-    any_bits_ |= value;
-    protozero::add_varint_to_buffer(&bytes_, value);
+    if (bytes_.empty()) {
+      if (value == 0) {
+        ++leading_zeros_;
+        return;
+      }
+      bytes_.assign(leading_zeros_, '\0');
+    }
+    for (; value >= 0x80; value >>= 7) bytes_.push_back(static_cast<char>(value | 0x80));
+    bytes_.push_back(static_cast<char>(value));
   }
   void AddSigned(int64_t value) { Add(protozero::encode_zigzag64(value)); }
 
   // The format reads an absent column as zeros.
   void WriteUnlessZeros(protozero::pbf_writer& message, uint32_t field) const {
-    if (any_bits_ != 0) Write(message, field);
+    if (!bytes_.empty()) message.add_bytes(field, bytes_);
   }
   void Write(protozero::pbf_writer& message, uint32_t field) const {
-    if (!bytes_.empty()) message.add_bytes(field, bytes_);
+    WriteUnlessZeros(message, field);
+    if (bytes_.empty() && leading_zeros_ > 0)
+      message.add_bytes(field, std::string(leading_zeros_, '\0'));
   }
 
  private:
-  std::string bytes_;
-  uint64_t any_bits_ = 0;
+  std::string bytes_;  // Empty as long as there are only zeros, as in many columns.
+  size_t leading_zeros_ = 0;
 };
 
 class DeltaColumn {

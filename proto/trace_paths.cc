@@ -36,7 +36,13 @@ std::string ExpandVariable(const std::string& pattern, size_t& position) {
   }
   const std::string name = pattern.substr(position + 2, end - position - 2);
   const char* value = std::getenv(name.c_str());
-  if (value == nullptr) RejectPattern(pattern, "the variable " + name + " is not set.");
+  if (value == nullptr) {
+    RejectPattern(
+        pattern,
+        "the variable " + name +
+            " is not set. If a job's launcher sets it, start "
+            "`record` through that launcher; or leave it out, and one file holds every process.");
+  }
   position = end;
   return value;
 }

@@ -81,7 +81,7 @@ void RecordDecoder::Decode(std::span<uint8_t> buffer, const CorrelationSpans* in
 
 template <typename Event>
 void RecordDecoder::AddIfInside(const Event& event, ChunkBuilder& builder) const {
-  if (inside_ == nullptr || inside_->Contains(event.work.correlation)) builder.Add(event);
+  if (IsInside(event.work.correlation)) builder.Add(event);
 }
 
 template <typename Record>
@@ -169,9 +169,11 @@ void RecordDecoder::Decode(const CUpti_Activity& record, ChunkBuilder& builder) 
     case CUPTI_ACTIVITY_KIND_GRAPH_TRACE:
       AddWholeGraph(As<CUpti_ActivityGraphTrace2>(record), builder);
       break;
-    case CUPTI_ACTIVITY_KIND_MEMORY2:
-      builder.Add(AllocationOf(As<CUpti_ActivityMemory3>(record)));
+    case CUPTI_ACTIVITY_KIND_MEMORY2: {
+      const AllocationEvent allocation = AllocationOf(As<CUpti_ActivityMemory3>(record));
+      if (IsInside(allocation.correlation)) builder.Add(allocation);
       break;
+    }
     case CUPTI_ACTIVITY_KIND_RUNTIME:
       AddCall(builder, CallOf(As<CUpti_ActivityAPI>(record), cuda_.runtime_calls));
       break;

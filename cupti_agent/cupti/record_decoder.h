@@ -18,7 +18,7 @@ class RecordDecoder {
  public:
   explicit RecordDecoder(CudaAccess& cuda) : cuda_(cuda) {}
 
-  // If `inside` is given, GPU work that lies outside it is left out.
+  // If `inside` is given, GPU work and allocations outside it are left out.
   void Decode(std::span<uint8_t> buffer, const CorrelationSpans* inside, ChunkBuilder& builder);
 
   // Devices that some record named.
@@ -28,6 +28,9 @@ class RecordDecoder {
   void Decode(const CUpti_Activity& record, ChunkBuilder& builder);
   template <typename Record>
   StreamWork WorkOf(const Record& record);
+  bool IsInside(uint64_t correlation) const {
+    return inside_ == nullptr || inside_->Contains(correlation);
+  }
   template <typename Event>
   void AddIfInside(const Event& event, ChunkBuilder& builder) const;
   KernelEvent KernelOf(const CUpti_ActivityKernel9& record);

@@ -15,6 +15,7 @@ constexpr int64_t kHandlerWaitNs = 5'000'000'000;
 // Not CUPTI's user pointer, since a callback can still arrive after cuptiUnsubscribe.
 std::atomic<const Subscription*> active_subscription = nullptr;
 std::atomic<int> running_dispatches = 0;
+thread_local bool is_in_handler = false;
 
 }  // namespace
 
@@ -91,20 +92,25 @@ bool Subscription::Deactivate() {
 void Subscription::Dispatch(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                             const void* data) noexcept {
   if (active_subscription == nullptr || data == nullptr) return;
+  // CUPTI reports the calls that a handler makes too, and they are not the program's.
+  const bool is_call =
+      domain == CUPTI_CB_DOMAIN_DRIVER_API || domain == CUPTI_CB_DOMAIN_RUNTIME_API;
+  if (is_call && is_in_handler) return;
+  const bool was_in_handler = std::exchange(is_in_handler, true);
   ++running_dispatches;
   if (const Subscription* subscription = active_subscription) {
     if (const auto found = subscription->handlers_.find({domain, id});
         found != subscription->handlers_.end()) {
       const std::vector<Handler>& handlers = found->second;
       const bool ends_call =
-          (domain == CUPTI_CB_DOMAIN_DRIVER_API || domain == CUPTI_CB_DOMAIN_RUNTIME_API) &&
-          static_cast<const CUpti_CallbackData*>(data)->callbackSite == CUPTI_API_EXIT;
+          is_call && static_cast<const CUpti_CallbackData*>(data)->callbackSite == CUPTI_API_EXIT;
       for (size_t i = 0; i < handlers.size(); ++i) {
         Guarded([&] { handlers[ends_call ? handlers.size() - 1 - i : i](id, data); });
       }
     }
   }
   --running_dispatches;
+  is_in_handler = was_in_handler;
 }
 
 }  // namespace klt::agent

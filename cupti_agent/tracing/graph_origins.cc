@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <memory>
-#include <utility>
 
 #include "cupti_agent/tracing/nvtx_recorder.h"
 
@@ -26,30 +25,26 @@ uint64_t IdOf(const CuptiLibrary& cupti, CUgraphNode node) {
 void RecordGraphOrigins(const CudaAccess& cuda, Subscription& subscription, TraceWriter& writer) {
   // Until some node has a scope, it does not matter what is a copy of what.
   const auto has_scopes = std::make_shared<std::atomic<bool>>(false);
-  const auto add = [&writer](GraphNodeEvent node) {
-    if (node.node == 0) return;
-    writer.Post([node = std::move(node)](ChunkBuilder& builder) { builder.Add(node); });
-  };
   subscription.OnDriverCalls(
       cuda.driver_calls.StartingWith({"cuGraphInstantiate", "cuGraphClone", "cuGraphExecUpdate"}),
       [](CUpti_CallbackId, const CUpti_CallbackData& call) {
         is_copying_graph = call.callbackSite == CUPTI_API_ENTER;
       });
-  subscription.OnResource(
-      CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
-      [&cuda, has_scopes, add](const CUpti_ResourceData& resource) {
-        if (is_copying_graph) return;
-        std::vector<ScopeRange> scope = NvtxRecorder::Get().ScopeOfThisThread();
-        if (scope.empty()) return;
-        *has_scopes = true;
-        add({.node = IdOf(cuda.cupti, GraphDataOf(resource).node), .scope = std::move(scope)});
-      });
-  subscription.OnResource(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED,
-                          [&cuda, has_scopes, add](const CUpti_ResourceData& resource) {
-                            if (!*has_scopes) return;
-                            const CUpti_GraphData& copy = GraphDataOf(resource);
-                            add({IdOf(cuda.cupti, copy.node), IdOf(cuda.cupti, copy.originalNode)});
+  subscription.OnResource(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
+                          [&cuda, has_scopes](const CUpti_ResourceData& resource) {
+                            const uint64_t node =
+                                is_copying_graph ? 0 : IdOf(cuda.cupti, GraphDataOf(resource).node);
+                            if (node != 0 && NvtxRecorder::Get().AddGraphNode(node))
+                              *has_scopes = true;
                           });
+  subscription.OnResource(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, [&cuda, &writer, has_scopes](
+                                                                    const CUpti_ResourceData&
+                                                                        resource) {
+    if (!*has_scopes) return;
+    const CUpti_GraphData& graph = GraphDataOf(resource);
+    const GraphNodeEvent copy{IdOf(cuda.cupti, graph.node), IdOf(cuda.cupti, graph.originalNode)};
+    if (copy.node != 0) writer.Post([copy](ChunkBuilder& builder) { builder.Add(copy); });
+  });
 }
 
 }  // namespace klt::agent

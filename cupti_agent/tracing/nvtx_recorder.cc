@@ -1,6 +1,5 @@
 #include "cupti_agent/tracing/nvtx_recorder.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "cupti_agent/writer/host.h"
@@ -9,7 +8,6 @@ namespace klt::agent {
 namespace {
 
 constexpr size_t kMaxStartedRanges = 200'000;
-constexpr size_t kMaxScopeRanges = 256;
 constexpr size_t kMaxThreadNames = 4096;
 // Every chunk lists the open ranges in case it is the last. Only the real last one lists them all.
 constexpr size_t kOpenRangesPerChunk = 1024;
@@ -20,13 +18,7 @@ void OnThreadEnd(void* log_pointer) {
   auto* log = static_cast<NvtxThreadLog*>(log_pointer);
   if (this_thread_log != log) return;  // Inherited across a fork.
   this_thread_log = nullptr;
-  const std::lock_guard lock(*log);
   log->MarkThreadEnded();
-}
-
-bool IsSpent(const std::shared_ptr<NvtxThreadLog>& log) {
-  const std::lock_guard lock(*log);
-  return log->IsSpent();
 }
 
 bool IsNamedBy(std::string_view pattern, std::string_view name, std::string_view domain) {
@@ -52,12 +44,9 @@ void NvtxRecorder::ResetAfterFork() {
 
 void NvtxRecorder::StartRecording() {
   const std::lock_guard lock(mutex_);
-  for (const auto& log : logs_) {
-    const std::lock_guard log_lock(*log);
-    log->batch().Clear();
-  }
+  for (const auto& log : logs_) log->Skip();
   thread_names_changed_ = true;
-  recording_ = true;
+  recording_ = has_writer_ = true;
 }
 
 void NvtxRecorder::StopRecording() {
@@ -89,21 +78,8 @@ void NvtxRecorder::Announce(bool begins) {
   if (watcher) watcher(begins);
 }
 
-std::vector<ScopeRange> NvtxRecorder::ScopeOfThisThread() {
-  std::vector<OpenRange> open;
-  if (NvtxThreadLog* log = this_thread_log) {
-    const std::lock_guard lock(*log);
-    log->CopyOpenRanges(open, kMaxScopeRanges);
-  }
-  // Each domain has a stack of its own.
-  std::stable_sort(open.begin(), open.end(),
-                   [](const auto& a, const auto& b) { return a.start_ns < b.start_ns; });
-  std::vector<ScopeRange> scope;
-  scope.reserve(open.size());
-  for (const OpenRange& range : open) {
-    scope.push_back({range.name, std::string(Names().Find(range.domain))});
-  }
-  return scope;
+bool NvtxRecorder::AddGraphNode(uint64_t node) {
+  return this_thread_log != nullptr && this_thread_log->AddGraphNode(node);
 }
 
 inline void NvtxRecorder::BeforeEvent() {
@@ -121,8 +97,12 @@ inline NvtxThreadLog& NvtxRecorder::LogOfThisThread() {
 
 NvtxThreadLog& NvtxRecorder::AddLogForThisThread() {
   const std::lock_guard lock(mutex_);
-  if (!recording_) std::erase_if(logs_, IsSpent);  // No writer does it then.
-  this_thread_log = logs_.emplace_back(std::make_shared<NvtxThreadLog>(CurrentThreadId())).get();
+  if (!has_writer_) {
+    std::erase_if(logs_, [](const auto& log) { return log->has_ended_with_nothing_open(); });
+  }
+  this_thread_log =
+      logs_.emplace_back(std::make_shared<NvtxThreadLog>(CurrentThreadId(), Names(), has_writer_))
+          .get();
   pthread_setspecific(thread_end_key_, this_thread_log);
   return *this_thread_log;
 }
@@ -130,17 +110,13 @@ NvtxThreadLog& NvtxRecorder::AddLogForThisThread() {
 int NvtxRecorder::Push(uint32_t domain, std::string_view name) {
   BeforeEvent();
   const bool is_watched = AnnounceIfWatched(domain, name);
-  NvtxThreadLog& log = LogOfThisThread();
-  const std::lock_guard lock(log);
-  return log.Push(domain, name, NowNs(), is_watched);
+  return LogOfThisThread().Push(domain, name, NowNs(), is_watched);
 }
 
 int NvtxRecorder::Pop(uint32_t domain) {
   const int64_t now_ns = NowNs();
-  NvtxThreadLog& log = LogOfThisThread();
-  std::unique_lock lock(log);
-  const auto popped = log.Pop(domain, now_ns, latest_start_ns_.load(std::memory_order_relaxed));
-  lock.unlock();
+  const auto popped =
+      LogOfThisThread().Pop(domain, now_ns, latest_start_ns_.load(std::memory_order_relaxed));
   if (popped.was_watched) Announce(/*begins=*/false);
   return popped.depth;
 }
@@ -152,8 +128,7 @@ uint64_t NvtxRecorder::Start(uint32_t domain, std::string_view name) {
   const std::lock_guard lock(mutex_);
   if (started_.size() == kMaxStartedRanges) {
     started_.erase(started_.begin());  // The oldest is the likeliest never to end.
-    const std::lock_guard log_lock(log);
-    ++log.batch().dropped;
+    log.CountDropped();
   }
   started_[++last_range_id_] = {NowNs(),    log.thread(),     domain, RangeStyle::kStartEnd,
                                 is_watched, std::string(name)};
@@ -169,8 +144,7 @@ void NvtxRecorder::End(uint64_t id) {
     lock.unlock();
     if (range.mapped().is_watched) Announce(/*begins=*/false);
   } else {
-    const std::lock_guard log_lock(log);
-    ++log.batch().unmatched_ends;
+    log.CountUnmatchedEnd();
   }
 }
 
@@ -184,10 +158,7 @@ void NvtxRecorder::Mark(uint32_t domain, std::string_view name) {
 
 // This thread's log must exist already if the caller holds mutex_.
 void NvtxRecorder::AddEnded(const OpenRange& range, int64_t end_ns) {
-  if (range.start_ns > latest_start_ns_) return;
-  NvtxThreadLog& log = LogOfThisThread();
-  const std::lock_guard lock(log);
-  log.batch().Add(range, end_ns);
+  if (range.start_ns <= latest_start_ns_) LogOfThisThread().AddEnded(range, end_ns);
 }
 
 void NvtxRecorder::NameThread(uint32_t thread, std::string_view name) {
@@ -205,24 +176,13 @@ void NvtxRecorder::Collect(ChunkBuilder& builder, Occasion occasion) {
   std::vector<std::shared_ptr<NvtxThreadLog>> logs;
   {
     const std::lock_guard lock(mutex_);
-    std::erase_if(logs_, IsSpent);
     logs = logs_;
+    // Such a log gets no more, so this reading is its last.
+    std::erase_if(logs_, [](const auto& log) { return log->has_ended_with_nothing_open(); });
   }
-  // A range is fetched as ended or as open, never as both: ended ones are taken first. Writing can
-  // stall on the disk, so it happens under no lock.
+  // Writing can stall on the disk, so it happens under no lock that the program waits for.
   std::vector<OpenRange> open;
-  for (const auto& log : logs) {
-    spare_batch_.Clear();
-    {
-      const std::lock_guard lock(*log);
-      RangeBatch& batch = log->batch();
-      if (!batch.empty()) {
-        std::swap(spare_batch_, batch);
-      }
-      log->CopyOpenRanges(open, open_limit);
-    }
-    Write(spare_batch_, builder);
-  }
+  for (const auto& log : logs) log->Write(builder, open, open_limit);
   {
     const std::lock_guard lock(mutex_);
     for (auto it = started_.begin(); it != started_.end() && open.size() < open_limit; ++it) {
@@ -243,19 +203,7 @@ void NvtxRecorder::Collect(ChunkBuilder& builder, Occasion occasion) {
       builder.description().CountLoss(loss::kNvtxDropped, 1);
     }
   }
-}
-
-void NvtxRecorder::Write(const RangeBatch& batch, ChunkBuilder& builder) {
-  uint32_t named_thread = 0;
-  batch.ForEach([&](const RangeBatch::Entry& entry, std::string_view name) {
-    if (std::exchange(named_thread, entry.thread) != entry.thread) {
-      NameThreadOnce(builder, entry.thread);
-    }
-    builder.Add(
-        RangeEvent{entry.thread, entry.time, name, Names().Find(entry.domain), entry.style});
-  });
-  builder.description().CountLoss(loss::kNvtxDropped, batch.dropped);
-  builder.description().CountLoss(loss::kNvtxUnmatched, batch.unmatched_ends);
+  if (occasion == Occasion::kFinalChunk) has_writer_ = false;
 }
 
 void NvtxRecorder::WriteThreadNames(ChunkBuilder& builder) {

@@ -46,7 +46,8 @@ class NvtxRecorder : public EventSource {
   using Watcher = std::function<void(bool begins)>;
   void Watch(std::string_view name, Watcher watcher);
 
-  std::vector<ScopeRange> ScopeOfThisThread();
+  // Ties the node to the ranges that are open on this thread. Returns false if there are none.
+  bool AddGraphNode(uint64_t node);
 
   int Push(uint32_t domain, std::string_view name);
   int Pop(uint32_t domain);
@@ -65,16 +66,15 @@ class NvtxRecorder : public EventSource {
   bool AnnounceIfWatched(uint32_t domain, std::string_view name);
   void Announce(bool begins);
   void AddEnded(const OpenRange& range, int64_t end_ns);
-  void Write(const RangeBatch& batch, ChunkBuilder& builder);
   void WriteThreadNames(ChunkBuilder& builder);
 
   std::atomic<void (*)()> first_event_hook_ = nullptr;
   std::atomic<bool> recording_ = false;
+  std::atomic<bool> has_writer_ = false;      // It outlasts the recording by one chunk.
   std::atomic<int64_t> latest_start_ns_ = 0;  // Of the ranges that are recorded.
   std::atomic<uint32_t> watched_name_ = 0;    // A handle of Names(), which takes no lock to read.
   pthread_key_t thread_end_key_{};
 
-  // Taken before any log's lock.
   std::mutex mutex_;
   std::vector<std::shared_ptr<NvtxThreadLog>> logs_;
   std::map<uint64_t, OpenRange> started_;  // Any thread may end these.
@@ -83,8 +83,6 @@ class NvtxRecorder : public EventSource {
   uint64_t last_range_id_ = 0;
   std::map<uint32_t, std::string> thread_names_;
   bool thread_names_changed_ = false;
-
-  RangeBatch spare_batch_;  // Owned by the writer's thread.
 };
 
 }  // namespace klt::agent

@@ -2,21 +2,126 @@
 
 #include <algorithm>
 
-namespace klt::agent {
+#include "cupti_agent/writer/trace_writer.h"
 
-void NvtxThreadLog::CopyOpenRanges(std::vector<OpenRange>& ranges, size_t limit) const {
-  for (const Stack& stack : stacks_) {
-    for (size_t i = 0; i < std::min(stack.depth, stack.slots.size()) && ranges.size() < limit;
-         ++i) {
-      ranges.push_back(stack.slots[i]);
+namespace klt::agent {
+namespace {
+
+// Some 80 ms of a thread that does nothing but push and pop; the writer comes every 20.
+constexpr size_t kMaxWaitingBytes = size_t{32} << 20;
+constexpr size_t kMaxScopeRanges = 256;
+
+template <typename Stacks>
+bool AreEmpty(const Stacks& stacks) {
+  return std::all_of(stacks.begin(), stacks.end(),
+                     [](const auto& stack) { return stack.depth == 0; });
+}
+
+// Takes a value off the front of `bytes`.
+template <typename Value>
+Value Take(std::string_view& bytes) {
+  Value value{};
+  std::memcpy(&value, bytes.data(), std::min(sizeof value, bytes.size()));
+  bytes.remove_prefix(sizeof value);
+  return value;
+}
+
+}  // namespace
+
+char* NvtxThreadLog::ReserveSlowly(size_t size, Kind kind) {
+  if (!has_writer_) Skip();
+  // The pop of a logged push is never dropped, or later pops would end the wrong ranges.
+  if (queue_.waiting_bytes() < kMaxWaitingBytes || kind == Kind::kPop ||
+      kind == Kind::kPopUnrecorded) {
+    return queue_.ReserveInNewBlock(size);
+  }
+  CountDropped();
+  return nullptr;
+}
+
+void NvtxThreadLog::AddEnded(const OpenRange& range, int64_t end_ns) {
+  const EndedRange ended{range.start_ns, range.thread, range.style};
+  std::string payload(reinterpret_cast<const char*>(&ended), sizeof ended);
+  Append(Kind::kEnded, end_ns, range.domain, payload += range.name);
+}
+
+bool NvtxThreadLog::AddGraphNode(uint64_t node) {
+  return !AreEmpty(pushed_) && Append(Kind::kGraphNode, static_cast<int64_t>(node), 0, {});
+}
+
+void NvtxThreadLog::MarkThreadEnded() { has_ended_with_nothing_open_ = AreEmpty(pushed_); }
+
+void NvtxThreadLog::Write(ChunkBuilder& builder, std::vector<OpenRange>& open, size_t open_limit) {
+  const std::lock_guard lock(reader_mutex_);
+  Read(&builder);
+  CopyOpenRanges(open, open_limit);
+}
+
+void NvtxThreadLog::Skip() {
+  if (const std::unique_lock lock(reader_mutex_, std::try_to_lock); lock) Read(nullptr);
+}
+
+void NvtxThreadLog::Read(ChunkBuilder* builder) {
+  queue_.Drain([&](std::string_view records) {
+    if (builder != nullptr && !records.empty()) NameThreadOnce(*builder, thread_);
+    while (!records.empty()) {
+      const auto header = Take<Header>(records);
+      Apply(header, records.substr(0, header.size), builder);
+      records.remove_prefix(header.size);
     }
+  });
+  const uint64_t dropped = dropped_.exchange(0);
+  const uint64_t unmatched_ends = unmatched_ends_.exchange(0);
+  if (builder == nullptr) return;
+  builder->description().CountLoss(loss::kNvtxDropped, dropped);
+  builder->description().CountLoss(loss::kNvtxUnmatched, unmatched_ends);
+}
+
+void NvtxThreadLog::Apply(const Header& header, std::string_view payload, ChunkBuilder* builder) {
+  if (header.kind == Kind::kPush) {
+    Stack<OpenRange>& stack = StackOf(open_, header.domain);
+    if (stack.depth == stack.slots.size())
+      stack.slots.push_back({.thread = thread_, .domain = header.domain});
+    OpenRange& range = stack.slots[stack.depth++];
+    range.start_ns = header.value;
+    if (range.name != payload) range.name = payload;  // In a loop it is the same.
+  } else if (header.kind == Kind::kPop || header.kind == Kind::kPopUnrecorded) {
+    Stack<OpenRange>& stack = StackOf(open_, header.domain);
+    const OpenRange& range = stack.slots[--stack.depth];
+    if (builder == nullptr || header.kind == Kind::kPopUnrecorded) return;
+    builder->Add(RangeEvent{
+        thread_, {range.start_ns, header.value}, range.name, names_.Find(header.domain)});
+  } else if (builder != nullptr && header.kind == Kind::kEnded) {
+    const auto range = Take<EndedRange>(payload);
+    NameThreadOnce(*builder, range.thread);
+    builder->Add(RangeEvent{range.thread,
+                            {range.start_ns, header.value},
+                            payload,
+                            names_.Find(header.domain),
+                            range.style});
+  } else if (builder != nullptr) {
+    builder->Add(GraphNodeEvent{.node = static_cast<uint64_t>(header.value), .scope = Scope()});
   }
 }
 
-bool NvtxThreadLog::IsSpent() const {
-  return thread_ended_ && batch_.empty() &&
-         std::all_of(stacks_.begin(), stacks_.end(),
-                     [](const Stack& stack) { return stack.depth == 0; });
+void NvtxThreadLog::CopyOpenRanges(std::vector<OpenRange>& ranges, size_t limit) const {
+  for (const Stack<OpenRange>& stack : open_) {
+    for (size_t i = 0; i < stack.depth && ranges.size() < limit; ++i)
+      ranges.push_back(stack.slots[i]);
+  }
+}
+
+std::vector<ScopeRange> NvtxThreadLog::Scope() const {
+  std::vector<OpenRange> open;
+  CopyOpenRanges(open, kMaxScopeRanges);
+  // Each domain has a stack of its own.
+  std::stable_sort(open.begin(), open.end(),
+                   [](const auto& a, const auto& b) { return a.start_ns < b.start_ns; });
+  std::vector<ScopeRange> scope;
+  scope.reserve(open.size());
+  for (const OpenRange& range : open)
+    scope.push_back({range.name, std::string(names_.Find(range.domain))});
+  return scope;
 }
 
 }  // namespace klt::agent

@@ -1,104 +1,170 @@
 #pragma once
 
-#include <sched.h>
-
 #include <atomic>
 #include <cstdint>
+#include <cstring>
+#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "cupti_agent/tracing/range_batch.h"
+#include "cupti_agent/tracing/byte_queue.h"
+#include "cupti_agent/tracing/nvtx_names.h"
+#include "proto/chunk_builder.h"
 
 namespace klt::agent {
 
-// One thread's NVTX state. That thread and the writer's share it under the lock, which neither
-// holds for long.
+struct OpenRange {
+  int64_t start_ns = 0;
+  uint32_t thread = 0;
+  uint32_t domain = 0;  // A handle of NvtxNames.
+  RangeStyle style = RangeStyle::kPushPop;
+  bool is_watched = false;
+  std::string name{};
+};
+
+// One thread's NVTX calls on their way to the writer. The thread only appends them, with their
+// names copied, since the program may reuse its buffer at once. The reader pairs pushes and pops.
 class NvtxThreadLog {
  public:
-  explicit NvtxThreadLog(uint32_t thread) : thread_(thread) {}
-
-  // A spin lock: half the atomic operations of a mutex, on a path that is mostly those.
-  void lock() {
-    while (locked_.exchange(true, std::memory_order_acquire)) sched_yield();
-  }
-  void unlock() { locked_.store(false, std::memory_order_release); }
+  // While `has_writer` is false, the thread reads its own log, so that it does not grow.
+  NvtxThreadLog(uint32_t thread, const NvtxNames& names, const std::atomic<bool>& has_writer)
+      : thread_(thread), names_(names), has_writer_(has_writer) {}
 
   uint32_t thread() const { return thread_; }
-  RangeBatch& batch() { return batch_; }
 
-  // Returns the range's depth in its domain, from 0.
+  // These are for the log's own thread. Push returns the range's depth in its domain, from 0.
   int Push(uint32_t domain, std::string_view name, int64_t now_ns, bool is_watched);
-
   struct Popped {
     int depth = -1;  // It stays so if no range was open.
     bool was_watched = false;
   };
-  // Adds the range to the batch unless it began after `latest_start_ns`.
+  // A range that began after `latest_start_ns` is not recorded.
   Popped Pop(uint32_t domain, int64_t now_ns, int64_t latest_start_ns);
+  void AddEnded(const OpenRange& range, int64_t end_ns);
+  // Records the ranges that are open now as the node's scope. Returns false if there are none.
+  bool AddGraphNode(uint64_t node);
+  void CountDropped() { ++dropped_; }
+  void CountUnmatchedEnd() { ++unmatched_ends_; }
+  void MarkThreadEnded();
 
-  // Appends open ranges, outermost first, until `ranges` has `limit`.
-  void CopyOpenRanges(std::vector<OpenRange>& ranges, size_t limit) const;
-
-  void MarkThreadEnded() { thread_ended_ = true; }
-  bool IsSpent() const;
+  // These are for any thread. Write also appends open ranges, outermost first, until `open` has
+  // `open_limit`. Skip does nothing while another thread reads.
+  void Write(ChunkBuilder& builder, std::vector<OpenRange>& open, size_t open_limit);
+  void Skip();
+  bool has_ended_with_nothing_open() const { return has_ended_with_nothing_open_; }
 
  private:
-  static constexpr size_t kMaxDepth = 100'000;
+  enum class Kind : uint8_t { kPush, kPop, kPopUnrecorded, kEnded, kGraphNode };
 
+  // Followed by `size` bytes: for kPush the name, for kEnded an EndedRange and the name.
+  struct Header {
+    int64_t value;  // A time, or the node.
+    uint32_t domain;
+    uint32_t size : 24;
+    Kind kind : 8;
+  };
+  struct EndedRange {
+    int64_t start_ns;
+    uint32_t thread;
+    RangeStyle style;
+  };
+
+  struct Pushed {
+    int64_t start_ns;
+    bool is_watched;
+    bool is_logged;
+  };
+  template <typename Range>
   struct Stack {
     uint32_t domain = 0;
     size_t depth = 0;
     // Never shrinks, so that names keep their memory. Ranges beyond its cap only count in `depth`.
-    std::vector<OpenRange> slots{};
+    std::vector<Range> slots{};
   };
 
-  Stack& StackOf(uint32_t domain);
+  static constexpr size_t kMaxDepth = 100'000;
 
-  std::atomic<bool> locked_ = false;
-  bool thread_ended_ = false;
+  template <typename Range>
+  static Stack<Range>& StackOf(std::vector<Stack<Range>>& stacks, uint32_t domain);
+  // Returns false, and counts the loss, if the writer is too far behind.
+  bool Append(Kind kind, int64_t value, uint32_t domain, std::string_view payload);
+  char* ReserveSlowly(size_t size, Kind kind);
+
+  // The caller holds reader_mutex_. Without a builder, these only follow the open ranges.
+  void Read(ChunkBuilder* builder);
+  void Apply(const Header& header, std::string_view payload, ChunkBuilder* builder);
+  void CopyOpenRanges(std::vector<OpenRange>& ranges, size_t limit) const;
+  std::vector<ScopeRange> Scope() const;
+
   const uint32_t thread_;
-  std::vector<Stack> stacks_;
-  RangeBatch batch_;
+  const NvtxNames& names_;
+  const std::atomic<bool>& has_writer_;
+  std::vector<Stack<Pushed>> pushed_;
+  ByteQueue queue_;
+  std::atomic<uint64_t> dropped_ = 0;
+  std::atomic<uint64_t> unmatched_ends_ = 0;
+  std::atomic<bool> has_ended_with_nothing_open_ = false;
+
+  // Held while the writer waits for the disk, so the program's threads never wait for it.
+  std::mutex reader_mutex_;
+  std::vector<Stack<OpenRange>> open_;
 };
 
 // Inline: a range costs little more than two readings of the clock, so calls would show.
 
-inline NvtxThreadLog::Stack& NvtxThreadLog::StackOf(uint32_t domain) {
-  for (Stack& stack : stacks_) {
+template <typename Range>
+NvtxThreadLog::Stack<Range>& NvtxThreadLog::StackOf(std::vector<Stack<Range>>& stacks,
+                                                    uint32_t domain) {
+  for (Stack<Range>& stack : stacks) {
     if (stack.domain == domain) return stack;
   }
-  return stacks_.emplace_back(Stack{.domain = domain});
+  return stacks.emplace_back(Stack<Range>{.domain = domain});
+}
+
+inline bool NvtxThreadLog::Append(Kind kind, int64_t value, uint32_t domain,
+                                  std::string_view payload) {
+  const size_t size = sizeof(Header) + payload.size();
+  char* place = queue_.TryReserve(size);
+  if (place == nullptr) [[unlikely]]
+    place = ReserveSlowly(size, kind);
+  if (place == nullptr) [[unlikely]]
+    return false;
+  const Header header{value, domain, static_cast<uint32_t>(payload.size()), kind};
+  std::memcpy(place, &header, sizeof header);
+  payload.copy(place + sizeof header, payload.size());
+  queue_.Commit(size);
+  return true;
 }
 
 inline int NvtxThreadLog::Push(uint32_t domain, std::string_view name, int64_t now_ns,
                                bool is_watched) {
-  Stack& stack = StackOf(domain);
-  if (stack.depth == stack.slots.size() && stack.depth < kMaxDepth) {
-    stack.slots.push_back({.thread = thread_, .domain = domain});
-  }
-  if (stack.depth < stack.slots.size()) {
-    OpenRange& range = stack.slots[stack.depth];
-    if (range.name != name)
-      range.name = name;  // In a loop it is the same, and comparing is cheaper.
-    range.start_ns = now_ns;
-    range.is_watched = is_watched;
+  Stack<Pushed>& stack = StackOf(pushed_, domain);
+  if (stack.depth >= kMaxDepth) [[unlikely]] {
+    CountDropped();
   } else {
-    ++batch_.dropped;
+    if (stack.depth == stack.slots.size()) [[unlikely]]
+      stack.slots.emplace_back();
+    stack.slots[stack.depth] = {now_ns, is_watched, Append(Kind::kPush, now_ns, domain, name)};
   }
   return static_cast<int>(stack.depth++);
 }
 
 inline NvtxThreadLog::Popped NvtxThreadLog::Pop(uint32_t domain, int64_t now_ns,
                                                 int64_t latest_start_ns) {
-  Stack& stack = StackOf(domain);
-  if (stack.depth == 0) {
-    ++batch_.unmatched_ends;
+  Stack<Pushed>& stack = StackOf(pushed_, domain);
+  if (stack.depth == 0) [[unlikely]] {
+    CountUnmatchedEnd();
     return {};
   }
-  if (--stack.depth >= stack.slots.size()) return {static_cast<int>(stack.depth)};
-  const OpenRange& range = stack.slots[stack.depth];
-  if (range.start_ns <= latest_start_ns) batch_.Add(range, now_ns);
+  --stack.depth;
+  if (stack.depth >= kMaxDepth) [[unlikely]]
+    return {static_cast<int>(stack.depth)};
+  const Pushed& range = stack.slots[stack.depth];
+  if (range.is_logged) {
+    Append(range.start_ns <= latest_start_ns ? Kind::kPop : Kind::kPopUnrecorded, now_ns, domain,
+           {});
+  }
   return {static_cast<int>(stack.depth), range.is_watched};
 }
 

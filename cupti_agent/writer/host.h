@@ -25,7 +25,7 @@ void Say(std::string_view message) noexcept;
 
 // Runs `body` at a border with C code: no exception gets out, and errno is kept.
 template <typename Body>
-void Guarded(Body body) noexcept {
+void Guarded(const Body& body) noexcept {
   const int saved_errno = errno;
   try {
     body();

@@ -138,6 +138,22 @@ TEST_F(LinkedApi, RecordsOnlyBetweenStartAndStop) {
   EXPECT_EQ(recording.counters.size(), 1);
 }
 
+// Enough ranges to fill many of the log's blocks, both while nothing reads it and while recording.
+TEST_F(LinkedApi, FollowsOpenRangesThroughMuchNvtxBeforeItStarts) {
+  const std::string long_name(100'000, 'x');
+  const Outcome outcome =
+      Run("fake_program_linked push:outer repeat:20000 [ push:before pop ] pop push:around "
+          "repeat:20000 [ push:before pop ] 'record:-o t.klt' push:" +
+          long_name + " threads:3 [ repeat:20000 [ push:a push:b pop pop ] ] pop stop");
+  EXPECT_THAT(outcome, FieldsAre(0, _, ""));
+  const Recording recording = Load();
+  std::map<std::string_view, int> counts;
+  for (const RangeEvent& range : recording.ranges) ++counts[range.name];
+  EXPECT_THAT(counts,
+              ElementsAre(FieldsAre("a", 60000), FieldsAre("b", 60000), FieldsAre(long_name, 1)));
+  EXPECT_THAT(NamesOf(recording.open_ranges), ElementsAre("around"));
+}
+
 TEST_F(LinkedApi, GivesEachOfManyRecordingsItsOwnLaunch) {
   constexpr int kCycles = 100;
   const Outcome outcome = Run("fake_program_linked repeat:" + std::to_string(kCycles) +

@@ -80,6 +80,12 @@ TEST_F(Windows, KeepGraphScopesFromBeforeThem) {
   EXPECT_THAT(Names("graph"), ElementsAre("[CUDA graph 3]"));
 }
 
+TEST_F(Windows, LimitAllocations) {
+  Record("-p step --cuda-memory-usage",
+         "malloc:1 push:step malloc:20 launch:slow,us=50000 pop malloc:300");
+  EXPECT_EQ(Rows("stats t.klt -r cuda_memory_usage", "cuda_memory_usage").at(0)["peak_bytes"], 20);
+}
+
 TEST_F(Windows, LimitCounters) {
   Record("--profile-from-start off --set basic",
          "launch:a profiler:start launch:b profiler:stop launch:c");

@@ -98,9 +98,9 @@ CUcontext RetainContext(uint32_t device) {
 }
 
 // As on a real GPU, a runtime call gives one record, and shares its correlation id with the driver
-// call inside it. A call made from a callback has that id too, and neither callbacks nor a record.
+// call inside it. A call made from a callback has that id too, and callbacks but no record.
 CUresult Make(const Call& call, const std::function<CUresult()>& body) {
-  if (open_correlation != 0) return body();
+  if (open_correlation != 0) return WithCallbacks(call, body);
   if (const CUresult result = cuInit(0); result != CUDA_SUCCESS) return result;
   static std::once_flag counted_devices;
   std::call_once(counted_devices, [] {
