@@ -3,6 +3,7 @@ project(kernelight VERSION 0.1.0 LANGUAGES C CXX)
 
 option(KERNELIGHT_CUDA "Build the agent and the workloads if a CUDA toolkit is found" ON)
 option(KERNELIGHT_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(KERNELIGHT_PCH "Precompile library headers: faster from scratch, but defeats ccache" OFF)
 option(KERNELIGHT_WERROR "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -10,6 +11,7 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
 endif()
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(GNUInstallDirs)
+include(precompiled_headers)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)

@@ -9,6 +9,7 @@ function(kernelight_test name)
   target_link_libraries(${name} PRIVATE
     ${test_LIBRARIES} kernelight_test_support GTest::gmock GTest::gtest_main)
   target_compile_options(${name} PRIVATE -O0)  # Tests compile in half the time.
+  kernelight_precompile(${name} <gmock/gmock.h> <gtest/gtest.h>)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120)
 endfunction()
 

@@ -2,6 +2,9 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS
   analysis/*.cc commands/*.cc exchange/*.cc launcher/*.cc render/*.cc symbols/*.cc trace/*.cc)
 # Apart from main, so that unit tests can link it.
 add_library(kernelight_viewer STATIC ${sources})
+kernelight_precompile(kernelight_viewer
+  <absl/container/flat_hash_map.h> <absl/status/statusor.h> <absl/strings/str_cat.h>
+  <absl/strings/str_format.h>)
 target_link_libraries(kernelight_viewer
   PUBLIC kernelight_format kernelight_abseil
   PRIVATE kernelight_messages kernelight_importer_libraries kernelight_dwarf

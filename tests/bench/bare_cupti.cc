@@ -19,7 +19,7 @@ void TakeBufferBack(CUcontext, uint32_t, uint8_t* memory, size_t, size_t) { std:
 }  // namespace
 
 // A failure ends the program, which is what a benchmark needs.
-extern "C" [[gnu::visibility("default")]] int InitializeInjection() noexcept {
+extern "C" [[gnu::visibility("default")]] int InitializeInjection() {
   using namespace klt::agent;
   static auto* const cuda = new CudaAccess;
   static auto* const switches = new ActivitySwitches(*cuda, {});

@@ -23,6 +23,7 @@ struct Runs {
 
 std::vector<int64_t> Steady(int64_t ns, size_t launches = 6) {
   std::vector<int64_t> durations;
+  durations.reserve(launches);
   for (size_t i = 0; i < launches; ++i) durations.push_back(ns + static_cast<int64_t>(i % 3) * 32);
   return durations;
 }

@@ -68,6 +68,7 @@ class Sites {
 
   Table Finish() && {
     std::vector<Group> groups;
+    groups.reserve(by_text_.size());
     for (auto& [key, group] : by_text_) groups.push_back(std::move(group));
     Table table = SummaryTable(std::move(groups), Kind::kDuration, "Instances",
                                {{"", "Name", "name", Kind::kSignature},

@@ -182,7 +182,8 @@ absl::StatusOr<Filter> Reading::ParseFilter() const {
   status.Update(ParseId("--rank", rank, filter.rank));
   status.Update(ParseId("--device", device, filter.device));
   if (!status.ok()) return status;
-  if (!window.empty() && !(filter.window = ParseWindow(window))) {
+  filter.window = ParseWindow(window);
+  if (!window.empty() && !filter.window) {
     return absl::InvalidArgumentError(
         "--time: '" + window +
         "' is not a window. Write FROM:TO with units (ns, us, ms, s), such as 1.5ms:2ms; either "

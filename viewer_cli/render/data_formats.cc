@@ -18,6 +18,7 @@ namespace {
 // Demangling is slow, and a table names few kernels many times.
 class Texts {
  public:
+  const std::string& Of(std::string&& cell, Kind kind) = delete;  // The result may be `cell`.
   const std::string& Of(const std::string& cell, Kind kind) {
     if (kind != Kind::kKernel && kind != Kind::kSignature) return cell;
     const auto [name, is_new] = names_.try_emplace(cell);
@@ -80,6 +81,7 @@ std::string JsonValue(const Cell& cell, const Column& column, Texts& texts) {
 void WriteJsonRows(const Table& table, std::ostream& out) {
   Texts texts;
   std::vector<std::string> keys;
+  keys.reserve(table.columns.size());
   for (const Column& column : table.columns) keys.push_back(JsonText(column.key));
   const char* row_separator = "\n";
   for (const std::vector<Cell>& row : table.rows) {

@@ -26,7 +26,7 @@ int NumberIn(const char* variable) {
 
 void Barrier(int socket) {
   char token = 0;
-  if (send(socket, &token, 1, MSG_NOSIGNAL) != 1 || read(socket, &token, 1) != 1) {
+  if (socket < 0 || send(socket, &token, 1, MSG_NOSIGNAL) != 1 || read(socket, &token, 1) != 1) {
     Fail("reach the other rank");
   }
 }

@@ -279,6 +279,7 @@ Table FindingTable(const Comparison& comparison) {
     return finding != nullptr ? DurationText(static_cast<double>(finding->saved_ns)) : "-";
   };
   for (const auto& [before, after] : comparison.findings) {
+    if (before == nullptr && after == nullptr) continue;
     const diagnosis::Finding& latest = after != nullptr ? *after : *before;
     const char* status = after == nullptr ? "gone" : "stays";
     table.rows.push_back({before == nullptr ? "new" : status, latest.rule, Maybe(latest.kernel),

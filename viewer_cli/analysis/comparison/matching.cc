@@ -84,6 +84,7 @@ absl::StatusOr<Kernels> SelectSome(const Capture& capture, const std::string& se
   absl::StatusOr<Kernels> kernels = Select(capture, selector);
   if (!kernels.ok() || !kernels->empty()) return kernels;
   std::vector<std::string> names;
+  names.reserve(capture.kernels.size());
   const bool has_shape = selector.find('@') != std::string::npos;
   for (const KernelRuns& kernel : capture.kernels) {
     names.push_back(Function(kernel) + (has_shape ? "@" + Launch(kernel) : ""));

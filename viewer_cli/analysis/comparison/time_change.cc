@@ -22,6 +22,7 @@ double DriftOf(const std::vector<double>& durations_ns) {
   const size_t count = durations_ns.size();
   if (count < kBatches * kSmallestBatch) return 0;
   std::vector<double> medians;
+  medians.reserve(kBatches);
   for (size_t batch = 0; batch < kBatches; ++batch) {
     medians.push_back(std::log(*Median({durations_ns.begin() + batch * count / kBatches,
                                         durations_ns.begin() + (batch + 1) * count / kBatches})));

@@ -66,6 +66,7 @@ std::vector<Lane> FindLanes(const Trace& trace) {
   Submissions(trace).ForEachTimed(
       [&](const Submission& each) { calls[each.work - trace.work.data()] = each.call; });
   std::vector<bool> communicates;
+  communicates.reserve(trace.kernels.size());
   for (const Kernel& kernel : trace.kernels) {
     communicates.push_back(IsCommunication(trace.texts[kernel.name]));
   }

@@ -90,6 +90,7 @@ bool NamesBarrier(const std::string& name) {
 
 bool WaitInNamedBarriers(const Trace& trace, const Job& job) {
   std::vector<bool> names_barrier;
+  names_barrier.reserve(trace.texts.size());
   for (const std::string& text : trace.texts) names_barrier.push_back(NamesBarrier(text));
   std::vector<std::vector<Interval>> barriers(trace.processes.size());
   for (const Range& range : trace.ranges) {

@@ -70,7 +70,7 @@ absl::StatusOr<Focus> FindFocus(const Trace& trace, const std::string& range,
              .threads = trace.threads,
              .kernels = trace.kernels,
              .ranges = trace.ranges};
-  const absl::Status status = FinishFiltering({.kernel = kernel, .range = range}, kept);
+  absl::Status status = FinishFiltering({.kernel = kernel, .range = range}, kept);
   if (!status.ok()) return status;
   if (!range.empty()) {
     std::vector<std::vector<Interval>> times(trace.processes.size());

@@ -200,6 +200,7 @@ std::vector<OccupancyCurve> CurvesOf(const KernelOccupancy& kernel) {
 
 std::string LimitersText(const Occupancy& occupancy) {
   std::vector<std::string> names;
+  names.reserve(occupancy.limiters.size());
   for (const Limiter limiter : occupancy.limiters) names.emplace_back(LimiterName(limiter));
   return Join(names, ", ");
 }

@@ -27,7 +27,6 @@ struct Rounds {
 
 // A cache that fills in the first step releases nothing, and then stops allocating.
 bool Recurs(const Lane& lane, const Rounds& allocations, const Rounds& releases) {
-  if (allocations.count < kFewestRounds) return false;
   const auto spanned = std::count_if(lane.items.begin(), lane.items.end(), [&](const Item& item) {
     return item.time().start_ns > allocations.span.start_ns &&
            item.time().start_ns < allocations.span.end_ns;
@@ -52,7 +51,8 @@ std::optional<Claim> AllocationInLoop(Case& c) {
     // The first may hold CUDA's start-up.
     if (role == Role::kAllocate && allocations.count > 1) time_by_name[call->name] += time_ns;
   }
-  if (!Recurs(c.lane, allocations, releases)) return std::nullopt;
+  if (allocations.count < kFewestRounds || !Recurs(c.lane, allocations, releases))
+    return std::nullopt;
 
   int64_t idle_ns = 0;
   for (const Gap& gap : c.lane.gaps) {

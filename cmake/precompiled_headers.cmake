@@ -1,0 +1,9 @@
+# kernelight_precompile(TARGET [HEADERS...]): the standard library's usual headers, and these.
+# Parsing them is over a third of the time to build or lint a file. scripts/lint makes Clang's twins.
+function(kernelight_precompile target)
+  if(KERNELIGHT_PCH)
+    target_precompile_headers(${target} PRIVATE
+      <algorithm> <chrono> <cmath> <filesystem> <fstream> <functional> <iostream> <map> <memory>
+      <mutex> <optional> <set> <span> <string> <thread> <variant> <vector> ${ARGN})
+  endif()
+endfunction()
