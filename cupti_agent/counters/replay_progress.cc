@@ -27,7 +27,7 @@ void ReplayProgress::Begin(std::string_view symbol, uint32_t passes) {
   if (quiet_ || (!on_terminal_ && replays_ > kAlwaysLogged && NowNs() < next_log_line_ns_)) return;
   next_log_line_ns_ = NowNs() + kLogIntervalNs;
   std::string name = FunctionName(symbol);
-  if (name.size() > kMaxNameBytes) name = name.substr(0, kMaxNameBytes) + "...";
+  if (name.size() > kMaxNameBytes) name.erase(kMaxNameBytes).append("...");
   const std::string line = "kernelight: replay " + std::to_string(replays_) + ": " +
                            Printable(name) + ", " + std::to_string(passes) +
                            (passes == 1 ? " pass" : " passes");
