@@ -20,10 +20,12 @@ add_library(kernelight_format STATIC
   chunk_frame.cc
   clock.cc
   control_socket.cc
+  counter_flags.cc
   definition_table.cc
   description.cc
   flag_values.cc
   kernel_name.cc
+  launch_choice.cc
   metric_sets.cc
   nsight_flags.cc
   private_descriptor.cc

@@ -99,10 +99,19 @@ std::string FunctionName(std::string_view name) {
   return function.empty() ? qualified : std::string(function);
 }
 
-KernelFilter::KernelFilter(const std::string& pattern) {
+bool WaitsForPeers(std::string_view symbol) {
+  const std::string function = FunctionName(symbol);
+  return function.starts_with("nccl") || function.starts_with("nvshmem");
+}
+
+KernelFilter::KernelFilter(const std::string& pattern, NameBase base) {
+  const auto name_of = [base](std::string_view symbol) {
+    if (base == NameBase::kMangled) return std::string(symbol);
+    return base == NameBase::kDemangled ? Demangle(symbol) : FunctionName(symbol);
+  };
   if (!pattern.starts_with(kRegexPrefix)) {
-    matches_ = [pattern](std::string_view symbol) {
-      return pattern.empty() || symbol == pattern || FunctionName(symbol) == pattern;
+    matches_ = [pattern, name_of](std::string_view symbol) {
+      return pattern.empty() || symbol == pattern || name_of(symbol) == pattern;
     };
     return;
   }
@@ -110,8 +119,8 @@ KernelFilter::KernelFilter(const std::string& pattern) {
     // Without this libstdc++ extension, matching backtracks and can overflow the host's stack.
     const std::regex expression(pattern.substr(kRegexPrefix.size()),
                                 std::regex::ECMAScript | std::regex_constants::__polynomial);
-    matches_ = [expression](std::string_view symbol) {
-      return std::regex_search(FunctionName(symbol), expression);
+    matches_ = [expression, name_of](std::string_view symbol) {
+      return std::regex_search(name_of(symbol), expression);
     };
   } catch (const std::regex_error& error) {
     throw Failure(notice::kBadOptions, "'" + pattern + "' is not a valid regular expression (" +

@@ -17,11 +17,17 @@ std::string QualifiedName(std::string_view name);
 // Without scope and template arguments too: "fill". Nsight Compute calls this the function name.
 std::string FunctionName(std::string_view name);
 
+// Replayed alone, such a kernel waits for ever for its twins on the other GPUs.
+bool WaitsForPeers(std::string_view symbol);
+
+// Which form of a kernel's name a filter looks at.
+enum class NameBase { kFunction, kDemangled, kMangled };
+
 class KernelFilter {
  public:
-  // `pattern` is a function name, a whole symbol, or "regex:" and an expression to search the
-  // function name for. An empty pattern matches everything. Throws Failure for a bad expression.
-  explicit KernelFilter(const std::string& pattern);
+  // `pattern` is the name in that form, a whole symbol, or "regex:" and an expression to search
+  // the name for. An empty pattern matches everything. Throws Failure for a bad expression.
+  explicit KernelFilter(const std::string& pattern, NameBase base = NameBase::kFunction);
 
   bool Matches(std::string_view symbol) const { return matches_(symbol); }
 

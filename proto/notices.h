@@ -32,6 +32,7 @@ inline constexpr const char* kCountersBusy = "counters_busy";
 inline constexpr const char* kCountersFailed = "counters_failed";
 inline constexpr const char* kUnknownMetric = "unknown_metric";
 inline constexpr const char* kNoKernelMatched = "no_kernel_matched";
+inline constexpr const char* kKernelsLeftOut = "kernels_left_out";
 
 inline bool EndsTracing(std::string_view code) {
   return code == kNoDriver || code == kNoCupti || code == kCuptiVersion || code == kOtherProfiler ||

@@ -3,8 +3,6 @@
 #include <array>
 
 #include "proto/flag_values.h"
-#include "proto/kernel_name.h"
-#include "proto/metric_sets.h"
 #include "proto/record_options.h"
 #include "proto/text.h"
 
@@ -16,27 +14,6 @@ using namespace flag_value;
 void SetOutput(RecordOptions& options, const std::string& value) {
   if (value.empty()) Reject("the file name is empty.");
   options.output = value;
-}
-
-void SetMetricSet(RecordOptions& options, const std::string& value) {
-  if (FindMetricSet(value) == nullptr) {
-    std::vector<std::string> names;
-    for (const MetricSet& set : MetricSets()) names.push_back(set.name);
-    Reject("there is no metric set '" + value + "'. The sets are: " + Join(names, ", ") + ".");
-  }
-  options.counters.set = value;
-}
-
-void AddMetrics(RecordOptions& options, const std::string& value) {
-  const std::vector<std::string_view> names = SplitList(value, ", \t\n");
-  if (names.empty()) Reject("the list is empty. `kernelight metrics` shows the names.");
-  options.counters.metrics.insert(options.counters.metrics.end(), names.begin(), names.end());
-}
-
-void SetKernelFilter(RecordOptions& options, const std::string& value) {
-  if (value.empty()) Reject("the kernel name is empty.");
-  const KernelFilter checked(value);
-  options.counters.kernel_filter = value;
 }
 
 bool IsOnlyInNsightSystems(std::string_view api) {
@@ -204,17 +181,6 @@ constexpr auto kFlags = std::to_array<RecordFlag>({
      [](Options& options, Value value) {
        options.follows_children = Choice(value, {"all", "application-only"}) == 0;
      }},
-    {"set", 0, "NAME", "Take a set of hardware counters by replaying kernels: basic", SetMetricSet},
-    {"metrics", 0, "A,B", "Take these counters, alone or with a set", AddMetrics},
-    {"kernel-name", 'k', "NAME",
-     "Take counters only of this kernel function, or of those that regex:EXPRESSION finds",
-     SetKernelFilter},
-    {"launch-skip", 's', "N", "Let the first N matching launches pass without counters",
-     [](Options& options, Value value) { options.counters.launch_skip = Count(value, 0); }},
-    {"launch-count", 'c', "N", "Take counters of at most N launches",
-     [](Options& options, Value value) { options.counters.launch_count = Count(value, 1); }},
-    {"every-launch", 0, "", "Replay every matching launch, not just one of each distinct kernel",
-     [](Options& options, Value value) { options.counters.every_launch = value == "true"; }},
     {"stats", 0, "", "Print the reports of `kernelight stats` when the program has ended",
      [](Options& options, Value value) { options.launcher.stats = value == "true"; }},
     {"export", 0, "sqlite", "Also write the trace in Nsight Systems' SQLite tables, beside FILE",
@@ -228,6 +194,14 @@ constexpr auto kFlags = std::to_array<RecordFlag>({
 
 }  // namespace
 
-std::span<const RecordFlag> RecordFlags() { return kFlags; }
+std::span<const RecordFlag> RecordFlags() {
+  // Leaked: the agent may need it while its host runs exit handlers.
+  static const auto* const flags = [] {
+    auto* all = new std::vector<RecordFlag>(kFlags.begin(), kFlags.end());
+    all->insert(all->end(), CounterFlags().begin(), CounterFlags().end());
+    return all;
+  }();
+  return *flags;
+}
 
 }  // namespace klt

@@ -17,7 +17,9 @@ struct FlagWord {
 
 [[noreturn]] void RejectUnknown(const std::string& spelling) {
   std::vector<std::string> names;
-  for (const RecordFlag& flag : RecordFlags()) names.push_back("--" + std::string(flag.name));
+  for (const RecordFlag& flag : RecordFlags()) {
+    if (!flag.help.empty()) names.push_back("--" + std::string(flag.name));
+  }
   const std::string guess =
       spelling.starts_with("--") ? " Did you mean " + Nearest(spelling, names) + "?" : "";
   throw Failure(notice::kBadOptions, "unknown option " + spelling + "." + guess +
@@ -72,7 +74,8 @@ std::string TakeValue(const FlagWord& word, const std::vector<std::string>& word
 
 void RememberGiven(const RecordFlag& flag, const std::string& value, RecordOptions& options) {
   // Paths and variables are the user's own, and people mail traces.
-  for (const char* name : {"output", "force-overwrite", "export", "host-name", "env-var"}) {
+  for (const char* name :
+       {"output", "force-overwrite", "export", "host-name", "env-var", "from", "picked-launch"}) {
     if (flag.name == name) return;
   }
   const std::string spelling = "--" + std::string(flag.name);
@@ -80,9 +83,13 @@ void RememberGiven(const RecordFlag& flag, const std::string& value, RecordOptio
                                                                 : spelling + "=" + value);
 }
 
-void ApplyImplications(CounterOptions& counters) {
+void ApplyImplications(RecordOptions& options) {
+  CounterOptions& counters = options.counters;
   const bool selects_launches = !counters.kernel_filter.empty() || counters.launch_skip > 0 ||
-                                counters.launch_count || counters.every_launch;
+                                counters.launch_count || counters.every_launch ||
+                                counters.kernel_id || !counters.devices.empty() ||
+                                counters.skip_before_match > 0 || counters.budget_ns ||
+                                options.launcher.top > 0 || options.launcher.prints_details;
   if (selects_launches && !counters.enabled()) counters.set = "basic";
 }
 
@@ -95,6 +102,14 @@ void CheckTogether(const RecordOptions& options) {
   }
   if (!trace.gpu_work && (options.counters.enabled() || trace.allocations)) {
     Reject("counters and memory usage need the GPU work that --trace leaves out. Add cuda to it.");
+  }
+  const CounterOptions& counters = options.counters;
+  if ((options.launcher.top > 0) == options.launcher.top_from.empty()) {
+    Reject("--top N and --from TRACE go together. Record the run once without counters first.");
+  }
+  if (options.launcher.top > 0 && (counters.kernel_id || counters.launch_skip > 0 ||
+                                   counters.skip_before_match > 0 || counters.every_launch)) {
+    Reject("--top chooses the launches itself. Leave out --kernel-id, --every-launch and skips.");
   }
   if (windows.trigger == Trigger::kNvtxRange && windows.nvtx_range.empty()) {
     Reject("--capture-range nvtx needs the range's name: add --nvtx-capture NAME.");
@@ -146,7 +161,7 @@ RecordCommand ParseRecordCommand(const std::vector<std::string>& words) {
       throw Failure(failure.code(), "--" + std::string(word.flag->name) + ": " + failure.what());
     }
   }
-  ApplyImplications(command.options.counters);
+  ApplyImplications(command.options);
   CheckTogether(command.options);
   command.program.assign(words.begin() + static_cast<ptrdiff_t>(next), words.end());
   return command;
@@ -159,6 +174,10 @@ RecordOptions ParseRecordOptions(std::string_view text) {
   }
   words->emplace_back("--");
   RecordCommand command = ParseRecordCommand(*words);
+  if (command.options.launcher.top > 0 && command.options.counters.picks.empty()) {
+    throw Failure(notice::kBadOptions,
+                  "--top reads a trace, which only `kernelight record` can do.");
+  }
   if (!command.program.empty()) {
     throw Failure(notice::kBadOptions,
                   "'" + command.program.front() +

@@ -4,10 +4,14 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "proto/kernel_name.h"
+#include "proto/launch_choice.h"
 
 namespace klt {
 
@@ -36,6 +40,12 @@ struct CounterOptions {
   uint64_t launch_skip = 0;
   std::optional<uint64_t> launch_count{};
   bool every_launch = false;
+  NameBase name_base = NameBase::kFunction;
+  std::optional<KernelId> kernel_id{};
+  std::set<uint64_t> devices{};  // Empty for all.
+  uint64_t skip_before_match = 0;
+  std::optional<int64_t> budget_ns{};
+  std::vector<PickedLaunch> picks{};
 
   bool enabled() const { return !set.empty() || !metrics.empty(); }
 };
@@ -77,8 +87,12 @@ struct LauncherOptions {
   bool stats = false;
   bool export_sqlite = false;
   std::map<std::string, std::string> environment{};
+  uint64_t top = 0;
+  std::string top_from{};
+  bool prints_details = false;
+  bool lists_sets = false;
 
-  bool enabled() const { return stats || export_sqlite || !environment.empty(); }
+  bool enabled() const { return stats || export_sqlite || !environment.empty() || prints_details; }
 };
 
 struct RecordOptions {
@@ -103,12 +117,14 @@ struct RecordFlag {
   std::string_view name;
   char letter;             // 0 if it has no short form.
   std::string_view value;  // What help calls its value; empty for a switch.
-  std::string_view help;
+  std::string_view help;   // Empty for a flag that help does not list.
   // Throws Failure for a bad value. A switch gets "true" or "false".
   void (*apply)(RecordOptions& options, const std::string& value);
 };
 
 std::span<const RecordFlag> RecordFlags();
+// The part of those that is about counters.
+std::span<const RecordFlag> CounterFlags();
 // Nsight's other flags, which help does not list. Each maps to ours, or says that we lack it.
 std::span<const RecordFlag> NsightFlags();
 

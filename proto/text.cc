@@ -5,6 +5,7 @@
 #include <bit>
 #include <cctype>
 #include <charconv>
+#include <cstdlib>
 #include <numeric>
 
 namespace klt {
@@ -71,6 +72,21 @@ std::string Join(const std::vector<std::string>& items, std::string_view separat
     joined += item;
   }
   return joined;
+}
+
+std::string ListSome(const std::set<std::string>& names) {
+  constexpr size_t kNamesToList = 20;
+  std::vector<std::string> listed(names.begin(), names.end());
+  if (listed.size() > kNamesToList) {
+    listed.resize(kNamesToList);
+    listed.push_back("and " + std::to_string(names.size() - kNamesToList) + " more");
+  }
+  return listed.empty() ? "none" : Join(listed, ", ");
+}
+
+std::string Variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
 }
 
 std::optional<uint64_t> ParseCount(std::string_view text, int base) {

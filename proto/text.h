@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +16,12 @@ std::string_view Trim(std::string_view text);
 std::vector<std::string_view> SplitList(std::string_view text, std::string_view separators);
 
 std::string Join(const std::vector<std::string>& items, std::string_view separator);
+
+// "a, b, and 7 more" if there are many; "none" if there are none.
+std::string ListSome(const std::set<std::string>& names);
+
+// The value of an environment variable; empty if it is not set.
+std::string Variable(const char* name);
 
 std::optional<uint64_t> ParseCount(std::string_view text, int base = 10);
 

@@ -52,7 +52,7 @@ CounterCollector::CounterCollector(CudaAccess& cuda, Subscription& subscription,
       writer_(writer),
       is_paused_(is_paused),
       id_(NextCollectorId()),
-      selector_(options.counters),
+      selector_(cuda.cupti, options.counters),
       replayer_(cuda, tracer, writer, options) {
   // Every call that runs work on the GPU or changes its memory.
   subscription.OnDriverCalls(
@@ -153,6 +153,7 @@ bool CounterCollector::BeginReplayIfChosen(const Launch& launch, uint32_t cupti_
   Guarded([&] {
     began = !stopped_ && replayer_.Begin(launch, decision.launch, correlation, entered_ns);
   });
+  replay_start_ns_ = NowNs();
   if (!began) OpenGate();
   return began;
 }
@@ -160,6 +161,7 @@ bool CounterCollector::BeginReplayIfChosen(const Launch& launch, uint32_t cupti_
 void CounterCollector::EndReplay(const Launch& launch, bool launch_succeeded) {
   Guarded([&] {
     replayer_.End(launch_succeeded);
+    selector_.Spend(NowNs() - replay_start_ns_);
     if (!launch_succeeded) selector_.Withdraw(launch);
   });
   OpenGate();

@@ -25,6 +25,7 @@ class CounterCollector {
 
   // Why no launch was chosen, if none was.
   std::optional<Notice> ExplainEmptySelection() { return selector_.ExplainEmptySelection(); }
+  std::optional<Notice> ExplainOmissions() { return selector_.ExplainOmissions(); }
 
  private:
   void WatchFunctionHandles(Subscription& subscription);
@@ -42,7 +43,8 @@ class CounterCollector {
   const uint64_t id_;  // Tells a thread's state from what an earlier recording left there.
   LaunchSelector selector_;
   CallGate gate_;
-  KernelReplayer replayer_;  // Used only while the gate is closed.
+  KernelReplayer replayer_;      // Used only while the gate is closed.
+  int64_t replay_start_ns_ = 0;  // Likewise.
   std::atomic<int> open_captures_ = 0;
   std::atomic<bool> stopped_ = false;
 };

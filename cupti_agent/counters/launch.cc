@@ -37,6 +37,15 @@ std::optional<Launch> PerThread(std::optional<Launch> launch) {
 
 }  // namespace
 
+StreamKey PlaceOf(const CuptiLibrary& cupti, const Launch& launch) {
+  StreamKey place;
+  cupti.GetDeviceId.Try(launch.context, &place.device);
+  cupti.GetContextId.Try(launch.context, &place.context);
+  const uint8_t is_per_thread = launch.stream == CU_STREAM_PER_THREAD ? 1 : 0;
+  cupti.GetStreamIdEx.Try(launch.context, launch.stream, is_per_thread, &place.id);
+  return place;
+}
+
 std::optional<Launch> ReadLaunch(CUpti_CallbackId id, const CUpti_CallbackData& call) {
   if (call.context == nullptr || call.functionParams == nullptr) return std::nullopt;
   switch (id) {

@@ -20,6 +20,9 @@ struct Launch {
   uint32_t dynamic_shared_bytes = 0;
 };
 
+// Where a launch goes, in the numbers that a trace has.
+StreamKey PlaceOf(const CuptiLibrary& cupti, const Launch& launch);
+
 // Nothing if the call is not a launch of one kernel.
 std::optional<Launch> ReadLaunch(CUpti_CallbackId id, const CUpti_CallbackData& call);
 

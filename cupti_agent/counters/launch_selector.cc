@@ -5,32 +5,52 @@
 #include "proto/text.h"
 
 namespace klt::agent {
-namespace {
 
-constexpr size_t kNamesToList = 20;
-
-// Replayed alone, such a kernel waits for ever for its twins on the other GPUs.
-bool WaitsForPeers(std::string_view symbol) {
-  const std::string function = FunctionName(symbol);
-  return function.starts_with("nccl") || function.starts_with("nvshmem");
+LaunchSelector::LaunchSelector(const CuptiLibrary& cupti, const CounterOptions& options)
+    : cupti_(cupti),
+      options_(options),
+      filter_(options.kernel_filter, options.name_base),
+      id_name_(options.kernel_id.value_or(KernelId{}).name, options.name_base),
+      id_invocation_(options.kernel_id.value_or(KernelId{}).invocation, NameBase::kMangled) {
+  for (const PickedLaunch& pick : options.picks)
+    launches_before_pick_[pick.key] = pick.earlier_launches;
 }
-
-}  // namespace
-
-LaunchSelector::LaunchSelector(const CounterOptions& options)
-    : options_(options), filter_(options.kernel_filter) {}
 
 LaunchSelector::Function& LaunchSelector::FunctionOf(const Launch& launch) {
   Function& function = functions_[launch.function][launch.context];
   if (function.name != nullptr && function.name->first == launch.symbol) return function;
   auto name = names_.find(launch.symbol);
   if (name == names_.end()) {
-    const Name facts{.matches = filter_.Matches(launch.symbol),
-                     .waits_for_peers = WaitsForPeers(launch.symbol)};
+    const Name facts{.matches = filter_.Matches(launch.symbol) && id_name_.Matches(launch.symbol),
+                     .waits_for_peers = WaitsForPeers(launch.symbol),
+                     .hash = LaunchKey::Hash(launch.symbol)};
     name = names_.emplace(launch.symbol, facts).first;
   }
   function = {.name = &*name, .variant = name->second.variant_counts[launch.context]++};
   return function;
+}
+
+bool LaunchSelector::Matches(const Launch& launch, const Name& name) {
+  if (!name.matches || launches_ <= options_.skip_before_match) return false;
+  const std::optional<KernelId>& id = options_.kernel_id;
+  if (!options_.devices.empty() || (id && (id->context || id->stream))) {
+    const StreamKey place = PlaceOf(cupti_, launch);
+    if (!options_.devices.empty() && !options_.devices.contains(place.device)) return false;
+    if (id && (id->context.value_or(place.context) != place.context ||
+               id->stream.value_or(place.id) != place.id))
+      return false;
+  }
+  const LaunchKey key{name.hash, launch.grid, launch.block, launch.dynamic_shared_bytes};
+  if (id) return id_invocation_.Matches(std::to_string(++invocations_[key]));
+  if (options_.picks.empty()) return true;
+  const auto pick = launches_before_pick_.find(key);
+  if (pick == launches_before_pick_.end()) return false;
+  if (pick->second > 0) {
+    --pick->second;
+    return false;
+  }
+  reached_picks_.insert(key);
+  return true;  // Later ones match too, in case this one cannot be replayed.
 }
 
 LaunchSelector::Decision LaunchSelector::Consider(const Launch& launch) {
@@ -38,15 +58,20 @@ LaunchSelector::Decision LaunchSelector::Consider(const Launch& launch) {
   Function& function = FunctionOf(launch);
   Decision decision{.launch = launches_++, .code_variant = function.variant};
   const Name& name = function.name->second;
-  if (!name.matches || matching_launches_++ < options_.launch_skip) return decision;
+  if (!Matches(launch, name) || matching_launches_++ < options_.launch_skip) return decision;
   if (chosen_ == options_.launch_count) return decision;
+  const bool names_invocations = options_.kernel_id && !options_.kernel_id->invocation.empty();
   if (name.waits_for_peers) {
     decision.choice = Choice::kWaitsForPeers;
-  } else if (options_.every_launch ||
+  } else if (options_.every_launch || names_invocations ||
              function.chosen_shapes.emplace(launch.grid, launch.block, launch.dynamic_shared_bytes)
                  .second) {
-    decision.choice = Choice::kReplay;
-    ++chosen_;
+    if (IsOverBudget()) {
+      over_budget_.insert(&function.name->first);
+    } else {
+      decision.choice = Choice::kReplay;
+      ++chosen_;
+    }
   }
   return decision;
 }
@@ -58,9 +83,14 @@ void LaunchSelector::Withdraw(const Launch& launch) {
   --chosen_;
 }
 
+void LaunchSelector::Spend(int64_t time_ns) {
+  const std::lock_guard lock(mutex_);
+  spent_ns_ += time_ns;
+}
+
 bool LaunchSelector::IsExhausted() {
   const std::lock_guard lock(mutex_);
-  return chosen_ == options_.launch_count;
+  return chosen_ == options_.launch_count || IsOverBudget();
 }
 
 void LaunchSelector::NoteOwner(const void* handle, const void* owner) {
@@ -99,13 +129,34 @@ std::optional<Notice> LaunchSelector::ExplainEmptySelection() {
   }
   std::set<std::string> distinct;
   for (const auto& [symbol, name] : names_) distinct.insert(FunctionName(symbol));
-  std::vector<std::string> listed(distinct.begin(), distinct.end());
-  if (listed.size() > kNamesToList) {
-    listed.resize(kNamesToList);
-    listed.push_back("and " + std::to_string(distinct.size() - kNamesToList) + " more");
+  const bool is_by_name_alone = options_.picks.empty() && !options_.kernel_id &&
+                                options_.devices.empty() && options_.skip_before_match == 0;
+  if (!is_by_name_alone) {
+    return because("none of the " + std::to_string(launches_) +
+                   " launches passed all the options that choose them. The program launched: " +
+                   ListSome(distinct) + ".");
   }
   return because("no kernel matched -k " + options_.kernel_filter + ". The program launched: " +
-                 Join(listed, ", ") + ". Give -k one of these, or regex:EXPRESSION.");
+                 ListSome(distinct) + ". Give -k one of these, or regex:EXPRESSION.");
+}
+
+std::optional<Notice> LaunchSelector::ExplainOmissions() {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::string> reasons;
+  if (!over_budget_.empty()) {
+    std::set<std::string> names;
+    for (const std::string* symbol : over_budget_) names.insert(FunctionName(*symbol));
+    reasons.push_back("--budget ran out before launches of: " + ListSome(names) +
+                      ". Raise it, or choose with -k or --top.");
+  }
+  if (const size_t missed = options_.picks.size() - reached_picks_.size();
+      missed > 0 && chosen_ > 0) {
+    reasons.push_back("the run ended before the launch that --top chose of " +
+                      std::to_string(missed) +
+                      " of its kernels. Give it the arguments and the window that --from had.");
+  }
+  if (reasons.empty()) return std::nullopt;
+  return Notice{notice::kKernelsLeftOut, Join(reasons, " Also, ")};
 }
 
 }  // namespace klt::agent

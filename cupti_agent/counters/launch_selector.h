@@ -15,7 +15,8 @@
 
 namespace klt::agent {
 
-// Decides which launches get counters: -k, -s, -c and "one of each distinct kernel". Thread-safe.
+// Decides which launches get counters: by the options, and one of each distinct kernel.
+// Thread-safe.
 class LaunchSelector {
  public:
   enum class Choice { kPass, kReplay, kWaitsForPeers };
@@ -26,11 +27,13 @@ class LaunchSelector {
     uint32_t code_variant = 0;  // Which of the functions with this name it runs.
   };
 
-  explicit LaunchSelector(const CounterOptions& options);
+  LaunchSelector(const CuptiLibrary& cupti, const CounterOptions& options);
 
   Decision Consider(const Launch& launch);
   // Takes back a kReplay that did not happen, so that a later launch can stand in.
   void Withdraw(const Launch& launch);
+  // Counts the time of a replay against the budget.
+  void Spend(int64_t time_ns);
   // No further launch will be chosen.
   bool IsExhausted();
 
@@ -41,11 +44,14 @@ class LaunchSelector {
 
   // Why nothing was chosen, if nothing was.
   std::optional<Notice> ExplainEmptySelection();
+  // The kernels that the budget left out, or that --top chose in vain.
+  std::optional<Notice> ExplainOmissions();
 
  private:
   struct Name {
     bool matches = false;
     bool waits_for_peers = false;
+    uint64_t hash = 0;
     std::map<CUcontext, uint32_t> variant_counts{};
   };
   using Shape = std::tuple<Dim3, Dim3, uint32_t>;
@@ -56,10 +62,15 @@ class LaunchSelector {
   };
 
   Function& FunctionOf(const Launch& launch);
+  bool Matches(const Launch& launch, const Name& name);
+  bool IsOverBudget() const { return options_.budget_ns && spent_ns_ >= *options_.budget_ns; }
   void ForgetHandle(const void* handle);
 
+  const CuptiLibrary& cupti_;
   const CounterOptions options_;
   const KernelFilter filter_;
+  const KernelFilter id_name_;
+  const KernelFilter id_invocation_;
 
   std::mutex mutex_;
   std::map<std::string, Name, std::less<>> names_;
@@ -68,6 +79,11 @@ class LaunchSelector {
   uint64_t launches_ = 0;
   uint64_t matching_launches_ = 0;
   uint64_t chosen_ = 0;
+  std::map<LaunchKey, uint64_t> invocations_;  // Only with --kernel-id.
+  std::map<LaunchKey, uint64_t> launches_before_pick_;
+  std::set<LaunchKey> reached_picks_;
+  int64_t spent_ns_ = 0;
+  std::set<const std::string*> over_budget_;  // Keys of names_.
 };
 
 }  // namespace klt::agent

@@ -19,11 +19,6 @@ namespace {
 // CUDA does not work in a process forked from one that had started it, and CUPTI hangs there.
 bool forked_from_cuda_process = false;
 
-std::string Variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 RecordOptions OptionsFromEnvironment() {
   try {
     return ParseRecordOptions(Variable(kOptionsVariable));

@@ -138,8 +138,10 @@ bool CudaRecording::End(Ending ending) {
   return subscription_.Deactivate();
 }
 
-std::optional<Notice> CudaRecording::ExplainEmptySelection() {
-  return has_traced_ && counters_ != nullptr ? counters_->ExplainEmptySelection() : std::nullopt;
+std::optional<Notice> CudaRecording::ExplainMissingCounters() {
+  if (!has_traced_ || counters_ == nullptr) return std::nullopt;
+  const std::optional<Notice> empty = counters_->ExplainEmptySelection();
+  return empty ? empty : counters_->ExplainOmissions();
 }
 
 }  // namespace klt::agent

@@ -44,8 +44,8 @@ class CudaRecording : public Switchable, public EventSource {
   // Returns false if a callback is still running, in which case this object must be leaked.
   bool End(Ending ending);
 
-  // Why no counters were taken although some were asked for.
-  std::optional<Notice> ExplainEmptySelection();
+  // Why counters that were asked for were not taken.
+  std::optional<Notice> ExplainMissingCounters();
 
  private:
   struct PendingPause {

@@ -15,7 +15,7 @@ Session::Session(RecordOptions options, const std::string& output, Owner owner, 
   if (owner != Owner::kLauncher) {
     for (const std::string& warning : options_.warnings) Say(warning);
     if (options_.launcher.enabled()) {
-      Say("--stats, --export and --env-var work only with `kernelight record`, and are ignored.");
+      Say("--stats, --print-details, --export and -e need `kernelight record`, and are ignored.");
     }
   }
   ProcessInfo process = DescribeThisProcess(options_);
@@ -67,9 +67,11 @@ Session::Outcome Session::End(Ending ending) {
   const bool has_recorded = capture_->windows_opened() > 0;
   const bool callbacks_ended = cuda_ == nullptr || cuda_->End(ending);
   NvtxRecorder::Get().StopRecording();
-  if (const std::optional<Notice> empty = cuda_ ? cuda_->ExplainEmptySelection() : std::nullopt) {
+  if (const std::optional<Notice> why = cuda_ ? cuda_->ExplainMissingCounters() : std::nullopt) {
     // Another process of the run may have had the kernel; only the launcher can tell.
-    owner_ == Owner::kLauncher ? writer_->Store(*empty) : writer_->Report(*empty);
+    const bool is_for_launcher =
+        owner_ == Owner::kLauncher && why->code == notice::kNoKernelMatched;
+    is_for_launcher ? writer_->Store(*why) : writer_->Report(*why);
   }
   const std::string& path = writer_->file().path();
   if (!writer_->Finish()) {

@@ -34,6 +34,30 @@ TEST_F(Counters, AreTakenOncePerNameCodeAndShape) {
   }
 }
 
+TEST_F(Counters, FollowNsightComputesOtherFilters) {
+  const std::string steps =
+      "launch:_Z4fillIiEvv launch:_Z4fillIfEvv repeat:3 [ launch:k launch:k,stream=9 ] device:1 "
+      "launch:k";
+  const auto replayed = [&](const std::string& options) {
+    return Replayed(Record(options, steps, "FAKE_CUDA_DEVICES=2"));
+  };
+  EXPECT_THAT(replayed("--kernel-name-base demangled -k 'regex:<float>'"), ElementsAre(1));
+  EXPECT_THAT(replayed("--kernel-name-base mangled -k regex:Ii"), ElementsAre(0));
+  EXPECT_THAT(replayed("--kernel-id ::k:2"), ElementsAre(3));
+  EXPECT_THAT(replayed("--kernel-id ':9:regex:^k:1|3'"), ElementsAre(3, 7));
+  EXPECT_THAT(replayed("--kernel-id 2:::"), ElementsAre(8));
+  EXPECT_THAT(replayed("--devices 1"), ElementsAre(8));
+  EXPECT_THAT(replayed("--launch-skip-before-match 3 -k k -c 1"), ElementsAre(3));
+}
+
+TEST_F(Counters, StopAtTheBudgetAndNameWhatIsLeft) {
+  const Outcome outcome = Run(Preloaded("--budget 10ms", "launch:a launch:b launch:a launch:c",
+                                        "FAKE_CUPTI_REPLAY_US=20000"));
+  EXPECT_THAT(outcome.err, testing::HasSubstr("--budget ran out before launches of: b, c."));
+  EXPECT_THAT(Replayed(Load()), ElementsAre(0));
+  EXPECT_THAT(Load().notices, ElementsAre(Pair("kernels_left_out", _)));
+}
+
 TEST_F(Counters, AreTakenAgainWhenAHandleIsReusedForNewCode) {
   const Recording recording =
       Record("--set basic", "repeat:2 [ load:tuned launch:tuned launch:tuned unload ]");

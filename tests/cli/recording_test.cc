@@ -93,6 +93,36 @@ TEST_F(Record, RunsANsightSystemsCommandLine) {
   EXPECT_EQ(use["unreleased_bytes"], 3000);
 }
 
+TEST_F(Record, TakesTheCostliestKernelsOfAnEarlierTraceAtTypicalLaunches) {
+  const std::string start =
+      " fake_program launch:hot,us=900 launch:cold launch:ncclAllReduce,us=9000 launch:warm,us=500";
+  const std::string rest =
+      " launch:hot,us=100 launch:hot,us=100 launch:hot,us=50 launch:hot,us=101 "
+      "launch:hot,us=700 capture [ launch:node,us=9000 ] graph";
+  Out("record -q -o first" + start + rest);
+  const Outcome outcome =
+      Run("record --top 2 --from first.klt --print-details all -o t" + start + rest);
+  EXPECT_THAT(outcome.err, HasSubstr("replaying 2 kernels, with 12% of the kernel time"));
+  EXPECT_EQ(outcome.out, Out("details t.klt"));
+  std::map<std::string, int> launches;
+  for (const Json& row : Rows("raw t.klt", "metrics")) launches[row["kernel"]] = row["launch"];
+  EXPECT_EQ(launches, (std::map<std::string, int>{{"hot", 7}, {"warm", 3}}));
+
+  EXPECT_THAT(Run("record --top 2 --from first.klt -f -o t" + start).err,
+              HasSubstr("ended before the launch that --top chose of 1 of its kernels"));
+  ExpectRefusal("record --top 2 --from first.klt -k node true", 1,
+                "no launch that can be replayed");
+  ExpectRefusal("record --top 2 --from none.klt true", 1, "cannot read none.klt");
+}
+
+TEST_F(Record, ListsTheSetsAndKeepsCountersShortForEach) {
+  EXPECT_THAT(Out("record --list-sets"), AllOf(HasSubstr("\nbasic "), HasSubstr("\ndetailed ")));
+  const auto columns = [&](const std::string& file) {
+    return Rows("counters " + file, "kernels").at(0).size();
+  };
+  EXPECT_EQ(columns("$SOURCE/tests/recordings/matmul_detailed.klt"), columns("matmul.klt"));
+}
+
 TEST_F(Record, ExportsBesideTheTrace) {
   Out("record -q -o t --export=sqlite fake_program repeat:3 [ launch:a ]");
   Out("import t.sqlite -o back.klt");

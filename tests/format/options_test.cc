@@ -37,7 +37,10 @@ TEST(RecordOptions, TakeShortLongAndAttachedValues) {
     EXPECT_TRUE(options.force);
     EXPECT_THAT(options.given,
                 ElementsAre("--kernel-name=gemm", "--launch-skip=2", "--launch-count=3"));
-    EXPECT_THAT(options.counters, FieldsAre("basic", testing::IsEmpty(), "gemm", 2, 3, false));
+    const CounterOptions& counters = options.counters;
+    EXPECT_THAT(std::tie(counters.set, counters.kernel_filter, counters.launch_skip,
+                         counters.launch_count, counters.every_launch),
+                FieldsAre("basic", "gemm", 2, 3, false));
   }
   EXPECT_FALSE(ParseRecordOptions("-f false").force);
 }
@@ -68,7 +71,8 @@ TEST(RecordOptions, TakeNsightSystemsSpellings) {
               FieldsAre(true, CallSelection::kThoseThatMatter, false, true, true, true));
   EXPECT_THAT(options.windows, FieldsAre(Trigger::kProfilerApi, 1'500'000'000, 120'000'000'000, "",
                                          3, true, SIGTERM));
-  EXPECT_THAT(options.launcher,
+  const LauncherOptions& launcher = options.launcher;
+  EXPECT_THAT(std::tie(launcher.stats, launcher.export_sqlite, launcher.environment),
               FieldsAre(true, true, ElementsAre(FieldsAre("A", "0,1"), FieldsAre("B", "x=y"))));
   EXPECT_THAT(options.warnings, ElementsAre(HasSubstr("tracing of osrt, cudnn")));
   EXPECT_FALSE(options.counters.enabled());
@@ -107,6 +111,14 @@ TEST(RecordOptions, ExplainMistakes) {
       {"--dormant -p step", "only one thing can start"},
       {"--dormant -y 1", "Give one of them"},
       {"--kill sigterm", "needs a last capture window"},
+      {"--kernel-id gemm:3", "is not CONTEXT:STREAM:NAME:INVOCATION"},
+      {"--kernel-id ::gemm:0", "count from 1"},
+      {"--kernel-id '::gemm:('", "not a valid regular expression"},
+      {"--devices ,", "the list is empty"},
+      {"--budget 0", "no replay fits"},
+      {"--top 3", "go together"},
+      {"--top 3 --from a -s 1", "chooses the launches itself"},
+      {"--top 3 --from a", "only `kernelight record` can do"},
       {"-e A", "not NAME=VALUE"},
       {"-o 'a", "a quote is not closed"},
       {"-o a b", "'b' is not an option"}};

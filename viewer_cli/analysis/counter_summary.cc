@@ -143,8 +143,15 @@ Rate Fp32Rate(const Profile& p) {
 // Those asked for with --metrics, which no other column shows.
 std::vector<std::string> ExtraMetrics(const Trace& trace) {
   std::set<std::string> known;
-  for (const MetricChoice& choice : FindMetricSet("basic")->metrics) {
-    known.insert(choice.spellings.begin(), choice.spellings.end());
+  for (const MetricSet& set : MetricSets()) {
+    const auto has_set = [&](const Process& process) {
+      return process.info.options.find("--set=" + set.name) != std::string::npos;
+    };
+    if (set.name != "basic" &&
+        std::none_of(trace.processes.begin(), trace.processes.end(), has_set))
+      continue;
+    for (const MetricChoice& choice : set.metrics)
+      known.insert(choice.spellings.begin(), choice.spellings.end());
   }
   std::vector<std::string> extras;
   for (const std::vector<MetricInfo>& list : trace.metric_lists) {

@@ -25,12 +25,7 @@ Outcome Run(const Options& options) {
   const absl::StatusOr<Trace> trace = options.LoadCounters();
   if (!trace.ok()) return trace.status();
   if (!options.is_table()) return options.Print(DetailsTables(*trace, *sections, options.explains));
-  const Terminal terminal = Terminal::Of(STDOUT_FILENO);
-  const char* separator = "";
-  ForEachLaunchDetails(*trace, *sections, [&](const LaunchDetails& launch) {
-    std::cout << std::exchange(separator, "\n\n");
-    DrawDetails(launch, options.explains, terminal, std::cout);
-  });
+  DrawAllDetails(*trace, *sections, options.explains, Terminal::Of(STDOUT_FILENO), std::cout);
   return 0;
 }
 

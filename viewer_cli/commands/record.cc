@@ -11,6 +11,7 @@
 #include "proto/trace_paths.h"
 #include "viewer_cli/analysis/session_info.h"
 #include "viewer_cli/commands/reading.h"
+#include "viewer_cli/commands/record_counters.h"
 #include "viewer_cli/commands/record_summary.h"
 #include "viewer_cli/launcher/program.h"
 #include "viewer_cli/launcher/run_output.h"
@@ -152,6 +153,7 @@ Outcome Launch(const RecordCommand& command, const std::vector<std::string>& opt
 Outcome Record(const std::vector<std::string>& words) {
   try {
     const RecordCommand command = ParseRecordCommand(words);
+    if (command.options.launcher.lists_sets) return ListSets();
     if (command.program.empty()) {
       return absl::InvalidArgumentError(
           "name the program to record, as in: kernelight record -o app.klt -- ./app");
@@ -159,6 +161,9 @@ Outcome Record(const std::vector<std::string>& words) {
     std::vector<std::string> option_words = words;
     option_words.resize(words.size() - command.program.size());
     std::erase(option_words, "--");
+    const absl::StatusOr<std::vector<std::string>> picks = OptionsForTop(command.options);
+    if (!picks.ok()) return picks.status();
+    option_words.insert(option_words.end(), picks->begin(), picks->end());
     const std::string pattern =
         PatternForRank(command.options.output, RankIn(Environment()).value_or(0));
     return Launch(command, option_words,
@@ -177,6 +182,7 @@ Command RecordCommandHelp() {
                    "record --delay 60 --duration 2 --stats -- torchrun train.py",
                    "record -k regex:gemm -s 10 -c 3 -- python train.py"}};
   for (const RecordFlag& flag : RecordFlags()) {
+    if (flag.help.empty()) continue;
     const std::string letter = flag.letter != 0 ? std::string{'-', flag.letter, ','} : "";
     command.flags.push_back(
         {letter + "--" + std::string(flag.name), std::string(flag.value), std::string(flag.help)});

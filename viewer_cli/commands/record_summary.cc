@@ -13,6 +13,7 @@
 #include "viewer_cli/analysis/wording.h"
 #include "viewer_cli/commands/reading.h"
 #include "viewer_cli/exchange/sqlite_export.h"
+#include "viewer_cli/render/details_picture.h"
 #include "viewer_cli/render/tables.h"
 #include "viewer_cli/trace/load.h"
 
@@ -99,7 +100,7 @@ absl::Status CheckExportIsFree(const RecordOptions& options, const std::string& 
 absl::Status SumUpRun(const RecordOptions& options, const Trace& outline, const std::string& path) {
   const LauncherOptions& wanted = options.launcher;
   const EventCounts counts = TotalCounts(outline);
-  const bool needs_events = wanted.stats || wanted.export_sqlite;
+  const bool needs_events = wanted.stats || wanted.export_sqlite || wanted.prints_details;
   if (options.quiet && !needs_events) return absl::OkStatus();
   if (!needs_events && counts.total() > kMaxEventsToSumUp) {
     Say("wrote " + path + ": some " + std::to_string(counts.total() / 1'000'000) +
@@ -117,6 +118,11 @@ absl::Status SumUpRun(const RecordOptions& options, const Trace& outline, const 
     std::cout.flush();
   } else if (!options.quiet) {
     PrintTopKernels(*trace);
+  }
+  if (wanted.prints_details) {
+    DrawAllDetails(*trace, *SelectSections({}), /*explains=*/false, Terminal::Of(STDOUT_FILENO),
+                   std::cout);
+    std::cout.flush();
   }
   if (wanted.export_sqlite) {
     if (absl::Status status = ExportSqlite(*trace, ExportPath(path)); !status.ok()) return status;

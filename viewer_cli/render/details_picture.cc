@@ -164,11 +164,20 @@ class Page {
   bool follows_empty_ = false;
 };
 
-}  // namespace
-
 void DrawDetails(const LaunchDetails& launch, bool explains, const Terminal& terminal,
                  std::ostream& out) {
   Page(explains, terminal, out).Draw(launch);
+}
+
+}  // namespace
+
+void DrawAllDetails(const Trace& trace, const std::vector<const SectionKind*>& sections,
+                    bool explains, const Terminal& terminal, std::ostream& out) {
+  const char* separator = "";
+  ForEachLaunchDetails(trace, sections, [&](const LaunchDetails& launch) {
+    out << std::exchange(separator, "\n\n");
+    DrawDetails(launch, explains, terminal, out);
+  });
 }
 
 }  // namespace klt::viewer

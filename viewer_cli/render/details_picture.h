@@ -8,7 +8,7 @@
 namespace klt::viewer {
 
 // With `explains`, each value is followed by its whole metric name and its meaning.
-void DrawDetails(const LaunchDetails& launch, bool explains, const Terminal& terminal,
-                 std::ostream& out);
+void DrawAllDetails(const Trace& trace, const std::vector<const SectionKind*>& sections,
+                    bool explains, const Terminal& terminal, std::ostream& out);
 
 }  // namespace klt::viewer

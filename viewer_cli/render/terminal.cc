@@ -37,11 +37,6 @@ void ForEachCharacter(std::string_view text, Visitor visit) {
   }
 }
 
-std::string_view Variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 }  // namespace
 
 Terminal Terminal::Of(int descriptor) {

@@ -14,17 +14,6 @@
 namespace klt::viewer {
 namespace {
 
-constexpr size_t kNamesToList = 20;
-
-std::string ListSome(const std::set<std::string>& names) {
-  std::vector<std::string> listed(names.begin(), names.end());
-  if (listed.size() > kNamesToList) {
-    listed.resize(kNamesToList);
-    listed.push_back(absl::StrCat("and ", names.size() - kNamesToList, " more"));
-  }
-  return listed.empty() ? "none" : Join(listed, ", ");
-}
-
 // Takes a name as it is in the trace or without emit_nvtx's suffixes, alone or with its domain.
 template <typename Named>
 bool IsNamed(const Named& range, std::string_view wanted, const Trace& trace) {

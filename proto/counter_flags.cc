@@ -1,0 +1,102 @@
+// The flags of `record` that say which counters to take, and of which launches.
+#include <array>
+
+#include "proto/flag_values.h"
+#include "proto/metric_sets.h"
+#include "proto/record_options.h"
+#include "proto/text.h"
+
+namespace klt {
+namespace {
+
+using namespace flag_value;
+using Options = RecordOptions;
+using Value = const std::string&;
+
+void SetMetricSet(RecordOptions& options, const std::string& value) {
+  if (FindMetricSet(value) == nullptr) {
+    std::vector<std::string> names;
+    for (const MetricSet& set : MetricSets()) names.push_back(set.name);
+    Reject("there is no metric set '" + value + "'. The sets are: " + Join(names, ", ") + ".");
+  }
+  options.counters.set = value;
+}
+
+void AddMetrics(RecordOptions& options, const std::string& value) {
+  const std::vector<std::string_view> names = SplitList(value, ", \t\n");
+  if (names.empty()) Reject("the list is empty. `kernelight metrics` shows the names.");
+  options.counters.metrics.insert(options.counters.metrics.end(), names.begin(), names.end());
+}
+
+void SetKernelFilter(RecordOptions& options, const std::string& value) {
+  if (value.empty()) Reject("the kernel name is empty.");
+  const KernelFilter checked(value);
+  options.counters.kernel_filter = value;
+}
+
+void SetNameBase(Options& options, Value value) {
+  options.counters.name_base =
+      static_cast<NameBase>(Choice(value, {"function", "demangled", "mangled"}));
+}
+
+void AddDevices(Options& options, Value value) {
+  const std::vector<std::string_view> devices = SplitList(value, ", ");
+  if (devices.empty()) Reject("the list is empty. Name GPUs by their numbers, as in 0,1.");
+  for (const std::string_view device : devices)
+    options.counters.devices.insert(Count(std::string(device), 0));
+}
+
+void SetBudget(Options& options, Value value) {
+  options.counters.budget_ns = DurationNs(value);
+  if (options.counters.budget_ns == 0) Reject("no replay fits in that. Give seconds, such as 30.");
+}
+
+void SetPrintDetails(Options& options, Value value) {
+  Choice(value, {"all"});
+  options.launcher.prints_details = true;
+}
+
+constexpr auto kFlags = std::to_array<RecordFlag>({
+    {"set", 0, "NAME", "Take a set of hardware counters by replaying kernels: basic or detailed",
+     SetMetricSet},
+    {"list-sets", 0, "", "List the sets, and run nothing",
+     [](Options& options, Value value) { options.launcher.lists_sets = value == "true"; }},
+    {"metrics", 0, "A,B", "Take these counters, alone or with a set", AddMetrics},
+    {"kernel-name", 'k', "NAME",
+     "Take counters only of this kernel function, or of those that regex:EXPRESSION finds",
+     SetKernelFilter},
+    {"kernel-name-base", 0, "FORM",
+     "What a kernel's name is matched in: function (the default), demangled or mangled",
+     SetNameBase},
+    {"kernel-id", 0, "C:S:NAME:N",
+     "Only in this context and stream, of this name, and its N-th launch from 1. Parts may be "
+     "empty, as in ::gemm:3",
+     [](Options& options, Value value) { options.counters.kernel_id = KernelId::Parse(value); }},
+    {"devices", 0, "A,B", "Take counters only on these GPUs", AddDevices},
+    {"launch-skip-before-match", 0, "N", "Let the first N launches pass, matching or not",
+     [](Options& options, Value value) { options.counters.skip_before_match = Count(value, 0); }},
+    {"launch-skip", 's', "N", "Let the first N matching launches pass without counters",
+     [](Options& options, Value value) { options.counters.launch_skip = Count(value, 0); }},
+    {"launch-count", 'c', "N", "Take counters of at most N launches",
+     [](Options& options, Value value) { options.counters.launch_count = Count(value, 1); }},
+    {"every-launch", 0, "", "Replay every matching launch, not just one of each distinct kernel",
+     [](Options& options, Value value) { options.counters.every_launch = value == "true"; }},
+    {"top", 0, "N", "Take counters of the N costliest kernels in --from, each at a typical launch",
+     [](Options& options, Value value) { options.launcher.top = Count(value, 1); }},
+    {"from", 0, "TRACE", "An earlier trace of the same run, for --top",
+     [](Options& options, Value value) { options.launcher.top_from = value; }},
+    {"picked-launch", 0, "KEY", "",
+     [](Options& options, Value value) {
+       options.counters.picks.push_back(PickedLaunch::Parse(value));
+     }},
+    {"budget", 0, "TIME", "Start no more replays once they have taken this long, and list the rest",
+     SetBudget},
+    {"print-details", 0, "all", "Print `kernelight details` when the program has ended",
+     SetPrintDetails},
+});
+
+}  // namespace
+
+std::span<const RecordFlag> CounterFlags() { return kFlags; }
+
+}  // namespace klt

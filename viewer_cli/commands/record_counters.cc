@@ -1,0 +1,56 @@
+#include "viewer_cli/commands/record_counters.h"
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_format.h>
+
+#include "proto/metric_sets.h"
+#include "viewer_cli/analysis/typical_launches.h"
+#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/commands/reading.h"
+
+namespace klt::viewer {
+namespace {
+
+// Each takes some 70 bytes of a variable, which Linux limits to 128 KiB.
+constexpr uint64_t kMostKernels = 1000;
+
+}  // namespace
+
+Outcome ListSets() {
+  Table table{.columns = {{"Set"}, {"Metrics", "", "", Kind::kNumber}, {"For"}}};
+  for (const MetricSet& set : MetricSets())
+    table.rows.push_back({set.name, Count(set.metrics.size()), set.summary});
+  table.notes = {"`kernelight metrics --set NAME` lists those that a chip has."};
+  return Output().Print({table});
+}
+
+absl::StatusOr<std::vector<std::string>> OptionsForTop(const RecordOptions& options) {
+  const LauncherOptions& wanted = options.launcher;
+  if (wanted.top == 0) return std::vector<std::string>();
+  if (wanted.top > kMostKernels) {
+    return absl::InvalidArgumentError(absl::StrCat("--top takes at most ", kMostKernels,
+                                                   ". Without it, every kernel gets counters."));
+  }
+  Reading earlier;
+  earlier.files = {wanted.top_from};
+  earlier.needs_calls = false;
+  const absl::StatusOr<Trace> trace = earlier.Load();
+  if (!trace.ok()) return trace.status();
+  const absl::StatusOr<TypicalLaunches> typical =
+      PickTypicalLaunches(*trace, wanted.top, options.counters);
+  if (!typical.ok()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("--from ", wanted.top_from, ": ", typical.status().message()));
+  }
+  if (!options.quiet) {
+    Say(absl::StrFormat("replaying %s, with %.0f%% of the kernel time in %s",
+                        CountOf(typical->picks.size(), "kernel", "kernels"),
+                        100 * typical->share_of_kernel_time, wanted.top_from));
+  }
+  std::vector<std::string> words;
+  words.reserve(typical->picks.size());
+  for (const PickedLaunch& pick : typical->picks) words.push_back("--picked-launch=" + pick.Text());
+  return words;
+}
+
+}  // namespace klt::viewer
