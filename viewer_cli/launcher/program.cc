@@ -9,6 +9,7 @@
 #include <cstring>
 #include <filesystem>
 
+#include "proto/ranks.h"
 #include "proto/record_options.h"
 
 namespace klt::viewer {
@@ -27,12 +28,10 @@ std::vector<char*> NullTerminated(std::vector<std::string>& words) {
 }
 
 std::vector<std::string> EnvironmentWith(const std::map<std::string, std::string>& variables) {
-  std::vector<std::string> entries;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (!variables.contains(std::string(*entry, std::strcspn(*entry, "=")))) {
-      entries.emplace_back(*entry);
-    }
-  }
+  std::vector<std::string> entries = Environment();
+  std::erase_if(entries, [&](const std::string& entry) {
+    return variables.contains(entry.substr(0, entry.find('=')));
+  });
   for (const auto& [name, value] : variables) entries.push_back(absl::StrCat(name, "=", value));
   return entries;
 }

@@ -1,13 +1,12 @@
 #include "viewer_cli/analysis/comparison/comparison.h"
 
-#include <absl/strings/ascii.h>
-#include <absl/strings/match.h>
 #include <absl/strings/str_format.h>
 
 #include <algorithm>
 #include <cmath>
 
 #include "proto/kernel_name.h"
+#include "viewer_cli/analysis/communication.h"
 #include "viewer_cli/analysis/comparison/warnings.h"
 #include "viewer_cli/analysis/statistics.h"
 #include "viewer_cli/analysis/wording.h"
@@ -17,12 +16,6 @@ namespace {
 
 // A wider spread comes from unequal work under one launch shape, and says nothing of other kernels.
 constexpr double kWidestTypicalSpread = 0.03;
-
-bool WaitsForPeers(const KernelRuns& kernel) {
-  const std::string name = absl::AsciiStrToLower(FunctionName(kernel.symbol));
-  return absl::StrContains(name, "nccl") || absl::StrContains(name, "nvshmem") ||
-         absl::StrContains(name, "cross_device_reduce");
-}
 
 // A replay's duration is about a microsecond longer than a traced one, so the kinds are mixed only
 // where there is nothing else to show, and then never judged.
@@ -41,7 +34,7 @@ void TakeSamples(KernelChange& change) {
   };
   take(before, change.before);
   take(after, change.after);
-  if (WaitsForPeers(before) || WaitsForPeers(after)) {
+  if (IsCommunication(before.symbol) || IsCommunication(after.symbol)) {
     change.verdict = Verdict::kWaitsForPeers;
   } else if (std::max(traced, replayed) >= kFewestLaunches) {
     change.verdict = Verdict::kWithinNoise;

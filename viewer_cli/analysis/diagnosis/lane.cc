@@ -1,27 +1,15 @@
 #include "viewer_cli/analysis/diagnosis/lane.h"
 
-#include <absl/strings/ascii.h>
-#include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 
 #include <map>
 #include <tuple>
 
-#include "proto/kernel_name.h"
+#include "viewer_cli/analysis/communication.h"
 #include "viewer_cli/analysis/submissions.h"
 
 namespace klt::viewer::diagnosis {
 namespace {
-
-bool IsCommunication(const std::string& symbol) {
-  // Demangling is slow, and a parameter's type may hold the word too.
-  const auto names_library = [](const std::string& name) {
-    const std::string lower = absl::AsciiStrToLower(name);
-    return absl::StrContains(lower, "nccl") || absl::StrContains(lower, "nvshmem") ||
-           absl::StrContains(lower, "cross_device_reduce");
-  };
-  return names_library(symbol) && names_library(FunctionName(symbol));
-}
 
 Activity ActivityOf(TransferKind kind) {
   switch (kind) {
