@@ -126,14 +126,9 @@ void ChunkBuilder::Add(const SpanEvent& event) {
 void ChunkBuilder::Add(const CountersEvent& event) {
   BeginEvent({});
   const uint64_t name_id = TextId(event.kernel_name);
-  scratch_.clear();
-  pbf_writer list(scratch_);
-  for (const MetricInfo& metric : event.metrics) {
-    pbf_writer entry(list, field::metric_list::kMetric);
-    entry.add_bytes(field::metric::kName, metric.name);
-    entry.add_bytes(field::metric::kUnit, metric.unit);
-  }
-  const uint64_t list_id = DefinitionId(metric_lists_, field::chunk::kMetricList, scratch_);
+  const uint64_t list_id = MetricListId(event.metrics);
+  const Samples& samples = event.samples;
+  const uint64_t sampled_list_id = samples.metrics.empty() ? 0 : MetricListId(samples.metrics);
 
   namespace f = field::counters;
   pbf_writer chunk(pending_->messages);
@@ -147,6 +142,54 @@ void ChunkBuilder::Add(const CountersEvent& event) {
   message.add_enum(f::kCache, static_cast<int>(event.cache));
   message.add_uint64(f::kMetricListId, list_id);
   message.add_packed_double(f::kValue, event.values.begin(), event.values.end());
+  if (event.ran_apart) message.add_bool(f::kRanApart, true);
+  const ClockReadings& clocks = event.clocks;
+  message.add_packed_uint32(f::kSmClockMhz, clocks.sm_mhz.begin(), clocks.sm_mhz.end());
+  message.add_packed_uint32(f::kMemoryClockMhz, clocks.memory_mhz.begin(), clocks.memory_mhz.end());
+  if (sampled_list_id == 0) return;
+  pbf_writer series(message, f::kSamples);
+  series.add_uint64(field::samples::kMetricListId, sampled_list_id);
+  series.add_int64(field::samples::kStartNs, samples.start_ns);
+  series.add_packed_int64(field::samples::kDurationNs, samples.durations_ns.begin(),
+                          samples.durations_ns.end());
+  series.add_packed_float(field::samples::kValue, samples.values.begin(), samples.values.end());
+}
+
+void ChunkBuilder::AddInstructions(uint64_t correlation, const InstructionValues& function) {
+  BeginEvent({});
+  const uint64_t function_id = TextId(function.function);
+  const uint64_t list_id = MetricListId(function.metrics);
+  namespace f = field::instruction_columns;
+  pbf_writer chunk(pending_->messages);
+  pbf_writer message(chunk, field::chunk::kInstructions);
+  message.add_uint64(f::kCorrelation, correlation);
+  message.add_enum(f::kMethod, static_cast<int>(function.method));
+  message.add_uint64(f::kStandInCorrelation, function.stand_in_correlation);
+  message.add_fixed64(f::kCubinId, function.cubin_id);
+  message.add_uint64(f::kFunctionId, function_id);
+  message.add_uint64(f::kMetricListId, list_id);
+  VarintColumn deltas;
+  uint64_t previous = 0;
+  for (const uint64_t offset : function.offsets) {
+    deltas.AddSigned(static_cast<int64_t>(offset - std::exchange(previous, offset)));
+  }
+  deltas.Write(message, f::kOffsetDelta);
+  message.add_packed_uint64(f::kValue, function.values.begin(), function.values.end());
+  message.add_uint32(f::kSamplePeriodCycles, function.sample_period_cycles);
+}
+
+void ChunkBuilder::AddCubin(uint64_t id, std::string_view cubin) {
+  namespace f = field::cubin_piece;
+  for (size_t offset = 0; offset < cubin.size(); offset += kMaxMessageBytesPerChunk) {
+    BeginEvent({});
+    const std::string_view piece = cubin.substr(offset, kMaxMessageBytesPerChunk);
+    pbf_writer chunk(pending_->messages);
+    pbf_writer message(chunk, field::chunk::kCubinPiece);
+    message.add_fixed64(f::kCubinId, id);
+    message.add_uint64(f::kCubinBytes, cubin.size());
+    message.add_uint64(f::kOffset, offset);
+    message.add_bytes(f::kContent, piece.data(), piece.size());
+  }
 }
 
 void ChunkBuilder::Add(const AllocationEvent& event) {
@@ -224,6 +267,17 @@ uint64_t ChunkBuilder::KernelId(const KernelEvent& event) {
     if (value != 0) kernel.add_uint32(number, value);
   }
   return DefinitionId(kernels_, field::chunk::kKernel, scratch_);
+}
+
+uint64_t ChunkBuilder::MetricListId(const std::vector<MetricInfo>& metrics) {
+  scratch_.clear();
+  pbf_writer list(scratch_);
+  for (const MetricInfo& metric : metrics) {
+    pbf_writer entry(list, field::metric_list::kMetric);
+    entry.add_bytes(field::metric::kName, metric.name);
+    entry.add_bytes(field::metric::kUnit, metric.unit);
+  }
+  return DefinitionId(metric_lists_, field::chunk::kMetricList, scratch_);
 }
 
 uint64_t ChunkBuilder::ScopeId(const std::vector<ScopeRange>& scope) {

@@ -39,6 +39,8 @@ class ChunkBuilder {
   void Add(const AllocationEvent& event);
   void Add(const GraphNodeEvent& event);
   void Add(const CallStackEvent& event);
+  void AddInstructions(uint64_t correlation, const InstructionValues& function);
+  void AddCubin(uint64_t id, std::string_view cubin);
   void AddCodeVariant(uint64_t correlation, uint32_t variant);
 
   // Readers use the open ranges of one chunk only, so add them all right before a Flush. Returns
@@ -61,6 +63,7 @@ class ChunkBuilder {
   void BeginEvent(Interval time);
   uint64_t TextId(std::string_view text);
   uint64_t KernelId(const KernelEvent& event);
+  uint64_t MetricListId(const std::vector<MetricInfo>& metrics);
   uint64_t ScopeId(const std::vector<ScopeRange>& scope);
   uint64_t ModuleId(const ModuleInfo* module);
   uint64_t StackId(const std::vector<StackFrame>& frames);

@@ -91,6 +91,9 @@ constexpr auto kFlags = std::to_array<RecordFlag>({
      }},
     {"budget", 0, "TIME", "Start no more replays once they have taken this long, and list the rest",
      SetBudget},
+    {"import-source", 0, "",
+     "Keep the source files of profiled kernels in the trace, for reading it on another machine",
+     [](Options& options, Value value) { options.launcher.imports_source = value == "true"; }},
     {"print-details", 0, "all", "Print `kernelight details` when the program has ended",
      SetPrintDetails},
 });

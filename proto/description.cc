@@ -35,6 +35,22 @@ void WriteProcess(pbf_writer& chunk, const ProcessInfo& process) {
   if (process.has_windows) message.add_bool(f::kHasWindows, true);
 }
 
+void WriteTopology(pbf_writer& device, const Topology& topology) {
+  namespace f = field::topology;
+  pbf_writer message(device, field::device::kTopology);
+  message.add_bytes(f::kPciAddress, topology.pci_address);
+  if (topology.numa_node) message.add_uint32(f::kNumaNode, *topology.numa_node);
+  message.add_bytes(f::kLocalCpus, topology.local_cpus);
+  message.add_bytes(f::kAllowedCpus, topology.allowed_cpus);
+  if (!topology.link_peers) return;
+  message.add_bool(f::kKnowsLinks, true);
+  for (const auto& [index, peer] : *topology.link_peers) {
+    pbf_writer link(message, f::kLink);
+    link.add_uint32(field::link::kIndex, index);
+    link.add_bytes(field::link::kPeer, peer);
+  }
+}
+
 void WriteDevice(pbf_writer& chunk, const DeviceInfo& device) {
   namespace f = field::device;
   pbf_writer message(chunk, field::chunk::kDevice);
@@ -47,6 +63,7 @@ void WriteDevice(pbf_writer& chunk, const DeviceInfo& device) {
     entry.add_uint32(kMapKeyField, key);
     entry.add_int64(kMapValueField, value);
   }
+  if (device.topology) WriteTopology(message, *device.topology);
 }
 
 constexpr auto kIsWritten = [](const auto& entry) { return entry.second.copies_owed == 0; };
@@ -65,13 +82,15 @@ void Description::SetProcess(ProcessInfo process) { process_ = {.value = std::mo
 void Description::SetDevice(DeviceInfo device) {
   Recurring<DeviceInfo>& entry = devices_[device.index];
   if (device.chip.empty()) device.chip = entry.value.chip;
+  if (!device.topology) device.topology = entry.value.topology;
   entry = {.value = std::move(device)};
 }
 
-void Description::SetChip(uint32_t device, std::string chip) {
+void Description::SetChip(uint32_t device, std::string chip, std::optional<Topology> topology) {
   DeviceInfo info = devices_[device].value;
   info.index = device;
   info.chip = std::move(chip);
+  info.topology = std::move(topology);
   SetDevice(std::move(info));
 }
 

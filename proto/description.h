@@ -18,9 +18,9 @@ class Description {
  public:
   const ProcessInfo& process() const { return process_.value; }
   void SetProcess(ProcessInfo process);
-  // Keeps a chip name that was set before.
+  // Keeps a chip name and a topology that were set before.
   void SetDevice(DeviceInfo device);
-  void SetChip(uint32_t device, std::string chip);
+  void SetChip(uint32_t device, std::string chip, std::optional<Topology> topology = {});
   void NameThread(uint32_t thread, std::string name, std::optional<int32_t> priority = {});
   bool IsNamed(uint32_t thread) const { return thread_names_.contains(thread); }
   void AddNotice(Notice notice);

@@ -6,6 +6,7 @@
 #include <compare>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -59,7 +60,8 @@ enum class SpanKind : uint8_t {
 };
 
 enum class CounterMethod : uint8_t { kUnknown = 0, kKernelReplay = 1 };
-enum class CacheState : uint8_t { kUnknown = 0, kWarm = 1 };
+enum class CacheState : uint8_t { kUnknown = 0, kWarm = 1, kCold = 2 };
+enum class InstructionMethod : uint8_t { kUnknown = 0, kSampled = 1, kCounted = 2 };
 
 struct Interval {
   int64_t start_ns = 0;
@@ -198,6 +200,18 @@ struct MetricInfo {
   std::string unit{};
 };
 
+struct Samples {
+  std::vector<MetricInfo> metrics{};
+  int64_t start_ns = 0;
+  std::vector<int64_t> durations_ns{};
+  std::vector<float> values{};  // Sample by sample.
+};
+
+struct ClockReadings {
+  std::vector<uint32_t> sm_mhz{};
+  std::vector<uint32_t> memory_mhz{};
+};
+
 struct CountersEvent {
   uint64_t correlation = 0;
   uint64_t launch = 0;
@@ -208,6 +222,34 @@ struct CountersEvent {
   CacheState cache = CacheState::kUnknown;
   std::vector<MetricInfo> metrics{};
   std::vector<double> values{};
+  bool ran_apart = false;
+  ClockReadings clocks{};
+  Samples samples{};
+};
+
+struct InstructionValues {
+  InstructionMethod method = InstructionMethod::kUnknown;
+  uint64_t stand_in_correlation = 0;
+  uint64_t cubin_id = 0;
+  std::string function{};
+  std::vector<MetricInfo> metrics{};
+  std::vector<uint64_t> offsets{};
+  std::vector<uint64_t> values{};  // Row by row.
+  uint32_t sample_period_cycles = 0;
+};
+
+struct SourceFile {
+  std::string path{};
+  std::string content{};
+  int64_t modified_unix_s = 0;
+};
+
+struct Comment {
+  std::string text{};
+  std::string author{};
+  int64_t unix_ns = 0;
+  std::string kernel{};
+  std::string section{};
 };
 
 struct ProcessInfo {
@@ -225,12 +267,21 @@ struct ProcessInfo {
   bool has_windows = false;
 };
 
+struct Topology {
+  std::string pci_address{};
+  std::optional<uint32_t> numa_node{};
+  std::string local_cpus{};
+  std::string allowed_cpus{};
+  std::optional<std::map<uint32_t, std::string>> link_peers{};  // By link.
+};
+
 struct DeviceInfo {
   uint32_t index = 0;
   std::string name{};
   std::string chip{};
   uint64_t memory_bytes = 0;
   std::map<uint32_t, int64_t> attributes{};
+  std::optional<Topology> topology{};
 };
 
 }  // namespace klt

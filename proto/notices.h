@@ -33,6 +33,8 @@ inline constexpr const char* kCountersFailed = "counters_failed";
 inline constexpr const char* kUnknownMetric = "unknown_metric";
 inline constexpr const char* kNoKernelMatched = "no_kernel_matched";
 inline constexpr const char* kKernelsLeftOut = "kernels_left_out";
+inline constexpr const char* kNoCheckpoint = "no_checkpoint";
+inline constexpr const char* kPartOfSetMissing = "part_of_set_missing";
 
 inline bool EndsTracing(std::string_view code) {
   return code == kNoDriver || code == kNoCupti || code == kCuptiVersion || code == kOtherProfiler ||

@@ -53,7 +53,12 @@ const RecordFlag* Disambiguate(const RecordFlag* flag, const std::string& word,
   return word.starts_with("-s") ? &Find("--sample") : flag;
 }
 
-bool IsBoolean(std::string_view word) { return word == "true" || word == "false"; }
+// Nsight Compute writes yes and no, or on and off.
+std::optional<std::string> AsBoolean(std::string_view word) {
+  if (word == "true" || word == "yes" || word == "on") return "true";
+  if (word == "false" || word == "no" || word == "off") return "false";
+  return std::nullopt;
+}
 
 // Takes the flag's value, advancing `next` if it is a word of its own.
 std::string TakeValue(const FlagWord& word, const std::vector<std::string>& words, size_t& next) {
@@ -64,12 +69,13 @@ std::string TakeValue(const FlagWord& word, const std::vector<std::string>& word
     throw Failure(notice::kBadOptions, "it needs a value: " + std::string(word.flag->value) + ".");
   }
   if (word.attached_value) {
-    if (IsBoolean(*word.attached_value)) return *word.attached_value;
+    if (const auto value = AsBoolean(*word.attached_value)) return *value;
     throw Failure(notice::kBadOptions, "'" + *word.attached_value + "' is neither true nor false.");
   }
   // Nsight Systems writes `-f true`. As the last word, `true` can only be the program.
-  if (has_next && next + 1 < words.size() && IsBoolean(words[next])) return words[next++];
-  return "true";
+  const auto value = has_next && next + 1 < words.size() ? AsBoolean(words[next]) : std::nullopt;
+  if (value) ++next;
+  return value.value_or("true");
 }
 
 void RememberGiven(const RecordFlag& flag, const std::string& value, RecordOptions& options) {

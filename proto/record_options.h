@@ -35,7 +35,9 @@ inline std::string OtherInjectionMessage(const std::string& library) {
 
 struct CounterOptions {
   std::string set{};
+  std::vector<std::string> sections{};
   std::vector<std::string> metrics{};
+  bool flushes_caches = false;
   std::string kernel_filter{};
   uint64_t launch_skip = 0;
   std::optional<uint64_t> launch_count{};
@@ -46,8 +48,10 @@ struct CounterOptions {
   uint64_t skip_before_match = 0;
   std::optional<int64_t> budget_ns{};
   std::vector<PickedLaunch> picks{};
+  std::vector<std::string> nvtx_includes{};  // Patterns of RangePattern.
+  std::vector<std::string> nvtx_excludes{};
 
-  bool enabled() const { return !set.empty() || !metrics.empty(); }
+  bool enabled() const { return !set.empty() || !sections.empty() || !metrics.empty(); }
 };
 
 enum class CallSelection { kNone, kThoseThatMatter, kAll };
@@ -90,9 +94,13 @@ struct LauncherOptions {
   uint64_t top = 0;
   std::string top_from{};
   bool prints_details = false;
+  bool imports_source = false;
   bool lists_sets = false;
+  bool lists_sections = false;
 
-  bool enabled() const { return stats || export_sqlite || !environment.empty() || prints_details; }
+  bool enabled() const {
+    return stats || export_sqlite || !environment.empty() || prints_details || imports_source;
+  }
 };
 
 struct RecordOptions {

@@ -47,10 +47,10 @@ absl::Status Parse(const Command& command, Words words) {
 
 Outcome Dispatch(Words words) {
   const std::vector<Command> commands = {
-      RecordCommandHelp(), CtlCommand(),       TimelineCommand(), StatsCommand(),
-      DiagnoseCommand(),   CountersCommand(),  DetailsCommand(),  RawCommand(),
-      DiffCommand(),       OccupancyCommand(), InfoCommand(),     DumpCommand(),
-      ImportCommand(),     ExportCommand(),    MetricsCommand(),  DoctorCommand()};
+      RecordCommandHelp(), CtlCommand(),     TimelineCommand(), StatsCommand(),   DiagnoseCommand(),
+      CountersCommand(),   DetailsCommand(), SourceCommand(),   RawCommand(),     DiffCommand(),
+      OccupancyCommand(),  InfoCommand(),    DumpCommand(),     CommentCommand(), ReportCommand(),
+      ImportCommand(),     ExportCommand(),  MetricsCommand(),  DoctorCommand()};
   if (!words.empty() && words[0] == "profile") words[0] = "record";  // As Nsight Systems calls it.
   if (words.size() == 2 && words[0] == "help") words = {words[1], "--help"};
   if (words.empty() || IsHelp(words[0]) || words[0] == "help") {

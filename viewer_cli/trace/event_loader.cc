@@ -42,7 +42,8 @@ EventLoader::EventLoader(Outline& outline, const Filter& filter, Trace& trace)
       kernel_filter_(filter.kernel),
       needs_calls_(NeedsCalls(filter, trace)),
       trace_(trace),
-      contexts_(outline, trace) {
+      contexts_(outline, trace),
+      profiles_(outline, trace) {
   // Untouched pages cost nothing, whereas a vector that doubles holds both copies for a moment.
   uint64_t work = 0;
   uint64_t calls = 0;
@@ -77,6 +78,9 @@ void EventLoader::Add(const pb::Chunk& chunk) {
   for (const auto& block : chunk.allocations()) AddAllocations(block);
   for (const auto& span : chunk.span()) AddSpan(span);
   for (const auto& counters : chunk.counters()) AddCounters(counters);
+  for (const auto& block : chunk.instructions())
+    malformed_ += profiles_.Add(process_, block) ? 0 : 1;
+  for (const auto& piece : chunk.cubin_piece()) malformed_ += profiles_.Add(piece) ? 0 : 1;
 }
 
 bool EventLoader::TouchesWindow(Interval time) const {
@@ -247,7 +251,14 @@ void EventLoader::AddCounters(const pb::Counters& counters) {
        .method = EnumOf<CounterMethod>(counters.method(), pb::CounterMethod_IsValid),
        .cache = EnumOf<CacheState>(counters.cache(), pb::CacheState_IsValid),
        .metric_list = list->second,
-       .values = {counters.value().begin(), counters.value().end()}});
+       .values = {counters.value().begin(), counters.value().end()},
+       .ran_apart = counters.ran_apart(),
+       .clocks = {{counters.sm_clock_mhz().begin(), counters.sm_clock_mhz().end()},
+                  {counters.memory_clock_mhz().begin(), counters.memory_clock_mhz().end()}}});
+  if (!counters.has_samples()) return;
+  std::optional<Samples> samples = profiles_.SamplesOf(process_, counters.samples());
+  if (!samples) ++malformed_;
+  trace_.counters.back().samples = std::move(samples).value_or(Samples{});
 }
 
 void EventLoader::JoinReplays() {
@@ -260,7 +271,9 @@ void EventLoader::JoinReplays() {
     replays[{launch.process, launch.correlation}] = {&launch};
   for (Span& span : trace_.spans) {
     const auto found = replays.find(trace_.KeyOf(span));
-    if (span.kind != SpanKind::kKernelReplay || found == replays.end()) continue;
+    if (span.kind != SpanKind::kKernelReplay || found == replays.end() ||
+        found->second.counters->ran_apart)
+      continue;
     const double duration = trace_.ValueOf(*found->second.counters, kDurationMetric).value_or(-1);
     if (duration < 0 || duration > static_cast<double>(span.time.duration_ns())) continue;
     span.kernel_ns = std::llround(duration);
@@ -271,6 +284,10 @@ void EventLoader::JoinReplays() {
         item.is_kernel && !replays.empty() ? replays.find(trace_.KeyOf(item)) : replays.end();
     if (found == replays.end()) continue;
     found->second.counters->kernel = item.detail;
+    if (found->second.counters->ran_apart) {
+      if (item.timing == Timing::kTraced) found->second.kernel_time = item.time;
+      continue;
+    }
     // An imported replay has no span, and its launch has the time already.
     if (!found->second.kernel_time && item.timing == Timing::kTraced &&
         trace_.ValueOf(*found->second.counters, kDurationMetric) == item.time.duration_ns()) {
@@ -293,6 +310,7 @@ void EventLoader::JoinReplays() {
 
 void EventLoader::Finish() {
   JoinReplays();
+  profiles_.Finish();
   TrimToWindows(trace_);
   SortByStart(trace_.work);
   SortByStart(trace_.calls);

@@ -13,6 +13,7 @@
 #include "viewer_cli/trace/filter.h"
 #include "viewer_cli/trace/id_cache.h"
 #include "viewer_cli/trace/outline.h"
+#include "viewer_cli/trace/profile_loader.h"
 
 namespace klt::viewer {
 
@@ -61,6 +62,7 @@ class EventLoader {
   const bool needs_calls_;
   Trace& trace_;
   ContextLoader contexts_;
+  ProfileLoader profiles_;
 
   // Of the chunk in hand.
   uint32_t process_ = 0;

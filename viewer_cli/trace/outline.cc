@@ -35,6 +35,17 @@ ProcessInfo InfoOf(const pb::Process& process) {
           .has_windows = process.has_windows()};
 }
 
+Topology TopologyOf(const pb::Topology& entry) {
+  Topology topology{.pci_address = entry.pci_address(),
+                    .local_cpus = entry.local_cpus(),
+                    .allowed_cpus = entry.allowed_cpus()};
+  if (entry.has_numa_node()) topology.numa_node = entry.numa_node();
+  if (!entry.knows_links()) return topology;
+  auto& peers = topology.link_peers.emplace();
+  for (const pb::Link& link : entry.link()) peers[link.index()] = link.peer();
+  return topology;
+}
+
 // Chunks may come in any order, so an entry that knows less never replaces one that knows more.
 void AddDescription(const pb::Chunk& chunk, Process& process) {
   if (chunk.has_process() && chunk.process().cupti_version() >= process.info.cupti_version) {
@@ -48,6 +59,7 @@ void AddDescription(const pb::Chunk& chunk, Process& process) {
     if (!entry.chip().empty()) device.chip = entry.chip();
     device.memory_bytes = std::max(device.memory_bytes, entry.memory_bytes());
     device.attributes.insert(entry.attribute().begin(), entry.attribute().end());
+    if (entry.has_topology()) device.topology = TopologyOf(entry.topology());
   }
   for (const pb::Notice& entry : chunk.notice()) {
     const Notice notice{entry.code(), entry.message()};
@@ -123,6 +135,10 @@ std::optional<uint32_t> Outline::ProcessOf(uint64_t recording_id) const {
 }
 
 void Outline::Add(const pb::Chunk& chunk, const SkimmedRows& skimmed) {
+  if (chunk.recording_id() == 0) {
+    if (attachments_.insert(chunk.sequence()).second) AddAttachments(chunk);
+    return;
+  }
   const auto [entry, is_new] = processes_.try_emplace(chunk.recording_id(), recordings_.size());
   if (is_new) {
     recordings_.push_back({.first_clock = {Plausible(chunk.clock().monotonic_ns()),
@@ -153,6 +169,19 @@ void Outline::Add(const pb::Chunk& chunk, const SkimmedRows& skimmed) {
   counts.ranges += CountRows(chunk.ranges(), counts.untimed);
   counts.allocations += CountRows(chunk.allocations(), counts.untimed);
   counts.counters += chunk.counters_size();
+  for (const pb::Counters& launch : chunk.counters()) {
+    if (!launch.ran_apart()) ++recording.replayed_kernels;
+  }
+}
+
+void Outline::AddAttachments(const pb::Chunk& chunk) {
+  for (const pb::SourceFile& file : chunk.source_file()) {
+    trace_.source_files[file.path()] = {file.path(), file.content(), file.modified_unix_s()};
+  }
+  for (const pb::Comment& comment : chunk.comment()) {
+    trace_.comments.push_back({comment.text(), comment.author(), Plausible(comment.unix_ns()),
+                               comment.kernel(), comment.section()});
+  }
 }
 
 void Outline::AddDefinitions(const pb::Chunk& chunk, Recording& recording) {
@@ -242,8 +271,10 @@ void Outline::Finish() {
     SetWindows(recording, process);
     process.lost_chunks = recording.last_sequence + 1 - recording.sequences.size();
     process.counts.untimed +=
-        recording.untimed_kernels - std::min(recording.untimed_kernels, process.counts.counters);
+        recording.untimed_kernels - std::min(recording.untimed_kernels, recording.replayed_kernels);
   }
+  std::stable_sort(trace_.comments.begin(), trace_.comments.end(),
+                   [](const Comment& a, const Comment& b) { return a.unix_ns < b.unix_ns; });
 }
 
 }  // namespace klt::viewer

@@ -44,6 +44,7 @@ struct Recording {
   absl::flat_hash_map<uint64_t, uint64_t> call_stacks{};  // By correlation.
   std::map<int64_t, int64_t> window_ends{};               // By start.
   uint64_t untimed_kernels = 0;
+  uint64_t replayed_kernels = 0;
 };
 
 class Outline {
@@ -65,12 +66,14 @@ class Outline {
   uint32_t LostText() { return InternText("(name lost)"); }
 
  private:
+  void AddAttachments(const pb::Chunk& chunk);
   void AddDefinitions(const pb::Chunk& chunk, Recording& recording);
   void AddContexts(const pb::Chunk& chunk, Recording& recording);
 
   Trace& trace_;
   std::vector<Recording> recordings_;
   absl::flat_hash_map<uint64_t, uint32_t> processes_;
+  absl::flat_hash_set<uint64_t> attachments_;  // The sequences of chunks without a recording.
   absl::flat_hash_map<std::string, uint32_t> texts_;
   absl::flat_hash_map<std::pair<std::string, std::string>, uint32_t> modules_;
 };

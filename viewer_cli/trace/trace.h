@@ -148,6 +148,10 @@ struct Counters {
   CacheState cache = CacheState::kUnknown;
   uint32_t metric_list = 0;
   std::vector<double> values{};
+  bool ran_apart = false;  // The launch itself was not replayed, and is traced.
+  ClockReadings clocks{};
+  Samples samples{};
+  std::vector<InstructionValues> instructions{};  // For each method and function.
 };
 
 // Names a call, and the GPU work that it submitted, across processes.
@@ -175,6 +179,10 @@ struct Trace {
   std::vector<Span> spans{};
   std::vector<Allocation> allocations{};
   std::vector<Counters> counters{};  // By process and launch.
+
+  std::map<uint64_t, std::string> cubins{};          // By id; only whole ones.
+  std::map<std::string, SourceFile> source_files{};  // By path.
+  std::vector<Comment> comments{};                   // Oldest first.
 
   int64_t origin_unix_ns = 0;  // The moment that is 0 here.
   bool is_filtered = false;
