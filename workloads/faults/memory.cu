@@ -74,39 +74,31 @@ __global__ void bank_conflicts_fixed(const float* __restrict__ in, float* __rest
   }
 }
 
-constexpr int kOrders = 16;
-constexpr int kSamples = 32;  // Of a thread.
+constexpr int kBins = 8;
+constexpr int kSamples = 64;  // Of a thread.
 
-// Sums of the first powers of a thread's samples. An array stays in registers only if the compiler
+// Each thread makes a histogram of its samples. An array stays in registers only if the compiler
 // knows every index.
-__global__ void local_memory_fault(const float* in, float* out, int threads, int orders) {
+__global__ void local_memory_fault(const float* in, float* out, int threads) {
   const int thread = blockIdx.x * kBlock + threadIdx.x;
-  float sums[kOrders] = {};
-#pragma unroll 4
+  float counts[kBins] = {};
+#pragma unroll 8
   for (int sample = 0; sample < kSamples; ++sample) {
-    const float x = in[sample * threads + thread] / 4;
-    float power = 1;
-    for (int k = 0; k < orders; ++k) {
-      power *= x;
-      sums[k] += power;  // Fault: local_memory
-    }
+    const int bin = static_cast<int>(in[sample * threads + thread]) + kBins / 2;
+    counts[bin] += 1;  // Fault: local_memory
   }
-  for (int k = 0; k < orders; ++k) out[k * threads + thread] = sums[k];
+  for (int k = 0; k < kBins; ++k) out[k * threads + thread] = counts[k];
 }
 
 __global__ void local_memory_fixed(const float* in, float* out, int threads) {
   const int thread = blockIdx.x * kBlock + threadIdx.x;
-  float sums[kOrders] = {};
-#pragma unroll 4
+  float counts[kBins] = {};
+#pragma unroll 8
   for (int sample = 0; sample < kSamples; ++sample) {
-    const float x = in[sample * threads + thread] / 4;
-    float power = 1;
-    for (float& sum : sums) {
-      power *= x;
-      sum += power;
-    }
+    const int bin = static_cast<int>(in[sample * threads + thread]) + kBins / 2;
+    for (int k = 0; k < kBins; ++k) counts[k] += k == bin ? 1.0F : 0.0F;
   }
-  for (int k = 0; k < kOrders; ++k) out[k * threads + thread] = sums[k];
+  for (int k = 0; k < kBins; ++k) out[k * threads + thread] = counts[k];
 }
 
 // Sums each row of a matrix, with an atomic for each element.
@@ -205,19 +197,19 @@ bool BankConflicts(const Bench& b) {
 
 bool LocalMemory(const Bench& b) {
   const int threads = b.count / kSamples;
-  const int grid = threads / kBlock;
-  const auto expected = [&](int i) {
-    float sum = 0;
-    for (int sample = 0; sample < kSamples; ++sample) {
-      float power = 1;
-      for (int k = 0; k <= i / threads; ++k) power *= b.values[sample * threads + i % threads] / 4;
-      sum += power;
-    }
-    return sum;
+  const auto launch = [&](auto kernel) {
+    kernel<<<threads / kBlock, kBlock>>>(b.in, b.out, threads);
   };
-  return b.Compare([&] { local_memory_fault<<<grid, kBlock>>>(b.in, b.out, threads, kOrders); },
-                   [&] { local_memory_fixed<<<grid, kBlock>>>(b.in, b.out, threads); },
-                   threads * kOrders, expected);
+  const auto expected = [&](int i) {
+    const int value = i / threads - kBins / 2;
+    float count = 0;
+    for (int sample = 0; sample < kSamples; ++sample) {
+      if (static_cast<int>(b.values[sample * threads + i % threads]) == value) ++count;
+    }
+    return count;
+  };
+  return b.Compare([&] { launch(local_memory_fault); }, [&] { launch(local_memory_fixed); },
+                   threads * kBins, expected);
 }
 
 bool AtomicContention(const Bench& b) {
