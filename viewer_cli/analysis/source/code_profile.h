@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -48,7 +49,9 @@ struct CodeFile {
   // When it was compiled; 0 where the line tables do not say.
   uint64_t bytes = 0;
   int64_t modified_unix_s = 0;
-  bool is_library = false;  // Of the CUDA toolkit, the system or an installed Python package.
+  // Of the CUDA toolkit, the system or Triton. If the kernel has code of the user's, also of
+  // CUTLASS or an installed Python package.
+  bool is_library = false;
 };
 
 struct CodeLine {
@@ -61,9 +64,9 @@ struct CodeLine {
 
 struct Instruction {
   uint32_t function = 0;  // Into CodeProfile::functions.
-  uint64_t offset = 0;
-  std::string text{};    // "@P0 LDG.E R2, desc[UR4][R2.64]"; empty unless it was disassembled.
-  std::string opcode{};  // "LDG"; likewise.
+  uint64_t offset = 0;    // In its code section, which starts with the kernel.
+  std::string text{};     // "@P0 LDG.E R2, desc[UR4][R2.64]"; empty unless it was disassembled.
+  std::string opcode{};   // "LDG"; likewise.
   // Its own line, and then the calls that it was inlined at, outwards. Empty if it is not known.
   std::vector<CodeLine> lines{};
   CodeCost cost{};
@@ -86,6 +89,7 @@ struct CodeProfile {
   std::vector<Instruction> instructions{};
   std::vector<LineCost> lines{};  // By file and line.
   CodeCost total{};
+  std::vector<uint64_t> not_issued_stalls{};  // The part of total.stalls in which none issued.
   CodeCost without_line{};
   std::array<bool, kTallies> is_collected{};
   uint32_t sample_period_cycles = 0;
@@ -103,6 +107,9 @@ struct CodeProfile {
   std::vector<const LineCost*> HottestLines() const;
 };
 
+// Only what needs no cubin: the stall reasons, the total, and how they were got.
+CodeProfile TotalsOf(const Counters& launch);
+
 // Instructions' text comes from running nvdisasm, which takes up to seconds for a large cubin.
 enum class Disassembly : uint8_t { kNone, kIfAvailable };
 
@@ -114,12 +121,18 @@ class CodeProfiler {
 
   // Has no tally if the launch was recorded without values by instruction.
   CodeProfile ProfileOf(const Counters& launch);
+  // The named barriers that the kernel uses, if its code is in the trace.
+  std::optional<uint32_t> BarriersOf(const Counters& launch);
 
  private:
   class Code;
+  class Builder;
+
+  Code* CodeOf(uint64_t cubin_id);
 
   const Trace& trace_;
   Disassembly disassembly_;
+  std::map<uint64_t, std::set<std::string_view>> profiled_functions_;  // By cubin.
   std::map<uint64_t, std::unique_ptr<Code>> cubins_;
 };
 

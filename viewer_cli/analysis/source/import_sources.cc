@@ -1,0 +1,40 @@
+#include "viewer_cli/analysis/source/import_sources.h"
+
+#include "proto/text.h"
+#include "viewer_cli/analysis/source/source_texts.h"
+#include "viewer_cli/trace/append.h"
+#include "viewer_cli/trace/load.h"
+
+namespace klt::viewer {
+
+absl::Status ImportSources(const std::string& trace_path) {
+  const absl::StatusOr<Trace> trace = LoadTrace({trace_path}, {.needs_calls = false});
+  if (!trace.ok()) return trace.status();
+  std::set<std::string> paths;
+  std::string why_none = "Only --set full and --section SourceCounters record a kernel's lines.";
+  CodeProfiler profiler(*trace);
+  for (const Counters& launch : trace->counters) {
+    const CodeProfile profile = profiler.ProfileOf(launch);
+    for (const CodeFile& file : profile.files) paths.insert(file.path);
+    if (!profile.why_no_lines.empty()) why_none = profile.why_no_lines;
+  }
+  if (paths.empty()) return absl::NotFoundError("there is no source to import. " + why_none);
+
+  std::vector<SourceFile> files;
+  std::set<std::string> unread;
+  for (const std::string& path : paths) {
+    if (trace->source_files.contains(path)) continue;
+    if (std::optional<SourceFile> file = ReadSourceFile(path)) {
+      files.push_back(*std::move(file));
+    } else {
+      unread.insert(path);
+    }
+  }
+  if (absl::Status status = AppendToTrace(trace_path, files); !status.ok()) return status;
+  if (unread.empty()) return absl::OkStatus();
+  return absl::NotFoundError(
+      "source that cannot be read here is not in the trace: " + ListSome(unread) +
+      ". `kernelight source --source-dir` can find it later.");
+}
+
+}  // namespace klt::viewer
