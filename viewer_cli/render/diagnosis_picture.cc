@@ -21,14 +21,12 @@ using diagnosis::Group;
 using diagnosis::kParts;
 using diagnosis::Part;
 using diagnosis::PartInfo;
-using Shares = std::array<int64_t, kParts.size()>;
 
 constexpr size_t kNarrowest = 40;
 constexpr size_t kWidest = 100;  // Longer lines of prose are hard to read.
 constexpr size_t kLabelWidth = 36;
 constexpr size_t kNumberWidth = 9;
 constexpr size_t kMostGpus = 16;
-constexpr auto kGroupTitles = std::to_array({"GPU busy", "GPU idle", "Once a run"});
 
 struct Look {
   const char* glyph;
@@ -43,33 +41,8 @@ Look LookOf(const PartInfo& info) {
   return info.group == Group::kIdle ? Look{"░", "33"} : Look{"·", "2"};
 }
 
-// Whole shares of `total` that add up to it: the largest remainders are rounded up.
-Shares Apportion(const Breakdown& breakdown, int64_t total, bool working_only) {
-  Shares shares{};
-  const int64_t whole_ns = working_only ? breakdown.working_ns() : breakdown.wall_ns();
-  if (whole_ns == 0) return shares;
-  std::array<double, kParts.size()> remainders{};
-  for (size_t i = 0; i < kParts.size(); ++i) {
-    if (working_only && kParts[i].group == Group::kOnce) continue;
-    const double exact = 1.0 * total * breakdown[kParts[i].part] / whole_ns;
-    shares[i] = static_cast<int64_t>(exact);
-    remainders[i] = exact - shares[i];
-  }
-  for (int64_t left = total - std::reduce(shares.begin(), shares.end()); left > 0; --left) {
-    auto* largest = std::max_element(remainders.begin(), remainders.end());
-    ++shares[largest - remainders.begin()];
-    *largest = -1;
-  }
-  return shares;
-}
-
-std::string Factor(double speedup) {
-  return absl::StrFormat("%.*f×",
-                         speedup < 1.01  ? 3
-                         : speedup < 10  ? 2
-                         : speedup < 100 ? 1
-                                         : 0,
-                         speedup);
+bool HasWorkingView(const Breakdown& breakdown) {
+  return breakdown.working_ns() > 0 && breakdown.Of(Group::kOnce) > 0;
 }
 
 class Picture {
@@ -87,9 +60,7 @@ class Picture {
     DrawBars(diagnosis);
     DrawParts(diagnosis.breakdown);
     out_ << '\n' << terminal_.Bold("Findings") << '\n';
-    if (diagnosis.findings.empty()) {
-      Paragraph("  ", "None: no rule would save both a tenth of the working time and 1 ms.");
-    }
+    if (diagnosis.findings.empty()) Paragraph("  ", kNoFindings);
     for (size_t i = 0; i < diagnosis.findings.size(); ++i) {
       DrawFinding(i + 1, diagnosis.findings[i], diagnosis.breakdown);
     }
@@ -143,10 +114,6 @@ class Picture {
     }
   }
 
-  static bool HasWorkingView(const Breakdown& breakdown) {
-    return breakdown.working_ns() > 0 && breakdown.Of(Group::kOnce) > 0;
-  }
-
   void DrawParts(const Breakdown& breakdown) {
     const bool has_working = HasWorkingView(breakdown);
     const size_t label_width =
@@ -184,12 +151,7 @@ class Picture {
       Paragraph("     " + PadRight(name, 10), text, style);
     };
     if (finding.kernel) field("Kernel", ShortKernelName(*finding.kernel, width_ - 15));
-    std::string saving = absl::StrCat("up to ", DurationText(finding.saved_ns), ": ",
-                                      Factor(finding.estimated_speedup), " as fast");
-    if (finding.working_speedup && HasWorkingView(breakdown)) {
-      absl::StrAppend(&saving, ", ", Factor(*finding.working_speedup), " in the working time");
-    }
-    field("Saves", saving, "32");
+    field("Saves", SavingText(finding, breakdown), "32");
     field("Evidence", finding.evidence);
     if (finding.source)
       field("Source", absl::StrCat(finding.source->file, ":", finding.source->line));
@@ -202,6 +164,44 @@ class Picture {
 };
 
 }  // namespace
+
+Shares Apportion(const Breakdown& breakdown, int64_t total, bool working_only) {
+  Shares shares{};
+  const int64_t whole_ns = working_only ? breakdown.working_ns() : breakdown.wall_ns();
+  if (whole_ns == 0) return shares;
+  std::array<double, kParts.size()> remainders{};
+  for (size_t i = 0; i < kParts.size(); ++i) {
+    if (working_only && kParts[i].group == Group::kOnce) continue;
+    const double exact = 1.0 * total * breakdown[kParts[i].part] / whole_ns;
+    shares[i] = static_cast<int64_t>(exact);
+    remainders[i] = exact - shares[i];
+  }
+  for (int64_t left = total - std::reduce(shares.begin(), shares.end()); left > 0; --left) {
+    auto* largest = std::max_element(remainders.begin(), remainders.end());
+    ++shares[largest - remainders.begin()];
+    *largest = -1;
+  }
+  return shares;
+}
+
+std::string Factor(double speedup) {
+  return absl::StrFormat("%.*f×",
+                         speedup < 1.01  ? 3
+                         : speedup < 10  ? 2
+                         : speedup < 100 ? 1
+                                         : 0,
+                         speedup);
+}
+
+std::string SavingText(const Finding& finding, const Breakdown& breakdown) {
+  std::string text = absl::StrCat(
+      finding.kernel ? "about " : "up to ", DurationText(finding.saved_ns),
+      finding.kernel ? ": the kernel " : ": ", Factor(finding.estimated_speedup), " as fast");
+  if (finding.working_speedup && (finding.kernel || HasWorkingView(breakdown))) {
+    absl::StrAppend(&text, ", ", Factor(*finding.working_speedup), " in the working time");
+  }
+  return text;
+}
 
 void DrawDiagnosis(const Diagnosis& diagnosis, const Terminal& terminal, std::ostream& out) {
   Picture(terminal, out).Draw(diagnosis);

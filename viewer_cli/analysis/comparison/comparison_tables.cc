@@ -129,14 +129,6 @@ std::string CounterText(double value, const std::string& unit) {
   return unit == "byte" || unit == "byte/block" ? BytesText(value) : NumberText(value);
 }
 
-std::string CounterChangeText(const CounterChange& change) {
-  if (change.before == change.after) return "same";
-  if (change.unit == "%") return absl::StrFormat("%+.1f points", change.after - change.before);
-  const std::optional<double> percent = change.percent();
-  if (!percent) return "new";
-  return *percent < 999.5 ? absl::StrFormat("%+.2f%%", *percent) : ChangeText(1 + *percent / 100);
-}
-
 std::string PairHeadline(const KernelChange& change) {
   const std::string name = FunctionName(change.match.after->symbol);
   const std::string old_name = FunctionName(change.match.before->symbol);
@@ -155,6 +147,14 @@ std::string PairHeadline(const KernelChange& change) {
 }
 
 }  // namespace
+
+std::string CounterChangeText(const CounterChange& change) {
+  if (change.before == change.after) return "same";
+  if (change.unit == "%") return absl::StrFormat("%+.1f points", change.after - change.before);
+  const std::optional<double> percent = change.percent();
+  if (!percent) return "new";
+  return *percent < 999.5 ? absl::StrFormat("%+.2f%%", *percent) : ChangeText(1 + *percent / 100);
+}
 
 std::string Headline(const Comparison& comparison) {
   const std::vector<KernelChange>& kernels = comparison.kernels;

@@ -16,6 +16,7 @@ enum class Extent : uint8_t {
 };
 
 std::string Headline(const Comparison& comparison);
+std::string CounterChangeText(const CounterChange& change);
 
 Table TimeTable(const Comparison& comparison, Extent extent);
 Table UnmatchedTable(const Comparison& comparison, Extent extent);

@@ -16,18 +16,33 @@ namespace klt::viewer::diagnosis {
 struct SourceLine {
   std::string file{};
   uint32_t line = 0;
+  std::string text{};  // Of a kernel's line, if its file is at hand and unchanged.
 };
 
 struct Finding {
   std::string rule{};
   std::string title{};
   std::optional<std::string> kernel{};  // A symbol; absent for the whole program.
+  uint32_t kernel_index = 0;            // Into Trace::kernels, if it is a kernel's.
+  LaunchShape shape{};                  // Likewise.
   int64_t saved_ns = 0;
-  double estimated_speedup = 1;             // Of the wall time.
+  double estimated_speedup = 1;             // Of the kernel, or else of the wall time.
+  double program_speedup = 1;               // Of the wall time.
   std::optional<double> working_speedup{};  // Of the working time, if that is where it saves.
   std::string evidence{};
   std::string advice{};
   std::optional<SourceLine> source{};
+  std::string model{};  // How a kernel's speed-up was estimated.
+};
+
+// A kernel with counters, and without findings.
+struct SoundKernel {
+  std::string kernel{};  // A symbol.
+  uint32_t kernel_index = 0;
+  LaunchShape shape{};
+  int64_t total_ns = 0;
+  std::optional<std::string> limit{};  // The unit whose peak it has reached, such as "DRAM".
+  std::string text{};
 };
 
 struct GpuBreakdown {
@@ -42,7 +57,8 @@ struct Diagnosis {
   std::vector<GpuBreakdown> gpus{};  // One for each process and GPU; none if no GPU work ran.
   Breakdown breakdown{};             // Their mean, as is Finding::saved_ns.
   std::vector<Finding> findings{};   // Best first.
-  std::vector<std::string> notes{};  // What the figures leave out, or cannot tell.
+  std::vector<SoundKernel> sound_kernels{};  // The costliest first.
+  std::vector<std::string> notes{};          // What the figures leave out, or cannot tell.
 };
 
 // `range` and `kernel` are as in Filter, and the trace was loaded without them.

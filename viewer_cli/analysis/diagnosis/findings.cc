@@ -89,6 +89,7 @@ std::optional<Finding> MakeFinding(const Rule& rule, const Claim& claim, int64_t
                  .title = rule.title,
                  .saved_ns = saved_ns,
                  .estimated_speedup = *speedup,
+                 .program_speedup = *speedup,
                  .working_speedup =
                      rule.saves_working_time ? Speedup(mean.working_ns(), saved_ns) : std::nullopt,
                  .evidence = claim.evidence,
