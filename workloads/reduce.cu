@@ -124,7 +124,7 @@ double SumOnGpu(const Version& version, const float* in, int blocks,
   const workload::Range range(version.name);
   std::vector<float> sums(static_cast<size_t>(blocks) * kTilesPerBlock);
   float* device_sums = workload::AllocateOnDevice(sums.size());
-  workload::Copy(device_sums, sums.data(), sums.size());
+  workload::Check(cudaMemset(device_sums, 0, sums.size() * sizeof(float)), "clear GPU memory");
   const int shared_bytes = SharedBytes(version);
   for (int launch = 0; launch < options.warmup + options.repeat; ++launch) {
     version.kernel<<<blocks, kBlock, shared_bytes>>>(in, device_sums, kPerThread);
@@ -147,8 +147,7 @@ int main(int argc, char** argv) {
   std::vector<float> values(static_cast<size_t>(blocks) * kTilesPerBlock * kTile);
   workload::FillWithSmallIntegers(values.data(), options.size, 1);
   const double expected = std::accumulate(values.begin(), values.end(), 0.0);
-  float* in = workload::AllocateOnDevice(values.size());
-  workload::Copy(in, values.data(), values.size());
+  float* in = workload::Upload(values);
 
   bool correct = true;
   for (const Version& version : kVersions) {

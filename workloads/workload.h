@@ -87,6 +87,31 @@ void Copy(Element* to, const Element* from, size_t count) {
   Check(cudaMemcpy(to, from, count * sizeof(Element), cudaMemcpyDefault), "copy");
 }
 
+// Pins a vector while it lives, so that copies run at full speed. Memory that stayed pinned would
+// be saved and restored with every replay of a kernel.
+class Pinned {
+ public:
+  template <typename Element>
+  explicit Pinned(std::vector<Element>& values) : memory_(values.data()) {
+    Check(cudaHostRegister(memory_, values.size() * sizeof(Element), cudaHostRegisterDefault),
+          "pin host memory");
+  }
+  ~Pinned() { cudaHostUnregister(memory_); }
+  Pinned(const Pinned&) = delete;
+  Pinned& operator=(const Pinned&) = delete;
+
+ private:
+  void* memory_;
+};
+
+template <typename Element>
+Element* Upload(std::vector<Element>& values) {
+  auto* memory = AllocateOnDevice<Element>(values.size());
+  const Pinned pinned(values);
+  Copy(memory, values.data(), values.size());
+  return memory;
+}
+
 constexpr int BlocksFor(int count, int per_block) { return (count + per_block - 1) / per_block; }
 
 // Whole numbers from -4 to 3. Sums of their products are exact in floats, so results can be

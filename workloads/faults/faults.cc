@@ -14,6 +14,19 @@ int CountSms() {
   return sms;
 }
 
+std::vector<float> SmallIntegers(int count) {
+  std::vector<float> values(count);
+  workload::FillWithSmallIntegers(values.data(), count, 1);
+  return values;
+}
+
+std::vector<float> Download(const float* memory, int count) {
+  std::vector<float> values(count);
+  const workload::Pinned pinned(values);
+  workload::Copy(values.data(), memory, count);
+  return values;
+}
+
 bool IsClose(float value, float expected) {
   return std::fabs(value - expected) <= 1e-3F * (1 + std::fabs(expected));
 }
@@ -25,27 +38,27 @@ Bench::Bench(const workload::Options& options)
       side(options.size),
       count(side * side),
       sms(CountSms()),
-      values(count),
-      in(workload::AllocateOnDevice(count)),
-      out(workload::AllocateOnDevice(count)) {
-  workload::FillWithSmallIntegers(values.data(), count, 1);
-  workload::Copy(in, values.data(), count);
-}
+      values(SmallIntegers(count)),
+      in(workload::Upload(values)),
+      out(workload::AllocateOnDevice(count)),
+      kept_(workload::AllocateOnDevice(count)) {}
 
 Bench::~Bench() {
   cudaFree(in);
   cudaFree(out);
+  cudaFree(kept_);
 }
 
 bool Bench::Compare(const Launch& fault, const Launch& fixed, int outputs,
                     const Expected& expected) const {
   const double fault_us = MedianMicroseconds(fault);
-  const std::vector<float> of_fault = Outputs(outputs);
+  workload::Copy(kept_, out, outputs);
   const double fixed_us = MedianMicroseconds(fixed);
-  const std::vector<float> of_fixed = Outputs(outputs);
   std::printf("%9.1f us, fixed %7.1f us: %5.1f times as fast\n", fault_us, fixed_us,
               fault_us / fixed_us);
 
+  const std::vector<float> of_fault = Download(kept_, outputs);
+  const std::vector<float> of_fixed = Download(out, outputs);
   const int step = outputs / 1000 | 1;  // Odd, so that it meets every lane.
   for (int i = 0; i < outputs; i += step) {
     if (!IsClose(of_fixed[i], expected(i))) return false;
@@ -71,12 +84,6 @@ double Bench::MedianMicroseconds(const Launch& launch) const {
   for (cudaEvent_t event : events) cudaEventDestroy(event);
   std::sort(times_ms.begin(), times_ms.end());
   return 1e3 * times_ms[times_ms.size() / 2];
-}
-
-std::vector<float> Bench::Outputs(int outputs) const {
-  std::vector<float> result(outputs);
-  workload::Copy(result.data(), out, outputs);
-  return result;
 }
 
 }  // namespace faults

@@ -36,7 +36,8 @@ class Bench {
 
  private:
   double MedianMicroseconds(const Launch& launch) const;
-  std::vector<float> Outputs(int outputs) const;
+
+  float* const kept_;  // The fault's outputs, while its twin runs.
 };
 
 bool UncoalescedAccess(const Bench& bench);

@@ -176,8 +176,7 @@ bool ArrayOfStructs(const Bench& b) {
     particles[i].mass = b.values[i];
     particles[i].vx = b.values[count + i];
   }
-  auto* on_device = workload::AllocateOnDevice<Particle>(count);
-  workload::Copy(on_device, particles.data(), count);
+  Particle* on_device = workload::Upload(particles);
   const int grid = workload::BlocksFor(count, 4 * kBlock);
   const bool correct =
       b.Compare([&] { array_of_structs_fault<<<grid, kBlock>>>(on_device, b.out, count); },
