@@ -177,7 +177,7 @@ TEST_F(Import, RefusesOtherFilesAndKeepsTheOldTrace) {
                                           {"idle.json", "active step"},
                                           {"empty", "is empty"},
                                           {"cut.json.gz", "is cut"},
-                                          {"deep.json", "neither"},
+                                          {"deep.json", "over 64 levels"},
                                           {"notes.txt", "neither"},
                                           {"r.nsys-rep", "nsys export --type sqlite"},
                                           {"vector_add.klt", "already"},
@@ -188,6 +188,36 @@ TEST_F(Import, RefusesOtherFilesAndKeepsTheOldTrace) {
   ExpectRefusal("import -f cut.json -o ./cut.json", 2, "both read and written");
   EXPECT_EQ(KernelsAndTime("matmul.klt").first, 12);
   EXPECT_EQ(box_.Run("ls *.part").out, "");
+}
+
+TEST_F(Import, ReadsGzipAndPipesOfEitherKind) {
+  for (const std::string format : {"sqlite", "chrome"}) {
+    Out("export -f matmul.klt -o file --to " + format);
+    box_.Run("gzip < file > 'a name'");
+    for (const std::string source : {"'a name'", "<(cat file)", "<(gzip < file)"}) {
+      Out("import -f -o t.klt " + source);
+      EXPECT_EQ(KernelsAndTime("t.klt"), KernelsAndTime("matmul.klt")) << format << source;
+    }
+  }
+  box_.Run("gzip < matmul.klt > packed; head -c -8 'a name' > wrong; printf 12345678 >> wrong");
+  ExpectRefusal("import -f -o t.klt packed", 1, "unpack it with gunzip");
+  ExpectRefusal("import -f -o t.klt wrong", 1, "is damaged");
+}
+
+TEST_F(Import, RefusesWhatPassesALimitUnderACapOnMemory) {
+  box_.Run(R"(
+    { printf '[{"name": "'; head -c 20M /dev/zero | tr '\0' a; } > long.json
+    { printf '{"other": ['; yes '0,' | head -c 40M; } | gzip > bomb.gz)");
+  MakeDatabase(R"(
+    CREATE TABLE StringIds(id, value AS (zeroblob(id)));
+    CREATE VIEW NVTX_EVENTS AS WITH RECURSIVE endless(start) AS
+      (SELECT 1 UNION ALL SELECT start FROM endless) SELECT start FROM endless;)");
+  setup_ = "ulimit -v 300000";
+  ExpectRefusal("import -o t.klt long.json", 1, "over 16 MiB");
+  ExpectRefusal("import -o t.klt bomb.gz", 1, "over 300 times its size");
+  ExpectRefusal("import -o t.klt synthetic.sqlite", 1, "no CUDA or NVTX events");
+  MakeDatabase("INSERT INTO StringIds(id) VALUES (900000000);");
+  ExpectRefusal("import -o t.klt synthetic.sqlite", 1, "over 16 MiB");
 }
 
 using RecordedReports = Cli;

@@ -1,46 +1,68 @@
-#include <filesystem>
 #include <memory>
 
+#include "viewer_cli/analysis/diagnosis/diagnosis.h"
 #include "viewer_cli/commands/reading.h"
+#include "viewer_cli/exchange/chrome_export.h"
+#include "viewer_cli/exchange/replace_file.h"
 #include "viewer_cli/exchange/sqlite_export.h"
+#include "viewer_cli/trace/load.h"
 
 namespace klt::viewer {
 namespace {
 
 struct Options : Reading {
-  std::string type = "sqlite";
+  std::string type;
   std::string output;
   bool force = false;
+  bool gzip = false;
+
+  bool gzips() const { return gzip || output.ends_with(".gz"); }
+  bool is_chrome() const {
+    return type.empty() ? output.ends_with(".json") || gzips() : type == "chrome";
+  }
 };
 
 absl::Status Check(const Options& options) {
-  if (options.type != "sqlite") {
-    return absl::InvalidArgumentError("--to: '" + options.type +
-                                      "' is not a format that can be written. Use --to sqlite.");
+  if (!options.type.empty() && options.type != "sqlite" && options.type != "chrome") {
+    return absl::InvalidArgumentError(
+        "--to: '" + options.type +
+        "' is not a format that can be written. Use --to sqlite, or --to chrome for Perfetto.");
+  }
+  if (options.gzips() && !options.is_chrome()) {
+    return absl::InvalidArgumentError(
+        "only --to chrome is written gzipped, since no tool opens a gzipped SQLite file. Leave out "
+        "--gzip and the .gz.");
   }
   if (options.files.empty() || options.output.empty()) {
     return absl::InvalidArgumentError(
         "name the trace and the file to write: export FILE --to sqlite -o OUTPUT.sqlite");
   }
-  std::error_code ignored;
-  for (const std::string& path : options.files) {
-    if (std::filesystem::equivalent(path, options.output, ignored)) {
-      return absl::InvalidArgumentError(path +
-                                        " is both read and written. Name another file with -o.");
-    }
-  }
-  if (!options.force && std::filesystem::is_regular_file(options.output, ignored)) {
-    return absl::AlreadyExistsError(options.output +
-                                    " exists. Add -f to replace it, or name another file with -o.");
-  }
-  return absl::OkStatus();
+  return CheckOutput(options.files, options.output, options.force);
+}
+
+// As `diagnose` has it: work that -k and --nvtx drop must not pass for idle time.
+absl::StatusOr<diagnosis::Diagnosis> DiagnoseWithAllWork(const Options& options) {
+  Filter filter = *options.ParseFilter();
+  filter.range.clear();
+  filter.kernel.clear();
+  const absl::StatusOr<Trace> trace = LoadTrace(options.files, filter);
+  if (!trace.ok()) return trace.status();
+  return diagnosis::Diagnose(*trace, options.range, options.kernel);
+}
+
+absl::Status Write(const Options& options, const Trace& trace) {
+  if (options.is_chrome()) return ExportChrome(trace, options.output, options.gzips());
+  if (options.range.empty() && options.kernel.empty()) return ExportSqlite(trace, options.output);
+  const absl::StatusOr<diagnosis::Diagnosis> diagnosis = DiagnoseWithAllWork(options);
+  if (!diagnosis.ok()) Warn("there are no findings: " + std::string(diagnosis.status().message()));
+  return ExportSqlite(trace, diagnosis.value_or(diagnosis::Diagnosis{}), options.output);
 }
 
 Outcome Run(const Options& options) {
   if (absl::Status status = Check(options); !status.ok()) return status;
   const absl::StatusOr<Trace> trace = options.Load();
   if (!trace.ok()) return trace.status();
-  if (absl::Status status = ExportSqlite(*trace, options.output); !status.ok()) return status;
+  if (absl::Status status = Write(options, *trace); !status.ok()) return status;
   Say("wrote " + options.output);
   return 0;
 }
@@ -50,15 +72,20 @@ Outcome Run(const Options& options) {
 Command ExportCommand() {
   const auto options = std::make_shared<Options>();
   std::vector<Flag> flags = options->FlagsWith(
-      {{"--to,--type", "FORMAT", "sqlite (the default): Nsight Systems' tables", &options->type},
+      {{"--to,--type", "sqlite|chrome",
+        "Nsight Systems' tables, or trace-event JSON for Perfetto. The default is chrome for a "
+        "name that ends in .json or .gz, else sqlite",
+        &options->type},
+       {"--gzip", "", "Compress the JSON; a name that ends in .gz implies it", &options->gzip},
        {"-o,--output", "OUTPUT", "The file to write", &options->output},
        {"-f,--force-overwrite", "", "Replace OUTPUT if it exists", &options->force}});
   std::erase_if(flags, [&](const Flag& flag) { return flag.names == options->FormatFlag().names; });
   return {.name = "export",
           .usage = "FILE... -o OUTPUT [OPTIONS]",
-          .summary = "Write a trace as SQLite, for nsys stats and for queries",
+          .summary = "Write a trace as SQLite for nsys stats, or as JSON for Perfetto",
           .flags = flags,
           .examples = {"export app.klt --to sqlite -o app.sqlite",
+                       "export app.klt --to chrome -o app.json.gz",
                        "export app.klt --nvtx step/3 -o step.sqlite"},
           .run = [options] { return Run(*options); }};
 }

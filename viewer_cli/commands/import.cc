@@ -1,5 +1,4 @@
 #include <cerrno>
-#include <filesystem>
 #include <fstream>
 #include <memory>
 
@@ -7,7 +6,9 @@
 #include "proto/trace_paths.h"
 #include "viewer_cli/commands/reading.h"
 #include "viewer_cli/exchange/imported.h"
+#include "viewer_cli/exchange/replace_file.h"
 #include "viewer_cli/launcher/run_output.h"
+#include "viewer_cli/trace/append.h"
 
 namespace klt::viewer {
 namespace {
@@ -18,13 +19,14 @@ struct Options {
   bool force = false;
 };
 
-absl::Status Convert(const std::string& path, uint64_t run_id, std::ostream& out) {
+absl::Status Convert(const std::string& path, uint64_t run_id, std::ostream& out,
+                     std::vector<Comment>& comments) {
   Imported imported;
   if (absl::Status status = Import(path, imported); !status.ok()) return status;
   const std::string lead = path + " has ";
   for (const std::string& absence : imported.absences) Warn(lead + absence);
-  WriteImported(imported, run_id, out);
-  return absl::OkStatus();
+  comments.insert(comments.end(), imported.comments.begin(), imported.comments.end());
+  return WriteImported(imported, run_id, out);
 }
 
 Outcome Run(const Options& options) {
@@ -32,22 +34,24 @@ Outcome Run(const Options& options) {
     return absl::InvalidArgumentError(
         "name the file to import and the trace to write: import FILE -o TRACE.klt");
   }
-  for (const std::string& path : options.files) {
-    if (std::error_code ignored; std::filesystem::equivalent(path, options.output, ignored)) {
-      return absl::InvalidArgumentError(path +
-                                        " is both read and written. Name another file with -o.");
-    }
+  // RunOutput knows the name with its extension, and so whether that exists.
+  if (auto status = CheckOutput(options.files, options.output, /*may_replace=*/true);
+      !status.ok()) {
+    return status;
   }
   // Through a part file, so that a failure leaves an older trace as it was.
   const RunOutput output(options.output, options.force);
   absl::Status status = output.CheckWritable();
   if (!status.ok()) return status;
-  std::ofstream part(PartPath(output.path(), output.run_id(), 1), std::ios::binary);
+  const std::string part_path = PartPath(output.path(), output.run_id(), 1);
+  std::ofstream part(part_path, std::ios::binary);
+  std::vector<Comment> comments;
   for (const std::string& path : options.files) {
-    if (status.ok()) status = Convert(path, output.run_id(), part);
+    if (status.ok()) status = Convert(path, output.run_id(), part, comments);
   }
   part.close();
   if (status.ok() && !part) status = absl::DataLossError(CannotWriteMessage(output.path(), errno));
+  if (status.ok()) status = AppendToTrace(part_path, comments);
   if (!status.ok()) {
     output.DiscardParts();
     return status;
@@ -65,7 +69,8 @@ Command ImportCommand() {
           .usage = "FILE... -o TRACE.klt [OPTIONS]",
           .summary = "Make a trace from Nsight Systems' SQLite or PyTorch's JSON",
           .flags = {{"FILE", "",
-                     "From `nsys export --type sqlite`, or from export_chrome_trace (also gzipped)",
+                     "From `nsys export --type sqlite`, export_chrome_trace or `kernelight "
+                     "export`; gzipped or not",
                      &options->files},
                     {"-o,--output", "TRACE", "The trace to write", &options->output},
                     {"-f,--force-overwrite", "", "Replace TRACE if it exists", &options->force}},

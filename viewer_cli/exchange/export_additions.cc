@@ -1,15 +1,52 @@
 // What a trace holds that Nsight Systems has no table for. docs/exchange.md lists these.
 #include <absl/strings/escaping.h>
+#include <absl/strings/str_join.h>
 
 #include <cmath>
 
 #include "proto/text.h"
 #include "viewer_cli/exchange/export_context.h"
+#include "viewer_cli/exchange/export_words.h"
 
 namespace klt::viewer {
 namespace {
 
 using Table = SqliteWriter::Table;
+
+std::optional<double> IfFinite(double value) {
+  return std::isfinite(value) ? std::optional(value) : std::nullopt;
+}
+
+std::string Listed(const std::vector<uint32_t>& numbers) { return absl::StrJoin(numbers, ","); }
+
+void ExportSamples(ExportContext& context, const Counters& launch, Table& table) {
+  const Samples& samples = launch.samples;
+  auto value = samples.values.begin();
+  int64_t start_ns = samples.start_ns;
+  for (const int64_t duration_ns : samples.durations_ns) {
+    for (const MetricInfo& metric : samples.metrics) {
+      table.Insert({context.GlobalPid(launch.process), launch.correlation, start_ns, duration_ns,
+                    metric.name, metric.unit, IfFinite(*value++)});
+    }
+    start_ns += duration_ns;
+  }
+}
+
+// How the counters of each launch were got.
+void ExportProfiledLaunches(ExportContext& context) {
+  Table& launches = context.file().AddTable(
+      "KERNELIGHT_PROFILED_LAUNCHES",
+      "globalPid, correlationId, method TEXT, caches TEXT, ranApart, smMHz TEXT, memoryMHz TEXT");
+  Table& samples = context.file().AddTable(
+      "KERNELIGHT_SAMPLES",
+      "globalPid, correlationId, start, duration, metric TEXT, unit TEXT, value REAL");
+  for (const Counters& launch : context.trace().counters) {
+    launches.Insert({context.GlobalPid(launch.process), launch.correlation,
+                     kMethodWords.Of(launch.method), kCacheWords.Of(launch.cache), launch.ran_apart,
+                     Listed(launch.clocks.sm_mhz), Listed(launch.clocks.memory_mhz)});
+    ExportSamples(context, launch, samples);
+  }
+}
 
 void ExportCounters(ExportContext& context) {
   const Trace& trace = context.trace();
@@ -21,31 +58,33 @@ void ExportCounters(ExportContext& context) {
     const int64_t name = context.StringId(trace.KernelName(launch.kernel));
     const std::vector<MetricInfo>& metrics = trace.metric_lists[launch.metric_list];
     for (size_t i = 0; i < metrics.size(); ++i) {
-      const double value = launch.values[i];
       table.Insert({context.GlobalPid(launch.process), launch.correlation, launch.launch,
                     launch.device, name, launch.passes, metrics[i].name, metrics[i].unit,
-                    std::isfinite(value) ? std::optional(value) : std::nullopt});
+                    IfFinite(launch.values[i])});
     }
   }
 }
 
 void ExportRecordings(ExportContext& context) {
   SqliteWriter& file = context.file();
-  Table& processes = file.AddTable("KERNELIGHT_PROCESSES",
-                                   "globalPid, start, end, rank, parentPid, commandLine TEXT");
+  Table& processes =
+      file.AddTable("KERNELIGHT_PROCESSES",
+                    "globalPid, start, end, rank, parentPid, commandLine TEXT, options TEXT");
   Table& windows = file.AddTable("KERNELIGHT_WINDOWS", "globalPid, start, end");
   Table& cuts = file.AddTable("KERNELIGHT_PROFILER_TIME", "globalPid, time, duration");
   for (uint32_t i = 0; i < context.trace().processes.size(); ++i) {
     const Process& process = context.trace().processes[i];
     const int64_t id = context.GlobalPid(i);
-    processes.Insert({id, context.Time(i, process.info.start_ns), context.Time(i, process.end_ns),
-                      process.rank, process.info.parent_pid, JoinWords(process.info.arguments)});
-    for (const Interval pause : context.profiler().PausesOf(i).intervals()) {
-      cuts.Insert({id, context.Time(i, pause.start_ns), pause.duration_ns()});
+    processes.Insert({id, context.axis().Time(i, process.info.start_ns),
+                      context.axis().Time(i, process.end_ns), process.rank, process.info.parent_pid,
+                      JoinWords(process.info.arguments), process.info.options});
+    for (const Interval pause : context.axis().CutsOf(i)) {
+      cuts.Insert({id, context.axis().Time(i, pause.start_ns), pause.duration_ns()});
     }
     if (!process.info.has_windows) continue;
     for (const Interval window : process.windows) {
-      windows.Insert({id, context.Time(i, window.start_ns), context.Time(i, window.end_ns)});
+      windows.Insert(
+          {id, context.axis().Time(i, window.start_ns), context.axis().Time(i, window.end_ns)});
     }
   }
 }
@@ -56,8 +95,8 @@ void ExportStartup(ExportContext& context) {
   for (const Span& span : trace.spans) {
     if (span.kind != SpanKind::kCudaStartup) continue;
     const uint32_t process = trace.threads[span.thread].process;
-    table.Insert({context.GlobalTid(span.thread), context.Time(process, span.time.start_ns),
-                  context.Time(process, span.time.end_ns)});
+    table.Insert({context.GlobalTid(span.thread), context.axis().Time(process, span.time.start_ns),
+                  context.axis().Time(process, span.time.end_ns)});
   }
 }
 
@@ -86,10 +125,49 @@ void ExportModules(ExportContext& context) {
   }
 }
 
+void ExportCodeVariants(ExportContext& context) {
+  const Trace& trace = context.trace();
+  Table& table =
+      context.file().AddTable("KERNELIGHT_CODE_VARIANTS", "globalPid, correlationId, variant");
+  for (const GpuWork& item : trace.work) {
+    const uint32_t variant = item.is_kernel ? trace.kernels[item.detail].code_variant : 0;
+    if (variant == 0) continue;
+    table.Insert(
+        {context.GlobalPid(trace.streams[item.stream].process), item.correlation, variant});
+  }
+}
+
+void ExportDeviceAttributes(ExportContext& context) {
+  Table& table = context.file().AddTable("KERNELIGHT_DEVICE_ATTRIBUTES",
+                                         "globalPid, cudaId, attribute, value");
+  for (uint32_t i = 0; i < context.trace().processes.size(); ++i) {
+    for (const auto& [index, device] : context.trace().processes[i].devices) {
+      for (const auto& [attribute, value] : device.attributes) {
+        table.Insert({context.GlobalPid(i), index, attribute, value});
+      }
+    }
+  }
+}
+
+void ExportComments(ExportContext& context) {
+  Table& table = context.file().AddTable(
+      "KERNELIGHT_COMMENTS", "utcEpochNs, author TEXT, mangledName, section TEXT, text TEXT");
+  for (const Comment& comment : context.trace().comments) {
+    table.Insert(
+        {comment.unix_ns, comment.author,
+         comment.kernel.empty() ? std::nullopt : std::optional(context.StringId(comment.kernel)),
+         comment.section, comment.text});
+  }
+}
+
 }  // namespace
 
 void ExportAdditions(ExportContext& context) {
   ExportCounters(context);
+  ExportProfiledLaunches(context);
+  ExportCodeVariants(context);
+  ExportDeviceAttributes(context);
+  ExportComments(context);
   ExportRecordings(context);
   ExportStartup(context);
   ExportNodeScopes(context);

@@ -9,7 +9,7 @@ namespace klt::viewer {
 ExportContext::ExportContext(const Trace& trace, SqliteWriter& file)
     : trace_(trace),
       file_(file),
-      profiler_(trace),
+      axis_(trace),
       strings_(file.AddTable("StringIds", "id INTEGER PRIMARY KEY, value TEXT").Create()) {
   // Recordings that share a host and a pid, as after exec or in containers, have correlations of
   // their own, so the later ones go to further machines of that name.
@@ -30,11 +30,6 @@ int64_t ExportContext::StringId(const std::string& text) {
 
 int64_t ExportContext::GlobalTid(uint32_t thread) const {
   return GlobalPid(trace_.threads[thread].process) | nsys::TidOf(trace_.threads[thread].id);
-}
-
-int64_t ExportContext::Time(uint32_t process, int64_t time_ns) const {
-  const IntervalSet& pauses = profiler_.PausesOf(process);
-  return time_ns + pauses.LengthBefore(INT64_MAX) - pauses.LengthBefore(time_ns);
 }
 
 }  // namespace klt::viewer

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "viewer_cli/analysis/profiler_time.h"
+#include "viewer_cli/exchange/export_axis.h"
 #include "viewer_cli/exchange/sqlite_writer.h"
 #include "viewer_cli/trace/trace.h"
 
@@ -19,22 +19,17 @@ class ExportContext {
 
   const Trace& trace() const { return trace_; }
   SqliteWriter& file() const { return file_; }
-  const ProfilerTime& profiler() const { return profiler_; }
+  const ExportAxis& axis() const { return axis_; }
 
   // Into the table StringIds.
   int64_t StringId(const std::string& text);
   int64_t GlobalPid(uint32_t process) const { return global_pids_[process]; }
   int64_t GlobalTid(uint32_t thread) const;
 
-  // Other tools cannot take the profiler's own time out of calls and ranges, so it is cut out of
-  // the axis. What came before a cut moves later: after start-up, a traced job keeps its true
-  // times.
-  int64_t Time(uint32_t process, int64_t time_ns) const;
-
  private:
   const Trace& trace_;
   SqliteWriter& file_;
-  const ProfilerTime profiler_;
+  const ExportAxis axis_;
   SqliteWriter::Table& strings_;
   absl::flat_hash_map<std::string, int64_t> string_ids_;
   std::vector<int64_t> global_pids_;

@@ -4,6 +4,7 @@
 
 #include "proto/kernel_name.h"
 #include "viewer_cli/exchange/export_context.h"
+#include "viewer_cli/exchange/export_words.h"
 #include "viewer_cli/exchange/nsys_schema.h"
 #include "viewer_cli/symbols/symbolizer.h"
 
@@ -59,12 +60,11 @@ class WorkTables {
   template <typename... Values>
   void Insert(Table& table, const GpuWork& item, const Values&... values) {
     const auto& [process, stream] = trace_.streams[item.stream];
-    const int64_t start_ns = context_.Time(process, item.time.start_ns);
+    const auto [start_ns, end_ns] = context_.axis().Time(item);
     const bool is_timed = item.timing != Timing::kUntimed;
-    table.Insert({is_timed ? Value(start_ns) : nullptr,
-                  is_timed ? Value(start_ns + item.time.duration_ns()) : nullptr, stream.device,
-                  stream.context, nullptr, stream.id, item.correlation, context_.GlobalPid(process),
-                  values...});
+    table.Insert({is_timed ? Value(start_ns) : nullptr, is_timed ? Value(end_ns) : nullptr,
+                  stream.device, stream.context, nullptr, stream.id, item.correlation,
+                  context_.GlobalPid(process), values...});
   }
 
   void AddKernel(const GpuWork& item, uint64_t node) {
@@ -123,12 +123,10 @@ void ExportCalls(ExportContext& context) {
       "start, end, eventClass, globalTid, correlationId, nameId, returnValue, callchainId");
   table.Create();
   for (const Call& call : trace.calls) {
-    const int64_t start_ns = context.Time(trace.threads[call.thread].process, call.time.start_ns);
+    const auto [start_ns, end_ns] = context.axis().Time(call);
     const std::string& name = trace.texts[call.name];
-    const bool is_driver_call = !name.starts_with("cuda") && !name.starts_with("__cuda");
-    table.Insert({start_ns, start_ns + call.time.duration_ns() - context.profiler().In(call),
-                  is_driver_call, context.GlobalTid(call.thread), call.correlation,
-                  context.StringId(name), call.result, NullIfZero(call.stack)});
+    table.Insert({start_ns, end_ns, IsDriverCall(name), context.GlobalTid(call.thread),
+                  call.correlation, context.StringId(name), call.result, NullIfZero(call.stack)});
   }
 }
 
@@ -160,8 +158,8 @@ void ExportSyncs(ExportContext& context) {
   for (const Stream& stream : trace.streams) streams[{stream.process, stream.key.id}] = stream.key;
   for (const Sync& sync : trace.syncs) {
     const std::optional<StreamKey> stream = streams[{sync.process, sync.stream_id}];
-    table.Insert({context.Time(sync.process, sync.time.start_ns),
-                  context.Time(sync.process, sync.time.end_ns),
+    table.Insert({context.axis().Time(sync.process, sync.time.start_ns),
+                  context.axis().Time(sync.process, sync.time.end_ns),
                   stream ? Value(stream->device) : nullptr,
                   stream ? Value(stream->context) : nullptr, nullptr,
                   sync.stream_id != 0 ? sync.stream_id : nsys::kNoId, sync.correlation,
@@ -178,11 +176,12 @@ void ExportRanges(ExportContext& context) {
       "domainId, uint64Value, int64Value, doubleValue REAL, uint32Value, int32Value, "
       "floatValue REAL, jsonTextId, jsonText TEXT, binaryData TEXT");
   table.Create();
+  Table& cut_ranges = context.file().AddTable("KERNELIGHT_CUT_RANGES", "globalTid, start, end");
   std::map<std::pair<uint32_t, uint32_t>, int64_t> domains;
   int64_t range_id = 0;
   for (const Range& range : trace.ranges) {
     const uint32_t process = trace.threads[range.thread].process;
-    const int64_t start_ns = context.Time(process, range.time.start_ns);
+    const auto [start_ns, end_ns] = context.axis().Time(range);
     const int64_t thread = context.GlobalTid(range.thread);
     int64_t& domain = domains[{process, range.domain}];
     if (range.domain != 0 && domain == 0) {
@@ -192,7 +191,7 @@ void ExportRanges(ExportContext& context) {
     }
     const bool is_mark = range.style == RangeStyle::kMark;
     const bool is_start_end = range.style == RangeStyle::kStartEnd;
-    const int64_t end_ns = start_ns + range.time.duration_ns() - context.profiler().In(range);
+    if (range.is_cut) cut_ranges.Insert({thread, start_ns, end_ns});
     table.Insert({start_ns, is_mark ? Value(nullptr) : end_ns,
                   is_mark        ? nsys::kMark
                   : is_start_end ? nsys::kStartEnd
@@ -208,7 +207,7 @@ void ExportAllocations(ExportContext& context) {
       "start, globalPid, deviceId, contextId, address, pc, bytes, memKind, memoryOperationType, "
       "name TEXT, correlationId, streamId");
   for (const Allocation& each : context.trace().allocations) {
-    table.Insert({context.Time(each.process, each.time_ns), context.GlobalPid(each.process),
+    table.Insert({context.axis().Time(each.process, each.time_ns), context.GlobalPid(each.process),
                   each.device, nullptr, each.address, nullptr, each.bytes,
                   nsys::MemoryCode(each.kind), each.is_release, nullptr, each.correlation});
   }

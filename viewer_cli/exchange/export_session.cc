@@ -87,7 +87,7 @@ void ExportProcesses(ExportContext& context) {
     if (const int64_t machine = GlobalVid(context.GlobalPid(i)); machines.insert(machine).second) {
       hosts.Insert({machine, nullptr, "Hostname", nullptr, info.host});
     }
-    end_ns = std::max(end_ns, context.Time(i, trace.processes[i].end_ns));
+    end_ns = std::max(end_ns, context.axis().Time(i, trace.processes[i].end_ns));
   }
   file.AddTable("ANALYSIS_DETAILS", "globalVid, duration, startTime, stopTime")
       .Insert({nsys::GlobalId(1, 0, 0), end_ns, 0, end_ns});

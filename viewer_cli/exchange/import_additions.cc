@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "proto/text.h"
+#include "viewer_cli/exchange/export_words.h"
 #include "viewer_cli/exchange/nsys_import.h"
 
 namespace klt::viewer {
@@ -29,7 +30,67 @@ void ImportCounters(SqliteImport& source) {
         {row.Text("metric").value_or(""), row.Text("unit").value_or("")});
     launches.back().values.push_back(row.Real("value").value_or(NAN));
   });
-}  // namespace
+}
+
+std::vector<uint32_t> NumbersIn(const std::string& list) {
+  std::vector<uint32_t> numbers;
+  for (const std::string_view item : SplitList(list, ",")) {
+    numbers.push_back(static_cast<uint32_t>(ParseCount(item).value_or(0)));
+  }
+  return numbers;
+}
+
+// The rows of a launch are in order: by sample, then by metric.
+void AddSampleValue(const Row& row, Samples& samples) {
+  const std::string metric = row.Text("metric").value_or("");
+  if (samples.metrics.empty()) samples.start_ns = row["start"];
+  if (samples.metrics.empty() || metric == samples.metrics.front().name) {
+    samples.durations_ns.push_back(row["duration"]);
+  }
+  if (samples.durations_ns.size() == 1) {
+    samples.metrics.push_back({metric, row.Text("unit").value_or("")});
+  }
+  samples.values.push_back(static_cast<float>(row.Real("value").value_or(NAN)));
+}
+
+void ImportProfiledLaunches(SqliteImport& source) {
+  std::map<std::pair<int64_t, uint64_t>, CountersEvent*> launches;
+  for (auto& [id, process] : source.imported.processes) {
+    for (CountersEvent& launch : process.counters) launches[{id, launch.correlation}] = &launch;
+  }
+  const auto for_each_row = [&](const char* table, const auto& visit) {
+    source.file.ForEachRow(table, [&](const Row& row) {
+      const auto found = launches.find({row["globalPid"], row["correlationId"]});
+      if (found != launches.end()) visit(row, *found->second);
+    });
+  };
+  for_each_row("KERNELIGHT_PROFILED_LAUNCHES", [](const Row& row, CountersEvent& launch) {
+    launch.method = kMethodWords.Parse<CounterMethod>(row.Text("method").value_or(""));
+    launch.cache = kCacheWords.Parse<CacheState>(row.Text("caches").value_or(""));
+    launch.ran_apart = row["ranApart"] != 0;
+    launch.clocks = {NumbersIn(row.Text("smMHz").value_or("")),
+                     NumbersIn(row.Text("memoryMHz").value_or(""))};
+  });
+  for_each_row("KERNELIGHT_SAMPLES",
+               [](const Row& row, CountersEvent& launch) { AddSampleValue(row, launch.samples); });
+}
+
+void ImportDetails(SqliteImport& source) {
+  source.file.ForEachRow("KERNELIGHT_CODE_VARIANTS", [&](const Row& row) {
+    source.ProcessOf(row["globalPid"])
+        .code_variants.emplace_back(row["correlationId"], row.Small("variant"));
+  });
+  source.file.ForEachRow("KERNELIGHT_DEVICE_ATTRIBUTES", [&](const Row& row) {
+    DeviceInfo& device = source.ProcessOf(row["globalPid"]).devices[row.Small("cudaId")];
+    device.attributes[row.Small("attribute")] = row["value"];
+  });
+  source.file.ForEachRow("KERNELIGHT_COMMENTS", [&](const Row& row) {
+    const std::optional<int64_t> kernel = row.Integer("mangledName");
+    source.imported.comments.push_back(
+        {row.Text("text").value_or(""), row.Text("author").value_or(""), row["utcEpochNs"],
+         std::string(kernel ? source.String(kernel) : ""), row.Text("section").value_or("")});
+  });
+}
 
 void ImportRecordings(SqliteImport& source) {
   source.file.ForEachRow("KERNELIGHT_PROCESSES", [&](const Row& row) {
@@ -38,16 +99,14 @@ void ImportRecordings(SqliteImport& source) {
     process.info.parent_pid = row.Small("parentPid");
     process.info.arguments =
         SplitWords(row.Text("commandLine").value_or("")).value_or(process.info.arguments);
+    process.info.options = row.Text("options").value_or("");
     if (const auto rank = row.Integer("rank")) {
       process.info.environment = {absl::StrCat("RANK=", *rank)};
     }
   });
-  source.file.ForEachRow(
-      "KERNELIGHT_WINDOWS",
-      [&](const Row& row) {
-        source.ProcessOf(row["globalPid"]).windows.push_back({row["start"], row["end"]});
-      }  // namespace klt::viewer
-  );
+  source.file.ForEachRow("KERNELIGHT_WINDOWS", [&](const Row& row) {
+    source.ProcessOf(row["globalPid"]).windows.push_back({row["start"], row["end"]});
+  });
   source.file.ForEachRow("KERNELIGHT_CUDA_STARTUP", [&](const Row& row) {
     source.ProcessOf(row["globalTid"])
         .spans.push_back(
@@ -87,6 +146,8 @@ void ImportStacks(SqliteImport& source) {
 
 void ImportAdditions(SqliteImport& source) {
   ImportCounters(source);
+  ImportProfiledLaunches(source);
+  ImportDetails(source);
   ImportRecordings(source);
   ImportNodeScopes(source);
   ImportStacks(source);

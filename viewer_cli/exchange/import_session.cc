@@ -15,21 +15,15 @@ void ImportProcesses(SqliteImport& source) {
   source.file.ForEachRow("PROCESSES", [&](const Row& row) {
     source.ProcessOf(row["globalPid"]).info.arguments = {row.Text("name").value_or("")};
   });
-  source.file.ForEachRow(
-      "ThreadNames",
-      [&](const Row& row) {
-        source.ProcessOf(row["globalTid"]).threads[nsys::TidOf(row["globalTid"])] = {
-            std::string(source.String(row["nameId"])), row.Integer("priority")};
-      }  // namespace
-  );
+  source.file.ForEachRow("ThreadNames", [&](const Row& row) {
+    source.ProcessOf(row["globalTid"]).threads[nsys::TidOf(row["globalTid"])] = {
+        std::string(source.String(row["nameId"])), row.Integer("priority")};
+  });
   std::map<int64_t, std::string> hosts;
-  source.file.ForEachRow("TARGET_INFO_SYSTEM_ENV",
-                         [&](const Row& row) {
-                           if (row.Text("name") != "Hostname") return;
-                           hosts[nsys::MachineOf(row.Integer("globalVid").value_or(0))] =
-                               row.Text("value").value_or("");
-                         }  // namespace klt::viewer
-  );
+  source.file.ForEachRow("TARGET_INFO_SYSTEM_ENV", [&](const Row& row) {
+    if (row.Text("name") != "Hostname") return;
+    hosts[nsys::MachineOf(row.Integer("globalVid").value_or(0))] = row.Text("value").value_or("");
+  });
   for (auto& [id, process] : source.imported.processes) {
     process.info.host = hosts[nsys::MachineOf(id)];
   }

@@ -1,12 +1,13 @@
 #include "viewer_cli/exchange/imported.h"
 
 #include <absl/strings/str_cat.h>
+#include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
-#include <cstring>
+#include <filesystem>
 #include <fstream>
+#include <utility>
 
 #include "proto/chunk_builder.h"
 #include "proto/chunk_frame.h"
@@ -14,6 +15,8 @@
 
 namespace klt::viewer {
 namespace {
+
+namespace fs = std::filesystem;
 
 // Where the origin lies on the recording's clock, which has no negative times.
 constexpr int64_t kOriginNs = int64_t{1} << 52;
@@ -27,15 +30,17 @@ Interval& TimeOf(Event& event) {
 
 class ProcessWriter {
  public:
-  ProcessWriter(const Imported& imported, uint64_t run_id, std::ostream& out)
+  ProcessWriter(const Imported& imported, uint64_t run_id,
+                std::function<void(std::string_view)> write)
       : imported_(imported),
-        builder_(
-            RandomId(), run_id,
-            {.read_clock =
-                 [this] {
-                   return ClockSnapshot{end_ns_, imported_.origin_unix_ns + (end_ns_ - kOriginNs)};
-                 },
-             .write = [&out](std::string_view chunk) { out << chunk; }}) {}
+        builder_(RandomId(), run_id,
+                 {.read_clock =
+                      [this] {
+                        const int64_t unix_ns =
+                            std::clamp<int64_t>(imported_.origin_unix_ns, 0, INT64_MAX / 2);
+                        return ClockSnapshot{end_ns_, unix_ns + (end_ns_ - kOriginNs)};
+                      },
+                  .write = std::move(write)}) {}
 
   void Write(const ImportedProcess& process) {
     Describe(process);
@@ -56,11 +61,13 @@ class ProcessWriter {
       const auto stack = imported_.stacks.find(id);
       if (stack != imported_.stacks.end()) builder_.Add(CallStackEvent{correlation, stack->second});
     }
-    for (RangeEvent range : process.open_ranges) {
-      const int64_t start_ns = OnOurClock(range.time.start_ns);
-      range.time = {start_ns, std::max(start_ns, end_ns_)};
-      if (!builder_.AddOpenRange(range)) builder_.description().CountLoss(loss::kNvtxDropped, 1);
+    for (const auto& [correlation, variant] : process.code_variants) {
+      builder_.AddCodeVariant(correlation, variant);
     }
+    for (auto range = process.cut_ranges.rbegin(); range != process.cut_ranges.rend(); ++range) {
+      AddOpenRange(*range, OnOurClock(range->time.end_ns));
+    }
+    for (const RangeEvent& range : process.open_ranges) AddOpenRange(range, end_ns_);
     builder_.Finish();
   }
 
@@ -68,6 +75,12 @@ class ProcessWriter {
   // Unsigned, so that a nonsensical time wraps; the reader skips and counts those.
   int64_t OnOurClock(int64_t time_ns) const {
     return static_cast<int64_t>(static_cast<uint64_t>(time_ns) - imported_.origin_ns + kOriginNs);
+  }
+
+  void AddOpenRange(RangeEvent range, int64_t end_ns) {
+    const int64_t start_ns = OnOurClock(range.time.start_ns);
+    range.time = {start_ns, std::max(start_ns, end_ns)};
+    if (!builder_.AddOpenRange(range)) builder_.description().CountLoss(loss::kNvtxDropped, 1);
   }
 
   void Describe(const ImportedProcess& process) {
@@ -85,6 +98,8 @@ class ProcessWriter {
     std::map<uint32_t, DeviceInfo> devices;
     for (const KernelEvent& kernel : process.kernels) devices[kernel.work.stream.device];
     for (const TransferEvent& transfer : process.transfers) devices[transfer.work.stream.device];
+    for (const AllocationEvent& allocation : process.allocations) devices[allocation.device];
+    for (const CountersEvent& launch : process.counters) devices[launch.device];
     for (auto& [index, device] : devices) {
       if (process.devices.contains(index)) device = process.devices.at(index);
       device.index = index;
@@ -111,22 +126,47 @@ class ProcessWriter {
   ChunkBuilder builder_;
 };
 
+// SQLite reads neither gzip nor a pipe.
+absl::Status ImportCopy(UnpackedFile& file, Imported& imported) {
+  std::error_code ignored;
+  std::string path = fs::temp_directory_path(ignored) / "kernelight-XXXXXX";
+  const int descriptor = mkstemp(path.data());
+  if (descriptor < 0) return absl::PermissionDeniedError(CannotWriteMessage(path, errno));
+  close(descriptor);
+  std::ofstream copy(path, std::ios::binary);
+  (copy << &file).flush();
+  absl::Status status = file.status();
+  if (!copy || file.sgetc() != EOF) {
+    status.Update(absl::DataLossError("cannot unpack " + file.path() + " to " + path +
+                                      ". Make room there, or set TMPDIR to another folder."));
+  }
+  if (status.ok()) status = ImportNsysSqlite(path, file.path(), imported);
+  fs::remove(path, ignored);
+  return status;
+}
+
 }  // namespace
 
 absl::Status Import(const std::string& path, Imported& imported) {
-  std::ifstream file(path, std::ios::binary);
-  std::array<char, 64> bytes{};
-  file.read(bytes.data(), bytes.size());
-  if (!file.is_open() || file.bad()) {
-    return absl::NotFoundError(
-        absl::StrCat("cannot read ", path, ": ", std::strerror(errno), ". Check the name."));
-  }
-  const std::string_view head(bytes.data(), file.gcount());
+  UnpackedFile file(path);
+  const std::string_view head = file.Head().substr(0, 64);
+  if (!file.status().ok()) return file.status();
   if (head.empty()) return absl::DataLossError(path + " is empty. Copy or export it again.");
-  if (head.starts_with("SQLite format 3")) return ImportNsysSqlite(path, imported);
+  if (head.starts_with("SQLite format 3")) {
+    std::error_code ignored;
+    if (file.is_gzipped() || !fs::is_regular_file(path, ignored)) return ImportCopy(file, imported);
+    return ImportNsysSqlite(path, path, imported);
+  }
   if (head.find(kChunkMarker) != std::string_view::npos) {
-    return absl::FailedPreconditionError(path +
-                                         " is a Kernelight trace already; every command reads it.");
+    return absl::FailedPreconditionError(path + " is a Kernelight trace already; " +
+                                         (file.is_gzipped()
+                                              ? "unpack it with gunzip, and every command reads it."
+                                              : "every command reads it."));
+  }
+  if (head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF")) {
+    return absl::FailedPreconditionError(
+        path +
+        " is in UTF-16, and JSON must be UTF-8. Convert it with `iconv -f UTF-16 -t UTF-8`.");
   }
   if (path.ends_with(".nsys-rep") || path.ends_with(".qdrep")) {
     return absl::FailedPreconditionError(path +
@@ -139,7 +179,7 @@ absl::Status Import(const std::string& path, Imported& imported) {
         " is a report of Nsight Compute, which cannot be imported. `kernelight record --set basic` "
         "takes counters.");
   }
-  return ImportPytorchJson(path, imported);
+  return ImportPytorchJson(file, imported);
 }
 
 bool Imported::is_empty() const {
@@ -147,10 +187,27 @@ bool Imported::is_empty() const {
                      [](const auto& entry) { return entry.second.is_empty(); });
 }
 
-void WriteImported(const Imported& imported, uint64_t run_id, std::ostream& out) {
-  for (const auto& [id, process] : imported.processes) {
-    if (!process.is_empty()) ProcessWriter(imported, run_id, out).Write(process);
+std::string_view Imported::Keep(const std::string& text) {
+  if (text.size() <= kMaxTextBytes) return *texts_.insert(text).first;
+  if (!std::exchange(has_cut_a_text_, true)) {
+    absences.push_back(absl::StrCat("names of over ", kMaxTextBytes >> 20, " MiB, cut to that"));
   }
+  return Keep(text.substr(0, kMaxTextBytes));
+}
+
+absl::Status WriteImported(const Imported& imported, uint64_t run_id, std::ostream& out) {
+  bool fits = true;
+  const auto write = [&](std::string_view chunk) {
+    fits = fits && chunk.size() <= kMaxChunkBodyBytes;
+    out << chunk;
+  };
+  for (const auto& [id, process] : imported.processes) {
+    if (!process.is_empty()) ProcessWriter(imported, run_id, write).Write(process);
+  }
+  if (fits) return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      absl::StrCat("an event or a description is larger than ", kMaxChunkBodyBytes >> 20,
+                   " MiB, as in no real trace. Export the file again."));
 }
 
 }  // namespace klt::viewer

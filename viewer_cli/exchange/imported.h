@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "proto/events.h"
+#include "viewer_cli/exchange/unpacked_file.h"
 
 namespace klt::viewer {
 
@@ -37,15 +38,17 @@ struct ImportedProcess {
   std::vector<CallEvent> calls{};
   std::vector<RangeEvent> ranges{};
   std::vector<RangeEvent> open_ranges{};  // They end with the trace.
+  std::vector<RangeEvent> cut_ranges{};   // Only the part within their times was recorded.
   std::vector<SpanEvent> spans{};
   std::vector<AllocationEvent> allocations{};
   std::vector<GraphNodeEvent> graph_nodes{};
   std::vector<CountersEvent> counters{};
-  std::vector<std::pair<uint64_t, int64_t>> call_stacks{};  // A correlation and its stack's id.
+  std::vector<std::pair<uint64_t, int64_t>> call_stacks{};     // A correlation and its stack's id.
+  std::vector<std::pair<uint64_t, uint32_t>> code_variants{};  // By correlation too.
 
   bool is_empty() const {
     return kernels.empty() && transfers.empty() && calls.empty() && ranges.empty() &&
-           open_ranges.empty();
+           open_ranges.empty() && cut_ranges.empty() && allocations.empty() && counters.empty();
   }
 };
 
@@ -56,23 +59,27 @@ struct Imported {
   std::map<int64_t, ImportedProcess> processes{};  // By the file's id, as are these:
   std::map<int64_t, ModuleInfo> modules{};
   std::map<int64_t, std::vector<StackFrame>> stacks{};
+  std::vector<Comment> comments{};
   std::vector<std::string> absences{};  // What the file lacks, one line each.
 
   bool is_empty() const;
   // A copy that lives as long as this object, for the names in events.
-  std::string_view Keep(const std::string& text) { return *texts_.insert(text).first; }
+  std::string_view Keep(const std::string& text);
 
  private:
   absl::node_hash_set<std::string> texts_;
+  bool has_cut_a_text_ = false;
 };
 
-absl::Status ImportNsysSqlite(const std::string& path, Imported& imported);
-// Plain or gzipped.
-absl::Status ImportPytorchJson(const std::string& path, Imported& imported);
+// `name` is what messages call the file.
+absl::Status ImportNsysSqlite(const std::string& path, const std::string& name, Imported& imported);
+absl::Status ImportPytorchJson(UnpackedFile& file, Imported& imported);
 
-// Tells the kind of file by its content. All three fail for a file without events, and say why.
+// Tells the kind of file by its content, gzipped or not. All three fail for a file without events,
+// and say why.
 absl::Status Import(const std::string& path, Imported& imported);
 
-void WriteImported(const Imported& imported, uint64_t run_id, std::ostream& out);
+// Fails if something is too large for a chunk.
+absl::Status WriteImported(const Imported& imported, uint64_t run_id, std::ostream& out);
 
 }  // namespace klt::viewer

@@ -2,6 +2,8 @@
 
 #include <absl/strings/str_cat.h>
 
+#include <array>
+
 #include "proto/text.h"
 
 namespace klt::viewer {
@@ -67,6 +69,9 @@ class Importer : SqliteImport {
     ReadEvents("CUPTI_ACTIVITY_KIND_RUNTIME", "CUDA calls", &Importer::AddCall);
     file.ForEachRow("NVTX_EVENTS", [&](const Row& row) {
       if (row["eventType"] == nsys::kDomainCreate) domains_[DomainKey(row)] = NvtxText(row);
+    });
+    file.ForEachRow("KERNELIGHT_CUT_RANGES", [&](const Row& row) {
+      cut_ranges_.insert({row["globalTid"], row["start"], row["end"]});
     });
     ReadEvents("NVTX_EVENTS", "NVTX ranges", &Importer::AddRange);
     ReadSyncs();
@@ -195,7 +200,10 @@ class Importer : SqliteImport {
     }
     const std::optional<int64_t> end = type == nsys::kMark ? row["start"] : row.Integer("end");
     ImportedProcess& process = ProcessOf(row["globalTid"]);
-    (end ? process.ranges : process.open_ranges)
+    const bool is_cut = end && cut_ranges_.contains({row["globalTid"], row["start"], *end});
+    (is_cut ? process.cut_ranges
+     : end  ? process.ranges
+            : process.open_ranges)
         .push_back({TidOf(row["globalTid"]),
                     {row["start"], end.value_or(0)},
                     NvtxText(row),
@@ -226,6 +234,7 @@ class Importer : SqliteImport {
   }
 
   std::map<std::pair<int64_t, int64_t>, std::string_view> domains_;
+  std::set<std::array<int64_t, 3>> cut_ranges_;
   bool is_ours_ = false;
   bool has_tables_ = false;
 };
@@ -262,14 +271,15 @@ absl::Status WhyEmpty(const std::string& path, SqliteReader& file, const Importe
 
 }  // namespace
 
-absl::Status ImportNsysSqlite(const std::string& path, Imported& imported) {
+absl::Status ImportNsysSqlite(const std::string& path, const std::string& name,
+                              Imported& imported) {
   SqliteReader file(path);
   const bool has_tables = Importer(file, imported).Run();
   if (!file.error().empty()) {
-    return absl::DataLossError(path + " is cut or damaged (" + file.error() +
+    return absl::DataLossError(name + " is cut or damaged (" + file.error() +
                                "). Copy or export it again.");
   }
-  if (imported.is_empty()) return WhyEmpty(path, file, imported, has_tables);
+  if (imported.is_empty()) return WhyEmpty(name, file, imported, has_tables);
   for (const std::string& column : file.missing_columns()) {
     imported.absences.push_back("no column " + column + "; it reads as 0");
   }

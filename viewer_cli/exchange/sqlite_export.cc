@@ -1,48 +1,48 @@
 #include "viewer_cli/exchange/sqlite_export.h"
 
-#include <absl/strings/str_cat.h>
-
-#include <cerrno>
-#include <filesystem>
-#include <fstream>
-
-#include "proto/text.h"
-#include "proto/trace_paths.h"
+#include "viewer_cli/analysis/diagnosis/diagnosis.h"
 #include "viewer_cli/exchange/export_context.h"
+#include "viewer_cli/exchange/replace_file.h"
 
 namespace klt::viewer {
 namespace {
 
-namespace fs = std::filesystem;
-
-std::string WriteTables(const Trace& trace, const std::string& path) {
-  SqliteWriter file(path);
-  ExportContext context(trace, file);
-  ExportSession(context);
-  ExportEvents(context);
-  ExportAdditions(context);
-  return file.Commit();
+void ExportFindings(const diagnosis::Diagnosis& diagnosis, ExportContext& context) {
+  using Value = SqliteWriter::Value;
+  SqliteWriter::Table& table = context.file().AddTable(
+      "KERNELIGHT_FINDINGS",
+      "place, rule TEXT, title TEXT, mangledName, estimatedSpeedup REAL, workingSpeedup REAL, "
+      "savedTime, evidence TEXT, advice TEXT, file TEXT, line");
+  table.Create();
+  int place = 0;
+  for (const diagnosis::Finding& finding : diagnosis.findings) {
+    table.Insert({++place, finding.rule, finding.title,
+                  finding.kernel ? Value(context.StringId(*finding.kernel)) : nullptr,
+                  finding.estimated_speedup, finding.working_speedup, finding.saved_ns,
+                  finding.evidence, finding.advice,
+                  finding.source ? Value(finding.source->file) : nullptr,
+                  finding.source ? Value(finding.source->line) : nullptr});
+  }
 }
 
 }  // namespace
 
 absl::Status ExportSqlite(const Trace& trace, const std::string& path) {
-  std::error_code error;
-  if (fs::exists(path, error) && !fs::is_regular_file(path, error)) {
-    return absl::FailedPreconditionError("cannot write " + path +
-                                         ": it is not a regular file. Name a file with -o.");
-  }
-  const std::string draft = absl::StrCat(path, ".", Hex(RandomId()), ".tmp");
-  if (!std::ofstream(draft)) return absl::PermissionDeniedError(CannotWriteMessage(path, errno));
-  std::string problem = WriteTables(trace, draft);
-  if (problem.empty()) {
-    fs::rename(draft, path, error);
-    if (!error) return absl::OkStatus();
-    problem = error.message();
-  }
-  fs::remove(draft, error);
-  return absl::DataLossError(absl::StrCat("cannot write ", path, ": ", problem,
-                                          ". Make room there, or name another file with -o."));
+  const absl::StatusOr<diagnosis::Diagnosis> diagnosis = diagnosis::Diagnose(trace, "", "");
+  return diagnosis.ok() ? ExportSqlite(trace, *diagnosis, path) : diagnosis.status();
+}
+
+absl::Status ExportSqlite(const Trace& trace, const diagnosis::Diagnosis& diagnosis,
+                          const std::string& path) {
+  return ReplaceFile(path, [&](const std::string& draft) {
+    SqliteWriter file(draft);
+    ExportContext context(trace, file);
+    ExportSession(context);
+    ExportEvents(context);
+    ExportAdditions(context);
+    ExportFindings(diagnosis, context);
+    return file.Commit();
+  });
 }
 
 }  // namespace klt::viewer

@@ -1,5 +1,7 @@
 #include "viewer_cli/exchange/sqlite_reader.h"
 
+#include "viewer_cli/trace/limits.h"
+
 namespace klt::viewer {
 
 int SqliteReader::Row::IndexOf(std::string_view column) const {
@@ -35,9 +37,20 @@ int64_t SqliteReader::Row::operator[](std::string_view column) const {
 
 SqliteReader::SqliteReader(const std::string& path) {
   sqlite3* database = nullptr;
-  const int result = sqlite3_open_v2(path.c_str(), &database, SQLITE_OPEN_READONLY, nullptr);
+  // SQLite reads a name that starts with "file:" as a URI.
+  const int result =
+      sqlite3_open_v2((path.starts_with('/') ? path : "./" + path).c_str(), &database,
+                      SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX, nullptr);
   database_.reset(database);
-  if (result != SQLITE_OK) error_ = sqlite3_errstr(result);
+  if (result != SQLITE_OK) {
+    error_ = sqlite3_errstr(result);
+    return;
+  }
+  // A view is a query of the file's choosing, which need never end.
+  sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_VIEW, 0, nullptr);
+  sqlite3_db_config(database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, nullptr);
+  sqlite3_drop_modules(database, nullptr);
+  sqlite3_limit(database, SQLITE_LIMIT_LENGTH, kMaxItemBytes);
 }
 
 bool SqliteReader::HasTable(const std::string& table) const {
@@ -64,7 +77,11 @@ bool SqliteReader::ForEachRow(const std::string& table,
     }
     for (; result == SQLITE_ROW; result = sqlite3_step(row.statement_)) visit(row);
   }
-  if (result != SQLITE_DONE) error_ = sqlite3_errstr(result);
+  if (result == SQLITE_TOOBIG) {
+    error_ = table + " has a value of over " + std::to_string(kMaxItemBytes >> 20) + " MiB";
+  } else if (result != SQLITE_DONE) {
+    error_ = sqlite3_errstr(result);
+  }
   return true;
 }
 

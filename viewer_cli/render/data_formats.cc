@@ -2,14 +2,15 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_replace.h>
+#include <unistd.h>
 
-#include <array>
-#include <charconv>
 #include <cmath>
-#include <nlohmann/json.hpp>
+#include <iostream>
 
 #include "proto/kernel_name.h"
 #include "proto/text.h"
+#include "viewer_cli/render/json_text.h"
+#include "viewer_cli/render/quoted_csv.h"
 #include "viewer_cli/render/tables.h"
 
 namespace klt::viewer {
@@ -30,29 +31,23 @@ class Texts {
   absl::flat_hash_map<std::string, std::string> names_;
 };
 
-// The shortest digits that read back as the same number, and no exponent for a whole one.
-std::string ExactNumber(double value) {
-  if (value == std::floor(value) && std::abs(value) < 1e18) return absl::StrFormat("%.0f", value);
-  std::array<char, 32> digits{};
-  return {digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr};
-}
-
-std::string CsvText(const std::string& text) {
-  // A spreadsheet would run text that starts with one of these as a formula.
-  const bool looks_like_formula = text.find_first_of("=+-@\t\r") == 0;
-  std::string field = (looks_like_formula ? "'" : "") + text;
+// `to_terminal`: a file keeps every byte of a name, but a screen would obey some.
+std::string CsvText(const std::string& text, bool to_terminal) {
+  std::string field = DefusedForSpreadsheets(to_terminal ? Printable(text) : text);
   if (field.find_first_of(",\"\r\n") == std::string::npos) return field;
   return '"' + absl::StrReplaceAll(field, {{"\"", "\"\""}}) + '"';
 }
 
-std::string CsvField(const Cell& cell, const Column& column, Texts& texts) {
+std::string CsvField(const Cell& cell, const Column& column, Texts& texts, bool to_terminal) {
   if (const auto* text = std::get_if<std::string>(&cell))
-    return CsvText(texts.Of(*text, column.kind));
-  if (const auto* list = std::get_if<TextList>(&cell)) return CsvText(Join(*list, " > "));
+    return CsvText(texts.Of(*text, column.kind), to_terminal);
+  if (const auto* list = std::get_if<TextList>(&cell))
+    return CsvText(Join(*list, " > "), to_terminal);
   if (std::holds_alternative<std::monostate>(cell)) return "";
   const auto* whole = std::get_if<int64_t>(&cell);
   if (whole != nullptr && column.kind != Kind::kBytes) return std::to_string(*whole);
   double value = whole != nullptr ? static_cast<double>(*whole) : std::get<double>(cell);
+  if (!std::isfinite(value)) return "";
   if (column.kind == Kind::kBytes) value /= 1e6;
   if (column.csv_decimals < 0) return ExactNumber(value);
   // Nsight Systems rounds an exact half up, and printf to even.
@@ -60,9 +55,10 @@ std::string CsvField(const Cell& cell, const Column& column, Texts& texts) {
                          value == 0 ? 0 : std::nextafter(value, 2 * value));
 }
 
-// Bytes that are not UTF-8 become U+FFFD, since JSON cannot hold them.
 std::string JsonText(const std::string& text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  std::string json;
+  AppendJsonText(text, json);
+  return json;
 }
 
 std::string JsonValue(const Cell& cell, const Column& column, Texts& texts) {
@@ -100,6 +96,7 @@ void WriteJsonRows(const Table& table, std::ostream& out) {
 }  // namespace
 
 void WriteCsv(const Table& table, std::ostream& out) {
+  const bool to_terminal = &out == &std::cout && isatty(STDOUT_FILENO) != 0;
   const auto write_line = [&](const auto& field_of) {
     const char* separator = "";
     for (size_t i = 0; i < table.columns.size(); ++i) {
@@ -107,10 +104,10 @@ void WriteCsv(const Table& table, std::ostream& out) {
     }
     out << '\n';
   };
-  write_line([&](size_t i) { return CsvText(table.columns[i].csv); });
+  write_line([&](size_t i) { return CsvText(table.columns[i].csv, to_terminal); });
   Texts texts;
   for (const std::vector<Cell>& row : table.rows) {
-    write_line([&](size_t i) { return CsvField(row[i], table.columns[i], texts); });
+    write_line([&](size_t i) { return CsvField(row[i], table.columns[i], texts, to_terminal); });
   }
 }
 

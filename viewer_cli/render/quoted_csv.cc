@@ -4,6 +4,7 @@
 
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <utility>
 
 #include "proto/text.h"
@@ -14,15 +15,14 @@ namespace {
 std::string FieldOf(const Cell& cell) {
   if (const auto* whole = std::get_if<int64_t>(&cell)) return std::to_string(*whole);
   if (const auto* value = std::get_if<double>(&cell)) {
+    if (!std::isfinite(*value)) return "";
     std::array<char, 400> digits{};  // Enough for any double.
     return {digits.data(),
             std::to_chars(digits.begin(), digits.end(), *value, std::chars_format::fixed).ptr};
   }
   const auto* text = std::get_if<std::string>(&cell);
   if (text == nullptr) return "";
-  // A spreadsheet would run text that starts with one of these as a formula.
-  return (text->find_first_of("=+-@") == 0 ? "'" : "") +
-         absl::StrReplaceAll(Printable(*text), {{"\"", "\"\""}});
+  return absl::StrReplaceAll(DefusedForSpreadsheets(Printable(*text)), {{"\"", "\"\""}});
 }
 
 void WriteLine(const std::vector<Cell>& cells, std::ostream& out) {
@@ -33,6 +33,16 @@ void WriteLine(const std::vector<Cell>& cells, std::ostream& out) {
 }
 
 }  // namespace
+
+std::string DefusedForSpreadsheets(const std::string& text) {
+  // Some drop the white space that a cell starts with.
+  const size_t first = text.find_first_not_of(" \n");
+  const bool starts_like_formula =
+      first != std::string::npos && text.find_first_of("=+-@\t\r", first) == first;
+  const bool is_number = text.size() > 1 && text[0] == '-' &&
+                         text.find_first_not_of("0123456789.", 1) == std::string::npos;
+  return starts_like_formula && !is_number ? "'" + text : text;
+}
 
 void WriteQuotedCsv(const Table& table, std::ostream& out) {
   std::vector<Cell> headings;

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <string>
+
+#include "viewer_cli/trace/trace.h"
+
+namespace klt::viewer {
+
+// Writes trace-event JSON, as Perfetto reads and PyTorch writes it. A file at `path` is replaced,
+// but only by a whole export.
+absl::Status ExportChrome(const Trace& trace, const std::string& path, bool gzips);
+
+}  // namespace klt::viewer
