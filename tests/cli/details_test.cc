@@ -31,7 +31,7 @@ TEST_F(Details, OpensWithTheVerdictOfCountersAndTheContext) {
       AllOf(StartsWith("matmul_tiled\nBound by memory (L1)"), HasSubstr("The data fitted in L2"),
             HasSubstr("NVTX: Matrix Multiplication > Kernel Execution"), HasSubstr("!108.7%"),
             HasSubstr("! marks a ratio"), HasSubstr("Local loads: none"), HasSubstr("●D"),
-            HasSubstr("NVLink: Kernelight cannot collect this yet.")));
+            HasSubstr("NVLink: Not collected. Record with --section Nvlink.")));
   for (const std::string file : {"d.klt", "matmul.klt", "vector_add.klt"}) {
     EXPECT_EQ(Rows("details " + file, "launches").at(0)["verdict"],
               Rows("counters " + file, "kernels").at(0)["verdict"]);
@@ -55,7 +55,8 @@ TEST_F(Details, DerivesWhatTheSourceImplies) {
 
 TEST_F(Details, HasEveryValueAndItsMeaningWithTheDetailedSet) {
   for (const Json& row : Rows("details d.klt --explain", "metrics")) {
-    EXPECT_NE(row["status"], "not_collected") << row;
+    const bool needs_more = row["section"] == "Nvlink" || row["section"] == "SourceCounters";
+    EXPECT_TRUE(needs_more || row["status"] != "not_collected") << row;
     EXPECT_NE(row["meaning"], "") << row;
   }
   EXPECT_THAT(
@@ -86,6 +87,94 @@ TEST_F(Details, SelectsSectionsAndFitsTheTerminal) {
         80)
         << line;
   }
+}
+
+// Two made-up launches on a GPU with `topology`; `change` alters the second.
+std::string Profiled(const std::function<void(CountersEvent&)>& change,
+                     const Topology& topology = {}) {
+  return Synthetic([&](ChunkBuilder& builder) {
+    builder.description().SetDevice({.attributes = {{38, 50'000'000}}, .topology = topology});
+    CountersEvent event{
+        .correlation = 1,
+        .kernel_name = "first",
+        .passes = 2,
+        .cache = CacheState::kWarm,
+        .metrics = {{"dram__bytes_read.sum", "byte"}, {"dram__bytes_write.sum", "byte"}},
+        .values = {8e6, 0},
+        .clocks = {{1980, 1965}, {2619, 2619}}};
+    builder.Add(event);
+    event.correlation = 2;
+    event.kernel_name = "second";
+    change(event);
+    builder.Add(event);
+  });
+}
+
+TEST_F(Details, StatesTheCachesTrulyEverywhere) {
+  box_.Write("synthetic.klt", Profiled([](CountersEvent& e) { e.cache = CacheState::kCold; }));
+  setup_ = "export COLUMNS=300";
+  for (const std::string command : {"details", "raw", "counters"}) {
+    EXPECT_THAT(Out(command + " synthetic.klt -k first"), HasSubstr("caches not flushed"));
+    EXPECT_THAT(Out(command + " synthetic.klt -k second"),
+                AllOf(HasSubstr("caches flushed before each"), Not(HasSubstr("not flushed"))));
+  }
+  EXPECT_THAT(Out("details synthetic.klt -k second"), HasSubstr("8.00 MB, which fits in L2"));
+  EXPECT_THAT(Out("counters synthetic.klt"), HasSubstr("flushed for some launches only"));
+  EXPECT_EQ(Rows("counters synthetic.klt", "kernels").at(1)["cache"], "cold");
+}
+
+TEST_F(Details, WarnsOfClocksThatMoved) {
+  box_.Write("steady.klt", Profiled([](CountersEvent&) {}));
+  box_.Write("during.klt", Profiled([](CountersEvent& e) { e.clocks.sm_mhz = {1980, 1410}; }));
+  box_.Write("between.klt", Profiled([](CountersEvent& e) { e.clocks.memory_mhz = {1593, 1593}; }));
+  for (const std::string command : {"details", "counters"}) {
+    EXPECT_EQ(Run(command + " steady.klt").err, "");
+    EXPECT_THAT(Run(command + " during.klt").err,
+                HasSubstr("SM clock of GPU 0 moved between 1,410 and 1,980 MHz, during 1 "));
+    EXPECT_THAT(Run(command + " between.klt").err,
+                AllOf(HasSubstr("memory clock"), HasSubstr("from one profiled launch to another")));
+  }
+  EXPECT_THAT(Out("details during.klt"), HasSubstr("moved from 1,980 to 1,410 MHz"));
+}
+
+TEST_F(Details, DrawsSamplesOverTimeAndAddsUpNvlinkTraffic) {
+  const auto sampled = [](size_t count) {
+    return [count](CountersEvent& event) {
+      event.samples = {.metrics = {{"sm__cycles_active.avg.pct", "%"},
+                                   {"nvlrx__bytes.sum", "byte"},
+                                   {"nvltx__bytes.sum", "byte"}},
+                       .durations_ns = {3000, 1000, 1000, 1000},
+                       .values = {100, 64, 0, 0, 32, 0, 0, 0, 0, 0, 0, 0}};
+      event.samples.durations_ns.resize(count);
+      event.samples.values.resize(3 * count);
+    };
+  };
+  box_.Write("long.klt",
+             Profiled(sampled(4), {.link_peers = {{{0, "NVSwitch"}, {3, "NVSwitch"}}}}));
+  Json rows = ByMetric("long.klt -k second");
+  EXPECT_DOUBLE_EQ(rows["pmsampling:sm__cycles_active.avg.pct"]["value"].get<double>(), 50);
+  EXPECT_EQ(rows["nvlrx__bytes.sum"]["value"], 96);
+  EXPECT_EQ(Rows("details long.klt", "samples").at(1)["start_ns"], 3000);
+  EXPECT_EQ(Rows("details long.klt", "nvlinks").at(0)["links"], "0 3");
+  EXPECT_THAT(Out("details long.klt -k second --section pm"),
+              AllOf(HasSubstr("│████"), HasSubstr("    │\n"), HasSubstr("NVLink in"),
+                    Not(HasSubstr("NVLink out"))));
+  EXPECT_THAT(Out("details long.klt -k first"),
+              HasSubstr("PM sampling: Not collected. Record with --set full."));
+  box_.Write("short.klt", Profiled(sampled(2)));
+  EXPECT_THAT(Out("details short.klt -k second"), HasSubstr("too short to be followed over time"));
+}
+
+TEST_F(Details, SaysWhereTheGpuSits) {
+  const auto shown = [&](const Topology& topology) {
+    box_.Write("synthetic.klt", Profiled([](CountersEvent&) {}, topology));
+    return Out("details synthetic.klt --section Nvlink_Tables,numa");
+  };
+  EXPECT_THAT(
+      shown({"0000:3b:00.0", 1, "16-31,48-63", "0-63", std::map<uint32_t, std::string>()}),
+      AllOf(HasSubstr("no active link"), HasSubstr("16-31,48-63"), HasSubstr("--membind=1")));
+  EXPECT_THAT(shown({"0000:3b:00.0", 1, "16-31,48-63", "17,50-52"}),
+              AllOf(HasSubstr("did not say which links"), Not(HasSubstr("numactl"))));
 }
 
 // Made-up values of a chip that has only the metrics that every chip has, in their last spelling.

@@ -29,6 +29,30 @@ TEST_F(Raw, SelectsByNameBaseNameAndExpression) {
   ExpectRefusal("raw matmul.klt --metrics 'regex:('", 2, "not a valid regular expression");
 }
 
+TEST_F(Raw, KnowsTheNamesThatNsightComputeDerives) {
+  EXPECT_THAT(Selected("'launch__block_dim*'"),
+              ElementsAre("launch__block_dim_x", "launch__block_dim_y", "launch__block_dim_z"));
+  EXPECT_THAT(Out("raw matmul.klt --format csv"),
+              AllOf(HasSubstr("6,matmul_tiled,sass__inst_executed_global_loads,inst,4194304\n"),
+                    HasSubstr("6,matmul_tiled,launch__shared_mem_per_block,byte/block,3072\n"),
+                    Not(HasSubstr("sass__inst_executed_local_loads")), Not(HasSubstr("device__"))));
+  EXPECT_THAT(
+      Out("raw matmul.klt --ncu-csv --metrics launch__grid_size,device__attribute_warp_size"),
+      HasSubstr("\"9.0\",\"32\",\"4096\"\n"));
+}
+
+TEST_F(Raw, CountersShowTheDerivedNamesThatWereAskedFor) {
+  box_.Write(
+      "synthetic.klt", Synthetic([](ChunkBuilder& builder) {
+        builder.description().SetProcess(
+            {.options = "--metrics=sass__inst_executed_local_loads", .start_ns = kStart});
+        builder.Add(CountersEvent{.kernel_name = "k",
+                                  .metrics = {{"smsp__sass_inst_executed_op_local_ld.sum", "inst"}},
+                                  .values = {7}});
+      }));
+  EXPECT_EQ(Rows("counters synthetic.klt", "kernels").at(0)["sass__inst_executed_local_loads"], 7);
+}
+
 TEST_F(Raw, ScalesAndTransposes) {
   const std::string request = "raw matmul.klt --metrics gpu__time_duration,smsp__inst_executed ";
   EXPECT_THAT(Out(request + "--print-units auto --format csv"),

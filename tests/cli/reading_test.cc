@@ -29,6 +29,57 @@ TEST_F(Reading, RawHasTheCountsThatMatmulsSourceImplies) {
                     Not(HasSubstr("naive"))));
 }
 
+TEST_F(Reading, InfoListsDeviceAttributes) {
+  const Json rows = Rows("info matmul.klt --attributes", "device_attributes");
+  EXPECT_EQ(Find(rows, "attribute", "multiprocessor_count")["value"], 132);
+  EXPECT_EQ(Find(rows, "attribute", "reserved_shared_memory_per_block")["value"], 1024);
+}
+
+TEST_F(Reading, CommentsAreKeptAndShownWhereTheyBelong) {
+  const std::string counters = Out("counters matmul.klt --format json");
+  Out("comment matmul.klt $'On \\e[31m all' --author ada");
+  Out("comment matmul.klt -k matmul_tiled 'On tiles'");
+  Out("comment matmul.klt -k regex:matmul --section occ --add matmul.klt");
+  const Json rows = Rows("comment matmul.klt", "comments");
+  ASSERT_EQ(rows.size(), 4);
+  EXPECT_EQ(rows[0]["text"], "On \x1b[31m all");
+  EXPECT_EQ(rows[1]["kernel"], "matmul_tiled");
+  EXPECT_EQ(rows[2]["section"], "Occupancy");
+  EXPECT_EQ(Rows("comment matmul.klt matmul.klt -k matmul_tiled", "comments").size(), 2);
+  EXPECT_THAT(Out("info matmul.klt"), AllOf(HasSubstr("ada"), HasSubstr("On \\x1b[31m all")));
+  EXPECT_THAT(Out("details matmul.klt -k matmul_tiled --section speed"),
+              AllOf(HasSubstr(": On tiles"), Not(HasSubstr(": matmul.klt"))));
+  EXPECT_THAT(Out("details matmul.klt -k matmul_naive"),
+              AllOf(Not(HasSubstr("On tiles")), HasSubstr(": matmul.klt")));
+  EXPECT_EQ(Out("counters matmul.klt --format json"), counters);
+}
+
+TEST_F(Reading, ARefusedOrFailedCommentLeavesTheFileAlone) {
+  const std::string before = box_.Read("matmul.klt");
+  box_.Write("notes.txt", "no trace");
+  ExpectRefusal("comment notes.txt text", 1, "not a Kernelight trace");
+  ExpectRefusal("comment matmul.klt ' '", 2, "empty");
+  ExpectRefusal("comment matmul.klt -k matmul_fast text", 1, "no kernel");
+  ExpectRefusal("comment matmul.klt --section cache text", 2, "no section");
+  ExpectRefusal("comment matmul.klt vector_add.klt -m text", 2, "one trace");
+  setup_ = "ulimit -f " + std::to_string(before.size() / 1024 + 1);
+  ExpectRefusal("comment matmul.klt " + std::string(2000, 'x'), 1, "It is unchanged");
+  setup_ = "exec 9<matmul.klt; flock 9";
+  ExpectRefusal("comment matmul.klt text", 1, "still being written");
+  setup_ = "chmod a-w matmul.klt";
+  ExpectRefusal("comment matmul.klt text", 1, "Make it writable");
+  EXPECT_EQ(box_.Read("matmul.klt"), before);
+  EXPECT_EQ(box_.Read("notes.txt"), "no trace");
+}
+
+TEST_F(Reading, CommentsSurviveEachOtherAndACutTrace) {
+  box_.Run("for i in {1..8}; do kernelight comment matmul.klt \"note $i\" & done; wait");
+  EXPECT_EQ(Rows("comment matmul.klt", "comments").size(), 8);
+  EXPECT_EQ(Run("info matmul.klt").err, "");
+  box_.Run("head -c -5 matmul.klt >cut.klt; kernelight comment cut.klt last");
+  EXPECT_EQ(Rows("comment cut.klt", "comments").at(7)["text"], "last");
+}
+
 TEST_F(Reading, CountersGiveVerdictsShapesAndRatesBesideThePeak) {
   const Json tiled = Find(Rows("counters matmul.klt", "kernels"), "kernel", "matmul_tiled");
   EXPECT_EQ(tiled["verdict"], "memory (L1)");

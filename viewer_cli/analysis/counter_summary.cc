@@ -6,8 +6,10 @@
 
 #include "proto/metric_sets.h"
 #include "viewer_cli/analysis/counter_tables.h"
-#include "viewer_cli/analysis/device_attributes.h"
 #include "viewer_cli/analysis/processes.h"
+#include "viewer_cli/analysis/sections/conditions.h"
+#include "viewer_cli/analysis/sections/profiled_launch.h"
+#include "viewer_cli/analysis/sections/summary.h"
 #include "viewer_cli/analysis/statistics.h"
 #include "viewer_cli/analysis/verdict.h"
 #include "viewer_cli/analysis/wording.h"
@@ -55,15 +57,23 @@ struct Profile {
   std::vector<double> traced_ns{};
   uint64_t launches = 0;
   int64_t total_ns = 0;
+  LaunchValues medians{};  // Over the replays.
 
-  Value operator[](std::string_view metric) const {
-    std::vector<double> values;
-    for (const Counters* launch : replays) {
-      if (const Value value = trace->ValueOf(*launch, metric)) values.push_back(*value);
-    }
-    return Median(std::move(values));
-  }
+  Value operator[](std::string_view metric) const { return medians[metric].optional(); }
 };
+
+LaunchValues MediansOf(const std::vector<const Counters*>& replays, LaunchReader& reader) {
+  std::map<std::string, std::vector<double>> samples;
+  for (const Counters* launch : replays) {
+    const ProfiledLaunch read = reader.Read(*launch);
+    for (const auto& [name, value] : read.values.by_name()) {
+      if (value.amount.is_present()) samples[name].push_back(value.amount.value);
+    }
+  }
+  LaunchValues medians;
+  for (auto& [name, values] : samples) medians.Set(name, "", {*Median(std::move(values))});
+  return medians;
+}
 
 std::vector<Profile> Profiles(const Trace& trace) {
   std::map<std::tuple<uint32_t, uint32_t, uint32_t>, Profile> by_kernel;
@@ -90,30 +100,6 @@ std::vector<Profile> Profiles(const Trace& trace) {
   return profiles;
 }
 
-Value Volume(const Dim3& dimensions) {
-  const double volume = 1.0 * dimensions[0] * dimensions[1] * dimensions[2];
-  return volume > 0 ? Value(volume) : std::nullopt;
-}
-
-KernelLoad LoadOf(const Profile& profile) {
-  const Counters& launch = *profile.replays.front();
-  const auto& devices = profile.trace->processes[launch.process].devices;
-  const DeviceInfo device =
-      devices.contains(launch.device) ? devices.at(launch.device) : DeviceInfo{};
-  const LaunchShape& shape = profile.trace->kernels[launch.kernel].shape;
-  const Value blocks_per_sm = Ratio(Volume(shape.grid), AttributeOf(device, Attribute::kSmCount));
-  return {.compute = profile[kCompute],
-          .memory = profile[kMemory],
-          .l1 = profile["l1tex__throughput.avg.pct_of_peak_sustained_elapsed"],
-          .l2 = profile["lts__throughput.avg.pct_of_peak_sustained_elapsed"],
-          .dram = profile[kDram],
-          .tensor = profile["sm__pipe_tensor_cycles_active.avg.pct_of_peak_sustained_elapsed"],
-          .duration_ns = profile[kDurationMetric],
-          .blocks_per_sm = blocks_per_sm,
-          .share_of_thread_slots = Ratio(Product(blocks_per_sm, Volume(shape.block)),
-                                         AttributeOf(device, Attribute::kMaxThreadsPerSm))};
-}
-
 // In billions a second.
 struct Rate {
   Value achieved;
@@ -121,8 +107,7 @@ struct Rate {
 };
 
 Rate DramRate(const Profile& p) {
-  Value bytes = Sum(p["dram__bytes_read.sum"], p["dram__bytes_write.sum"]);
-  if (!bytes) bytes = Sum(p["dram__bytes_op_read.sum"], p["dram__bytes_op_write.sum"]);
+  const Value bytes = Sum(p["dram__bytes_read.sum"], p["dram__bytes_write.sum"]);
   return {Ratio(bytes, p[kDurationMetric]), Ratio(Product(p["dram__bytes.sum.peak_sustained"],
                                                           p["dram__cycles_elapsed.avg.per_second"]),
                                                   1e9)};
@@ -145,7 +130,9 @@ std::vector<std::string> ExtraMetrics(const Trace& trace) {
   std::set<std::string> known;
   for (const MetricSet& set : MetricSets()) {
     const auto has_set = [&](const Process& process) {
-      return process.info.options.find("--set=" + set.name) != std::string::npos;
+      const std::string& options = process.info.options;
+      return options.find("--set=" + set.name) != std::string::npos ||
+             options.find("--section=") != std::string::npos;
     };
     if (set.name != "basic" &&
         std::none_of(trace.processes.begin(), trace.processes.end(), has_set))
@@ -159,7 +146,17 @@ std::vector<std::string> ExtraMetrics(const Trace& trace) {
       if (known.insert(metric.name).second) extras.push_back(metric.name);
     }
   }
+  for (const std::string& name : DerivedMetricsAskedFor(trace)) {
+    if (known.insert(name).second) extras.push_back(name);
+  }
   return extras;
+}
+
+std::string CacheWordsOfAll(const Trace& trace) {
+  const CacheState first = trace.counters.front().cache;
+  const bool is_alike = std::all_of(trace.counters.begin(), trace.counters.end(),
+                                    [&](const Counters& launch) { return launch.cache == first; });
+  return is_alike ? CacheWords(first) : "caches flushed for some launches only";
 }
 
 // Builds one row; the first row also names the columns.
@@ -194,7 +191,7 @@ void AddRow(const Profile& profile, const std::vector<std::string>& extras, Tabl
   row.Add("Time", "time_ns", Kind::kDuration,
           Maybe(traced_ns ? traced_ns : profile[kDurationMetric]));
   row.Add("", "time_source", Kind::kText, traced_ns ? "traced" : "replayed");
-  row.Add("Limited by", "verdict", Kind::kText, Maybe(Verdict(LoadOf(profile))));
+  row.Add("Limited by", "verdict", Kind::kText, Maybe(Verdict(LoadOf(profile.medians))));
   for (const Headline& h : kHeadlines) row.Add(h.title, h.key, h.kind, Maybe(profile[h.metric]));
   row.AddRate("DRAM GB/s", "dram_gigabytes_per_second", DramRate(profile));
   row.AddRate("FP32 GFLOP/s", "fp32_gigaflops", Fp32Rate(profile));
@@ -216,7 +213,7 @@ void AddRow(const Profile& profile, const std::vector<std::string>& extras, Tabl
   row.Add("", "replayed_launches", Kind::kNumber, Count(profile.replays.size()));
   row.Add("", "replay_duration_ns", Kind::kDuration, Maybe(profile[kDurationMetric]));
   row.Add("", "passes", Kind::kNumber, Count(launch.passes));
-  row.Add("", "cache", Kind::kText, launch.cache == CacheState::kWarm ? Cell("warm") : Cell());
+  row.Add("", "cache", Kind::kText, Maybe(CacheName(launch.cache)));
   for (const std::string& name : extras) row.Add(name, name, Kind::kNumber, Maybe(profile[name]));
 }
 
@@ -224,21 +221,25 @@ void AddRow(const Profile& profile, const std::vector<std::string>& extras, Tabl
 
 Table CounterSummary(const Trace& trace) {
   Table table{.name = "kernels", .title = "Hardware counters"};
-  const std::vector<Profile> profiles = Profiles(trace);
+  std::vector<Profile> profiles = Profiles(trace);
+  LaunchReader reader(trace);
   const std::vector<std::string> extras = ExtraMetrics(trace);
   bool any_above_100 = false;
   bool any_repeated = false;
-  for (const Profile& profile : profiles) {
+  for (Profile& profile : profiles) {
+    profile.medians = MediansOf(profile.replays, reader);
     AddRow(profile, extras, table);
     any_repeated = any_repeated || profile.replays.size() > 1;
     for (const Headline& h : kHeadlines) any_above_100 = any_above_100 || profile[h.metric] > 100;
+    profile.medians = {};  // Thousands of kernels would hold much memory.
   }
   if (profiles.empty()) return table;
   table.notes.push_back(std::string("Counters are ") +
                         (any_repeated ? "medians over the replayed launches" : "of one launch") +
                         " of each kernel, by kernel replay (" +
-                        CountOf(trace.counters.front().passes, "pass", "passes") +
-                        ", caches not flushed). Time is the median traced launch, or the replay's "
+                        CountOf(trace.counters.front().passes, "pass", "passes") + ", " +
+                        CacheWordsOfAll(trace) +
+                        "). Time is the median traced launch, or the replay's "
                         "if there is no other. "
                         "Compute, Memory and DRAM are shares of the peak.");
   if (any_above_100) table.notes.emplace_back(kAbove100Note);

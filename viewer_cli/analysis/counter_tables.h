@@ -25,9 +25,13 @@ struct ShownUnit {
 // The metrics to show, by name.
 using MetricView = std::map<std::string, ShownUnit>;
 
-// A pattern is a name, the part of names before a dot, or regex:EXPRESSION; none selects all.
-// Fails for one that selects nothing. If `scales`, each metric gets one unit that suits its largest
-// value, so that launches can be compared.
+// Those that `record --metrics` named, and that are worked out from others.
+std::vector<std::string> DerivedMetricsAskedFor(const Trace& trace);
+
+// A pattern is a name, the part of names before a dot, the start of names and a star, or
+// regex:EXPRESSION. None selects all that were counted or can be derived, but the device's
+// attributes. Fails for one that selects nothing. If `scales`, each metric gets one unit that suits
+// its largest value, so that launches can be compared.
 absl::StatusOr<MetricView> ViewOfMetrics(const Trace& trace,
                                          const std::vector<std::string>& patterns, bool scales);
 

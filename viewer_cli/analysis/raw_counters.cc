@@ -1,6 +1,7 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -10,6 +11,8 @@
 #include "viewer_cli/analysis/counter_tables.h"
 #include "viewer_cli/analysis/device_attributes.h"
 #include "viewer_cli/analysis/processes.h"
+#include "viewer_cli/analysis/sections/conditions.h"
+#include "viewer_cli/analysis/sections/profiled_launch.h"
 #include "viewer_cli/analysis/wording.h"
 
 namespace klt::viewer {
@@ -30,16 +33,74 @@ ShownUnit Scaled(const std::string& unit, double largest) {
   return {is_time ? kTimes[step] : kPrefixes[step] + unit, size};
 }
 
-absl::Status AddSelected(const std::string& pattern, const MetricView& all, MetricView& view) {
+constexpr std::string_view kAttributePrefix = "device__attribute_";
+
+// NaN stands for a missing value.
+struct RawValue {
+  std::string name;
+  std::string unit;
+  double value;
+  bool is_counted = false;
+};
+
+// What was counted, in the order of recording, and then what is derived.
+std::vector<RawValue> RawValuesOf(const Trace& trace, const Counters& launch,
+                                  LaunchReader& reader) {
+  std::vector<RawValue> values;
+  std::set<std::string_view> counted;
+  const std::vector<MetricInfo>& metrics = trace.metric_lists[launch.metric_list];
+  for (size_t i = 0; i < metrics.size(); ++i) {
+    values.push_back({metrics[i].name, metrics[i].unit, launch.values[i], true});
+    counted.insert(metrics[i].name);
+  }
+  const ProfiledLaunch read = reader.Read(launch);
+  for (const auto& [name, derived] : read.values.by_name()) {
+    if (counted.contains(derived.metric) || derived.amount.presence == Presence::kNotCollected) {
+      continue;
+    }
+    values.push_back({name, derived.unit, derived.amount.optional().value_or(NAN)});
+  }
+  return values;
+}
+
+struct KnownMetric {
+  ShownUnit unit;
+  bool is_counted = false;
+  bool has_value = false;
+};
+using KnownMetrics = std::map<std::string, KnownMetric>;
+
+KnownMetrics MetricsOf(const Trace& trace, bool scales) {
+  KnownMetrics all;
+  LaunchReader reader(trace);
+  for (const Counters& launch : trace.counters) {
+    for (const RawValue& raw : RawValuesOf(trace, launch, reader)) {
+      const bool has_value = std::isfinite(raw.value);
+      const ShownUnit unit = Scaled(raw.unit, scales && has_value ? std::abs(raw.value) : 0);
+      KnownMetric& known = all.try_emplace(raw.name, KnownMetric{unit}).first->second;
+      if (unit.size > known.unit.size || (has_value && !known.has_value)) known.unit = unit;
+      known.is_counted = known.is_counted || raw.is_counted;
+      known.has_value = known.has_value || has_value;
+    }
+  }
+  return all;
+}
+
+bool IsNamedBy(const std::string& pattern, const std::string& name) {
+  return pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1))
+                                : (name + ".").starts_with(pattern + ".");
+}
+
+absl::Status AddSelected(const std::string& pattern, const KnownMetrics& all, MetricView& view) {
   std::vector<std::string> candidates;
   bool is_found = false;
   try {
     const bool is_expression = pattern.starts_with("regex:");
     const KernelFilter expression(is_expression ? pattern : "");
-    for (const auto& [name, unit] : all) {
+    for (const auto& [name, known] : all) {
       candidates.insert(candidates.end(), {name, name.substr(0, name.find('.'))});
-      if (is_expression ? expression.Matches(name) : (name + ".").starts_with(pattern + ".")) {
-        view[name] = unit;
+      if (is_expression ? expression.Matches(name) : IsNamedBy(pattern, name)) {
+        view[name] = known.unit;
         is_found = true;
       }
     }
@@ -50,6 +111,25 @@ absl::Status AddSelected(const std::string& pattern, const MetricView& all, Metr
   return absl::NotFoundError("--metrics: '" + pattern + "' was not recorded; the nearest is " +
                              Nearest(pattern, candidates) +
                              ". `kernelight record --metrics` takes others.");
+}
+
+std::set<std::string> PatternsAskedFor(const Trace& trace) {
+  constexpr std::string_view kFlag = "--metrics=";
+  std::set<std::string> patterns;
+  for (const Process& process : trace.processes) {
+    for (const std::string& word : SplitWords(process.info.options).value_or(TextList{})) {
+      if (!word.starts_with(kFlag)) continue;
+      for (const auto name : SplitList(std::string_view(word).substr(kFlag.size()), ",")) {
+        patterns.emplace(name);
+      }
+    }
+  }
+  return patterns;
+}
+
+bool IsNamedByAny(const std::set<std::string>& patterns, const std::string& name) {
+  return std::any_of(patterns.begin(), patterns.end(),
+                     [&](const std::string& pattern) { return IsNamedBy(pattern, name); });
 }
 
 bool IsAbove100(double value, const ShownUnit& unit) { return unit.name == "%" && value > 100; }
@@ -64,10 +144,10 @@ Cell TextCell(double value, const ShownUnit& unit) {
                       unit.name.empty() ? "" : " ", unit.name);
 }
 
-std::map<std::string_view, double> ValuesOf(const Trace& trace, const Counters& launch) {
-  std::map<std::string_view, double> values;
-  const std::vector<MetricInfo>& metrics = trace.metric_lists[launch.metric_list];
-  for (size_t i = 0; i < metrics.size(); ++i) values[metrics[i].name] = launch.values[i];
+std::map<std::string, double> ValuesByName(const Trace& trace, const Counters& launch,
+                                           LaunchReader& reader) {
+  std::map<std::string, double> values;
+  for (const RawValue& raw : RawValuesOf(trace, launch, reader)) values[raw.name] = raw.value;
   return values;
 }
 
@@ -84,18 +164,18 @@ Table EmptyTable() {
 }
 
 // Returns whether some ratio is above 100%.
-bool AddRows(const Trace& trace, const Counters& launch, const MetricView& view, Table& table) {
-  const std::vector<MetricInfo>& metrics = trace.metric_lists[launch.metric_list];
+bool AddRows(const Trace& trace, const Counters& launch, const MetricView& view,
+             LaunchReader& reader, Table& table) {
   bool any_marked = false;
-  for (size_t i = 0; i < metrics.size(); ++i) {
-    const auto shown = view.find(metrics[i].name);
+  for (const RawValue& raw : RawValuesOf(trace, launch, reader)) {
+    const auto shown = view.find(raw.name);
     if (shown == view.end()) continue;
     const ShownUnit& unit = shown->second;
-    const double value = launch.values[i];
+    const double value = raw.value;
     any_marked = any_marked || IsAbove100(value, unit);
     table.rows.push_back({Count(trace.processes[launch.process].info.pid),
                           RankOf(trace.processes[launch.process]), Count(launch.launch),
-                          trace.KernelName(launch.kernel), metrics[i].name, unit.name,
+                          trace.KernelName(launch.kernel), raw.name, unit.name,
                           ValueCell(value, unit), TextCell(value, unit)});
   }
   return any_marked;
@@ -131,20 +211,29 @@ std::vector<Cell> NsightLabels(const Trace& trace, const Counters& launch,
 
 }  // namespace
 
+std::vector<std::string> DerivedMetricsAskedFor(const Trace& trace) {
+  const std::set<std::string> asked = PatternsAskedFor(trace);
+  std::vector<std::string> names;
+  if (asked.empty()) return names;
+  for (const auto& [name, known] : MetricsOf(trace, /*scales=*/false)) {
+    if (!known.is_counted && IsNamedByAny(asked, name)) names.push_back(name);
+  }
+  return names;
+}
+
 absl::StatusOr<MetricView> ViewOfMetrics(const Trace& trace,
                                          const std::vector<std::string>& patterns, bool scales) {
-  MetricView all;
-  for (const Counters& launch : trace.counters) {
-    const std::vector<MetricInfo>& metrics = trace.metric_lists[launch.metric_list];
-    for (size_t i = 0; i < metrics.size(); ++i) {
-      const double value = scales && std::isfinite(launch.values[i]) ? launch.values[i] : 0;
-      const ShownUnit unit = Scaled(metrics[i].unit, std::abs(value));
-      ShownUnit& largest = all.try_emplace(metrics[i].name, unit).first->second;
-      if (unit.size > largest.size) largest = unit;
+  const KnownMetrics all = MetricsOf(trace, scales);
+  MetricView view;
+  if (patterns.empty()) {
+    const std::set<std::string> asked = PatternsAskedFor(trace);
+    for (const auto& [name, known] : all) {
+      if (known.is_counted || IsNamedByAny(asked, name) ||
+          (known.has_value && !name.starts_with(kAttributePrefix))) {
+        view[name] = known.unit;
+      }
     }
   }
-  if (patterns.empty()) return all;
-  MetricView view;
   for (const std::string& pattern : patterns) {
     if (absl::Status status = AddSelected(pattern, all, view); !status.ok()) return status;
   }
@@ -153,12 +242,14 @@ absl::StatusOr<MetricView> ViewOfMetrics(const Trace& trace,
 
 Table RawCounters(const Trace& trace, const MetricView& view) {
   Table table = EmptyTable();
-  for (const Counters& launch : trace.counters) AddRows(trace, launch, view, table);
+  LaunchReader reader(trace);
+  for (const Counters& launch : trace.counters) AddRows(trace, launch, view, reader, table);
   return table;
 }
 
 std::vector<Table> RawCountersByLaunch(const Trace& trace, const MetricView& view) {
   std::vector<Table> tables;
+  LaunchReader reader(trace);
   for (const Counters& launch : trace.counters) {
     Table& table = tables.emplace_back(EmptyTable());
     table.title =
@@ -166,9 +257,10 @@ std::vector<Table> RawCountersByLaunch(const Trace& trace, const MetricView& vie
     if (trace.processes.size() > 1) {
       absl::StrAppend(&table.title, " of ", ProcessLabel(trace.processes[launch.process]));
     }
-    table.notes = {"By kernel replay: " + CountOf(launch.passes, "pass", "passes") +
-                   ", caches not flushed."};
-    if (AddRows(trace, launch, view, table)) table.notes.emplace_back(kAbove100Note);
+    table.notes = {"By kernel replay: " + CountOf(launch.passes, "pass", "passes") + ", " +
+                   CacheWords(launch.cache) + "."};
+    for (const std::string& condition : ConditionsOf(launch)) table.notes.push_back(condition);
+    if (AddRows(trace, launch, view, reader, table)) table.notes.emplace_back(kAbove100Note);
   }
   return tables;
 }
@@ -184,11 +276,12 @@ Table TransposedCounters(const Trace& trace, const MetricView& view) {
     table.columns.insert(table.columns.end(),
                          {{name, "", "", Kind::kNumber}, {"", heading, name, Kind::kNumber}});
   }
+  LaunchReader reader(trace);
   for (const Counters& launch : trace.counters) {
     const Process& process = trace.processes[launch.process];
     std::vector<Cell> row = {trace.KernelName(launch.kernel), Count(launch.launch),
                              Count(process.info.pid), RankOf(process)};
-    const std::map<std::string_view, double> values = ValuesOf(trace, launch);
+    const std::map<std::string, double> values = ValuesByName(trace, launch, reader);
     for (const auto& [name, unit] : view) {
       const double value = values.contains(name) ? values.at(name) : NAN;
       row.insert(row.end(), {TextCell(value, unit), ValueCell(value, unit)});
@@ -222,11 +315,12 @@ Table NsightRawPage(const Trace& trace, const MetricView& view) {
     const auto found = streams.find(trace.KeyOf(item));
     if (found != streams.end()) found->second = trace.streams[item.stream].key;
   }
+  LaunchReader reader(trace);
   for (const Counters& launch : trace.counters) {
     std::vector<Cell> row =
         NsightLabels(trace, launch, streams[{launch.process, launch.correlation}]);
     row.insert(row.begin(), Count(table.rows.size() - 1));
-    const std::map<std::string_view, double> values = ValuesOf(trace, launch);
+    const std::map<std::string, double> values = ValuesByName(trace, launch, reader);
     for (const auto& [name, unit] : view) {
       if (!values.contains(name)) {
         row.emplace_back();

@@ -1,10 +1,13 @@
 #include "viewer_cli/analysis/session_info.h"
 
+#include <absl/time/time.h>
+
 #include <algorithm>
 
 #include "proto/chunk_frame.h"
 #include "proto/text.h"
 #include "proto/versions.h"
+#include "viewer_cli/analysis/attribute_names.h"
 #include "viewer_cli/analysis/device_attributes.h"
 #include "viewer_cli/analysis/processes.h"
 #include "viewer_cli/analysis/wording.h"
@@ -86,7 +89,8 @@ Table DeviceTable() {
                       Field("Capability", "compute_capability"),
                       Field("SMs", "sm_count", Kind::kNumber),
                       {"Memory", "memory_megabytes", "memory_bytes", Kind::kBytes},
-                      {"L2", "l2_megabytes", "l2_bytes", Kind::kBytes}}};
+                      {"L2", "l2_megabytes", "l2_bytes", Kind::kBytes}},
+          .notes = {"--attributes lists all that CUDA says of them."}};
 }
 
 std::vector<Cell> DeviceRow(const Process& process, const DeviceInfo& device) {
@@ -170,8 +174,47 @@ std::vector<Table> SessionInfo(const Trace& trace, const Filter& filter) {
       notices.rows.push_back({RankOf(process), own_pid, each.code, each.message});
     }
   }
-  if (!has_windows) return {processes, devices, losses, notices};
-  return {processes, devices, losses, notices, windows};
+  if (devices.rows.empty()) devices.notes.clear();
+  std::vector<Table> tables = {processes, devices, losses, notices};
+  if (has_windows) tables.push_back(windows);
+  if (!trace.comments.empty()) tables.push_back(CommentTable(trace.comments));
+  return tables;
+}
+
+Table DeviceAttributes(const Trace& trace, const Filter& filter) {
+  Table table{
+      .name = "device_attributes",
+      .title = "Device attributes",
+      .columns = {RankColumn(), Field("PID", "pid", Kind::kId), Field("GPU", "device", Kind::kId),
+                  Field("Attribute", "attribute"), Field("Value", "value", Kind::kNumber)}};
+  for (const uint32_t next : ProcessesInOrder(trace)) {
+    const Process& process = trace.processes[next];
+    for (const auto& [index, device] : process.devices) {
+      if (!filter.Keeps(process) || filter.device.value_or(index) != index) continue;
+      for (const auto& [attribute, value] : device.attributes) {
+        table.rows.push_back({RankOf(process), Count(process.info.pid), Count(index),
+                              AttributeName(attribute), value});
+      }
+    }
+  }
+  return table;
+}
+
+Table CommentTable(const std::vector<Comment>& comments) {
+  Table table{.name = "comments",
+              .title = "Comments",
+              .columns = {Field("Written", ""), Field("", "time"), Field("By", "author"),
+                          Field("Kernel", "kernel", Kind::kKernel), Field("Section", "section"),
+                          Field("Comment", "text")}};
+  const auto given = [](const std::string& text) { return text.empty() ? Cell() : Cell(text); };
+  for (const Comment& comment : comments) {
+    const absl::Time time = absl::FromUnixNanos(comment.unix_ns);
+    table.rows.push_back({absl::FormatTime("%Y-%m-%d %H:%M UTC", time, absl::UTCTimeZone()),
+                          absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", time, absl::UTCTimeZone()),
+                          given(comment.author), given(comment.kernel), given(comment.section),
+                          comment.text});
+  }
+  return table;
 }
 
 std::vector<std::string> Shortcomings(const Trace& trace) {

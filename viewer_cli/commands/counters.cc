@@ -1,6 +1,7 @@
 #include <memory>
 
 #include "viewer_cli/analysis/counter_tables.h"
+#include "viewer_cli/analysis/sections/conditions.h"
 #include "viewer_cli/commands/reading.h"
 
 namespace klt::viewer {
@@ -15,6 +16,7 @@ Command CountersCommand() {
           .run = [options]() -> Outcome {
             const absl::StatusOr<Trace> trace = options->LoadCounters();
             if (!trace.ok()) return trace.status();
+            for (const std::string& warning : ClockWarnings(*trace)) Warn(warning);
             return options->Print({CounterSummary(*trace)});
           }};
 }

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "proto/text.h"
+#include "viewer_cli/analysis/sections/conditions.h"
 #include "viewer_cli/commands/reading.h"
 #include "viewer_cli/render/details_picture.h"
 
@@ -14,6 +15,7 @@ namespace {
 
 struct Options : Reading {
   std::vector<std::string> section_lists;
+  std::vector<std::string> source_folders;
   bool explains = false;
 };
 
@@ -24,8 +26,13 @@ Outcome Run(const Options& options) {
   if (!sections.ok()) return sections.status();
   const absl::StatusOr<Trace> trace = options.LoadCounters();
   if (!trace.ok()) return trace.status();
-  if (!options.is_table()) return options.Print(DetailsTables(*trace, *sections, options.explains));
-  DrawAllDetails(*trace, *sections, options.explains, Terminal::Of(STDOUT_FILENO), std::cout);
+  for (const std::string& warning : ClockWarnings(*trace)) Warn(warning);
+  if (!options.is_table()) {
+    return options.Print(
+        DetailsTables(*trace, *sections, options.explains, options.source_folders));
+  }
+  DrawAllDetails(*trace, *sections, options.explains, Terminal::Of(STDOUT_FILENO), std::cout,
+                 options.source_folders);
   return 0;
 }
 
@@ -40,10 +47,13 @@ Command DetailsCommand() {
       .flags = options->FlagsWith(
           {{"--section", "LIST",
             "Only these, separated by commas: speed, roofline, compute, memory, scheduler, warp, "
-            "instruction, launch, occupancy, distribution, source, or Nsight Compute's names",
+            "instruction, launch, occupancy, distribution, source, pm, nvlink, numa, or Nsight "
+            "Compute's names",
             &options->section_lists},
            {"--explain", "", "Say what each metric means, and what a good value is",
-            &options->explains}}),
+            &options->explains},
+           {"--source-dir", "DIR", "Where source files are now; repeatable",
+            &options->source_folders}}),
       .examples = {"details app.klt -k matmul_naive",
                    "details app.klt --section memory,warp --explain"},
       .run = [options] { return Run(*options); }};

@@ -74,7 +74,8 @@ Command RawCommand() {
       .summary = "List every metric of every profiled launch",
       .flags = options->FlagsWith(
           {{"--metrics", "LIST",
-            "Only these: names, base names such as dram__bytes_read, or regex:EXPRESSION",
+            "Only these: names, base names such as dram__bytes_read, launch__*, or "
+            "regex:EXPRESSION",
             &options->metrics},
            {"--transpose", "", "One row for each launch, one column for each metric",
             &options->transposes},

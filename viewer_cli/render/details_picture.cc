@@ -2,14 +2,16 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
+#include <sstream>
 
 #include "proto/text.h"
 #include "viewer_cli/analysis/counter_tables.h"
+#include "viewer_cli/analysis/sections/conditions.h"
 #include "viewer_cli/analysis/wording.h"
 #include "viewer_cli/render/occupancy_picture.h"
 #include "viewer_cli/render/section_charts.h"
 #include "viewer_cli/render/short_name.h"
+#include "viewer_cli/render/tables.h"
 
 namespace klt::viewer {
 namespace {
@@ -22,27 +24,10 @@ constexpr size_t kRankedShown = 7;
 constexpr double kNegligibleShare = 0.01;
 constexpr size_t kCallersShown = 8;
 
-std::string Bar(double share, size_t width) {
-  constexpr std::array kEighths = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
-  const auto eighths = static_cast<size_t>(
-      std::lround(std::clamp(share, 0.0, 1.0) * 8 * static_cast<double>(width)));
-  std::string bar;
-  for (size_t i = 0; i < eighths / 8; ++i) bar += "█";
-  return bar + kEighths[eighths % 8];
-}
-
 // It gives up the suffix first, since `raw` and `record` take base names, and then the start.
 std::string FittedName(std::string name, size_t width) {
   if (name.size() > width) name.resize(std::min(name.size(), name.find('.')));
   return name.size() <= width ? name : "…" + name.substr(name.size() - width + 1);
-}
-
-bool IsCollected(const Figure& figure) { return figure.amount.presence != Presence::kNotCollected; }
-
-// Part of a ranking would put the wrong one first.
-bool IsShown(const FigureGroup& group) {
-  const auto collected = std::count_if(group.figures.begin(), group.figures.end(), IsCollected);
-  return group.layout == Layout::kRanked ? collected == std::ssize(group.figures) : collected > 0;
 }
 
 class Page {
@@ -59,8 +44,10 @@ class Page {
               " on GPU " + std::to_string(launch.device) +
               (launch.gpu.empty() ? "" : " (" + launch.gpu + ")") + ": grid " +
               DimensionsText(launch.shape.grid) + ", block " + DimensionsText(launch.shape.block) +
-              ", replayed in " + CountOf(launch.passes, "pass.", "passes."),
+              ", replayed in " + CountOf(launch.passes, "pass", "passes") + ", " +
+              CacheWords(launch.counters->cache) + ".",
           0);
+    Prose(Join(launch.conditions, " "), 0);
     if (!launch.ranges.empty()) Prose("NVTX: " + Join(launch.ranges, " > "), 0);
     if (!launch.callers.empty()) {
       const auto shown = static_cast<ptrdiff_t>(std::min(launch.callers.size(), kCallersShown));
@@ -68,6 +55,7 @@ class Page {
                 Join({launch.callers.end() - shown, launch.callers.end()}, " > "),
             0);
     }
+    Draw(launch.comments, 0);
     for (const ShownSection& section : launch.sections) Draw(section);
     if (has_mark_) {
       out_ << '\n';
@@ -84,20 +72,44 @@ class Page {
     }
   }
 
+  void Draw(const std::vector<Comment>& comments, size_t indent) {
+    for (const Comment& comment : comments) {
+      Prose(
+          "Comment" + (comment.author.empty() ? "" : " by " + comment.author) + ": " + comment.text,
+          indent, "33");
+    }
+  }
+
+  void Draw(Table table) {
+    if (!table.title.empty()) out_ << terminal_.Bold(std::exchange(table.title, "")) << '\n';
+    std::stringstream text;
+    WriteText(table, {terminal_.width - 2, terminal_.has_colour}, text);
+    for (std::string line; std::getline(text, line);) out_ << "  " << line << '\n';
+  }
+
   void Draw(const ShownSection& section) {
-    const bool is_empty = std::none_of(section.groups.begin(), section.groups.end(), IsShown);
+    const bool is_empty = std::none_of(section.groups.begin(), section.groups.end(), IsShown) &&
+                          section.tables.empty();
     if (!std::exchange(follows_empty_, is_empty) || !is_empty) out_ << '\n';
     if (is_empty) {
-      out_ << terminal_.Bold(section.kind->title) << ": " << section.absence << '\n';
-      return;
+      TextList words = section.notes;
+      if (!section.absence.empty()) words.push_back(section.absence);
+      const std::string title = section.kind->title;
+      TextList lines = Wrap(title + ": " + Printable(Join(words, " ")), terminal_.width);
+      lines.front().replace(0, title.size(), terminal_.Bold(title));
+      out_ << Join(lines, "\n") << '\n';
+      return Draw(section.comments, 2);
     }
     std::string rule = std::string(section.kind->title) + " ";
     for (size_t i = rule.size(); i < std::min<size_t>(terminal_.width, 120); ++i) rule += "─";
     out_ << terminal_.Bold(rule) << '\n';
+    Draw(section.comments, 2);
+    DrawLanes(section.samples, terminal_, out_);
     if (section.roofline) DrawRoofline(*section.roofline, terminal_, out_);
     DrawMemoryChart(section.memory_chart, terminal_, out_);
     if (!section.memory_chart.empty()) out_ << '\n';
     for (const FigureGroup& group : section.groups) Draw(group);
+    for (const Table& table : section.tables) Draw(table);
     for (const OccupancyCurve& curve : section.curves) DrawCurve(curve, terminal_, out_);
     for (const std::string& note : section.notes) Prose(note, 2, "2");
     Prose(section.absence, 2, "2");
@@ -140,8 +152,9 @@ class Page {
     has_mark_ = has_mark_ || figure.is_above_100();
     const size_t bar_width = terminal_.width >= 120 ? 20 : 10;
     const std::string bar = full > 0 ? Bar(figure.amount.value / full, bar_width) : "";
-    const std::string line =
-        "  " + PadRight(figure.label, kLabelWidth) + PadLeft(FigureText(figure), kValueWidth);
+    const std::string line = "  " +
+                             PadRight(Truncate(Printable(figure.label), kLabelWidth), kLabelWidth) +
+                             PadLeft(FigureText(figure), kValueWidth);
     const size_t used = DisplayWidth(line) + bar_width + 2;
     const std::string name = Printable(figure.metric);
     out_ << line;
@@ -164,20 +177,17 @@ class Page {
   bool follows_empty_ = false;
 };
 
-void DrawDetails(const LaunchDetails& launch, bool explains, const Terminal& terminal,
-                 std::ostream& out) {
-  Page(explains, terminal, out).Draw(launch);
-}
-
 }  // namespace
 
 void DrawAllDetails(const Trace& trace, const std::vector<const SectionKind*>& sections,
-                    bool explains, const Terminal& terminal, std::ostream& out) {
+                    bool explains, const Terminal& terminal, std::ostream& out,
+                    const std::vector<std::string>& source_folders) {
   const char* separator = "";
-  ForEachLaunchDetails(trace, sections, [&](const LaunchDetails& launch) {
+  const auto draw = [&](const LaunchDetails& launch) {
     out << std::exchange(separator, "\n\n");
-    DrawDetails(launch, explains, terminal, out);
-  });
+    Page(explains, terminal, out).Draw(launch);
+  };
+  ForEachLaunchDetails(trace, sections, draw, source_folders);
 }
 
 }  // namespace klt::viewer

@@ -16,6 +16,7 @@ namespace {
 constexpr int kRooflineRows = 12;
 constexpr size_t kAxisWidth = 13;
 constexpr size_t kBoxWidth = 44;
+constexpr size_t kLaneLabelWidth = 19;
 
 std::string RateText(double value, const char* unit) {
   constexpr std::array kPrefixes = {"", "k", "M", "G", "T", "P"};
@@ -69,8 +70,43 @@ std::string FigureText(const Figure& figure) {
                                  ? absl::StrFormat("%.2f", value)
                                  : NumberText(std::round(value));
   // The label says what the others count.
-  if (unit == "byte") return number + " B";
+  if (unit == "byte" || unit == "byte/block") return number + " B";
   return unit == "op/byte" ? number + " OP/B" : number;
+}
+
+bool IsCollected(const Figure& figure) { return figure.amount.presence != Presence::kNotCollected; }
+
+bool IsShown(const FigureGroup& group) {
+  const auto collected = std::count_if(group.figures.begin(), group.figures.end(), IsCollected);
+  return group.layout == Layout::kRanked ? collected == std::ssize(group.figures) : collected > 0;
+}
+
+std::string Bar(double share, size_t width) {
+  constexpr std::array kEighths = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
+  const auto eighths = static_cast<size_t>(
+      std::lround(std::clamp(share, 0.0, 1.0) * 8 * static_cast<double>(width)));
+  std::string bar;
+  for (size_t i = 0; i < eighths / 8; ++i) bar += "█";
+  return bar + kEighths[eighths % 8];
+}
+
+void DrawLanes(const SampledLanes& samples, const Terminal& terminal, std::ostream& out) {
+  constexpr std::array kHeights = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+  if (samples.lanes.empty()) return;
+  const size_t width = std::min<size_t>(terminal.width, 120) - kLaneLabelWidth - 5;
+  for (const SampledLane& lane : samples.lanes) {
+    const double full = lane.unit == "%" ? 100 : PeakOf(lane).value;
+    std::string heights;
+    for (const double value : Resampled(samples, lane, width)) {
+      // Under half a percent is noise; anything more is seen.
+      const double share = std::min(value / full, 1.0);
+      heights += kHeights[share >= 0.005 ? std::max<size_t>(1, std::lround(share * 8)) : 0];
+    }
+    out << "  " << PadRight(Truncate(Printable(lane.label), kLaneLabelWidth), kLaneLabelWidth)
+        << terminal.Dim(" │") << terminal.Styled(heights, "36") << terminal.Dim("│") << '\n';
+  }
+  out << std::string(kLaneLabelWidth + 4, ' ')
+      << terminal.Dim("0" + PadLeft(DurationText(samples.duration_ns()), width - 1)) << '\n';
 }
 
 void DrawRoofline(const Roofline& roofline, const Terminal& terminal, std::ostream& out) {

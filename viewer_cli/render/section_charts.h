@@ -11,6 +11,14 @@ namespace klt::viewer {
 // "92.8%", "531 MB" or "unavailable".
 std::string FigureText(const Figure& figure);
 
+bool IsCollected(const Figure& figure);
+// Part of a ranking would put the wrong one first, so that is shown only whole.
+bool IsShown(const FigureGroup& group);
+
+// `share` of `width` cells, to an eighth of one.
+std::string Bar(double share, size_t width);
+
+void DrawLanes(const SampledLanes& samples, const Terminal& terminal, std::ostream& out);
 void DrawRoofline(const Roofline& roofline, const Terminal& terminal, std::ostream& out);
 void DrawMemoryChart(const std::vector<MemoryLevel>& levels, const Terminal& terminal,
                      std::ostream& out);

@@ -110,6 +110,12 @@ const Cubin::Function* Cubin::FunctionAt(CodeAddress address) const {
   return function->start.section == address.section ? function : nullptr;
 }
 
+uint16_t Cubin::OperationAt(CodeAddress address) const {
+  const std::string_view code = ContentOf(address.section);
+  if (code.size() < 2 || address.offset > code.size() - 2) return 0;
+  return static_cast<uint8_t>(code[address.offset]) | (code[address.offset + 1] & 0xf) << 8;
+}
+
 uint32_t Cubin::BarriersOf(const Function& kernel) const {
   const std::string_view info = ContentOf(SectionNamed(".nv.info." + std::string(kernel.symbol)));
   for (size_t next = 0; next + kInfoEntryBytes <= info.size(); next += kInfoEntryBytes) {

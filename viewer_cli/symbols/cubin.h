@@ -29,6 +29,8 @@ class Cubin {
   // A kernel's section also holds the functions that it calls; this gives the innermost.
   const Function* FunctionAt(CodeAddress address) const;
   std::string_view SectionName(uint32_t section) const;
+  // The low 12 bits of the instruction's encoding, which name its operation; 0 outside the code.
+  uint16_t OperationAt(CodeAddress address) const;
   // How many of a block's named barriers it uses. __syncthreads is one.
   uint32_t BarriersOf(const Function& kernel) const;
 

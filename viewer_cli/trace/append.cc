@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -97,6 +98,10 @@ absl::Status AppendWhileLocked(const std::string& path, int descriptor, std::str
 
 absl::Status AppendChunks(const std::string& path, const std::string& chunks) {
   if (chunks.empty()) return absl::OkStatus();
+  // Root could write to it, but whoever made it read-only wants it kept as it is.
+  if (struct stat facts{}; stat(path.c_str(), &facts) == 0 && (facts.st_mode & 0222) == 0) {
+    return absl::PermissionDeniedError(path + " is read-only. Make it writable, or use a copy.");
+  }
   const int descriptor = open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC | O_NONBLOCK);
   if (descriptor < 0) {
     const int error = errno;

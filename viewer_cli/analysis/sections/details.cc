@@ -9,29 +9,58 @@
 
 #include "proto/kernel_name.h"
 #include "proto/text.h"
-#include "viewer_cli/analysis/sections/derived_values.h"
+#include "viewer_cli/analysis/sections/conditions.h"
+#include "viewer_cli/analysis/sections/profiled_launch.h"
+#include "viewer_cli/analysis/source/source_texts.h"
 #include "viewer_cli/analysis/submissions.h"
 #include "viewer_cli/analysis/wording.h"
 #include "viewer_cli/symbols/launching_frame.h"
 
 namespace klt::viewer {
+
+struct SectionInput {
+  const ProfiledLaunch& launch;
+  const CodeProfile& code;
+  SourceTexts& sources;
+};
+
 namespace {
 
+template <Section (*fill)(const LaunchValues&)>
+Section FromValues(const SectionInput& input) {
+  return fill(input.launch.values);
+}
+
+Section Instructions(const SectionInput& input) {
+  return InstructionSection(input.launch.values, input.code);
+}
+Section SourceCounters(const SectionInput& input) {
+  return SourceCountersSection(input.launch.values, input.code, input.sources);
+}
+Section PmSampling(const SectionInput& input) { return PmSamplingSection(*input.launch.counters); }
+Section Nvlink(const SectionInput& input) {
+  return NvlinkSection(input.launch.values, *input.launch.device);
+}
+Section Numa(const SectionInput& input) { return NumaSection(*input.launch.device); }
+
+constexpr auto kDetailed = "--set detailed";
+constexpr auto kFull = "--set full";
+
 constexpr auto kSections = std::to_array<SectionKind>({
-    {"SpeedOfLight", "Speed of light", SpeedOfLightSection},
-    {"SpeedOfLight_RooflineChart", "Roofline", RooflineSection},
-    {"ComputeWorkloadAnalysis", "Compute workload", ComputeWorkloadSection},
-    {"MemoryWorkloadAnalysis", "Memory workload", MemoryWorkloadSection},
-    {"SchedulerStats", "Schedulers", SchedulerSection},
-    {"WarpStateStats", "Warp states", WarpStateSection},
-    {"InstructionStats", "Instructions", InstructionSection},
-    {"LaunchStats", "Launch", LaunchSection},
-    {"Occupancy", "Occupancy", OccupancySection},
-    {"WorkloadDistribution", "Workload distribution", DistributionSection},
-    {"SourceCounters", "Source counters", SourceCountersSection},
-    {"PmSampling", "PM sampling", nullptr},
-    {"Nvlink", "NVLink", nullptr},
-    {"NumaAffinity", "NUMA affinity", nullptr},
+    {"SpeedOfLight", "Speed of light", FromValues<SpeedOfLightSection>, kDetailed},
+    {"SpeedOfLight_RooflineChart", "Roofline", FromValues<RooflineSection>, kDetailed},
+    {"PmSampling", "PM sampling", PmSampling, kFull},
+    {"ComputeWorkloadAnalysis", "Compute workload", FromValues<ComputeWorkloadSection>, kDetailed},
+    {"MemoryWorkloadAnalysis", "Memory workload", FromValues<MemoryWorkloadSection>, kDetailed},
+    {"SchedulerStats", "Schedulers", FromValues<SchedulerSection>, kDetailed},
+    {"WarpStateStats", "Warp states", FromValues<WarpStateSection>, kDetailed},
+    {"InstructionStats", "Instructions", Instructions, kFull},
+    {"LaunchStats", "Launch", FromValues<LaunchSection>, kDetailed},
+    {"Occupancy", "Occupancy", FromValues<OccupancySection>, kDetailed},
+    {"WorkloadDistribution", "Workload distribution", FromValues<DistributionSection>, kDetailed},
+    {"SourceCounters", "Source counters", SourceCounters, kFull},
+    {"Nvlink", "NVLink", Nvlink, "--section Nvlink"},
+    {"NumaAffinity", "NUMA affinity", Numa, "--section NumaAffinity"},
 });
 
 std::string Folded(std::string_view name) {
@@ -43,7 +72,10 @@ std::string Folded(std::string_view name) {
 }
 
 const SectionKind* FindSection(std::string_view name) {
-  const std::string wanted = Folded(name);
+  // Nsight Compute has several rooflines, and parts such as Nvlink_Tables.
+  const std::string wanted = Folded(name).find("roofline") != std::string::npos
+                                 ? "roofline"
+                                 : Folded(name.substr(0, name.find('_')));
   const SectionKind* best = nullptr;
   size_t earliest = std::string::npos;
   for (const SectionKind& kind : kSections) {
@@ -90,22 +122,7 @@ TextList CallersOf(const Trace& trace, const Call& call, const std::string& kern
   return callers;
 }
 
-struct KernelUse {
-  int64_t total_ns = 0;
-  bool was_traced = false;
-};
-
-std::vector<KernelUse> UsesOf(const Trace& trace) {
-  std::vector<KernelUse> uses(trace.kernels.size());
-  for (const GpuWork& item : trace.work) {
-    if (!item.is_kernel || item.timing == Timing::kUntimed) continue;
-    uses[item.detail].total_ns += item.time.duration_ns();
-    if (item.timing == Timing::kTraced) uses[item.detail].was_traced = true;
-  }
-  return uses;
-}
-
-std::string AbsenceOf(const Section& section) {
+std::string AbsenceOf(const Section& section, const SectionKind& kind, const Process& process) {
   size_t figures = 0;
   size_t lacking = 0;
   for (const FigureGroup& group : section.groups) {
@@ -114,88 +131,73 @@ std::string AbsenceOf(const Section& section) {
       if (figure.amount.presence == Presence::kNotCollected) ++lacking;
     }
   }
-  if (lacking == 0) return "";
-  if (lacking == figures) return "Not collected. Record with --set detailed.";
-  return "Record with --set detailed for " + CountOf(lacking, "more value.", "more values.");
+  if (lacking == 0 && !section.lacks_more) return "";
+  const bool lacks_all = lacking == figures && section.tables.empty() && section.notes.empty();
+  if (process.info.options.find("--set=full") != std::string::npos) {
+    return std::string(lacks_all ? "This" : "Some of this") +
+           " was asked for, and could not be collected. `kernelight info` lists the reasons.";
+  }
+  const std::string advice = absl::StrCat("Record with ", kind.flag);
+  if (lacks_all) return "Not collected. " + advice + ".";
+  return advice + " for " +
+         (section.lacks_more ? "the rest." : CountOf(lacking, "more value.", "more values."));
 }
 
-ShownSection Fill(const SectionKind& kind, const LaunchValues& values) {
-  if (kind.fill == nullptr) return {{}, &kind, {}, "Kernelight cannot collect this yet."};
-  ShownSection section{kind.fill(values), &kind};
-  section.absence = AbsenceOf(section);
-  return section;
-}
-
-void AddOccupancy(const LaunchShape& shape, const DeviceInfo& device,
-                  const absl::StatusOr<Occupancy>& occupancy, ShownSection& section) {
-  if (!occupancy.ok()) {
+void AddOccupancy(const ProfiledLaunch& launch, ShownSection& section) {
+  if (!launch.occupancy.ok()) {
     section.notes.push_back("No theoretical occupancy: " +
-                            std::string(occupancy.status().message()));
+                            std::string(launch.occupancy.status().message()));
     return;
   }
   for (const Resource resource :
        {Resource::kBlockSize, Resource::kRegisters, Resource::kSharedBytes}) {
-    if (const auto curve = CurveOver(resource, shape, device, /*barriers=*/1))
+    if (const auto curve = CurveOver(resource, launch.shape, *launch.device, launch.barriers))
       section.curves.push_back(*curve);
   }
-  if (occupancy->is_shared_config_assumed) {
+  if (launch.occupancy->is_shared_config_assumed) {
     section.notes.emplace_back(
         "The shared memory carve-out is known only from a launch that was not replayed. The "
         "largest is assumed.");
   }
 }
 
-LaunchDetails DetailsOf(const Trace& trace, const Counters& launch, bool was_traced,
+// A comment on a section that names no kernel is on that section of every kernel.
+std::vector<Comment> CommentsOn(const Trace& trace, const std::string& kernel,
+                                std::string_view section) {
+  std::vector<Comment> comments;
+  for (const Comment& comment : trace.comments) {
+    if (comment.section == section &&
+        (comment.kernel == kernel || (comment.kernel.empty() && !section.empty()))) {
+      comments.push_back(comment);
+    }
+  }
+  return comments;
+}
+
+LaunchDetails DetailsOf(const Trace& trace, const SectionInput& input,
                         const std::vector<const SectionKind*>& sections) {
+  const Counters& launch = *input.launch.counters;
   const Process& process = trace.processes[launch.process];
-  const DeviceInfo device =
-      process.devices.contains(launch.device) ? process.devices.at(launch.device) : DeviceInfo{};
-  LaunchShape shape = trace.kernels[launch.kernel].shape;
-  if (!was_traced) shape.shared_config_bytes = 0;
-  const absl::StatusOr<Occupancy> occupancy = CalculateOccupancy(shape, device);
-
-  LaunchValues values;
-  const std::vector<MetricInfo>& metrics = trace.metric_lists[launch.metric_list];
-  for (size_t i = 0; i < metrics.size(); ++i)
-    values.Set(metrics[i].name, metrics[i].unit, {launch.values[i]});
-  values.ResolveSets();
-  DeriveValues(shape, device, occupancy.ok() ? &*occupancy : nullptr, values);
-
-  LaunchDetails details{.kernel = trace.KernelName(launch.kernel),
+  const std::string& kernel = trace.KernelName(launch.kernel);
+  LaunchDetails details{.counters = &launch,
+                        .kernel = kernel,
                         .launch = launch.launch,
                         .pid = process.info.pid,
                         .device = launch.device,
-                        .gpu = device.name,
-                        .shape = shape,
+                        .gpu = input.launch.device->name,
+                        .shape = input.launch.shape,
                         .passes = launch.passes,
-                        .summary = Summarise(values)};
+                        .summary = Summarise(input.launch.values, launch.cache),
+                        .conditions = ConditionsOf(launch),
+                        .comments = CommentsOn(trace, kernel, "")};
   for (const SectionKind* kind : sections) {
-    ShownSection& section = details.sections.emplace_back(Fill(*kind, values));
-    if (kind->fill == OccupancySection) AddOccupancy(shape, device, occupancy, section);
+    ShownSection section{kind->fill(input), kind};
+    section.absence = AbsenceOf(section, *kind, process);
+    section.comments = CommentsOn(trace, kernel, kind->name);
+    if (kind->fill == FromValues<OccupancySection>) AddOccupancy(input.launch, section);
+    details.sections.push_back(std::move(section));
   }
   return details;
-}
-
-// Every table starts with the launch that a row is of.
-Table TableOf(const char* name, std::initializer_list<const char*> keys) {
-  Table table{
-      .name = name,
-      .columns = {
-          {"", "kernel", "kernel", Kind::kKernel}, {"", "launch", "launch"}, {"", "pid", "pid"}}};
-  for (const char* key : keys) table.columns.push_back({"", key, key});
-  return table;
-}
-
-void AddRow(const LaunchDetails& launch, std::initializer_list<Cell> cells, Table& table) {
-  std::vector<Cell> row = {launch.kernel, Count(launch.launch), Count(launch.pid)};
-  row.insert(row.end(), cells);
-  row.resize(table.columns.size());
-  table.rows.push_back(std::move(row));
-}
-
-const char* StatusOf(const Figure& figure) {
-  constexpr std::array kNames = {"ok", "undefined", "not_collected", "unavailable"};
-  return figure.is_above_100() ? "above_100" : kNames[static_cast<size_t>(figure.amount.presence)];
 }
 
 }  // namespace
@@ -220,56 +222,27 @@ absl::StatusOr<std::vector<const SectionKind*>> SelectSections(
 }
 
 void ForEachLaunchDetails(const Trace& trace, const std::vector<const SectionKind*>& sections,
-                          const std::function<void(const LaunchDetails&)>& visit) {
-  const std::vector<KernelUse> uses = UsesOf(trace);
-  std::multimap<int64_t, const Counters*, std::greater<>> by_cost;
-  for (const Counters& launch : trace.counters)
-    by_cost.emplace(uses[launch.kernel].total_ns, &launch);
+                          const std::function<void(const LaunchDetails&)>& visit,
+                          const std::vector<std::string>& source_folders) {
+  const auto shows = [&](auto fill) {
+    return std::any_of(sections.begin(), sections.end(),
+                       [&](const SectionKind* kind) { return kind->fill == fill; });
+  };
+  LaunchReader reader(trace, shows(Instructions) ? Disassembly::kIfAvailable : Disassembly::kNone);
+  SourceTexts sources(trace, source_folders);
   const std::map<CallKey, Context> contexts = ContextsOf(trace);
   Symbolizer symbolizer(trace);
-  for (const auto& [cost, launch] : by_cost) {
-    LaunchDetails details = DetailsOf(trace, *launch, uses[launch->kernel].was_traced, sections);
+  for (const Counters* launch : LaunchesByCost(trace)) {
+    const CodeProfile code = shows(Instructions) || shows(SourceCounters)
+                                 ? reader.code().ProfileOf(*launch)
+                                 : CodeProfile{};
+    LaunchDetails details = DetailsOf(trace, {reader.Read(*launch), code, sources}, sections);
     const Context& context = contexts.at({launch->process, launch->correlation});
     details.ranges = context.ranges;
     if (context.call != nullptr)
       details.callers = CallersOf(trace, *context.call, details.kernel, symbolizer);
     visit(details);
   }
-}
-
-std::vector<Table> DetailsTables(const Trace& trace,
-                                 const std::vector<const SectionKind*>& sections, bool explains) {
-  Table launches =
-      TableOf("launches", {"device", "gpu", "grid", "block", "passes", "verdict", "cause",
-                           "fitted_in_l2", "summary", "nvtx_stack", "cpu_stack"});
-  Table metrics = TableOf(
-      "metrics", {"section", "group", "label", "metric", "unit", "value", "status", "meaning"});
-  if (!explains) metrics.columns.pop_back();
-  Table notes = TableOf("notes", {"section", "note"});
-  ForEachLaunchDetails(trace, sections, [&](const LaunchDetails& launch) {
-    const LaunchSummary& summary = launch.summary;
-    AddRow(launch,
-           {Count(launch.device), launch.gpu, DimensionsText(launch.shape.grid),
-            DimensionsText(launch.shape.block), Count(launch.passes), Maybe(summary.verdict),
-            Maybe(summary.cause), Maybe(summary.fitted_in_l2), summary.text, launch.ranges,
-            launch.callers},
-           launches);
-    for (const ShownSection& section : launch.sections) {
-      for (const FigureGroup& group : section.groups) {
-        for (const Figure& figure : group.figures) {
-          AddRow(launch,
-                 {section.kind->name, group.title, figure.label, figure.metric, figure.unit,
-                  Maybe(figure.amount.optional()), StatusOf(figure),
-                  figure.meaning.empty() ? group.meaning : figure.meaning},
-                 metrics);
-        }
-      }
-      for (const std::string& note : section.notes)
-        AddRow(launch, {section.kind->name, note}, notes);
-      if (!section.absence.empty()) AddRow(launch, {section.kind->name, section.absence}, notes);
-    }
-  });
-  return {std::move(launches), std::move(metrics), std::move(notes)};
 }
 
 }  // namespace klt::viewer

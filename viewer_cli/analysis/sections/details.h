@@ -15,19 +15,24 @@
 
 namespace klt::viewer {
 
+struct SectionInput;
+
 struct SectionKind {
   const char* name;  // Nsight Compute's identifier.
   const char* title;
-  Section (*fill)(const LaunchValues&);  // Null if Kernelight cannot collect it.
+  Section (*fill)(const SectionInput&);
+  const char* flag;  // Of `record`, which collects all of it.
 };
 
 struct ShownSection : Section {
   const SectionKind* kind = nullptr;
   std::vector<OccupancyCurve> curves{};
   std::string absence{};  // Why it lacks some values, or all.
+  std::vector<Comment> comments{};
 };
 
 struct LaunchDetails {
+  const Counters* counters = nullptr;
   std::string kernel{};  // A symbol.
   uint64_t launch = 0;
   uint32_t pid = 0;
@@ -38,6 +43,8 @@ struct LaunchDetails {
   TextList ranges{};   // Outermost first.
   TextList callers{};  // Outermost first.
   LaunchSummary summary{};
+  std::vector<std::string> conditions{};  // Clocks and stand-ins, as sentences.
+  std::vector<Comment> comments{};        // On the whole kernel.
   std::vector<ShownSection> sections{};
 };
 
@@ -45,12 +52,15 @@ struct LaunchDetails {
 absl::StatusOr<std::vector<const SectionKind*>> SelectSections(
     const std::vector<std::string>& names);
 
-// The costliest kernel's launches come first.
+// The costliest kernel's launches come first. `source_folders` are as for SourceTexts.
 void ForEachLaunchDetails(const Trace& trace, const std::vector<const SectionKind*>& sections,
-                          const std::function<void(const LaunchDetails&)>& visit);
+                          const std::function<void(const LaunchDetails&)>& visit,
+                          const std::vector<std::string>& source_folders = {});
 
-// The launches with their verdicts, every value, and the sections' notes.
+// The launches with their verdicts, every value, the sections' notes, and then whatever tables,
+// samples and comments there are.
 std::vector<Table> DetailsTables(const Trace& trace,
-                                 const std::vector<const SectionKind*>& sections, bool explains);
+                                 const std::vector<const SectionKind*>& sections, bool explains,
+                                 const std::vector<std::string>& source_folders = {});
 
 }  // namespace klt::viewer

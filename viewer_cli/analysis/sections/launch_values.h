@@ -13,7 +13,7 @@ namespace klt::viewer {
 enum class Presence : uint8_t {
   kPresent,
   kUndefined,     // A ratio of nothing, such as the hit rate of no loads.
-  kNotCollected,  // `--set detailed` would have it.
+  kNotCollected,  // A larger set would have it.
   kUnavailable,   // The GPU, or the trace, cannot give it.
 };
 
@@ -51,6 +51,8 @@ class LaunchValues {
 
   NamedAmount Find(std::string_view name) const;
   Amount operator[](std::string_view name) const { return Find(name).amount; }
+  // A name differs from its value's metric where this chip has another spelling.
+  const std::map<std::string, NamedAmount>& by_name() const { return values_; }
 
  private:
   std::map<std::string, NamedAmount> values_;

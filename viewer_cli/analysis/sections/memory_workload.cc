@@ -69,7 +69,7 @@ Section MemoryWorkloadSection(const LaunchValues& values) {
                  {"L1 hit rate", "l1tex__t_sector_hit_rate.pct",
                   "Sectors found in L1. Higher is better where data is reused."},
                  {"L2 hit rate", "lts__t_sector_hit_rate.pct",
-                  "Sectors found in L2. Near 100% when the data fits, since caches are warm."},
+                  "Sectors found in L2. Near 100% when the data fits and caches are warm."},
                  {"L2 hit rate of reads", "lts__t_sector_op_read_hit_rate.pct",
                   "Each miss waits for DRAM, or for the other half of a split L2. Higher is "
                   "better."},

@@ -20,9 +20,13 @@ FigureGroup List(const LaunchValues& values, const std::string& title,
 FigureGroup Ranked(const LaunchValues& values, const char* title, const char* meaning,
                    std::initializer_list<FigureSpec> specs) {
   FigureGroup group{title, meaning, Layout::kRanked, FiguresOf(values, specs)};
+  SortLargestFirst(group);
+  return group;
+}
+
+void SortLargestFirst(FigureGroup& group) {
   std::stable_sort(group.figures.begin(), group.figures.end(),
                    [](auto& a, auto& b) { return a.amount.optional() > b.amount.optional(); });
-  return group;
 }
 
 }  // namespace klt::viewer

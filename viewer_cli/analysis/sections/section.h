@@ -7,8 +7,13 @@
 #include <vector>
 
 #include "viewer_cli/analysis/sections/launch_values.h"
+#include "viewer_cli/analysis/sections/sampled_lanes.h"
+#include "viewer_cli/analysis/table.h"
 
 namespace klt::viewer {
+
+struct CodeProfile;
+class SourceTexts;
 
 struct Figure : NamedAmount {
   std::string label{};
@@ -54,6 +59,9 @@ struct Section {
   std::vector<std::string> notes{};
   std::optional<Roofline> roofline{};
   std::vector<MemoryLevel> memory_chart{};
+  SampledLanes samples{};
+  std::vector<Table> tables{};
+  bool lacks_more = false;  // Something was not collected that has no figures to say so.
 };
 
 struct FigureSpec {
@@ -67,6 +75,7 @@ FigureGroup List(const LaunchValues& values, const std::string& title,
                  std::initializer_list<FigureSpec> specs, const char* meaning = "");
 FigureGroup Ranked(const LaunchValues& values, const char* title, const char* meaning,
                    std::initializer_list<FigureSpec> specs);
+void SortLargestFirst(FigureGroup& group);
 
 Section SpeedOfLightSection(const LaunchValues& values);
 Section RooflineSection(const LaunchValues& values);
@@ -74,11 +83,15 @@ Section ComputeWorkloadSection(const LaunchValues& values);
 Section MemoryWorkloadSection(const LaunchValues& values);
 Section SchedulerSection(const LaunchValues& values);
 Section WarpStateSection(const LaunchValues& values);
-Section InstructionSection(const LaunchValues& values);
+Section InstructionSection(const LaunchValues& values, const CodeProfile& code);
 Section LaunchSection(const LaunchValues& values);
 Section OccupancySection(const LaunchValues& values);
 Section DistributionSection(const LaunchValues& values);
-Section SourceCountersSection(const LaunchValues& values);
+Section SourceCountersSection(const LaunchValues& values, const CodeProfile& code,
+                              SourceTexts& sources);
+Section PmSamplingSection(const Counters& launch);
+Section NvlinkSection(const LaunchValues& values, const DeviceInfo& device);
+Section NumaSection(const DeviceInfo& device);
 
 // The groups that the verdict takes its cause from.
 FigureGroup ComputeBreakdown(const LaunchValues& values);

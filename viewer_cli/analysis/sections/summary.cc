@@ -13,21 +13,6 @@ std::string Percent(std::optional<double> value) {
   return NumberText(std::round(value.value_or(0))) + "%";
 }
 
-KernelLoad LoadOf(const LaunchValues& values) {
-  const Amount blocks_per_sm = values["launch__grid_size"] / values["launch__sm_count"];
-  return {.compute = values["sm__throughput@elapsed"].optional(),
-          .memory = values["gpu__compute_memory_throughput@elapsed"].optional(),
-          .l1 = values["l1tex__throughput@elapsed"].optional(),
-          .l2 = values["lts__throughput@elapsed"].optional(),
-          .dram = values["gpu__dram_throughput@elapsed"].optional(),
-          .tensor = values["sm__pipe_tensor_cycles_active@elapsed"].optional(),
-          .duration_ns = values["gpu__time_duration.sum"].optional(),
-          .blocks_per_sm = blocks_per_sm.optional(),
-          .share_of_thread_slots = (blocks_per_sm * values["launch__block_size"] /
-                                    values["device__attribute_max_threads_per_multiprocessor"])
-                                       .optional()};
-}
-
 // Other chips have parts that are not collected, so the first is named only if it explains the
 // whole.
 void AddBusiestPart(const FigureGroup& parts, double whole, LaunchSummary& summary) {
@@ -102,9 +87,38 @@ void AddL2Fit(const LaunchValues& values, LaunchSummary& summary) {
   }
 }
 
+// After a flush, all that the kernel reads comes from DRAM, and what it writes may stay in L2.
+void AddColdL2Fit(const LaunchValues& values, LaunchSummary& summary) {
+  summary.cache_text = "Caches were flushed before each pass.";
+  const Amount bytes = values["dram__bytes_read.sum"] + values["dram__bytes_write.sum"];
+  const Amount size = values["device__attribute_l2_cache_size"];
+  if (!(bytes + size).is_present()) return;
+  const bool fits = FitInL2(bytes.value, size.value, 0) != L2Fit::kExceeded;
+  summary.fitted_in_l2 = fits ? "yes" : "no";
+  summary.cache_text += " DRAM moved " + BytesText(bytes.value) + ", which " +
+                        (fits ? "fits in" : "is too much to stay in") + " L2 (" +
+                        BytesText(size.value) + ")" +
+                        (fits ? ": in the program, the kernel may find its data there." : ".");
+}
+
 }  // namespace
 
-LaunchSummary Summarise(const LaunchValues& values) {
+KernelLoad LoadOf(const LaunchValues& values) {
+  const Amount blocks_per_sm = values["launch__grid_size"] / values["launch__sm_count"];
+  return {.compute = values["sm__throughput@elapsed"].optional(),
+          .memory = values["gpu__compute_memory_throughput@elapsed"].optional(),
+          .l1 = values["l1tex__throughput@elapsed"].optional(),
+          .l2 = values["lts__throughput@elapsed"].optional(),
+          .dram = values["gpu__dram_throughput@elapsed"].optional(),
+          .tensor = values["sm__pipe_tensor_cycles_active@elapsed"].optional(),
+          .duration_ns = values["gpu__time_duration.sum"].optional(),
+          .blocks_per_sm = blocks_per_sm.optional(),
+          .share_of_thread_slots = (blocks_per_sm * values["launch__block_size"] /
+                                    values["device__attribute_max_threads_per_multiprocessor"])
+                                       .optional()};
+}
+
+LaunchSummary Summarise(const LaunchValues& values, CacheState cache) {
   const KernelLoad load = LoadOf(values);
   LaunchSummary summary{.verdict = Verdict(load)};
   if (summary.verdict) {
@@ -112,7 +126,8 @@ LaunchSummary Summarise(const LaunchValues& values) {
   } else {
     summary.text = "No verdict without compute and memory throughput, which --set basic collects.";
   }
-  AddL2Fit(values, summary);
+  if (cache == CacheState::kWarm) AddL2Fit(values, summary);
+  if (cache == CacheState::kCold) AddColdL2Fit(values, summary);
   return summary;
 }
 

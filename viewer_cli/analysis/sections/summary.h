@@ -4,7 +4,9 @@
 #include <optional>
 #include <string>
 
+#include "proto/events.h"
 #include "viewer_cli/analysis/sections/launch_values.h"
+#include "viewer_cli/analysis/verdict.h"
 
 namespace klt::viewer {
 
@@ -16,6 +18,8 @@ struct LaunchSummary {
   std::string cache_text{};
 };
 
-LaunchSummary Summarise(const LaunchValues& values);
+KernelLoad LoadOf(const LaunchValues& values);
+
+LaunchSummary Summarise(const LaunchValues& values, CacheState cache = CacheState::kWarm);
 
 }  // namespace klt::viewer

@@ -9,7 +9,6 @@
 namespace klt::viewer {
 namespace {
 
-constexpr std::string_view kStallPrefix = "smsp__pcsamp_warps_issue_stalled_";
 constexpr std::string_view kNotIssuedSuffix = "_not_issued";
 // Chips have about 20. Each costs memory for every instruction.
 constexpr size_t kMostStallReasons = 64;
@@ -75,8 +74,8 @@ Destination DestinationOf(std::string_view metric, CodeProfile& profile) {
     profile.is_collected[static_cast<size_t>(tally)] = true;
     return {tally};
   }
-  if (!metric.starts_with(kStallPrefix)) return {};
-  metric.remove_prefix(kStallPrefix.size());
+  if (!metric.starts_with(kStallMetricPrefix)) return {};
+  metric.remove_prefix(kStallMetricPrefix.size());
   const bool is_not_issued = metric.ends_with(kNotIssuedSuffix);
   if (is_not_issued) {
     metric.remove_suffix(kNotIssuedSuffix.size());
@@ -311,6 +310,7 @@ class CodeProfiler::Builder {
     if (section.code != nullptr) {
       const CodeAddress address{section.index, instruction.offset};
       if (const auto* function = section.code->FunctionAt(address)) symbol = function->symbol;
+      instruction.operation = section.code->OperationAt(address);
       for (const LineTable::Row& row : section.code->LinesAt(address)) {
         instruction.lines.push_back({FileIndex(section.code->FileOf(row)), row.line});
       }

@@ -9,11 +9,14 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "viewer_cli/trace/trace.h"
 
 namespace klt::viewer {
+
+inline constexpr std::string_view kStallMetricPrefix = "smsp__pcsamp_warps_issue_stalled_";
 
 enum class Tally : uint8_t {
   kSamples,  // Warps found there. One that waits for a load is found where its result is used.
@@ -67,6 +70,8 @@ struct Instruction {
   uint64_t offset = 0;    // In its code section, which starts with the kernel.
   std::string text{};     // "@P0 LDG.E R2, desc[UR4][R2.64]"; empty unless it was disassembled.
   std::string opcode{};   // "LDG"; likewise.
+  // The low 12 bits of its encoding, which need no disassembly; 0 if the code is not known.
+  uint16_t operation = 0;
   // Its own line, and then the calls that it was inlined at, outwards. Empty if it is not known.
   std::vector<CodeLine> lines{};
   CodeCost cost{};

@@ -95,17 +95,10 @@ std::string PlaceText(const CodeProfile& profile, CodeLine place) {
   return path.substr(slash + 1) + ":" + std::to_string(place.line);
 }
 
-std::vector<std::string> MethodNotes(const CodeProfile& profile) {
-  std::vector<std::string> notes = {SamplingNote(profile) +
-                                    (profile.Has(Tally::kInstructions)
-                                         ? " Counts are exact, from a run of instrumented code."
-                                         : " Instructions were not counted.")};
-  if (profile.is_from_later_launch) {
-    notes.emplace_back(
-        "Values by instruction are of later launches of this kernel, since this one could not be "
-        "run again. They differ from it if the data does.");
-  }
-  return notes;
+std::string MethodNote(const CodeProfile& profile) {
+  return SamplingNote(profile) + (profile.Has(Tally::kInstructions)
+                                      ? " Counts are exact, from a run of instrumented code."
+                                      : " Instructions were not counted.");
 }
 
 }  // namespace klt::viewer

@@ -4,11 +4,14 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "viewer_cli/analysis/source/code_profile.h"
 
 namespace klt::viewer {
+
+inline constexpr const char* kStandInNote =
+    "Values by instruction are of later launches of this kernel, since this one could not be run "
+    "again. They differ from it if the data does.";
 
 // In percent of the launch's total. Nothing if the tally was not collected, or the total is 0.
 std::optional<double> ShareOf(const CodeProfile& profile, const CodeCost& cost, Tally tally);
@@ -23,7 +26,7 @@ std::string StallsText(const CodeProfile& profile, const CodeCost& cost);
 // "matmul.cu:24", with as much of the path as tells the profile's files apart.
 std::string PlaceText(const CodeProfile& profile, CodeLine place);
 
-// How the values were got, and which are missing.
-std::vector<std::string> MethodNotes(const CodeProfile& profile);
+// How the values were got, and which are missing. Without kStandInNote.
+std::string MethodNote(const CodeProfile& profile);
 
 }  // namespace klt::viewer

@@ -1,0 +1,61 @@
+#include "viewer_cli/analysis/sections/profiled_launch.h"
+
+#include <algorithm>
+
+#include "viewer_cli/analysis/sections/derived_values.h"
+
+namespace klt::viewer {
+
+LaunchReader::LaunchReader(const Trace& trace, Disassembly disassembly)
+    : trace_(trace), code_(trace, disassembly), was_traced_(trace.kernels.size()) {
+  for (const GpuWork& item : trace.work) {
+    if (item.is_kernel && item.timing == Timing::kTraced) was_traced_[item.detail] = true;
+  }
+}
+
+ProfiledLaunch LaunchReader::Read(const Counters& launch) {
+  static const DeviceInfo kUnknownDevice;
+  const auto& devices = trace_.processes[launch.process].devices;
+  const std::optional<uint32_t> barriers = code_.BarriersOf(launch);
+  ProfiledLaunch read{
+      .counters = &launch,
+      .device = devices.contains(launch.device) ? &devices.at(launch.device) : &kUnknownDevice,
+      .shape = trace_.kernels[launch.kernel].shape,
+      .barriers = std::max(barriers.value_or(1), 1U)};
+  if (!was_traced_[launch.kernel]) read.shape.shared_config_bytes = 0;
+  read.occupancy = CalculateOccupancy(read.shape, *read.device, read.barriers);
+
+  const std::vector<MetricInfo>& metrics = trace_.metric_lists[launch.metric_list];
+  for (size_t i = 0; i < metrics.size(); ++i) {
+    read.values.Set(metrics[i].name, metrics[i].unit, {launch.values[i]});
+  }
+  read.values.ResolveSets();
+  DeriveValues(read.shape, *read.device, read.occupancy.ok() ? &*read.occupancy : nullptr,
+               read.values);
+  DeriveFromProfile(launch, read.values);
+  if (barriers) {
+    read.values.Set("launch__barrier_count", "", {static_cast<double>(*barriers)});
+  } else if (read.values["launch__occupancy_limit_barriers"].is_present()) {
+    read.values.Set("launch__occupancy_limit_barriers", "block",
+                    {.presence = Presence::kNotCollected});
+  }
+  return read;
+}
+
+std::vector<const Counters*> LaunchesByCost(const Trace& trace) {
+  std::vector<int64_t> total_ns(trace.kernels.size());
+  for (const GpuWork& item : trace.work) {
+    if (item.is_kernel && item.timing != Timing::kUntimed) {
+      total_ns[item.detail] += item.time.duration_ns();
+    }
+  }
+  std::vector<const Counters*> launches;
+  launches.reserve(trace.counters.size());
+  for (const Counters& launch : trace.counters) launches.push_back(&launch);
+  std::stable_sort(launches.begin(), launches.end(), [&](const Counters* a, const Counters* b) {
+    return total_ns[a->kernel] > total_ns[b->kernel];
+  });
+  return launches;
+}
+
+}  // namespace klt::viewer
