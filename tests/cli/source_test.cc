@@ -124,10 +124,10 @@ TEST_F(Source, ChargesLibraryCodeToItsCallerAndAddsUp) {
             "__device__ __noinline__ float Far(float x) { return x * 3 + 1; }");
   EXPECT_TRUE(LineOf("k.cu", 5).is_null());
   EXPECT_THAT(lines.back()["function"].get<std::string>(), HasSubstr("div"));
-  EXPECT_THAT(Out("source synthetic.klt --listing"),
-              AllOf(HasSubstr("128 stall samples, 64 instructions, 28 excess sectors."),
-                    HasSubstr("↳ wait 100%"), HasSubstr("with the functions inlined here"),
-                    HasSubstr("void other(")));
+  EXPECT_THAT(
+      Out("source synthetic.klt --listing"),
+      AllOf(HasSubstr("128 stall samples, 64 instructions, 28 excess sectors."),
+            HasSubstr("↳ wait 100%"), HasSubstr("with inlined calls"), HasSubstr("void other(")));
   EXPECT_THAT(Out("raw synthetic.klt --format csv"),
               AllOf(HasSubstr(",launch__barrier_count,,3\n"), HasSubstr(",inst_executed,inst,64\n"),
                     HasSubstr("wait_not_issued,warp,64\n"), Not(HasSubstr("wavefronts"))));

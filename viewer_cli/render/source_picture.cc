@@ -84,20 +84,26 @@ void KeepHottest(size_t count, Sheet& sheet) {
   if (left_out > 0) rows.push_back({.text = "and " + NumberText(left_out) + " more"});
 }
 
+// Where the user's own functions were inlined, their lines have the cost.
+std::vector<std::string> CalleeRemark(const CodeProfile& code, const LineCost& line) {
+  const double inclusive = PercentOf(code, line.inclusive);
+  if (inclusive - PercentOf(code, line.charged) < kRemarkablePercent ||
+      code.files[line.place.file].is_library) {
+    return {};
+  }
+  return {absl::StrFormat("↳ %.1f%% with inlined calls", inclusive)};
+}
+
 Sheet HottestLines(const LaunchSource& launch, const std::map<uint32_t, CodeCost>& without_line,
                    size_t count) {
   const CodeProfile& code = launch.code;
   Sheet sheet{"Hottest lines", "Line", "Source"};
   for (const LineCost& line : code.lines) {
-    const double inclusive = PercentOf(code, line.inclusive);
-    const bool has_callees = inclusive - PercentOf(code, line.charged) >= kRemarkablePercent &&
-                             !code.files[line.place.file].is_library;
-    if (!HasHeat(line.charged) && !has_callees) continue;
+    const std::vector<std::string> callees = CalleeRemark(code, line);
+    if (!HasHeat(line.charged) && callees.empty()) continue;
     SheetRow row = RowWithStalls(code, PlaceText(code, line.place), line.charged,
                                  launch.TextOf(line.place).value_or(""));
-    if (has_callees) {
-      row.remarks.push_back(absl::StrFormat("↳ %.1f%% with the functions inlined here", inclusive));
-    }
+    row.remarks.insert(row.remarks.end(), callees.begin(), callees.end());
     sheet.rows.push_back(std::move(row));
   }
   for (const auto& [function, cost] : without_line) {
@@ -144,7 +150,7 @@ Sheet HottestInstructions(const CodeProfile& code, size_t count) {
 // The file's lines that have code, and a few around them.
 Sheet SourceListing(const LaunchSource& launch, uint32_t file) {
   const CodeProfile& code = launch.code;
-  std::map<uint32_t, const CodeCost*> shown;
+  std::map<uint32_t, const LineCost*> shown;
   for (const LineCost& line : code.lines) {
     if (line.place.file != file || (code.files[file].is_library && !HasHeat(line.charged)))
       continue;
@@ -153,13 +159,18 @@ Sheet SourceListing(const LaunchSource& launch, uint32_t file) {
          ++near) {
       if (launch.TextOf({file, near})) shown.try_emplace(near);
     }
-    shown[number] = &line.charged;
+    shown[number] = &line;
   }
-  Sheet sheet{code.files[file].path, "Line", "Source", /*cuts_text=*/true};
-  for (const auto& [number, cost] : shown) {
+  Sheet sheet{code.files[file].path, "Line", "Source", /*is_listing=*/true};
+  for (const auto& [number, line] : shown) {
     if (!sheet.rows.empty() && !shown.contains(number - 1)) sheet.rows.push_back({.text = "   …"});
-    sheet.rows.push_back(
-        {std::to_string(number), cost, std::string(launch.TextOf({file, number}).value_or(""))});
+    SheetRow row{std::to_string(number), nullptr,
+                 std::string(launch.TextOf({file, number}).value_or(""))};
+    if (line != nullptr) {
+      row.cost = &line->charged;
+      row.remarks = CalleeRemark(code, *line);
+    }
+    sheet.rows.push_back(std::move(row));
   }
   return sheet;
 }
@@ -182,7 +193,7 @@ std::vector<Sheet> InstructionListings(const LaunchSource& launch) {
     const Instruction& instruction = code.instructions[i];
     if (i == 0 || instruction.function != code.instructions[i - 1].function) {
       sheets.push_back({"Instructions of " + FunctionName(code.functions[instruction.function]),
-                        "Offset", "Instruction", /*cuts_text=*/true});
+                        "Offset", "Instruction", /*is_listing=*/true});
       heading.reset();
     }
     std::vector<SheetRow>& rows = sheets.back().rows;

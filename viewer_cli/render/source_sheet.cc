@@ -39,18 +39,26 @@ std::string RoundedCount(double count) {
   return absl::StrFormat("%.3g%s", count, kPrefixes[prefix]);
 }
 
+std::string ShareText(double percent) {
+  if (percent == 0) return "";
+  return percent < 0.1 ? "<0.1%" : absl::StrFormat("%.1f%%", percent);
+}
+
 std::string Shown(const std::string& text) {
   return Printable(absl::StrReplaceAll(text, {{"\t", "    "}}));
 }
 
-// Also breaks a word that is longer than a line, as source has.
-std::vector<std::string> Folded(const std::string& text, size_t width) {
+// Keeps the indentation, and also breaks a word that is longer than a line, as source has.
+std::vector<std::string> Folded(const std::string& text, size_t room) {
+  if (DisplayWidth(text) <= room) return {text};
+  const std::string indent(std::min(text.find_first_not_of(' '), room / 4), ' ');
+  const size_t width = room - indent.size();
   std::vector<std::string> lines;
-  for (const std::string& line : Wrap(text, width)) {
+  for (const std::string& line : Wrap(Trim(text), width)) {
     const std::vector<std::string> cells = SplitIntoCells(line);
-    lines.emplace_back();
+    lines.push_back(indent);
     for (size_t i = 0; i < cells.size(); ++i) {
-      if (i > 0 && i % width == 0) lines.emplace_back();
+      if (i > 0 && i % width == 0) lines.push_back(indent);
       lines.back() += cells[i];
     }
   }
@@ -63,7 +71,7 @@ class Margins {
   Margins(const Sheet& sheet, const CodeProfile& code, const Terminal& terminal)
       : sheet_(sheet), lines_(sheet.rows.size() + 1) {
     const bool is_wide = terminal.width >= kWideTerminal;
-    Add(sheet.label_heading, sheet.cuts_text ? PadLeft : PadRight,
+    Add(sheet.label_heading, sheet.is_listing ? PadLeft : PadRight,
         [](const SheetRow& row) { return Truncate(Shown(row.label), kWidestLabel); });
     bool has_bar = false;
     for (const Counted& column : kCounted) {
@@ -98,9 +106,9 @@ class Margins {
     for (size_t i = 0; i < sheet_.rows.size(); ++i) {
       const CodeCost* const cost = sheet_.rows[i].cost;
       const double percent = cost != nullptr ? ShareOf(code, *cost, tally).value_or(0) : 0;
-      lines_[i + 1] +=
-          PadLeft(percent > 0 ? absl::StrFormat("%.1f%%", percent) : "", kPercentWidth) + " " +
-          terminal.Styled(PadRight(Bar(percent / 100, bar_width), bar_width), "31") + " ";
+      lines_[i + 1] += PadLeft(ShareText(percent), kPercentWidth) + " " +
+                       terminal.Styled(PadRight(Bar(percent / 100, bar_width), bar_width), "31") +
+                       " ";
     }
     width_ += width;
   }
@@ -134,7 +142,7 @@ void DrawSheet(const Sheet& sheet, const CodeProfile& code, const Terminal& term
     }
     std::vector<std::string> lines;
     if (!text.empty())
-      lines = sheet.cuts_text ? std::vector{Truncate(text, room)} : Folded(text, room);
+      lines = row.cost == nullptr ? std::vector{Truncate(text, room)} : Folded(text, room);
     for (const std::string& remark : row.remarks) {
       for (const std::string& line : Folded(Shown(remark), room))
         lines.push_back(terminal.Dim(line));

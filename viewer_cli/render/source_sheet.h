@@ -12,7 +12,7 @@ namespace klt::viewer {
 
 struct SheetRow {
   std::string label{};             // Without one, the text is a heading over the rows that follow.
-  const CodeCost* cost = nullptr;  // Null for a line without code.
+  const CodeCost* cost = nullptr;  // Null for a line without code, whose text is cut to fit.
   std::string text{};
   std::vector<std::string> remarks{};
 };
@@ -21,7 +21,7 @@ struct Sheet {
   std::string title{};
   const char* label_heading = "";
   const char* text_heading = "";
-  bool cuts_text = false;  // Instead of wrapping it.
+  bool is_listing = false;  // Its labels are numbers.
   std::vector<SheetRow> rows{};
 };
 

@@ -26,7 +26,7 @@ constexpr auto kHowToGetIt =
     "it in KERNELIGHT_NVDISASM.";
 
 absl::StatusOr<std::string> FindNvdisasm() {
-  if (const std::string named = Variable("KERNELIGHT_NVDISASM"); !named.empty()) return named;
+  if (std::string named = Variable("KERNELIGHT_NVDISASM"); !named.empty()) return named;
   const std::string path = Variable("PATH");
   std::vector<std::string> folders;
   for (const std::string_view folder : SplitList(path, ":")) folders.emplace_back(folder);

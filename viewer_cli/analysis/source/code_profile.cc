@@ -38,10 +38,10 @@ constexpr std::array kExcesses = {
            Tally::kIdealSharedWavefronts}};
 
 // Parts of paths. Nobody tunes the first kind; the second may hold the very kernel being tuned.
-constexpr std::array kToolkitFolders = {"/usr/include/",   "/usr/lib/gcc/",     "/usr/local/cuda",
-                                        "-linux/include/", "/include/c++/",     "/include/crt/",
-                                        "/include/cuda/",  "/include/cuda_",    "/include/sm_",
-                                        "/cccl/",          "/triton/language/", "/nvidia/cu"};
+constexpr std::array kToolkitFolders = {
+    "/usr/include/", "/usr/lib/gcc/",     "/usr/local/cuda",           "-linux/include/",
+    "/include/c++/", "/include/crt/",     "/include/cuda/std/",        "/include/cuda/__",
+    "/cccl/",        "-packages/nvidia/", "__nv_nvrtc_builtin_header", "/triton/language/"};
 constexpr std::array kPackageFolders = {"/site-packages/", "/dist-packages/", "/include/cutlass/",
                                         "/include/cute/",  "/cub/cub/",       "/include/cub/",
                                         "/include/thrust/"};

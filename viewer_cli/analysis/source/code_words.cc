@@ -33,7 +33,7 @@ std::string SamplingNote(const CodeProfile& profile) {
   if (profile.sample_period_cycles != 0) {
     note += ", on each SM once in " + CountOf(profile.sample_period_cycles, "cycle", "cycles");
   }
-  note += ". A wait for a load shows where its result is used.";
+  note += ". A warp waits for a load where it uses the result, and for a barrier just after it.";
   if (samples < kEnoughSamples) {
     note += " With only " + CountOf(samples, "sample", "samples") + ", the shares are rough.";
   }

@@ -102,9 +102,10 @@ void AddInstructions(const LaunchSource& launch, SourceTables& tables) {
   for (const Instruction& instruction : code.instructions) {
     const std::optional<CodeLine> place = code.ChargedLine(instruction);
     TextList chain;
-    for (auto line = instruction.lines.rbegin(); line != instruction.lines.rend(); ++line) {
-      chain.push_back(code.files[line->file].path + ":" + std::to_string(line->line));
+    for (const CodeLine line : instruction.lines) {
+      chain.push_back(code.files[line.file].path + ":" + std::to_string(line.line));
     }
+    std::reverse(chain.begin(), chain.end());
     Row row = RowOf(launch, {code.functions[instruction.function], Count(instruction.offset),
                              Given(instruction.opcode), Given(instruction.text),
                              place ? Cell(code.files[place->file].path) : Cell(),
