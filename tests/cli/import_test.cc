@@ -89,7 +89,8 @@ TEST_F(Import, ReadsPytorchJsonInEveryWrapping) {
   box_.Write("object.json",
              std::string("\xEF\xBB\xBF{\"traceEvents\":\r\n") + kSyntheticEvents + "}");
   box_.Run("gzip < object.json > 'any name'");
-  for (const std::string file : {"array.json", "object.json", "'any name'"}) {
+  box_.Run(R"(sed -E 's/: ([0-9.]+)/:\t"\1"/g' array.json > quoted.json)");
+  for (const std::string file : {"array.json", "object.json", "'any name'", "quoted.json"}) {
     Out("import -f -o t.klt " + file);
     EXPECT_THAT(Out("timeline t.klt"), HasSubstr("\nthread 9 python3\n"));
     EXPECT_THAT(Out("stats t.klt -r nvtx_kern_sum --format csv"),

@@ -5,6 +5,9 @@
 #include "proto/fields.h"
 #include "proto/trace_paths.h"
 #include "tests/cli/fixture.h"
+#include "viewer_cli/analysis/reports.h"
+#include "viewer_cli/render/quoted_csv.h"
+#include "viewer_cli/trace/append.h"
 #include "viewer_cli/trace/load.h"
 #include "viewer_cli/trace/sort_events.h"
 
@@ -105,6 +108,101 @@ TEST_F(Damage, LeftoverPartsOfTheSameRunAreRead) {
   EXPECT_THAT(Run("stats synthetic.klt").err, HasSubstr("left from another run"));
 }
 
+using Limits = Cli;
+
+std::string ChunkWith(const std::function<void(protozero::pbf_writer&)>& fill) {
+  std::string body;
+  protozero::pbf_writer chunk(body);
+  chunk.add_uint32(field::chunk::kMajorVersion, kMajorVersion);
+  chunk.add_fixed64(field::chunk::kRecordingId, 1);
+  fill(chunk);
+  return FrameChunk(body);
+}
+
+TEST_F(Limits, AChunkOfTooManyEntriesIsSkippedUnderACapOnMemory) {
+  const std::string crowded = ChunkWith([](protozero::pbf_writer& chunk) {
+    for (int i = 0; i < 3'000'000; ++i) chunk.add_message(field::chunk::kCounters, "", 0);
+  });
+  box_.Write("alone.klt", crowded);
+  box_.Write("first.klt", crowded + box_.Read("matmul.klt"));
+  setup_ = "ulimit -v 200000";
+  ExpectRefusal("stats alone.klt", 1, "over 2000000 entries");
+  EXPECT_EQ(Out("stats first.klt"), Out("stats matmul.klt"));
+}
+
+TEST_F(Limits, FalseHeadersDoNotHideTheChunksAfterThem) {
+  // Checking each would take 140 GB of checksums.
+  const std::string header = FrameChunk(std::string(2 << 20, 'x')).substr(0, 32);
+  std::string bytes;
+  while (bytes.size() < (4 << 20)) bytes += header;
+  box_.Write("synthetic.klt", bytes + box_.Read("matmul.klt"));
+  EXPECT_EQ(Out("stats synthetic.klt"), Out("stats matmul.klt"));
+}
+
+TEST_F(Limits, ALongNameIsCutWithAWarning) {
+  box_.Write("synthetic.klt", ChunkWith([](protozero::pbf_writer& chunk) {
+               protozero::pbf_writer(chunk, field::chunk::kText)
+                   .add_bytes(field::text::kText, std::string(2 * kMaxTextBytes, 'a'));
+             }));
+  const viewer::Trace trace = *viewer::LoadTrace({box_ / "synthetic.klt"});
+  EXPECT_EQ(trace.texts.at(1).size(), kMaxTextBytes);
+  EXPECT_THAT(trace.file_problems.at(0), HasSubstr("over 1 MiB"));
+}
+
+TEST_F(Limits, DeepRangesAndManyStreamsAreReadUnderACapOnMemory) {
+  // A push without its pop in every step, and a stream for each.
+  constexpr int kSteps = 30'000;
+  box_.Write("synthetic.klt", Synthetic([](ChunkBuilder& builder) {
+               for (int i = 1; i <= kSteps; ++i) {
+                 builder.Add(RangeEvent{100, At(10 * i, 30 * kSteps - i), "step"});
+                 builder.Add(CallEvent{100, At(10 * i + 1, 10 * i + 3), static_cast<uint64_t>(i),
+                                       "cudaLaunchKernel"});
+                 KernelEvent launch = Launch("add", At(10 * i + 4, 10 * i + 4 + kSteps), i);
+                 launch.work.stream.id = i;
+                 builder.Add(launch);
+               }
+             }));
+  setup_ = "ulimit -v 400000";
+  EXPECT_EQ(Rows("stats synthetic.klt", "nvtx_sum").at(0)["count"], kSteps);
+  for (const std::string command :
+       {"stats -r nvtx_tree", "timeline", "diagnose", "export -o t.json"}) {
+    Out(command + " synthetic.klt");
+  }
+  ExpectRefusal("stats -r nvtx_kern_sum synthetic.klt", 1, "nest up to 30000 deep");
+}
+
+using Options = Cli;
+
+TEST_F(Options, AreTakenAsPeopleTypeThem) {
+  box_.Run("mkdir 'a b'; cp matmul.klt 'a b/c d.klt'");
+  EXPECT_EQ(Out("stats 'a b/c d.klt' --format=csv --report='nvtx_sum, cuda_api_sum,' --time=0s:"),
+            Out("stats --format csv -r nvtx_sum -r cuda_api_sum --time 0s: matmul.klt"));
+  EXPECT_EQ(Out("raw matmul.klt --metrics ' gpu__time_duration.sum, smsp__inst_executed.sum, '"),
+            Out("raw matmul.klt --metrics=gpu__time_duration.sum,smsp__inst_executed.sum"));
+  box_.Run("gzip matmul.klt");
+  ExpectRefusal("stats matmul.klt.gz", 1, "Unpack it with gunzip");
+}
+
+using Dump = Cli;
+
+TEST_F(Dump, KeepsCubinsShortAndSourceReadable) {
+  box_.Write("synthetic.klt", Synthetic([](ChunkBuilder& builder) {
+               builder.AddCubin(1, std::string(100'000, '\xFE') + "\n\"");
+             }));
+  ASSERT_TRUE(
+      viewer::AppendToTrace(box_ / "synthetic.klt", {SourceFile{"a.cu", "one\n\ttwo\x1b"}}).ok());
+  const std::string text = Out("dump synthetic.klt");
+  EXPECT_LT(text.size(), 2000);
+  EXPECT_THAT(text, AllOf(HasSubstr("# 100002 bytes"),
+                          HasSubstr("\n      \"one\\n\"\n      \"\\ttwo\\033\"\n")));
+  const Outcome same = box_.Run(
+      "p() { protoc -I \"$SOURCE/proto\" trace.proto $1=kernelight.Trace; }\n"
+      "kernelight dump --cubins synthetic.klt | p --encode | p --decode | cmp - <(p --decode < "
+      "synthetic.klt)");
+  EXPECT_EQ(same.status, 0) << same.err;
+  EXPECT_EQ(Rows("dump synthetic.klt", "chunk").at(0)["cubin_piece"][0]["cubin_bytes"], "100002");
+}
+
 TEST(SortByStart, AgreesWithAStableSort) {
   // Two long recordings that overlap throughout, with many ties, then events in no order.
   std::vector<viewer::Sync> events;
@@ -143,6 +241,68 @@ TEST_F(UsersText, StaysTextInEveryOutput) {
                 AllOf(HasSubstr("d\\ne\\x1b[31m\\xff 日本"), Not(HasSubstr("\x1b")),
                       Not(HasSubstr("\xff"))))
         << command;
+  }
+}
+
+// Every text that a trace takes from its user is `name`.
+std::string SyntheticWithName(const std::string& name) {
+  return Synthetic([&](ChunkBuilder& builder) {
+    builder.description().SetProcess({.pid = 100,
+                                      .host = name,
+                                      .arguments = {name},
+                                      .environment = {name},
+                                      .options = name,
+                                      .start_ns = kStart});
+    builder.description().SetDevice({.name = name, .chip = name});
+    builder.description().NameThread(5, name);
+    builder.description().AddNotice({name, name});
+    const ModuleInfo module{name, name};
+    builder.Add(RangeEvent{5, At(0, 9000), name, name});
+    builder.Add(RangeEvent{5, At(1, 8000), name});
+    builder.Add(CallEvent{5, At(10, 20), 1, name});
+    builder.Add(CallStackEvent{1, {{&module, 1}}});
+    builder.Add(AllocationEvent{kStart + 15, 1, 0x7000, 4096, 0, MemoryKind::kDevice});
+    builder.Add(Launch(name, At(100, 1100), 1));
+    builder.Add(CountersEvent{.correlation = 1,
+                              .kernel_name = name,
+                              .metrics = {{name, name}, {"gpu__time_duration.sum", "ns"}},
+                              .values = {-1.5, 1000},
+                              .ran_apart = true});
+  });
+}
+
+TEST_F(UsersText, IsNoFormulaAndSteersNoTerminal) {
+  const std::string name = "=evil()\x1b[2J\xc2\x9b";
+  box_.Write("synthetic.klt", SyntheticWithName(name));
+  ASSERT_TRUE(viewer::AppendToTrace(box_ / "synthetic.klt", {Comment{name, name, 1, name}}).ok());
+  std::vector<std::string> commands = {
+      "timeline", "timeline --list", "counters",  "details", "raw",
+      "info",     "diagnose",        "occupancy", "comment", "diff synthetic.klt"};
+  for (const viewer::Report& report : viewer::Reports()) {
+    commands.push_back("stats -r " + std::string(report.name));
+  }
+  for (const std::string& command : commands) {
+    const std::string line = command + " synthetic.klt --format ";
+    const auto on_terminal = [&](const char* format) {
+      return box_.Run("NO_COLOR=1 script -qc 'kernelight " + line + format + "' /dev/null").out;
+    };
+    for (const std::string& shown :
+         {on_terminal("table"), on_terminal("csv"), on_terminal("json")}) {
+      EXPECT_THAT(shown, AllOf(Not(""), Not(HasSubstr("\x1b")), Not(HasSubstr("\xc2\x9b"))))
+          << command;
+    }
+    EXPECT_THAT(Run(line + "csv").out, Not(::testing::ContainsRegex("(^|[,\n])\"?=evil")))
+        << command;
+  }
+  EXPECT_THAT(Out("raw synthetic.klt --format csv"), ::testing::ContainsRegex(",\"?-1.5"));
+}
+
+TEST(Spreadsheets, GetAnApostropheBeforeFormulasOnly) {
+  for (const std::string text : {"=1", "+a", "-1+2", "@a", "\t=1", " =1", "\r=1", "-"}) {
+    EXPECT_EQ(viewer::DefusedForSpreadsheets(text), "'" + text);
+  }
+  for (const std::string text : {"", " ", "a=1", "-1", "-2.5"}) {
+    EXPECT_EQ(viewer::DefusedForSpreadsheets(text), text);
   }
 }
 

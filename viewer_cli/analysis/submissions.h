@@ -2,7 +2,9 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "viewer_cli/trace/trace.h"
@@ -38,5 +40,8 @@ class Submissions {
 void ForEachWithRanges(
     const Trace& trace,
     const std::function<void(const Submission&, std::span<const size_t>)>& visit);
+
+// Nothing if a report can afford to go through all the ranges of each submission.
+std::optional<std::string> WhyRangesAreTooDeep(const Trace& trace);
 
 }  // namespace klt::viewer

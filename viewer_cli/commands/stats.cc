@@ -9,6 +9,7 @@
 #include <set>
 
 #include "proto/text.h"
+#include "viewer_cli/analysis/submissions.h"
 #include "viewer_cli/commands/reading.h"
 #include "viewer_cli/commands/report_request.h"
 
@@ -126,6 +127,12 @@ Outcome Run(Options options) {
   std::vector<Table> tables;
   for (const ReportRequest& request : requests) {
     if (request.kernel_names == "mangled") WarnIfNamesAreNotMangled(*trace);
+    const auto analyze = request.report->analyze;
+    if (analyze == RangeKernelSummary || analyze == RangeProjectionSummary) {
+      if (const std::optional<std::string> reason = WhyRangesAreTooDeep(*trace)) {
+        return absl::ResourceExhaustedError("cannot make " + request.Name() + ": " + *reason);
+      }
+    }
     Table table = request.Run(*trace, {options.is_table(), options.all, !options.kernel.empty()});
     // A JSON object cannot hold one key twice.
     if (std::any_of(tables.begin(), tables.end(),

@@ -34,7 +34,9 @@ std::vector<Pair> TextPairs(const Json& list) {
   });
 }
 
-double NumberOf(const Json& value) { return value.is_number() ? value.get<double>() : NAN; }
+double RealOf(const Json& value) {
+  return static_cast<double>(json::NumberOf(value).value_or(NAN));
+}
 int64_t WholeOf(const Json& value) { return IntegerOf(value).value_or(0); }
 
 Interval TimeOf(const Json& record) {
@@ -66,7 +68,7 @@ DeviceInfo DeviceOf(const Json& record) {
 void AddSample(const Json& record, Samples& samples) {
   samples.durations_ns.push_back(Integer(record, "duration_ns"));
   for (const Json& value : Member(record, "values")) {
-    samples.values.push_back(static_cast<float>(NumberOf(value)));
+    samples.values.push_back(static_cast<float>(RealOf(value)));
   }
 }
 
@@ -79,7 +81,7 @@ void AddCounters(const Json& record, ImportedProcess& process) {
                               .passes = Small(record, "passes"),
                               .cache = kCacheWords.Parse<CacheState>(Text(record, "caches")),
                               .metrics = TextPairs<MetricInfo>(Member(record, "metrics")),
-                              .values = ListOf<double>(Member(record, "values"), NumberOf),
+                              .values = ListOf<double>(Member(record, "values"), RealOf),
                               .ran_apart = Member(record, "ran_apart") == true,
                               .clocks = {ListOf<uint32_t>(Member(record, "sm_mhz"), WholeOf),
                                          ListOf<uint32_t>(Member(record, "memory_mhz"), WholeOf)},

@@ -3,6 +3,7 @@
 #include <absl/strings/str_cat.h>
 
 #include <cmath>
+#include <cstdlib>
 #include <istream>
 
 #include "viewer_cli/trace/limits.h"
@@ -146,11 +147,20 @@ const std::string& TextOf(const Json& value) {
   return value.is_string() ? value.get_ref<const std::string&>() : kEmpty;
 }
 
+std::optional<long double> NumberOf(const Json& value) {
+  if (value.is_number()) return value.get<long double>();
+  const std::string& text = TextOf(value);
+  if (text.empty()) return std::nullopt;
+  char* end = nullptr;
+  const long double number = std::strtold(text.c_str(), &end);
+  return *end == '\0' ? std::optional(number) : std::nullopt;
+}
+
 std::optional<int64_t> IntegerOf(const Json& value) {
-  // A file that went through another tool may spell 5 as 5.0.
-  const bool fits =
-      value.is_number_integer() || (value.is_number() && std::abs(value.get<double>()) < 9e18);
-  return fits ? std::optional(value.get<int64_t>()) : std::nullopt;
+  if (value.is_number_integer()) return value.get<int64_t>();
+  const std::optional<long double> number = NumberOf(value);
+  if (!number || !(std::abs(*number) < 9e18L)) return std::nullopt;
+  return static_cast<int64_t>(*number);
 }
 
 }  // namespace klt::viewer::json

@@ -28,6 +28,8 @@ absl::StatusOr<std::set<std::string>> Read(UnpackedFile& file, const Visitors& v
 const Json& Member(const Json& object, const char* key);
 const Json& Element(const Json& array, size_t index);
 const std::string& TextOf(const Json& value);
+// Old versions of PyTorch quote some numbers, and another tool may have made 5.0 of 5.
+std::optional<long double> NumberOf(const Json& value);
 std::optional<int64_t> IntegerOf(const Json& value);
 
 inline const std::string& Text(const Json& object, const char* key) {

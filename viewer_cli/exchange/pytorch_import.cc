@@ -24,8 +24,7 @@ using json::Text;
 
 // A double cannot hold Unix time in nanoseconds, so the microseconds are scaled in long double.
 std::optional<int64_t> NanosecondsOf(const Json& microseconds) {
-  if (!microseconds.is_number()) return std::nullopt;
-  const long double ns = microseconds.get<long double>() * 1000;
+  const long double ns = json::NumberOf(microseconds).value_or(NAN) * 1000;
   return std::abs(ns) < 4e18L ? std::optional<int64_t>(std::llround(ns)) : std::nullopt;
 }
 

@@ -7,10 +7,12 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <protozero/pbf_reader.hpp>
 
 #include "proto/chunk_frame.h"
 #include "proto/trace.pb.h"
 #include "proto/trace_paths.h"
+#include "viewer_cli/trace/limits.h"
 
 namespace klt::viewer {
 namespace {
@@ -37,9 +39,13 @@ class ChunkScanner {
          marker = FindMarker(marker + 1)) {
       const std::optional<ChunkHeader> header = ParseChunkHeader(Read(marker, kChunkHeaderBytes));
       if (!header || marker + kChunkHeaderBytes + header->body_size > size_) continue;
+      if (IsTooCostlyToCheck(marker, header->body_size)) continue;
       const std::string_view chunk = Read(marker, kChunkHeaderBytes + header->body_size);
       const std::string_view body = chunk.substr(std::min(kChunkHeaderBytes, chunk.size()));
-      if (Crc32(body) != header->checksum) continue;
+      if (Crc32(body) != header->checksum) {
+        bytes_checked_in_vain_ += body.size();
+        continue;
+      }
       if (const uint64_t expected = end_of_last_chunk_ + ChunkPrefixBytes(body.size());
           marker > expected) {
         ++damaged_places_;
@@ -60,10 +66,19 @@ class ChunkScanner {
   }
 
  private:
+  // False headers that each claim the rest of the file would make the search quadratic. After too
+  // many, a body with a marker inside is taken for one of them.
+  bool IsTooCostlyToCheck(uint64_t marker, uint32_t body_size) {
+    return bytes_checked_in_vain_ > 4 * size_ &&
+           FindMarker(marker + 1) < marker + kChunkHeaderBytes + body_size;
+  }
+
   uint64_t FindMarker(uint64_t from) {
-    for (; from < size_; from += kSearchBytes - kChunkMarker.size()) {
-      const size_t found = Read(from, kSearchBytes).find(kChunkMarker);
+    // Mostly it is the next thing.
+    for (size_t bytes = 64; from < size_; bytes = std::min(2 * bytes, kSearchBytes)) {
+      const size_t found = Read(from, bytes).find(kChunkMarker);
       if (found != std::string_view::npos) return from + found;
+      from += bytes - kChunkMarker.size();
     }
     return size_;
   }
@@ -74,6 +89,7 @@ class ChunkScanner {
   uint64_t end_of_last_chunk_ = 0;
   uint64_t damaged_places_ = 0;
   uint64_t damaged_bytes_ = 0;
+  uint64_t bytes_checked_in_vain_ = 0;
 };
 
 absl::Status NoWholeChunk(const std::string& path, ChunkScanner& scanner) {
@@ -82,11 +98,39 @@ absl::Status NoWholeChunk(const std::string& path, ChunkScanner& scanner) {
       head.empty() ? " is empty. Record it again with `kernelight record`."
       : head.find(kChunkMarker) != std::string_view::npos
           ? " is cut or damaged before the end of its first chunk. Copy or record it again."
+      : head.starts_with("\x1F\x8B") && path.ends_with(".klt.gz")
+          ? " is gzipped. Unpack it with gunzip."
       : head.starts_with("SQLite") || head.starts_with('{') || head.starts_with("\x1F\x8B")
           ? " is not a Kernelight trace. If it is Nsight Systems' or PyTorch's, `kernelight "
             "import` makes one from it."
           : " is not a Kernelight trace. `kernelight record -- PROGRAM` writes one (.klt).";
   return absl::DataLossError(path + reason);
+}
+
+// Stops counting at the limit. trace.proto has no message that holds its own kind.
+void CountEntries(protozero::pbf_reader message, const google::protobuf::Descriptor& type,
+                  size_t& entries) {
+  for (; entries <= kMaxEntriesPerChunk && message.next(); ++entries) {
+    const auto* field = type.FindFieldByNumber(static_cast<int>(message.tag()));
+    if (field != nullptr && field->message_type() != nullptr &&
+        message.wire_type() == protozero::pbf_wire_type::length_delimited) {
+      CountEntries(message.get_message(), *field->message_type(), entries);
+    } else {
+      message.skip();
+    }
+  }
+}
+
+// Nothing if it does not parse.
+std::optional<bool> HasTooManyEntries(std::string_view chunk) {
+  if (chunk.size() <= 2 * kMaxEntriesPerChunk) return false;  // Each takes two bytes or more.
+  size_t entries = 0;
+  try {
+    CountEntries({chunk.data(), chunk.size()}, *pb::Chunk::descriptor(), entries);
+  } catch (const protozero::exception&) {
+    return std::nullopt;
+  }
+  return entries > kMaxEntriesPerChunk;
 }
 
 // Every version starts its body with this field, whatever else it changes.
@@ -145,22 +189,35 @@ class FileReader {
           absl::StrCat("cannot read ", path, ": ", std::strerror(errno), ". Check the name."));
     }
     uint64_t chunks = 0;
+    uint64_t unparsed = 0;
+    uint64_t crowded = 0;
     while (const std::optional<std::string_view> bytes = scanner.Next()) {
       if (const uint32_t major = MajorVersionOf(*bytes); major > kMajorVersion) {
         return absl::UnimplementedError(absl::StrCat(path, " has trace format version ", major,
                                                      ", and this Kernelight reads ", kMajorVersion,
                                                      ". Read it with a newer Kernelight."));
       }
-      const std::optional<SkimmedRows> skimmed = Parse(*bytes);
+      const std::optional<bool> is_crowded = HasTooManyEntries(*bytes);
+      const std::optional<SkimmedRows> skimmed = is_crowded == false ? Parse(*bytes) : std::nullopt;
       if (!skimmed) {
-        warnings_.push_back(path + " has a chunk that does not parse; it was skipped");
+        ++(is_crowded == true ? crowded : unparsed);
         continue;
       }
       ++chunks;
       runs_.insert(chunk_.run_id());
       visit_(chunk_, *skimmed);
     }
+    if (crowded > 0) {
+      warnings_.push_back(absl::StrCat(path, " has ", crowded, " chunk(s) of over ",
+                                       kMaxEntriesPerChunk,
+                                       " entries, which were skipped. Write smaller chunks"));
+      if (chunks == 0) return absl::DataLossError(warnings_.back() + ".");
+    }
     if (chunks == 0) return NoWholeChunk(path, scanner);
+    if (unparsed > 0) {
+      warnings_.push_back(
+          absl::StrCat(path, " has ", unparsed, " chunk(s) that do not parse, and were skipped"));
+    }
     if (scanner.damaged_places() > 0) {
       warnings_.push_back(absl::StrCat(path, " is damaged: ", scanner.damaged_bytes(),
                                        " bytes were skipped, in ", scanner.damaged_places(),

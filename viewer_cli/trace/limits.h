@@ -7,11 +7,14 @@
 
 namespace klt::viewer {
 
-// Messages and texts in a chunk. Each costs up to a hundred times its two bytes once it is parsed.
-inline constexpr size_t kMaxEntriesPerChunk = 1'000'000;
+// Fields at any depth of a chunk, where a packed column is one. Parsed, a field of two bytes can
+// take 250. The writer's fullest chunk, with a stream for each of its 100,000 events, has 1.7
+// million.
+inline constexpr size_t kMaxEntriesPerChunk = 2'000'000;
 
-// Ranges that are open at once on one thread.
-inline constexpr size_t kMaxRangeDepth = 10'000;
+// NVTX ranges that are open at a launch, for the reports that count it in each. Programs have tens.
+inline constexpr uint64_t kMaxMeanRangeDepth = 256;
+inline constexpr uint64_t kRangePairsAlwaysListed = 2'000'000;
 
 // One event of a JSON file, or one value of an SQLite file.
 inline constexpr size_t kMaxItemBytes = size_t{16} << 20;

@@ -33,6 +33,7 @@ absl::StatusOr<Trace> LoadTrace(const std::vector<std::string>& paths, const Fil
   if (!second_pass.ok()) return second_pass.status();
   // It finds all that the first did, and columns that do not parse.
   trace.file_problems = *std::move(second_pass);
+  outline.AddProblems(trace.file_problems);
   events.Finish();
   if (absl::Status status = FinishFiltering(filter, trace); !status.ok()) return status;
   return trace;

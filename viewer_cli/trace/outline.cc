@@ -1,7 +1,10 @@
 #include "viewer_cli/trace/outline.h"
 
+#include <absl/strings/str_cat.h>
+
 #include <algorithm>
 
+#include "proto/chunk_builder.h"
 #include "proto/ranks.h"
 #include "proto/trace.pb.h"
 #include "viewer_cli/trace/column_values.h"
@@ -47,7 +50,7 @@ Topology TopologyOf(const pb::Topology& entry) {
 }
 
 // Chunks may come in any order, so an entry that knows less never replaces one that knows more.
-void AddDescription(const pb::Chunk& chunk, Process& process) {
+void AddDescription(const pb::Chunk& chunk, Recording& recording, Process& process) {
   if (chunk.has_process() && chunk.process().cupti_version() >= process.info.cupti_version) {
     process.info = InfoOf(chunk.process());
     process.rank = RankIn(process.info.environment);
@@ -62,10 +65,8 @@ void AddDescription(const pb::Chunk& chunk, Process& process) {
     if (entry.has_topology()) device.topology = TopologyOf(entry.topology());
   }
   for (const pb::Notice& entry : chunk.notice()) {
-    const Notice notice{entry.code(), entry.message()};
-    if (std::find(process.notices.begin(), process.notices.end(), notice) ==
-        process.notices.end()) {
-      process.notices.push_back(notice);
+    if (recording.notices.emplace(entry.code(), entry.message()).second) {
+      process.notices.push_back({entry.code(), entry.message()});
     }
   }
   for (const pb::Loss& loss : chunk.loss()) {
@@ -129,6 +130,11 @@ uint32_t Outline::TextOf(const Recording& recording, uint64_t id) {
   return found != recording.texts.end() ? found->second : LostText();
 }
 
+void Outline::AddProblems(std::vector<std::string>& problems) const {
+  if (!has_cut_texts_) return;
+  problems.push_back(absl::StrCat("names of over ", kMaxTextBytes >> 20, " MiB were cut to that"));
+}
+
 std::optional<uint32_t> Outline::ProcessOf(uint64_t recording_id) const {
   const auto found = processes_.find(recording_id);
   return found == processes_.end() ? std::nullopt : std::optional(found->second);
@@ -141,8 +147,7 @@ void Outline::Add(const pb::Chunk& chunk, const SkimmedRows& skimmed) {
   }
   const auto [entry, is_new] = processes_.try_emplace(chunk.recording_id(), recordings_.size());
   if (is_new) {
-    recordings_.push_back({.first_clock = {Plausible(chunk.clock().monotonic_ns()),
-                                           Plausible(chunk.clock().unix_ns())}});
+    recordings_.emplace_back();
     // Stands in if the chunks that describe the process were lost.
     trace_.processes.emplace_back().info.start_ns =
         Plausible(chunk.start_ns() != 0 ? chunk.start_ns() : chunk.clock().monotonic_ns());
@@ -150,8 +155,13 @@ void Outline::Add(const pb::Chunk& chunk, const SkimmedRows& skimmed) {
   Recording& recording = recordings_[entry->second];
   Process& process = trace_.processes[entry->second];
   if (!recording.sequences.insert(chunk.sequence()).second) return;
+  if (chunk.sequence() <= recording.first_sequence) {
+    recording.first_sequence = chunk.sequence();
+    recording.first_clock = {Plausible(chunk.clock().monotonic_ns()),
+                             Plausible(chunk.clock().unix_ns())};
+  }
   recording.last_sequence = std::max(recording.last_sequence, chunk.sequence());
-  AddDescription(chunk, process);
+  AddDescription(chunk, recording, process);
   AddDefinitions(chunk, recording);
   AddContexts(chunk, recording);
   for (const pb::Window& window : chunk.window()) {
@@ -185,7 +195,12 @@ void Outline::AddAttachments(const pb::Chunk& chunk) {
 }
 
 void Outline::AddDefinitions(const pb::Chunk& chunk, Recording& recording) {
-  for (const pb::Text& text : chunk.text()) recording.texts[text.id()] = InternText(text.text());
+  for (const pb::Text& text : chunk.text()) {
+    const bool is_too_long = text.text().size() > kMaxTextBytes;
+    has_cut_texts_ = has_cut_texts_ || is_too_long;
+    recording.texts[text.id()] =
+        is_too_long ? InternText(text.text().substr(0, kMaxTextBytes)) : InternText(text.text());
+  }
   for (const pb::Kernel& kernel : chunk.kernel()) {
     recording.kernels[kernel.id()] = {kernel.name_id(),
                                       {.grid = Dimensions(kernel.grid()),
@@ -248,16 +263,24 @@ void Outline::AddContexts(const pb::Chunk& chunk, Recording& recording) {
 }
 
 void Outline::Finish() {
-  // Processes of one host share a clock exactly, so one offset to Unix time serves them all.
-  absl::flat_hash_map<uint64_t, int64_t> unix_offsets;
-  int64_t origin_ns = INT64_MAX;
+  // Processes of one host share a clock exactly, so one offset to Unix time serves them all: the
+  // earliest, whatever the order of the files.
+  absl::flat_hash_map<uint64_t, std::pair<int64_t, int64_t>> earliest_clocks;
+  for (size_t i = 0; i < recordings_.size(); ++i) {
+    const std::pair clock(recordings_[i].first_clock.monotonic_ns,
+                          recordings_[i].first_clock.unix_ns);
+    auto& earliest =
+        earliest_clocks.try_emplace(trace_.processes[i].info.clock_domain, clock).first->second;
+    earliest = std::min(earliest, clock);
+  }
+  int64_t origin_ns = recordings_.empty() ? 0 : INT64_MAX;
   for (size_t i = 0; i < recordings_.size(); ++i) {
     Recording& recording = recordings_[i];
     const ProcessInfo& info = trace_.processes[i].info;
     recording.shift_ns = recording.first_clock.unix_ns - recording.first_clock.monotonic_ns;
     if (info.clock_domain != 0) {
-      recording.shift_ns =
-          unix_offsets.try_emplace(info.clock_domain, recording.shift_ns).first->second;
+      const auto [monotonic_ns, unix_ns] = earliest_clocks[info.clock_domain];
+      recording.shift_ns = unix_ns - monotonic_ns;
     }
     origin_ns = std::min(origin_ns, info.start_ns + recording.shift_ns);
   }

@@ -29,6 +29,7 @@ struct Recording {
   using IdPairs = std::vector<std::pair<uint64_t, uint64_t>>;
 
   absl::flat_hash_set<uint64_t> sequences{};
+  uint64_t first_sequence = UINT64_MAX;
   uint64_t last_sequence = 0;
   ClockSnapshot first_clock{};
   int64_t shift_ns = 0;  // From the recording's clock to the trace's.
@@ -43,6 +44,7 @@ struct Recording {
   absl::flat_hash_map<uint64_t, IdPairs> stacks{};        // Modules and addresses.
   absl::flat_hash_map<uint64_t, uint64_t> call_stacks{};  // By correlation.
   std::map<int64_t, int64_t> window_ends{};               // By start.
+  absl::flat_hash_set<std::pair<std::string, std::string>> notices{};
   uint64_t untimed_kernels = 0;
   uint64_t replayed_kernels = 0;
 };
@@ -55,6 +57,7 @@ class Outline {
   void Add(const pb::Chunk& chunk, const SkimmedRows& skimmed);
   // Puts all recordings on one clock.
   void Finish();
+  void AddProblems(std::vector<std::string>& problems) const;
 
   // Nothing for a recording that began after the first pass.
   std::optional<uint32_t> ProcessOf(uint64_t recording_id) const;
@@ -76,6 +79,7 @@ class Outline {
   absl::flat_hash_set<uint64_t> attachments_;  // The sequences of chunks without a recording.
   absl::flat_hash_map<std::string, uint32_t> texts_;
   absl::flat_hash_map<std::pair<std::string, std::string>, uint32_t> modules_;
+  bool has_cut_texts_ = false;
 };
 
 }  // namespace klt::viewer

@@ -8,6 +8,8 @@ namespace klt::viewer {
 namespace {
 
 constexpr uint64_t kLongestSampleNs = uint64_t{1} << 36;
+constexpr size_t kCopyBytesPerBlock = 1024;
+constexpr size_t kCopyBytesPerValue = 256;
 
 }  // namespace
 
@@ -20,12 +22,28 @@ const std::vector<MetricInfo>* ProfileLoader::MetricsOf(uint32_t process, uint64
   return rows * metrics.size() == values ? &metrics : nullptr;
 }
 
+// Each block gets its own copy of the names that it refers to, which a tiny block must not be able
+// to multiply without end.
+bool ProfileLoader::MayCopy(const std::vector<MetricInfo>& metrics, size_t other_bytes,
+                            size_t values) {
+  spare_copy_bytes_ += kCopyBytesPerBlock + kCopyBytesPerValue * values;
+  size_t bytes = other_bytes + metrics.size() * sizeof(MetricInfo);
+  for (const MetricInfo& metric : metrics) {
+    if (bytes > spare_copy_bytes_) return false;
+    bytes += metric.name.size() + metric.unit.size();
+  }
+  if (bytes > spare_copy_bytes_) return false;
+  spare_copy_bytes_ -= bytes;
+  return true;
+}
+
 bool ProfileLoader::Add(uint32_t process, const pb::InstructionColumns& block) {
   const int rows = block.offset_delta_size();
   const auto* metrics = MetricsOf(process, block.metric_list_id(), rows, block.value_size());
   if (metrics == nullptr) return false;
   if (!pb::InstructionMethod_IsValid(block.method())) return true;
   const uint32_t function = outline_.TextOf(outline_.recording(process), block.function_id());
+  if (!MayCopy(*metrics, trace_.texts[function].size(), block.value_size())) return false;
   instructions_[{process, block.correlation()}].push_back(
       {.method = static_cast<InstructionMethod>(block.method()),
        .stand_in_correlation = block.stand_in_correlation(),
@@ -51,7 +69,8 @@ std::optional<Samples> ProfileLoader::SamplesOf(uint32_t process, const pb::Samp
   const auto* metrics =
       MetricsOf(process, samples.metric_list_id(), durations.size(), samples.value_size());
   const auto is_too_long = [](uint64_t ns) { return ns > kLongestSampleNs; };
-  if (metrics == nullptr || std::any_of(durations.begin(), durations.end(), is_too_long)) {
+  if (metrics == nullptr || std::any_of(durations.begin(), durations.end(), is_too_long) ||
+      !MayCopy(*metrics, 0, samples.value_size())) {
     return std::nullopt;
   }
   return Samples{.metrics = *metrics,

@@ -33,12 +33,14 @@ class ProfileLoader {
   // Null unless `values` are whole rows of that list.
   const std::vector<MetricInfo>* MetricsOf(uint32_t process, uint64_t list_id, size_t rows,
                                            size_t values);
+  bool MayCopy(const std::vector<MetricInfo>& metrics, size_t other_bytes, size_t values);
   void JoinCubin(uint64_t id);
 
   Outline& outline_;
   Trace& trace_;
   std::map<CallKey, std::vector<InstructionValues>> instructions_;
   std::map<uint64_t, Cubin> cubins_;
+  size_t spare_copy_bytes_ = size_t{256} << 20;
 };
 
 }  // namespace klt::viewer
