@@ -5,6 +5,7 @@
 #include "proto/text.h"
 #include "proto/version.h"
 #include "viewer_cli/commands/command.h"
+#include "viewer_cli/commands/completion.h"
 #include "viewer_cli/commands/reading.h"
 
 namespace klt::viewer {
@@ -47,10 +48,14 @@ absl::Status Parse(const Command& command, Words words) {
 
 Outcome Dispatch(Words words) {
   const std::vector<Command> commands = {
-      RecordCommandHelp(), CtlCommand(),     TimelineCommand(), StatsCommand(),   DiagnoseCommand(),
-      CountersCommand(),   DetailsCommand(), SourceCommand(),   RawCommand(),     DiffCommand(),
-      OccupancyCommand(),  InfoCommand(),    DumpCommand(),     CommentCommand(), ReportCommand(),
-      ImportCommand(),     ExportCommand(),  MetricsCommand(),  DoctorCommand()};
+      RecordCommandHelp(), CtlCommand(),      TimelineCommand(),  StatsCommand(),
+      DiagnoseCommand(),   CountersCommand(), DetailsCommand(),   SourceCommand(),
+      RawCommand(),        DiffCommand(),     OccupancyCommand(), InfoCommand(),
+      DumpCommand(),       CommentCommand(),  ReportCommand(),    ImportCommand(),
+      ExportCommand(),     MetricsCommand(),  DoctorCommand(),    CompletionCommand()};
+  if (!words.empty() && words[0] == kCompleteWord) {
+    return Complete(commands, {words.begin() + 1, words.end()}, std::cout);
+  }
   if (!words.empty() && words[0] == "profile") words[0] = "record";  // As Nsight Systems calls it.
   if (words.size() == 2 && words[0] == "help") words = {words[1], "--help"};
   if (words.empty() || IsHelp(words[0]) || words[0] == "help") {
