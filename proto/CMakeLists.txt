@@ -37,11 +37,13 @@ add_library(kernelight_format STATIC
 target_link_libraries(kernelight_format PUBLIC kernelight_options kernelight_protozero)
 
 # The generated classes, for the viewer and the tests.
-add_custom_command(
-  OUTPUT "${generated}/trace.pb.cc" "${generated}/trace.pb.h"
-  COMMAND protobuf::protoc "--cpp_out=${generated}" "-I${CMAKE_CURRENT_SOURCE_DIR}" trace.proto
-  DEPENDS trace.proto)
-add_library(kernelight_messages STATIC "${generated}/trace.pb.cc")
-target_link_libraries(kernelight_messages PUBLIC protobuf::libprotobuf)
+if(NOT KERNELIGHT_AGENT_ONLY)
+  add_custom_command(
+    OUTPUT "${generated}/trace.pb.cc" "${generated}/trace.pb.h"
+    COMMAND protobuf::protoc "--cpp_out=${generated}" "-I${CMAKE_CURRENT_SOURCE_DIR}" trace.proto
+    DEPENDS trace.proto)
+  add_library(kernelight_messages STATIC "${generated}/trace.pb.cc")
+  target_link_libraries(kernelight_messages PUBLIC protobuf::libprotobuf)
+endif()
 
 install(FILES trace.proto DESTINATION "${CMAKE_INSTALL_DATADIR}/kernelight")
