@@ -2,8 +2,8 @@
 """A compiler launcher that takes objects from $KERNELIGHT_BUILD, which has just compiled them.
 
 It makes a second build of the same sources cost seconds. All else in that build is real: fetching,
-configuring, generating and linking. The first source of each target is also parsed, which shows that
-the target's flags and include paths work there.
+configuring, generating and linking. The first source of each target is also parsed, which shows
+that the target's flags and include paths work there.
 """
 
 import os

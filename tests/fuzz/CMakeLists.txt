@@ -1,0 +1,45 @@
+# The libFuzzer targets, a project of their own that scripts/fuzz builds with Clang. Only the parsers
+# are compiled again, with coverage and sanitizers; what they feed comes from the normal build.
+cmake_minimum_required(VERSION 3.22)
+project(kernelight_fuzzers CXX)
+
+get_filename_component(root "${PROJECT_SOURCE_DIR}/../.." ABSOLUTE)
+set(KERNELIGHT_BUILD "${root}/build" CACHE PATH "A finished build of the viewer")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+find_package(Threads REQUIRED)
+include("${root}/third_party/viewer_dependencies.cmake")
+
+include_directories("${root}" "${KERNELIGHT_BUILD}/generated")
+add_compile_definitions(NDEBUG _GLIBCXX_ASSERTIONS "KERNELIGHT_SOURCE_DIR=\"${root}\"")
+add_compile_options(-O1 -gline-tables-only -w -fno-sanitize-recover=all
+  -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize=vptr,function)
+add_link_options(-fsanitize=fuzzer,address,undefined)
+
+function(parsers name)
+  list(TRANSFORM ARGN PREPEND "${root}/")
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  add_library(${name} OBJECT ${sources})
+endfunction()
+parsers(text proto/text.cc proto/kernel_name.cc)
+parsers(flags proto/*flag*.cc proto/record_options.cc proto/launch_choice.cc proto/trace_paths.cc)
+parsers(reader viewer_cli/trace/*.cc)
+parsers(filters viewer_cli/commands/reading.cc)
+parsers(importers viewer_cli/exchange/*import*.cc viewer_cli/exchange/*_reader.cc
+  viewer_cli/exchange/unpacked_file.cc)
+parsers(cubins viewer_cli/symbols/cubin.cc viewer_cli/symbols/line_table.cc)
+
+function(fuzzer name source)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE ${ARGN}
+    "${KERNELIGHT_BUILD}/viewer_cli/libkernelight_viewer.a"
+    "${KERNELIGHT_BUILD}/proto/libkernelight_format.a"
+    "${KERNELIGHT_BUILD}/proto/libkernelight_messages.a"
+    protobuf::libprotobuf kernelight_abseil kernelight_importer_libraries kernelight_dwarf)
+endfunction()
+fuzzer(trace trace_fuzzer.cc reader)
+fuzzer(json import_fuzzer.cc importers)
+fuzzer(sqlite import_fuzzer.cc importers)
+fuzzer(options options_fuzzer.cc text flags)
+fuzzer(filter filter_fuzzer.cc text reader filters)
+fuzzer(cubin cubin_fuzzer.cc cubins)

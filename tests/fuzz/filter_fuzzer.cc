@@ -1,0 +1,25 @@
+// The filters of the reading commands, on a real recording. The input has a line each for -k,
+// --nvtx, --time, --pid, --rank and --device, and one with a symbol to match.
+#include <cstdint>
+#include <sstream>
+
+#include "proto/kernel_name.h"
+#include "viewer_cli/commands/reading.h"
+#include "viewer_cli/trace/load.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  std::istringstream lines(std::string(reinterpret_cast<const char*>(data), size));
+  klt::viewer::Reading reading;
+  reading.files = {KERNELIGHT_SOURCE_DIR "/tests/recordings/matmul.klt"};
+  std::string symbol;
+  for (std::string* value : {&reading.kernel, &reading.range, &reading.window, &reading.pid,
+                             &reading.rank, &reading.device, &symbol}) {
+    std::getline(lines, *value);
+  }
+  const absl::StatusOr<klt::viewer::Filter> filter = reading.ParseFilter();
+  if (!filter.ok()) return 0;
+  klt::viewer::LoadTrace(reading.files, *filter).IgnoreError();
+  klt::KernelFilter(reading.kernel).Matches(symbol);
+  klt::QualifiedName(symbol);
+  return 0;
+}

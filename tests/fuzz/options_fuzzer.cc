@@ -1,0 +1,21 @@
+// record's options, as the agent takes them from KERNELIGHT_OPTIONS. Only Failure may come out.
+#include <cstdint>
+#include <cstdlib>
+
+#include "proto/failure.h"
+#include "proto/record_options.h"
+#include "proto/text.h"
+#include "proto/trace_paths.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  const std::string text(reinterpret_cast<const char*>(data), size);
+  const auto words = klt::SplitWords(text);
+  if (words && klt::SplitWords(klt::JoinWords(*words)) != words) std::abort();
+  try {
+    const klt::RecordOptions options = klt::ParseRecordOptions(text);
+    klt::ExpandOutputPattern(klt::PatternForRank(options.output, 1));
+  } catch (const klt::Failure& failure) {
+    if (*failure.what() == '\0') std::abort();
+  }
+  return 0;
+}
