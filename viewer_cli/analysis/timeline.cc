@@ -7,13 +7,13 @@
 #include <numeric>
 
 #include "proto/kernel_name.h"
+#include "proto/text.h"
 #include "viewer_cli/analysis/processes.h"
 #include "viewer_cli/analysis/wording.h"
 
 namespace klt::viewer {
 namespace {
 
-constexpr size_t kMaxRangeLanes = 6;
 // Less than this share of the window is no reason to bend the axis.
 constexpr double kShareWorthFolding = 0.2;
 
@@ -30,10 +30,18 @@ Interval HullOfEvents(const Trace& trace) {
   return hull.start_ns <= hull.end_ns ? hull : Interval{};
 }
 
+template <typename Event>
+uint32_t IndexOf(const Event& event, const std::vector<Event>& events) {
+  return static_cast<uint32_t>(&event - events.data());
+}
+
 class Builder {
  public:
-  Builder(const Trace& trace, Timeline& timeline)
-      : trace_(trace), timeline_(timeline), threads_(trace.threads.size()) {
+  Builder(const Trace& trace, size_t most_range_lanes, Timeline& timeline)
+      : trace_(trace),
+        most_range_lanes_(most_range_lanes),
+        timeline_(timeline),
+        threads_(trace.threads.size()) {
     for (const std::string& text : trace.texts)
       timeline_.names.push_back(TerminalRangeName("", text));
   }
@@ -41,7 +49,8 @@ class Builder {
   void Build() {
     for (const Range& range : trace_.ranges) AddRange(range);
     for (const Call& call : trace_.calls) {
-      threads_[call.thread].calls.bars.push_back({call.time, call.name, BarKind::kCall});
+      threads_[call.thread].calls.bars.push_back(
+          {call.time, call.name, BarKind::kCall, IndexOf(call, trace_.calls)});
     }
     for (const Span& span : trace_.spans) AddSpan(span);
     for (const GpuWork& item : trace_.work) AddWork(item);
@@ -56,8 +65,10 @@ class Builder {
                    timeline_.folds.LengthBefore(time.start_ns) ==
                time.duration_ns();
       });
-      for (size_t i = first; i < timeline_.groups.size(); ++i)
+      for (size_t i = first; i < timeline_.groups.size(); ++i) {
         timeline_.groups[i].unrecorded = unrecorded;
+        timeline_.groups[i].process = process;
+      }
     }
   }
 
@@ -79,21 +90,23 @@ class Builder {
   void AddRange(const Range& range) {
     ThreadLanes& thread = threads_[range.thread];
     if (range.style == RangeStyle::kMark) {
-      thread.marks.bars.push_back({range.time, range.name, BarKind::kMark});
+      thread.marks.bars.push_back(
+          {range.time, range.name, BarKind::kMark, IndexOf(range, trace_.ranges)});
       return;
     }
     auto lane = std::find_if(thread.ranges.begin(), thread.ranges.end(), [&](const Lane& each) {
       return each.bars.back().time.end_ns <= range.time.start_ns;
     });
     if (lane == thread.ranges.end()) {
-      if (thread.ranges.size() == kMaxRangeLanes) {
+      if (thread.ranges.size() == most_range_lanes_) {
         ++timeline_.ranges_too_deep;
         return;
       }
       lane = thread.ranges.insert(lane, {.label = thread.ranges.empty() ? "NVTX" : ""});
     }
     // The calls of one operator share a name, so that they can share a label.
-    lane->bars.push_back({range.time, NameOf(timeline_.names[range.name]), BarKind::kRange});
+    lane->bars.push_back({range.time, NameOf(timeline_.names[range.name]), BarKind::kRange,
+                          IndexOf(range, trace_.ranges)});
   }
 
   void AddSpan(const Span& span) {
@@ -104,8 +117,9 @@ class Builder {
     const bool is_visible =
         time.end_ns > timeline_.window.start_ns && time.start_ns < timeline_.window.end_ns;
     if (is_visible && !is_folded && (is_replay || span.kind == SpanKind::kProfilerSetup)) {
-      threads_[span.thread].profiler.bars.push_back(
-          {time, NameOf(is_replay ? "replay" : "set-up"), BarKind::kProfiler});
+      threads_[span.thread].profiler.bars.push_back({time, NameOf(is_replay ? "replay" : "set-up"),
+                                                     BarKind::kProfiler,
+                                                     IndexOf(span, trace_.spans)});
     }
   }
 
@@ -122,6 +136,7 @@ class Builder {
     } else {
       bar.name = NameOf(std::string(ShortOperationName(trace_.transfers[item.detail].kind)));
     }
+    bar.event = IndexOf(item, trace_.work);
     const Stream& stream = trace_.streams[item.stream];
     streams_[stream.process][stream.key].bars.push_back(bar);
   }
@@ -162,7 +177,8 @@ class Builder {
       if (std::exchange(current, key.device) != key.device) {
         const std::string name = devices.contains(key.device) ? devices.at(key.device).name : "";
         timeline_.groups.push_back(
-            {absl::StrCat(ProcessPrefix(process), "GPU ", key.device, " ", name)});
+            {.heading = absl::StrCat(ProcessPrefix(process), "GPU ", key.device, " ", name),
+             .device = key.device});
       }
       lane.label = absl::StrCat("stream ", key.id);
       timeline_.groups.back().lanes.push_back(std::move(lane));
@@ -170,6 +186,7 @@ class Builder {
   }
 
   const Trace& trace_;
+  const size_t most_range_lanes_;
   Timeline& timeline_;
   std::vector<ThreadLanes> threads_;
   std::map<uint32_t, std::map<StreamKey, Lane>> streams_;
@@ -203,6 +220,8 @@ std::vector<Interval> UnrecordedByAll(const Trace& trace, Interval window,
   std::erase_if(gaps, [](Interval gap) { return gap.duration_ns() <= 0; });
   return gaps;
 }
+
+}  // namespace
 
 void ChooseFolds(const Trace& trace, Timeline& timeline) {
   std::vector<Interval> work_times;
@@ -239,9 +258,18 @@ void ChooseFolds(const Trace& trace, Timeline& timeline) {
   timeline.folded_unrecorded_ns = folded_ns - in_spans_ns;
 }
 
-}  // namespace
+std::string FoldedText(const Timeline& timeline) {
+  std::vector<std::string> folded;
+  for (const auto& [ns, what] :
+       {std::pair(timeline.folded_startup_ns, "CUDA start-up"),
+        std::pair(timeline.folded_profiler_ns, "the profiler's own time"),
+        std::pair(timeline.folded_unrecorded_ns, "time that was not recorded")}) {
+    if (ns > 0) folded.push_back(DurationText(static_cast<double>(ns)) + " of " + what);
+  }
+  return Join(folded, " and ");
+}
 
-Timeline BuildTimeline(const Trace& trace, bool may_fold) {
+Timeline BuildTimeline(const Trace& trace, bool may_fold, size_t most_range_lanes) {
   Timeline timeline{.window = HullOfEvents(trace)};
   if (trace.window) {
     const bool has_end = trace.window->end_ns != INT64_MAX;
@@ -250,7 +278,7 @@ Timeline BuildTimeline(const Trace& trace, bool may_fold) {
   }
   timeline.window.end_ns = std::max(timeline.window.end_ns, timeline.window.start_ns + 1);
   if (may_fold) ChooseFolds(trace, timeline);
-  Builder(trace, timeline).Build();
+  Builder(trace, most_range_lanes, timeline).Build();
   return timeline;
 }
 

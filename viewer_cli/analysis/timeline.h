@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,7 @@ struct Bar {
   Interval time{};
   uint32_t name = 0;  // Into Timeline::names.
   BarKind kind = BarKind::kKernel;
+  uint32_t event = 0;  // Into Trace::work, calls, ranges or spans, as its kind says.
 };
 
 struct Lane {
@@ -38,6 +40,8 @@ struct LaneGroup {
   std::string heading{};
   std::vector<Lane> lanes{};
   std::vector<Interval> unrecorded{};  // Outside its process's capture windows, and not folded.
+  uint32_t process = 0;
+  std::optional<uint32_t> device{};  // Absent for a thread.
 };
 
 struct Timeline {
@@ -55,6 +59,12 @@ struct Timeline {
   int64_t folded_unrecorded_ns = 0;
 };
 
-Timeline BuildTimeline(const Trace& trace, bool may_fold);
+Timeline BuildTimeline(const Trace& trace, bool may_fold, size_t most_range_lanes = 6);
+
+// For a view that can fold and unfold: adds the folds to a timeline that was built without them.
+void ChooseFolds(const Trace& trace, Timeline& timeline);
+
+// "230 ms of CUDA start-up and 847 ms of the profiler's own time"; empty if nothing is folded.
+std::string FoldedText(const Timeline& timeline);
 
 }  // namespace klt::viewer

@@ -27,7 +27,38 @@ void WriteProse(const std::string& text, const Terminal& terminal, std::ostream&
   for (const std::string& line : Wrap(Printable(text), terminal.width)) out << line << '\n';
 }
 
-std::string Headline(const KernelOccupancy& kernel) {
+void DrawKernel(const KernelOccupancy& kernel, const Terminal& terminal, std::ostream& out) {
+  std::string title = Printable(kernel.device.name);
+  if (kernel.kernel) {
+    const size_t room = terminal.width - std::min(terminal.width / 2, DisplayWidth(title) + 4);
+    title = ShortKernelName(*kernel.kernel, room) + (title.empty() ? "" : " on ") + title;
+  } else {
+    title = "A kernel on " + title;
+  }
+  out << terminal.Bold(title) << '\n';
+  WriteProse(OccupancyHeadline(kernel), terminal, out);
+  out << '\n';
+  WriteText(LimitsTable(kernel), terminal, out);
+  out << '\n';
+  const std::vector<OccupancyCurve> curves = CurvesOf(kernel);
+  if (curves.front().current.percent > kernel.occupancy.percent) {
+    WriteProse("A larger shared memory carve-out would give " +
+                   PercentText(curves.front().current.percent) + ", as the curves assume.",
+               terminal, out);
+  }
+  for (const OccupancyCurve& curve : curves) {
+    if (const std::string advice = CurveAdvice(curve); !advice.empty())
+      WriteProse(advice, terminal, out);
+  }
+  for (const OccupancyCurve& curve : curves) {
+    out << '\n';
+    DrawCurve(curve, terminal, out);
+  }
+}
+
+}  // namespace
+
+std::string OccupancyHeadline(const KernelOccupancy& kernel) {
   const Occupancy& occupancy = kernel.occupancy;
   if (occupancy.blocks_per_sm == 0) {
     return "Theoretical occupancy 0%: the launch would fail, since one block needs more " +
@@ -82,7 +113,7 @@ Table LimitsTable(const KernelOccupancy& kernel) {
   return table;
 }
 
-std::string Advice(const OccupancyCurve& curve) {
+std::string CurveAdvice(const OccupancyCurve& curve) {
   if (curve.resource == Resource::kBlockSize && !curve.better) {
     if (curve.current.percent == 0) return "";
     return absl::StrCat("Best block size: ", curve.current.value, ", as it is.");
@@ -100,36 +131,9 @@ std::string Advice(const OccupancyCurve& curve) {
       " would give ", gain, ".");
 }
 
-void DrawKernel(const KernelOccupancy& kernel, const Terminal& terminal, std::ostream& out) {
-  std::string title = Printable(kernel.device.name);
-  if (kernel.kernel) {
-    const size_t room = terminal.width - std::min(terminal.width / 2, DisplayWidth(title) + 4);
-    title = ShortKernelName(*kernel.kernel, room) + (title.empty() ? "" : " on ") + title;
-  } else {
-    title = "A kernel on " + title;
-  }
-  out << terminal.Bold(title) << '\n';
-  WriteProse(Headline(kernel), terminal, out);
-  out << '\n';
-  WriteText(LimitsTable(kernel), terminal, out);
-  out << '\n';
-  const std::vector<OccupancyCurve> curves = CurvesOf(kernel);
-  if (curves.front().current.percent > kernel.occupancy.percent) {
-    WriteProse("A larger shared memory carve-out would give " +
-                   PercentText(curves.front().current.percent) + ", as the curves assume.",
-               terminal, out);
-  }
-  for (const OccupancyCurve& curve : curves) {
-    if (const std::string advice = Advice(curve); !advice.empty())
-      WriteProse(advice, terminal, out);
-  }
-  for (const OccupancyCurve& curve : curves) {
-    out << '\n';
-    DrawCurve(curve, terminal, out);
-  }
+const char* CurveTitle(const OccupancyCurve& curve) {
+  return kCurveTitles[static_cast<size_t>(curve.resource)];
 }
-
-}  // namespace
 
 void DrawCurve(const OccupancyCurve& curve, const Terminal& terminal, std::ostream& out) {
   const std::vector<CurvePoint>& points = curve.points;
@@ -142,7 +146,7 @@ void DrawCurve(const OccupancyCurve& curve, const Terminal& terminal, std::ostre
   while (mark + 1 < width && point_at(mark).value < curve.current.value) ++mark;
   const bool is_on_chart = curve.current.value <= points.back().value;
 
-  out << terminal.Bold(kCurveTitles[static_cast<size_t>(curve.resource)]) << '\n';
+  out << terminal.Bold(CurveTitle(curve)) << '\n';
   for (int row = kChartRows - 1; row >= 0; --row) {
     std::string line;
     for (size_t column = 0; column < width; ++column) {

@@ -7,6 +7,13 @@
 
 namespace klt::viewer {
 
+std::string OccupancyHeadline(const KernelOccupancy& kernel);
+Table LimitsTable(const KernelOccupancy& kernel);
+
+const char* CurveTitle(const OccupancyCurve& curve);
+// What would raise the occupancy along this curve; empty if nothing would.
+std::string CurveAdvice(const OccupancyCurve& curve);
+
 // A chart, with a mark under the launch's own value.
 void DrawCurve(const OccupancyCurve& curve, const Terminal& terminal, std::ostream& out);
 

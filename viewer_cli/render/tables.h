@@ -8,6 +8,9 @@
 
 namespace klt::viewer {
 
+// A value as people read it. A kernel's symbol stays as it is.
+std::string CellText(const Cell& cell, Kind kind);
+
 // Fitted to the terminal: names are shortened, minor columns dropped, and what is still too wide
 // continues in a second block.
 void WriteText(const Table& table, const Terminal& terminal, std::ostream& out);

@@ -22,30 +22,6 @@ constexpr const char* kMissing = "-";
 bool IsKernel(Kind kind) { return kind == Kind::kKernel || kind == Kind::kSignature; }
 bool IsName(Kind kind) { return kind == Kind::kName || IsKernel(kind); }
 
-std::string CellText(const Cell& cell, Kind kind) {
-  if (const auto* text = std::get_if<std::string>(&cell)) {
-    return IsKernel(kind) ? *text : Printable(*text);
-  }
-  if (const auto* list = std::get_if<TextList>(&cell)) return Printable(Join(*list, " > "));
-  if (std::holds_alternative<std::monostate>(cell)) return kMissing;
-  const auto* whole = std::get_if<int64_t>(&cell);
-  const double value = whole != nullptr ? static_cast<double>(*whole) : std::get<double>(cell);
-  switch (kind) {
-    case Kind::kDuration:
-      return DurationText(value);
-    case Kind::kTime:
-      return absl::StrFormat("%.4f ms", value / 1e6);
-    case Kind::kBytes:
-      return BytesText(value);
-    case Kind::kPercent:
-      return absl::StrFormat("%s%.1f%%", value > 100.05 ? "!" : "", value);
-    case Kind::kId:
-      return absl::StrFormat("%.0f", value);
-    default:
-      return NumberText(value);
-  }
-}
-
 struct TextColumn {
   Column column;
   std::vector<std::string> cells{};
@@ -180,6 +156,30 @@ void WriteRecords(const std::vector<TextColumn>& columns, const Terminal& termin
 }
 
 }  // namespace
+
+std::string CellText(const Cell& cell, Kind kind) {
+  if (const auto* text = std::get_if<std::string>(&cell)) {
+    return IsKernel(kind) ? *text : Printable(*text);
+  }
+  if (const auto* list = std::get_if<TextList>(&cell)) return Printable(Join(*list, " > "));
+  if (std::holds_alternative<std::monostate>(cell)) return kMissing;
+  const auto* whole = std::get_if<int64_t>(&cell);
+  const double value = whole != nullptr ? static_cast<double>(*whole) : std::get<double>(cell);
+  switch (kind) {
+    case Kind::kDuration:
+      return DurationText(value);
+    case Kind::kTime:
+      return absl::StrFormat("%.4f ms", value / 1e6);
+    case Kind::kBytes:
+      return BytesText(value);
+    case Kind::kPercent:
+      return absl::StrFormat("%s%.1f%%", value > 100.05 ? "!" : "", value);
+    case Kind::kId:
+      return absl::StrFormat("%.0f", value);
+    default:
+      return NumberText(value);
+  }
+}
 
 void WriteText(const Table& table, const Terminal& terminal, std::ostream& out) {
   if (!table.title.empty()) out << terminal.Bold(Printable(table.title)) << '\n';

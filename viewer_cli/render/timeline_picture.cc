@@ -201,16 +201,8 @@ std::array<Row, 2> AxisRows(const Timeline& timeline, const TimeAxis& axis) {
 
 std::vector<std::string> Footnotes(const Timeline& timeline) {
   std::vector<std::string> notes;
-  std::vector<std::string> folded;
-  for (const auto& [ns, what] :
-       {std::pair(timeline.folded_startup_ns, "CUDA start-up"),
-        std::pair(timeline.folded_profiler_ns, "the profiler's own time"),
-        std::pair(timeline.folded_unrecorded_ns, "time that was not recorded")}) {
-    if (ns > 0) folded.push_back(DurationText(static_cast<double>(ns)) + " of " + what);
-  }
-  if (!folded.empty()) {
-    notes.push_back("≈ folded out of the axis: " + Join(folded, " and ") +
-                    ". --no-fold draws them to scale.");
+  if (const std::string folded = FoldedText(timeline); !folded.empty()) {
+    notes.push_back("≈ folded out of the axis: " + folded + ". --no-fold draws them to scale.");
   }
   if (timeline.ranges_too_deep > 0) {
     notes.push_back(
