@@ -1,7 +1,19 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-  analysis/*.cc commands/*.cc exchange/*.cc launcher/*.cc render/*.cc symbols/*.cc trace/*.cc)
+  analysis/*.cc commands/*.cc exchange/*.cc launcher/*.cc render/*.cc report/*.cc symbols/*.cc
+  trace/*.cc)
+
+file(GLOB_RECURSE page_files CONFIGURE_DEPENDS report/page/*.js report/page/*.css)
+set(page_source "${KERNELIGHT_GENERATED_DIR}/report/page.cc")
+add_custom_command(
+  OUTPUT "${page_source}"
+  COMMAND "${CMAKE_COMMAND}" "-DOUTPUT=${page_source}"
+          -P "${CMAKE_CURRENT_SOURCE_DIR}/report/embed_page.cmake"
+  DEPENDS report/embed_page.cmake ${page_files}
+  COMMENT "Embedding the report's page"
+  VERBATIM)
+
 # Apart from main, so that unit tests can link it.
-add_library(kernelight_viewer STATIC ${sources})
+add_library(kernelight_viewer STATIC ${sources} "${page_source}")
 kernelight_precompile(kernelight_viewer
   <absl/container/flat_hash_map.h> <absl/status/statusor.h> <absl/strings/str_cat.h>
   <absl/strings/str_format.h>)

@@ -1,11 +1,184 @@
-#include "viewer_cli/commands/command.h"
+#include "viewer_cli/report/report.h"
+
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <memory>
+
+#include "proto/text.h"
+#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/commands/reading.h"
+#include "viewer_cli/exchange/replace_file.h"
+#include "viewer_cli/trace/load.h"
 
 namespace klt::viewer {
+namespace {
+
+struct Options : Reading {
+  std::string output;
+  bool force = false;
+  std::string baseline;
+  std::vector<std::string> matches;
+  std::vector<std::string> source_folders;
+  bool hides_source = false;
+  std::string most_events;
+};
+
+struct Side {
+  Trace trace;
+  diagnosis::Diagnosis diagnosis;
+};
+
+absl::Status Check(const Options& options) {
+  if (options.files.empty() || options.output.empty()) {
+    return absl::InvalidArgumentError(
+        "name the trace and the file to write: report FILE -o OUTPUT.html");
+  }
+  if (!options.matches.empty() && options.baseline.empty()) {
+    return absl::InvalidArgumentError("--match needs the trace to compare with: --baseline OTHER.");
+  }
+  if (!options.most_events.empty() && ParseCount(options.most_events).value_or(0) == 0) {
+    return absl::InvalidArgumentError("--max-events: '" + options.most_events +
+                                      "' is not a number above 0.");
+  }
+  std::vector<std::string> inputs = options.files;
+  if (!options.baseline.empty()) inputs.push_back(options.baseline);
+  return CheckOutput(inputs, options.output, options.force);
+}
+
+absl::StatusOr<Side> Read(const Reading& reading) {
+  absl::StatusOr<Trace> trace = reading.Load();
+  if (!trace.ok()) return trace.status();
+  // Work that -k or --nvtx would drop must not pass for idle time.
+  absl::StatusOr<Trace> all_work = Trace{};
+  const bool drops_work = !reading.kernel.empty() || !reading.range.empty();
+  if (drops_work) {
+    Filter filter = *reading.ParseFilter();
+    filter.kernel.clear();
+    filter.range.clear();
+    all_work = LoadTrace(reading.files, filter);
+    if (!all_work.ok()) return all_work.status();
+  }
+  auto result = diagnosis::Diagnose(drops_work ? *all_work : *trace, reading.range, reading.kernel);
+  if (!result.ok()) return result.status();
+  return Side{*std::move(trace), *std::move(result)};
+}
+
+absl::StatusOr<Side> ReadBaseline(const Options& options) {
+  Reading reading = options;
+  reading.files = {options.baseline};
+  reading.pid.clear();  // Another run has other processes.
+  absl::StatusOr<Side> side = Read(reading);
+  if (absl::IsNotFound(side.status()) && !reading.kernel.empty()) {
+    reading.kernel.clear();  // The kernel may be new, or have had another name.
+    side = Read(reading);
+  }
+  if (side.ok()) return side;
+  return absl::Status(side.status().code(), "--baseline: " + std::string(side.status().message()));
+}
+
+comparison::Capture CaptureOf(const Side& side) {
+  comparison::Capture capture = comparison::CaptureOf(side.trace, std::nullopt);
+  if (!side.diagnosis.gpus.empty()) capture.findings = side.diagnosis.findings;
+  return capture;
+}
+
+// Without folders, which mean nothing to whoever is sent the report.
+std::vector<std::string> FileNames(const std::vector<std::string>& paths) {
+  std::vector<std::string> names;
+  names.reserve(paths.size());
+  for (const std::string& path : paths) names.push_back(std::filesystem::path(path).filename());
+  return names;
+}
+
+std::vector<std::string> FilterWords(const Options& options) {
+  std::vector<std::string> words;
+  for (const auto& [flag, value] : {std::pair("-k", options.kernel),
+                                    {"--nvtx", options.range},
+                                    {"--pid", options.pid},
+                                    {"--rank", options.rank},
+                                    {"--device", options.device}}) {
+    if (!value.empty()) words.insert(words.end(), {flag, value});
+  }
+  return words;
+}
+
+Outcome Write(const Options& options, const Side& side, const report::Baseline* baseline) {
+  const std::vector<std::string> names = FileNames(options.files);
+  std::vector<std::string> filters = FilterWords(options);
+  const std::string command =
+      std::string(Trim("kernelight report " + JoinWords(names) + " " + JoinWords(filters)));
+  if (!options.window.empty()) filters.insert(filters.end(), {"--time", options.window});
+  const Filter filter = *options.ParseFilter();
+  const report::Page page = report::BuildPage(
+      {.name = ListSome({names.begin(), names.end()}),
+       .trace = side.trace,
+       .filter = filter,
+       .diagnosis = side.diagnosis,
+       .filter_flags = JoinWords(filters),
+       .command = command,
+       .most_events = ParseCount(options.most_events).value_or(report::kDefaultMostEvents),
+       .shows_source = !options.hides_source,
+       .source_folders = options.source_folders,
+       .baseline = baseline});
+  const absl::Status status = ReplaceFile(options.output, [&](const std::string& draft) {
+    std::ofstream file(draft, std::ios::binary);
+    file << page.html;
+    file.close();
+    return std::string(file ? "" : std::strerror(errno));
+  });
+  if (!status.ok()) return status;
+  for (const std::string& omission : page.omissions) Say(omission);
+  Say("wrote " + options.output + " (" + BytesText(static_cast<double>(page.html.size())) + ")");
+  return 0;
+}
+
+Outcome Run(const Options& options) {
+  if (absl::Status status = Check(options); !status.ok()) return status;
+  const absl::StatusOr<Side> side = Read(options);
+  if (!side.ok()) return side.status();
+  if (options.baseline.empty()) return Write(options, *side, nullptr);
+
+  const absl::StatusOr<Side> old = ReadBaseline(options);
+  if (!old.ok()) return old.status();
+  const comparison::Capture before = CaptureOf(*old);
+  const comparison::Capture after = CaptureOf(*side);
+  const auto matching = MatchCaptures(before, after, options.kernel, options.matches);
+  if (!matching.ok()) return matching.status();
+  const comparison::Comparison changes =
+      Compare(before, after, *matching, comparison::kDefaultRunNoise);
+  const report::Baseline baseline{FileNames({options.baseline})[0], old->trace, old->diagnosis,
+                                  changes};
+  return Write(options, *side, &baseline);
+}
+
+}  // namespace
 
 Command ReportCommand() {
-  return {.name = "report", .summary = "Not built yet", .run = [] {
-            return Outcome(absl::UnimplementedError("report is not built yet."));
-          }};
+  const auto options = std::make_shared<Options>();
+  std::vector<Flag> flags = options->FlagsWith(
+      {{"-o,--output", "OUTPUT", "The HTML file to write", &options->output},
+       {"-f,--force-overwrite", "", "Replace OUTPUT if it exists", &options->force},
+       {"--baseline", "OTHER", "Show each value's change from this earlier trace",
+        &options->baseline},
+       {"--match", "OLD=NEW", "Pair these kernels, as diff does; repeatable", &options->matches},
+       {"--source-dir", "DIR", "Where source files are now; repeatable", &options->source_folders},
+       {"--no-source", "", "Leave source code and disassembly out of the file",
+        &options->hides_source},
+       {"--max-events", "N",
+        "Summarise a timeline of more events than this; by default " +
+            NumberText(report::kDefaultMostEvents),
+        &options->most_events}});
+  std::erase_if(flags, [&](const Flag& flag) { return flag.names == options->FormatFlag().names; });
+  return {
+      .name = "report",
+      .usage = "FILE... -o OUTPUT [OPTIONS]",
+      .summary = "Write one HTML file to look at and send: summary, timeline and kernels",
+      .flags = flags,
+      .examples = {"report app.klt -o app.html", "report new.klt --baseline old.klt -o change.html",
+                   "report train.klt --nvtx step/3 -o step.html"},
+      .run = [options] { return Run(*options); }};
 }
 
 }  // namespace klt::viewer

@@ -1,0 +1,66 @@
+// A scrolling list of code that builds only the rows in view: a kernel can have 100,000 of them.
+import { el, refill, styled } from "../dom.js";
+
+const CODE_ROW_HEIGHT = 22;
+const SPARE_CODE_ROWS = 20;
+
+export class Listing {
+  #count = 0;
+  #window = el("div", "window");
+  #extent = el("div", "extent", this.#window);
+  #scroller;
+  #heading = el("div", "heading");
+  #headingView;
+  #rowView;
+
+  /**
+   * @param {string} label
+   * @param {() => HTMLElement} headingView
+   * @param {(index: number) => HTMLElement} rowView
+   * @param {(index: number) => void} choose
+   * @param {(step: number) => void} move
+   */
+  constructor(label, headingView, rowView, choose, move) {
+    this.#headingView = headingView;
+    this.#rowView = rowView;
+    const attributes = { class: "listing", tabindex: 0, role: "group", "aria-label": label };
+    this.node = this.#scroller = el("div", attributes, this.#heading, this.#extent);
+    this.#scroller.addEventListener("scroll", () => this.redraw());
+    new ResizeObserver(() => this.redraw()).observe(this.#scroller);
+    this.#extent.addEventListener("click", ({ clientY }) => {
+      if (getSelection()?.isCollapsed === false) return; // The user is copying text.
+      choose(Math.floor((clientY - this.#extent.getBoundingClientRect().top) / CODE_ROW_HEIGHT));
+    });
+    this.#scroller.addEventListener("keydown", (event) => {
+      if (event.key !== "ArrowDown" && event.key !== "ArrowUp") return;
+      event.preventDefault();
+      move(event.key === "ArrowDown" ? 1 : -1);
+    });
+  }
+
+  /** @param {number} count */
+  resize(count) {
+    this.#count = count;
+    styled(this.#extent, { height: `${count * CODE_ROW_HEIGHT}px` });
+  }
+
+  /** @param {number} index */
+  reveal(index) {
+    const room = this.#scroller.clientHeight - this.#extent.offsetTop;
+    const below = index * CODE_ROW_HEIGHT - this.#scroller.scrollTop;
+    if (below < 0 || below > room - CODE_ROW_HEIGHT) this.#scroller.scrollTop += below - room / 2;
+  }
+
+  redraw() {
+    const { scrollTop, clientHeight } = this.#scroller;
+    const first = Math.max(0, Math.floor(scrollTop / CODE_ROW_HEIGHT) - SPARE_CODE_ROWS);
+    const end = Math.ceil((scrollTop + clientHeight) / CODE_ROW_HEIGHT) + SPARE_CODE_ROWS;
+    const length = Math.max(0, Math.min(end, this.#count) - first);
+    refill(this.#heading, this.#headingView());
+    styled(this.#window, { top: `${first * CODE_ROW_HEIGHT}px` });
+    refill(
+      this.#window,
+      Array.from({ length }, (_, i) => this.#rowView(first + i)),
+    );
+  }
+}

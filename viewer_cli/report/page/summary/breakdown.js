@@ -1,0 +1,93 @@
+// Where the wall time went.
+import { card, el, notesView, styled } from "../dom.js";
+import { withTip } from "../tooltip.js";
+
+const MOST_GPU_BARS = 16;
+
+/** @param {TimePartData} part */
+function partClass(part) {
+  if (part.ofWorking === null) return "part once";
+  return `part ${part.key.startsWith("idle") ? "idle" : part.key}`;
+}
+
+/**
+ * @param {string} label
+ * @param {BreakdownData} breakdown
+ * @param {boolean} isWorkingOnly
+ */
+function breakdownBar(label, breakdown, isWorkingOnly) {
+  const parts = breakdown.parts.filter((part) => !isWorkingOnly || part.ofWorking !== null);
+  const total = parts.reduce((sum, part) => sum + part.ns, 0);
+  const segment = (/** @type {TimePartData} */ part) => {
+    const share = (isWorkingOnly ? part.ofWorking : null) ?? part.ofWall;
+    const text = part.ns > 0.3 * total && el("span", "", part.label);
+    const node = el("span", { class: partClass(part), "data-part": part.key }, text);
+    return withTip(styled(node, { "flex-grow": (1000 * part.ns) / total }), () => [
+      el("strong", "", part.label),
+      el("div", "", `${part.group}: ${part.time}, ${share}`),
+    ]);
+  };
+  return [
+    el("span", { class: "label", title: label }, label),
+    el("span", "time", isWorkingOnly ? breakdown.working : breakdown.wall),
+    el("span", { class: "stack", "aria-hidden": "true" }, parts.map(segment)),
+  ];
+}
+
+/**
+ * @param {BreakdownData} breakdown
+ * @param {BreakdownData | null} baseline
+ */
+function partsTable(breakdown, baseline) {
+  const oldParts = baseline?.parts ?? [];
+  const gone = oldParts.filter(({ key }) => !breakdown.parts.some((part) => part.key === key));
+  const row = (/** @type {TimePartData} */ part) => {
+    const texts = gone.includes(part) ? [] : [part.time, part.ofWall, part.ofWorking];
+    const before = oldParts.find(({ key }) => key === part.key)?.time;
+    return el(
+      "tr",
+      "",
+      el("td", "", el("i", `swatch ${partClass(part)}`), part.label),
+      baseline && el("td", "number before", before ?? "–"),
+      [0, 1, 2].map((i) => el("td", "number", texts[i] ?? (i === 0 ? "–" : ""))),
+    );
+  };
+  const all = [...breakdown.parts, ...gone];
+  const titles = [...(baseline ? ["Baseline"] : []), "Time", "Wall", "Working"];
+  const groupRows = (/** @type {string} */ group, /** @type {number} */ index) => [
+    el(
+      "tr",
+      "",
+      el("th", "", group),
+      titles.map((title) => el("th", "number", index === 0 && title)),
+    ),
+    ...all.filter((part) => part.group === group).map(row),
+  ];
+  const groups = [...new Set(all.map((part) => part.group))];
+  return el("table", "parts", el("tbody", "", groups.flatMap(groupRows)));
+}
+
+/**
+ * @param {DiagnosisData} diagnosis
+ * @param {BreakdownData} breakdown
+ */
+export function breakdownCard({ gpus, baseline, notes }, breakdown) {
+  const each = gpus.length > 1 ? gpus.slice(0, MOST_GPU_BARS) : [];
+  const hasWorking = breakdown.busy !== null;
+  const bars = el(
+    "div",
+    "stacks",
+    breakdownBar("Wall time", breakdown, false),
+    hasWorking && breakdownBar("Working time", breakdown, true),
+    each.flatMap((gpu) => breakdownBar(gpu.name, gpu, true)),
+    baseline?.busy ? breakdownBar("Baseline, working", baseline, true) : null,
+  );
+  const more =
+    gpus.length > MOST_GPU_BARS ? `${gpus.length - MOST_GPU_BARS} more have no bar.` : "";
+  return card(
+    "Where the time went",
+    bars,
+    partsTable(breakdown, baseline),
+    notesView([more, ...notes]),
+  );
+}

@@ -1,0 +1,57 @@
+// The style sheet's colours, for the canvases.
+
+/** @type {Record<EventKind, string>} */
+export const KIND_TITLES = {
+  kernel: "Kernel",
+  replayed: "Replayed kernel",
+  communication: "Communication",
+  graph: "CUDA graph",
+  transfer: "Copy or memset",
+  call: "CUDA call",
+  range: "NVTX range",
+  mark: "NVTX mark",
+  profiler: "Profiler",
+};
+
+// Names tell apart neighbours of these kinds, by shades of one hue.
+const SHADES = 3;
+
+export class Palette {
+  #style = getComputedStyle(document.documentElement);
+  /** @type {Map<string, string>} */
+  #known = new Map();
+  /** @type {Map<LookData, string>} */
+  #fills = new Map();
+  font = `11px ${this.get("sans")}`;
+
+  /** @param {string} name Of a custom property. */
+  get(name) {
+    let value = this.#known.get(name);
+    if (value === undefined)
+      this.#known.set(name, (value = this.#style.getPropertyValue(`--${name}`)));
+    return value;
+  }
+
+  /** @param {LookData} look */
+  fill(look) {
+    let colour = this.#fills.get(look);
+    if (colour === undefined) {
+      let hash = 0;
+      for (let i = 0; i < Math.min(look.name.length, 80); i++)
+        hash = (hash * 31 + look.name.charCodeAt(i)) % 9973;
+      colour = this.get(`${look.kind}-${hash % SHADES}`) || this.get(look.kind);
+      this.#fills.set(look, colour);
+    }
+    return colour;
+  }
+
+  /** @param {LookData} look A hairline needs a stronger colour than a bar with text. */
+  thin(look) {
+    return this.get(`${look.kind}-thin`) || this.get(look.kind);
+  }
+
+  /** @param {LookData} look */
+  ink(look) {
+    return this.get(`on-${look.kind}`) || this.get("ink");
+  }
+}

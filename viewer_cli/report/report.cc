@@ -1,0 +1,80 @@
+#include "viewer_cli/report/report.h"
+
+#include "proto/text.h"
+#include "proto/version.h"
+#include "viewer_cli/analysis/counter_tables.h"
+#include "viewer_cli/analysis/processes.h"
+#include "viewer_cli/analysis/reports.h"
+#include "viewer_cli/analysis/sections/conditions.h"
+#include "viewer_cli/analysis/session_info.h"
+#include "viewer_cli/report/html_file.h"
+#include "viewer_cli/report/kernel_data.h"
+#include "viewer_cli/report/summary_data.h"
+#include "viewer_cli/report/table_data.h"
+#include "viewer_cli/report/timeline_data.h"
+
+namespace klt::viewer::report {
+namespace {
+
+std::vector<std::string> Warnings(const Trace& trace) {
+  std::vector<std::string> warnings = Shortcomings(trace);
+  for (const Notice& notice : RelevantNotices(trace)) {
+    warnings.push_back("While recording: " + notice.message);
+  }
+  for (const std::string& warning : ClockWarnings(trace)) warnings.push_back(warning);
+  for (std::string& warning : warnings) {
+    if (warning.starts_with("the ")) warning[0] = 'T';  // Others may start with a file's name.
+  }
+  return warnings;
+}
+
+// Those of `stats`, under their plain titles, and after the kernels those of `counters`.
+std::vector<Table> Statistics(const Trace& trace) {
+  std::vector<Table> tables = DefaultTerminalReports(trace);
+  for (Table& table : tables) table.title = FindReport(table.name)->title;
+  tables.front().title = "Time";
+  if (!trace.counters.empty()) tables.insert(tables.begin() + 1, CounterSummary(trace));
+  return tables;
+}
+
+std::vector<Table> Session(const Subject& subject) {
+  std::vector<Table> tables = SessionInfo(subject.trace, subject.filter);
+  for (Table& table : tables) {
+    std::erase_if(table.notes,
+                  [](const std::string& note) { return note.starts_with("--attributes"); });
+  }
+  Table attributes = DeviceAttributes(subject.trace, subject.filter);
+  if (!attributes.rows.empty()) tables.push_back(std::move(attributes));
+  return tables;
+}
+
+}  // namespace
+
+Page BuildPage(const Subject& subject) {
+  const Trace& trace = subject.trace;
+  const KernelIndex kernels(trace);
+  const auto table_data = [&](const Table& table) { return TableData(table, kernels); };
+  HtmlFile file;
+  Page page;
+  const Json kernel_list = AddKernels(subject, kernels, file, page.omissions);
+  const Json report = Json::Object(
+      {{"name", subject.name},
+       {"producer", kProducer},
+       {"filterFlags", subject.filter_flags},
+       {"heading", HeadingData(subject)},
+       {"warnings", Warnings(trace)},
+       {"omissions", page.omissions},
+       {"comments", CommentsData(trace, "")},
+       {"diagnosis", DiagnosisData(subject, kernels)},
+       {"comparison",
+        subject.baseline != nullptr ? ComparisonData(*subject.baseline, kernels) : Json()},
+       {"statistics", Json::Each(Statistics(trace), table_data)},
+       {"kernels", kernel_list},
+       {"session", Json::Each(Session(subject), table_data)}});
+  file.AddPart("report", report.text());
+  AddTimeline(subject, kernels, file, page.omissions);
+  page.html = std::move(file).Finish();
+  return page;
+}
+
+}  // namespace klt::viewer::report

@@ -1,0 +1,169 @@
+#include "viewer_cli/report/summary_data.h"
+
+#include <absl/strings/str_format.h>
+#include <absl/strings/str_split.h>
+#include <absl/time/time.h>
+
+#include <set>
+
+#include "proto/text.h"
+#include "viewer_cli/analysis/comparison/comparison_tables.h"
+#include "viewer_cli/analysis/processes.h"
+#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/render/diagnosis_formats.h"
+#include "viewer_cli/report/table_data.h"
+
+namespace klt::viewer::report {
+namespace {
+
+using diagnosis::Breakdown;
+using diagnosis::Finding;
+using diagnosis::Group;
+using diagnosis::kParts;
+using diagnosis::PartInfo;
+
+std::string DateText(int64_t unix_ns) {
+  return absl::FormatTime("%Y-%m-%d %H:%M UTC", absl::FromUnixNanos(unix_ns), absl::UTCTimeZone());
+}
+
+Json BreakdownData(const std::string& name, const Breakdown& breakdown) {
+  const Shares of_wall = Apportion(breakdown, 1000, /*working_only=*/false);
+  const Shares of_working = Apportion(breakdown, 1000, /*working_only=*/true);
+  const auto percent = [](int64_t tenths) { return absl::StrFormat("%.1f%%", tenths / 10.0); };
+  std::vector<Json> parts;
+  int64_t busy_tenths = 0;
+  for (size_t i = 0; i < kParts.size(); ++i) {
+    const PartInfo& info = kParts[i];
+    if (info.group == Group::kBusy) busy_tenths += of_working[i];
+    if (of_wall[i] == 0 && of_working[i] == 0) continue;
+    parts.push_back(Json::Object(
+        {{"key", info.key},
+         {"label", info.label},
+         {"group", kGroupTitles[static_cast<size_t>(info.group)]},
+         {"ns", breakdown[info.part]},
+         {"time", DurationText(breakdown[info.part])},
+         {"ofWall", percent(of_wall[i])},
+         {"ofWorking", info.group == Group::kOnce ? Json() : percent(of_working[i])}}));
+  }
+  return Json::Object({{"name", name},
+                       {"wall", DurationText(breakdown.wall_ns())},
+                       {"working", DurationText(breakdown.working_ns())},
+                       {"busy", breakdown.working_ns() > 0 ? percent(busy_tenths) : Json()},
+                       {"parts", parts}});
+}
+
+// Under -k and --nvtx the diagnosis is of a fuller trace, whose kernels may have other indices.
+std::optional<size_t> NumberOf(const std::string& symbol, const LaunchShape& shape, uint32_t index,
+                               const Trace& trace, const KernelIndex& kernels) {
+  const bool is_same = index < trace.kernels.size() && trace.KernelName(index) == symbol;
+  return kernels.Find(symbol, shape,
+                      is_same ? std::optional(trace.kernels[index].code_variant) : std::nullopt);
+}
+
+Json FindingData(const Finding& finding, const Subject& subject, const KernelIndex& kernels) {
+  const std::optional<diagnosis::SourceLine>& source = finding.source;
+  return Json::Object(
+      {{"rule", finding.rule},
+       {"title", finding.title},
+       {"kernel", finding.kernel ? NumberOf(*finding.kernel, finding.shape, finding.kernel_index,
+                                            subject.trace, kernels)
+                                 : std::nullopt},
+       {"kernelName", finding.kernel ? PageKernelName(*finding.kernel) : ""},
+       {"saved", DurationText(finding.saved_ns)},
+       {"saving", SavingText(finding, subject.diagnosis.breakdown)},
+       {"evidence", finding.evidence},
+       {"advice", finding.advice},
+       {"model", finding.model},
+       {"source", source ? Json::Object({{"file", source->file},
+                                         {"line", source->line},
+                                         {"text", subject.shows_source ? Trim(source->text) : ""}})
+                         : Json()}});
+}
+
+}  // namespace
+
+Json HeadingData(const Subject& subject) {
+  const Trace& trace = subject.trace;
+  std::vector<std::string> arguments;
+  std::set<std::string> hosts;
+  std::set<std::string> gpus;
+  uint64_t processes = 0;
+  for (const uint32_t index : ProcessesInOrder(trace)) {
+    const Process& process = trace.processes[index];
+    if (!subject.filter.Keeps(process)) continue;
+    ++processes;
+    if (arguments.empty()) arguments = process.info.arguments;
+    if (!process.info.host.empty()) hosts.insert(process.info.host);
+    for (const auto& [number, device] : process.devices) {
+      if (!device.name.empty()) gpus.insert(device.name);
+    }
+  }
+  std::vector<std::string> facts;
+  if (!gpus.empty()) facts.push_back(ListSome(gpus));
+  if (!hosts.empty()) facts.push_back(ListSome(hosts));
+  if (processes > 1) facts.push_back(CountOf(processes, "process", "processes"));
+  // Some imports have only a clock that starts with their machine.
+  if (absl::FromUnixNanos(trace.origin_unix_ns) > absl::UnixEpoch() + absl::Hours(24 * 365 * 30)) {
+    facts.push_back(DateText(trace.origin_unix_ns));
+  }
+  return Json::Object({{"commandLine", JoinWords(arguments)}, {"facts", facts}});
+}
+
+Json DiagnosisData(const Subject& subject, const KernelIndex& kernels) {
+  const diagnosis::Diagnosis& result = subject.diagnosis;
+  const Baseline* baseline = subject.baseline;
+  const bool has_baseline = baseline != nullptr && !baseline->diagnosis.gpus.empty();
+  const auto gpu_data = [](const diagnosis::GpuBreakdown& gpu) {
+    return BreakdownData(gpu.name, gpu.breakdown);
+  };
+  const auto finding_data = [&](const Finding& finding) {
+    return FindingData(finding, subject, kernels);
+  };
+  const auto sound_data = [&](const diagnosis::SoundKernel& each) {
+    return Json::Object(
+        {{"kernel", NumberOf(each.kernel, each.shape, each.kernel_index, subject.trace, kernels)},
+         {"text", each.text}});
+  };
+  return Json::Object(
+      {{"breakdown", result.gpus.empty() ? Json() : BreakdownData("", result.breakdown)},
+       {"baseline",
+        has_baseline ? BreakdownData("Baseline", baseline->diagnosis.breakdown) : Json()},
+       {"gpus", Json::Each(result.gpus, gpu_data)},
+       {"findings", Json::Each(result.findings, finding_data)},
+       {"soundKernels", Json::Each(result.sound_kernels, sound_data)},
+       {"noFindings", kNoFindings},
+       {"notes", result.notes}});
+}
+
+Json ComparisonData(const Baseline& baseline, const KernelIndex& kernels) {
+  using comparison::Extent;
+  const comparison::Comparison& result = baseline.comparison;
+  std::vector<Table> tables = {
+      TimeTable(result, Extent::kAllChanges), CounterTable(result, Extent::kAllChanges),
+      UnmatchedTable(result, Extent::kAllChanges), FindingTable(result), TotalTable(result)};
+  std::erase_if(tables, [](const Table& table) { return table.rows.empty(); });
+  return Json::Object(
+      {{"name", baseline.name},
+       {"headline", Headline(result)},
+       {"warnings", Json::Each(result.warnings, [](const auto& each) { return each.message; })},
+       {"tables",
+        Json::Each(tables, [&](const Table& each) { return TableData(each, kernels); })}});
+}
+
+Json CommentsData(const std::vector<Comment>& comments) {
+  return Json::Each(comments, [](const Comment& comment) {
+    const std::vector<std::string> lines = absl::StrSplit(comment.text, '\n');
+    return Json::Object(
+        {{"lines", lines}, {"author", comment.author}, {"date", DateText(comment.unix_ns)}});
+  });
+}
+
+Json CommentsData(const Trace& trace, std::string_view symbol) {
+  std::vector<Comment> comments;
+  for (const Comment& comment : trace.comments) {
+    if (comment.kernel == symbol && comment.section.empty()) comments.push_back(comment);
+  }
+  return CommentsData(comments);
+}
+
+}  // namespace klt::viewer::report

@@ -1,0 +1,232 @@
+// page/timeline/rows.js reads the events' bytes.
+#include "viewer_cli/report/timeline_data.h"
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/strings/str_cat.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <protozero/buffer_string.hpp>
+#include <protozero/varint.hpp>
+
+#include "viewer_cli/analysis/communication.h"
+#include "viewer_cli/analysis/processes.h"
+#include "viewer_cli/analysis/submissions.h"
+#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/report/json.h"
+#include "viewer_cli/report/timeline_rows.h"
+
+namespace klt::viewer::report {
+namespace {
+
+// By BarKind.
+constexpr std::array kKindNames = {"kernel", "replayed", "graph",    "transfer",  "call",
+                                   "range",  "mark",     "profiler", "unrecorded"};
+
+bool IsWork(BarKind kind) { return kind <= BarKind::kTransfer; }
+
+Json IntervalsData(const std::vector<Interval>& intervals) {
+  return Json::Each(intervals, [](Interval each) {
+    return std::vector{each.start_ns, each.end_ns};
+  });
+}
+
+class EventWriter {
+ public:
+  EventWriter(const Trace& trace, const Timeline& timeline, const KernelIndex& kernels,
+              int64_t step_ns)
+      : trace_(trace),
+        timeline_(timeline),
+        kernels_(kernels),
+        step_ns_(step_ns),
+        profiler_(trace),
+        links_of_work_(trace.work.size()),
+        has_work_(trace.calls.size()) {
+    Submissions(trace).ForEachTimed([&](const Submission& each) {
+      const ptrdiff_t call = each.call - trace.calls.data();
+      links_of_work_[each.work - trace.work.data()] = call + 1;
+      has_work_[call] = true;
+    });
+  }
+
+  // For each run: its times, twice its look plus 1 if it has several events, and then either their
+  // count and their time, or the one event's link.
+  Json Write(const Lane& lane) {
+    BeginRow();
+    int64_t last_link = 0;
+    ForEachRun(lane.bars, step_ns_, [&](std::span<const Bar> run) {
+      WriteTime({run.front().time.start_ns, run.back().time.end_ns});
+      const Bar& longest = *std::max_element(run.begin(), run.end(), [](auto& a, auto& b) {
+        return a.time.duration_ns() < b.time.duration_ns();
+      });
+      WriteWhole(2 * LookOf(longest) + (run.size() > 1 ? 1 : 0));
+      if (run.size() == 1) {
+        const int64_t link = LinkOf(longest);
+        WriteWhole(
+            link == 0 ? 0 : 1 + protozero::encode_zigzag64(link - std::exchange(last_link, link)));
+        return;
+      }
+      int64_t busy_ns = 0;
+      for (const Bar& bar : run) busy_ns += bar.time.duration_ns();
+      WriteWhole(run.size());
+      WriteWhole(busy_ns);
+    });
+    return Json::Object({{"label", lane.label}, {"count", runs_}});
+  }
+
+  // For each run: its times, and its mean as a little-endian float.
+  Json Write(const CounterLane& lane) {
+    BeginRow();
+    ForEachRun(lane.samples, step_ns_, [&](std::span<const CounterSample> run) {
+      WriteTime({run.front().time.start_ns, run.back().time.end_ns});
+      double area = 0;
+      int64_t known_ns = 0;
+      for (const CounterSample& sample : run) {
+        if (!std::isfinite(sample.value)) continue;
+        area += 1.0 * sample.value * sample.time.duration_ns();
+        known_ns += sample.time.duration_ns();
+      }
+      const auto bits =
+          std::bit_cast<uint32_t>(known_ns > 0 ? static_cast<float>(area / known_ns) : NAN);
+      for (int shift = 0; shift < 32; shift += 8) bytes_ += static_cast<char>(bits >> shift);
+    });
+    return Json::Object({{"label", lane.label},
+                         {"metric", lane.metric},
+                         {"unit", lane.unit},
+                         {"meaning", lane.meaning},
+                         {"count", runs_}});
+  }
+
+  const std::string& bytes() const { return bytes_; }
+  const std::vector<Json>& looks() const { return looks_; }
+
+ private:
+  void BeginRow() {
+    runs_ = 0;
+    last_end_ns_ = 0;
+  }
+
+  void WriteWhole(uint64_t value) { protozero::add_varint_to_buffer(&bytes_, value); }
+
+  void WriteTime(Interval time) {
+    WriteWhole(
+        protozero::encode_zigzag64(time.start_ns - std::exchange(last_end_ns_, time.end_ns)));
+    WriteWhole(std::max<int64_t>(time.duration_ns(), 0));
+    ++runs_;
+  }
+
+  // A call shares it with the work that it submitted. 0 is none.
+  int64_t LinkOf(const Bar& bar) const {
+    if (IsWork(bar.kind)) return links_of_work_[bar.event];
+    return bar.kind == BarKind::kCall && has_work_[bar.event] ? bar.event + 1 : 0;
+  }
+
+  int64_t ProfilerNsIn(const Bar& bar) const {
+    if (bar.kind == BarKind::kCall) return profiler_.In(trace_.calls[bar.event]);
+    return bar.kind == BarKind::kRange ? profiler_.In(trace_.ranges[bar.event]) : 0;
+  }
+
+  // What tells apart events of one kind and name.
+  uint32_t DetailOf(const Bar& bar) const {
+    if (IsWork(bar.kind)) return trace_.work[bar.event].detail;
+    if (bar.kind == BarKind::kCall) return trace_.calls[bar.event].result;
+    return bar.kind == BarKind::kRange && trace_.ranges[bar.event].is_cut ? 1 : 0;
+  }
+
+  std::string RemarkOn(BarKind kind, uint32_t detail) const {
+    if (kind == BarKind::kTransfer) {
+      const Transfer& transfer = trace_.transfers[detail];
+      const std::string size = BytesText(static_cast<double>(transfer.bytes));
+      if (transfer.source == MemoryKind::kUnknown || transfer.kind == TransferKind::kMemset)
+        return size;
+      return absl::StrCat(size, ", ", std::string(MemoryName(transfer.source)), " to ",
+                          std::string(MemoryName(transfer.destination)));
+    }
+    if (IsWork(kind) || detail == 0) return "";
+    return kind == BarKind::kCall ? absl::StrCat("Returned error ", detail)
+                                  : "It reaches beyond what was recorded";
+  }
+
+  size_t LookOf(const Bar& bar) {
+    const uint32_t detail = DetailOf(bar);
+    const int64_t profiler_ns = ProfilerNsIn(bar);
+    const auto [look, is_new] =
+        look_numbers_.try_emplace({bar.kind, bar.name, detail, profiler_ns}, looks_.size());
+    if (!is_new) return look->second;
+    const bool is_kernel = IsWork(bar.kind) && bar.kind != BarKind::kTransfer;
+    const bool communicates =
+        bar.kind == BarKind::kKernel && IsCommunication(trace_.KernelName(detail));
+    looks_.push_back(Json::Object(
+        {{"name", timeline_.names[bar.name]},
+         {"kind", communicates ? "communication" : kKindNames[static_cast<size_t>(bar.kind)]},
+         {"kernel", is_kernel ? kernels_.NumberOf(detail) : Json()},
+         {"profilerTime", profiler_ns > 0 ? DurationText(static_cast<double>(profiler_ns)) : ""},
+         {"remark", RemarkOn(bar.kind, detail)}}));
+    return look->second;
+  }
+
+  const Trace& trace_;
+  const Timeline& timeline_;
+  const KernelIndex& kernels_;
+  const int64_t step_ns_;
+  const ProfilerTime profiler_;
+  std::vector<uint32_t> links_of_work_;
+  std::vector<bool> has_work_;
+  absl::flat_hash_map<std::tuple<BarKind, uint32_t, uint32_t, int64_t>, size_t> look_numbers_;
+  std::vector<Json> looks_;
+  std::string bytes_;
+  uint64_t runs_ = 0;
+  int64_t last_end_ns_ = 0;
+};
+
+}  // namespace
+
+void AddTimeline(const Subject& subject, const KernelIndex& kernels, HtmlFile& file,
+                 std::vector<std::string>& omissions) {
+  const Trace& trace = subject.trace;
+  Timeline timeline = BuildTimeline(trace, /*may_fold=*/false, kMostRowsOfLane);
+  ChooseFolds(trace, timeline);
+  const Rows rows = RowsOf(trace, timeline);
+  const int64_t step_ns = StepToFit(rows, subject.most_events);
+  EventWriter events(trace, timeline, kernels, step_ns);
+  const auto write = [&](const auto& lane) { return events.Write(lane); };
+  const Json groups = Json::Each(rows.groups, [&](const RowGroup& group) {
+    return Json::Object({{"heading", group.heading},
+                         {"isGpu", group.device.has_value()},
+                         {"unrecorded", IntervalsData(group.unrecorded)},
+                         {"rows", Json::Each(group.lanes, write)},
+                         {"counters", Json::Each(group.counters, write)}});
+  });
+
+  std::vector<std::string> notes;
+  if (const std::optional<std::string> caveat = ClockCaveat(trace)) notes.push_back(*caveat);
+  if (rows.too_deep > 0) {
+    notes.push_back(absl::StrCat(CountOf(rows.too_deep, "event is", "events are"),
+                                 " not drawn, since a lane has at most ", kMostRowsOfLane,
+                                 " rows."));
+  }
+  std::string summarised;
+  if (step_ns > 0) {
+    summarised =
+        absl::StrCat("The timeline is summarised: it has ", CountOf(rows.events, "event", "events"),
+                     ", and a report holds ", NumberText(static_cast<double>(subject.most_events)),
+                     ". Neighbours shorter than ", DurationText(step_ns), " are drawn as one.");
+    omissions.push_back(summarised + " Narrow it with --time FROM:TO or --nvtx NAME/N.");
+  }
+  const Json data = Json::Object({{"start", timeline.window.start_ns},
+                                  {"end", timeline.window.end_ns},
+                                  {"events", rows.events},
+                                  {"folds", IntervalsData(timeline.folds.intervals())},
+                                  {"folded", FoldedText(timeline)},
+                                  {"groups", groups},
+                                  {"looks", events.looks()},
+                                  {"summarised", summarised},
+                                  {"command", subject.command},
+                                  {"notes", notes}});
+  file.AddPart("timeline", data.text());
+  file.AddPart("events", events.bytes());
+}
+
+}  // namespace klt::viewer::report

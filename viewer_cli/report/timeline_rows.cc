@@ -1,0 +1,115 @@
+#include "viewer_cli/report/timeline_rows.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "viewer_cli/analysis/sections/sampled_lanes.h"
+
+namespace klt::viewer::report {
+namespace {
+
+// Kernels of a graph share a stream and run side by side, and a call can hold another.
+void AddRows(Lane lane, Rows& rows) {
+  std::vector<Lane> split;
+  for (const Bar& bar : lane.bars) {
+    auto row = std::find_if(split.begin(), split.end(), [&](const Lane& each) {
+      return each.bars.back().time.end_ns <= bar.time.start_ns;
+    });
+    if (row == split.end()) {
+      if (split.size() == kMostRowsOfLane) {
+        ++rows.too_deep;
+        continue;
+      }
+      row = split.insert(row, {.label = split.empty() ? lane.label : ""});
+    }
+    row->bars.push_back(bar);
+    ++rows.events;
+  }
+  for (Lane& row : split) rows.groups.back().lanes.push_back(std::move(row));
+}
+
+CounterLane& LaneFor(const SampledLane& sampled, RowGroup& group) {
+  const auto found =
+      std::find_if(group.counters.begin(), group.counters.end(),
+                   [&](const CounterLane& lane) { return lane.metric == sampled.metric; });
+  if (found != group.counters.end()) return *found;
+  return group.counters.emplace_back(CounterLane{sampled.label, sampled.metric, sampled.unit,
+                                                 "Sampled over one more run of the kernel."});
+}
+
+// The samples are of another run of the kernel, so what reaches beyond this one is cut off.
+void AddSamples(const SampledLanes& samples, Interval time, RowGroup& group) {
+  for (const SampledLane& sampled : samples.lanes) {
+    CounterLane& lane = LaneFor(sampled, group);
+    int64_t end_ns = time.start_ns + samples.start_ns;
+    for (size_t i = 0; i < sampled.values.size(); ++i) {
+      const int64_t free_ns =
+          lane.samples.empty() ? time.start_ns : lane.samples.back().time.end_ns;
+      const int64_t start_ns = std::max({end_ns, time.start_ns, free_ns});
+      end_ns += samples.durations_ns[i];
+      const Interval shown{start_ns, std::min(end_ns, time.end_ns)};
+      if (shown.duration_ns() > 0)
+        lane.samples.push_back({shown, static_cast<float>(sampled.values[i])});
+    }
+  }
+}
+
+void AddCounterLanes(const Trace& trace, Rows& rows) {
+  std::map<CallKey, const Counters*> sampled;
+  for (const Counters& launch : trace.counters) {
+    if (!launch.samples.values.empty()) sampled[{launch.process, launch.correlation}] = &launch;
+  }
+  for (const GpuWork& item : trace.work) {
+    const auto found = sampled.find(trace.KeyOf(item));
+    if (found == sampled.end() || !item.is_kernel || item.timing == Timing::kUntimed) continue;
+    const Stream& stream = trace.streams[item.stream];
+    for (RowGroup& group : rows.groups) {
+      if (group.process == stream.process && group.device == stream.key.device) {
+        AddSamples(LanesOf(*found->second), item.time, group);
+      }
+    }
+  }
+  for (const RowGroup& group : rows.groups) {
+    for (const CounterLane& lane : group.counters) rows.events += lane.samples.size();
+  }
+}
+
+uint64_t CountRuns(const Rows& rows, int64_t step_ns) {
+  uint64_t runs = 0;
+  const auto count = [&](const auto&) { ++runs; };
+  for (const RowGroup& group : rows.groups) {
+    for (const Lane& lane : group.lanes) ForEachRun(lane.bars, step_ns, count);
+    for (const CounterLane& lane : group.counters) ForEachRun(lane.samples, step_ns, count);
+  }
+  return runs;
+}
+
+}  // namespace
+
+Rows RowsOf(const Trace& trace, Timeline& timeline) {
+  Rows rows{.too_deep = timeline.ranges_too_deep};
+  for (LaneGroup& group : timeline.groups) {
+    std::vector<Lane> lanes = std::exchange(group.lanes, {});
+    rows.groups.push_back({std::move(group)});
+    for (Lane& lane : lanes) AddRows(std::move(lane), rows);
+  }
+  // A framework's threads have dozens of rows, which would push the GPUs out of view.
+  std::stable_partition(rows.groups.begin(), rows.groups.end(),
+                        [](const RowGroup& group) { return group.device.has_value(); });
+  AddCounterLanes(trace, rows);
+  return rows;
+}
+
+int64_t StepToFit(const Rows& rows, uint64_t most) {
+  if (rows.events <= most) return 0;
+  std::vector<int64_t> steps_ns;
+  for (int64_t power = 1; power <= 1'000'000'000'000'000; power *= 10) {
+    steps_ns.insert(steps_ns.end(), {power, 2 * power, 5 * power});
+  }
+  const uint64_t goal = std::max(most, CountRuns(rows, steps_ns.back()));
+  return *std::partition_point(steps_ns.begin(), steps_ns.end() - 1,
+                               [&](int64_t step_ns) { return CountRuns(rows, step_ns) > goal; });
+}
+
+}  // namespace klt::viewer::report
