@@ -14,12 +14,14 @@ constexpr int kTilesPerBlock = 2;
 // A tile goes through three steps, each of which has a slow form and a fast one.
 
 __device__ inline void LoadByThread(const float* in, float* tile) {
+#pragma unroll 8
   for (int k = 0; k < kPerThread; ++k) {
     tile[k * kBlock + threadIdx.x] = in[threadIdx.x * kPerThread + k];
   }
 }
 
 __device__ inline void LoadByWarp(const float* in, float* tile) {
+#pragma unroll 8
   for (int k = 0; k < kPerThread; ++k) {
     tile[k * kBlock + threadIdx.x] = in[k * kBlock + threadIdx.x];
   }
@@ -98,7 +100,7 @@ namespace {
 struct Version {
   const char* name;
   void (*kernel)(const float*, float*, int);
-  bool takes_all_shared_memory = true;
+  bool wastes_shared_memory = true;
 };
 
 constexpr auto kVersions = std::to_array<Version>({{"naive", reduce_naive},
@@ -107,32 +109,15 @@ constexpr auto kVersions = std::to_array<Version>({{"naive", reduce_naive},
                                                    {"shuffled", reduce_shuffled},
                                                    {"occupied", reduce_occupied, false}});
 
-int SharedBytes(const Version& version) {
-  if (!version.takes_all_shared_memory) return kTile * sizeof(float);
-  int bytes = 0;
-  workload::Check(cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, 0),
-                  "find a GPU");
-  bytes -= kBlock * sizeof(float);
-  workload::Check(
-      cudaFuncSetAttribute(version.kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes),
-      "reserve shared memory");
-  return bytes;
-}
-
-double SumOnGpu(const Version& version, const float* in, int blocks,
-                const workload::Options& options) {
+void Launch(const Version& version, const float* in, float* sums, int tiles,
+            const workload::Options& options) {
   const workload::Range range(version.name);
-  std::vector<float> sums(static_cast<size_t>(blocks) * kTilesPerBlock);
-  float* device_sums = workload::AllocateOnDevice(sums.size());
-  workload::Check(cudaMemset(device_sums, 0, sums.size() * sizeof(float)), "clear GPU memory");
-  const int shared_bytes = SharedBytes(version);
+  const size_t shared_bytes = version.wastes_shared_memory
+                                  ? workload::AllowSharedMemory(version.kernel, 0.4)
+                                  : kTile * sizeof(float);
   for (int launch = 0; launch < options.warmup + options.repeat; ++launch) {
-    version.kernel<<<blocks, kBlock, shared_bytes>>>(in, device_sums, kPerThread);
+    version.kernel<<<tiles / kTilesPerBlock, kBlock, shared_bytes>>>(in, sums, kPerThread);
   }
-  workload::Synchronize();
-  workload::Copy(sums.data(), device_sums, sums.size());
-  cudaFree(device_sums);
-  return std::accumulate(sums.begin(), sums.end(), 0.0);
 }
 
 }  // namespace
@@ -143,17 +128,29 @@ int main(int argc, char** argv) {
   const workload::Options options = workload::ParseOptions(
       argc, argv, {.size = 1 << 26, .warmup = 1, .repeat = 5, .variant = "all"}, variants);
 
-  const int blocks = workload::BlocksFor(options.size, kTile * kTilesPerBlock);
-  std::vector<float> values(static_cast<size_t>(blocks) * kTilesPerBlock * kTile);
-  workload::FillWithSmallIntegers(values.data(), options.size, 1);
-  const double expected = std::accumulate(values.begin(), values.end(), 0.0);
-  float* in = workload::Upload(values);
-
-  bool correct = true;
+  std::vector<Version> versions;
   for (const Version& version : kVersions) {
-    if (options.variant != "all" && options.variant != version.name) continue;
-    correct = SumOnGpu(version, in, blocks, options) == expected && correct;
+    if (options.variant == "all" || options.variant == version.name) versions.push_back(version);
   }
+  const int tiles = workload::BlocksFor(options.size, kTile * kTilesPerBlock) * kTilesPerBlock;
+  std::vector<float> values(static_cast<size_t>(tiles) * kTile);
+  workload::FillWithSmallIntegers(values.data(), options.size, 1);
+  std::vector<float> sums(versions.size() * tiles);
+
+  float* device_sums = workload::AllocateOnDevice(sums.size());
+  float* in = workload::Upload(values);
+  for (size_t i = 0; i < versions.size(); ++i) {
+    Launch(versions[i], in, device_sums + i * tiles, tiles, options);
+  }
+  workload::Synchronize();
+  workload::Copy(sums.data(), device_sums, sums.size());
   cudaFree(in);
+  cudaFree(device_sums);
+
+  const double expected = std::accumulate(values.begin(), values.end(), 0.0);
+  bool correct = true;
+  for (auto first = sums.begin(); first != sums.end(); first += tiles) {
+    correct = correct && std::accumulate(first, first + tiles, 0.0) == expected;
+  }
   return workload::Conclude("reduce", options, correct);
 }

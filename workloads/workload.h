@@ -70,6 +70,17 @@ inline void Check(cudaError_t error, const char* action) {
   std::exit(1);
 }
 
+// Lets the kernel have `share` of the most shared memory that a block can, and returns the bytes.
+template <typename Kernel>
+int AllowSharedMemory(Kernel kernel, double share) {
+  int most = 0;
+  Check(cudaDeviceGetAttribute(&most, cudaDevAttrMaxSharedMemoryPerBlockOptin, 0), "find a GPU");
+  const int bytes = static_cast<int>(most * share);
+  Check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes),
+        "reserve shared memory");
+  return bytes;
+}
+
 inline void Synchronize() {
   Check(cudaGetLastError(), "launch a kernel");
   Check(cudaDeviceSynchronize(), "finish the GPU's work");

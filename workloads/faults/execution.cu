@@ -210,10 +210,11 @@ bool TailEffect(const Bench& b) {
 }
 
 bool LowOccupancy(const Bench& b) {
+  const int too_much = workload::AllowSharedMemory(low_occupancy_fault, 0.4);
   const auto launch = [&](auto kernel, size_t shared_bytes) {
     kernel<<<b.count / kSegment, kSegmentThreads, shared_bytes>>>(b.in, b.out);
   };
-  return b.Compare([&] { launch(low_occupancy_fault, 48 << 10); },
+  return b.Compare([&] { launch(low_occupancy_fault, too_much); },
                    [&] { launch(low_occupancy_fixed, kSegment * sizeof(float)); }, b.count,
                    [&](int i) { return b.values[i ^ (kSegment - 1)]; });
 }
