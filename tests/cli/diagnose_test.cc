@@ -109,6 +109,11 @@ class Diagnose : public Cli {
       percent += part["percent"].get<double>();
     }
     EXPECT_NEAR(percent, diagnosis["gpus"].empty() ? 0 : 100, 1e-6) << arguments;
+    // These programs' kernels spin in a few blocks. What their shapes suggest comes last.
+    Json& findings = diagnosis.at("findings");
+    while (!findings.empty() && findings.back().value("basis", "") == "launch_shape") {
+      findings.erase(findings.size() - 1);
+    }
     double previous = 1e300;
     for (const Json& finding : diagnosis.at("findings")) {
       const double speedup = finding.at("estimated_speedup");

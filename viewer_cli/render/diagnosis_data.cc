@@ -20,16 +20,38 @@ double Percent(const Breakdown& breakdown, const PartInfo& info) {
          static_cast<double>(std::max<int64_t>(breakdown.wall_ns(), 1));
 }
 
+void AddKernel(const std::string& symbol, const LaunchShape& shape, Json& json) {
+  json["kernel"] = QualifiedName(symbol);
+  json["grid"] = shape.grid;
+  json["block"] = shape.block;
+}
+
 Json ToJson(const Finding& finding) {
   Json json = {{"rule", finding.rule}, {"title", finding.title}};
-  if (finding.kernel) json["kernel"] = QualifiedName(*finding.kernel);
+  if (finding.kernel) AddKernel(*finding.kernel, finding.shape, json);
   json["estimated_speedup"] = finding.estimated_speedup;
+  json["program_speedup"] = finding.program_speedup;
   if (finding.working_speedup) json["working_speedup"] = *finding.working_speedup;
   json["saved_ns"] = finding.saved_ns;
   json["evidence"] = finding.evidence;
   json["advice"] = finding.advice;
-  if (finding.source)
+  if (finding.kernel) {
+    json["model"] = finding.model;
+    json["basis"] = finding.is_from_shape_alone ? "launch_shape" : "counters";
+  }
+  if (finding.source) {
     json["source"] = {{"file", finding.source->file}, {"line", finding.source->line}};
+    if (!finding.source->text.empty()) json["source"]["text"] = finding.source->text;
+  }
+  return json;
+}
+
+Json ToJson(const diagnosis::SoundKernel& kernel) {
+  Json json;
+  AddKernel(kernel.kernel, kernel.shape, json);
+  json["total_ns"] = kernel.total_ns;
+  json["limit"] = kernel.limit ? Json(*kernel.limit) : Json();
+  json["text"] = kernel.text;
   return json;
 }
 
@@ -54,12 +76,15 @@ void WriteDiagnosisCsv(const Diagnosis& diagnosis, std::ostream& out) {
                              {.csv = "Evidence"},
                              {.csv = "Advice"},
                              {.csv = "File"},
-                             {.csv = "Line"}}};
+                             {.csv = "Line"},
+                             {.csv = "Program Speedup", .csv_decimals = 3},
+                             {.csv = "Model"}}};
   for (const Finding& finding : diagnosis.findings) {
     findings.rows.push_back({finding.rule, Maybe(finding.kernel), finding.estimated_speedup,
                              Maybe(finding.working_speedup), finding.saved_ns, finding.evidence,
                              finding.advice, finding.source ? Cell(finding.source->file) : Cell(),
-                             finding.source ? Count(finding.source->line) : Cell()});
+                             finding.source ? Count(finding.source->line) : Cell(),
+                             finding.program_speedup, finding.model});
   }
   Table parts{
       .columns = {{.csv = "Part"}, {.csv = "Time (ns)"}, {.csv = "Time (%)", .csv_decimals = 3}}};
@@ -74,9 +99,13 @@ void WriteDiagnosisCsv(const Diagnosis& diagnosis, std::ostream& out) {
 }
 
 void WriteDiagnosisJson(const Diagnosis& diagnosis, std::ostream& out) {
-  Json json = {{"findings", Json::array()},  {"wall_ns", nullptr},    {"working_ns", nullptr},
-               {"breakdown", Json::array()}, {"gpus", Json::array()}, {"notes", diagnosis.notes}};
+  Json json = {{"findings", Json::array()},  {"sound_kernels", Json::array()},
+               {"wall_ns", nullptr},         {"working_ns", nullptr},
+               {"breakdown", Json::array()}, {"gpus", Json::array()},
+               {"notes", diagnosis.notes}};
   for (const Finding& finding : diagnosis.findings) json["findings"].push_back(ToJson(finding));
+  for (const auto& kernel : diagnosis.sound_kernels)
+    json["sound_kernels"].push_back(ToJson(kernel));
   if (!diagnosis.gpus.empty()) AddBreakdown(diagnosis.breakdown, json);
   for (const diagnosis::GpuBreakdown& gpu : diagnosis.gpus) {
     Json entry = {

@@ -27,6 +27,8 @@ constexpr size_t kWidest = 100;  // Longer lines of prose are hard to read.
 constexpr size_t kLabelWidth = 36;
 constexpr size_t kNumberWidth = 9;
 constexpr size_t kMostGpus = 16;
+constexpr size_t kMostFindings = 10;
+constexpr size_t kMostSoundKernels = 10;
 
 struct Look {
   const char* glyph;
@@ -43,6 +45,14 @@ Look LookOf(const PartInfo& info) {
 
 bool HasWorkingView(const Breakdown& breakdown) {
   return breakdown.working_ns() > 0 && breakdown.Of(Group::kOnce) > 0;
+}
+
+// With its grid and block, where there is room.
+std::string KernelText(const std::string& symbol, const LaunchShape& shape, size_t width) {
+  const std::string launch =
+      absl::StrCat(" <<<", DimensionsText(shape.grid), ", ", DimensionsText(shape.block), ">>>");
+  if (2 * launch.size() > width) return ShortKernelName(symbol, width);
+  return ShortKernelName(symbol, width - launch.size()) + launch;
 }
 
 class Picture {
@@ -62,8 +72,14 @@ class Picture {
     out_ << '\n' << terminal_.Bold("Findings") << '\n';
     if (diagnosis.findings.empty()) Paragraph("  ", kNoFindings);
     for (size_t i = 0; i < diagnosis.findings.size(); ++i) {
+      if (i == kMostFindings) {
+        out_ << '\n';
+        DrawRest(diagnosis.findings.size() - i);
+        break;
+      }
       DrawFinding(i + 1, diagnosis.findings[i], diagnosis.breakdown);
     }
+    DrawSoundKernels(diagnosis.sound_kernels);
     if (!diagnosis.notes.empty()) out_ << '\n';
     for (const std::string& note : diagnosis.notes) Paragraph("", note, "2");
   }
@@ -150,12 +166,30 @@ class Picture {
     const auto field = [&](const char* name, const std::string& text, std::string_view style = "") {
       Paragraph("     " + PadRight(name, 10), text, style);
     };
-    if (finding.kernel) field("Kernel", ShortKernelName(*finding.kernel, width_ - 15));
+    if (finding.kernel) field("Kernel", KernelText(*finding.kernel, finding.shape, width_ - 15));
     field("Saves", SavingText(finding, breakdown), "32");
     field("Evidence", finding.evidence);
-    if (finding.source)
-      field("Source", absl::StrCat(finding.source->file, ":", finding.source->line));
+    if (const auto& source = finding.source) {
+      field("Source", absl::StrCat(source->file, ":", source->line));
+      if (!source->text.empty()) field("", Truncate(Printable(source->text), width_ - 15), "36");
+    }
     field("Fix", finding.advice);
+    if (!finding.model.empty()) field("Model", finding.model, "2");
+  }
+
+  void DrawSoundKernels(const std::vector<diagnosis::SoundKernel>& kernels) {
+    if (!kernels.empty()) out_ << '\n' << terminal_.Bold("Kernels without findings") << "\n\n";
+    for (size_t i = 0; i < kernels.size(); ++i) {
+      if (i == kMostSoundKernels) return DrawRest(kernels.size() - i);
+      Paragraph("  ", KernelText(kernels[i].kernel, kernels[i].shape, width_ - 2));
+      Paragraph("     ", kernels[i].text);
+    }
+  }
+
+  void DrawRest(size_t count) {
+    Paragraph("  ",
+              absl::StrCat("And ", count, " more. -k picks a kernel, and --format json lists all."),
+              "2");
   }
 
   const Terminal& terminal_;
@@ -194,9 +228,10 @@ std::string Factor(double speedup) {
 }
 
 std::string SavingText(const Finding& finding, const Breakdown& breakdown) {
-  std::string text = absl::StrCat(
-      finding.kernel ? "about " : "up to ", DurationText(finding.saved_ns),
-      finding.kernel ? ": the kernel " : ": ", Factor(finding.estimated_speedup), " as fast");
+  std::string text =
+      absl::StrCat(finding.kernel && !finding.is_from_shape_alone ? "about " : "up to ",
+                   DurationText(finding.saved_ns), finding.kernel ? ": the kernel " : ": ",
+                   Factor(finding.estimated_speedup), " as fast");
   if (finding.working_speedup && (finding.kernel || HasWorkingView(breakdown))) {
     absl::StrAppend(&text, ", ", Factor(*finding.working_speedup), " in the working time");
   }

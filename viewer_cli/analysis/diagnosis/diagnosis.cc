@@ -4,6 +4,7 @@
 
 #include "viewer_cli/analysis/diagnosis/attribution.h"
 #include "viewer_cli/analysis/diagnosis/findings.h"
+#include "viewer_cli/analysis/diagnosis/kernels/kernel_findings.h"
 #include "viewer_cli/analysis/diagnosis/rank_waits.h"
 #include "viewer_cli/analysis/diagnosis/wall_time.h"
 
@@ -101,7 +102,16 @@ absl::StatusOr<Diagnosis> Diagnose(const Trace& trace, const std::string& range,
     diagnosis.gpus.push_back(
         {lane.name, process.info.pid, lane.device, process.rank, lane.breakdown});
   }
-  diagnosis.findings = FindFaults(trace, calls, lanes, diagnosis.breakdown);
+  DiagnoseKernels(trace, lanes, focus->kernels, diagnosis);
+  std::vector<Finding>& findings = diagnosis.findings;
+  FindFaults(trace, calls, lanes, diagnosis.breakdown, findings);
+  // Whoever names a kernel asks about it first. What was measured comes before what may be so.
+  const auto rank = [&](const Finding& finding) {
+    return std::tuple(!kernel.empty() && finding.kernel, !finding.is_from_shape_alone,
+                      finding.saved_ns, finding.estimated_speedup);
+  };
+  std::stable_sort(findings.begin(), findings.end(),
+                   [&](const Finding& a, const Finding& b) { return rank(a) > rank(b); });
   return diagnosis;
 }
 

@@ -32,7 +32,8 @@ struct Finding {
   std::string evidence{};
   std::string advice{};
   std::optional<SourceLine> source{};
-  std::string model{};  // How a kernel's speed-up was estimated.
+  std::string model{};               // How a kernel's speed-up was estimated.
+  bool is_from_shape_alone = false;  // No counters confirm it.
 };
 
 // A kernel with counters, and without findings.

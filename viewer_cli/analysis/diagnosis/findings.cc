@@ -76,11 +76,6 @@ std::array<Claims, kRules.size()> RunRules(const Trace& trace, const HostCalls& 
   return all;
 }
 
-std::optional<double> Speedup(int64_t time_ns, int64_t saved_ns) {
-  if (saved_ns >= time_ns) return std::nullopt;
-  return static_cast<double>(time_ns) / static_cast<double>(time_ns - saved_ns);
-}
-
 std::optional<Finding> MakeFinding(const Rule& rule, const Claim& claim, int64_t saved_ns,
                                    const Breakdown& mean) {
   const std::optional<double> speedup = Speedup(mean.wall_ns(), saved_ns);
@@ -96,10 +91,12 @@ std::optional<Finding> MakeFinding(const Rule& rule, const Claim& claim, int64_t
                  .advice = claim.advice};
 }
 
-// No single run can avoid its first start-up, so that gives way to what can be fixed.
+// No single run can avoid its first start-up, so that gives way to what can be fixed, and to
+// whatever is wrong with a kernel that the user chose to profile.
 bool GivesWay(const Finding& startup, const std::vector<Finding>& others) {
   return std::any_of(others.begin(), others.end(), [&](const Finding& other) {
-    return other.saved_ns > startup.saved_ns / kNegligibleShare;
+    return (other.kernel && !other.is_from_shape_alone) ||
+           other.saved_ns > startup.saved_ns / kNegligibleShare;
   });
 }
 
@@ -111,9 +108,13 @@ std::optional<SourceLine> SourceOf(const Trace& trace, const Site& site, Symboli
 
 }  // namespace
 
-std::vector<Finding> FindFaults(const Trace& trace, const HostCalls& calls,
-                                std::span<const Lane> lanes, const Breakdown& mean) {
-  std::vector<Finding> findings;
+std::optional<double> Speedup(int64_t time_ns, int64_t saved_ns) {
+  if (saved_ns >= time_ns) return std::nullopt;
+  return static_cast<double>(time_ns) / static_cast<double>(time_ns - saved_ns);
+}
+
+void FindFaults(const Trace& trace, const HostCalls& calls, std::span<const Lane> lanes,
+                const Breakdown& mean, std::vector<Finding>& findings) {
   if (const std::optional<Claim> claim = StragglerRank(trace, lanes)) {
     if (auto finding = MakeFinding(kStraggler, *claim, claim->saved_ns / std::ssize(lanes), mean)) {
       findings.push_back(*std::move(finding));
@@ -136,9 +137,6 @@ std::vector<Finding> FindFaults(const Trace& trace, const HostCalls& calls,
     if (claims.site) finding->source = SourceOf(trace, *claims.site, symbolizer);
     findings.push_back(*std::move(finding));
   }
-  std::stable_sort(findings.begin(), findings.end(),
-                   [](const Finding& a, const Finding& b) { return a.saved_ns > b.saved_ns; });
-  return findings;
 }
 
 }  // namespace klt::viewer::diagnosis

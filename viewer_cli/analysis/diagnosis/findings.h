@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -9,8 +10,12 @@
 
 namespace klt::viewer::diagnosis {
 
-// Runs the rules, and keeps what matters, best first. `mean` is the mean of the lanes' breakdowns.
-std::vector<Finding> FindFaults(const Trace& trace, const HostCalls& calls,
-                                std::span<const Lane> lanes, const Breakdown& mean);
+// Adds what the whole-program rules find, if it matters, to the kernels' findings. `mean` is the
+// mean of the lanes' breakdowns.
+void FindFaults(const Trace& trace, const HostCalls& calls, std::span<const Lane> lanes,
+                const Breakdown& mean, std::vector<Finding>& findings);
+
+// Nothing if no time would be left.
+std::optional<double> Speedup(int64_t time_ns, int64_t saved_ns);
 
 }  // namespace klt::viewer::diagnosis

@@ -1,0 +1,96 @@
+#include "viewer_cli/analysis/diagnosis/kernels/blame.h"
+
+#include <map>
+
+namespace klt::viewer::diagnosis {
+namespace {
+
+std::optional<CodeLine> Heaviest(const std::map<CodeLine, double>& weights) {
+  std::optional<CodeLine> heaviest;
+  double most = 0;
+  for (const auto& [line, weight] : weights) {
+    if (weight <= most) continue;
+    heaviest = line;
+    most = weight;
+  }
+  return heaviest;
+}
+
+}  // namespace
+
+// The codes are those that cuobjdump shows for Turing to Blackwell. The three bits above them tell
+// the kinds of operand.
+Operation OperationOf(const Instruction& instruction) {
+  switch (instruction.operation & 0x1FF) {
+    case 0x180:  // LD
+    case 0x181:  // LDG
+      return Operation::kGlobalLoad;
+    case 0x183:  // LDL
+    case 0x187:  // STL
+      return Operation::kLocalAccess;
+    case 0x18A:  // ATOM
+    case 0x18B:
+    case 0x1A2:
+    case 0x1A3:  // ATOMG
+    case 0x1A8:
+    case 0x1A9:
+    case 0x18E:  // RED
+    case 0x1A6:
+      return Operation::kGlobalAtomic;
+    case 0x18C:  // ATOMS
+    case 0x18D:
+      return Operation::kSharedAtomic;
+    case 0x028:  // DMUL
+    case 0x029:  // DADD
+    case 0x02A:  // DSETP
+    case 0x02B:  // DFMA
+    case 0x110:  // F2F
+      return Operation::kFp64;
+    case 0x11D:  // BAR
+      return Operation::kBarrier;
+    default:
+      return Operation::kOther;
+  }
+}
+
+std::optional<CodeLine> HeaviestLine(const CodeProfile& code, const Weight& weight) {
+  std::map<CodeLine, double> weights;
+  for (const Instruction& instruction : code.instructions) {
+    if (const auto line = code.ChargedLine(instruction)) weights[*line] += weight(instruction);
+  }
+  return Heaviest(weights);
+}
+
+std::optional<CodeLine> LineWithMost(const CodeProfile& code, Tally tally) {
+  return HeaviestLine(
+      code, [&](const Instruction& instruction) { return 1.0 * instruction.cost[tally]; });
+}
+
+std::optional<CodeLine> LineWithMost(const CodeProfile& code, Operation operation) {
+  const Tally tally =
+      code.Has(Tally::kThreadInstructions) ? Tally::kThreadInstructions : Tally::kSamples;
+  return HeaviestLine(code, [&](const Instruction& instruction) {
+    return OperationOf(instruction) == operation ? 1.0 * instruction.cost[tally] : 0;
+  });
+}
+
+std::optional<CodeLine> LineWaitedFor(const CodeProfile& code, Operation cause,
+                                      std::string_view stall) {
+  std::map<CodeLine, double> weights;
+  std::optional<CodeLine> last_cause;
+  for (const Instruction& instruction : code.instructions) {
+    const std::optional<CodeLine> own = code.ChargedLine(instruction);
+    if (const std::optional<CodeLine> line = last_cause ? last_cause : own) {
+      weights[*line] += SamplesOf(code, instruction.cost, stall);
+    }
+    if (OperationOf(instruction) == cause) last_cause = own;
+  }
+  return Heaviest(weights);
+}
+
+double SamplesOf(const CodeProfile& code, const CodeCost& cost, std::string_view stall) {
+  const std::optional<size_t> index = code.StallIndex(stall);
+  return index ? static_cast<double>(cost.stalls[*index]) : 0;
+}
+
+}  // namespace klt::viewer::diagnosis

@@ -1,0 +1,219 @@
+#include "viewer_cli/analysis/diagnosis/kernels/kernel_findings.h"
+
+#include <absl/strings/str_cat.h>
+
+#include <algorithm>
+#include <map>
+
+#include "viewer_cli/analysis/diagnosis/findings.h"
+#include "viewer_cli/analysis/diagnosis/kernels/judgement.h"
+#include "viewer_cli/analysis/sections/profiled_launch.h"
+#include "viewer_cli/analysis/source/source_texts.h"
+#include "viewer_cli/analysis/wording.h"
+
+namespace klt::viewer::diagnosis {
+namespace {
+
+constexpr int64_t kLeastSavingNs = 50'000;
+constexpr int64_t kLeastShare = 20;  // Of the time of all kernels.
+
+// A kernel's launches in the wall time of all lanes.
+struct KernelUse {
+  const Lane* lane = nullptr;  // One that ran it.
+  int64_t launches = 0;
+  int64_t total_ns = 0;
+  int64_t alone_ns = 0;    // With no other kernel beside it.
+  int64_t awaited_ns = 0;  // Of that: what the CPU went on to wait for.
+  std::vector<const Counters*> profiles{};
+};
+
+// Whether the CPU waited for the GPU to run dry after each item. If it did not, it was busy, and
+// faster kernels would only leave the GPU idle for longer.
+std::vector<bool> FindAwaited(const Lane& lane) {
+  std::vector<bool> awaited(lane.items.size(), true);
+  size_t from = 0;
+  for (const Gap& gap : lane.gaps) {
+    const Item* next = lane.After(gap);
+    const bool was_queued = next != nullptr && next->call != nullptr &&
+                            next->call->time.start_ns < gap.time.start_ns && next->work->is_kernel;
+    if (was_queued) continue;
+    if (lane.has_calls && gap.sync_ns + gap.copy_ns + gap.allocation_ns == 0) {
+      std::fill(awaited.begin() + from, awaited.begin() + gap.next, false);
+    }
+    from = gap.next;
+  }
+  return awaited;
+}
+
+// When two or more kernels ran.
+IntervalSet FindOverlaps(const Lane& lane) {
+  std::vector<Interval> overlaps;
+  int64_t busy_until_ns = INT64_MIN;
+  for (const Item& item : lane.items) {
+    if (item.activity != Activity::kKernel) continue;
+    const Interval time = item.time();
+    if (time.start_ns < busy_until_ns) {
+      overlaps.push_back({time.start_ns, std::min(time.end_ns, busy_until_ns)});
+    }
+    busy_until_ns = std::max(busy_until_ns, time.end_ns);
+  }
+  return IntervalSet(std::move(overlaps));
+}
+
+std::map<uint32_t, KernelUse> FindUses(const Trace& trace, std::span<const Lane> lanes) {
+  std::map<uint32_t, KernelUse> uses;
+  for (const Lane& lane : lanes) {
+    const std::vector<bool> awaited = FindAwaited(lane);
+    const IntervalSet alone = Difference(lane.wall, FindOverlaps(lane));
+    for (size_t i = 0; i < lane.items.size(); ++i) {
+      const Item& item = lane.items[i];
+      if (item.activity != Activity::kKernel || trace.IsWholeGraph(*item.work) ||
+          !lane.Counts(item))
+        continue;
+      KernelUse& use = uses[item.work->detail];
+      use.lane = &lane;
+      ++use.launches;
+      use.total_ns += item.time().duration_ns();
+      const int64_t alone_ns = LengthIn(alone, item.time());
+      use.alone_ns += alone_ns;
+      if (awaited[i]) use.awaited_ns += alone_ns;
+    }
+  }
+  for (const Counters& launch : trace.counters) {
+    const auto use = uses.find(launch.kernel);
+    if (use != uses.end()) use->second.profiles.push_back(&launch);
+  }
+  return uses;
+}
+
+// Of those with the most values, the one whose time is nearest to the kernel's mean.
+const Counters* TypicalProfile(const Trace& trace, const KernelUse& use, double mean_ns) {
+  const auto merit = [&](const Counters* launch) {
+    const double ns = trace.ValueOf(*launch, "gpu__time_duration.sum").value_or(0);
+    return std::tuple(!launch->instructions.empty(), launch->values.size(),
+                      -std::abs(ns - mean_ns));
+  };
+  const Counters* best = nullptr;
+  for (const Counters* launch : use.profiles) {
+    if (best == nullptr || merit(launch) > merit(best)) best = launch;
+  }
+  return best;
+}
+
+class KernelDoctor {
+ public:
+  KernelDoctor(const Trace& trace, size_t lanes, bool is_selective, Diagnosis& diagnosis)
+      : trace_(trace),
+        lanes_(static_cast<double>(lanes)),
+        is_selective_(is_selective),
+        diagnosis_(diagnosis),
+        reader_(trace),
+        texts_(trace) {}
+
+  void Examine(uint32_t kernel, const KernelUse& use) {
+    const double mean_ns = 1.0 * use.total_ns / use.launches;
+    const Counters* profile = TypicalProfile(trace_, use, mean_ns);
+    const KernelCase k = CaseOf(kernel, *use.lane, profile);
+    const std::vector<KernelFault> faults = FaultsOf(k, mean_ns);
+    // Every trace has shapes, so what they alone suggest must be worth the user's time.
+    const bool must_matter = !k.has_loads() && !is_selective_;
+    const double time_ns = (must_matter ? use.awaited_ns : use.alone_ns) / lanes_;
+    const int64_t least_ns =
+        std::max(kLeastSavingNs, diagnosis_.breakdown[Part::kKernels] / kLeastShare);
+    for (const KernelFault& fault : faults) {
+      const auto saved_ns = static_cast<int64_t>(time_ns * (1 - 1 / fault.speedup));
+      if (must_matter && saved_ns < least_ns) continue;
+      diagnosis_.findings.push_back(FindingOf(kernel, k, fault, saved_ns));
+      if (fault.claim.line == std::nullopt && !k.code.why_no_lines.empty())
+        Note(k.code.why_no_lines);
+    }
+    if (profile == nullptr) return;
+    if (!k.has_stalls()) {
+      Note("Most kernel rules need more counters than these. Record with --set full.");
+    } else if (!faults.empty() && profile->instructions.empty()) {
+      Note("For the source line of a kernel's fault, record with --set full.");
+    }
+    if (!faults.empty()) return;
+    Soundness soundness = SoundnessOf(k, mean_ns);
+    diagnosis_.sound_kernels.push_back({trace_.KernelName(kernel), kernel, k.shape, use.total_ns,
+                                        std::move(soundness.limit), std::move(soundness.text)});
+  }
+
+  void Note(const std::string& note) {
+    std::vector<std::string>& notes = diagnosis_.notes;
+    if (std::find(notes.begin(), notes.end(), note) == notes.end()) notes.push_back(note);
+  }
+
+ private:
+  KernelCase CaseOf(uint32_t kernel, const Lane& lane, const Counters* profile) {
+    const auto& devices =
+        trace_.processes[profile != nullptr ? profile->process : lane.process].devices;
+    const auto device = devices.find(profile != nullptr ? profile->device : lane.device);
+    LaunchShape shape = trace_.kernels[kernel].shape;
+    shape.shared_config_bytes =
+        0;  // A replay misreports it, and the blocks that fit do not need it.
+    return {shape, device != devices.end() ? device->second : DeviceInfo{},
+            profile != nullptr ? reader_.Read(*profile).values : LaunchValues{},
+            profile != nullptr ? reader_.code().ProfileOf(*profile) : CodeProfile{}};
+  }
+
+  Finding FindingOf(uint32_t kernel, const KernelCase& k, const KernelFault& fault,
+                    int64_t saved_ns) {
+    const Breakdown& breakdown = diagnosis_.breakdown;
+    Finding finding{.rule = fault.rule,
+                    .title = fault.title,
+                    .kernel = trace_.KernelName(kernel),
+                    .kernel_index = kernel,
+                    .shape = trace_.kernels[kernel].shape,
+                    .saved_ns = saved_ns,
+                    .estimated_speedup = fault.speedup,
+                    .program_speedup = Speedup(breakdown.wall_ns(), saved_ns).value_or(1),
+                    .working_speedup = Speedup(breakdown.working_ns(), saved_ns),
+                    .evidence = fault.claim.evidence,
+                    .advice = fault.claim.advice,
+                    .model = fault.claim.estimate.model,
+                    .is_from_shape_alone = !k.has_loads()};
+    if (const std::optional<CodeLine>& line = fault.claim.line) {
+      const CodeFile& file = k.code.files[line->file];
+      const SourceText& text = texts_.Of(file);
+      finding.source = {file.path, line->line};
+      if (text.state == SourceState::kChanged) {
+        Note(text.warning);
+      } else {
+        const std::string_view words = text.Line(line->line).value_or("");
+        finding.source->text = words.substr(std::min(words.find_first_not_of(" \t"), words.size()));
+      }
+    }
+    return finding;
+  }
+
+  const Trace& trace_;
+  double lanes_;
+  bool is_selective_;
+  Diagnosis& diagnosis_;
+  LaunchReader reader_;
+  SourceTexts texts_;
+};
+
+}  // namespace
+
+void DiagnoseKernels(const Trace& trace, std::span<const Lane> lanes,
+                     const std::vector<bool>& selected, Diagnosis& diagnosis) {
+  KernelDoctor doctor(trace, lanes.size(), !selected.empty(), diagnosis);
+  int64_t unprofiled_ns = 0;
+  for (const auto& [kernel, use] : FindUses(trace, lanes)) {
+    if (!selected.empty() && !selected[kernel]) continue;
+    if (use.profiles.empty()) unprofiled_ns += use.total_ns / std::ssize(lanes);
+    doctor.Examine(kernel, use);
+  }
+  if (2 * unprofiled_ns > diagnosis.breakdown.working_ns()) {
+    doctor.Note(
+        "Most of the working time is in kernels that have no counters, and were judged by their "
+        "launch shapes alone. To look inside them, record with --set full.");
+  }
+  std::stable_sort(
+      diagnosis.sound_kernels.begin(), diagnosis.sound_kernels.end(),
+      [](const SoundKernel& a, const SoundKernel& b) { return a.total_ns > b.total_ns; });
+}
+
+}  // namespace klt::viewer::diagnosis
