@@ -19,6 +19,8 @@ struct Runs {
   uint32_t threads = 32;
   uint32_t registers = 32;
   std::vector<double> counters{};  // If any, each launch is replayed: the SM clock, and loads.
+  CacheState cache = CacheState::kWarm;
+  std::vector<uint32_t> sm_mhz{};
 };
 
 std::vector<int64_t> Steady(int64_t ns, size_t launches = 6) {
@@ -56,11 +58,12 @@ class Diff : public Cli {
     builder.Add(CountersEvent{
         .correlation = correlation,
         .kernel_name = runs.name,
-        .cache = CacheState::kWarm,
+        .cache = runs.cache,
         .metrics = {{"gpu__time_duration.sum", "ns"},
                     {"sm__cycles_elapsed.avg.per_second", "hz"},
                     {"smsp__inst_executed_op_global_ld.sum", "inst"}},
-        .values = {static_cast<double>(time.duration_ns()), runs.counters[0], runs.counters[1]}});
+        .values = {static_cast<double>(time.duration_ns()), runs.counters[0], runs.counters[1]},
+.clocks = {.sm_mhz = runs.sm_mhz}});
   }
 
   Json Compare(const std::vector<Runs>& before, const std::vector<Runs>& after,
@@ -143,6 +146,26 @@ TEST_F(Diff, ReplaysAreJudgedOnlyAgainstReplays) {
   const Json mixed = Compare({{"k", Steady(40'100)}}, {slow});
   EXPECT_EQ(mixed["kernels"][0]["verdict"], "few launches");
   EXPECT_THAT(Column(mixed["warnings"], "code"), Contains("counters"));
+}
+
+TEST_F(Diff, WarnsOfColdCachesAndOfTheDriversClocks) {
+  // Too short for its counters to tell the clock.
+  const Runs warm{
+      .name = "k", .durations_ns = Steady(5'100), .counters = {2e9, 100}, .sm_mhz = {1980, 1980}};
+  const auto warnings = [&](CacheState cache, const std::vector<uint32_t>& sm_mhz) {
+    Runs other = warm;
+    other.cache = cache;
+    other.sm_mhz = sm_mhz;
+    return Column(Compare({warm}, {other})["warnings"], "message");
+  };
+  using ::testing::ElementsAre;
+  EXPECT_THAT(warnings(CacheState::kWarm, {1980, 1965}), IsEmpty());
+  EXPECT_THAT(warnings(CacheState::kCold, {}),
+              ElementsAre("The caches differ under replay: warm before, cold after."));
+  EXPECT_THAT(warnings(CacheState::kWarm, {1410, 1410}),
+              ElementsAre("The SM clock was 1,980 MHz before, and 1,410 MHz after."));
+  EXPECT_THAT(warnings(CacheState::kWarm, {1980, 1410}),
+              Contains(HasSubstr("k@4 ran between 1,410 and 1,980 MHz after")));
 }
 
 TEST_F(Diff, MatchesByNameAndShape) {

@@ -97,11 +97,14 @@ void AddCounters(const Trace& trace, Capture& capture) {
   std::map<std::pair<uint32_t, std::string>, std::vector<double>> values;
   for (const Counters& launch : trace.counters) {
     if (launch.cache != CacheState::kUnknown) capture.caches.insert(launch.cache);
+    KernelRuns& kernel = capture.kernels[launch.kernel];
+    for (const uint32_t mhz : launch.clocks.sm_mhz) kernel.sm_mhz.push_back(mhz);
+    for (const uint32_t mhz : launch.clocks.memory_mhz) kernel.memory_mhz.push_back(mhz);
     const std::vector<MetricInfo>& metrics = trace.metric_lists[launch.metric_list];
     for (size_t i = 0; i < metrics.size(); ++i) {
       if (!std::isfinite(launch.values[i])) continue;
       values[{launch.kernel, metrics[i].name}].push_back(launch.values[i]);
-      capture.kernels[launch.kernel].counters[metrics[i].name].unit = metrics[i].unit;
+      kernel.counters[metrics[i].name].unit = metrics[i].unit;
     }
   }
   for (auto& [key, replays] : values) {

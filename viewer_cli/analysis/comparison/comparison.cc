@@ -1,5 +1,6 @@
 #include "viewer_cli/analysis/comparison/comparison.h"
 
+#include <absl/strings/str_cat.h>
 #include <absl/strings/str_format.h>
 
 #include <algorithm>
@@ -66,13 +67,22 @@ std::pair<double, double> Importance(const KernelChange& change) {
   return {step_ns * static_cast<double>(after.launches), after.total_ns};
 }
 
-// Finds a side's findings by kernel; those of the whole program are under "".
+// A kernel by its name and launch; the whole program is "".
+std::string SubjectOf(const std::string& symbol, const LaunchShape& shape) {
+  return absl::StrCat(symbol, " ", DimensionsText(shape.grid), " ", DimensionsText(shape.block), " ",
+                      shape.registers_per_thread, " ", shape.static_shared_bytes, " ",
+                      shape.dynamic_shared_bytes);
+}
+
+std::string SubjectOf(const KernelRuns* kernel) { return SubjectOf(kernel->symbol, kernel->shape); }
+
 using FindingIndex = std::map<std::string, std::map<std::string, const diagnosis::Finding*>>;
 
 FindingIndex IndexOf(const std::vector<diagnosis::Finding>& findings) {
   FindingIndex index;
   for (const diagnosis::Finding& finding : findings) {
-    index[finding.kernel.value_or("")].try_emplace(finding.rule, &finding);
+    const std::string subject = finding.kernel ? SubjectOf(*finding.kernel, finding.shape) : "";
+    index[subject].try_emplace(finding.rule, &finding);
   }
   return index;
 }
@@ -80,21 +90,14 @@ FindingIndex IndexOf(const std::vector<diagnosis::Finding>& findings) {
 std::vector<FindingChange> FindingChanges(const Comparison& comparison) {
   if (!comparison.before->findings || !comparison.after->findings) return {};
   std::set<std::pair<std::string, std::string>> subjects;
-  std::set<std::string> matched;
   for (const KernelChange& change : comparison.kernels) {
-    const Match& match = change.match;
-    matched.insert({match.before->symbol, match.after->symbol});
-    // Without counters a kernel's findings would seem to have gone.
-    if (match.before->counters.empty() == match.after->counters.empty()) {
-      subjects.emplace(match.before->symbol, match.after->symbol);
-    }
+    if (!change.has_like_counters()) continue;
+    subjects.emplace(SubjectOf(change.match.before), SubjectOf(change.match.after));
   }
   if (!comparison.is_within_one_trace()) subjects.emplace("", "");
-  for (const Kernels* side : {&comparison.only_before, &comparison.only_after}) {
-    for (const KernelRuns* kernel : *side) {
-      if (!matched.contains(kernel->symbol)) subjects.emplace(kernel->symbol, kernel->symbol);
-    }
-  }
+  // No finding has the subject "none".
+  for (const KernelRuns* kernel : comparison.only_before) subjects.emplace(SubjectOf(kernel), "none");
+  for (const KernelRuns* kernel : comparison.only_after) subjects.emplace("none", SubjectOf(kernel));
   FindingIndex befores = IndexOf(*comparison.before->findings);
   FindingIndex afters = IndexOf(*comparison.after->findings);
   std::vector<FindingChange> changes;
@@ -117,6 +120,14 @@ std::vector<FindingChange> FindingChanges(const Comparison& comparison) {
 }
 
 }  // namespace
+
+bool KernelChange::has_like_counters() const {
+  const auto depth = [](const KernelRuns* kernel) {
+    return std::pair(kernel->counters.contains("sm__throughput.avg.pct_of_peak_sustained_elapsed"),
+                     kernel->counters.contains("smsp__average_warp_latency_per_inst_issued.ratio"));
+  };
+  return depth(match.before) == depth(match.after);
+}
 
 Comparison Compare(const Capture& before, const Capture& after, const Matching& matching,
                    double run_noise) {

@@ -27,6 +27,8 @@ struct KernelChange {
 
   bool is_judged() const { return verdict <= Verdict::kWithinNoise; }
   bool has_changed() const { return verdict <= Verdict::kFaster; }
+  // Whether the same rules can judge both. If not, findings would only seem to come and go.
+  bool has_like_counters() const;
   // Of the medians. Only where both samples exist.
   double ratio() const { return after->median_ns() / before->median_ns(); }
 };

@@ -82,16 +82,22 @@ Texts ArgumentsOf(const Capture& capture) {
 }
 
 void WarnOfClock(const Comparison& comparison, const char* name, const char* metric,
-                 Warnings& warnings) {
+ std::vector<double> KernelRuns::*readings, Warnings& warnings) {
   std::vector<double> befores;
   std::vector<double> afters;
   for (const KernelChange& change : comparison.kernels) {
     const auto has_clock = [&](const KernelRuns* kernel) {
       return kernel->counters.contains(metric) && Median(kernel->replayed_ns) >= kShortestClockedNs;
     };
-    if (!has_clock(change.match.before) || !has_clock(change.match.after)) continue;
-    befores.push_back(change.match.before->counters.at(metric).value / 1e6);
-    afters.push_back(change.match.after->counters.at(metric).value / 1e6);
+    const KernelRuns* before = change.match.before;
+    const KernelRuns* after = change.match.after;
+    if (has_clock(before) && has_clock(after)) {
+      befores.push_back(before->counters.at(metric).value / 1e6);
+      afters.push_back(after->counters.at(metric).value / 1e6);
+    } else if (!(before->*readings).empty() && !(after->*readings).empty()) {
+      befores.push_back(*Median(before->*readings));
+      afters.push_back(*Median(after->*readings));
+    }
   }
   if (befores.empty() || !Differ(*Median(befores), *Median(afters), kClockTolerance)) return;
   warnings.push_back(
@@ -135,6 +141,23 @@ std::string LaunchesChange(const KernelChange& change) {
                 static_cast<double>(change.match.after->launches), "launches");
 }
 
+std::string MovedClock(const KernelChange& change) {
+  for (const KernelRuns* kernel : {change.match.before, change.match.after}) {
+    if (kernel->sm_mhz.empty()) continue;
+    const auto [low, high] = std::minmax_element(kernel->sm_mhz.begin(), kernel->sm_mhz.end());
+    if (!Differ(*low, *high, kClockTolerance)) continue;
+    return absl::StrCat("ran between ", NumberText(*low), " and ", NumberText(*high), " MHz ",
+                        kernel == change.match.before ? "before" : "after");
+  }
+  return "";
+}
+
+std::string UnlikeCounters(const KernelChange& change) {
+  const bool both_have_some =
+      !change.match.before->counters.empty() && !change.match.after->counters.empty();
+  return both_have_some && !change.has_like_counters() ? "was recorded with different sets" : "";
+}
+
 std::string HiddenChange(const KernelChange& change, double all_ns) {
   if (!change.is_judged() || change.match.after->total_ns < kNotableShare * all_ns) return "";
   const double mean_ratio = change.after->TrimmedMeanNs() / change.before->TrimmedMeanNs();
@@ -176,8 +199,13 @@ std::vector<Warning> WarningsOf(const Comparison& comparison) {
         {"match", "No names match, but each side has one kernel, so those are compared."});
   }
   if (!comparison.is_within_one_trace()) WarnOfConditions(comparison, warnings);
-  WarnOfClock(comparison, "SM", "sm__cycles_elapsed.avg.per_second", warnings);
-  WarnOfClock(comparison, "memory", "dram__cycles_elapsed.avg.per_second", warnings);
+  WarnOfClock(comparison, "SM", "sm__cycles_elapsed.avg.per_second", &KernelRuns::sm_mhz, warnings);
+  WarnOfClock(comparison, "memory", "dram__cycles_elapsed.avg.per_second", &KernelRuns::memory_mhz, warnings);
+  WarnOfKernels(comparison, "clocks", "The SM clock moved under replay", MovedClock, warnings);
+  if (comparison.is_within_one_trace() && comparison.before->caches.size() > 1) {
+    warnings.push_back({"cache", "The trace has replays with warm caches, and others with cold."});
+  }
+  WarnOfKernels(comparison, "findings", "Findings are not compared", UnlikeCounters, warnings);
   WarnOfKernels(comparison, "problem_size", "The problem size may differ", ThreadsChange, warnings);
   const double all_ns = KernelNs(*comparison.after);
   WarnOfKernels(
