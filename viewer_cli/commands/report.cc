@@ -122,7 +122,7 @@ Outcome Write(const Options& options, const Side& side, const report::Baseline* 
        .shows_source = !options.hides_source,
        .source_folders = options.source_folders,
        .baseline = baseline});
-  const absl::Status status = ReplaceFile(options.output, [&](const std::string& draft) {
+  absl::Status status = ReplaceFile(options.output, [&](const std::string& draft) {
     std::ofstream file(draft, std::ios::binary);
     file << page.html;
     file.close();

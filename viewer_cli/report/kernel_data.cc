@@ -60,7 +60,7 @@ void FindBaselines(const Baseline& baseline, const KernelIndex& kernels,
 }
 
 std::string LaunchLabel(const Trace& trace, const LaunchDetails& launch) {
-  const std::string label = absl::StrCat("Launch ", launch.launch);
+  std::string label = absl::StrCat("Launch ", launch.launch);
   if (trace.processes.size() == 1) return label;
   return label + " of " + ProcessLabel(trace.processes[launch.counters->process]);
 }

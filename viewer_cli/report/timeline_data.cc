@@ -138,7 +138,7 @@ class EventWriter {
   std::string RemarkOn(BarKind kind, uint32_t detail) const {
     if (kind == BarKind::kTransfer) {
       const Transfer& transfer = trace_.transfers[detail];
-      const std::string size = BytesText(static_cast<double>(transfer.bytes));
+      std::string size = BytesText(static_cast<double>(transfer.bytes));
       if (transfer.source == MemoryKind::kUnknown || transfer.kind == TransferKind::kMemset)
         return size;
       return absl::StrCat(size, ", ", std::string(MemoryName(transfer.source)), " to ",

@@ -10,7 +10,7 @@ namespace klt::viewer::report {
 namespace {
 
 // Kernels of a graph share a stream and run side by side, and a call can hold another.
-void AddRows(Lane lane, Rows& rows) {
+void AddRows(const Lane& lane, Rows& rows) {
   std::vector<Lane> split;
   for (const Bar& bar : lane.bars) {
     auto row = std::find_if(split.begin(), split.end(), [&](const Lane& each) {
@@ -92,7 +92,7 @@ Rows RowsOf(const Trace& trace, Timeline& timeline) {
   for (LaneGroup& group : timeline.groups) {
     std::vector<Lane> lanes = std::exchange(group.lanes, {});
     rows.groups.push_back({std::move(group)});
-    for (Lane& lane : lanes) AddRows(std::move(lane), rows);
+    for (Lane& lane : lanes) AddRows(std::exchange(lane, {}), rows);
   }
   // A framework's threads have dozens of rows, which would push the GPUs out of view.
   std::stable_partition(rows.groups.begin(), rows.groups.end(),

@@ -122,6 +122,9 @@ function openReport(report) {
 
   /** @type {Map<number, Page | Promise<Page>>} */
   const built = new Map();
+  /** @type {Map<string, number>} */
+  const scrolls = new Map();
+  history.scrollRestoration = "manual";
   const follow = async () => {
     const { hash } = location;
     const [name, query] = hash.slice(1).split("?");
@@ -138,7 +141,7 @@ function openReport(report) {
     if (location.hash !== hash) return;
     if (main.firstChild !== page.node) refill(main, page.node);
     await page.show?.(new URLSearchParams(query));
-    scrollTo(0, 0);
+    scrollTo(0, scrolls.get(hash) ?? 0);
     main.ariaBusy = "false";
   };
   const followOrFail = () => {
@@ -147,7 +150,10 @@ function openReport(report) {
       reportError(problem);
     });
   };
-  addEventListener("hashchange", followOrFail);
+  addEventListener("hashchange", ({ oldURL }) => {
+    scrolls.set(new URL(oldURL).hash, scrollY);
+    followOrFail();
+  });
   followOrFail();
 }
 

@@ -1,6 +1,6 @@
 import { button, card, checkbox, el, notesView, refill, searchBox, styled } from "../dom.js";
 import { amountText, countText, durationText, momentText } from "../format.js";
-import { kernelName } from "../links.js";
+import { address, kernelName } from "../links.js";
 import { partBytes, partData } from "../parts.js";
 import { listenToKeys, listenToOverview, listenToPointer } from "./controls.js";
 import { inspectorContent } from "./inspector.js";
@@ -12,6 +12,7 @@ import { CounterRow, readGroups } from "./rows.js";
 class TimelinePage {
   #palette = new Palette();
   #awaitsFrame = false;
+  #scrolled = 0; // The scroller forgets it while another page is shown.
   #overview = el("canvas", { "aria-hidden": "true" });
   #lens = el("div", "lens");
   #ruler = el("canvas", { class: "ruler", "aria-hidden": "true" });
@@ -84,6 +85,9 @@ class TimelinePage {
 
   /** @param {URLSearchParams} query May name a window, or a kernel whose launches then stand out. */
   show(query) {
+    // Coming back must not undo what the user did since.
+    history.replaceState(null, "", address("timeline"));
+    this.#scroller.scrollTop = this.#scrolled;
     const [from = NaN, to = NaN] = query.get("time")?.split(":").map(parseFloat) ?? [];
     if (from < to) this.model.axis.show(from * 1e6, to * 1e6, 0.1);
     this.#paintAll();
@@ -181,7 +185,7 @@ class TimelinePage {
         group.isOpen = !group.isOpen;
         this.#drawLabels();
         this.#labels.querySelectorAll("button")[index]?.focus();
-        this.model.changed();
+        this.#paintAll();
       };
       const heading = button(group.data.heading, toggle, { "aria-expanded": String(group.isOpen) });
       return styled(el("div", "", heading, group.isOpen && group.rows.map(rowLabel)), {
@@ -223,7 +227,8 @@ class TimelinePage {
     this.#awaitsFrame = false;
     if (!this.node.isConnected) return;
     const { axis, data } = this.model;
-    paintLanes(this.#canvas, this.model, this.#palette, this.#scroller.scrollTop);
+    this.#scrolled = this.#scroller.scrollTop;
+    paintLanes(this.#canvas, this.model, this.#palette, this.#scrolled);
     paintRuler(this.#ruler, this.model, this.#palette);
     const percent = (/** @type {number} */ span) => `${(100 * span) / axis.length}%`;
     styled(this.#lens, { left: percent(axis.from - data.start), width: percent(axis.span) });
