@@ -76,7 +76,8 @@ int AllowSharedMemory(Kernel kernel, double share) {
   int most = 0;
   Check(cudaDeviceGetAttribute(&most, cudaDevAttrMaxSharedMemoryPerBlockOptin, 0), "find a GPU");
   const int bytes = static_cast<int>(most * share);
-  Check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes),
+  Check(cudaFuncSetAttribute(reinterpret_cast<const void*>(kernel),
+                             cudaFuncAttributeMaxDynamicSharedMemorySize, bytes),
         "reserve shared memory");
   return bytes;
 }

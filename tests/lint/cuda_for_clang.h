@@ -14,6 +14,8 @@ extern const __device__ uint3 threadIdx, blockIdx;
 extern const __device__ dim3 blockDim, gridDim;
 
 __device__ int atomicAdd(int* address, int value);
+__device__ float atomicAdd(float* address, float value);
+__device__ float __shfl_down_sync(unsigned lanes, float value, unsigned distance);
 __device__ long long clock64();
 __device__ float fmaf(float x, float y, float z);
 
