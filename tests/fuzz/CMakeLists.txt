@@ -11,7 +11,7 @@ find_package(Threads REQUIRED)
 include("${root}/third_party/viewer_dependencies.cmake")
 
 include_directories("${root}" "${KERNELIGHT_BUILD}/generated")
-add_compile_definitions(NDEBUG _GLIBCXX_ASSERTIONS "KERNELIGHT_SOURCE_DIR=\"${root}\"")
+add_compile_definitions(NDEBUG _GLIBCXX_ASSERTIONS)
 add_compile_options(-O1 -gline-tables-only -w -fno-sanitize-recover=all
   -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize=vptr,function)
 add_link_options(-fsanitize=fuzzer,address,undefined)

@@ -1,6 +1,8 @@
 // The filters of the reading commands, on a real recording. The input has a line each for -k,
 // --nvtx, --time, --pid, --rank and --device, and one with a symbol to match.
 #include <cstdint>
+#include <cstdlib>
+#include <filesystem>
 #include <sstream>
 
 #include "proto/kernel_name.h"
@@ -10,7 +12,8 @@
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   std::istringstream lines(std::string(reinterpret_cast<const char*>(data), size));
   klt::viewer::Reading reading;
-  reading.files = {KERNELIGHT_SOURCE_DIR "/tests/recordings/matmul.klt"};
+  reading.files = {"tests/recordings/matmul.klt"};
+  if (!std::filesystem::exists(reading.files[0])) std::abort();  // Run it in the checkout.
   std::string symbol;
   for (std::string* value : {&reading.kernel, &reading.range, &reading.window, &reading.pid,
                              &reading.rank, &reading.device, &symbol}) {

@@ -1,5 +1,8 @@
 find_program(PYTHON3 python3 REQUIRED)
 set(cases Completion TraceFormatExample)
+if(KERNELIGHT_HAS_CUDA)
+  list(APPEND cases FromGit)
+endif()
 foreach(case IN LISTS cases)
   add_test(NAME Install.${case}
     COMMAND "${PYTHON3}" "${CMAKE_CURRENT_LIST_DIR}/test_install.py" ${case})

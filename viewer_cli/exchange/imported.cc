@@ -64,8 +64,8 @@ class ProcessWriter {
     for (const auto& [correlation, variant] : process.code_variants) {
       builder_.AddCodeVariant(correlation, variant);
     }
-    for (auto range = process.cut_ranges.rbegin(); range != process.cut_ranges.rend(); ++range) {
-      AddOpenRange(*range, OnOurClock(range->time.end_ns));
+    for (size_t i = process.cut_ranges.size(); i-- > 0;) {
+      AddOpenRange(process.cut_ranges[i], OnOurClock(process.cut_ranges[i].time.end_ns));
     }
     for (const RangeEvent& range : process.open_ranges) AddOpenRange(range, end_ns_);
     builder_.Finish();

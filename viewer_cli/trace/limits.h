@@ -20,7 +20,7 @@ inline constexpr uint64_t kRangePairsAlwaysListed = 2'000'000;
 inline constexpr size_t kMaxItemBytes = size_t{16} << 20;
 inline constexpr size_t kMaxJsonDepth = 64;
 
-// Traces unpack to about 20 times their size, and those with the longest kernel names to 150.
+// PyTorch's traces, and our own exports, unpack to about 14 times their size.
 inline constexpr uint64_t kMaxUnpackingFactor = 300;
 inline constexpr uint64_t kBytesAlwaysUnpacked = uint64_t{32} << 20;
 
