@@ -1,11 +1,23 @@
 # Apart from the entry points, so that unit tests can link it.
 add_library(kernelight_agent_core STATIC
+  counters/cache_flusher.cc
+  counters/checkpoint.cc
   counters/counter_collector.cc
+  counters/counter_output.cc
+  counters/cubin_store.cc
+  counters/extra_runs.cc
+  counters/host_memory_watch.cc
+  counters/instruction_counter.cc
   counters/kernel_replayer.cc
+  counters/later_launches.cc
   counters/launch.cc
   counters/launch_selector.cc
+  counters/pm_sampler.cc
+  counters/profiled_gpu.cc
   counters/range_profiler.cc
   counters/replay_progress.cc
+  counters/save_room.cc
+  counters/stall_sampler.cc
   cupti/call_names.cc
   cupti/call_selection.cc
   cupti/record_decoder.cc

@@ -6,6 +6,7 @@ add_library(kernelight_cupti_host STATIC
   cupti_library.cc
   cupti_search.cc
   driver_library.cc
+  management_library.cc
   metric_catalog.cc
   metric_selection.cc)
 target_link_libraries(kernelight_cupti_host

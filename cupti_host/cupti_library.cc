@@ -68,11 +68,13 @@ const CuptiLibrary& CuptiLibrary::Load(uint32_t driver_version) {
   return *loaded;
 }
 
+void* CuptiLibrary::OpenSibling(const char* name) const {
+  return dlopen(std::filesystem::path(path_).replace_filename(name).c_str(), kOpenFlags);
+}
+
 void CuptiLibrary::LoadCounterLibraries() const {
-  for (const char* name : {"libnvperf_host.so", "libnvperf_target.so"}) {
-    // A miss is fine: CUPTI may find it on the library path, and reports it if not.
-    dlopen(std::filesystem::path(path_).replace_filename(name).c_str(), kOpenFlags);
-  }
+  // A miss is fine: CUPTI may find it on the library path, and reports it if not.
+  for (const char* name : {"libnvperf_host.so", "libnvperf_target.so"}) OpenSibling(name);
 }
 
 }  // namespace klt

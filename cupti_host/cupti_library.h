@@ -3,8 +3,11 @@
 #pragma once
 
 #include <cupti.h>
+#include <cupti_pcsampling.h>
+#include <cupti_pmsampling.h>
 #include <cupti_profiler_host.h>
 #include <cupti_range_profiler.h>
+#include <cupti_sass_metrics.h>
 #include <cupti_target.h>
 #include <dlfcn.h>
 
@@ -19,6 +22,14 @@
     Type params{};                          \
     params.structSize = Type##_STRUCT_SIZE; \
     return params;                          \
+  }()
+
+// The PC Sampling API spells that otherwise.
+#define KLT_PC_SAMPLING_PARAMS(Type) \
+  [] {                               \
+    Type params{};                   \
+    params.size = Type##Size;        \
+    return params;                   \
   }()
 
 namespace klt {
@@ -65,6 +76,8 @@ class CuptiLibrary {
   const std::string& path() const { return path_; }
   uint32_t version() const { return version_; }
 
+  // One of the libraries that come with CUPTI. Null if it is not there.
+  void* OpenSibling(const char* name) const;
   // CUPTI opens these by bare name and has no run path, so they must be loaded already.
   void LoadCounterLibraries() const;
 
@@ -130,6 +143,32 @@ class CuptiLibrary {
   KLT_COUNTERS(RangeProfilerStop);
   KLT_COUNTERS(RangeProfilerDecodeData);
   KLT_COUNTERS(RangeProfilerGetCounterDataInfo);
+  KLT_COUNTERS(GetCubinCrc);
+  KLT_COUNTERS(PCSamplingEnable);
+  KLT_COUNTERS(PCSamplingDisable);
+  KLT_COUNTERS(PCSamplingGetNumStallReasons);
+  KLT_COUNTERS(PCSamplingGetStallReasons);
+  KLT_COUNTERS(PCSamplingSetConfigurationAttribute);
+  KLT_COUNTERS(PCSamplingStart);
+  KLT_COUNTERS(PCSamplingStop);
+  KLT_COUNTERS(PCSamplingGetData);
+  KLT_COUNTERS(SassMetricsGetProperties);
+  KLT_COUNTERS(SassMetricsSetConfig);
+  KLT_COUNTERS(SassMetricsEnable);
+  KLT_COUNTERS(SassMetricsDisable);
+  KLT_COUNTERS(SassMetricsGetDataProperties);
+  KLT_COUNTERS(SassMetricsFlushData);
+  KLT_COUNTERS(PmSamplingGetCounterAvailability);
+  KLT_COUNTERS(PmSamplingEnable);
+  KLT_COUNTERS(PmSamplingDisable);
+  KLT_COUNTERS(PmSamplingSetConfig);
+  KLT_COUNTERS(PmSamplingGetCounterDataSize);
+  KLT_COUNTERS(PmSamplingCounterDataImageInitialize);
+  KLT_COUNTERS(PmSamplingStart);
+  KLT_COUNTERS(PmSamplingStop);
+  KLT_COUNTERS(PmSamplingDecodeData);
+  KLT_COUNTERS(PmSamplingGetCounterDataInfo);
+  KLT_COUNTERS(PmSamplingCounterDataGetSampleInfo);
 #undef KLT_TRACING
 #undef KLT_COUNTERS
 };

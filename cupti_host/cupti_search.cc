@@ -2,6 +2,7 @@
 
 #include <glob.h>
 #include <link.h>
+#include <sys/auxv.h>
 
 #include <cstdlib>
 #include <filesystem>
@@ -44,19 +45,27 @@ std::vector<fs::path> Glob(const fs::path& pattern) {
 // Toolkits, conda environments and Python virtual environments.
 std::vector<fs::path> InstallRoots() {
   std::vector<fs::path> roots;
-  for (const char* variable : {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX", "VIRTUAL_ENV"}) {
+  for (const char* variable :
+       {"CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CUDAToolkit_ROOT", "CONDA_PREFIX", "VIRTUAL_ENV"}) {
     if (const char* root = std::getenv(variable); root != nullptr && *root == '/') {
       roots.emplace_back(root);
     }
   }
-  const char* search_path = std::getenv("PATH");
-  for (const fs::path folder : SplitList(search_path != nullptr ? search_path : "", ":")) {
-    std::error_code error;
+  std::error_code error;
+  // An environment's Python that was run by its path, which /proc/self/exe would see through.
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives an address.
+  if (const auto* program = reinterpret_cast<const char*>(getauxval(AT_EXECFN))) {
+    const fs::path folder = fs::absolute(program, error).parent_path();
+    if (fs::exists(folder / "python3", error)) roots.push_back(folder.parent_path());
+  }
+  const std::string search_path = Variable("PATH");
+  for (const fs::path folder : SplitList(search_path, ":")) {
     if (!folder.is_absolute()) continue;
     const fs::path nvcc = fs::canonical(folder / "nvcc", error);
     if (!error) roots.push_back(nvcc.parent_path().parent_path());
     if (fs::exists(folder / "python3", error)) roots.push_back(folder.parent_path());
   }
+  if (const fs::path home = Variable("HOME"); home.is_absolute()) roots.push_back(home / ".local");
   roots.emplace_back("/usr/local/cuda");
   roots.emplace_back("/opt/cuda");
   for (fs::path& root : Glob("/usr/local/cuda-*")) roots.push_back(std::move(root));
@@ -65,13 +74,19 @@ std::vector<fs::path> InstallRoots() {
 
 std::vector<fs::path> InstallFolders() {
   std::vector<fs::path> folders;
+  const auto add_matches = [&](const fs::path& pattern) {
+    for (fs::path& match : Glob(pattern)) folders.push_back(std::move(match));
+  };
   for (const fs::path& root : InstallRoots()) {
     for (const char* folder : {"lib64", "lib", "extras/CUPTI/lib64"}) {
       folders.push_back(root / folder);
     }
-    for (fs::path& wheel : Glob(root / "lib/python3*/*-packages/nvidia/cu*/lib")) {
-      folders.push_back(std::move(wheel));
-    }
+    add_matches(root / "targets/*/lib");
+    add_matches(root / "lib*/python3*/*-packages/nvidia/cu*/lib");
+  }
+  const std::string python_path = Variable("PYTHONPATH");
+  for (const fs::path packages : SplitList(python_path, ":")) {
+    if (packages.is_absolute()) add_matches(packages / "nvidia/cu*/lib");
   }
   return folders;
 }
@@ -93,8 +108,11 @@ std::vector<std::string> CuptiCandidates(uint32_t driver_version) {
     // A second copy beside the host's own would fight it for the driver's single hook.
     if (name.starts_with("libcupti.so") || name.starts_with("libcupti-")) return {library};
     if (name.starts_with("libcudart.so")) {
-      runtime_folders.push_back(library.parent_path());
-      runtime_folders.push_back(library.parent_path() / "../../cuda_cupti/lib");  // CUDA 12 wheels.
+      // The second is that of CUDA 12's wheels, and the others a toolkit's.
+      for (const char* folder :
+           {"", "../../cuda_cupti/lib", "../extras/CUPTI/lib64", "../../../extras/CUPTI/lib64"}) {
+        runtime_folders.push_back(library.parent_path() / folder);
+      }
     }
   }
   const std::vector<fs::path> install_folders = InstallFolders();

@@ -65,6 +65,12 @@ DeviceInfo DriverLibrary::Describe(uint32_t index) const {
   return info;
 }
 
+void DriverLibrary::Check(CUresult result, const char* what) const {
+  if (result == CUDA_SUCCESS) return;
+  throw Failure(notice::kCountersFailed,
+                std::string("the driver could not ") + what + " (" + ErrorName(result) + ").");
+}
+
 std::string DriverLibrary::ErrorName(CUresult result) const {
   const char* name = nullptr;
   if (GetErrorName(result, &name) == CUDA_SUCCESS && name != nullptr) return name;

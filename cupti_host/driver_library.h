@@ -26,6 +26,8 @@ class DriverLibrary {
   DeviceInfo Describe(uint32_t index) const;
 
   std::string ErrorName(CUresult result) const;
+  // Throws a Failure of the counters, which says that we could not do `what`.
+  void Check(CUresult result, const char* what) const;
 
  private:
   explicit DriverLibrary(void* handle);
@@ -52,6 +54,16 @@ class DriverLibrary {
   KLT_DRIVER(CtxSetCurrent);
   KLT_DRIVER(CtxSynchronize);
   KLT_DRIVER(StreamIsCapturing);
+  KLT_DRIVER(DeviceGetPCIBusId);
+  KLT_DRIVER(LaunchKernel);
+  KLT_DRIVER(LaunchKernelEx);
+  KLT_DRIVER(LaunchCooperativeKernel);
+  KLT_DRIVER(MemGetInfo_v2);
+  KLT_DRIVER(MemAlloc_v2);
+  KLT_DRIVER(MemFree_v2);
+  KLT_DRIVER(ModuleLoadData);
+  KLT_DRIVER(ModuleUnload);
+  KLT_DRIVER(ModuleGetFunction);
 #undef KLT_DRIVER
 };
 

@@ -39,7 +39,7 @@ std::vector<std::string> MetricCatalog::Chips(const CuptiLibrary& cupti) {
 }
 
 MetricCatalog::MetricCatalog(const CuptiLibrary& cupti, std::string chip,
-                             std::vector<uint8_t> availability)
+                             std::vector<uint8_t> availability, CUpti_ProfilerType use)
     : cupti_(cupti), chip_(std::move(chip)), availability_(std::move(availability)) {
   // CUPTI 13.0 crashes on a name that is not in its list.
   const std::vector<std::string> chips = Chips(cupti_);
@@ -50,7 +50,7 @@ MetricCatalog::MetricCatalog(const CuptiLibrary& cupti, std::string chip,
                       ". For a newer chip, set KERNELIGHT_CUPTI to a newer CUPTI.");
   }
   auto params = KLT_CUPTI_PARAMS(CUpti_Profiler_Host_Initialize_Params);
-  params.profilerType = CUPTI_PROFILER_TYPE_RANGE_PROFILER;
+  params.profilerType = use;
   params.pChipName = chip_.c_str();
   params.pCounterAvailabilityImage = availability_.empty() ? nullptr : availability_.data();
   const CUptiResult result = cupti_.ProfilerHostInitialize.Try(&params);

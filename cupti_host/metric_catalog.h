@@ -29,8 +29,8 @@ class MetricCatalog {
   static std::vector<std::string> Chips(const CuptiLibrary& cupti);
 
   // `availability`, from a live context, narrows the catalogue to what that GPU may count.
-  MetricCatalog(const CuptiLibrary& cupti, std::string chip,
-                std::vector<uint8_t> availability = {});
+  MetricCatalog(const CuptiLibrary& cupti, std::string chip, std::vector<uint8_t> availability = {},
+                CUpti_ProfilerType use = CUPTI_PROFILER_TYPE_RANGE_PROFILER);
   ~MetricCatalog();
   MetricCatalog(const MetricCatalog&) = delete;
   MetricCatalog& operator=(const MetricCatalog&) = delete;

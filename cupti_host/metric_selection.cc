@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "proto/derived_metrics.h"
 #include "proto/metric_sets.h"
 #include "proto/text.h"
 
@@ -75,10 +76,10 @@ bool Add(const MetricCatalog& catalog, const std::string& name, MetricSelection&
 
 MetricSelection SelectMetrics(const MetricCatalog& catalog, const CounterOptions& options) {
   std::vector<MetricChoice> wanted = {{.spellings = {std::string(kDurationMetric)}}};
-  if (const MetricSet* set = FindMetricSet(options.set)) {
-    wanted.insert(wanted.end(), set->metrics.begin(), set->metrics.end());
-  }
+  const MetricSet set = Combine(options);
+  wanted.insert(wanted.end(), set.metrics.begin(), set.metrics.end());
   for (const std::string& asked : options.metrics) {
+    if (PartsOfDerived(asked)) continue;
     for (const std::string& name : Expand(catalog, asked)) wanted.push_back({.spellings = {name}});
   }
 
@@ -96,6 +97,12 @@ MetricSelection SelectMetrics(const MetricCatalog& catalog, const CounterOptions
     Add(catalog, std::string(kCyclesMetric), selection);
   }
   return selection;
+}
+
+std::vector<MetricInfo> SelectSampledMetrics(const MetricCatalog& catalog, const MetricSet& set) {
+  MetricSelection selection;
+  for (const std::string& name : set.sampled_metrics) Add(catalog, name, selection);
+  return selection.metrics;
 }
 
 std::vector<const char*> NamePointers(const std::vector<MetricInfo>& metrics) {

@@ -6,6 +6,7 @@
 
 #include "cupti_host/metric_catalog.h"
 #include "proto/events.h"
+#include "proto/metric_sets.h"
 #include "proto/record_options.h"
 
 namespace klt {
@@ -16,6 +17,9 @@ struct MetricSelection {
 };
 
 MetricSelection SelectMetrics(const MetricCatalog& catalog, const CounterOptions& options);
+
+// Those that the chip can read at intervals.
+std::vector<MetricInfo> SelectSampledMetrics(const MetricCatalog& catalog, const MetricSet& set);
 
 // The names as CUPTI takes them; they point into `metrics`.
 std::vector<const char*> NamePointers(const std::vector<MetricInfo>& metrics);

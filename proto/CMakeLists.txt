@@ -22,6 +22,7 @@ add_library(kernelight_format STATIC
   control_socket.cc
   counter_flags.cc
   definition_table.cc
+  derived_metrics.cc
   description.cc
   flag_values.cc
   kernel_name.cc
@@ -29,6 +30,7 @@ add_library(kernelight_format STATIC
   metric_sets.cc
   nsight_flags.cc
   private_descriptor.cc
+  range_pattern.cc
   ranks.cc
   record_flags.cc
   record_options.cc

@@ -1,8 +1,10 @@
 // The flags of `record` that say which counters to take, and of which launches.
+#include <algorithm>
 #include <array>
 
 #include "proto/flag_values.h"
 #include "proto/metric_sets.h"
+#include "proto/range_pattern.h"
 #include "proto/record_options.h"
 #include "proto/text.h"
 
@@ -20,6 +22,40 @@ void SetMetricSet(RecordOptions& options, const std::string& value) {
     Reject("there is no metric set '" + value + "'. The sets are: " + Join(names, ", ") + ".");
   }
   options.counters.set = value;
+}
+
+void AddSections(Options& options, Value value) {
+  std::vector<std::string> known;
+  for (const MetricSet& section : MetricSections()) known.push_back(section.name);
+  std::vector<std::string>& chosen = options.counters.sections;
+  const size_t count_before = chosen.size();
+  if (value.starts_with("regex:")) {
+    const KernelFilter filter(value, NameBase::kMangled);
+    std::copy_if(known.begin(), known.end(), std::back_inserter(chosen),
+                 [&](const std::string& name) { return filter.Matches(name); });
+  } else {
+    for (const std::string_view name : SplitList(value, ", ")) {
+      const MetricSet* section = FindMetricSection(name);
+      if (section == nullptr) {
+        Reject("there is no section '" + std::string(name) + "'. Did you mean " +
+               Nearest(name, known) + "? --list-sections shows them.");
+      }
+      chosen.push_back(section->name);
+    }
+  }
+  if (chosen.size() == count_before) Reject("that names no section. --list-sections shows them.");
+}
+
+void AddRangePattern(std::vector<std::string>& patterns, Value value) {
+  const RangePattern checked(value);
+  patterns.push_back(value);
+}
+
+void SetClockControl(Options& options, Value value) {
+  if (Choice(value, {"none", "base", "boost", "reset"}) == 0) return;
+  options.warnings.emplace_back(
+      "--clock-control: Kernelight never changes the clocks. It records them, and says when they "
+      "moved.");
 }
 
 void AddMetrics(RecordOptions& options, const std::string& value) {
@@ -57,10 +93,26 @@ void SetPrintDetails(Options& options, Value value) {
 }
 
 constexpr auto kFlags = std::to_array<RecordFlag>({
-    {"set", 0, "NAME", "Take a set of hardware counters by replaying kernels: basic or detailed",
+    {"set", 0, "NAME", "Take hardware counters by replaying kernels: basic, detailed or full",
      SetMetricSet},
     {"list-sets", 0, "", "List the sets, and run nothing",
      [](Options& options, Value value) { options.launcher.lists_sets = value == "true"; }},
+    {"section", 0, "A,B", "Take what these sections of `details` show, alone or with a set",
+     AddSections},
+    {"list-sections", 0, "", "List the sections, and run nothing",
+     [](Options& options, Value value) { options.launcher.lists_sections = value == "true"; }},
+    {"cache-control", 0, "all|none",
+     "Flush the caches before each pass, or leave them as the program has them (the default)",
+     [](Options& options, Value value) {
+       options.counters.flushes_caches = Choice(value, {"none", "all"}) == 1;
+     }},
+    {"replay-mode", 0, "MODE",
+     "kernel (the default) runs a launch once for each pass; launches takes each pass from a later "
+     "launch of the kernel",
+     [](Options& options, Value value) {
+       options.counters.uses_later_launches = Choice(value, {"kernel", "launches"}) == 1;
+     }},
+    {"clock-control", 0, "none", "", SetClockControl},
     {"metrics", 0, "A,B", "Take these counters, alone or with a set", AddMetrics},
     {"kernel-name", 'k', "NAME",
      "Take counters only of this kernel function, or of those that regex:EXPRESSION finds",
@@ -72,6 +124,12 @@ constexpr auto kFlags = std::to_array<RecordFlag>({
      "Only in this context and stream, of this name, and its N-th launch from 1. Parts may be "
      "empty, as in ::gemm:3",
      [](Options& options, Value value) { options.counters.kernel_id = KernelId::Parse(value); }},
+    {"nvtx-include", 0, "RANGES",
+     "Only inside these NVTX ranges: A/ is a push/pop range, and A/*/B one inside another",
+     [](Options& options, Value value) { AddRangePattern(options.counters.nvtx_includes, value); }},
+    {"nvtx-exclude", 0, "RANGES", "Only outside these NVTX ranges",
+     [](Options& options, Value value) { AddRangePattern(options.counters.nvtx_excludes, value); }},
+    {"nvtx", 0, "", "", [](Options&, Value) {}},  // Nsight Compute needs it for those two.
     {"devices", 0, "A,B", "Take counters only on these GPUs", AddDevices},
     {"launch-skip-before-match", 0, "N", "Let the first N launches pass, matching or not",
      [](Options& options, Value value) { options.counters.skip_before_match = Count(value, 0); }},

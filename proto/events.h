@@ -59,7 +59,7 @@ enum class SpanKind : uint8_t {
   kCudaStartup = 4,
 };
 
-enum class CounterMethod : uint8_t { kUnknown = 0, kKernelReplay = 1 };
+enum class CounterMethod : uint8_t { kUnknown = 0, kKernelReplay = 1, kLaterLaunches = 2 };
 enum class CacheState : uint8_t { kUnknown = 0, kWarm = 1, kCold = 2 };
 enum class InstructionMethod : uint8_t { kUnknown = 0, kSampled = 1, kCounted = 2 };
 

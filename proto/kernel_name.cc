@@ -2,6 +2,7 @@
 
 #include <cxxabi.h>
 
+#include <cctype>
 #include <cstdlib>
 #include <memory>
 #include <optional>
@@ -100,8 +101,13 @@ std::string FunctionName(std::string_view name) {
 }
 
 bool WaitsForPeers(std::string_view symbol) {
-  const std::string function = FunctionName(symbol);
-  return function.starts_with("nccl") || function.starts_with("nvshmem");
+  const auto names_library = [](std::string name) {
+    for (char& letter : name) letter = static_cast<char>(std::tolower(letter & 0xFF));
+    const auto has = [&](const char* word) { return name.find(word) != std::string::npos; };
+    return has("nccl") || has("nvshmem") || has("cross_device_reduce");
+  };
+  // Demangling is slow, and a parameter's type may hold the word too.
+  return names_library(std::string(symbol)) && names_library(FunctionName(symbol));
 }
 
 KernelFilter::KernelFilter(const std::string& pattern, NameBase base) {

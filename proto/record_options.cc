@@ -91,11 +91,13 @@ void RememberGiven(const RecordFlag& flag, const std::string& value, RecordOptio
 
 void ApplyImplications(RecordOptions& options) {
   CounterOptions& counters = options.counters;
-  const bool selects_launches = !counters.kernel_filter.empty() || counters.launch_skip > 0 ||
-                                counters.launch_count || counters.every_launch ||
-                                counters.kernel_id || !counters.devices.empty() ||
-                                counters.skip_before_match > 0 || counters.budget_ns ||
-                                options.launcher.top > 0 || options.launcher.prints_details;
+  const bool selects_launches =
+      !counters.kernel_filter.empty() || counters.launch_skip > 0 || counters.launch_count ||
+      counters.every_launch || counters.kernel_id || !counters.devices.empty() ||
+      counters.skip_before_match > 0 || counters.budget_ns || options.launcher.top > 0 ||
+      options.launcher.prints_details || !counters.nvtx_includes.empty() ||
+      !counters.nvtx_excludes.empty() || counters.flushes_caches || counters.uses_later_launches;
+  if (options.launcher.imports_source && !counters.enabled()) counters.set = "full";
   if (selects_launches && !counters.enabled()) counters.set = "basic";
 }
 
@@ -110,12 +112,21 @@ void CheckTogether(const RecordOptions& options) {
     Reject("counters and memory usage need the GPU work that --trace leaves out. Add cuda to it.");
   }
   const CounterOptions& counters = options.counters;
+  if (counters.flushes_caches && counters.uses_later_launches) {
+    Reject("--cache-control all needs --replay-mode kernel. Leave one of them out.");
+  }
+  const bool names_ranges = !counters.nvtx_includes.empty() || !counters.nvtx_excludes.empty();
+  if (names_ranges && !trace.nvtx) {
+    Reject("--nvtx-include and --nvtx-exclude need the ranges. Add nvtx to --trace.");
+  }
   if ((options.launcher.top > 0) == options.launcher.top_from.empty()) {
     Reject("--top N and --from TRACE go together. Record the run once without counters first.");
   }
-  if (options.launcher.top > 0 && (counters.kernel_id || counters.launch_skip > 0 ||
+  if (options.launcher.top > 0 && (counters.kernel_id || counters.launch_skip > 0 || names_ranges ||
                                    counters.skip_before_match > 0 || counters.every_launch)) {
-    Reject("--top chooses the launches itself. Leave out --kernel-id, --every-launch and skips.");
+    Reject(
+        "--top chooses the launches itself. Leave out --kernel-id, --every-launch, skips and "
+        "ranges.");
   }
   if (windows.trigger == Trigger::kNvtxRange && windows.nvtx_range.empty()) {
     Reject("--capture-range nvtx needs the range's name: add --nvtx-capture NAME.");

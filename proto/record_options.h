@@ -38,6 +38,7 @@ struct CounterOptions {
   std::vector<std::string> sections{};
   std::vector<std::string> metrics{};
   bool flushes_caches = false;
+  bool uses_later_launches = false;  // Even where a launch could be replayed.
   std::string kernel_filter{};
   uint64_t launch_skip = 0;
   std::optional<uint64_t> launch_count{};

@@ -33,16 +33,6 @@ CUresult ResultOf(const CUpti_CallbackData& call) {
   return *static_cast<const CUresult*>(call.functionReturnValue);
 }
 
-// Calls `visit` with the parameters of each call that has succeeded.
-template <typename Params, typename Visitor>
-void OnSuccess(Subscription& subscription, CUpti_CallbackId id, Visitor visit) {
-  subscription.OnDriverCalls({id}, [visit](CUpti_CallbackId, const CUpti_CallbackData& call) {
-    if (call.callbackSite == CUPTI_API_EXIT && ResultOf(call) == CUDA_SUCCESS) {
-      visit(*static_cast<const Params*>(call.functionParams));
-    }
-  });
-}
-
 }  // namespace
 
 CounterCollector::CounterCollector(CudaAccess& cuda, Subscription& subscription,
@@ -53,13 +43,20 @@ CounterCollector::CounterCollector(CudaAccess& cuda, Subscription& subscription,
       is_paused_(is_paused),
       id_(NextCollectorId()),
       selector_(cuda.cupti, options.counters),
-      replayer_(cuda, tracer, writer, options) {
-  // Every call that runs work on the GPU or changes its memory.
+      replayer_(cuda, subscription, tracer, writer, options) {
+  // Every call that runs work on the GPU or changes its memory, which includes loading code.
   subscription.OnDriverCalls(
-      cuda.driver_calls.StartingWith({"cuLaunch", "cuGraphLaunch", "cuMemcpy", "cuMemset",
-                                      "cuMemAlloc", "cuMemFree", "cuMemMap", "cuMemUnmap",
-                                      "cuMemPrefetch", "cuStreamWrite", "cuStreamBatchMemOp",
-                                      "cuStreamBeginCapture", "cuStreamEndCapture"}),
+      cuda.driver_calls.StartingWith(
+          {"cuLaunch",           "cuGraphLaunch",      "cuMemcpy",
+           "cuMemset",           "cuMemAlloc",         "cuMemFree",
+           "cuMemMap",           "cuMemUnmap",         "cuMemPrefetch",
+           "cuStreamWrite",      "cuStreamBatchMemOp", "cuStreamBeginCapture",
+           "cuStreamEndCapture", "cuMemHost",          "cuMemCreate",
+           "cuMemRelease",       "cuMemPool",          "cuArray",
+           "cuModuleLoad",       "cuModuleUnload",     "cuModuleGetFunction",
+           "cuLibraryLoad",      "cuLibraryUnload",    "cuKernelGetFunction",
+           "cuFuncLoad",         "cuGraphInstantiate", "cuGraphUpload",
+           "cuGraphExec"}),
       [this](CUpti_CallbackId id, const CUpti_CallbackData& call) {
         call.callbackSite == CUPTI_API_ENTER ? OnEnter(id, call) : OnExit(id, call);
       });
@@ -73,21 +70,22 @@ CounterCollector::CounterCollector(CudaAccess& cuda, Subscription& subscription,
 }
 
 void CounterCollector::WatchFunctionHandles(Subscription& subscription) {
-  OnSuccess<cuModuleGetFunction_params>(
-      subscription, CUPTI_DRIVER_TRACE_CBID_cuModuleGetFunction,
-      [this](const auto& params) { selector_.NoteOwner(*params.hfunc, params.hmod); });
-  OnSuccess<cuLibraryGetKernel_params>(
-      subscription, CUPTI_DRIVER_TRACE_CBID_cuLibraryGetKernel,
-      [this](const auto& params) { selector_.NoteOwner(*params.pKernel, params.library); });
-  OnSuccess<cuKernelGetFunction_params>(
-      subscription, CUPTI_DRIVER_TRACE_CBID_cuKernelGetFunction,
-      [this](const auto& params) { selector_.NoteOwner(*params.pFunc, params.kernel); });
-  OnSuccess<cuModuleUnload_params>(
-      subscription, CUPTI_DRIVER_TRACE_CBID_cuModuleUnload,
-      [this](const auto& params) { selector_.ForgetHandlesOf(params.hmod); });
-  OnSuccess<cuLibraryUnload_params>(
-      subscription, CUPTI_DRIVER_TRACE_CBID_cuLibraryUnload,
-      [this](const auto& params) { selector_.ForgetHandlesOf(params.library); });
+  subscription.OnSuccess<cuModuleGetFunction_params>(
+      CUPTI_DRIVER_TRACE_CBID_cuModuleGetFunction,
+      [this](const auto& params, CUcontext) { selector_.NoteOwner(*params.hfunc, params.hmod); });
+  subscription.OnSuccess<cuLibraryGetKernel_params>(
+      CUPTI_DRIVER_TRACE_CBID_cuLibraryGetKernel, [this](const auto& params, CUcontext) {
+        selector_.NoteOwner(*params.pKernel, params.library);
+      });
+  subscription.OnSuccess<cuKernelGetFunction_params>(
+      CUPTI_DRIVER_TRACE_CBID_cuKernelGetFunction,
+      [this](const auto& params, CUcontext) { selector_.NoteOwner(*params.pFunc, params.kernel); });
+  subscription.OnSuccess<cuModuleUnload_params>(
+      CUPTI_DRIVER_TRACE_CBID_cuModuleUnload,
+      [this](const auto& params, CUcontext) { selector_.ForgetHandlesOf(params.hmod); });
+  subscription.OnSuccess<cuLibraryUnload_params>(
+      CUPTI_DRIVER_TRACE_CBID_cuLibraryUnload,
+      [this](const auto& params, CUcontext) { selector_.ForgetHandlesOf(params.library); });
 }
 
 void CounterCollector::Stop() {
@@ -102,6 +100,9 @@ void CounterCollector::OnEnter(CUpti_CallbackId id, const CUpti_CallbackData& ca
   state.role = Role::kNone;
   const bool is_choosing = !stopped_ && !is_paused_;
   const std::optional<Launch> launch = is_choosing ? ReadLaunch(id, call) : std::nullopt;
+  if (cuda_.driver_calls[id].find("Launch") != std::string_view::npos) {
+    HostMemoryWatch::NoteThatThisThreadLaunches();
+  }
   if (launch && !IsCaptured(*launch) && BeginReplayIfChosen(*launch, call.correlationId)) {
     state.role = Role::kReplaying;
     return;
@@ -137,39 +138,65 @@ bool CounterCollector::BeginReplayIfChosen(const Launch& launch, uint32_t cupti_
   if (decision.choice == LaunchSelector::Choice::kWaitsForPeers) {
     writer_.CountLoss(loss::kSkippedPeerKernels);
   }
-  if (decision.choice != LaunchSelector::Choice::kReplay) return false;
-
-  const bool closed = gate_.Close(kGatePatience);
-  // Synchronising the context would break another stream's capture.
-  if (!closed || open_captures_ > 0) {
-    if (closed) gate_.Open();
+  const ChosenLaunch chosen{launch, decision.launch, decision.code_variant, correlation,
+                            entered_ns};
+  using Want = LaterLaunches::Want;
+  const Want want = replayer_.later_launches().WantOf(chosen);
+  bool is_chosen = decision.choice == LaunchSelector::Choice::kReplay;
+  if (is_chosen && want == Want::kCounters) {
     selector_.Withdraw(launch);
+    is_chosen = false;
+  }
+  if (!is_chosen && want == Want::kNothing) return false;
+
+  if (!CloseGate()) {
+    if (is_chosen) selector_.Withdraw(launch);
     writer_.CountLoss(loss::kSkippedBusy);
     writer_.AddSpan(SpanKind::kWaitBeforeReplay, {entered_ns, NowNs()}, correlation);
     return false;
   }
-  bool began = false;
+  using Outcome = KernelReplayer::Outcome;
+  Outcome outcome = Outcome::kDone;
+  is_stand_in_ = !is_chosen;
   // Whatever goes wrong, the gate must open again.
   Guarded([&] {
-    began = !stopped_ && replayer_.Begin(launch, decision.launch, correlation, entered_ns);
+    if (stopped_) return;
+    outcome = is_chosen ? replayer_.Begin(chosen) : replayer_.BeginStandIn(chosen);
+    if (outcome == Outcome::kNotMeasured && !replayer_.has_given_up()) selector_.Withdraw(launch);
   });
-  replay_start_ns_ = NowNs();
-  if (!began) OpenGate();
-  return began;
+  if (outcome != Outcome::kUnderWay) OpenGate();
+  return outcome == Outcome::kUnderWay;
+}
+
+bool CounterCollector::CloseGate() {
+  if (!gate_.Close(kGatePatience)) return false;
+  // Synchronising the context would break another stream's capture.
+  if (open_captures_ == 0) return true;
+  gate_.Open();
+  return false;
 }
 
 void CounterCollector::EndReplay(const Launch& launch, bool launch_succeeded) {
   Guarded([&] {
     replayer_.End(launch_succeeded);
-    selector_.Spend(NowNs() - replay_start_ns_);
-    if (!launch_succeeded) selector_.Withdraw(launch);
+    if (!launch_succeeded && !is_stand_in_) selector_.Withdraw(launch);
   });
   OpenGate();
 }
 
+std::vector<Notice> CounterCollector::Conclude() {
+  if (const std::optional<Notice> empty = selector_.ExplainEmptySelection()) return {*empty};
+  std::vector<Notice> notices;
+  for (const auto& each : {selector_.ExplainOmissions(), replayer_.later_launches().Finish()}) {
+    if (each) notices.push_back(*each);
+  }
+  return notices;
+}
+
 void CounterCollector::OpenGate() {
   if (replayer_.has_given_up()) stopped_ = true;
-  if (stopped_ || selector_.IsExhausted()) {
+  selector_.SetSpent(replayer_.replay_ns());
+  if (stopped_ || (selector_.IsExhausted() && replayer_.later_launches().empty())) {
     const int64_t start_ns = NowNs();
     if (replayer_.Release()) writer_.AddSpan(SpanKind::kProfilerSetup, {start_ns, NowNs()});
   }

@@ -23,15 +23,15 @@ class CounterCollector {
   // Chooses no more launches, and waits for a replay that is under way.
   void Stop();
 
-  // Why no launch was chosen, if none was.
-  std::optional<Notice> ExplainEmptySelection() { return selector_.ExplainEmptySelection(); }
-  std::optional<Notice> ExplainOmissions() { return selector_.ExplainOmissions(); }
+  // After Stop: writes what is incomplete, and says why counters that were asked for are missing.
+  std::vector<Notice> Conclude();
 
  private:
   void WatchFunctionHandles(Subscription& subscription);
   void OnEnter(CUpti_CallbackId id, const CUpti_CallbackData& call);
   void OnExit(CUpti_CallbackId id, const CUpti_CallbackData& call);
   bool BeginReplayIfChosen(const Launch& launch, uint32_t cupti_correlation);
+  bool CloseGate();
   void EndReplay(const Launch& launch, bool launch_succeeded);
   void OpenGate();
   bool IsCaptured(const Launch& launch) const;
@@ -43,8 +43,8 @@ class CounterCollector {
   const uint64_t id_;  // Tells a thread's state from what an earlier recording left there.
   LaunchSelector selector_;
   CallGate gate_;
-  KernelReplayer replayer_;      // Used only while the gate is closed.
-  int64_t replay_start_ns_ = 0;  // Likewise.
+  KernelReplayer replayer_;   // Used only while the gate is closed.
+  bool is_stand_in_ = false;  // Likewise.
   std::atomic<int> open_captures_ = 0;
   std::atomic<bool> stopped_ = false;
 };

@@ -4,58 +4,85 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <set>
 
-#include "cupti_agent/counters/launch.h"
-#include "cupti_agent/counters/range_profiler.h"
+#include "cupti_agent/counters/counter_output.h"
+#include "cupti_agent/counters/host_memory_watch.h"
+#include "cupti_agent/counters/later_launches.h"
 #include "cupti_agent/counters/replay_progress.h"
-#include "cupti_agent/cupti/cuda_access.h"
-#include "cupti_agent/tracing/activity_tracer.h"
-#include "cupti_agent/writer/trace_writer.h"
+#include "cupti_agent/counters/save_room.h"
 
 namespace klt::agent {
 
-// Takes the counters of one launch, from inside its two callbacks, and accounts for the time that
-// this costs. The caller keeps all other threads out meanwhile.
+// Measures one launch, from inside its two callbacks, and accounts for the time that this costs.
+// The caller keeps all other threads out meanwhile.
+//
+// Counters alone come from CUPTI's replay of the launch itself. Other collectors and cold caches
+// take ExtraRuns. Where either would be unsafe, LaterLaunches stand in.
 class KernelReplayer {
  public:
-  KernelReplayer(CudaAccess& cuda, ActivityTracer& tracer, TraceWriter& writer,
-                 const RecordOptions& options);
+  enum class Outcome {
+    kNotMeasured,
+    kDone,      // The launch now simply runs.
+    kUnderWay,  // End must follow the launch.
+  };
 
-  // Returns false if the launch will simply run; End is not called then. `entered_ns` is when its
-  // callback began.
-  bool Begin(const Launch& launch, uint64_t launch_index, uint64_t correlation, int64_t entered_ns);
+  KernelReplayer(CudaAccess& cuda, Subscription& subscription, ActivityTracer& tracer,
+                 TraceWriter& writer, const RecordOptions& options);
+
+  Outcome Begin(const ChosenLaunch& chosen);
+  // For a launch that later_launches() wants.
+  Outcome BeginStandIn(const ChosenLaunch& chosen);
   void End(bool launch_succeeded);
 
-  // Set after an error that trying again would not mend.
-  bool has_given_up() const { return has_given_up_; }
+  LaterLaunches& later_launches() { return later_launches_; }
+  bool has_given_up() const { return output_.has_given_up(); }
+  // What replays have taken so far, without setting the counters up.
+  int64_t replay_ns() const { return replay_ns_; }
 
   // Frees the counters for other programs. Null stands for every context. Returns false if
   // none were held.
   bool Release(CUcontext context = nullptr);
 
  private:
+  // What happens to the program's launch.
+  enum class Role { kReplayed, kFirstOfSeveral, kStandIn };
+
   struct Replay {
-    RangeProfiler* profiler = nullptr;
-    CountersEvent counters{};
-    int64_t start_ns = 0;
+    ChosenLaunch chosen{};
+    std::string symbol{};  // The launch's own dies with its first callback.
+    ProfiledGpu* gpu = nullptr;
     std::unique_ptr<ActivityTracer::ReplayScope> scope{};
+    int64_t start_ns = 0;
+    int64_t launched_ns = 0;
+    Role role = Role::kReplayed;
+    CountersEvent counters{};
   };
 
-  RangeProfiler& ProfilerFor(CUcontext context, uint32_t device);
-  void ReportOnce(const Notice& notice);
-  void NoteFailedReplay(const Failure& failure);
+  // Nothing if the launch cannot be measured.
+  std::optional<Replay> Prepare(const ChosenLaunch& chosen);
+  ProfiledGpu& GpuOf(CUcontext context);
+  bool MustUseLaterLaunches(const SaveRoom& room);
+  // Nothing if the launch itself must be replayed instead.
+  std::optional<Outcome> RunApart(Replay& replay, const SaveRoom& room);
+  void ReportNoExtraRuns(const std::string& reason);
+  Outcome Await(Replay replay, Role role);
+  void EndReplay(Replay& replay, bool launch_succeeded);
+  void EndFirstOfSeveral(Replay& replay);
+  void Finish(Replay& replay);
 
   CudaAccess& cuda_;
   ActivityTracer& tracer_;
   TraceWriter& writer_;
   const CounterOptions options_;
+  const MetricSet set_;
+  const std::unique_ptr<CubinStore> cubins_;  // Null unless the set reads instructions.
+  HostMemoryWatch host_memory_;
+  CounterOutput output_;
+  LaterLaunches later_launches_;
   ReplayProgress progress_;
-  std::map<uint32_t, std::unique_ptr<RangeProfiler>> profilers_;  // By device.
+  std::map<uint32_t, std::unique_ptr<ProfiledGpu>> gpus_;  // By device.
   std::optional<Replay> replay_;
-  std::set<std::string> reported_;
-  int failures_in_a_row_ = 0;
-  bool has_given_up_ = false;
+  int64_t replay_ns_ = 0;
 };
 
 }  // namespace klt::agent

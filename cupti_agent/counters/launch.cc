@@ -1,5 +1,7 @@
 #include "cupti_agent/counters/launch.h"
 
+#include <algorithm>
+
 namespace klt::agent {
 namespace {
 
@@ -19,14 +21,25 @@ Launch LaunchOf(const CUpti_CallbackData& call, CUfunction function, const Geome
 template <typename Params>
 std::optional<Launch> Plain(const CUpti_CallbackData& call) {
   const auto& params = *static_cast<const Params*>(call.functionParams);
-  return LaunchOf(call, params.f, params);
+  Launch launch = LaunchOf(call, params.f, params);
+  launch.arguments = params.kernelParams;
+  if constexpr (requires { params.extra; }) {
+    launch.extra = params.extra;
+  } else {
+    launch.is_cooperative = true;
+  }
+  return launch;
 }
 
 template <typename Params>
 std::optional<Launch> Configured(const CUpti_CallbackData& call) {
   const auto& params = *static_cast<const Params*>(call.functionParams);
   if (params.config == nullptr) return std::nullopt;
-  return LaunchOf(call, params.f, *params.config);
+  Launch launch = LaunchOf(call, params.f, *params.config);
+  launch.arguments = params.kernelParams;
+  launch.extra = params.extra;
+  launch.config = params.config;
+  return launch;
 }
 
 // In the _ptsz calls, the null stream is the thread's own.
@@ -36,6 +49,35 @@ std::optional<Launch> PerThread(std::optional<Launch> launch) {
 }
 
 }  // namespace
+
+void RunAgain(const DriverLibrary& driver, const Launch& launch) {
+  const auto& [grid, block] = std::pair(launch.grid, launch.block);
+  CUresult result = CUDA_SUCCESS;
+  if (launch.config != nullptr) {
+    CUlaunchConfig config = *launch.config;
+    config.hStream = launch.stream;
+    result = driver.LaunchKernelEx(&config, launch.function, launch.arguments, launch.extra);
+  } else if (launch.is_cooperative) {
+    result = driver.LaunchCooperativeKernel(launch.function, grid[0], grid[1], grid[2], block[0],
+                                            block[1], block[2], launch.dynamic_shared_bytes,
+                                            launch.stream, launch.arguments);
+  } else {
+    result = driver.LaunchKernel(launch.function, grid[0], grid[1], grid[2], block[0], block[1],
+                                 block[2], launch.dynamic_shared_bytes, launch.stream,
+                                 launch.arguments, launch.extra);
+  }
+  if (result != CUDA_SUCCESS) throw LaunchRefused();
+  driver.Check(driver.CtxSynchronize(), "run the kernel");
+}
+
+bool RecordsEvent(const Launch& launch) {
+  if (launch.config == nullptr || launch.config->attrs == nullptr) return false;
+  const CUlaunchAttribute* first = launch.config->attrs;
+  return std::any_of(first, first + launch.config->numAttrs, [](const CUlaunchAttribute& each) {
+    return each.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT ||
+           each.id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT;
+  });
+}
 
 StreamKey PlaceOf(const CuptiLibrary& cupti, const Launch& launch) {
   StreamKey place;

@@ -5,11 +5,12 @@
 #include <string_view>
 
 #include "cupti_host/cupti_library.h"
+#include "cupti_host/driver_library.h"
 #include "proto/events.h"
 
 namespace klt::agent {
 
-// A kernel launch, as its callback shows it. `symbol` dies when the callback returns.
+// A kernel launch, as its callback shows it. What it points to dies when the callback returns.
 struct Launch {
   CUcontext context = nullptr;
   CUstream stream = nullptr;
@@ -18,7 +19,30 @@ struct Launch {
   Dim3 grid{};
   Dim3 block{};
   uint32_t dynamic_shared_bytes = 0;
+  void** arguments = nullptr;
+  void** extra = nullptr;
+  const CUlaunchConfig* config = nullptr;  // Only of cuLaunchKernelEx.
+  bool is_cooperative = false;
 };
+
+struct ChosenLaunch {
+  Launch launch{};
+  uint64_t index = 0;  // Among all launches.
+  uint32_t code_variant = 0;
+  uint64_t correlation = 0;
+  int64_t entered_ns = 0;  // When its callback began.
+};
+
+// The driver will refuse the program's own launch too, and tell it why.
+struct LaunchRefused : Failure {
+  LaunchRefused() : Failure(notice::kCountersFailed, "the driver refused the launch.") {}
+};
+
+// Runs the kernel once more, and waits for it. Throws Failure.
+void RunAgain(const DriverLibrary& driver, const Launch& launch);
+
+// Whether the launch records an event by itself, which an extra run would do too early.
+bool RecordsEvent(const Launch& launch);
 
 // Where a launch goes, in the numbers that a trace has.
 StreamKey PlaceOf(const CuptiLibrary& cupti, const Launch& launch);

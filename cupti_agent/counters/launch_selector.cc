@@ -1,7 +1,9 @@
 #include "cupti_agent/counters/launch_selector.h"
 
+#include <algorithm>
 #include <vector>
 
+#include "cupti_agent/tracing/nvtx_recorder.h"
 #include "proto/text.h"
 
 namespace klt::agent {
@@ -11,7 +13,9 @@ LaunchSelector::LaunchSelector(const CuptiLibrary& cupti, const CounterOptions& 
       options_(options),
       filter_(options.kernel_filter, options.name_base),
       id_name_(options.kernel_id.value_or(KernelId{}).name, options.name_base),
-      id_invocation_(options.kernel_id.value_or(KernelId{}).invocation, NameBase::kMangled) {
+      id_invocation_(options.kernel_id.value_or(KernelId{}).invocation, NameBase::kMangled),
+      included_ranges_(options.nvtx_includes.begin(), options.nvtx_includes.end()),
+      excluded_ranges_(options.nvtx_excludes.begin(), options.nvtx_excludes.end()) {
   for (const PickedLaunch& pick : options.picks)
     launches_before_pick_[pick.key] = pick.earlier_launches;
 }
@@ -30,8 +34,19 @@ LaunchSelector::Function& LaunchSelector::FunctionOf(const Launch& launch) {
   return function;
 }
 
+bool LaunchSelector::IsInWantedRanges() const {
+  if (included_ranges_.empty() && excluded_ranges_.empty()) return true;
+  const OpenRanges open = NvtxRecorder::Get().RangesOpenHere();
+  const auto any_matches = [&](const std::vector<RangePattern>& patterns) {
+    return std::any_of(patterns.begin(), patterns.end(),
+                       [&](const RangePattern& pattern) { return pattern.Matches(open); });
+  };
+  return (included_ranges_.empty() || any_matches(included_ranges_)) &&
+         !any_matches(excluded_ranges_);
+}
+
 bool LaunchSelector::Matches(const Launch& launch, const Name& name) {
-  if (!name.matches || launches_ <= options_.skip_before_match) return false;
+  if (!name.matches || launches_ <= options_.skip_before_match || !IsInWantedRanges()) return false;
   const std::optional<KernelId>& id = options_.kernel_id;
   if (!options_.devices.empty() || (id && (id->context || id->stream))) {
     const StreamKey place = PlaceOf(cupti_, launch);
@@ -83,9 +98,9 @@ void LaunchSelector::Withdraw(const Launch& launch) {
   --chosen_;
 }
 
-void LaunchSelector::Spend(int64_t time_ns) {
+void LaunchSelector::SetSpent(int64_t time_ns) {
   const std::lock_guard lock(mutex_);
-  spent_ns_ += time_ns;
+  spent_ns_ = time_ns;
 }
 
 bool LaunchSelector::IsExhausted() {
@@ -129,8 +144,15 @@ std::optional<Notice> LaunchSelector::ExplainEmptySelection() {
   }
   std::set<std::string> distinct;
   for (const auto& [symbol, name] : names_) distinct.insert(FunctionName(symbol));
+  if (!included_ranges_.empty()) {
+    return because("no launch that passes the other options was inside --nvtx-include " +
+                   Join(options_.nvtx_includes, " or ") +
+                   ". `kernelight stats` lists the ranges; a push/pop range holds only the "
+                   "launches of its own thread.");
+  }
   const bool is_by_name_alone = options_.picks.empty() && !options_.kernel_id &&
-                                options_.devices.empty() && options_.skip_before_match == 0;
+                                excluded_ranges_.empty() && options_.devices.empty() &&
+                                options_.skip_before_match == 0;
   if (!is_by_name_alone) {
     return because("none of the " + std::to_string(launches_) +
                    " launches passed all the options that choose them. The program launched: " +

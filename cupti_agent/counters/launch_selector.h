@@ -11,6 +11,7 @@
 #include "cupti_agent/counters/launch.h"
 #include "proto/kernel_name.h"
 #include "proto/notices.h"
+#include "proto/range_pattern.h"
 #include "proto/record_options.h"
 
 namespace klt::agent {
@@ -32,8 +33,8 @@ class LaunchSelector {
   Decision Consider(const Launch& launch);
   // Takes back a kReplay that did not happen, so that a later launch can stand in.
   void Withdraw(const Launch& launch);
-  // Counts the time of a replay against the budget.
-  void Spend(int64_t time_ns);
+  // How much of the budget replays have taken.
+  void SetSpent(int64_t time_ns);
   // No further launch will be chosen.
   bool IsExhausted();
 
@@ -63,6 +64,7 @@ class LaunchSelector {
 
   Function& FunctionOf(const Launch& launch);
   bool Matches(const Launch& launch, const Name& name);
+  bool IsInWantedRanges() const;
   bool IsOverBudget() const { return options_.budget_ns && spent_ns_ >= *options_.budget_ns; }
   void ForgetHandle(const void* handle);
 
@@ -71,6 +73,8 @@ class LaunchSelector {
   const KernelFilter filter_;
   const KernelFilter id_name_;
   const KernelFilter id_invocation_;
+  const std::vector<RangePattern> included_ranges_;
+  const std::vector<RangePattern> excluded_ranges_;
 
   std::mutex mutex_;
   std::map<std::string, Name, std::less<>> names_;

@@ -72,8 +72,9 @@ uint64_t CountRecords(const CuptiLibrary& cupti, std::span<uint8_t> buffer) {
 }
 
 void RecordDecoder::Decode(std::span<uint8_t> buffer, const CorrelationSpans* inside,
-                           ChunkBuilder& builder) {
+                           const OwnWork& own, ChunkBuilder& builder) {
   inside_ = inside;
+  own_ = &own;
   if (!ForEachRecord(cuda_.cupti, buffer, [&](const auto& record) { Decode(record, builder); })) {
     builder.description().CountLoss(loss::kBrokenBuffers, 1);
   }
@@ -81,7 +82,28 @@ void RecordDecoder::Decode(std::span<uint8_t> buffer, const CorrelationSpans* in
 
 template <typename Event>
 void RecordDecoder::AddIfInside(const Event& event, ChunkBuilder& builder) const {
-  if (IsInside(event.work.correlation)) builder.Add(event);
+  if (IsInside(event.work.correlation) && !own_->HasWork(event.work)) builder.Add(event);
+}
+
+void RecordDecoder::AddKernel(const KernelEvent& kernel, ChunkBuilder& builder) {
+  if (const auto found = remembered_.find(kernel.work.correlation); found != remembered_.end()) {
+    found->second = {std::string(kernel.name), kernel.shape};
+  }
+  AddIfInside(kernel, builder);
+}
+
+void RecordDecoder::AddLike(uint64_t earlier_correlation, const StreamWork& work,
+                            ChunkBuilder& builder) {
+  const auto found = remembered_.find(earlier_correlation);
+  if (found == remembered_.end() || found->second.first.empty()) {
+    builder.description().CountLoss(loss::kCuptiDropped, 1);
+  } else {
+    builder.Add(KernelEvent{work, found->second.first, found->second.second});
+  }
+}
+
+void RecordDecoder::AddProgramCall(const CallEvent& call, ChunkBuilder& builder) const {
+  if (!own_->HasCall(call)) AddCall(builder, call);
 }
 
 template <typename Record>
@@ -142,7 +164,7 @@ CallEvent RecordDecoder::CallOf(const CUpti_ActivityAPI& record, const CallNames
 void RecordDecoder::Decode(const CUpti_Activity& record, ChunkBuilder& builder) {
   switch (record.kind) {
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
-      AddIfInside(KernelOf(As<CUpti_ActivityKernel9>(record)), builder);
+      AddKernel(KernelOf(As<CUpti_ActivityKernel9>(record)), builder);
       break;
     case CUPTI_ACTIVITY_KIND_MEMCPY: {
       const auto& copy = As<CUpti_ActivityMemcpy5>(record);
@@ -171,14 +193,15 @@ void RecordDecoder::Decode(const CUpti_Activity& record, ChunkBuilder& builder) 
       break;
     case CUPTI_ACTIVITY_KIND_MEMORY2: {
       const AllocationEvent allocation = AllocationOf(As<CUpti_ActivityMemory3>(record));
-      if (IsInside(allocation.correlation)) builder.Add(allocation);
+      if (IsInside(allocation.correlation) && !own_->HasAllocation(allocation))
+        builder.Add(allocation);
       break;
     }
     case CUPTI_ACTIVITY_KIND_RUNTIME:
-      AddCall(builder, CallOf(As<CUpti_ActivityAPI>(record), cuda_.runtime_calls));
+      AddProgramCall(CallOf(As<CUpti_ActivityAPI>(record), cuda_.runtime_calls), builder);
       break;
     case CUPTI_ACTIVITY_KIND_DRIVER:
-      AddCall(builder, CallOf(As<CUpti_ActivityAPI>(record), cuda_.driver_calls));
+      AddProgramCall(CallOf(As<CUpti_ActivityAPI>(record), cuda_.driver_calls), builder);
       break;
     default:
       builder.description().CountLoss(loss::kUnknownRecords, 1);

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <set>
 #include <span>
 
 #include "cupti_agent/cupti/correlation_spans.h"
 #include "cupti_agent/cupti/cuda_access.h"
+#include "cupti_agent/cupti/own_work.h"
 #include "proto/chunk_builder.h"
 
 namespace klt::agent {
@@ -19,7 +21,12 @@ class RecordDecoder {
   explicit RecordDecoder(CudaAccess& cuda) : cuda_(cuda) {}
 
   // If `inside` is given, GPU work and allocations outside it are left out.
-  void Decode(std::span<uint8_t> buffer, const CorrelationSpans* inside, ChunkBuilder& builder);
+  void Decode(std::span<uint8_t> buffer, const CorrelationSpans* inside, const OwnWork& own,
+              ChunkBuilder& builder);
+
+  // For a launch that CUPTI did not see: adds it without times, as the kernel of a remembered one.
+  void Remember(uint64_t correlation) { remembered_[correlation]; }
+  void AddLike(uint64_t earlier_correlation, const StreamWork& work, ChunkBuilder& builder);
 
   // Devices that some record named.
   const std::set<uint32_t>& devices() const { return devices_; }
@@ -37,9 +44,14 @@ class RecordDecoder {
   void AddWholeGraph(const CUpti_ActivityGraphTrace2& record, ChunkBuilder& builder);
   AllocationEvent AllocationOf(const CUpti_ActivityMemory3& record);
   CallEvent CallOf(const CUpti_ActivityAPI& record, const CallNames& names);
+  void AddKernel(const KernelEvent& kernel, ChunkBuilder& builder);
+  void AddProgramCall(const CallEvent& call, ChunkBuilder& builder) const;
 
   CudaAccess& cuda_;
-  const CorrelationSpans* inside_ = nullptr;  // While a buffer is decoded.
+  // While a buffer is decoded.
+  const CorrelationSpans* inside_ = nullptr;
+  const OwnWork* own_ = nullptr;
+  std::map<uint64_t, std::pair<std::string, LaunchShape>> remembered_;  // By correlation.
   std::set<uint32_t> devices_;
 };
 

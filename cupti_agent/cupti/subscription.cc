@@ -78,6 +78,8 @@ void Subscription::Activate(Urgency urgency) {
   }
 }
 
+void Subscription::IgnoreCallsOfThisThread() { is_in_handler = true; }
+
 bool Subscription::Deactivate() {
   const Subscription* expected = this;
   active_subscription.compare_exchange_strong(expected, nullptr);

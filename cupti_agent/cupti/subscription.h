@@ -10,6 +10,12 @@
 
 namespace klt::agent {
 
+// For a driver call. False as the call begins.
+inline bool HasSucceeded(const CUpti_CallbackData& call) {
+  return call.callbackSite == CUPTI_API_EXIT &&
+         *static_cast<const CUresult*>(call.functionReturnValue) == CUDA_SUCCESS;
+}
+
 // The process's one CUPTI subscriber slot, and the handlers behind it. Handlers run on the
 // program's threads, inside its CUDA calls.
 class Subscription {
@@ -33,10 +39,20 @@ class Subscription {
   void OnDriverCalls(const std::vector<CUpti_CallbackId>& ids, const CallHandler& handler) {
     OnCalls(CUPTI_CB_DOMAIN_DRIVER_API, ids, handler);
   }
+  // Calls visit(params, context) after each such driver call that has succeeded.
+  template <typename Params, typename Visitor>
+  void OnSuccess(CUpti_CallbackId id, Visitor visit) {
+    OnDriverCalls({id}, [visit](CUpti_CallbackId, const CUpti_CallbackData& call) {
+      if (HasSucceeded(call)) visit(*static_cast<const Params*>(call.functionParams), call.context);
+    });
+  }
   void OnResource(CUpti_CallbackIdResource id, ResourceHandler handler);
   // CUPTI shuts itself down after such an error.
   void OnFatalError(std::function<void(const std::string&)> handler);
   void Activate(Urgency urgency);
+
+  // For a thread of the agent's own: handlers do not see its CUDA calls.
+  static void IgnoreCallsOfThisThread();
 
   // No handler starts after this. Returns false if one is still running after some seconds; what
   // handlers use must then be leaked.

@@ -138,10 +138,9 @@ bool CudaRecording::End(Ending ending) {
   return subscription_.Deactivate();
 }
 
-std::optional<Notice> CudaRecording::ExplainMissingCounters() {
-  if (!has_traced_ || counters_ == nullptr) return std::nullopt;
-  const std::optional<Notice> empty = counters_->ExplainEmptySelection();
-  return empty ? empty : counters_->ExplainOmissions();
+std::vector<Notice> CudaRecording::ExplainMissingCounters() {
+  if (!has_traced_ || counters_ == nullptr) return {};
+  return counters_->Conclude();
 }
 
 }  // namespace klt::agent

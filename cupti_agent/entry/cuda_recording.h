@@ -45,7 +45,7 @@ class CudaRecording : public Switchable, public EventSource {
   bool End(Ending ending);
 
   // Why counters that were asked for were not taken.
-  std::optional<Notice> ExplainMissingCounters();
+  std::vector<Notice> ExplainMissingCounters();
 
  private:
   struct PendingPause {

@@ -15,7 +15,8 @@ Session::Session(RecordOptions options, const std::string& output, Owner owner, 
   if (owner != Owner::kLauncher) {
     for (const std::string& warning : options_.warnings) Say(warning);
     if (options_.launcher.enabled()) {
-      Say("--stats, --print-details, --export and -e need `kernelight record`, and are ignored.");
+      Say("--stats, --print-details, --import-source, --export and -e need `kernelight record`, "
+          "and are ignored.");
     }
   }
   ProcessInfo process = DescribeThisProcess(options_);
@@ -31,6 +32,9 @@ Session::Session(RecordOptions options, const std::string& output, Owner owner, 
       owner == Owner::kLauncher ? OutputFile::CreatePart(request) : OutputFile::Create(request);
   NvtxRecorder& nvtx = NvtxRecorder::Get();
   nvtx.StartRecording();
+  if (!options_.counters.nvtx_includes.empty() || !options_.counters.nvtx_excludes.empty()) {
+    nvtx.KeepNames();
+  }
   writer_ = std::make_unique<TraceWriter>(std::move(file), request.recording_id, run.id,
                                           std::move(process), nvtx);
   capture_ = std::make_unique<CaptureSwitch>(options_, *writer_);
@@ -67,11 +71,10 @@ Session::Outcome Session::End(Ending ending) {
   const bool has_recorded = capture_->windows_opened() > 0;
   const bool callbacks_ended = cuda_ == nullptr || cuda_->End(ending);
   NvtxRecorder::Get().StopRecording();
-  if (const std::optional<Notice> why = cuda_ ? cuda_->ExplainMissingCounters() : std::nullopt) {
+  for (const Notice& why : cuda_ ? cuda_->ExplainMissingCounters() : std::vector<Notice>()) {
     // Another process of the run may have had the kernel; only the launcher can tell.
-    const bool is_for_launcher =
-        owner_ == Owner::kLauncher && why->code == notice::kNoKernelMatched;
-    is_for_launcher ? writer_->Store(*why) : writer_->Report(*why);
+    const bool is_for_launcher = owner_ == Owner::kLauncher && why.code == notice::kNoKernelMatched;
+    is_for_launcher ? writer_->Store(why) : writer_->Report(why);
   }
   const std::string& path = writer_->file().path();
   if (!writer_->Finish()) {

@@ -121,7 +121,38 @@ ActivityTracer::ReplayScope::ReplayScope(ActivityTracer& tracer)
   first_loan_ = State().pool.next_loan();
 }
 
+void ActivityTracer::ReplayScope::BeginOwnWork(uint32_t context) {
+  const std::lock_guard lock(tracer_.replays_mutex_);
+  tracer_.own_work_.Begin(context, CurrentThreadId(), NowNs());
+}
+
+void ActivityTracer::ReplayScope::EndOwnWork() {
+  const std::lock_guard lock(tracer_.replays_mutex_);
+  tracer_.own_work_.End(NowNs());
+}
+
+void ActivityTracer::ReplayScope::StopKernelRecords() {
+  if (has_stopped_kernels_ || tracer_.finished_) return;
+  tracer_.Flush(0);
+  tracer_.cuda_.cupti.ActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+  has_stopped_kernels_ = true;
+}
+
+void ActivityTracer::ReplayScope::RememberKernelOf(uint64_t correlation) {
+  const std::lock_guard lock(tracer_.replays_mutex_);
+  tracer_.launches_to_remember_.push_back(correlation);
+}
+
+void ActivityTracer::ReplayScope::AddUnseenLaunch(uint64_t earlier_correlation,
+                                                  const StreamWork& work) {
+  const std::lock_guard lock(tracer_.replays_mutex_);
+  tracer_.unseen_launches_.emplace_back(earlier_correlation, work);
+}
+
 ActivityTracer::ReplayScope::~ReplayScope() {
+  if (has_stopped_kernels_ && !tracer_.finished_) {
+    Guarded([&] { tracer_.cuda_.cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL); });
+  }
   tracer_.Flush(0);
   BufferPool& pool = State().pool;
   const size_t loans = pool.CountLoans();
@@ -151,14 +182,20 @@ void ActivityTracer::Collect(ChunkBuilder& builder, EventSource::Occasion occasi
     if (const std::unique_lock lock(flush_mutex_, std::try_to_lock); lock) Flush(0);
   }
   CallbackState& state = State();
+  std::unique_lock replays_lock(replays_mutex_);
+  for (const uint64_t each : std::exchange(launches_to_remember_, {})) decoder_.Remember(each);
+  const auto unseen_launches = std::exchange(unseen_launches_, {});
   const std::vector<BufferPool::Buffer> buffers = state.pool.TakeCompleted();
+  const OwnWork own = buffers.empty() ? OwnWork() : own_work_;
+  replays_lock.unlock();
   // After the buffers, so that it knows every call whose work they hold.
   std::optional<CorrelationSpans> inside;
   if (watcher != nullptr && !buffers.empty()) inside = watcher->Inside();
   for (const BufferPool::Buffer buffer : buffers) {
-    decoder_.Decode(buffer, inside ? &*inside : nullptr, builder);
+    decoder_.Decode(buffer, inside ? &*inside : nullptr, own, builder);
     state.pool.Recycle(buffer);
   }
+  for (const auto& [earlier, work] : unseen_launches) decoder_.AddLike(earlier, work, builder);
   Description& description = builder.description();
   description.CountLoss(loss::kBacklog, state.backlog_drops.exchange(0));
   description.CountLoss(loss::kCuptiDropped, dropped_by_cupti_.exchange(0));

@@ -53,10 +53,22 @@ class ActivityTracer {
     ReplayScope(const ReplayScope&) = delete;
     ReplayScope& operator=(const ReplayScope&) = delete;
 
+    // Between these, the calling thread's work in the context is left out.
+    void BeginOwnWork(uint32_t context);
+    void EndOwnWork();
+    // Until the scope ends. Kernel records instrument the kernels, which spoils exact counts.
+    void StopKernelRecords();
+    bool has_stopped_kernel_records() const { return has_stopped_kernels_; }
+    // The program's launch in that time is added without times, as the kernel of an earlier launch
+    // that was announced before it ran.
+    void RememberKernelOf(uint64_t correlation);
+    void AddUnseenLaunch(uint64_t earlier_correlation, const StreamWork& work);
+
    private:
     ActivityTracer& tracer_;
     const std::lock_guard<std::mutex> lock_;
     uint64_t first_loan_ = 0;
+    bool has_stopped_kernels_ = false;
   };
 
   // On the writer's thread. With a watcher, only the GPU work of its windows is kept.
@@ -76,6 +88,11 @@ class ActivityTracer {
   std::atomic<bool> finished_ = false;
   std::atomic<uint64_t> dropped_by_cupti_ = 0;
   std::atomic<uint64_t> failed_drop_queries_ = 0;
+
+  std::mutex replays_mutex_;
+  OwnWork own_work_;
+  std::vector<uint64_t> launches_to_remember_;
+  std::vector<std::pair<uint64_t, StreamWork>> unseen_launches_;
 
   // Owned by the writer's thread.
   RecordDecoder decoder_;

@@ -46,12 +46,13 @@ void NvtxRecorder::StartRecording() {
   const std::lock_guard lock(mutex_);
   for (const auto& log : logs_) log->Skip();
   thread_names_changed_ = true;
-  recording_ = has_writer_ = true;
+  has_writer_ = true;
+  latest_start_at_stop_ns_ = 0;
 }
 
 void NvtxRecorder::StopRecording() {
   const std::lock_guard lock(mutex_);
-  recording_ = false;
+  keeps_names_ = false;
   watched_name_ = 0;
   watcher_ = nullptr;
   latest_start_at_stop_ns_ = latest_start_ns_.exchange(0);
@@ -76,6 +77,16 @@ void NvtxRecorder::Announce(bool begins) {
   const Watcher watcher = watcher_;
   lock.unlock();
   if (watcher) watcher(begins);
+}
+
+OpenRanges NvtxRecorder::RangesOpenHere() {
+  OpenRanges ranges;
+  if (this_thread_log != nullptr) ranges.pushed = this_thread_log->KeptRanges();
+  const std::lock_guard lock(mutex_);
+  for (const auto& [id, range] : started_) {
+    ranges.started.push_back({range.name, std::string(Names().Find(range.domain))});
+  }
+  return ranges;
 }
 
 bool NvtxRecorder::AddGraphNode(uint64_t node) {
@@ -110,7 +121,11 @@ NvtxThreadLog& NvtxRecorder::AddLogForThisThread() {
 int NvtxRecorder::Push(uint32_t domain, std::string_view name) {
   BeforeEvent();
   const bool is_watched = AnnounceIfWatched(domain, name);
-  return LogOfThisThread().Push(domain, name, NowNs(), is_watched);
+  NvtxThreadLog& log = LogOfThisThread();
+  const int depth = log.Push(domain, name, NowNs(), is_watched);
+  if (keeps_names_.load(std::memory_order_relaxed)) [[unlikely]]
+    log.KeepName(domain, depth, name);
+  return depth;
 }
 
 int NvtxRecorder::Pop(uint32_t domain) {
@@ -188,7 +203,7 @@ void NvtxRecorder::Collect(ChunkBuilder& builder, Occasion occasion) {
     for (auto it = started_.begin(); it != started_.end() && open.size() < open_limit; ++it) {
       open.push_back(it->second);
     }
-    const int64_t latest_ns = recording_ ? latest_start_ns_.load() : latest_start_at_stop_ns_;
+    const int64_t latest_ns = std::max(latest_start_ns_.load(), latest_start_at_stop_ns_);
     std::erase_if(open, [&](const OpenRange& range) { return range.start_ns > latest_ns; });
   }
   const int64_t now_ns = NowNs();

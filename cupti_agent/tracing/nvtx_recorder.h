@@ -15,6 +15,7 @@
 #include "cupti_agent/tracing/nvtx_names.h"
 #include "cupti_agent/tracing/nvtx_thread_log.h"
 #include "cupti_agent/writer/trace_writer.h"
+#include "proto/range_pattern.h"
 
 namespace klt::agent {
 
@@ -46,6 +47,10 @@ class NvtxRecorder : public EventSource {
   using Watcher = std::function<void(bool begins)>;
   void Watch(std::string_view name, Watcher watcher);
 
+  // Until the recording stops, ranges keep their names for RangesOpenHere. That slows each push.
+  void KeepNames() { keeps_names_ = true; }
+  OpenRanges RangesOpenHere();
+
   // Ties the node to the ranges that are open on this thread. Returns false if there are none.
   bool AddGraphNode(uint64_t node);
 
@@ -69,7 +74,7 @@ class NvtxRecorder : public EventSource {
   void WriteThreadNames(ChunkBuilder& builder);
 
   std::atomic<void (*)()> first_event_hook_ = nullptr;
-  std::atomic<bool> recording_ = false;
+  std::atomic<bool> keeps_names_ = false;
   std::atomic<bool> has_writer_ = false;      // It outlasts the recording by one chunk.
   std::atomic<int64_t> latest_start_ns_ = 0;  // Of the ranges that are recorded.
   std::atomic<uint32_t> watched_name_ = 0;    // A handle of Names(), which takes no lock to read.

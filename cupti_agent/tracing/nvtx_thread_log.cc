@@ -39,6 +39,28 @@ char* NvtxThreadLog::ReserveSlowly(size_t size, Kind kind) {
   return nullptr;
 }
 
+void NvtxThreadLog::KeepName(uint32_t domain, int depth, std::string_view name) {
+  const auto slot = static_cast<size_t>(depth);
+  if (slot >= kMaxScopeRanges) return;
+  std::vector<KeptName>& kept = StackOf(kept_names_, domain).slots;
+  if (slot >= kept.size()) kept.resize(slot + 1);
+  kept[slot].start_ns = StackOf(pushed_, domain).slots[slot].start_ns;
+  kept[slot].name = name;
+}
+
+std::vector<ScopeRange> NvtxThreadLog::KeptRanges() {
+  std::vector<ScopeRange> ranges;
+  for (const Stack<Pushed>& stack : pushed_) {
+    const std::vector<KeptName>& kept = StackOf(kept_names_, stack.domain).slots;
+    for (size_t i = 0; i < std::min(stack.depth, kept.size()); ++i) {
+      // A range that began before names were kept has none.
+      const bool is_named = kept[i].start_ns == stack.slots[i].start_ns;
+      ranges.push_back({is_named ? kept[i].name : "", std::string(names_.Find(stack.domain))});
+    }
+  }
+  return ranges;
+}
+
 void NvtxThreadLog::AddEnded(const OpenRange& range, int64_t end_ns) {
   const EndedRange ended{range.start_ns, range.thread, range.style};
   std::string payload(reinterpret_cast<const char*>(&ended), sizeof ended);

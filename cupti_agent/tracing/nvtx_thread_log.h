@@ -41,6 +41,9 @@ class NvtxThreadLog {
   };
   // A range that began after `latest_start_ns` is not recorded.
   Popped Pop(uint32_t domain, int64_t now_ns, int64_t latest_start_ns);
+  // The log hands names on and forgets them. These keep those of open ranges for its own thread.
+  void KeepName(uint32_t domain, int depth, std::string_view name);
+  std::vector<ScopeRange> KeptRanges();
   void AddEnded(const OpenRange& range, int64_t end_ns);
   // Records the ranges that are open now as the node's scope. Returns false if there are none.
   bool AddGraphNode(uint64_t node);
@@ -75,6 +78,10 @@ class NvtxThreadLog {
     bool is_watched;
     bool is_logged;
   };
+  struct KeptName {
+    int64_t start_ns = 0;
+    std::string name{};
+  };
   template <typename Range>
   struct Stack {
     uint32_t domain = 0;
@@ -102,6 +109,7 @@ class NvtxThreadLog {
   const std::atomic<bool>& has_writer_;
   std::vector<Stack<Pushed>> pushed_;
   ByteQueue queue_;
+  std::vector<Stack<KeptName>> kept_names_;
   std::atomic<uint64_t> dropped_ = 0;
   std::atomic<uint64_t> unmatched_ends_ = 0;
   std::atomic<bool> has_ended_with_nothing_open_ = false;

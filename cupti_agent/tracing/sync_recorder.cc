@@ -23,10 +23,6 @@ static_assert(offsetof(cuStreamWaitEvent_params, hStream) == 0 &&
 
 thread_local int64_t wait_start_ns = 0;
 
-bool HasSucceeded(const CUpti_CallbackData& call) {
-  return *static_cast<const CUresult*>(call.functionReturnValue) == CUDA_SUCCESS;
-}
-
 // Only for a call that has succeeded, whose stream is therefore valid.
 SyncEvent Describe(CudaAccess& cuda, SyncKind kind, std::string_view name,
                    const CUpti_CallbackData& call) {

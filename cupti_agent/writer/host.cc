@@ -1,9 +1,11 @@
 #include "cupti_agent/writer/host.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <string>
 #include <utility>
@@ -38,6 +40,25 @@ std::thread StartQuietThread(const char* name, std::function<void()> body) {
     pthread_setname_np(pthread_self(), name);
     Guarded(body);
   });
+}
+
+std::string ReadSmallFile(const std::string& path) {
+  std::array<char, 8192> content{};
+  if (const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC); descriptor >= 0) {
+    [[maybe_unused]] const ssize_t ignored = read(descriptor, content.data(), content.size() - 1);
+    close(descriptor);
+  }
+  return std::string(Trim(content.data()));
+}
+
+std::string FieldOf(const std::string& path, std::string_view name) {
+  const std::string content = ReadSmallFile(path);
+  for (const std::string_view line : SplitList(content, "\n")) {
+    const size_t colon = line.find(':');
+    if (colon != line.npos && line.substr(0, colon) == name)
+      return std::string(Trim(line.substr(colon + 1)));
+  }
+  return "";
 }
 
 void WriteToStderr(std::string_view text) noexcept {

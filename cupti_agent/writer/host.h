@@ -1,10 +1,11 @@
-// Threads and stderr, used so that the host program does not notice.
+// Threads, stderr and procfs, used so that the host program does not notice.
 #pragma once
 
 #include <cerrno>
 #include <cstdint>
 #include <exception>
 #include <functional>
+#include <string>
 #include <string_view>
 #include <thread>
 
@@ -16,6 +17,11 @@ uint32_t CurrentThreadId();
 
 // Starts a thread with every signal blocked, so that the program's handlers never run on it.
 std::thread StartQuietThread(const char* name, std::function<void()> body);
+
+// A file of procfs or sysfs, trimmed. Empty if it cannot be read.
+std::string ReadSmallFile(const std::string& path);
+// The value in such a file's line "NAME: value". Empty if there is none.
+std::string FieldOf(const std::string& path, std::string_view name);
 
 // Bypasses stdio, whose locks and buffers are the program's, and never raises SIGPIPE.
 void WriteToStderr(std::string_view text) noexcept;

@@ -1,15 +1,10 @@
 #include "cupti_agent/writer/trace_writer.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
-#include <array>
 #include <chrono>
 #include <system_error>
 #include <utility>
 
 #include "cupti_agent/writer/host.h"
-#include "proto/text.h"
 
 namespace klt::agent {
 namespace {
@@ -26,13 +21,8 @@ constexpr size_t kMaxWaitingTasks = 100'000;
 
 void NameThreadOnce(ChunkBuilder& builder, uint32_t thread) {
   if (builder.description().IsNamed(thread)) return;
-  const std::string path = "/proc/self/task/" + std::to_string(thread) + "/comm";
-  std::array<char, 32> name{};
-  if (const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC); descriptor >= 0) {
-    [[maybe_unused]] const ssize_t ignored = read(descriptor, name.data(), name.size() - 1);
-    close(descriptor);
-  }
-  builder.description().NameThread(thread, std::string(Trim(name.data())));
+  builder.description().NameThread(
+      thread, ReadSmallFile("/proc/self/task/" + std::to_string(thread) + "/comm"));
 }
 
 void AddCall(ChunkBuilder& builder, const CallEvent& call) {

@@ -50,6 +50,27 @@ TEST_F(Counters, FollowNsightComputesOtherFilters) {
   EXPECT_THAT(replayed("--launch-skip-before-match 3 -k k -c 1"), ElementsAre(3));
 }
 
+TEST_F(Counters, FollowTheRangesThatALaunchIsIn) {
+  const std::string steps =
+      "launch:k0 push:a launch:k1 push:b launch:k2 push:c launch:k3 pop pop pop start:s push:b "
+      "launch:k4 pop end domain:d push:a launch:k5";
+  const std::vector<std::pair<std::string, std::vector<uint64_t>>> cases = {
+      {"--nvtx --nvtx-include a/", {1, 2, 3}},
+      {"--nvtx-include a/b", {2, 3}},
+      {"--nvtx-include a/*/c --nvtx-include s", {3, 4}},
+      {"--nvtx-include a/+/b", {}},
+      {"--nvtx-include [b", {4}},
+      {"--nvtx-include b]", {2, 4}},
+      {"--nvtx-include d@a/", {5}},
+      {"--nvtx-include regex:[bc]/ --nvtx-exclude s", {2, 3}},
+      {"--nvtx-exclude a/", {0, 4, 5}}};
+  for (const auto& [options, launches] : cases) {
+    const Outcome outcome = Run(Preloaded("-f " + options, steps));
+    EXPECT_EQ(Replayed(Load()), launches) << options;
+    EXPECT_EQ(outcome.err.find("inside --nvtx-include") != std::string::npos, launches.empty());
+  }
+}
+
 TEST_F(Counters, StopAtTheBudgetAndNameWhatIsLeft) {
   const Outcome outcome = Run(Preloaded("--budget 10ms", "launch:a launch:b launch:a launch:c",
                                         "FAKE_CUPTI_REPLAY_US=20000"));
@@ -91,7 +112,7 @@ TEST_F(Counters, CarryValuesUnitsAndHowTheyWereGot) {
                                     ElementsAre(FieldsAre("gpu__time_duration.sum", "ns"),
                                                 FieldsAre("smsp__inst_executed.sum", "inst"),
                                                 FieldsAre("dram__bytes_read.sum", "byte")),
-                                    ElementsAre(7000, 256, 256))));
+                                    ElementsAre(7000, 256, 256), false, _, _)));
   EXPECT_EQ(recording.devices.at(0).chip(), "GH100");
 }
 

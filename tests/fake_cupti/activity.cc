@@ -159,6 +159,11 @@ Record Copy(CUpti_ActivityKind kind, const Work& work, const Placement& placemen
 
 }  // namespace
 
+bool TracesKernels() {
+  const std::lock_guard lock(TheActivity().mutex);
+  return TheActivity().kinds.contains(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+}
+
 void Cupti::Record(const Work& work, const Placement& placement) {
   Activity& activity = TheActivity();
   const std::lock_guard lock(activity.mutex);

@@ -58,10 +58,22 @@ CUresult cuDeviceTotalMem(size_t* bytes, CUdevice) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuMemGetInfo(size_t* free, size_t* total) {
+  cuDeviceTotalMem(total, 0);
+  *free = *total - (Setting("FAKE_CUDA_USED_GIB", 1) << 30);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetPCIBusId(char* pciBusId, int len, CUdevice dev) {
+  std::snprintf(pciBusId, len, "FFFF:%02X:00.0", dev);
+  return CUDA_SUCCESS;
+}
+
 CUresult cuDeviceGetAttribute(int* pi, CUdevice_attribute attrib, CUdevice) {
   const std::map<CUdevice_attribute, int> attributes = {
       {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1024},
       {CU_DEVICE_ATTRIBUTE_WARP_SIZE, 32},
+      {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 50 << 20},
       {CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 1'980'000},
       {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 132},
       {CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, 2'619'000},

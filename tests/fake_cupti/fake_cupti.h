@@ -17,6 +17,11 @@ class Cupti : public Tool {
   bool Record(const CUpti_ActivityGraphTrace2& graph) override;
 };
 
+bool TracesKernels();
+bool HasRangeProfiler();
+// Shows a run of a kernel to the PC sampler, the SASS counter and the PM sampler.
+void ShowToSamplers(const Work& kernel);
+
 // The error that FAKE_CUPTI_FAIL names for `function`, if any. Aborts in the forked child of a
 // process that had subscribed, where the real CUPTI would hang.
 CUptiResult InjectedFault(const char* function);

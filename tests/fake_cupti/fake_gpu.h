@@ -9,6 +9,8 @@
 //   FAKE_CUDA_DEVICES=N            GPUs, 1 by default; with 0, cuInit fails
 //   FAKE_CUDA_VERSION=N            what cuDriverGetVersion gives, 13000 by default
 //   FAKE_CUDA_CORRELATION=N        the last correlation id before the program's first
+//   FAKE_CUDA_USED_GIB=N           how much of the 80 GiB is taken
+//   FAKE_CUDA_CUBIN=PATH           the module's code, instead of a few bytes
 //   FAKE_CUPTI_FAIL=NAME:CODE,...  those functions fail, as in cuptiRangeProfilerEnable:35
 //   FAKE_CUPTI_VERSION=N           what cuptiGetVersion gives, 130001 by default
 //   FAKE_CUPTI_HOLDER=NAME         another subscriber of that name holds the slot
@@ -22,6 +24,7 @@
 #include <cupti.h>
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <cstdlib>
 #include <ctime>
@@ -86,6 +89,10 @@ class Tool {
 void Attach(Tool* tool);
 void NotifyOfContext(CUpti_CallbackIdResource id, CUcontext context);
 
+// All of the GPU's memory: every kernel that the program launched adds 1 when it runs.
+std::atomic<int64_t>& Memory();
+const std::string& Cubin();
+
 uint32_t DeviceOf(CUcontext context);
 bool HasContext();
 
@@ -93,6 +100,7 @@ bool HasContext();
 // `through_driver` the call is cuLaunchKernel or the like instead of cudaLaunchKernel.
 CUresult Submit(const Work& work, bool through_driver = false);
 CUresult Allocate(uint64_t bytes);
+CUresult AllocatePinned(void* address, size_t bytes);
 CUresult Free();  // What was allocated last.
 CUresult SwitchProfiler(bool on);
 CUresult GetLastError();

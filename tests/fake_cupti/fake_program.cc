@@ -8,6 +8,8 @@
 //   copy:h2d|d2h|d2d|peer[,...]    keys: bytes, pinned=1
 //   memset:BYTES[,...]             all three also take stream (7), us (10) and driver=1
 //   malloc[:BYTES]   free (the last)   profiler:start|stop
+//   pin (allocates pinned memory)  write_pinned (with no call)
+//   runs                           prints how many kernel runs have left their mark
 //   init   last_error   sync[:STREAM]   device:N   reset
 //   load:SYMBOL   unload           fatal (CUPTI shuts down)
 //   capture[:STREAM] [ STEPS ]     instantiate   graph (launches); both take the last capture
@@ -185,6 +187,8 @@ void Report(const Step& step, kernelight_status status) {
 }
 #endif
 
+std::atomic<int> pinned = 0;
+
 using S = const Step&;
 // Leaked, like the steps: a background thread runs on through exit.
 const auto& kActions = *new std::map<std::string, void (*)(S)>{
@@ -193,6 +197,9 @@ const auto& kActions = *new std::map<std::string, void (*)(S)>{
     {"memset", [](S s) { SubmitWork(Work::Kind::kMemset, s); }},
     {"init", [](S) { Check(cuInit(0)); }},
     {"malloc", [](S s) { Check(Allocate(s.number(256))); }},
+    {"pin", [](S) { Check(AllocatePinned(&pinned, sizeof pinned)); }},
+    {"write_pinned", [](S) { ++pinned; }},
+    {"runs", [](S) { Print("runs " + std::to_string(Memory())); }},
     {"free", [](S) { Check(Free()); }},
     {"profiler", [](S s) { Check(SwitchProfiler(s.value == "start")); }},
     {"instantiate", [](S) { Check(InstantiateGraph()); }},

@@ -28,7 +28,11 @@ struct Measurement {
 
 struct CUpti_RangeProfiler_Object {
   uint32_t device = 0;
+  bool knows_metrics = false;
   bool started = false;
+  bool replays = true;  // Or else the caller runs the kernel once for each pass.
+  size_t passes = 0;
+  size_t pass = 0;
   uint8_t* image = nullptr;
   klt::fake::Measurement measurement{};
 };
@@ -72,8 +76,14 @@ double ValueOf(std::string_view metric, const Measurement& measurement) {
 
 }  // namespace
 
+bool HasRangeProfiler() {
+  const std::lock_guard lock(TheProfilers().mutex);
+  return !TheProfilers().by_device.empty();
+}
+
 // One kernel fits into a range. Any other work while the profiler runs spoils the measurement.
 bool Cupti::Replay(const Work& work, uint32_t device) {
+  if (work.kind == Work::Kind::kKernel) ShowToSamplers(work);
   {
     const std::lock_guard lock(TheProfilers().mutex);
     const auto profiler = TheProfilers().by_device.find(device);
@@ -87,6 +97,7 @@ bool Cupti::Replay(const Work& work, uint32_t device) {
     measurement.duration_ns = static_cast<double>(work.duration_ns);
     measurement.threads = 1;
     for (size_t i = 0; i < 3; ++i) measurement.threads *= 1.0 * work.grid[i] * work.block[i];
+    if (!profiler->second.replays) return false;
   }
   std::this_thread::sleep_for(std::chrono::microseconds(Setting("FAKE_CUPTI_REPLAY_US", 1000)));
   return true;
@@ -167,27 +178,47 @@ CUptiResult cuptiRangeProfilerDisable(CUpti_RangeProfiler_Disable_Params* pParam
 
 CUptiResult cuptiRangeProfilerGetCounterDataSize(
     CUpti_RangeProfiler_GetCounterDataSize_Params* pParams) {
-  return Serve(__func__, [&] { pParams->counterDataSize = sizeof(Measurement); });
+  return ServeProfiler(__func__, pParams, [&](Profiler& profiler) {
+    profiler.knows_metrics = true;
+    pParams->counterDataSize = sizeof(Measurement);
+  });
 }
 
 CUptiResult cuptiRangeProfilerCounterDataImageInitialize(
     CUpti_RangeProfiler_CounterDataImage_Initialize_Params* pParams) {
+  if (!pParams->pRangeProfilerObject->knows_metrics) std::abort();  // The real one crashes.
   return Serve(__func__, [&] { std::memset(pParams->pCounterData, 0, pParams->counterDataSize); });
 }
 
 CUptiResult cuptiRangeProfilerSetConfig(CUpti_RangeProfiler_SetConfig_Params* pParams) {
   return ServeProfiler(__func__, pParams, [&](Profiler& profiler) {
+    CUpti_Profiler_Host_GetNumOfPasses_Params passes{};
+    passes.structSize = CUpti_Profiler_Host_GetNumOfPasses_Params_STRUCT_SIZE;
+    passes.configImageSize = pParams->configSize;
+    passes.pConfigImage = const_cast<uint8_t*>(pParams->pConfig);
+    cuptiProfilerHostGetNumOfPasses(&passes);
+    profiler.replays = pParams->replayMode == CUPTI_KernelReplay;
+    profiler.passes = profiler.replays ? 1 : passes.numOfPasses;
+    // As on a GPU, only a new object heeds it.
+    if (profiler.image == nullptr) profiler.pass = pParams->passIndex;
     profiler.image = pParams->pCounterDataImage;
     profiler.measurement = MeasurementIn(profiler.image);
   });
 }
 
 CUptiResult cuptiRangeProfilerStart(CUpti_RangeProfiler_Start_Params* pParams) {
-  return ServeProfiler(__func__, pParams, [](Profiler& profiler) { profiler.started = true; });
+  return ServeProfiler(__func__, pParams, [](Profiler& profiler) {
+    profiler.started = true;
+    profiler.measurement.ranges = 0;
+  });
 }
 
 CUptiResult cuptiRangeProfilerStop(CUpti_RangeProfiler_Stop_Params* pParams) {
-  return ServeProfiler(__func__, pParams, [](Profiler& profiler) { profiler.started = false; });
+  return ServeProfiler(__func__, pParams, [&](Profiler& profiler) {
+    profiler.started = false;
+    pParams->passIndex = ++profiler.pass % profiler.passes;
+    pParams->isAllPassSubmitted = pParams->passIndex == 0 ? 1 : 0;
+  });
 }
 
 CUptiResult cuptiRangeProfilerDecodeData(CUpti_RangeProfiler_DecodeData_Params* pParams) {

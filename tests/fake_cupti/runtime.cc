@@ -4,11 +4,12 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <fstream>
 #include <functional>
+#include <iterator>
 #include <map>
 #include <mutex>
 #include <optional>
-#include <set>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -35,7 +36,7 @@ struct Gpu {
   std::mutex creation_mutex;
 
   std::mutex mutex;
-  std::set<std::pair<std::string, uint32_t>> functions;
+  std::map<std::pair<std::string, uint32_t>, Work> functions;  // Each as it was last launched.
   std::optional<uint32_t> capturing_stream;
   bool capture_invalidated = false;
   std::vector<Work> graph;
@@ -92,6 +93,10 @@ CUcontext RetainContext(uint32_t device) {
     context->device = device;
     context->created = true;
     NotifyOfContext(CUPTI_CBID_RESOURCE_CONTEXT_CREATED, context);
+    CUpti_ModuleResourceData module{1, Cubin().size(), Cubin().data()};
+    CUpti_ResourceData data{};
+    data.resourceDescriptor = &module;
+    Notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED, &data);
     return CUDA_SUCCESS;
   });
   return context;
@@ -135,6 +140,7 @@ void Run(const Work& work, uint64_t graph_node) {
     place.start_ns = std::max(idle_ns, NowNs());
     place.end_ns = idle_ns = place.start_ns + work.duration_ns;
   }
+  if (work.kind == Work::Kind::kKernel && !work.name.starts_with("kernelight")) ++Memory();
   if (tool != nullptr) tool->Record(work, place);
 }
 
@@ -223,8 +229,7 @@ CUresult Wait(std::optional<uint32_t> stream) {
 
 cuLaunchKernel_params LaunchParams(const Work& work) {
   const std::lock_guard lock(TheGpu().mutex);
-  const void* function = &*TheGpu().functions.emplace(work.name, work.code).first;
-  return {.f = static_cast<CUfunction>(const_cast<void*>(function)),
+  return {.f = reinterpret_cast<CUfunction>(&(TheGpu().functions[{work.name, work.code}] = work)),
           .gridDimX = work.grid[0],
           .gridDimY = work.grid[1],
           .gridDimZ = work.grid[2],
@@ -250,6 +255,22 @@ void NotifyOfContext(CUpti_CallbackIdResource id, CUcontext context) {
 }
 
 void Attach(Tool* tool) { TheGpu().tool = tool; }
+
+std::atomic<int64_t>& Memory() {
+  static std::atomic<int64_t> memory = 0;
+  return memory;
+}
+
+const std::string& Cubin() {
+  static const auto* const cubin = [] {
+    const char* path = std::getenv("FAKE_CUDA_CUBIN");
+    if (path == nullptr) return new std::string("fake cubin");
+    std::ifstream file(path, std::ios::binary);
+    return new std::string(std::istreambuf_iterator<char>(file), {});
+  }();
+  return *cubin;
+}
+
 uint32_t DeviceOf(CUcontext context) { return context->device; }
 bool HasContext() { return CurrentContext()->created; }
 void SetDevice(uint32_t device) { TheGpu().device = device; }
@@ -275,8 +296,14 @@ CUresult Allocate(uint64_t bytes) {
   });
 }
 
+CUresult AllocatePinned(void* address, size_t bytes) {
+  const cuMemHostAlloc_params params{&address, bytes, 0};
+  return Make({RUNTIME(cudaHostAlloc_v3020), DRIVER(cuMemHostAlloc), &params}, Succeed);
+}
+
 CUresult Free() {
-  return Make({RUNTIME(cudaFree_v3020), DRIVER(cuMemFree_v2)}, [] {
+  const cuMemFree_v2_params params{};
+  return Make({RUNTIME(cudaFree_v3020), DRIVER(cuMemFree_v2), &params}, [] {
     const std::lock_guard lock(TheGpu().mutex);
     NoteAllocation(CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE);
     TheGpu().allocations.pop_back();
@@ -378,6 +405,30 @@ CUresult cuCtxSetCurrent(CUcontext ctx) {
 
 CUresult cuCtxSynchronize() {
   return Make({.driver_id = DRIVER(cuCtxSynchronize)}, [] { return Wait(std::nullopt); });
+}
+
+CUresult cuLaunchKernel(CUfunction f, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+                        unsigned, CUstream, void**, void**) {
+  return Submit(Work(*reinterpret_cast<const Work*>(f)), /*through_driver=*/true);
+}
+
+// The fake program launches in neither way.
+CUresult cuLaunchKernelEx(const CUlaunchConfig*, CUfunction, void**, void**) {
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
+CUresult cuLaunchCooperativeKernel(CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned,
+                                   unsigned, unsigned, CUstream, void**) {
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+CUresult cuMemAlloc(CUdeviceptr*, size_t bytesize) { return Allocate(bytesize); }
+CUresult cuMemFree(CUdeviceptr) { return Free(); }
+CUresult cuModuleLoadData(CUmodule*, const void*) { return CUDA_SUCCESS; }
+CUresult cuModuleUnload(CUmodule) { return CUDA_SUCCESS; }
+
+CUresult cuModuleGetFunction(CUfunction* hfunc, CUmodule, const char* name) {
+  *hfunc = LaunchParams({.name = name}).f;
+  return CUDA_SUCCESS;
 }
 
 CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus* captureStatus) {

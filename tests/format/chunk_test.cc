@@ -106,7 +106,7 @@ TEST_F(Chunks, KeepCountersAndTheirGaps) {
       recording.counters,
       ElementsAre(FieldsAre(1, 2, "k", 3, CounterMethod::kKernelReplay, 9, CacheState::kWarm,
                             ElementsAre(FieldsAre("a.sum", "ns"), FieldsAre("b.pct", "%")),
-                            ElementsAre(1.5, testing::IsNan()))));
+                            ElementsAre(1.5, testing::IsNan()), false, testing::_, testing::_)));
   EXPECT_THAT(recording.code_variants, ElementsAre(Pair(1, 4)));
 }
 

@@ -1,5 +1,6 @@
 #include "tests/format/recording.h"
 
+#include <numeric>
 #include <stdexcept>
 
 namespace klt::test {
@@ -100,6 +101,37 @@ void AddRanges(const kernelight::RangeColumns& columns, const Definitions& defin
   });
 }
 
+std::vector<MetricInfo> MetricsOf(uint64_t list_id, const Definitions& defined) {
+  std::vector<MetricInfo> metrics;
+  if (list_id == 0) return metrics;
+  for (const auto& metric : defined.metric_lists.at(list_id)->metric()) {
+    metrics.push_back({metric.name(), metric.unit()});
+  }
+  return metrics;
+}
+
+void AddInstructions(const kernelight::Chunk& chunk, const Definitions& defined,
+                     Recording& recording) {
+  for (const auto& columns : chunk.instructions()) {
+    std::vector<uint64_t> offsets(columns.offset_delta().begin(), columns.offset_delta().end());
+    std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
+    recording.instructions.insert({columns.correlation(),
+                                   {static_cast<InstructionMethod>(columns.method()),
+                                    columns.stand_in_correlation(),
+                                    columns.cubin_id(),
+                                    std::string(defined.texts.at(columns.function_id())),
+                                    MetricsOf(columns.metric_list_id(), defined),
+                                    offsets,
+                                    {columns.value().begin(), columns.value().end()},
+                                    columns.sample_period_cycles()}});
+  }
+  for (const auto& piece : chunk.cubin_piece()) {
+    std::string& cubin = recording.cubins[piece.cubin_id()];
+    cubin.resize(piece.cubin_bytes());
+    cubin.replace(piece.offset(), piece.content().size(), piece.content());
+  }
+}
+
 void AddCounters(const kernelight::Chunk& chunk, const Definitions& defined, Recording& recording) {
   for (const auto& span : chunk.span()) {
     recording.spans.push_back({static_cast<SpanKind>(span.kind()),
@@ -108,10 +140,7 @@ void AddCounters(const kernelight::Chunk& chunk, const Definitions& defined, Rec
                                span.correlation()});
   }
   for (const auto& counters : chunk.counters()) {
-    std::vector<MetricInfo> metrics;
-    for (const auto& metric : defined.metric_lists.at(counters.metric_list_id())->metric()) {
-      metrics.push_back({metric.name(), metric.unit()});
-    }
+    const kernelight::Samples& samples = counters.samples();
     recording.counters.push_back({counters.correlation(),
                                   counters.launch(),
                                   std::string(defined.texts.at(counters.name_id())),
@@ -119,8 +148,14 @@ void AddCounters(const kernelight::Chunk& chunk, const Definitions& defined, Rec
                                   static_cast<CounterMethod>(counters.method()),
                                   counters.passes(),
                                   static_cast<CacheState>(counters.cache()),
-                                  metrics,
-                                  {counters.value().begin(), counters.value().end()}});
+                                  MetricsOf(counters.metric_list_id(), defined),
+                                  {counters.value().begin(), counters.value().end()},
+                                  counters.ran_apart(),
+                                  {},
+                                  {MetricsOf(samples.metric_list_id(), defined),
+                                   samples.start_ns(),
+                                   {samples.duration_ns().begin(), samples.duration_ns().end()},
+                                   {samples.value().begin(), samples.value().end()}}});
   }
   for (const auto& code : chunk.code_variant()) {
     recording.code_variants[code.correlation()] = code.variant();
@@ -156,6 +191,7 @@ Recording DecodeRecording(const std::string& bytes) {
     AddGpuWork(chunk, defined, recording);
     AddCalls(chunk, defined, recording);
     AddCounters(chunk, defined, recording);
+    AddInstructions(chunk, defined, recording);
     for (const auto& columns : chunk.ranges()) AddRanges(columns, defined, recording.ranges);
     recording.open_ranges.clear();
     for (const auto& columns : chunk.open_ranges()) {

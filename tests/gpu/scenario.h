@@ -18,6 +18,8 @@ using Table = std::map<std::string, bool (*)(int count)>;
 
 // In tracing_scenarios.cu.
 Table ForTracing();
+// In replay_scenarios.cu.
+Table ForReplay();
 
 using workload::Check;
 

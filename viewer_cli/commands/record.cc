@@ -10,6 +10,7 @@
 #include "proto/text.h"
 #include "proto/trace_paths.h"
 #include "viewer_cli/analysis/session_info.h"
+#include "viewer_cli/analysis/source/import_sources.h"
 #include "viewer_cli/commands/reading.h"
 #include "viewer_cli/commands/record_counters.h"
 #include "viewer_cli/commands/record_summary.h"
@@ -93,6 +94,10 @@ absl::StatusOr<bool> Conclude(const RecordCommand& command, const RunOutput& out
     return is_unexplained && options.windows.trigger == Trigger::kControl;
   }
   if (absl::Status status = output.JoinParts(); !status.ok()) return status;
+  if (options.launcher.imports_source) {
+    if (absl::Status status = ImportSources(output.path()); !status.ok())
+      Warn(std::string(status.message()));
+  }
   if (is_unexplained) {
     Say(output.path() + " has only NVTX ranges: " + WhyEmpty(command, *outline, yield));
   }
@@ -154,6 +159,7 @@ Outcome Record(const std::vector<std::string>& words) {
   try {
     const RecordCommand command = ParseRecordCommand(words);
     if (command.options.launcher.lists_sets) return ListSets();
+    if (command.options.launcher.lists_sections) return ListSections();
     if (command.program.empty()) {
       return absl::InvalidArgumentError(
           "name the program to record, as in: kernelight record -o app.klt -- ./app");

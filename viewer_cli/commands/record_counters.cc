@@ -4,6 +4,7 @@
 #include <absl/strings/str_format.h>
 
 #include "proto/metric_sets.h"
+#include "proto/text.h"
 #include "viewer_cli/analysis/typical_launches.h"
 #include "viewer_cli/analysis/wording.h"
 #include "viewer_cli/commands/reading.h"
@@ -21,6 +22,21 @@ Outcome ListSets() {
   for (const MetricSet& set : MetricSets())
     table.rows.push_back({set.name, Count(set.metrics.size()), set.summary});
   table.notes = {"`kernelight metrics --set NAME` lists those that a chip has."};
+  return Output().Print({table});
+}
+
+Outcome ListSections() {
+  Table table{
+      .columns = {{"Section"}, {"Metrics", "", "", Kind::kNumber}, {"Also takes"}, {"All in"}}};
+  for (const MetricSet& section : MetricSections()) {
+    std::vector<std::string> more;
+    if (section.samples_stalls) more.emplace_back("stall samples");
+    if (section.counts_instructions) more.emplace_back("counts by instruction");
+    if (!section.sampled_metrics.empty()) more.emplace_back("samples over time");
+    const char* set = !more.empty() ? "full" : section.metrics.empty() ? "basic" : "detailed";
+    table.rows.push_back({section.name, Count(section.metrics.size()), Join(more, ", "), set});
+  }
+  table.notes = {"Each is taken together with the metrics of --set basic."};
   return Output().Print({table});
 }
 

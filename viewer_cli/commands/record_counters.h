@@ -12,6 +12,7 @@
 namespace klt::viewer {
 
 Outcome ListSets();
+Outcome ListSections();
 
 // The options that tell the agent which launches --top chose; none without --top.
 absl::StatusOr<std::vector<std::string>> OptionsForTop(const RecordOptions& options);

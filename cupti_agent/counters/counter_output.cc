@@ -1,0 +1,61 @@
+#include "cupti_agent/counters/counter_output.h"
+
+#include <cmath>
+#include <utility>
+
+namespace klt::agent {
+namespace {
+
+constexpr int kFailuresBeforeGivingUp = 3;
+
+}  // namespace
+
+void CounterOutput::Write(CountersEvent counters, const ProfiledGpu& gpu,
+                          std::vector<double> values) {
+  gpu.managed.ReadClocks(counters.clocks);
+  counters.passes = gpu.ranges.passes();
+  counters.metrics = gpu.ranges.selection().metrics;
+  counters.values = std::move(values);
+  writer_.Post([counters = std::move(counters)](auto& builder) { builder.Add(counters); });
+  failures_in_a_row_ = 0;
+}
+
+void CounterOutput::WriteWithoutValues(CountersEvent counters) {
+  counters.metrics = {{std::string(kDurationMetric), "ns"}};
+  counters.values = {NAN};
+  writer_.Post([counters = std::move(counters)](auto& builder) { builder.Add(counters); });
+}
+
+void CounterOutput::Write(uint64_t correlation, std::vector<InstructionValues> functions) {
+  for (const InstructionValues& function : functions) {
+    if (function.offsets.empty() || cubins_->Write(function.cubin_id, writer_)) continue;
+    ReportOnce({notice::kPartOfSetMissing,
+                "a kernel's code was loaded before the recording began, so its instructions have "
+                "no source lines. Start recording before CUDA starts."});
+  }
+  writer_.Post([correlation, functions = std::move(functions)](ChunkBuilder& builder) {
+    for (const InstructionValues& each : functions) builder.AddInstructions(correlation, each);
+  });
+}
+
+void CounterOutput::ReportOnce(const Notice& notice) {
+  if (reported_.insert(notice.message).second) writer_.Report(notice);
+}
+
+void CounterOutput::NoteFailedReplay(const std::optional<Failure>& failure) {
+  writer_.CountLoss(loss::kFailedReplays);
+  if (!failure) return;
+  ReportOnce({failure->code(), std::string("a replay gave no counters: ") + failure->what()});
+  if (++failures_in_a_row_ < kFailuresBeforeGivingUp) return;
+  has_given_up_ = true;
+  ReportOnce({notice::kCountersFailed,
+              "tracing goes on without counters, since several replays failed in a row."});
+}
+
+void CounterOutput::GiveUp(const Failure& failure) {
+  has_given_up_ = true;
+  ReportOnce({notice::EndsTracing(failure.code()) ? notice::kCountersFailed : failure.code(),
+              std::string("tracing goes on without counters: ") + failure.what()});
+}
+
+}  // namespace klt::agent

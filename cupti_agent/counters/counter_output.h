@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "cupti_agent/counters/cubin_store.h"
+#include "cupti_agent/counters/profiled_gpu.h"
+#include "cupti_agent/writer/trace_writer.h"
+
+namespace klt::agent {
+
+// Puts what was measured, and what went wrong, into the trace. Used only while the gate is closed.
+class CounterOutput {
+ public:
+  // `cubins` may be null if no instructions are written.
+  CounterOutput(TraceWriter& writer, CubinStore* cubins) : writer_(writer), cubins_(cubins) {}
+
+  // Completes `counters` with the values of all passes, and the clocks after them.
+  void Write(CountersEvent counters, const ProfiledGpu& gpu, std::vector<double> values);
+  void WriteWithoutValues(CountersEvent counters);
+  void Write(uint64_t correlation, std::vector<InstructionValues> functions);
+
+  void ReportOnce(const Notice& notice);
+  // `failure` is nothing if CUPTI gave neither values nor an error.
+  void NoteFailedReplay(const std::optional<Failure>& failure);
+  void GiveUp(const Failure& failure);
+  // Set after an error that trying again would not mend.
+  bool has_given_up() const { return has_given_up_; }
+
+ private:
+  TraceWriter& writer_;
+  CubinStore* cubins_;
+  std::set<std::string> reported_;
+  int failures_in_a_row_ = 0;
+  bool has_given_up_ = false;
+};
+
+}  // namespace klt::agent

@@ -1,0 +1,155 @@
+// What takes more than CUPTI's replay of a launch: the full set, cold caches and later launches.
+#include <cmath>
+
+#include "tests/agent/agent_fixture.h"
+
+namespace klt::test {
+namespace {
+
+using testing::_;
+using testing::Contains;
+using testing::Each;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Pair;
+
+constexpr auto kSampled = InstructionMethod::kSampled;
+constexpr auto kCounted = InstructionMethod::kCounted;
+// A hardware counter, and one that patches the code.
+constexpr const char* kTwoPasses =
+    " --metrics smsp__inst_executed.sum,smsp__sass_thread_inst_executed_op_fadd_pred_on.sum ";
+
+class FullSet : public AgentTest {
+ protected:
+  // Whatever is collected, each launch must leave its mark once, and be in the trace once.
+  Recording RecordLaunches(const std::string& options, int launches, const std::string& before = "",
+                           const std::string& environment = "") {
+    const std::string count = std::to_string(launches);
+    const Outcome outcome = Run(Preloaded(
+        "-f " + options, before + " repeat:" + count + " [ launch:k,us=50,grid=2 ] sync runs",
+        environment));
+    EXPECT_EQ(outcome.out, "runs " + count + "\n") << outcome.err;
+    Recording recording = Load();
+    EXPECT_EQ(NamesOf(recording.kernels), std::vector<std::string>(launches, "k"));
+    return recording;
+  }
+};
+
+// Each collector's method, and the launch that stood in for it.
+std::vector<std::pair<InstructionMethod, uint64_t>> Sources(const Recording& recording) {
+  std::vector<std::pair<InstructionMethod, uint64_t>> sources;
+  for (const auto& [correlation, function] : recording.instructions) {
+    EXPECT_EQ(correlation, recording.counters.at(0).correlation);
+    if (!function.offsets.empty())
+      sources.emplace_back(function.method, function.stand_in_correlation);
+  }
+  return sources;
+}
+
+int64_t TimedKernels(const Recording& recording) {
+  return std::count_if(recording.kernels.begin(), recording.kernels.end(),
+                       [](const KernelEvent& kernel) { return IsTimed(kernel.work.time); });
+}
+
+TEST_F(FullSet, GetsEverythingFromOneLaunchAndHidesItsOwnWork) {
+  const Recording recording = RecordLaunches("--set full", 1);
+  EXPECT_THAT(recording.notices, IsEmpty());
+  EXPECT_EQ(recording.kernels.at(0).work.time.duration_ns(), 50'000);
+  EXPECT_THAT(NamesOf(recording.calls), ElementsAre("cudaLaunchKernel", "cudaDeviceSynchronize"));
+  const CountersEvent& counters = recording.counters.at(0);
+  EXPECT_TRUE(counters.ran_apart);
+  EXPECT_EQ(counters.cache, CacheState::kWarm);
+  EXPECT_THAT(counters.samples.durations_ns, testing::Not(IsEmpty()));
+  EXPECT_THAT(Sources(recording), ElementsAre(Pair(kSampled, 0), Pair(kCounted, 0)));
+  const InstructionValues& stalls = recording.instructions.begin()->second;
+  EXPECT_EQ(stalls.function, "k");
+  EXPECT_THAT(stalls.offsets, ElementsAre(16));
+  EXPECT_THAT(stalls.values, ElementsAre(7));
+  EXPECT_THAT(recording.cubins, ElementsAre(Pair(stalls.cubin_id, "fake cubin")));
+  EXPECT_EQ(recording.instructions.rbegin()->second.cubin_id, stalls.cubin_id);
+}
+
+TEST_F(FullSet, TakesOnlyWhatASectionOrADerivedNameNeeds) {
+  EXPECT_THAT(Sources(RecordLaunches("--section InstructionStats", 1)),
+              ElementsAre(Pair(kCounted, 0)));
+  EXPECT_THAT(Sources(RecordLaunches("--metrics smsp__pcsamp_sample_count", 1)),
+              ElementsAre(Pair(kSampled, 0)));
+  const Recording loads =
+      RecordLaunches("--metrics sass__inst_executed_global_loads,launch__grid_size", 1);
+  EXPECT_THAT(loads.notices, IsEmpty());
+  EXPECT_EQ(loads.counters.at(0).metrics.back().name, "smsp__sass_inst_executed_op_global_ld.sum");
+  EXPECT_FALSE(loads.counters.at(0).ran_apart);
+}
+
+TEST_F(FullSet, FlushesCachesOnRequestAndLeavesNoTraceOfIt) {
+  const Recording recording = RecordLaunches("--cache-control all --cuda-memory-usage", 2);
+  EXPECT_EQ(recording.counters.at(0).cache, CacheState::kCold);
+  EXPECT_EQ(TimedKernels(recording), 2);
+  for (const auto& chunk : recording.trace->chunk()) EXPECT_THAT(chunk.allocations(), IsEmpty());
+}
+
+TEST_F(FullSet, UsesLaterLaunchesForInstructionsWithoutACheckpoint) {
+  for (const char* cause : {"FAKE_CUPTI_FAIL=cuptiCheckpointSave:999", "FAKE_CUDA_USED_GIB=43"}) {
+    const Recording recording = RecordLaunches("--set full --cache-control all", 4, "", cause);
+    EXPECT_THAT(recording.notices,
+                ElementsAre(Pair("no_checkpoint", HasSubstr("Caches stay warm"))));
+    EXPECT_EQ(recording.counters.at(0).cache, CacheState::kWarm);
+    const uint64_t first = recording.counters.at(0).correlation;
+    EXPECT_THAT(Sources(recording), ElementsAre(Pair(kSampled, testing::Gt(first)),
+                                                Pair(kCounted, testing::Gt(first))));
+    EXPECT_EQ(TimedKernels(recording), 2);
+  }
+  const Recording once = RecordLaunches("--set full", 1, "", "FAKE_CUDA_USED_GIB=43");
+  EXPECT_THAT(once.notices, Contains(Pair("part_of_set_missing", HasSubstr("instruction of: k."))));
+}
+
+TEST_F(FullSet, GoesOnWithoutACollectorThatFails) {
+  for (const char* function :
+       {"cuptiPCSamplingStart", "cuptiSassMetricsFlushData", "cuptiPmSamplingDecodeData"}) {
+    const Recording recording =
+        RecordLaunches("--set full", 1, "", std::string("FAKE_CUPTI_FAIL=") + function + ":999");
+    EXPECT_THAT(recording.notices, ElementsAre(Pair("part_of_set_missing", HasSubstr(function))));
+    EXPECT_EQ(recording.counters.size(), 1);
+  }
+}
+
+TEST_F(FullSet, SaysSoIfARunCannotBeUndone) {
+  const Outcome outcome =
+      Run(Preloaded("--set full", "launch:k", "FAKE_CUPTI_FAIL=cuptiCheckpointRestore:999"));
+  EXPECT_THAT(outcome.err, HasSubstr("do not trust the results"));
+}
+
+TEST_F(FullSet, ReplaysNothingWhileAnotherThreadMayWritePinnedMemory) {
+  for (const char* steps : {"pin background [ repeat:60000 [ write_pinned sleep:1 ] ]",
+                            "background [ pin touch:pinned sleep:60000 ] await:pinned"}) {
+    const Recording recording = RecordLaunches(kTwoPasses, 5, steps);
+    EXPECT_THAT(recording.notices, ElementsAre(Pair("no_checkpoint", HasSubstr("pinned"))));
+    EXPECT_EQ(recording.counters.at(0).method, CounterMethod::kLaterLaunches);
+  }
+  const Recording idle = RecordLaunches(kTwoPasses, 1, "pin background [ sleep:60000 ]");
+  EXPECT_EQ(idle.counters.at(0).method, CounterMethod::kKernelReplay);
+}
+
+TEST_F(FullSet, TakesOnePassFromEachLaterLaunch) {
+  const Recording recording = RecordLaunches("--replay-mode launches --set basic", 14);
+  const CountersEvent& counters = recording.counters.at(0);
+  EXPECT_EQ(counters.launch, 0);
+  EXPECT_EQ(counters.values.front(), 50'000);
+  EXPECT_EQ(TimedKernels(recording), 14 - counters.passes);
+  EXPECT_THAT(recording.kernels,
+              Each(testing::Field(&KernelEvent::shape,
+                                  testing::Field(&LaunchShape::grid, ElementsAre(2, 1, 1)))));
+
+  const Recording two = Record("--replay-mode launches", "repeat:14 [ launch:a launch:b,us=20 ]");
+  EXPECT_EQ(two.counters.at(0).values.front(), 10'000);
+  EXPECT_EQ(two.counters.at(1).values.front(), 20'000);
+
+  const Recording cut = RecordLaunches("--replay-mode launches --set full", 4);
+  EXPECT_THAT(cut.notices, ElementsAre(Pair("part_of_set_missing", HasSubstr("counters of: k."))));
+  EXPECT_TRUE(std::isnan(cut.counters.at(0).values.at(0)));
+  EXPECT_THAT(Sources(cut), ElementsAre(Pair(kSampled, _), Pair(kCounted, _)));
+}
+
+}  // namespace
+}  // namespace klt::test
