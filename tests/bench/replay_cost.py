@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
-"""Kernel replay's time for each kernel beside Nsight Compute's, for the metrics of `--set basic`.
+"""The time to profile a kernel beside Nsight Compute's, for `--set basic` or `--set full`.
 
 The program times its own launches, after one that bears each tool's set-up. The tools take turns.
 Exits 1 if the ratio of the medians misses the target.
 """
 
+import argparse
 import statistics
 import sys
 import tempfile
@@ -14,9 +15,9 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "gpu"))
 
 from tools import NCU, SCENARIOS, basic_metrics, read, record, run  # noqa: E402
 
-TARGET = 0.7
-ROUNDS = 3
-LAUNCHES = 12
+# The scenario, how often it launches, and the target. The full set's patched code makes a kernel
+# itself slower, so that one has work to do.
+CASES = {"basic": ("launches", 12, 0.7), "full": ("products", 2, 0.5)}
 
 
 def milliseconds_per_launch(output: str) -> float:
@@ -24,24 +25,30 @@ def milliseconds_per_launch(output: str) -> float:
 
 
 def main() -> int:
-    metrics = basic_metrics()
-    program = [str(SCENARIOS), "launches", str(LAUNCHES)]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--set", choices=CASES, default="basic")
+    parser.add_argument("--rounds", type=int, default=3)
+    options = parser.parse_args()
+    scenario, launches, target = CASES[options.set]
+    same_metrics = ["--metrics", basic_metrics()] if options.set == "basic" else ["--set", "full"]
+    program = [str(SCENARIOS), scenario, str(launches)]
     times: dict[str, list[float]] = {"Kernelight": [], "ncu": []}
     with tempfile.TemporaryDirectory() as folder:
         trace = Path(folder) / "trace.klt"
-        for _ in range(ROUNDS):
-            ours = record(trace, "--set", "basic", "--every-launch", "--", *program)
-            if read("counters", "kernels", trace)[0]["replayed_launches"] != LAUNCHES + 1:
-                raise AssertionError("not every launch was replayed")
+        for _ in range(options.rounds):
+            ours = record(trace, "--set", options.set, "--every-launch", "--", *program)
+            profiled = read("counters", "kernels", trace)[0]["replayed_launches"]
+            if profiled != launches + 1 or read("info", "notices", trace):
+                raise AssertionError("not every launch was profiled in full")
             times["Kernelight"].append(milliseconds_per_launch(ours.stdout))
-            theirs = run(*NCU, "--metrics", metrics, *program)
+            theirs = run(*NCU, *same_metrics, *program)
             times["ncu"].append(milliseconds_per_launch(theirs.stdout))
     for tool, values in times.items():
         spread = f"{min(values):.1f} to {max(values):.1f}"
         print(f"{tool:11}{statistics.median(values):7.1f} ms a kernel ({spread})")
     ratio = statistics.median(times["Kernelight"]) / statistics.median(times["ncu"])
-    print(f"ratio {ratio:.2f}; the target is at most {TARGET}")
-    return 0 if ratio <= TARGET else 1
+    print(f"ratio {ratio:.2f}; the target is at most {target}")
+    return 0 if ratio <= target else 1
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Compares `--set basic` with Nsight Compute on the workloads. Exits 1 if they disagree.
 
-With an option, compares `--set detailed` and `details` with `ncu --set full` instead.
+With an option, compares `--set full` and `details` with `ncu --set full` instead.
 """
 
 import argparse
@@ -51,8 +51,18 @@ class Comparison:
         limit = self.limit()
         return limit is None or abs(self.ours - self.theirs) <= limit[1]
 
+    def must_be_equal(self) -> bool:
+        """Counts of executed instructions, and what follows from the launch."""
+        counts = "inst_executed" in self.metric and (
+            "." not in self.metric or self.metric.endswith(".sum")
+        )
+        fixed = self.metric.startswith(("launch__", "device__")) or "maximum_warps" in self.metric
+        return fixed or (counts and not self.metric.startswith("derived__"))
+
     def is_close(self) -> bool:
-        """Within 3%, or within 1 point for a percentage."""
+        """Equal if it must be; else within 3%, or within 1 point for a percentage."""
+        if self.must_be_equal():
+            return abs(self.ours - self.theirs) <= NCU_ROUNDING
         is_percent = "pct" in self.metric and not self.metric.startswith("derived__")
         allowed = max(0.03 * abs(self.theirs), 1 if is_percent else NCU_ROUNDING)
         return abs(self.ours - self.theirs) <= allowed
@@ -85,7 +95,7 @@ def compare() -> list[Comparison]:
 
 
 def compare_details(trace: Path, raw_page: Path) -> list[Comparison]:
-    """Each value, counted or derived, that ncu has too. Launches are paired in their order."""
+    """Each value that ncu has too, but those from samples. Launches are paired in their order."""
     lines = (line for line in raw_page.read_text().splitlines() if line[:1] == '"')
     theirs = list(csv.DictReader(lines))[1:]  # The first row holds units.
     launches: dict[tuple[int, str], dict[str, float]] = {}
@@ -95,7 +105,7 @@ def compare_details(trace: Path, raw_page: Path) -> list[Comparison]:
     comparisons = []
     for ((_, kernel), ours), row in zip(sorted(launches.items()), theirs, strict=True):
         for metric, value in ours.items():
-            if row.get(metric, "")[:1].isdigit():
+            if row.get(metric, "")[:1].isdigit() and "pcsamp" not in metric:
                 number = float(row[metric].replace(",", ""))
                 comparisons.append(Comparison(kernel, metric, value, number))
     return comparisons
@@ -105,17 +115,20 @@ def report_details(comparisons: list[Comparison]) -> int:
     for each in comparisons:
         if not each.is_close():
             print(f"{each.kernel:16}{each.metric:76}{each.ours:20,.3f}{each.theirs:20,.2f}")
-    for kernel in [*dict.fromkeys(each.kernel for each in comparisons), None]:
-        close = [each.is_close() for each in comparisons if kernel in (None, each.kernel)]
+    equal = [each.is_close() for each in comparisons if each.must_be_equal()]
+    print(f"Counts, launch and occupancy: {sum(equal)} of {len(equal)} equal")
+    others = [each for each in comparisons if not each.must_be_equal()]
+    for kernel in [*dict.fromkeys(each.kernel for each in others), None]:
+        close = [each.is_close() for each in others if kernel in (None, each.kernel)]
         share = sum(close) / len(close)
-        print(f"{kernel or 'All'}: {sum(close)} of {len(close)} within 3% or 1 point ({share:.1%})")
-    return 0 if share >= GOAL else 1
+        print(f"{kernel or 'All'}: {sum(close)} of {len(close)} others agree ({share:.1%})")
+    return 0 if all(equal) and share >= GOAL else 1
 
 
 def measure_details(program: list[str]) -> list[Comparison]:
     with tempfile.TemporaryDirectory() as folder:
         trace, raw_page = Path(folder) / "ours.klt", Path(folder) / "ncu.csv"
-        record(trace, "--set", "detailed", "--every-launch", "--", *program)
+        record(trace, "--set", "full", "--every-launch", "--", *program)
         run(*NCU, "--set", "full", *RAW_PAGE, "--log-file", raw_page, *program)
         return compare_details(trace, raw_page)
 
@@ -123,12 +136,12 @@ def measure_details(program: list[str]) -> list[Comparison]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--files", nargs=2, type=Path, metavar=("TRACE", "RAW_PAGE"))
-    parser.add_argument("--detailed", nargs=argparse.REMAINDER, help="a program to run under both")
+    parser.add_argument("--full", nargs=argparse.REMAINDER, help="a program to run under both")
     options = parser.parse_args()
     if options.files:
         return report_details(compare_details(*options.files))
-    if options.detailed:
-        return report_details(measure_details(options.detailed))
+    if options.full:
+        return report_details(measure_details(options.full))
     comparisons = compare()
     print(f"{'Kernel':16}{'Metric':66}{'Kernelight':>18}{'ncu':>18}  Limit")
     for each in comparisons:

@@ -18,6 +18,14 @@ __global__ void spin(long long cycles) {
   }
 }
 
+__global__ void product(const float* factor, float* result, int size) {
+  const int row = static_cast<int>(blockIdx.y * blockDim.y + threadIdx.y);
+  const int column = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x);
+  float sum = 0;
+  for (int i = 0; i < size; ++i) sum += factor[row * size + i] * factor[i * size + column];
+  result[row * size + column] = sum;
+}
+
 namespace {
 
 using namespace scenario;
@@ -133,6 +141,19 @@ bool Launches(int count) {
   return TimePerStep(count, [](cudaStream_t stream) { empty<<<1, 1, 0, stream>>>(); });
 }
 
+// Each squares a matrix, in some 400 us on an H100.
+bool Products(int count) {
+  constexpr int kSize = 1024;
+  constexpr size_t kElements = size_t{kSize} * kSize;
+  auto* factor = workload::AllocateOnDevice<float>(kElements);
+  auto* result = workload::AllocateOnDevice<float>(kElements);
+  Check(cudaMemset(factor, 1, kElements * sizeof(float)), "fill the matrix");
+  workload::Synchronize();
+  return TimePerStep(count, [&](cudaStream_t stream) {
+    product<<<dim3(kSize / 16, kSize / 16), dim3(16, 16), 0, stream>>>(factor, result, kSize);
+  });
+}
+
 bool Ranges(int count) {
   return TimePerStep(count, [](cudaStream_t) { const workload::Range range("step"); });
 }
@@ -141,10 +162,10 @@ bool Ranges(int count) {
 
 int main(int argc, char** argv) {
   Table scenarios = {
-      {"bad-launch", BadLaunch}, {"busy", Busy},     {"exit-while-running", ExitWhileRunning},
-      {"forms", Forms},          {"graph", Graph},   {"increment", Increment},
-      {"launches", Launches},    {"ranges", Ranges}, {"reset", Reset},
-      {"threads", Threads}};
+      {"bad-launch", BadLaunch}, {"busy", Busy},        {"exit-while-running", ExitWhileRunning},
+      {"forms", Forms},          {"graph", Graph},      {"increment", Increment},
+      {"launches", Launches},    {"ranges", Ranges},    {"reset", Reset},
+      {"threads", Threads},      {"products", Products}};
   scenarios.merge(ForTracing());
   scenarios.merge(ForReplay());
   const int count = argc > 2 ? workload::ParseNumber(argv[2]) : 1;
