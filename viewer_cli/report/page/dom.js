@@ -128,7 +128,7 @@ export function warningsView(warnings) {
 }
 
 /** @param {string} text Messages set commands in backquotes. */
-function prose(text) {
+export function prose(text) {
   const pieces = text.split(/`([^`]+)`/);
   return pieces.map((piece, i) => (i % 2 === 1 ? el("code", "code", piece) : piece));
 }

@@ -13,7 +13,12 @@ export function sessionPage(report) {
     "page",
     el("h1", "", "Session"),
     warningsView(report.warnings),
-    el("div", "pair", el("div", "column", cards.slice(0, 1)), el("div", "column", cards.slice(1))),
+    el(
+      "div",
+      "pair uneven",
+      el("div", "column", cards.slice(0, 1)),
+      el("div", "column", cards.slice(1)),
+    ),
     notesView([...report.omissions, `This report was written by ${report.producer}.`]),
   );
 }

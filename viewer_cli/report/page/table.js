@@ -58,9 +58,10 @@ class TableView {
   #heading(column) {
     const { title, role } = at(this.table.columns, column);
     const isText = role !== "number" && role !== "percent";
+    const side = role === "code" ? "text" : role;
     // Finished text such as "4.1 ms" has no order.
     const hasOrder = isText || this.table.rows.some((row) => row.values[column] !== null);
-    if (!hasOrder || this.table.rows.length < 2 || !title.trim()) return el("th", role, title);
+    if (!hasOrder || this.table.rows.length < 2 || !title.trim()) return el("th", side, title);
     const sign = this.#order?.column === column ? this.#order.sign : 0;
     const sort = () => {
       this.#order = { column, sign: sign ? -sign : isText ? 1 : -1 };
@@ -68,7 +69,7 @@ class TableView {
       /** @type {HTMLElement | null} */ (this.node.querySelector("[aria-sort] button"))?.focus();
     };
     const order = sign === 0 ? null : sign > 0 ? "ascending" : "descending";
-    return el("th", { class: role, "aria-sort": order }, button(title, sort, ""));
+    return el("th", { class: side, "aria-sort": order }, button(title, sort, ""));
   }
 
   /**

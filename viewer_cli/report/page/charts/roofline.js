@@ -15,7 +15,7 @@ import { withTip } from "../tooltip.js";
  * @property {string} [href]
  */
 
-const ROOF_BOX = { width: 760, height: 330, left: 58, right: 748, top: 12, bottom: 290 };
+const ROOF_BOX = { width: 760, height: 330, left: 58, top: 12, bottom: 290 };
 
 /**
  * Over whole powers of ten.
@@ -82,7 +82,9 @@ function roofLabels(points) {
  * @param {RoofPoint[]} points
  */
 function rooflineChart(ceilings, slopes, points) {
-  const { width, height, left, right, top, bottom } = ROOF_BOX;
+  const { width, height, left, top, bottom } = ROOF_BOX;
+  const title = (/** @type {RooflineData} */ each) => `${each.operation}, ${each.peakText}`;
+  const right = width - 8 - 6 * Math.max(...ceilings.map((each) => title(each).length));
   const peak = Math.max(...ceilings.map((each) => each.peak));
   const rates = points.map((point) => point.roofline.achieved / 2);
   const y = logScale([peak * 2.5, peak / 50, ...rates], bottom, top);
@@ -117,14 +119,10 @@ function rooflineChart(ceilings, slopes, points) {
   const fastest = Math.max(...slopes.map((level) => level.bandwidth));
   let labelY = -Infinity;
   const ceilingView = (/** @type {RooflineData} */ each) => {
-    labelY = Math.max(y.place(each.peak) - 6, labelY + 14);
+    labelY = Math.max(y.place(each.peak) + 4, labelY + 12);
     return [
       line("roof", [Math.max(x.low, each.peak / fastest), each.peak, x.high, each.peak]),
-      svg(
-        "text",
-        { class: "end halo", x: right, y: labelY },
-        `${each.operation}, ${each.peakText}`,
-      ),
+      svg("text", { x: right + 6, y: labelY }, title(each)),
     ];
   };
   const placed = points.map((point) => ({

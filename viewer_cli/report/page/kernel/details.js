@@ -39,7 +39,7 @@ function sectionCard(report, id, section) {
 }
 
 /** @param {LaunchData} launch */
-function contextCard({ context, cache, ranges, callers }) {
+function contextCard({ context, ranges, callers }) {
   const path = (/** @type {string[]} */ steps) =>
     el(
       "ol",
@@ -49,7 +49,6 @@ function contextCard({ context, cache, ranges, callers }) {
   /** @type {[string, Node | string | false][]} */
   const facts = [
     ...context,
-    ["Caches", cache],
     ["NVTX ranges", ranges.length > 0 && path(ranges)],
     ["CPU stack", callers.length > 0 && path(callers)],
   ];

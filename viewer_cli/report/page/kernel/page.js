@@ -63,7 +63,10 @@ function kernelHeading(report, id) {
  * @param {number} id
  */
 function kernelCards(report, id) {
-  const { timeChange } = at(report.kernels.list, id);
+  const { timeChange, overview } = at(report.kernels.list, id);
+  const ticks = overview
+    ? ["Below, changes are between single profiled launches, and a tick marks the old value."]
+    : [];
   const findings = report.diagnosis.findings.filter((finding) => finding.kernel === id);
   const sound = report.diagnosis.soundKernels.find((each) => each.kernel === id);
   return [
@@ -73,7 +76,7 @@ function kernelCards(report, id) {
       card(
         `Against ${report.comparison.name}`,
         timeChange
-          ? tableView(report, timeChange)
+          ? tableView(report, { ...timeChange, notes: [...timeChange.notes, ...ticks] })
           : el(
               "p",
               "empty",
@@ -161,6 +164,7 @@ async function profiledView(report, id, query) {
     "verdict",
     el("strong", "", title),
     el("p", "", reasons),
+    el("p", "faint", launch.cache),
     before &&
       el("p", "faint", `Baseline, launch ${before.launch} of ${before.kernel}: ${before.summary}`),
     index === 0 && hottestLineView(report, id),

@@ -109,11 +109,30 @@ class SourceView {
   #offerTallies(first) {
     const titles = this.data.columns.slice(1).map(({ title }) => title);
     const choose = (/** @type {number} */ index) => {
+      const isNew = this.#second !== index + 1;
       this.#second = index + 1;
+      if (isNew) this.#chooseWorstLine(this.#second);
       this.lines.redraw();
       this.instructions.redraw();
     };
+    this.#second = first + 1;
     if (titles.length > 1) refill(this.#tallies, choices(titles, choose, first));
+  }
+
+  /** @param {number} column */
+  #chooseWorstLine(column) {
+    const lines = this.data.files.flatMap(({ lines: own, isLibrary }, file) =>
+      own.map(({ number, cost }) => ({
+        file,
+        number,
+        isLibrary,
+        count: cost?.tallies[column] ?? 0,
+      })),
+    );
+    const worst = lines
+      .filter(({ count }) => count > 0)
+      .sort((a, b) => Number(a.isLibrary) - Number(b.isLibrary) || b.count - a.count)[0];
+    if (worst) this.chooseLine(worst.file, worst.number);
   }
 
   #shownColumns() {

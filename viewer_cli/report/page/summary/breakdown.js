@@ -46,7 +46,7 @@ function partsTable(breakdown, baseline) {
     const before = oldParts.find(({ key }) => key === part.key)?.time;
     return el(
       "tr",
-      "",
+      { "data-part": part.key },
       el("td", "", el("i", `swatch ${partClass(part)}`), part.label),
       baseline && el("td", "number before", before ?? "–"),
       [0, 1, 2].map((i) => el("td", "number", texts[i] ?? (i === 0 ? "–" : ""))),
@@ -84,10 +84,19 @@ export function breakdownCard({ gpus, baseline, notes }, breakdown) {
   );
   const more =
     gpus.length > MOST_GPU_BARS ? `${gpus.length - MOST_GPU_BARS} more have no bar.` : "";
-  return card(
+  const node = card(
     "Where the time went",
     bars,
     partsTable(breakdown, baseline),
     notesView([more, ...notes]),
   );
+  // Parts of one group look alike, so pointing at one picks it out in the bars and in the table.
+  node.addEventListener("pointerover", ({ target }) => {
+    const keyOf = (/** @type {Element | null} */ each) => each?.getAttribute("data-part");
+    const key = target instanceof Element ? keyOf(target.closest("[data-part]")) : null;
+    for (const each of node.querySelectorAll("[data-part]")) {
+      each.classList.toggle("other", Boolean(key) && keyOf(each) !== key);
+    }
+  });
+  return node;
 }

@@ -1,4 +1,4 @@
-import { el } from "../dom.js";
+import { el, prose } from "../dom.js";
 import { address, kernelLink, placeLink } from "../links.js";
 
 const FIRST_ITEMS = 4;
@@ -35,7 +35,7 @@ export function findingsView(report, findings, namesKernels = true) {
       el(
         "summary",
         "",
-        el("span", "rank", String(report.diagnosis.findings.indexOf(finding) + 1)),
+        el("span", "rank", String(index + 1)),
         el(
           "span",
           "what",
@@ -49,14 +49,19 @@ export function findingsView(report, findings, namesKernels = true) {
             finding.source && placeLink(report, finding.kernel, finding.source),
           ),
         ),
-        el("span", "saved", el("small", "", "saves up to"), finding.saved),
+        el(
+          "span",
+          "saved",
+          el("small", "", `saves ${finding.saving.split(finding.saved)[0] ?? ""}`),
+          finding.saved,
+        ),
       ),
       el(
         "dl",
         "",
         field("Evidence", evidenceView(finding.evidence)),
         finding.source?.text ? field("Source", el("span", "code", finding.source.text)) : null,
-        field("Fix", finding.advice),
+        field("Fix", el("span", "", prose(finding.advice))),
         field("Saves", finding.saving),
         finding.model && field("Model", el("span", "faint", finding.model)),
       ),

@@ -1,6 +1,6 @@
 import { programRoofline } from "../charts/roofline.js";
 import { commentsView } from "../comments.js";
-import { card, el, factsView, notesView, warningsView } from "../dom.js";
+import { at, card, el, factsView, notesView, warningsView } from "../dom.js";
 import { countText } from "../format.js";
 import { tablesCard } from "../table.js";
 import { breakdownCard } from "./breakdown.js";
@@ -9,12 +9,13 @@ import { findingsView, soundKernelsView } from "./findings.js";
 /** @param {ReportData} report */
 function summaryHeading({ heading, name, diagnosis, kernels }) {
   const { breakdown } = diagnosis;
+  const distinct = kernels.list.filter((kernel) => !kernel.isGraph).length;
   /** @type {[string, string | null | undefined][]} */
   const figures = [
     ["Wall time", breakdown?.wall],
     ["Working time", breakdown?.working],
     ["GPU busy in it", breakdown?.busy],
-    ["Distinct kernels", countText(kernels.list.filter((kernel) => !kernel.isGraph).length)],
+    ["Distinct kernels", distinct > 0 ? countText(distinct) : null],
   ];
   const title = heading.commandLine || name;
   return el(
@@ -69,6 +70,7 @@ export function summaryPage(report) {
       : card("Nothing to diagnose", notesView(diagnosis.notes)),
     tablesCard(report, "Kernels", statistics.filter(isOfKernels)),
     report.kernels.list.length > 0 && programRoofline(report),
-    others.length > 0 && tablesCard(report, "More", others),
+    others.length > 0 &&
+      tablesCard(report, others.length > 1 ? "More" : at(others, 0).title, others),
   );
 }

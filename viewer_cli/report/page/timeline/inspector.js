@@ -88,7 +88,7 @@ function kernelGlance(report, id) {
       ),
     ),
     el("p", "", reasons),
-    finding && el("p", "", el("strong", "", finding.title), `: saves ${finding.saving}.`),
+    finding && el("p", "", el("strong", "", finding.title), `. A fix saves ${finding.saving}.`),
     hottestLineView(report, id),
     factsView(facts),
   );

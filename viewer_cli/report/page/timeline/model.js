@@ -7,7 +7,7 @@ import { CounterRow, EventRow, firstAtLeast } from "./rows.js";
 
 export const GROUP_HEADING_HEIGHT = 28;
 const EVENT_ROW_HEIGHT = 24;
-const COUNTER_ROW_HEIGHT = 34;
+const COUNTER_ROW_HEIGHT = 22;
 const GROUP_GAP = 6;
 const MOST_LINKED = 1000;
 const HIT_PIXELS = 4;

@@ -73,7 +73,10 @@ class TimelinePage {
     listenToKeys(this.model, this.node);
     this.#search.addEventListener("keydown", ({ key }) => {
       if (key === "Enter") this.model.goToNextFound();
-      if (key === "Escape") this.#canvas.focus();
+      if (key !== "Escape") return;
+      this.#search.value = "";
+      this.#find("");
+      this.#canvas.focus();
     });
     this.#scroller.addEventListener("scroll", () => this.model.changed());
     new ResizeObserver(() => this.#paintAll()).observe(this.#scroller);
@@ -172,7 +175,9 @@ class TimelinePage {
   #drawLabels() {
     const rowLabel = (/** @type {import("./rows.js").Row} */ row) => {
       const scale =
-        row instanceof CounterRow && el("small", "", amountText(row.full, row.data.unit));
+        row instanceof CounterRow &&
+        row.data.unit !== "%" &&
+        el("small", "", amountText(row.full, row.data.unit));
       return styled(el("div", { title: row.label }, el("span", "", row.label), scale), {
         height: `${row.height}px`,
       });
@@ -234,7 +239,7 @@ class TimelinePage {
     styled(this.#lens, { left: percent(axis.from - data.start), width: percent(axis.span) });
     const [start, end] = [axis.timeAt(0), axis.timeAt(axis.width)];
     const [from, to] = [start, end].map((time) => momentText(time, axis.span / 500, end));
-    this.#window.value = `${from ?? ""} to ${to ?? ""} · ${durationText(end - start)}`;
+    this.#window.value = `${from ?? ""} to ${to ?? ""} · ${durationText(axis.span)}${end - start > axis.span + 1 ? " after folding" : ""}`;
     const window = `${from ?? ""}:${to ?? ""}`.replaceAll(" ", "").replaceAll("µ", "u");
     this.#command.textContent = `${data.command} --time ${window} -o window.html`;
   }

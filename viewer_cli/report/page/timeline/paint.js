@@ -172,12 +172,14 @@ class LanePainter {
   counter(row) {
     const { pen, edges } = this;
     const floor = row.top + row.height - BAR_INSET;
+    pen.fillStyle = this.palette.get("grid");
+    pen.fillRect(0, floor - 1, this.axis.width, 1);
     pen.fillStyle = this.palette.get("counter");
     for (let x = 0; x < this.axis.width; x++) {
       const value = row.mean(at(edges, x), at(edges, x + 1));
       if (Number.isNaN(value)) continue;
       // A hairline tells a sampled 0 from no sample.
-      const height = 1 + (Math.max(value, 0) / (row.full || 1)) * (row.height - 3 * BAR_INSET);
+      const height = 1 + (Math.max(value, 0) / (row.full || 1)) * (row.height - 2 * BAR_INSET - 1);
       pen.fillRect(x, floor - height, 1, height);
     }
   }
@@ -239,6 +241,8 @@ export function paintLanes(canvas, model, palette, scrolled) {
   const painter = new LanePainter(pen, model, palette);
   pen.fillStyle = palette.get("grid");
   for (const time of axis.ticks().times) pen.fillRect(Math.round(axis.x(time)), 0, 1, tall);
+  pen.fillStyle = palette.get("fold");
+  for (const x of axis.foldMarks()) pen.fillRect(x - 0.5, 0, 1, tall);
   pen.translate(0, -Math.round(scrolled));
   for (const group of model.groups.filter(isInView)) {
     painter.backdrop(group);
@@ -247,8 +251,6 @@ export function paintLanes(canvas, model, palette, scrolled) {
       else if (row instanceof CounterRow) painter.counter(row);
     }
   }
-  pen.fillStyle = palette.get("fold");
-  for (const x of axis.foldMarks()) pen.fillRect(x - 0.5, scrolled, 1, tall);
   if (model.selected) painter.selection(model.selected);
   pen.fillStyle = palette.get("wash");
   if (band) pen.fillRect(band[0], scrolled, band[1] - band[0], tall);
