@@ -107,8 +107,10 @@ std::vector<std::string> FilterWords(const Options& options) {
 Outcome Write(const Options& options, const Side& side, const report::Baseline* baseline) {
   const std::vector<std::string> names = FileNames(options.files);
   std::vector<std::string> filters = FilterWords(options);
-  const std::string command =
-      std::string(Trim("kernelight report " + JoinWords(names) + " " + JoinWords(filters)));
+  std::vector<std::string> words = names;
+  words.insert(words.end(), filters.begin(), filters.end());
+  if (options.hides_source) words.emplace_back("--no-source");
+  const std::string command = "kernelight report " + JoinWords(words);
   if (!options.window.empty()) filters.insert(filters.end(), {"--time", options.window});
   const Filter filter = *options.ParseFilter();
   const report::Page page = report::BuildPage(

@@ -27,6 +27,17 @@ constexpr std::array kKindNames = {"kernel", "replayed", "graph",    "transfer",
 
 bool IsWork(BarKind kind) { return kind <= BarKind::kTransfer; }
 
+// The longest of the kind that takes the most time: one copy must not colour a hundred kernels.
+const Bar& TypicalOf(std::span<const Bar> run) {
+  std::array<int64_t, kKindNames.size()> ns_by_kind{};
+  for (const Bar& bar : run) ns_by_kind[static_cast<size_t>(bar.kind)] += bar.time.duration_ns();
+  const auto weight = [&](const Bar& bar) {
+    return std::pair(ns_by_kind[static_cast<size_t>(bar.kind)], bar.time.duration_ns());
+  };
+  return *std::max_element(run.begin(), run.end(),
+                           [&](const Bar& a, const Bar& b) { return weight(a) < weight(b); });
+}
+
 Json IntervalsData(const std::vector<Interval>& intervals) {
   return Json::Each(intervals, [](Interval each) {
     return std::vector{each.start_ns, each.end_ns};
@@ -58,12 +69,10 @@ class EventWriter {
     int64_t last_link = 0;
     ForEachRun(lane.bars, step_ns_, [&](std::span<const Bar> run) {
       WriteTime({run.front().time.start_ns, run.back().time.end_ns});
-      const Bar& longest = *std::max_element(run.begin(), run.end(), [](auto& a, auto& b) {
-        return a.time.duration_ns() < b.time.duration_ns();
-      });
-      WriteWhole(2 * LookOf(longest) + (run.size() > 1 ? 1 : 0));
+      const Bar& typical = TypicalOf(run);
+      WriteWhole(2 * LookOf(typical) + (run.size() > 1 ? 1 : 0));
       if (run.size() == 1) {
-        const int64_t link = LinkOf(longest);
+        const int64_t link = LinkOf(typical);
         WriteWhole(
             link == 0 ? 0 : 1 + protozero::encode_zigzag64(link - std::exchange(last_link, link)));
         return;

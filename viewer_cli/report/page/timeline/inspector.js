@@ -14,7 +14,7 @@ import { KIND_TITLES } from "./palette.js";
 export function eventTitle(model, place) {
   const merged = place.row.merged?.[place.index];
   const { name } = model.lookOf(place);
-  return merged ? `${countText(merged)} events, the longest ${name}` : name;
+  return merged ? `${countText(merged)} events, among them ${name}` : name;
 }
 
 /**

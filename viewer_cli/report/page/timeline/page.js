@@ -113,7 +113,8 @@ class TimelinePage {
   /** @param {number} count */
   #showFound(count) {
     const text = count > 0 ? `${countText(count)} found; Enter goes to the next` : "None found";
-    this.#found.value = this.#search.value.trim() ? text : "";
+    const caveat = this.model.data.summarised && " (merged events go by one name)";
+    this.#found.value = this.#search.value.trim() ? text + caveat : "";
   }
 
   #toolbar() {

@@ -85,12 +85,17 @@ class LanePainter {
    * @param {number} x
    */
   #column(row, first, end, x) {
-    const to = Math.max(x + 1, Math.round(this.axis.x(row.end(end - 1))));
     const busy = row.sum(first, end);
+    const isInstant = busy === 0; // As marks are.
+    const to = Math.max(x + (isInstant ? 2 : 1), Math.round(this.axis.x(row.end(end - 1))));
     // The event at half of their time lends its colour.
     const middle = firstAtLeast(row.sums, row.sum(0, first) + busy / 2, first + 1, end) - 1;
     const colour = this.palette.thin(this.model.lookOf({ row, index: middle }));
-    const alpha = row.isDimmed(first, end) ? DIMMED : row.found ? 1 : this.#density(busy, to - x);
+    const alpha = row.isDimmed(first, end)
+      ? DIMMED
+      : row.found || isInstant
+        ? 1
+        : this.#density(busy, to - x);
     const run = this.#run;
     if (x > run.to || colour !== run.colour || alpha !== run.alpha) {
       this.#flush(row);
