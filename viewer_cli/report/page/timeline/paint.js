@@ -275,7 +275,9 @@ export function paintRuler(canvas, { axis }, palette) {
     pen.fillStyle = palette.get("line");
     pen.fillRect(x, 4, 1, tall);
     pen.fillStyle = palette.get("muted");
-    pen.fillText(momentText(time, step, axis.timeAt(axis.width)), x + 5, 11);
+    const text = momentText(time, step, axis.timeAt(axis.width));
+    // Half of a number would read as another.
+    if (x + 5 + pen.measureText(text).width <= axis.width) pen.fillText(text, x + 5, 11);
   }
   pen.fillStyle = palette.get("muted");
   for (const x of axis.foldMarks()) pen.fill(new Path2D(`M${x} ${tall}l-4 -6h8z`));
