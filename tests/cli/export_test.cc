@@ -139,10 +139,11 @@ std::string SyntheticSamples() {
   return Synthetic([](ChunkBuilder& builder) {
     builder.Add(Launch("_Z3addPf", At(1000, 1250), 1));
     builder.AddCodeVariant(1, 2);
+    builder.Add(CountersEvent{.correlation = 9, .launch = 1, .kernel_name = "without values"});
     builder.Add(CountersEvent{
         .correlation = 1,
         .kernel_name = "_Z3addPf",
-        .method = CounterMethod::kKernelReplay,
+        .method = CounterMethod::kLaterLaunches,
         .passes = 3,
         .cache = CacheState::kCold,
         .metrics = {{"hits", "%"}, {"absent", ""}},
@@ -161,9 +162,11 @@ TEST_P(EachFormat, KeepsHowCountersWereTakenAndComments) {
           .ok());
   RoundTrip("t.klt", GetParam());
   const viewer::Trace back = *viewer::LoadTrace({box_ / "back.klt"});
+  EXPECT_EQ(back.KernelName(back.counters.at(1).kernel), "without values");
   const viewer::Counters& launch = back.counters.at(0);
   EXPECT_EQ(std::tuple(launch.cache, launch.ran_apart, launch.passes, launch.values[0]),
             std::tuple(CacheState::kCold, true, 3, 12.5));
+  EXPECT_EQ(launch.method, CounterMethod::kLaterLaunches);
   EXPECT_EQ(back.ValueOf(launch, "absent"), std::nullopt);
   EXPECT_THAT(launch.clocks.sm_mhz, ElementsAre(1980, 1755));
   EXPECT_EQ(std::pair(launch.samples.start_ns, launch.samples.metrics.at(1).unit),

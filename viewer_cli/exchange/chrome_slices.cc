@@ -90,6 +90,7 @@ class WorkWriter : ChromeContext {
 
   void AddCounters(const Counters& launch, const GpuWork& item) {
     json.Add("timing", TimingName(item.timing)).Add("passes", launch.passes);
+    json.Add("method", kMethodWords.Of(launch.method));
     json.Add("caches", kCacheWords.Of(launch.cache)).Key("counters").BeginObject();
     const std::vector<MetricInfo>& metrics = trace.metric_lists[launch.metric_list];
     for (size_t i = 0; i < metrics.size(); ++i) json.Add(metrics[i].name, launch.values[i]);

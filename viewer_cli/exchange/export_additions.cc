@@ -36,14 +36,17 @@ void ExportSamples(ExportContext& context, const Counters& launch, Table& table)
 void ExportProfiledLaunches(ExportContext& context) {
   Table& launches = context.file().AddTable(
       "KERNELIGHT_PROFILED_LAUNCHES",
-      "globalPid, correlationId, method TEXT, caches TEXT, ranApart, smMHz TEXT, memoryMHz TEXT");
+      "globalPid, correlationId, launch, deviceId, mangledName, passes, method TEXT, caches TEXT, "
+      "ranApart, smMHz TEXT, memoryMHz TEXT");
   Table& samples = context.file().AddTable(
       "KERNELIGHT_SAMPLES",
       "globalPid, correlationId, start, duration, metric TEXT, unit TEXT, value REAL");
   for (const Counters& launch : context.trace().counters) {
-    launches.Insert({context.GlobalPid(launch.process), launch.correlation,
-                     kMethodWords.Of(launch.method), kCacheWords.Of(launch.cache), launch.ran_apart,
-                     Listed(launch.clocks.sm_mhz), Listed(launch.clocks.memory_mhz)});
+    launches.Insert({context.GlobalPid(launch.process), launch.correlation, launch.launch,
+                     launch.device, context.StringId(context.trace().KernelName(launch.kernel)),
+                     launch.passes, kMethodWords.Of(launch.method), kCacheWords.Of(launch.cache),
+                     launch.ran_apart, Listed(launch.clocks.sm_mhz),
+                     Listed(launch.clocks.memory_mhz)});
     ExportSamples(context, launch, samples);
   }
 }

@@ -13,25 +13,6 @@ namespace {
 
 using Row = SqliteReader::Row;
 
-void ImportCounters(SqliteImport& source) {
-  source.file.ForEachRow("KERNELIGHT_COUNTERS", [&](const Row& row) {
-    std::vector<CountersEvent>& launches = source.ProcessOf(row["globalPid"]).counters;
-    const auto correlation = static_cast<uint64_t>(row["correlationId"]);
-    if (launches.empty() || launches.back().correlation != correlation) {
-      launches.push_back({.correlation = correlation,
-                          .launch = static_cast<uint64_t>(row["launch"]),
-                          .kernel_name = std::string(source.String(row["mangledName"])),
-                          .device = row.Small("deviceId"),
-                          .method = CounterMethod::kKernelReplay,
-                          .passes = row.Small("passes"),
-                          .cache = CacheState::kWarm});
-    }
-    launches.back().metrics.push_back(
-        {row.Text("metric").value_or(""), row.Text("unit").value_or("")});
-    launches.back().values.push_back(row.Real("value").value_or(NAN));
-  });
-}
-
 std::vector<uint32_t> NumbersIn(const std::string& list) {
   std::vector<uint32_t> numbers;
   for (const std::string_view item : SplitList(list, ",")) {
@@ -53,26 +34,40 @@ void AddSampleValue(const Row& row, Samples& samples) {
   samples.values.push_back(static_cast<float>(row.Real("value").value_or(NAN)));
 }
 
-void ImportProfiledLaunches(SqliteImport& source) {
-  std::map<std::pair<int64_t, uint64_t>, CountersEvent*> launches;
-  for (auto& [id, process] : source.imported.processes) {
-    for (CountersEvent& launch : process.counters) launches[{id, launch.correlation}] = &launch;
-  }
-  const auto for_each_row = [&](const char* table, const auto& visit) {
-    source.file.ForEachRow(table, [&](const Row& row) {
-      const auto found = launches.find({row["globalPid"], row["correlationId"]});
-      if (found != launches.end()) visit(row, *found->second);
-    });
+void ImportCounters(SqliteImport& source) {
+  // Into the process's counters.
+  std::map<std::pair<int64_t, int64_t>, size_t> places;
+  // A launch may have no values, and an older export has nothing but values.
+  const auto launch_of = [&](const Row& row) -> CountersEvent& {
+    std::vector<CountersEvent>& launches = source.ProcessOf(row["globalPid"]).counters;
+    const auto [place, is_new] =
+        places.try_emplace({row["globalPid"], row["correlationId"]}, launches.size());
+    if (is_new) {
+      launches.push_back({.correlation = static_cast<uint64_t>(row["correlationId"]),
+                          .launch = static_cast<uint64_t>(row["launch"]),
+                          .kernel_name = std::string(source.String(row["mangledName"])),
+                          .device = row.Small("deviceId"),
+                          .method = CounterMethod::kKernelReplay,
+                          .passes = row.Small("passes"),
+                          .cache = CacheState::kWarm});
+    }
+    return launches[place->second];
   };
-  for_each_row("KERNELIGHT_PROFILED_LAUNCHES", [](const Row& row, CountersEvent& launch) {
+  source.file.ForEachRow("KERNELIGHT_PROFILED_LAUNCHES", [&](const Row& row) {
+    CountersEvent& launch = launch_of(row);
     launch.method = kMethodWords.Parse<CounterMethod>(row.Text("method").value_or(""));
     launch.cache = kCacheWords.Parse<CacheState>(row.Text("caches").value_or(""));
     launch.ran_apart = row["ranApart"] != 0;
     launch.clocks = {NumbersIn(row.Text("smMHz").value_or("")),
                      NumbersIn(row.Text("memoryMHz").value_or(""))};
   });
-  for_each_row("KERNELIGHT_SAMPLES",
-               [](const Row& row, CountersEvent& launch) { AddSampleValue(row, launch.samples); });
+  source.file.ForEachRow("KERNELIGHT_COUNTERS", [&](const Row& row) {
+    CountersEvent& launch = launch_of(row);
+    launch.metrics.push_back({row.Text("metric").value_or(""), row.Text("unit").value_or("")});
+    launch.values.push_back(row.Real("value").value_or(NAN));
+  });
+  source.file.ForEachRow("KERNELIGHT_SAMPLES",
+                         [&](const Row& row) { AddSampleValue(row, launch_of(row).samples); });
 }
 
 void ImportDetails(SqliteImport& source) {
@@ -146,7 +141,6 @@ void ImportStacks(SqliteImport& source) {
 
 void ImportAdditions(SqliteImport& source) {
   ImportCounters(source);
-  ImportProfiledLaunches(source);
   ImportDetails(source);
   ImportRecordings(source);
   ImportNodeScopes(source);
