@@ -17,6 +17,7 @@ foreach(name IN ITEMS faults stalls)
   target_include_directories(kernelight_${name}_objects SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 endforeach()
 
-install(TARGETS faults reduce self_recording stalls vector_add RUNTIME DESTINATION bin)
+install(TARGETS faults reduce self_recording stalls vector_add
+  RUNTIME DESTINATION bin COMPONENT workloads EXCLUDE_FROM_ALL)
 # Never stripped, so that `record --call-stack` can name its lines.
-install(PROGRAMS $<TARGET_FILE:matmul> DESTINATION bin)
+install(PROGRAMS $<TARGET_FILE:matmul> DESTINATION bin COMPONENT workloads EXCLUDE_FROM_ALL)

@@ -1,7 +1,7 @@
 find_program(PYTHON3 python3 REQUIRED)
 set(cases Completion TraceFormatExample)
 if(KERNELIGHT_HAS_CUDA)
-  list(APPEND cases FromGit)
+  list(APPEND cases FromGit Packages)
 endif()
 foreach(case IN LISTS cases)
   add_test(NAME Install.${case}
