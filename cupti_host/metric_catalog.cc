@@ -1,6 +1,7 @@
 #include "cupti_host/metric_catalog.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <utility>
 
@@ -25,6 +26,31 @@ std::string PlainUnit(std::string_view cupti_unit) {
   }
   const std::string unit = Join(factors, "/");
   return unit == "cycle/s" ? "hz" : unit;
+}
+
+// Each group gets passes of its own, so there are few. The first passes find the caches cold, after
+// CUPTI has saved memory, and so go to exact counts, which caches do not affect.
+std::array<std::vector<const char*>, 3> GroupsInOrder(std::span<const char*> names) {
+  // Patched code leaves the kernel's own out of the caches. A pass to bring it back is worth its
+  // time only beside many others.
+  constexpr size_t kFewestMetricsForLeadIn = 50;
+  std::vector<const char*> patched;
+  std::vector<const char*> lead_in;
+  std::vector<const char*> rest;
+  for (const char* each : names) {
+    const std::string_view name = each;
+    const bool is_timeless =
+        name.ends_with(".sum") || name.ends_with(".ratio") || name.ends_with(".pct");
+    if (name.starts_with("smsp__sass_") && is_timeless) {
+      patched.push_back(each);
+    } else if (name == "smsp__inst_executed_op_global_ld.sum" &&
+               names.size() >= kFewestMetricsForLeadIn) {
+      lead_in.push_back(each);
+    } else {
+      rest.push_back(each);
+    }
+  }
+  return {patched, lead_in, rest};
 }
 
 const char* OrEmpty(const char* text) { return text != nullptr ? text : ""; }
@@ -106,12 +132,13 @@ std::optional<MetricDescription> MetricCatalog::Find(const std::string& name) co
 }
 
 CounterConfig MetricCatalog::Configure(std::span<const char*> names) {
-  // One call for all: each call schedules passes of its own, which takes four times as many.
-  auto add = KLT_CUPTI_PARAMS(CUpti_Profiler_Host_ConfigAddMetrics_Params);
-  add.pHostObject = host_;
-  add.ppMetricNames = names.data();
-  add.numMetrics = names.size();
-  cupti_.ProfilerHostConfigAddMetrics(&add);
+  for (std::vector<const char*>& group : GroupsInOrder(names)) {
+    auto add = KLT_CUPTI_PARAMS(CUpti_Profiler_Host_ConfigAddMetrics_Params);
+    add.pHostObject = host_;
+    add.ppMetricNames = group.data();
+    add.numMetrics = group.size();
+    if (!group.empty()) cupti_.ProfilerHostConfigAddMetrics(&add);
+  }
 
   auto size = KLT_CUPTI_PARAMS(CUpti_Profiler_Host_GetConfigImageSize_Params);
   size.pHostObject = host_;
