@@ -1,6 +1,7 @@
 // record, doctor and metrics, with the real agent on the fake GPU; and the package.
 #include <dlfcn.h>
 
+#include "proto/metric_sets.h"
 #include "tests/cli/recording_fixture.h"
 
 namespace klt::test {
@@ -15,6 +16,17 @@ class Record : public OnFakeGpu {
   }
   std::string Files() const { return box_.Run("ls -I matmul.klt -I vector_add.klt").out; }
 };
+
+TEST_F(Record, TakesAllThatASectionShows) {
+  for (const MetricSet& section : MetricSections()) {
+    const std::string only = " --section " + section.name;
+    ASSERT_EQ(Run("record -q -f -o t.klt" + only + " -- fake_program launch:k,us=50").status, 0);
+    for (const Json& row : Rows("details t.klt" + only, "metrics")) {
+      EXPECT_NE(row["status"], "not_collected") << section.name << " lacks " << row["metric"];
+    }
+  }
+  EXPECT_THAT(Run("record --list-sections").out, HasSubstr("SourceCounters"));
+}
 
 TEST_F(Record, ShowsProgressThenASummaryAndLeavesStdoutToTheProgram) {
   const Outcome outcome =

@@ -10,7 +10,6 @@
 //   FAKE_CUDA_VERSION=N            what cuDriverGetVersion gives, 13000 by default
 //   FAKE_CUDA_CORRELATION=N        the last correlation id before the program's first
 //   FAKE_CUDA_USED_GIB=N           how much of the 80 GiB is taken
-//   FAKE_CUDA_CUBIN=PATH           the module's code, instead of a few bytes
 //   FAKE_CUPTI_FAIL=NAME:CODE,...  those functions fail, as in cuptiRangeProfilerEnable:35
 //   FAKE_CUPTI_VERSION=N           what cuptiGetVersion gives, 130001 by default
 //   FAKE_CUPTI_HOLDER=NAME         another subscriber of that name holds the slot
@@ -91,7 +90,6 @@ void NotifyOfContext(CUpti_CallbackIdResource id, CUcontext context);
 
 // All of the GPU's memory: every kernel that the program launched adds 1 when it runs.
 std::atomic<int64_t>& Memory();
-const std::string& Cubin();
 
 uint32_t DeviceOf(CUcontext context);
 bool HasContext();

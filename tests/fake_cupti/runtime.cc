@@ -4,9 +4,7 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <fstream>
 #include <functional>
-#include <iterator>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -93,7 +91,8 @@ CUcontext RetainContext(uint32_t device) {
     context->device = device;
     context->created = true;
     NotifyOfContext(CUPTI_CBID_RESOURCE_CONTEXT_CREATED, context);
-    CUpti_ModuleResourceData module{1, Cubin().size(), Cubin().data()};
+    constexpr std::string_view kCubin = "fake cubin";
+    CUpti_ModuleResourceData module{1, kCubin.size(), kCubin.data()};
     CUpti_ResourceData data{};
     data.resourceDescriptor = &module;
     Notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED, &data);
@@ -259,16 +258,6 @@ void Attach(Tool* tool) { TheGpu().tool = tool; }
 std::atomic<int64_t>& Memory() {
   static std::atomic<int64_t> memory = 0;
   return memory;
-}
-
-const std::string& Cubin() {
-  static const auto* const cubin = [] {
-    const char* path = std::getenv("FAKE_CUDA_CUBIN");
-    if (path == nullptr) return new std::string("fake cubin");
-    std::ifstream file(path, std::ios::binary);
-    return new std::string(std::istreambuf_iterator<char>(file), {});
-  }();
-  return *cubin;
 }
 
 uint32_t DeviceOf(CUcontext context) { return context->device; }

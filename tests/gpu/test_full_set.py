@@ -15,8 +15,9 @@ class FullSet(GpuTest):
         return {row["code"]: row["message"] for row in read("info", "notices", self.trace)}
 
     def assert_has_instructions(self) -> None:
-        values = {row["metric"]: row["value"] for row in read("details", "metrics", self.trace)}
-        self.assertEqual(values["inst_executed"], counters(self.trace)["increment"][INSTRUCTIONS])
+        rows = read("raw", "metrics", self.trace, "--metrics", f"inst_executed,{INSTRUCTIONS}")
+        self.assertEqual([row["value"] for row in rows], [rows[0]["value"]] * 2)
+        self.assertGreater(rows[0]["value"], 0)
 
     def test_each_form_of_launch_takes_effect_once_and_is_traced_once(self) -> None:
         self.assertIn("value=6 ", self.record_whole("--set", "full", "--", SCENARIOS, "forms"))
