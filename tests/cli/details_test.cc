@@ -119,8 +119,24 @@ TEST_F(Details, StatesTheCachesTrulyEverywhere) {
                 AllOf(HasSubstr("caches flushed before each"), Not(HasSubstr("not flushed"))));
   }
   EXPECT_THAT(Out("details synthetic.klt -k second"), HasSubstr("8.00 MB, which fits in L2"));
-  EXPECT_THAT(Out("counters synthetic.klt"), HasSubstr("flushed for some launches only"));
+  EXPECT_THAT(Out("counters synthetic.klt"),
+              HasSubstr("before each; or replayed in 2 passes, caches not"));
   EXPECT_EQ(Rows("counters synthetic.klt", "kernels").at(1)["cache"], "cold");
+}
+
+TEST_F(Details, SaysWhenCountersAreOfLaterLaunches) {
+  setup_ = "export COLUMNS=300";
+  for (const uint32_t passes : {0, 2}) {
+    box_.Write("synthetic.klt", Profiled([&](CountersEvent& event) {
+                 event.method = CounterMethod::kLaterLaunches;
+                 event.passes = passes;
+               }));
+    for (const std::string command : {"details", "raw", "counters"}) {
+      EXPECT_THAT(Out(command + " synthetic.klt -k second"),
+                  AllOf(HasSubstr(passes == 0 ? "too few times" : "over 2 later launches"),
+                        Not(HasSubstr("replayed in"))));
+    }
+  }
 }
 
 TEST_F(Details, WarnsOfClocksThatMoved) {

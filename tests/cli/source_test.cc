@@ -1,10 +1,11 @@
-// `source`, on cubins that the toolkit builds here, with made-up values by instruction.
+// `source`, on a real recording, and on cubins that the toolkit builds here with made-up values.
 #include <random>
 #include <regex>
 #include <sstream>
 
 #include "tests/cli/fixture.h"
 #include "viewer_cli/analysis/source/import_sources.h"
+#include "viewer_cli/render/terminal.h"
 #include "viewer_cli/symbols/cubin.h"
 
 namespace klt::test {
@@ -105,6 +106,63 @@ int64_t Sum(const Json& rows, const char* key) {
   int64_t sum = 0;
   for (const Json& row : rows) sum += row.at(key).get<int64_t>();
   return sum;
+}
+
+class FullMatmul : public Cli {
+ protected:
+  FullMatmul() { box_.Run("cp \"$SOURCE\"/tests/recordings/matmul_full.klt full.klt"); }
+
+  Json Counted(const std::string& kernel, const std::string& metric) const {
+    return Rows("raw full.klt -k " + kernel + " --metrics " + metric, "metrics").at(0).at("value");
+  }
+};
+
+TEST_F(FullMatmul, TheNaiveKernelWaitsOnItsMultiplyAdd) {
+  const Json line = Rows("source full.klt -k matmul_naive", "lines").at(0);
+  EXPECT_THAT(line["source"].get<std::string>(), HasSubstr("sum += a[row * n + k] * b["));
+  EXPECT_GT(line["samples_percent"], 90);
+  EXPECT_GT(line["instructions_percent"], 80);
+  EXPECT_EQ(Rows("details full.klt -k matmul_naive", "hottest_lines").at(0)["line"], line["line"]);
+}
+
+TEST_F(FullMatmul, LinesAddUpToWhatTheHardwareCounted) {
+  for (const std::string kernel : {"matmul_naive", "matmul_tiled"}) {
+    const Json lines = Rows("source full.klt -k " + kernel, "lines");
+    EXPECT_EQ(Sum(lines, "instructions"), Counted(kernel, "smsp__inst_executed.sum"));
+    EXPECT_EQ(Sum(lines, "samples"), Counted(kernel, "smsp__pcsamp_sample_count"));
+    EXPECT_EQ(Sum(lines, "bank_conflicts"), 0);
+  }
+  // A warp reads two 64-byte rows from each of 2 x 64 tiles, and writes two.
+  EXPECT_EQ(Counted("matmul_tiled", "memory_l2_theoretical_sectors_global"),
+            (1 << 20) / 32 * (2 * 64 + 1) * 4);
+  EXPECT_EQ(Counted("matmul_tiled", "launch__barrier_count"), 1);
+  EXPECT_EQ(Counted("matmul_naive", "launch__barrier_count"), 0);
+}
+
+TEST_F(FullMatmul, DetailsLackNothing) {
+  const Json rows = Rows("details full.klt -k matmul_naive --explain", "metrics");
+  std::map<std::string, Json> values;
+  for (const Json& row : rows) {
+    EXPECT_NE(row["status"], "not_collected") << row;
+    EXPECT_NE(row["meaning"], "") << row;
+    values[row["metric"]] = row["value"];
+  }
+  const std::string busy = "l1tex__data_pipe_lsu_wavefronts.avg.pct_of_peak_sustained_elapsed";
+  EXPECT_NEAR(values.at("pmsampling:" + busy).get<double>(), values.at(busy).get<double>(), 3);
+  EXPECT_THAT(Out("details full.klt"),
+              AllOf(HasSubstr("SMs active          │"), Not(HasSubstr("Record with")),
+                    Not(HasSubstr("could not be collected"))));
+}
+
+TEST_F(FullMatmul, FitsTheTerminal) {
+  for (const size_t width : {80, 120}) {
+    setup_ = "export COLUMNS=" + std::to_string(width);
+    std::istringstream lines(Out("source full.klt --listing --sass --top all") +
+                             Out("details full.klt"));
+    for (std::string line; std::getline(lines, line);) {
+      EXPECT_LE(viewer::DisplayWidth(line), width) << line;
+    }
+  }
 }
 
 TEST_F(Source, ChargesLibraryCodeToItsCallerAndAddsUp) {

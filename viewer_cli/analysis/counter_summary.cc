@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "proto/metric_sets.h"
+#include "proto/text.h"
 #include "viewer_cli/analysis/counter_tables.h"
 #include "viewer_cli/analysis/processes.h"
 #include "viewer_cli/analysis/sections/conditions.h"
@@ -127,36 +128,33 @@ Rate Fp32Rate(const Profile& p) {
 
 // Those asked for with --metrics, which no other column shows.
 std::vector<std::string> ExtraMetrics(const Trace& trace) {
-  std::set<std::string> known;
+  std::set<std::string> of_basic;
+  std::set<std::string> of_sets;
   for (const MetricSet& set : MetricSets()) {
-    const auto has_set = [&](const Process& process) {
-      const std::string& options = process.info.options;
-      return options.find("--set=" + set.name) != std::string::npos ||
-             options.find("--section=") != std::string::npos;
-    };
-    if (set.name != "basic" &&
-        std::none_of(trace.processes.begin(), trace.processes.end(), has_set))
-      continue;
-    for (const MetricChoice& choice : set.metrics)
-      known.insert(choice.spellings.begin(), choice.spellings.end());
-  }
-  std::vector<std::string> extras;
-  for (const std::vector<MetricInfo>& list : trace.metric_lists) {
-    for (const MetricInfo& metric : list) {
-      if (known.insert(metric.name).second) extras.push_back(metric.name);
+    for (const MetricChoice& choice : set.metrics) {
+      (set.name == "basic" ? of_basic : of_sets)
+          .insert(choice.spellings.begin(), choice.spellings.end());
     }
   }
-  for (const std::string& name : DerivedMetricsAskedFor(trace)) {
-    if (known.insert(name).second) extras.push_back(name);
+  std::vector<std::string> extras;
+  std::set<std::string> seen = of_basic;
+  const std::set<std::string> asked = MetricsAskedFor(trace);
+  for (const std::vector<MetricInfo>& list : trace.metric_lists) {
+    for (const MetricInfo& metric : list) {
+      if (of_sets.contains(metric.name) && !asked.contains(metric.name)) continue;
+      if (seen.insert(metric.name).second) extras.push_back(metric.name);
+    }
+  }
+  for (const std::string& name : asked) {
+    if (seen.insert(name).second) extras.push_back(name);
   }
   return extras;
 }
 
-std::string CacheWordsOfAll(const Trace& trace) {
-  const CacheState first = trace.counters.front().cache;
-  const bool is_alike = std::all_of(trace.counters.begin(), trace.counters.end(),
-                                    [&](const Counters& launch) { return launch.cache == first; });
-  return is_alike ? CacheWords(first) : "caches flushed for some launches only";
+std::string MethodsOfAll(const Trace& trace) {
+  std::set<std::string> methods;
+  for (const Counters& launch : trace.counters) methods.insert(MethodWords(launch));
+  return Join({methods.begin(), methods.end()}, "; or ");
 }
 
 // Builds one row; the first row also names the columns.
@@ -214,6 +212,7 @@ void AddRow(const Profile& profile, const std::vector<std::string>& extras, Tabl
   row.Add("", "replay_duration_ns", Kind::kDuration, Maybe(profile[kDurationMetric]));
   row.Add("", "passes", Kind::kNumber, Count(launch.passes));
   row.Add("", "cache", Kind::kText, Maybe(CacheName(launch.cache)));
+  row.Add("", "method", Kind::kText, Maybe(MethodName(launch.method)));
   for (const std::string& name : extras) row.Add(name, name, Kind::kNumber, Maybe(profile[name]));
 }
 
@@ -235,12 +234,9 @@ Table CounterSummary(const Trace& trace) {
   }
   if (profiles.empty()) return table;
   table.notes.push_back(std::string("Counters are ") +
-                        (any_repeated ? "medians over the replayed launches" : "of one launch") +
-                        " of each kernel, by kernel replay (" +
-                        CountOf(trace.counters.front().passes, "pass", "passes") + ", " +
-                        CacheWordsOfAll(trace) +
-                        "). Time is the median traced launch, or the replay's "
-                        "if there is no other. "
+                        (any_repeated ? "medians over the profiled launches" : "of one launch") +
+                        " of each kernel, which was " + MethodsOfAll(trace) +
+                        ". Time is the median traced launch, or the replay's if there is no other. "
                         "Compute, Memory and DRAM are shares of the peak.");
   if (any_above_100) table.notes.emplace_back(kAbove100Note);
   return table;

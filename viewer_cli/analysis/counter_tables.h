@@ -3,6 +3,7 @@
 #include <absl/status/statusor.h>
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -25,8 +26,8 @@ struct ShownUnit {
 // The metrics to show, by name.
 using MetricView = std::map<std::string, ShownUnit>;
 
-// Those that `record --metrics` named, and that are worked out from others.
-std::vector<std::string> DerivedMetricsAskedFor(const Trace& trace);
+// Those that `record --metrics` named, whether counted or derived.
+std::set<std::string> MetricsAskedFor(const Trace& trace);
 
 // A pattern is a name, the part of names before a dot, the start of names and a star, or
 // regex:EXPRESSION. None selects all that were counted or can be derived, but the device's

@@ -211,12 +211,12 @@ std::vector<Cell> NsightLabels(const Trace& trace, const Counters& launch,
 
 }  // namespace
 
-std::vector<std::string> DerivedMetricsAskedFor(const Trace& trace) {
+std::set<std::string> MetricsAskedFor(const Trace& trace) {
   const std::set<std::string> asked = PatternsAskedFor(trace);
-  std::vector<std::string> names;
+  std::set<std::string> names;
   if (asked.empty()) return names;
   for (const auto& [name, known] : MetricsOf(trace, /*scales=*/false)) {
-    if (!known.is_counted && IsNamedByAny(asked, name)) names.push_back(name);
+    if (IsNamedByAny(asked, name)) names.insert(name);
   }
   return names;
 }
@@ -257,8 +257,7 @@ std::vector<Table> RawCountersByLaunch(const Trace& trace, const MetricView& vie
     if (trace.processes.size() > 1) {
       absl::StrAppend(&table.title, " of ", ProcessLabel(trace.processes[launch.process]));
     }
-    table.notes = {"By kernel replay: " + CountOf(launch.passes, "pass", "passes") + ", " +
-                   CacheWords(launch.cache) + "."};
+    table.notes = {"The kernel was " + MethodWords(launch) + "."};
     for (const std::string& condition : ConditionsOf(launch)) table.notes.push_back(condition);
     if (AddRows(trace, launch, view, reader, table)) table.notes.emplace_back(kAbove100Note);
   }

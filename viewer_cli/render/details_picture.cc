@@ -44,8 +44,7 @@ class Page {
               " on GPU " + std::to_string(launch.device) +
               (launch.gpu.empty() ? "" : " (" + launch.gpu + ")") + ": grid " +
               DimensionsText(launch.shape.grid) + ", block " + DimensionsText(launch.shape.block) +
-              ", replayed in " + CountOf(launch.passes, "pass", "passes") + ", " +
-              CacheWords(launch.counters->cache) + ".",
+              ", " + MethodWords(*launch.counters) + ".",
           0);
     Prose(Join(launch.conditions, " "), 0);
     if (!launch.ranges.empty()) Prose("NVTX: " + Join(launch.ranges, " > "), 0);

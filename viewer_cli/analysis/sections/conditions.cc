@@ -44,6 +44,24 @@ std::string CacheWords(CacheState cache) {
   return cache == CacheState::kCold ? "caches flushed before each" : "caches in an unknown state";
 }
 
+std::optional<std::string> MethodName(CounterMethod method) {
+  if (method == CounterMethod::kKernelReplay) return "kernel_replay";
+  if (method == CounterMethod::kLaterLaunches) return "later_launches";
+  return std::nullopt;
+}
+
+bool RanOutOfLaunches(const Counters& launch) {
+  return launch.method == CounterMethod::kLaterLaunches && launch.passes == 0;
+}
+
+std::string MethodWords(const Counters& launch) {
+  if (RanOutOfLaunches(launch)) return "launched too few times for counters";
+  return (launch.method == CounterMethod::kLaterLaunches
+              ? "gathered over " + CountOf(launch.passes, "later launch", "later launches")
+              : "replayed in " + CountOf(launch.passes, "pass", "passes")) +
+         ", " + CacheWords(launch.cache);
+}
+
 std::vector<std::string> ConditionsOf(const Counters& launch) {
   std::vector<std::string> sentences;
   for (const auto& [name, member] : kClocks) {
@@ -52,6 +70,9 @@ std::vector<std::string> ConditionsOf(const Counters& launch) {
     sentences.push_back(std::string("The ") + name + " clock moved from " +
                         NumberText(readings.front()) + " to " + NumberText(readings.back()) +
                         " MHz meanwhile, so passes may disagree.");
+  }
+  if (launch.method == CounterMethod::kLaterLaunches && launch.passes > 1) {
+    sentences.emplace_back("Its values fit together only if those launches did the same work.");
   }
   if (std::any_of(launch.instructions.begin(), launch.instructions.end(),
                   [](const InstructionValues& each) { return each.stand_in_correlation != 0; })) {

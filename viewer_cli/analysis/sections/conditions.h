@@ -1,4 +1,4 @@
-// What a launch was measured under: its caches and its clocks.
+// What a launch was measured under: the method, its caches and its clocks.
 #pragma once
 
 #include <optional>
@@ -11,8 +11,15 @@ namespace klt::viewer {
 
 std::optional<std::string> CacheName(CacheState cache);  // "warm" or "cold".
 std::string CacheWords(CacheState cache);                // "caches not flushed".
+std::optional<std::string> MethodName(
+    CounterMethod method);  // "kernel_replay" or "later_launches".
 
-// Sentences on its clocks, and on a later launch that stood in for it.
+// The kernel was not launched as often as its counters take passes.
+bool RanOutOfLaunches(const Counters& launch);
+// "replayed in 25 passes, caches not flushed".
+std::string MethodWords(const Counters& launch);
+
+// Sentences on its clocks, and on later launches that stood in for it.
 std::vector<std::string> ConditionsOf(const Counters& launch);
 
 // One for each clock of each GPU that moved during a profiled launch, or between them.

@@ -122,7 +122,18 @@ TextList CallersOf(const Trace& trace, const Call& call, const std::string& kern
   return callers;
 }
 
-std::string AbsenceOf(const Section& section, const SectionKind& kind, const Process& process) {
+bool WasAskedFor(const SectionKind& kind, const Process& process) {
+  for (const std::string& word : SplitWords(process.info.options).value_or(TextList{})) {
+    if (word == "--set=full" || Folded(word) == Folded(kind.flag)) return true;
+    if (!word.starts_with("--section=")) continue;
+    for (const auto name : SplitList(std::string_view(word).substr(word.find('=') + 1), ",")) {
+      if (FindSection(name) == &kind) return true;
+    }
+  }
+  return false;
+}
+
+std::string AbsenceOf(const Section& section, const SectionKind& kind, bool was_asked_for) {
   size_t figures = 0;
   size_t lacking = 0;
   for (const FigureGroup& group : section.groups) {
@@ -133,7 +144,7 @@ std::string AbsenceOf(const Section& section, const SectionKind& kind, const Pro
   }
   if (lacking == 0 && !section.lacks_more) return "";
   const bool lacks_all = lacking == figures && section.tables.empty() && section.notes.empty();
-  if (process.info.options.find("--set=full") != std::string::npos) {
+  if (was_asked_for) {
     return std::string(lacks_all ? "This" : "Some of this") +
            " was asked for, and could not be collected. `kernelight info` lists the reasons.";
   }
@@ -190,9 +201,12 @@ LaunchDetails DetailsOf(const Trace& trace, const SectionInput& input,
                         .summary = Summarise(input.launch.values, launch.cache),
                         .conditions = ConditionsOf(launch),
                         .comments = CommentsOn(trace, kernel, "")};
+  if (RanOutOfLaunches(launch)) {
+    details.summary.text = "No verdict: each pass needs a launch, and the program made too few.";
+  }
   for (const SectionKind* kind : sections) {
     ShownSection section{kind->fill(input), kind};
-    section.absence = AbsenceOf(section, *kind, process);
+    section.absence = AbsenceOf(section, *kind, WasAskedFor(*kind, process));
     section.comments = CommentsOn(trace, kernel, kind->name);
     if (kind->fill == FromValues<OccupancySection>) AddOccupancy(input.launch, section);
     details.sections.push_back(std::move(section));

@@ -78,7 +78,7 @@ std::vector<Table> DetailsTables(const Trace& trace,
                                  const std::vector<std::string>& source_folders) {
   Table launches = TableOf(
       "launches", {"device", "gpu", "grid", "block", "passes", "verdict", "cause", "fitted_in_l2",
-                   "summary", "nvtx_stack", "cpu_stack", "cache", "conditions"});
+                   "summary", "nvtx_stack", "cpu_stack", "cache", "conditions", "method"});
   Table metrics = TableOf(
       "metrics", {"section", "group", "label", "metric", "unit", "value", "status", "meaning"});
   if (!explains) metrics.columns.pop_back();
@@ -91,7 +91,8 @@ std::vector<Table> DetailsTables(const Trace& trace,
            {Count(launch.device), launch.gpu, DimensionsText(launch.shape.grid),
             DimensionsText(launch.shape.block), Count(launch.passes), Maybe(summary.verdict),
             Maybe(summary.cause), Maybe(summary.fitted_in_l2), summary.text, launch.ranges,
-            launch.callers, Maybe(CacheName(launch.counters->cache)), Join(launch.conditions, " ")},
+            launch.callers, Maybe(CacheName(launch.counters->cache)), Join(launch.conditions, " "),
+            Maybe(MethodName(launch.counters->method))},
            launches);
     for (const ShownSection& section : launch.sections) {
       for (const FigureGroup& group : section.groups) {
