@@ -28,6 +28,14 @@ constexpr auto kLabels = std::to_array<std::pair<std::string_view, std::string_v
     {"smsp__sass_thread_inst_executed_op_fadd_pred_on.sum", "FP32 adds"},
     {"smsp__sass_thread_inst_executed_op_fmul_pred_on.sum", "FP32 multiplies"},
     {"smsp__sass_thread_inst_executed_op_ffma_pred_on.sum", "FP32 multiply-adds"},
+    {"smsp__sass_thread_inst_executed_op_fp64_pred_on.sum", "FP64 operations"},
+    {"smsp__sass_inst_executed_op_local_ld.sum", "Local loads"},
+    {"smsp__thread_inst_executed_per_inst_executed.ratio", "Threads in an instruction"},
+    {"smsp__average_warps_issue_stalled_barrier_per_issue_active.ratio", "Barrier stall"},
+    {"l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum", "Global sectors loaded"},
+    {"l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum", "Global sectors stored"},
+    {"l1tex__t_requests_pipe_lsu_mem_global_op_red.sum", "Global reductions"},
+    {"l1tex__data_pipe_lsu_wavefronts_mem_shared_op_ld.sum", "Shared load wavefronts"},
     {"sm__throughput.avg.pct_of_peak_sustained_elapsed", "Compute throughput"},
     {"gpu__compute_memory_throughput.avg.pct_of_peak_sustained_elapsed", "Memory throughput"},
     {"l1tex__throughput.avg.pct_of_peak_sustained_elapsed", "L1 throughput"},
@@ -108,9 +116,12 @@ std::vector<CounterChange> CounterChanges(const KernelRuns& before, const Kernel
                        !(is_dram_quiet && absl::StrContains(metric, "dram_"));
     changes.push_back(std::move(change));
   }
-  std::stable_sort(changes.begin(), changes.end(), [](const auto& a, const auto& b) {
-    return std::tuple(a.has_moved, Move(a), a.after) > std::tuple(b.has_moved, Move(b), b.after);
-  });
+  // The larger sets have many counters of each thing, which would crowd out the headline ones.
+  const auto rank = [](const CounterChange& change) {
+    return std::tuple(change.has_moved, change.label != change.metric, Move(change), change.after);
+  };
+  std::stable_sort(changes.begin(), changes.end(),
+                   [&](const auto& a, const auto& b) { return rank(a) > rank(b); });
   return changes;
 }
 

@@ -23,7 +23,8 @@ struct CounterChange {
   }
 };
 
-// The counters that both have, and the figures of their launches; those that moved most first.
+// The counters that both have, and the figures of their launches; those that moved most first,
+// with a label before without.
 std::vector<CounterChange> CounterChanges(const KernelRuns& before, const KernelRuns& after);
 
 }  // namespace klt::viewer::comparison
