@@ -14,14 +14,14 @@ constexpr int kTilesPerBlock = 2;
 // A tile goes through three steps, each of which has a slow form and a fast one.
 
 __device__ inline void LoadByThread(const float* in, float* tile) {
-#pragma unroll 8
+#pragma unroll 4
   for (int k = 0; k < kPerThread; ++k) {
     tile[k * kBlock + threadIdx.x] = in[threadIdx.x * kPerThread + k];
   }
 }
 
 __device__ inline void LoadByWarp(const float* in, float* tile) {
-#pragma unroll 8
+#pragma unroll 4
   for (int k = 0; k < kPerThread; ++k) {
     tile[k * kBlock + threadIdx.x] = in[k * kBlock + threadIdx.x];
   }

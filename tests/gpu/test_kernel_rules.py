@@ -30,11 +30,10 @@ def kernel_findings(trace: Path, kernel: str) -> list[Row]:
 
 class KernelRules(GpuTest):
     def test_each_fault_is_found_first_and_its_twin_is_clear(self) -> None:
-        record(self.trace, "--", FAULTS)
+        record(self.trace, "--set", "full", "--", FAULTS)
         times = report(self.trace, "cuda_gpu_kern_sum")
         pairs = [name.removesuffix("_fault") for name in times if name.endswith("_fault")]
         self.assertEqual(len(pairs), 14)
-        record(self.trace, "--set", "full", "--", FAULTS, "--warmup", "0", "--repeat", "1")
         lines = marked_lines()
         close = 0
         print("\n| Pair | Before, µs | After, µs | Estimate | Measured |\n|---|---|---|---|---|")

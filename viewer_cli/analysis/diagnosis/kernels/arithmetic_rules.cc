@@ -26,12 +26,6 @@ std::optional<double> SampledLaneUse(const CodeProfile& code, double lanes) {
   return used / code.total[Tally::kSamples];
 }
 
-// Each instruction's idle lanes go to the branch that is the nearest to have split its warp: one
-// that closes the loop it is in would come after it, and so those count too.
-std::optional<CodeLine> SplittingLine(const CodeProfile& code) {
-  return LineWithMost(code, Tally::kDivergentBranches);
-}
-
 }  // namespace
 
 std::optional<KernelClaim> Divergence(const KernelCase& k) {
@@ -45,17 +39,19 @@ std::optional<KernelClaim> Divergence(const KernelCase& k) {
   after.Scale({Unit::kIssue, Unit::kInteger, Unit::kFp32, Unit::kFp64, Unit::kSpecial,
                Unit::kLoadStore, Unit::kOtherInSm},
               use);
-  const std::optional<double> sampled = SampledLaneUse(k.code, lanes);
+  Estimate estimate = k.ByRelief(after, "With full warps");
+  if (const auto sampled = SampledLaneUse(k.code, lanes); sampled && k.IsWaiting()) {
+    estimate = k.ByWaits(*sampled, after,
+                         "With full warps, each instruction's time shrinks by its idle lanes");
+  }
   return KernelClaim{
-      sampled ? k.ByWaits(*sampled, after,
-                          "With full warps, each instruction's time shrinks by its idle lanes")
-              : k.ByRelief(after, "With full warps"),
+      estimate,
       absl::StrCat("An instruction runs for ", RoundText(active), " of a warp's ", RoundText(lanes),
                    " threads on average: where they take different paths or loop for different "
                    "lengths, the warp runs each in turn."),
       "Let the threads of a warp take the same path: sort or group the work by kind or length, "
       "branch on the warp's index rather than the thread's, or let a whole warp share one item.",
-      SplittingLine(k.code)};
+      LineWithMost(k.code, Tally::kDivergentBranches)};
 }
 
 std::optional<KernelClaim> Fp64(const KernelCase& k) {
@@ -72,7 +68,10 @@ std::optional<KernelClaim> Fp64(const KernelCase& k) {
   // Conversions run in the special function pipe, at an eighth of the schedulers' rate.
   after[Unit::kSpecial] =
       std::max(0.0, after[Unit::kSpecial] - 8 * k.loads[Unit::kIssue] * Ratio(converting, all));
-  after[Unit::kIssue] *= std::max(0.0, 1 - Ratio(converting, all));
+  // A double fills two registers, so about one other instruction moves halves for each operation.
+  const double moves = std::clamp(all - doubles - converting, 0.0, doubles);
+  const double kept = std::max(0.0, 1 - Ratio(converting + moves, all));
+  after.Scale({Unit::kIssue, Unit::kInteger, Unit::kSpecial}, kept);
   const bool converts = converting > doubles / 100;
   return KernelClaim{
       k.ByRelief(after, "In single precision"),

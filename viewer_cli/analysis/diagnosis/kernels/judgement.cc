@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "viewer_cli/analysis/verdict.h"
 #include "viewer_cli/analysis/wording.h"
 
 namespace klt::viewer::diagnosis {
@@ -51,7 +52,8 @@ constexpr auto kRules = std::to_array<KernelRule>({
      true},
     {"tail_effect", "The last blocks run on an idle GPU", TailEffect, kNone, kNone, true},
     {"low_occupancy", "Too few threads fit on an SM", LowOccupancy, kSlowLoads | kSlowArithmetic},
-    {"barrier_stalls", "Warps wait at barriers", BarrierStalls, kSlowArithmetic, kSlowWarps},
+    {"barrier_stalls", "Warps wait at barriers", BarrierStalls, kSlowArithmetic | kIdleLanes,
+     kSlowWarps},
     {"divergence", "Threads of a warp take different paths", Divergence, kSlowArithmetic,
      kIdleLanes},
     {"low_reuse", "The same data is loaded again and again", LowReuse, kSlowLoads, kRepeatedLoads},
@@ -106,18 +108,21 @@ Soundness SoundnessOf(const KernelCase& k, double duration_ns) {
   if (!k.has_loads())
     return {.text = "Its counters are too few to judge it. Record with --set full."};
   const Loads loads = k.SpreadLoads();
-  const std::string unit(UnitName(loads.busiest()));
-  const std::string load = PercentText(loads.highest());
-  if (loads.highest() >= kLoadAtLimit) {
+  // Tensor cores read their operands from shared memory, which is then as busy as they are.
+  const Unit busiest = loads[Unit::kTensor] >= kShareThatExplains * loads.highest()
+                           ? Unit::kTensor
+                           : loads.busiest();
+  const std::string unit(UnitName(busiest));
+  const std::string load = PercentText(loads[busiest]);
+  if (loads[busiest] >= kLoadAtLimit) {
     return {unit, absl::StrCat("At the limit of ", unit, ": ", load, " of the peak. ",
-                               BeyondLimit(loads.busiest()))};
+                               BeyondLimit(busiest))};
   }
   if (k.IsTunedForTensorCores()) {
-    return {.text = absl::StrCat(
-                "A tuned tensor-core kernel: the tensor cores are at ",
-                PercentText(loads[Unit::kTensor]), " of their peak",
-                loads.busiest() != Unit::kTensor ? ", and " + unit + " at " + load : "",
-                ". Its few warps and their waits are by design.")};
+    return {.text = absl::StrCat("A tuned tensor-core kernel: the tensor cores are at ",
+                                 PercentText(loads[Unit::kTensor]), " of their peak",
+                                 busiest != Unit::kTensor ? ", and " + unit + " at " + load : "",
+                                 ". Its few warps and their waits are by design.")};
   }
   if (duration_ns < 3 * kFixedNs) {
     return {.text = "At " + DurationText(duration_ns) +

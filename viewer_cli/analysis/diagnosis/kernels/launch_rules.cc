@@ -123,6 +123,8 @@ std::optional<KernelClaim> LowOccupancy(const KernelCase& k) {
     advice =
         "Keep fewer values live, unroll less, or cap the registers with __launch_bounds__ as "
         "long as nothing spills.";
+  } else if (const double achieved = k["sm__warps_active@active"] / 100; achieved > 0) {
+    gain = std::min(1 / achieved, waves);  // Tiny blocks end faster than an SM can start them.
   }
   return KernelClaim{
       k.ByWaits(1 / gain, k.loads,

@@ -15,7 +15,7 @@ std::string_view UnitName(Unit unit) {
                                                            "the special function pipe",
                                                            "the tensor cores",
                                                            "the load/store pipe",
-                                                           "the SMs",
+                                                           "the SMs' other units",
                                                            "L1 and shared memory",
                                                            "the links to L2",
                                                            "L2",

@@ -5,7 +5,7 @@
 
 #include "viewer_cli/analysis/diagnosis/kernels/blame.h"
 #include "viewer_cli/analysis/diagnosis/kernels/kernel_rules.h"
-#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/analysis/occupancy/sm_limits.h"
 
 namespace klt::viewer::diagnosis {
 namespace {
@@ -14,6 +14,8 @@ constexpr double kSectorBytes = 32;
 constexpr double kSectorsPerWavefront = 4;
 // Less waste than this comes with unaligned rows, halos and L1's own arbitration.
 constexpr double kLeastWaste = 1.0 / 3;
+constexpr double kContendedAtomicLoad = 0.1;
+constexpr double kFullQueueShare = 0.1;
 constexpr double kLeastReuse = 4;
 constexpr double kReuseOfATile = 8;  // What tiling commonly gets in registers.
 
@@ -73,6 +75,24 @@ void DropInstructions(const KernelCase& k, double count, Loads& loads) {
   loads[Unit::kIssue] *= 1 - share;
 }
 
+// Where L1's queue is full, the waits for memory come from the traffic, whatever the loads say.
+// `share` of the traffic ends.
+Estimate ByLessTraffic(const KernelCase& k, double share, bool causes_waits, const Loads& after,
+                       const std::string& fix) {
+  const Estimate relief = k.ByRelief(after, fix);
+  if (!causes_waits && k.Stall("lg_throttle") < kFullQueueShare) return relief;
+  const double waits = k.Stall("long_scoreboard") + k.Stall("lg_throttle") + k.Stall("drain");
+  const Estimate waiting = k.ByWaits(1 - share * waits, after,
+                                     fix + ", the waits for memory fall by " + PercentText(share));
+  return waiting.remaining < relief.remaining ? waiting : relief;
+}
+
+// A few warps each wait for one round trip, however many sectors it brings.
+bool IsBoundByRoundTrips(const KernelCase& k) {
+  return k.loads.highest() < 0.4 && k.Stall("long_scoreboard") > 0.8 && k.blocks() >= k.sms &&
+         k["sm__warps_active@active"] < 25;
+}
+
 struct Coalescing : Traffic {
   double ideal_sectors = 0;
   double excess() const { return sectors - ideal_sectors; }
@@ -98,15 +118,18 @@ std::optional<KernelClaim> GlobalAtomics(const KernelCase& k) {
   const Traffic atomics = TrafficOf(k, {"global_op_atom", "global_op_red"});
   if (atomics.requests <= 0) return std::nullopt;
   const Traffic others = TrafficOf(k, {"global_op_ld", "global_op_st"});
-  const double share = atomics.sectors / (atomics.sectors + others.sectors);
-  // They queue in the slices of L2 that hold their addresses, and on the way there.
+  // The caches pass each thread's atomic by itself, and a whole sector of any other access.
+  const double operations = atomics.requests * kWarpSize;
   Loads after = k.loads;
   after[Unit::kAtomics] = 0;
-  after.Scale({Unit::kLink, Unit::kL2}, 1 - share);
-  Estimate estimate = k.ByRelief(after, "With few atomics");
-  if (k.loads.busiest() == Unit::kAtomics) {
-    estimate = k.ByWaits(0, after, "With few atomics, the kernel speeds up");
-  }
+  const double kept = others.sectors / (operations + others.sectors);
+  after.Scale({Unit::kLink, Unit::kL2}, kept);
+  if (k.IsWaiting()) after[Unit::kL1] *= 1 - CachedShareOfL1(k) * (1 - kept);
+  // A unit that waits for its own last result is full at a fraction of its peak.
+  const bool is_bound =
+      k.loads[Unit::kAtomics] >= std::max(kContendedAtomicLoad, 0.75 * k.loads.highest());
+  const Estimate estimate = is_bound ? k.ByWaits(0, after, "With few atomics, the kernel speeds up")
+                                     : k.ByRelief(after, "With few atomics");
   return KernelClaim{
       estimate,
       absl::StrCat("Warps issue ", RoundText(atomics.requests), " global atomics, to ",
@@ -149,7 +172,8 @@ std::optional<KernelClaim> UncoalescedAccess(const KernelCase& k) {
                       Ratio(writes.sectors, writes.requests)) <= kSectorsPerWavefront) {
     return std::nullopt;  // Averages cannot tell so few from words that threads share.
   }
-  if (waste <= kLeastWaste) return std::nullopt;
+  const std::string evidence = CoalescingText("load", reads) + CoalescingText("store", writes);
+  if (evidence.empty() || waste <= kLeastWaste / 2 || IsBoundByRoundTrips(k)) return std::nullopt;
 
   Loads after = k.loads;
   const double local = TrafficOf(k, {"local_op_ld", "local_op_st"}).sectors;
@@ -159,9 +183,8 @@ std::optional<KernelClaim> UncoalescedAccess(const KernelCase& k) {
   after[Unit::kL1] *= 1 - cached + std::min(cached, Ratio(needed, Wavefronts(k)));
   LimitTraffic(k, reads.ideal_sectors + local, writes.ideal_sectors + local, after);
   return KernelClaim{
-      k.ByRelief(after, "Without the excess sectors"),
-      absl::StrCat(CoalescingText("load", reads), CoalescingText("store", writes),
-                   PercentText(waste), " of all sectors are excess."),
+      ByLessTraffic(k, waste, /*causes_waits=*/false, after, "Without the excess sectors"),
+      absl::StrCat(evidence, PercentText(waste), " of all sectors are excess."),
       "Let neighbouring threads touch neighbouring addresses: have threadIdx.x step along the "
       "innermost dimension, and turn an array of structs into a struct of arrays. Where the order "
       "cannot change, go through a tile in shared memory, or sort the indices.",
@@ -207,13 +230,8 @@ std::optional<KernelClaim> LocalMemory(const KernelCase& k) {
   after[Unit::kL1] *= 1 - CachedShareOfL1(k) * share;
   DropInstructions(k, local.requests, after);
   LimitTraffic(k, reads.sectors, writes.sectors, after);
-  Estimate estimate = k.ByRelief(after, "With that data in registers");
-  const double waits = share * (k.Stall("long_scoreboard") + k.Stall("lg_throttle"));
-  if (k.IsWaiting() && 1 - waits < estimate.remaining) {
-    estimate = k.ByWaits(1 - waits, after, "Local memory's share of the waits for memory ends");
-  }
   return KernelClaim{
-      estimate,
+      ByLessTraffic(k, share, k.IsWaiting(), after, "With that data in registers"),
       absl::StrCat(PercentText(Ratio(local.requests, k.instructions())),
                    " of the instructions load or store local memory, which makes ",
                    PercentText(share), " of the sectors through L1. A thread has ",
@@ -246,7 +264,6 @@ std::optional<KernelClaim> LowReuse(const KernelCase& k) {
   Loads after = k.loads;
   DropInstructions(k, count * (1 - kept), after);
   after[Unit::kL1] *= 1 - CachedShareOfL1(k) * (1 - kept);
-  // Addresses take integer arithmetic.
   after.Scale({Unit::kLink, Unit::kL2, Unit::kOtherInSm}, kept);
   return KernelClaim{
       k.ByRelief(after, absl::StrCat("With each load used ", RoundText(1 / kept), " times")),

@@ -5,13 +5,16 @@
 
 #include "viewer_cli/analysis/diagnosis/kernels/blame.h"
 #include "viewer_cli/analysis/diagnosis/kernels/kernel_rules.h"
+#include "viewer_cli/analysis/occupancy/sm_limits.h"
 
 namespace klt::viewer::diagnosis {
 namespace {
 
 constexpr double kLeastBarrierShare = 0.25;
 constexpr double kLeastWaitShare = 0.4;
-constexpr double kOverlap = 4;  // Independent loads, or chains, that a thread can commonly have.
+// What a thread commonly has registers for.
+constexpr double kLoadsInFlight = 4;
+constexpr double kChains = 8;
 
 std::string WarpsText(const KernelCase& k) {
   return absl::StrCat("An SM has ", RoundText(k["sm__warps_active.avg.per_cycle_active"]),
@@ -29,12 +32,23 @@ std::string GridAdvice(const KernelCase& k) {
 
 std::optional<KernelClaim> BarrierStalls(const KernelCase& k) {
   const double share = k.Stall("barrier");
-  if (share < kLeastBarrierShare || !k.IsWaiting()) return std::nullopt;
+  Loads after = k.loads;
+  // Barriers run in a unit of their own, which enough of them fill.
+  const bool fills_unit = k.loads.busiest() == Unit::kOtherInSm;
+  after[Unit::kOtherInSm] = 0;
+  // Work that a few threads do for the block takes fewer instructions once it is spread.
+  const double lane_use = k["smsp__thread_inst_executed_per_inst_executed.ratio"] / kWarpSize;
+  const bool is_serial = share > 0.5 && lane_use > 0 && lane_use < 0.5;
+  if (is_serial) after.ScaleSm(lane_use);
+  if (share < kLeastBarrierShare || !(k.IsWaiting() || fills_unit || is_serial))
+    return std::nullopt;
   return KernelClaim{
-      k.ByWaits(1 - share, k.loads, "The waits at barriers end"),
+      k.ByWaits(1 - share - (fills_unit ? k.Stall("mio_throttle") : 0), after,
+                "The waits at barriers end"),
       absl::StrCat("Warps spend ", PercentText(share),
                    " of their time at barriers, waiting for the slowest of their block. ",
-                   WarpsText(k)),
+                   fills_unit ? "There are so many that the unit that runs them is the busiest."
+                              : WarpsText(k)),
       "Spread the work before the barrier over all warps, rather than leaving it to one thread or "
       "warp. Within a warp, use shuffles, which need no barrier. Drop barriers that guard nothing, "
       "and prefer smaller blocks.",
@@ -45,7 +59,7 @@ std::optional<KernelClaim> MemoryLatency(const KernelCase& k) {
   const double share = k.Stall("long_scoreboard");
   if (share < kLeastWaitShare || !k.IsWaiting()) return std::nullopt;
   return KernelClaim{
-      k.ByWaits(1 - share + share / kOverlap, k.loads,
+      k.ByWaits(1 - share + share / kLoadsInFlight, k.loads,
                 "With four times the bytes in flight, those waits fall to a quarter"),
       absl::StrCat("Warps spend ", PercentText(share),
                    " of their time waiting for loads, with too few in flight to keep memory busy. ",
@@ -61,8 +75,8 @@ std::optional<KernelClaim> DependencyStalls(const KernelCase& k) {
   const double share = k.Stall("wait") + k.Stall("short_scoreboard");
   if (share < kLeastWaitShare || !k.IsWaiting()) return std::nullopt;
   return KernelClaim{
-      k.ByWaits(1 - share + share / kOverlap / 2, k.loads,
-                "With several independent chains in a thread, those waits overlap"),
+      k.ByWaits(1 - share + share / kChains, k.loads,
+                "With eight independent chains in a thread, those waits overlap"),
       absl::StrCat("Warps spend ", PercentText(share),
                    " of their time waiting for the result of their last instruction. ",
                    WarpsText(k)),
