@@ -79,7 +79,7 @@ void DropInstructions(const KernelCase& k, double count, Loads& loads) {
 // `share` of the traffic ends.
 Estimate ByLessTraffic(const KernelCase& k, double share, bool causes_waits, const Loads& after,
                        const std::string& fix) {
-  const Estimate relief = k.ByRelief(after, fix);
+  Estimate relief = k.ByRelief(after, fix);
   if (!causes_waits && k.Stall("lg_throttle") < kFullQueueShare) return relief;
   const double waits = k.Stall("long_scoreboard") + k.Stall("lg_throttle") + k.Stall("drain");
   const Estimate waiting = k.ByWaits(1 - share * waits, after,
