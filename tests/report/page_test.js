@@ -390,6 +390,14 @@ test("the policy stops requests and markup, whatever the page's code does", asyn
   server.close();
 });
 
+test("a browser without Uint8Array.fromBase64 opens it too", () =>
+  visit(full, "summary", async (page) => {
+    await page.addInitScript("delete Uint8Array.fromBase64");
+    await page.reload();
+    await settled(page);
+    assert.match(await page.innerText("main"), /matmul_naive/);
+  }));
+
 test("a damaged report says so, and a wrong address shows what there is", async () => {
   const damaged = join(folder, "damaged.html");
   writeFileSync(damaged, readFileSync(full, "utf8").replace(/(part-events">.{40}).{8}/, "$1"));

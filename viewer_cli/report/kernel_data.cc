@@ -71,8 +71,7 @@ Json ContextData(const Trace& trace, const LaunchDetails& launch) {
       {"Launch",
        absl::StrCat(launch.launch, " of ", ProcessLabel(trace.processes[counters.process]))},
       {"GPU", absl::StrCat(launch.device, launch.gpu.empty() ? "" : ", ", launch.gpu)},
-      {"Replayed", absl::StrCat("in ", CountOf(launch.passes, "pass", "passes"), ", ",
-                                CacheWords(counters.cache))},
+      {"Counters", MethodWords(counters)},
       {"Conditions", Join(launch.conditions, " ")}};
 }
 

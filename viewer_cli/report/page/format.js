@@ -30,7 +30,7 @@ export function momentText(ns, step, largest = ns) {
 
 /** @param {number} count */
 export function countText(count) {
-  return count.toLocaleString("en-US");
+  return String(count).replace(/\B(?=(\d{3})+$)/g, ",");
 }
 
 /** @param {number} value Written as "1.5 G", or as "0.01". */

@@ -1,10 +1,21 @@
 // Unpacks the parts of the file that html_file.cc packed.
 
+/** @param {string} base64 */
+function bytesOf(base64) {
+  // Much faster, but only in browsers from 2025 on.
+  const native = /** @type {{fromBase64?: (text: string) => Uint8Array<ArrayBuffer>}} */ (
+    Uint8Array
+  );
+  if (native.fromBase64) return native.fromBase64(base64);
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  return bytes;
+}
+
 /** @param {string} name */
 export async function partBytes(name) {
-  const text = atob(document.getElementById(`part-${name}`)?.textContent ?? "");
-  const packed = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) packed[i] = text.charCodeAt(i);
+  const packed = bytesOf(document.getElementById(`part-${name}`)?.textContent ?? "");
   /** @type {ReadableStream<BufferSource>} */
   const source = new ReadableStream({
     start(controller) {

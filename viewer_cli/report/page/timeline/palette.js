@@ -22,6 +22,8 @@ export class Palette {
   #known = new Map();
   /** @type {Map<LookData, string>} */
   #fills = new Map();
+  /** @type {Partial<Record<EventKind, string>>} */
+  #thins = {};
   font = `11px ${this.get("sans")}`;
 
   /** @param {string} name Of a custom property. */
@@ -47,7 +49,7 @@ export class Palette {
 
   /** @param {LookData} look A hairline needs a stronger colour than a bar with text. */
   thin(look) {
-    return this.get(`${look.kind}-thin`) || this.get(look.kind);
+    return (this.#thins[look.kind] ??= this.get(`${look.kind}-thin`) || this.get(look.kind));
   }
 
   /** @param {LookData} look */
