@@ -45,8 +45,8 @@ void ExtraRuns::MeasureOnThisThread() {
     result_.was_refused = true;
   } catch (const Failure& failure) {
     result_.failure = failure;
-  } catch (const std::bad_alloc&) {
-    result_.failure = Failure(notice::kCountersFailed, "the host is out of memory.");
+  } catch (const std::exception& error) {  // Whatever it is, the last run must still be undone.
+    result_.failure = Failure(notice::kCountersFailed, error.what());
   }
   request_.gpu.ranges.Disable();
   try {

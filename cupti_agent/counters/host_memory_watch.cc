@@ -22,14 +22,18 @@ constexpr size_t kMostBytesReadWhole = size_t{16} << 20;
 constexpr size_t kPageBytes = 4096;
 constexpr size_t kBytesReadOfPage = 64;
 
+// Set once the thread has launched, or is ending.
+thread_local bool is_no_helper = false;
+
 struct ThreadRole {
   const std::shared_ptr<std::atomic<bool>> is_helper = std::make_shared<std::atomic<bool>>(true);
-  ~ThreadRole() { *is_helper = false; }
+  ~ThreadRole() {
+    *is_helper = false;
+    is_no_helper = true;
+  }
 };
 
-thread_local bool has_launched = false;
-
-// Only for a thread that has not launched: at exit, another may call after its destructors.
+// Not once is_no_helper is set: exit handlers run after a thread's destructors.
 const std::shared_ptr<std::atomic<bool>>& IsHelper() {
   thread_local const ThreadRole role;
   return role.is_helper;
@@ -77,12 +81,12 @@ HostMemoryWatch::HostMemoryWatch(Subscription& subscription) {
 }
 
 void HostMemoryWatch::NoteThatThisThreadLaunches() {
-  if (!std::exchange(has_launched, true)) *IsHelper() = false;
+  if (!std::exchange(is_no_helper, true)) *IsHelper() = false;
 }
 
 void HostMemoryWatch::Add(const void* address, size_t bytes, CUcontext context) {
   const std::lock_guard lock(mutex_);
-  blocks_[address] = {bytes, context, has_launched ? nullptr : IsHelper()};
+  blocks_[address] = {bytes, context, is_no_helper ? nullptr : IsHelper()};
 }
 
 void HostMemoryWatch::Remove(const void* address) {
