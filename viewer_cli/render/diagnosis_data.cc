@@ -113,8 +113,9 @@ void WriteDiagnosisJson(const Diagnosis& diagnosis, std::ostream& out) {
     AddBreakdown(gpu.breakdown, entry);
     json["gpus"].push_back(std::move(entry));
   }
-  // Bytes that are not UTF-8 become U+FFFD, since JSON cannot hold them.
-  out << json.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+  // Bytes that are not UTF-8 become U+FFFD, since JSON cannot hold them. Escapes keep a name
+  // from steering the terminal.
+  out << json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) << '\n';
 }
 
 }  // namespace klt::viewer

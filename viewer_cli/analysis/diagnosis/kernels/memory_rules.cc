@@ -5,7 +5,6 @@
 
 #include "viewer_cli/analysis/diagnosis/kernels/blame.h"
 #include "viewer_cli/analysis/diagnosis/kernels/kernel_rules.h"
-#include "viewer_cli/analysis/occupancy/sm_limits.h"
 
 namespace klt::viewer::diagnosis {
 namespace {
@@ -118,11 +117,10 @@ std::optional<KernelClaim> GlobalAtomics(const KernelCase& k) {
   const Traffic atomics = TrafficOf(k, {"global_op_atom", "global_op_red"});
   if (atomics.requests <= 0) return std::nullopt;
   const Traffic others = TrafficOf(k, {"global_op_ld", "global_op_st"});
-  // The caches pass each thread's atomic by itself, and a whole sector of any other access.
-  const double operations = atomics.requests * kWarpSize;
+  // L1 counts a sector for each thread where they meet on one address.
   Loads after = k.loads;
   after[Unit::kAtomics] = 0;
-  const double kept = others.sectors / (operations + others.sectors);
+  const double kept = others.sectors / (atomics.sectors + others.sectors);
   after.Scale({Unit::kLink, Unit::kL2}, kept);
   if (k.IsWaiting()) after[Unit::kL1] *= 1 - CachedShareOfL1(k) * (1 - kept);
   // A unit that waits for its own last result is full at a fraction of its peak.
@@ -132,9 +130,8 @@ std::optional<KernelClaim> GlobalAtomics(const KernelCase& k) {
                                      : k.ByRelief(after, "With few atomics");
   return KernelClaim{
       estimate,
-      absl::StrCat("Warps issue ", RoundText(atomics.requests), " global atomics, to ",
-                   RoundText(atomics.sectors / atomics.requests),
-                   " sectors each. L2 does those on one address in turn, and its busiest atomic "
+      absl::StrCat("Warps issue ", RoundText(atomics.requests),
+                   " global atomics. L2 does those on one address in turn, and its busiest atomic "
                    "unit is at ",
                    PercentText(k.loads[Unit::kAtomics]), " of its peak."),
       "Combine values first: in a register, then across the warp with __shfl_down_sync or in "
