@@ -7,7 +7,11 @@
 namespace klt::agent {
 namespace {
 
-constexpr size_t kHardwareBufferBytes = size_t{64} << 20;
+// The buffer takes time to allocate. A sample takes some 4 KB of it, and starting and stopping
+// take about a millisecond.
+constexpr int64_t kLeastBufferBytes = int64_t{8} << 20;
+constexpr int64_t kBufferBytesAtOneMicrosecond = int64_t{32} << 20;
+constexpr int64_t kClockSlackNs = 30'000;
 constexpr int64_t kSpareSamples = 64;
 constexpr int64_t kMostSamples = 8192;  // Each takes some 12 KB of the image.
 
@@ -78,7 +82,8 @@ void PmSampler::Start(int64_t interval_ns) {
   config.pPmSamplingObject = object_.get();
   config.configSize = config_.image.size();
   config.pConfig = config_.image.data();
-  config.hardwareBufferSize = kHardwareBufferBytes;
+  config.hardwareBufferSize =
+      std::max(kLeastBufferBytes, (kBufferBytesAtOneMicrosecond * 1000 / interval_ns) >> 20 << 20);
   config.samplingInterval = interval_ns;
   config.triggerMode = CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_TIME_INTERVAL;
   // Turing and GA100 have no such trigger. Their system clock runs near 1 GHz, and every sample
@@ -95,7 +100,7 @@ void PmSampler::Start(int64_t interval_ns) {
   cupti_.PmSamplingStart(&start);
 }
 
-Samples PmSampler::Decode(uint32_t most_samples) {
+Samples PmSampler::Decode(uint32_t most_samples, Interval run) {
   auto size = KLT_CUPTI_PARAMS(CUpti_PmSampling_GetCounterDataSize_Params);
   size.pPmSamplingObject = object_.get();
   size.pMetricNames = names_.data();
@@ -132,6 +137,12 @@ Samples PmSampler::Decode(uint32_t most_samples) {
     time.counterDataImageSize = counter_data_.size();
     time.sampleIndex = i;
     cupti_.PmSamplingCounterDataGetSampleInfo(&time);
+    // Evaluating is slow. Samples are on the clock that the tracer gave CUPTI, to within 1 us or
+    // so.
+    if (static_cast<int64_t>(time.endTimestamp) < run.start_ns - kClockSlackNs ||
+        static_cast<int64_t>(time.startTimestamp) > run.end_ns + kClockSlackNs) {
+      continue;
+    }
     samples.durations_ns.push_back(static_cast<int64_t>(time.endTimestamp - time.startTimestamp));
     for (const double value : catalog_.Evaluate(counter_data_, i, names_)) {
       samples.values.push_back(static_cast<float>(value));
@@ -140,13 +151,13 @@ Samples PmSampler::Decode(uint32_t most_samples) {
   return samples;
 }
 
-Samples PmSampler::StopAndTrim() {
+Samples PmSampler::StopAndTrim(Interval run) {
   auto stop = KLT_CUPTI_PARAMS(CUpti_PmSampling_Stop_Params);
   stop.pPmSamplingObject = object_.get();
   cupti_.PmSamplingStop(&stop);
   // All at once: what did not fit into one image is gone when the next is given.
   const int64_t elapsed_samples = (NowNs() - start_ns_) / interval_ns_;
-  Samples samples = Decode(std::min(elapsed_samples + kSpareSamples, kMostSamples));
+  Samples samples = Decode(std::min(elapsed_samples + kSpareSamples, kMostSamples), run);
   TrimIdleEnds(samples);
   return samples;
 }

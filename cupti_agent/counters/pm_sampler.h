@@ -22,8 +22,8 @@ class PmSampler {
 
   // Takes the GPU's counters.
   void Start(int64_t interval_ns);
-  // Gives the samples from the first to the last in which an SM was active.
-  Samples StopAndTrim();
+  // Gives the samples of `run`, from the first to the last in which an SM was active.
+  Samples StopAndTrim(Interval run);
   void Disable() { object_.reset(); }
 
  private:
@@ -32,7 +32,7 @@ class PmSampler {
     void operator()(CUpti_PmSampling_Object* object) const;
   };
 
-  Samples Decode(uint32_t most_samples);
+  Samples Decode(uint32_t most_samples, Interval run);
 
   const CuptiLibrary& cupti_;
   const uint32_t device_;

@@ -14,7 +14,7 @@ constexpr size_t kRecordsAtOnce = 4096;
 constexpr int64_t kSamplesPerSm = 2048;
 constexpr int64_t kCyclesPerNs = 2;
 // The default is 512 MB, which takes long to allocate and may not be free.
-constexpr size_t kHardwareBufferBytes = size_t{32} << 20;
+constexpr size_t kHardwareBufferBytes = size_t{8} << 20;
 
 uint32_t PeriodExponent(int64_t duration_ns) {
   const auto period =

@@ -30,6 +30,7 @@ struct Samplers {
   bool counts = false;
   bool has_counts = false;
   int64_t interval_ns = 0;
+  int64_t sampled_from_ns = 0;
   int64_t sampled_ns = 0;
   int64_t saved_memory = 0;
 };
@@ -50,6 +51,7 @@ void ShowToSamplers(const Work& kernel) {
   const bool is_alone = !HasRangeProfiler() && state.samples_pcs != state.counts;
   state.has_pc_samples = state.samples_pcs && is_alone && TracesKernels();
   state.has_counts = state.counts && is_alone && !TracesKernels();
+  state.sampled_from_ns = NowNs();
   state.sampled_ns = kernel.duration_ns;
 }
 
@@ -159,7 +161,8 @@ CUptiResult cuptiPmSamplingGetCounterDataInfo(CUpti_PmSampling_GetCounterDataInf
 }
 CUptiResult cuptiPmSamplingCounterDataGetSampleInfo(
     CUpti_PmSampling_CounterData_GetSampleInfo_Params* pParams) {
-  SERVE(pParams->startTimestamp = pParams->sampleIndex * State().interval_ns,
+  SERVE(pParams->startTimestamp =
+            State().sampled_from_ns + pParams->sampleIndex * State().interval_ns,
         pParams->endTimestamp = pParams->startTimestamp + State().interval_ns);
 }
 

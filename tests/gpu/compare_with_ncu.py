@@ -78,7 +78,8 @@ def ncu_counters(program: list[Word], metrics: str, log: Path) -> dict[str, dict
 
 
 def compare() -> list[Comparison]:
-    metrics = f"{basic_metrics()},{OCCUPANCY_PARTS}"
+    counted = basic_metrics()
+    metrics = f"{counted},{OCCUPANCY_PARTS}"
     comparisons = []
     with tempfile.TemporaryDirectory() as folder:
         trace = Path(folder) / "ours.klt"
@@ -89,8 +90,10 @@ def compare() -> list[Comparison]:
             if not ours or ours.keys() != theirs.keys():
                 raise AssertionError(f"we profiled {list(ours)} and ncu {list(theirs)}")
             for kernel, values in ours.items():
-                for metric, value in values.items():
-                    comparisons.append(Comparison(kernel, metric, value, theirs[kernel][metric]))
+                comparisons += [
+                    Comparison(kernel, metric, values[metric], theirs[kernel][metric])
+                    for metric in counted.split(",")
+                ]
     return comparisons
 
 

@@ -1,7 +1,11 @@
 #include "viewer_cli/analysis/sections/derived_values.h"
 
+#include <algorithm>
+#include <cmath>
 #include "viewer_cli/analysis/attribute_names.h"
+
 #include "viewer_cli/analysis/device_attributes.h"
+#include "viewer_cli/analysis/occupancy/sm_limits.h"
 #include "viewer_cli/analysis/sections/sampled_lanes.h"
 #include "viewer_cli/analysis/source/code_profile.h"
 
@@ -58,8 +62,11 @@ void DeriveFromOccupancy(const Occupancy* occupancy, LaunchValues& values) {
     return fit.is_shared_config_assumed ? std::nullopt : value;
   };
   set("launch__waves_per_multiprocessor", "", fit.waves);
+  // As in Nsight Compute, the threads of a partial warp bear the registers of its idle lanes.
+  const double threads = std::max(values["launch__block_size"].value, 1.0);
+  const double lanes = std::ceil(threads / kWarpSize) * kWarpSize;
   set("launch__registers_per_thread_allocated", "register/thread",
-      fit.allocated_registers_per_thread);
+      std::floor(fit.allocated_registers_per_thread * lanes / threads));
   set("launch__shared_mem_per_block_allocated", "byte/block", fit.allocated_shared_bytes);
   set("launch__shared_mem_per_block_driver", "byte/block", fit.driver_shared_bytes);
   values.Set("launch__shared_mem_per_block", "byte/block",
