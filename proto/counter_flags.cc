@@ -93,7 +93,8 @@ void SetPrintDetails(Options& options, Value value) {
 }
 
 constexpr auto kFlags = std::to_array<RecordFlag>({
-    {"set", 0, "NAME", "Take hardware counters by replaying kernels: basic, detailed or full",
+    {"set", 0, "NAME",
+     "Take hardware counters by replaying kernels: basic, detailed, full or pmsampling",
      SetMetricSet},
     {"list-sets", 0, "", "List the sets, and run nothing",
      [](Options& options, Value value) { options.launcher.lists_sets = value == "true"; }},

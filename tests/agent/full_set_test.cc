@@ -53,7 +53,7 @@ int64_t TimedKernels(const Recording& recording) {
 }
 
 TEST_F(FullSet, GetsEverythingFromOneLaunchAndHidesItsOwnWork) {
-  const Recording recording = RecordLaunches("--set full", 1);
+  const Recording recording = RecordLaunches("--set full --section PmSampling", 1);
   EXPECT_THAT(recording.notices, IsEmpty());
   EXPECT_EQ(recording.kernels.at(0).work.time.duration_ns(), 50'000);
   EXPECT_THAT(NamesOf(recording.calls), ElementsAre("cudaLaunchKernel", "cudaDeviceSynchronize"));
@@ -107,8 +107,8 @@ TEST_F(FullSet, UsesLaterLaunchesForInstructionsWithoutACheckpoint) {
 TEST_F(FullSet, GoesOnWithoutACollectorThatFails) {
   for (const char* function :
        {"cuptiPCSamplingStart", "cuptiSassMetricsFlushData", "cuptiPmSamplingDecodeData"}) {
-    const Recording recording =
-        RecordLaunches("--set full", 1, "", std::string("FAKE_CUPTI_FAIL=") + function + ":999");
+    const Recording recording = RecordLaunches("--set full --section PmSampling", 1, "",
+                                               std::string("FAKE_CUPTI_FAIL=") + function + ":999");
     EXPECT_THAT(recording.notices, ElementsAre(Pair("part_of_set_missing", HasSubstr(function))));
     EXPECT_EQ(recording.counters.size(), 1);
   }

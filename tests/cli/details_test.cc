@@ -176,7 +176,7 @@ TEST_F(Details, DrawsSamplesOverTimeAndAddsUpNvlinkTraffic) {
               AllOf(HasSubstr("│████"), HasSubstr("    │\n"), HasSubstr("NVLink in"),
                     Not(HasSubstr("NVLink out"))));
   EXPECT_THAT(Out("details long.klt -k first"),
-              HasSubstr("PM sampling: Not collected. Record with --set full."));
+              HasSubstr("PM sampling: Not collected. Record with --section PmSampling."));
   box_.Write("short.klt", Profiled(sampled(2)));
   EXPECT_THAT(Out("details short.klt -k second"), HasSubstr("too short to be followed over time"));
 }

@@ -60,6 +60,13 @@ class FullSet(GpuTest):
             counters(self.trace)["matmul_tiled"][BYTES_READ] / inputs, 1, delta=0.03
         )
 
+    def test_samples_over_time_span_the_kernel(self) -> None:
+        self.record_whole("--set", "pmsampling", "-k", "matmul_tiled", "--", MATMUL, *ONCE)
+        rows = read("details", "samples", self.trace)
+        sampled_ns = sum(row["duration_ns"] for row in rows if "sm__cycles_active" in row["metric"])
+        replayed_ns = counters(self.trace)["matmul_tiled"]["gpu__time_duration.sum"]
+        self.assertAlmostEqual(sampled_ns / replayed_ns, 1, delta=0.05)
+
     def test_ranges_choose_the_launch(self) -> None:
         self.record_whole("--nvtx-include", "Kernel Execution/", "--", VECTOR_ADD, *ONCE)
         self.assertEqual(len(counters(self.trace)), 1)

@@ -33,7 +33,10 @@ Outcome ListSections() {
     if (section.samples_stalls) more.emplace_back("stall samples");
     if (section.counts_instructions) more.emplace_back("counts by instruction");
     if (!section.sampled_metrics.empty()) more.emplace_back("samples over time");
-    const char* set = !more.empty() ? "full" : section.metrics.empty() ? "basic" : "detailed";
+    const char* set = !section.sampled_metrics.empty() ? "pmsampling"
+                      : section.reads_instructions()   ? "full"
+                      : section.metrics.empty()        ? "basic"
+                                                       : "detailed";
     table.rows.push_back({section.name, Count(section.metrics.size()), Join(more, ", "), set});
   }
   table.notes = {"Each is taken together with the metrics of --set basic."};

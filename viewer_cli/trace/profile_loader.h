@@ -1,4 +1,4 @@
-// What `--set full` adds to a launch's counters: values by instruction, samples and machine code.
+// What comes with a launch's counters: values by instruction, samples and machine code.
 #pragma once
 
 #include <cstdint>

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include "viewer_cli/analysis/attribute_names.h"
 
+#include "viewer_cli/analysis/attribute_names.h"
 #include "viewer_cli/analysis/device_attributes.h"
 #include "viewer_cli/analysis/occupancy/sm_limits.h"
 #include "viewer_cli/analysis/sections/sampled_lanes.h"

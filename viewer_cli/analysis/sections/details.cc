@@ -49,7 +49,7 @@ constexpr auto kFull = "--set full";
 constexpr auto kSections = std::to_array<SectionKind>({
     {"SpeedOfLight", "Speed of light", FromValues<SpeedOfLightSection>, kDetailed},
     {"SpeedOfLight_RooflineChart", "Roofline", FromValues<RooflineSection>, kDetailed},
-    {"PmSampling", "PM sampling", PmSampling, kFull},
+    {"PmSampling", "PM sampling", PmSampling, "--section PmSampling"},
     {"ComputeWorkloadAnalysis", "Compute workload", FromValues<ComputeWorkloadSection>, kDetailed},
     {"MemoryWorkloadAnalysis", "Memory workload", FromValues<MemoryWorkloadSection>, kDetailed},
     {"SchedulerStats", "Schedulers", FromValues<SchedulerSection>, kDetailed},
