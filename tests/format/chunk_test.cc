@@ -248,9 +248,13 @@ TEST(Enums, HaveTheNumbersOfTheProto) {
   ExpectSameNumbers(pb::SpanKind_descriptor(),
                     {SpanKind::kUnknown, SpanKind::kProfilerSetup, SpanKind::kKernelReplay,
                      SpanKind::kWaitBeforeReplay, SpanKind::kCudaStartup});
-  ExpectSameNumbers(pb::CounterMethod_descriptor(),
-                    {CounterMethod::kUnknown, CounterMethod::kKernelReplay});
-  ExpectSameNumbers(pb::CacheState_descriptor(), {CacheState::kUnknown, CacheState::kWarm});
+  ExpectSameNumbers(
+      pb::CounterMethod_descriptor(),
+      {CounterMethod::kUnknown, CounterMethod::kKernelReplay, CounterMethod::kLaterLaunches});
+  ExpectSameNumbers(pb::CacheState_descriptor(),
+                    {CacheState::kUnknown, CacheState::kWarm, CacheState::kCold});
+  using I = InstructionMethod;
+  ExpectSameNumbers(pb::InstructionMethod_descriptor(), {I::kUnknown, I::kSampled, I::kCounted});
 }
 
 }  // namespace
