@@ -63,7 +63,7 @@ class Diff : public Cli {
                     {"sm__cycles_elapsed.avg.per_second", "hz"},
                     {"smsp__inst_executed_op_global_ld.sum", "inst"}},
         .values = {static_cast<double>(time.duration_ns()), runs.counters[0], runs.counters[1]},
-.clocks = {.sm_mhz = runs.sm_mhz}});
+        .clocks = {.sm_mhz = runs.sm_mhz}});
   }
 
   Json Compare(const std::vector<Runs>& before, const std::vector<Runs>& after,

@@ -28,7 +28,7 @@ struct KernelRuns {
   std::vector<double> traced_ns{};  // In order, without warm-up launches.
   std::vector<double> replayed_ns{};
   std::map<std::string, Measure> counters{};  // Medians over the replays.
-  std::vector<double> sm_mhz{};  // The driver's readings around the replays.
+  std::vector<double> sm_mhz{};               // The driver's readings around the replays.
   std::vector<double> memory_mhz{};
   std::optional<double> occupancy_percent{};  // Theoretical.
 };

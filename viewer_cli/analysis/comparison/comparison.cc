@@ -69,8 +69,8 @@ std::pair<double, double> Importance(const KernelChange& change) {
 
 // A kernel by its name and launch; the whole program is "".
 std::string SubjectOf(const std::string& symbol, const LaunchShape& shape) {
-  return absl::StrCat(symbol, " ", DimensionsText(shape.grid), " ", DimensionsText(shape.block), " ",
-                      shape.registers_per_thread, " ", shape.static_shared_bytes, " ",
+  return absl::StrCat(symbol, " ", DimensionsText(shape.grid), " ", DimensionsText(shape.block),
+                      " ", shape.registers_per_thread, " ", shape.static_shared_bytes, " ",
                       shape.dynamic_shared_bytes);
 }
 
@@ -96,8 +96,10 @@ std::vector<FindingChange> FindingChanges(const Comparison& comparison) {
   }
   if (!comparison.is_within_one_trace()) subjects.emplace("", "");
   // No finding has the subject "none".
-  for (const KernelRuns* kernel : comparison.only_before) subjects.emplace(SubjectOf(kernel), "none");
-  for (const KernelRuns* kernel : comparison.only_after) subjects.emplace("none", SubjectOf(kernel));
+  for (const KernelRuns* kernel : comparison.only_before)
+    subjects.emplace(SubjectOf(kernel), "none");
+  for (const KernelRuns* kernel : comparison.only_after)
+    subjects.emplace("none", SubjectOf(kernel));
   FindingIndex befores = IndexOf(*comparison.before->findings);
   FindingIndex afters = IndexOf(*comparison.after->findings);
   std::vector<FindingChange> changes;

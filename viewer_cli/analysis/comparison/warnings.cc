@@ -82,7 +82,7 @@ Texts ArgumentsOf(const Capture& capture) {
 }
 
 void WarnOfClock(const Comparison& comparison, const char* name, const char* metric,
- std::vector<double> KernelRuns::*readings, Warnings& warnings) {
+                 std::vector<double> KernelRuns::*readings, Warnings& warnings) {
   std::vector<double> befores;
   std::vector<double> afters;
   for (const KernelChange& change : comparison.kernels) {
@@ -200,7 +200,8 @@ std::vector<Warning> WarningsOf(const Comparison& comparison) {
   }
   if (!comparison.is_within_one_trace()) WarnOfConditions(comparison, warnings);
   WarnOfClock(comparison, "SM", "sm__cycles_elapsed.avg.per_second", &KernelRuns::sm_mhz, warnings);
-  WarnOfClock(comparison, "memory", "dram__cycles_elapsed.avg.per_second", &KernelRuns::memory_mhz, warnings);
+  WarnOfClock(comparison, "memory", "dram__cycles_elapsed.avg.per_second", &KernelRuns::memory_mhz,
+              warnings);
   WarnOfKernels(comparison, "clocks", "The SM clock moved under replay", MovedClock, warnings);
   if (comparison.is_within_one_trace() && comparison.before->caches.size() > 1) {
     warnings.push_back({"cache", "The trace has replays with warm caches, and others with cold."});
