@@ -28,6 +28,12 @@ TEST_F(Record, TakesAllThatASectionShows) {
   EXPECT_THAT(Run("record --list-sections").out, HasSubstr("SourceCounters"));
 }
 
+TEST_F(Record, TheFullSetAddsNoColumnsAndNamesTheFlagForSamples) {
+  ASSERT_EQ(Run("record -q -o t.klt --set full -- fake_program launch:k").status, 0);
+  EXPECT_THAT(Run("counters t.klt").out, AllOf(HasSubstr("Limited by"), Not(HasSubstr("smsp__"))));
+  EXPECT_THAT(Run("details t.klt").out, HasSubstr("Record with --section PmSampling"));
+}
+
 TEST_F(Record, ShowsProgressThenASummaryAndLeavesStdoutToTheProgram) {
   const Outcome outcome =
       Run("record --set basic -o 'my run' -- fake_program repeat:3 [ launch:add ] print:done");

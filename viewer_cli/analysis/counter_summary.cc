@@ -139,8 +139,11 @@ std::vector<std::string> ExtraMetrics(const Trace& trace) {
   std::vector<std::string> extras;
   std::set<std::string> seen = of_basic;
   const std::set<std::string> asked = MetricsAskedFor(trace);
-  for (const std::vector<MetricInfo>& list : trace.metric_lists) {
-    for (const MetricInfo& metric : list) {
+  // The other lists are of samples, and of values by instruction.
+  std::set<uint32_t> lists;
+  for (const Counters& launch : trace.counters) lists.insert(launch.metric_list);
+  for (const uint32_t list : lists) {
+    for (const MetricInfo& metric : trace.metric_lists[list]) {
       if (of_sets.contains(metric.name) && !asked.contains(metric.name)) continue;
       if (seen.insert(metric.name).second) extras.push_back(metric.name);
     }

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "proto/kernel_name.h"
+#include "proto/metric_sets.h"
 #include "proto/text.h"
 #include "viewer_cli/analysis/sections/conditions.h"
 #include "viewer_cli/analysis/sections/profiled_launch.h"
@@ -123,8 +124,11 @@ TextList CallersOf(const Trace& trace, const Call& call, const std::string& kern
 }
 
 bool WasAskedFor(const SectionKind& kind, const Process& process) {
+  const MetricSet* needs = FindMetricSection(kind.name);
+  const bool is_sampled = needs != nullptr && !needs->sampled_metrics.empty();
+  const char* set_that_has_it = is_sampled ? "--set=pmsampling" : "--set=full";
   for (const std::string& word : SplitWords(process.info.options).value_or(TextList{})) {
-    if (word == "--set=full" || Folded(word) == Folded(kind.flag)) return true;
+    if (word == set_that_has_it || Folded(word) == Folded(kind.flag)) return true;
     if (!word.starts_with("--section=")) continue;
     for (const auto name : SplitList(std::string_view(word).substr(word.find('=') + 1), ",")) {
       if (FindSection(name) == &kind) return true;
