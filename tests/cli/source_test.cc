@@ -125,6 +125,13 @@ TEST_F(FullMatmul, TheNaiveKernelWaitsOnItsMultiplyAdd) {
   EXPECT_EQ(Rows("details full.klt -k matmul_naive", "hottest_lines").at(0)["line"], line["line"]);
 }
 
+// ncu 2025.3 gave these for a kernel of the same shape on the same GPU.
+TEST_F(FullMatmul, OccupancyCurvesAddUpAsInNsightCompute) {
+  EXPECT_EQ(Counted("matmul_tiled", "launch__occupancy_per_block_size"), 3593);
+  EXPECT_EQ(Counted("matmul_tiled", "launch__occupancy_per_barrier_count"), 1440);
+  EXPECT_EQ(Counted("matmul_tiled", "derived__pct_occupancy_per_register_count"), 8524);
+}
+
 TEST_F(FullMatmul, LinesAddUpToWhatTheHardwareCounted) {
   for (const std::string kernel : {"matmul_naive", "matmul_tiled"}) {
     const Json lines = Rows("source full.klt -k " + kernel, "lines");

@@ -56,7 +56,11 @@ class Comparison:
         counts = "inst_executed" in self.metric and (
             "." not in self.metric or self.metric.endswith(".sum")
         )
-        fixed = self.metric.startswith(("launch__", "device__")) or "maximum_warps" in self.metric
+        fixed = (
+            self.metric.startswith(("launch__", "device__"))
+            or "maximum_warps" in self.metric
+            or "pct_occupancy" in self.metric
+        )
         return fixed or (counts and not self.metric.startswith("derived__"))
 
     def is_close(self) -> bool:

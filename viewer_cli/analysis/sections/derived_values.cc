@@ -42,6 +42,7 @@ void DeriveFromLaunch(const LaunchShape& shape, const DeviceInfo& device, Launch
   values.Set("launch__cluster_max_active", "cluster", clusters);
   values.Set("launch__occupancy_cluster_pct", "%", clusters);
   values.Set("launch__occupancy_cluster_gpu_pct", "%", clusters);
+  values.Set("launch__occupancy_per_cluster_size", "", clusters);
   values.Set("launch__sm_count", "SM", Known(AttributeOf(device, Attribute::kSmCount)));
   for (const Attribute needed :
        {Attribute::kL2Bytes, Attribute::kMaxThreadsPerSm, Attribute::kComputeMajor}) {

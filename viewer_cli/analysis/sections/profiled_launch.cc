@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "viewer_cli/analysis/sections/curve_sums.h"
 #include "viewer_cli/analysis/sections/derived_values.h"
 
 namespace klt::viewer {
@@ -32,6 +33,7 @@ ProfiledLaunch LaunchReader::Read(const Counters& launch) {
   read.values.ResolveSets();
   DeriveValues(read.shape, *read.device, read.occupancy.ok() ? &*read.occupancy : nullptr,
                read.values);
+  DeriveCurveSums(read.shape, *read.device, read.barriers, read.values);
   DeriveFromProfile(launch, read.values);
   if (barriers) {
     read.values.Set("launch__barrier_count", "", {static_cast<double>(*barriers)});
