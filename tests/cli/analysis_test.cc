@@ -33,6 +33,18 @@ TEST_F(Analysis, UntimedLaunchesAreCountedButHaveNoDuration) {
   EXPECT_THAT(Out("timeline synthetic.klt"), StartsWith("Timeline of 200 ns"));
 }
 
+TEST_F(Analysis, CsvRoundsHalvesAsNsightSystemsDoes) {
+  box_.Write("synthetic.klt", Synthetic([](ChunkBuilder& builder) {
+               for (int i = 0; i < 20; ++i) {
+                 builder.Add(Launch("exact", At(0, i < 5 ? 1926 : 1925), 1));
+                 builder.Add(Launch("below", At(0, i < 17 ? 1926 : 1925), 1));
+               }
+             }));
+  // The means are 1925.25, and the double just below 1925.85.
+  EXPECT_THAT(Out("stats synthetic.klt -r cuda_gpu_kern_sum --format csv"),
+              AllOf(HasSubstr(",38505,20,1925.3,"), HasSubstr(",38517,20,1925.8,")));
+}
+
 TEST_F(Analysis, ProfilerTimeLeavesTheThreadsThatItHeld) {
   box_.Write("synthetic.klt", Synthetic([](ChunkBuilder& builder) {
                builder.Add(RangeEvent{.thread = 1, .time = At(0, 2000), .name = "launching"});

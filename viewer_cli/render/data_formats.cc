@@ -50,9 +50,11 @@ std::string CsvField(const Cell& cell, const Column& column, Texts& texts, bool 
   if (!std::isfinite(value)) return "";
   if (column.kind == Kind::kBytes) value /= 1e6;
   if (column.csv_decimals < 0) return ExactNumber(value);
-  // Nsight Systems rounds an exact half up, and printf to even.
-  return absl::StrFormat("%.*f", column.csv_decimals,
-                         value == 0 ? 0 : std::nextafter(value, 2 * value));
+  // Nsight Systems rounds an exact half up, and printf to even. A double is such a half only if it
+  // is an odd multiple of 2^-(decimals + 1): 0.25 is one, and 0.85 lies just below.
+  const bool is_half = std::fmod(std::ldexp(std::abs(value), column.csv_decimals + 1), 2) == 1;
+  if (is_half) value = std::nextafter(value, 2 * value);
+  return absl::StrFormat("%.*f", column.csv_decimals, value == 0 ? 0 : value);
 }
 
 std::string JsonText(const std::string& text) {
