@@ -11,7 +11,7 @@
 #include <protozero/buffer_string.hpp>
 #include <protozero/varint.hpp>
 
-#include "viewer_cli/analysis/communication.h"
+#include "proto/kernel_name.h"
 #include "viewer_cli/analysis/processes.h"
 #include "viewer_cli/analysis/submissions.h"
 #include "viewer_cli/analysis/wording.h"
@@ -166,7 +166,7 @@ class EventWriter {
     if (!is_new) return look->second;
     const bool is_kernel = IsWork(bar.kind) && bar.kind != BarKind::kTransfer;
     const bool communicates =
-        bar.kind == BarKind::kKernel && IsCommunication(trace_.KernelName(detail));
+        bar.kind == BarKind::kKernel && WaitsForPeers(trace_.KernelName(detail));
     looks_.push_back(Json::Object(
         {{"name", timeline_.names[bar.name]},
          {"kind", communicates ? "communication" : kKindNames[static_cast<size_t>(bar.kind)]},

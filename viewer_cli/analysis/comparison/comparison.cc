@@ -7,7 +7,6 @@
 #include <cmath>
 
 #include "proto/kernel_name.h"
-#include "viewer_cli/analysis/communication.h"
 #include "viewer_cli/analysis/comparison/warnings.h"
 #include "viewer_cli/analysis/statistics.h"
 #include "viewer_cli/analysis/wording.h"
@@ -35,7 +34,7 @@ void TakeSamples(KernelChange& change) {
   };
   take(before, change.before);
   take(after, change.after);
-  if (IsCommunication(before.symbol) || IsCommunication(after.symbol)) {
+  if (WaitsForPeers(before.symbol) || WaitsForPeers(after.symbol)) {
     change.verdict = Verdict::kWaitsForPeers;
   } else if (std::max(traced, replayed) >= kFewestLaunches) {
     change.verdict = Verdict::kWithinNoise;

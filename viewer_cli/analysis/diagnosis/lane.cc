@@ -5,7 +5,7 @@
 #include <map>
 #include <tuple>
 
-#include "viewer_cli/analysis/communication.h"
+#include "proto/kernel_name.h"
 #include "viewer_cli/analysis/submissions.h"
 
 namespace klt::viewer::diagnosis {
@@ -56,7 +56,7 @@ std::vector<Lane> FindLanes(const Trace& trace) {
   std::vector<bool> communicates;
   communicates.reserve(trace.kernels.size());
   for (const Kernel& kernel : trace.kernels) {
-    communicates.push_back(IsCommunication(trace.texts[kernel.name]));
+    communicates.push_back(WaitsForPeers(trace.texts[kernel.name]));
   }
 
   std::map<std::tuple<uint32_t, uint32_t, uint32_t>, Lane> found;
