@@ -1,51 +1,7 @@
 # Apart from the entry points, so that unit tests can link it.
-add_library(kernelight_agent_core STATIC
-  counters/cache_flusher.cc
-  counters/checkpoint.cc
-  counters/counter_collector.cc
-  counters/counter_output.cc
-  counters/cubin_store.cc
-  counters/extra_runs.cc
-  counters/host_memory_watch.cc
-  counters/instruction_counter.cc
-  counters/kernel_replayer.cc
-  counters/later_launches.cc
-  counters/launch.cc
-  counters/launch_selector.cc
-  counters/pm_sampler.cc
-  counters/profiled_gpu.cc
-  counters/range_profiler.cc
-  counters/replay_progress.cc
-  counters/save_room.cc
-  counters/stall_sampler.cc
-  cupti/call_names.cc
-  cupti/call_selection.cc
-  cupti/record_decoder.cc
-  cupti/subscription.cc
-  entry/agent.cc
-  entry/cuda_recording.cc
-  entry/process_info.cc
-  entry/session.cc
-  tracing/activity_switches.cc
-  tracing/activity_tracer.cc
-  tracing/buffer_pool.cc
-  tracing/byte_queue.cc
-  tracing/call_watcher.cc
-  tracing/graph_origins.cc
-  tracing/module_map.cc
-  tracing/nvtx_handler.cc
-  tracing/nvtx_names.cc
-  tracing/nvtx_recorder.cc
-  tracing/nvtx_thread_log.cc
-  tracing/stack_recorder.cc
-  tracing/startup_timer.cc
-  tracing/sync_recorder.cc
-  windows/capture_switch.cc
-  windows/remote_control.cc
-  windows/window_schedule.cc
-  writer/host.cc
-  writer/output_file.cc
-  writer/trace_writer.cc)
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS *.cc)
+list(FILTER core_sources EXCLUDE REGEX "/entry/(c_api|injection)\\.cc$")
+add_library(kernelight_agent_core STATIC ${core_sources})
 kernelight_precompile(kernelight_agent_core <cupti.h>)
 target_link_libraries(kernelight_agent_core PUBLIC kernelight_cupti_host Threads::Threads)
 

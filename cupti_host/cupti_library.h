@@ -105,6 +105,7 @@ class CuptiLibrary {
   KLT_TRACING(GetContextId);
   KLT_TRACING(GetStreamIdEx);
   KLT_TRACING(GetGraphNodeId);
+  KLT_TRACING(GetGraphExecId);
   KLT_TRACING(Subscribe);
   KLT_TRACING(Subscribe_v2);
   KLT_TRACING(Unsubscribe);
@@ -141,6 +142,8 @@ class CuptiLibrary {
   KLT_COUNTERS(RangeProfilerSetConfig);
   KLT_COUNTERS(RangeProfilerStart);
   KLT_COUNTERS(RangeProfilerStop);
+  KLT_COUNTERS(RangeProfilerPushRange);
+  KLT_COUNTERS(RangeProfilerPopRange);
   KLT_COUNTERS(RangeProfilerDecodeData);
   KLT_COUNTERS(RangeProfilerGetCounterDataInfo);
   KLT_COUNTERS(GetCubinCrc);

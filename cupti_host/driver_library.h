@@ -51,6 +51,7 @@ class DriverLibrary {
   KLT_DRIVER(DeviceGetAttribute);
   KLT_DRIVER(DevicePrimaryCtxRetain);
   KLT_DRIVER(DevicePrimaryCtxRelease_v2);
+  KLT_DRIVER(CtxGetCurrent);
   KLT_DRIVER(CtxSetCurrent);
   KLT_DRIVER(CtxSynchronize);
   KLT_DRIVER(StreamIsCapturing);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <optional>
 #include <protozero/pbf_writer.hpp>
 #include <utility>
@@ -37,6 +38,16 @@ void WriteBlock(pbf_writer& chunk, uint32_t field, const std::optional<Block>& b
   if (!block) return;
   pbf_writer message(chunk, field);
   block->Write(message);
+}
+
+void WriteSamples(pbf_writer& parent, uint32_t field, uint64_t list_id, const Samples& samples) {
+  namespace f = field::samples;
+  pbf_writer message(parent, field);
+  message.add_uint64(f::kMetricListId, list_id);
+  message.add_int64(f::kStartNs, samples.start_ns);
+  message.add_packed_int64(f::kDurationNs, samples.durations_ns.begin(),
+                           samples.durations_ns.end());
+  message.add_packed_float(f::kValue, samples.values.begin(), samples.values.end());
 }
 
 template <typename Block>
@@ -146,13 +157,26 @@ void ChunkBuilder::Add(const CountersEvent& event) {
   const ClockReadings& clocks = event.clocks;
   message.add_packed_uint32(f::kSmClockMhz, clocks.sm_mhz.begin(), clocks.sm_mhz.end());
   message.add_packed_uint32(f::kMemoryClockMhz, clocks.memory_mhz.begin(), clocks.memory_mhz.end());
-  if (sampled_list_id == 0) return;
-  pbf_writer series(message, f::kSamples);
-  series.add_uint64(field::samples::kMetricListId, sampled_list_id);
-  series.add_int64(field::samples::kStartNs, samples.start_ns);
-  series.add_packed_int64(field::samples::kDurationNs, samples.durations_ns.begin(),
-                          samples.durations_ns.end());
-  series.add_packed_float(field::samples::kValue, samples.values.begin(), samples.values.end());
+  if (sampled_list_id != 0) WriteSamples(message, f::kSamples, sampled_list_id, samples);
+  if (event.missing_passes != 0) message.add_uint32(f::kMissingPasses, event.missing_passes);
+  if (event.work_spread) message.add_float(f::kWorkSpread, *event.work_spread);
+  if (event.group_end_correlation != 0) {
+    message.add_uint64(f::kGroupEndCorrelation, event.group_end_correlation);
+  }
+  if (event.graph_node != 0) message.add_uint64(f::kGraphNode, event.graph_node);
+}
+
+void ChunkBuilder::Add(const DeviceSamples& event) {
+  const Samples& samples = event.samples;
+  BeginEvent({samples.start_ns, std::accumulate(samples.durations_ns.begin(),
+                                                samples.durations_ns.end(), samples.start_ns)});
+  const uint64_t list_id = MetricListId(samples.metrics);
+  namespace f = field::device_samples;
+  pbf_writer chunk(pending_->messages);
+  pbf_writer message(chunk, field::chunk::kDeviceSamples);
+  message.add_uint32(f::kDevice, event.device);
+  message.add_int64(f::kIntervalNs, event.interval_ns);
+  WriteSamples(message, f::kSamples, list_id, samples);
 }
 
 void ChunkBuilder::AddInstructions(uint64_t correlation, const InstructionValues& function) {

@@ -36,6 +36,7 @@ class ChunkBuilder {
   void Add(const RangeEvent& event);
   void Add(const SpanEvent& event);
   void Add(const CountersEvent& event);
+  void Add(const DeviceSamples& event);
   void Add(const AllocationEvent& event);
   void Add(const GraphNodeEvent& event);
   void Add(const CallStackEvent& event);

@@ -87,6 +87,35 @@ void SetBudget(Options& options, Value value) {
   if (options.counters.budget_ns == 0) Reject("no replay fits in that. Give seconds, such as 30.");
 }
 
+void SetReplayMode(Options& options, Value value) {
+  options.counters.mode = static_cast<ReplayMode>(
+      Choice(value, {"kernel", "launches", "step", "range", "application", "app-range"}));
+}
+
+void NameRepeatedRange(CounterOptions& counters, Value value, ReplayMode usual_mode) {
+  if (value.empty() || value.starts_with('@')) Reject("the range's name is empty.");
+  counters.step = value;
+  if (counters.mode == ReplayMode::kKernel) counters.mode = usual_mode;
+}
+
+void SetStep(Options& options, Value value) {
+  NameRepeatedRange(options.counters, value, ReplayMode::kStep);
+}
+
+void SetRange(Options& options, Value value) {
+  NameRepeatedRange(options.counters, value, ReplayMode::kRange);
+}
+
+void SetSampleInterval(Options& options, Value value) {
+  const int64_t interval_ns = DurationNs(value);
+  // Longer intervals overflow the hardware's counters.
+  if (interval_ns < 1000 || interval_ns > 10'000'000) {
+    Reject("'" + value + "' is not between 1us and 10ms. Give the unit too, as in 10us.");
+  }
+  options.sampling.enabled = true;
+  options.sampling.interval_ns = interval_ns;
+}
+
 void SetPrintDetails(Options& options, Value value) {
   Choice(value, {"all"});
   options.launcher.prints_details = true;
@@ -108,11 +137,21 @@ constexpr auto kFlags = std::to_array<RecordFlag>({
        options.counters.flushes_caches = Choice(value, {"none", "all"}) == 1;
      }},
     {"replay-mode", 0, "MODE",
-     "kernel (the default) runs a launch once for each pass; launches takes each pass from a later "
-     "launch of the kernel",
-     [](Options& options, Value value) {
-       options.counters.uses_later_launches = Choice(value, {"kernel", "launches"}) == 1;
-     }},
+     "Where the passes come from: kernel (the default) repeats a launch, launches takes the "
+     "kernel's later launches, step the program's loop, application its runs. range and app-range "
+     "measure an NVTX range or graph launch as a whole, over its repetitions or over runs",
+     SetReplayMode},
+    {"step", 0, "NAME[@DOMAIN]",
+     "The NVTX range that is one step of the loop. Without it, the loop is found from its launches",
+     SetStep},
+    {"range", 0, "NAME[@DOMAIN]",
+     "The NVTX range to measure as a whole. Without it, the range modes measure graph launches",
+     SetRange},
+    {"sample-counters", 0, "",
+     "Read counters at intervals while the program runs at full speed; --metrics adds to them",
+     [](Options& options, Value value) { options.sampling.enabled = value == "true"; }},
+    {"sample-interval", 0, "TIME", "The time between those samples, such as 10us",
+     SetSampleInterval},
     {"clock-control", 0, "none", "", SetClockControl},
     {"metrics", 0, "A,B", "Take these counters, alone or with a set", AddMetrics},
     {"kernel-name", 'k', "NAME",
@@ -145,9 +184,8 @@ constexpr auto kFlags = std::to_array<RecordFlag>({
     {"from", 0, "TRACE", "An earlier trace of the same run, for --top",
      [](Options& options, Value value) { options.launcher.top_from = value; }},
     {"picked-launch", 0, "KEY", "",
-     [](Options& options, Value value) {
-       options.counters.picks.push_back(PickedLaunch::Parse(value));
-     }},
+     [](Options& options,
+        Value value) { options.counters.picks.push_back(PickedLaunch::Parse(value)); }},
     {"budget", 0, "TIME", "Start no more replays once they have taken this long, and list the rest",
      SetBudget},
     {"import-source", 0, "",

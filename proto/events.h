@@ -57,9 +57,19 @@ enum class SpanKind : uint8_t {
   kKernelReplay = 2,
   kWaitBeforeReplay = 3,
   kCudaStartup = 4,
+  kCounterPasses = 5,
 };
 
-enum class CounterMethod : uint8_t { kUnknown = 0, kKernelReplay = 1, kLaterLaunches = 2 };
+enum class CounterMethod : uint8_t {
+  kUnknown = 0,
+  kKernelReplay = 1,
+  kLaterLaunches = 2,
+  kSteps = 3,
+  kRepetitions = 4,
+  kApplicationRuns = 5,
+  kSampled = 6,
+};
+
 enum class CacheState : uint8_t { kUnknown = 0, kWarm = 1, kCold = 2 };
 enum class InstructionMethod : uint8_t { kUnknown = 0, kSampled = 1, kCounted = 2 };
 
@@ -207,6 +217,12 @@ struct Samples {
   std::vector<float> values{};  // Sample by sample.
 };
 
+struct DeviceSamples {
+  uint32_t device = 0;
+  int64_t interval_ns = 0;
+  Samples samples{};
+};
+
 struct ClockReadings {
   std::vector<uint32_t> sm_mhz{};
   std::vector<uint32_t> memory_mhz{};
@@ -225,6 +241,10 @@ struct CountersEvent {
   bool ran_apart = false;
   ClockReadings clocks{};
   Samples samples{};
+  uint32_t missing_passes = 0;
+  std::optional<float> work_spread{};
+  uint64_t group_end_correlation = 0;
+  uint64_t graph_node = 0;
 };
 
 struct InstructionValues {
@@ -250,6 +270,13 @@ struct Comment {
   int64_t unix_ns = 0;
   std::string kernel{};
   std::string section{};
+};
+
+struct Notice {
+  std::string code{};     // One of notices.h.
+  std::string message{};  // Names the cause and the fix.
+
+  bool operator==(const Notice&) const = default;
 };
 
 struct ProcessInfo {

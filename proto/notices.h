@@ -2,17 +2,11 @@
 #pragma once
 
 #include <array>
-#include <string>
 #include <string_view>
 
+#include "proto/events.h"
+
 namespace klt {
-
-struct Notice {
-  std::string code{};
-  std::string message{};  // Names the cause and the fix.
-
-  bool operator==(const Notice&) const = default;
-};
 
 // Values of Notice::code. Traces and JSON output carry them, so they never change.
 namespace notice {
@@ -35,6 +29,12 @@ inline constexpr const char* kNoKernelMatched = "no_kernel_matched";
 inline constexpr const char* kKernelsLeftOut = "kernels_left_out";
 inline constexpr const char* kNoCheckpoint = "no_checkpoint";
 inline constexpr const char* kPartOfSetMissing = "part_of_set_missing";
+inline constexpr const char* kNoRepetition = "no_repetition";
+inline constexpr const char* kPassesMissing = "passes_missing";
+inline constexpr const char* kRunsDiffer = "runs_differ";
+inline constexpr const char* kSamplesLost = "samples_lost";
+inline constexpr const char* kWorkOverdue = "work_overdue";
+inline constexpr const char* kNoKernelRecords = "no_kernel_records";
 
 inline bool EndsTracing(std::string_view code) {
   return code == kNoDriver || code == kNoCupti || code == kCuptiVersion || code == kOtherProfiler ||
@@ -75,11 +75,17 @@ inline constexpr LossKind kSkippedBusy{
     "skipped_busy_launches",
     "launches not replayed because another thread was inside a CUDA call or a stream capture"};
 inline constexpr LossKind kFailedReplays{"failed_replays", "replays that gave no counters"};
+inline constexpr LossKind kLaunchesInPasses{
+    "launches_in_passes", "launches that ran during counter passes, and so were not traced"};
+inline constexpr LossKind kDroppedSamples{
+    "dropped_samples", "samples of counters that were overwritten before they could be read"};
+inline constexpr LossKind kUnfinishedRecords{
+    "unfinished_records", "records of work that was still running when they had to be written"};
 
-inline constexpr std::array kAll = {kCuptiDropped,         kDropCountUnknown, kBacklog,
-                                    kUnknownRecords,       kBrokenBuffers,    kNvtxDropped,
-                                    kNvtxUnmatched,        kUnwrittenChunks,  kSkippedPeerKernels,
-                                    kSkippedGraphLaunches, kSkippedBusy,      kFailedReplays};
+inline constexpr std::array kAll = {
+    kCuptiDropped, kDropCountUnknown, kBacklog,          kUnknownRecords,     kBrokenBuffers,
+    kNvtxDropped,  kNvtxUnmatched,    kUnwrittenChunks,  kSkippedPeerKernels, kSkippedGraphLaunches,
+    kSkippedBusy,  kFailedReplays,    kLaunchesInPasses, kDroppedSamples,     kUnfinishedRecords};
 
 // The name itself for a kind that a later version added.
 inline std::string_view Meaning(std::string_view name) {

@@ -4,6 +4,7 @@
 
 #include "proto/flag_values.h"
 #include "proto/record_options.h"
+#include "proto/text.h"
 
 namespace klt {
 namespace {
@@ -38,8 +39,23 @@ void Python(Options&, Value value) {
   }
 }
 
-void GpuMetrics(Options&, Value value) {
-  if (!IsOff(value)) Lack("--set basic takes hardware counters of each kernel.");
+void GpuMetricsDevices(Options& options, Value value) {
+  if (IsOff(value)) return;
+  options.sampling.enabled = true;
+  if (value == "all" || value == "cuda-visible") return;
+  for (const std::string_view device : SplitList(value, ", ")) {
+    options.counters.devices.insert(Count(std::string(device), 0));
+  }
+}
+
+void GpuMetricsFrequency(Options& options, Value value) {
+  const uint64_t hertz = Count(value, 100);
+  if (hertz > 1'000'000) Reject("counters can be read a million times a second at most.");
+  options.sampling.interval_ns = 1'000'000'000 / hertz;
+}
+
+void GpuMetricsSet(Options&, Value) {
+  Lack("--sample-counters picks the metrics for the chip, and --metrics adds to them.");
 }
 
 void Session(Options&, Value) { Lack("Use --dormant, then `kernelight ctl start PID`."); }
@@ -107,10 +123,10 @@ constexpr auto kFlags = std::to_array<RecordFlag>({
     Switch("python-sampling", Python),
     Takes("python-sampling-frequency", Python),
     Takes("python-functions-trace", Python),
-    Takes("gpu-metrics-device", GpuMetrics),
-    Takes("gpu-metrics-devices", GpuMetrics),
-    Takes("gpu-metrics-frequency", GpuMetrics),
-    Takes("gpu-metrics-set", GpuMetrics),
+    Takes("gpu-metrics-device", GpuMetricsDevices),
+    Takes("gpu-metrics-devices", GpuMetricsDevices),
+    Takes("gpu-metrics-frequency", GpuMetricsFrequency),
+    Takes("gpu-metrics-set", GpuMetricsSet),
     Takes("session", Session),
     Takes("session-new", Session),
     Takes("cuda-event-trace", OnlyOff),

@@ -89,16 +89,71 @@ void RememberGiven(const RecordFlag& flag, const std::string& value, RecordOptio
                                                                 : spelling + "=" + value);
 }
 
+// [DOMAIN@]NAME[/] as NAME[@DOMAIN]. Empty for a pattern that says more.
+std::string OnlyRangeOf(std::string pattern) {
+  if (pattern.ends_with('/')) pattern.pop_back();
+  if (pattern.starts_with("regex:") || pattern.find_first_of("/,[]*+\\") != pattern.npos) return "";
+  const size_t at = pattern.find('@');
+  return at == pattern.npos ? pattern : pattern.substr(at + 1) + "@" + pattern.substr(0, at);
+}
+
 void ApplyImplications(RecordOptions& options) {
   CounterOptions& counters = options.counters;
+  if (options.sampling.enabled) options.sampling.metrics = std::exchange(counters.metrics, {});
+  // Nsight Compute names the range so.
+  if (counters.measures_groups() && counters.step.empty() && counters.nvtx_includes.size() == 1) {
+    counters.step = OnlyRangeOf(counters.nvtx_includes.front());
+    if (!counters.step.empty()) counters.nvtx_includes.clear();
+  }
   const bool selects_launches =
       !counters.kernel_filter.empty() || counters.launch_skip > 0 || counters.launch_count ||
-      counters.every_launch || counters.kernel_id || !counters.devices.empty() ||
-      counters.skip_before_match > 0 || counters.budget_ns || options.launcher.top > 0 ||
-      options.launcher.prints_details || !counters.nvtx_includes.empty() ||
-      !counters.nvtx_excludes.empty() || counters.flushes_caches || counters.uses_later_launches;
+      counters.every_launch || counters.kernel_id ||
+      (!counters.devices.empty() && !options.sampling.enabled) || counters.skip_before_match > 0 ||
+      counters.budget_ns || options.launcher.top > 0 || options.launcher.prints_details ||
+      !counters.nvtx_includes.empty() || !counters.nvtx_excludes.empty() ||
+      counters.flushes_caches || counters.mode != ReplayMode::kKernel;
   if (options.launcher.imports_source && !counters.enabled()) counters.set = "full";
   if (selects_launches && !counters.enabled()) counters.set = "basic";
+}
+
+void CheckReplayMode(const RecordOptions& options) {
+  using flag_value::Reject;
+  const CounterOptions& counters = options.counters;
+  if (options.sampling.enabled && counters.enabled()) {
+    Reject(
+        "--sample-counters reads every launch, and needs the GPU's counters to itself. Leave out "
+        "the options that choose a set, a replay mode or launches, or record twice.");
+  }
+  if (counters.flushes_caches && counters.mode != ReplayMode::kKernel) {
+    Reject("--cache-control all needs --replay-mode kernel. Leave one of them out.");
+  }
+  if (!counters.step.empty() && counters.mode != ReplayMode::kStep && !counters.measures_groups()) {
+    Reject("--step needs --replay-mode step, and --range needs range or app-range.");
+  }
+  if (!counters.step.empty() && !options.trace.nvtx) {
+    Reject("--step and --range need the ranges. Add nvtx to --trace.");
+  }
+  const bool picks_kernels = !counters.kernel_filter.empty() || counters.kernel_id ||
+                             options.launcher.top > 0 || counters.skip_before_match > 0 ||
+                             !counters.nvtx_includes.empty() || !counters.nvtx_excludes.empty();
+  if (counters.measures_groups() && picks_kernels) {
+    Reject(
+        "the range modes measure all the kernels of a range together. Name it with --range NAME, "
+        "and leave out the options that choose kernels.");
+  }
+  if (counters.mode == ReplayMode::kStep &&
+      (counters.kernel_id || options.launcher.top > 0 || counters.every_launch)) {
+    Reject(
+        "step mode measures each launch of one step. Narrow that with -k or --nvtx-include, and "
+        "leave out --kernel-id, --top and --every-launch.");
+  }
+  if (counters.reruns_program() &&
+      (options.windows.delay_ns > 0 || options.windows.duration_ns || counters.budget_ns ||
+       options.windows.trigger == Trigger::kControl)) {
+    Reject(
+        "each run of the program must choose the same launches, which a time cannot do. Use "
+        "--capture-range, -s or -c in place of --delay, --duration, --dormant and --budget.");
+  }
 }
 
 void CheckTogether(const RecordOptions& options) {
@@ -108,13 +163,12 @@ void CheckTogether(const RecordOptions& options) {
   if (trace.call_stacks && trace.calls == CallSelection::kNone) {
     Reject("--call-stack needs the calls that --trace leaves out. Add cuda to --trace.");
   }
-  if (!trace.gpu_work && (options.counters.enabled() || trace.allocations)) {
+  if (!trace.gpu_work &&
+      (options.counters.enabled() || options.sampling.enabled || trace.allocations)) {
     Reject("counters and memory usage need the GPU work that --trace leaves out. Add cuda to it.");
   }
   const CounterOptions& counters = options.counters;
-  if (counters.flushes_caches && counters.uses_later_launches) {
-    Reject("--cache-control all needs --replay-mode kernel. Leave one of them out.");
-  }
+  CheckReplayMode(options);
   const bool names_ranges = !counters.nvtx_includes.empty() || !counters.nvtx_excludes.empty();
   if (names_ranges && !trace.nvtx) {
     Reject("--nvtx-include and --nvtx-exclude need the ranges. Add nvtx to --trace.");

@@ -26,6 +26,10 @@ inline constexpr const char* kRunStartVariable = "KERNELIGHT_RUN_START";
 inline constexpr const char* kRunPidVariable = "KERNELIGHT_RUN_PID";
 // Internal. Set by the launcher to the absolute path that it will join the part files into.
 inline constexpr const char* kLauncherOutputVariable = "KERNELIGHT_LAUNCHER_OUTPUT";
+// Internal. Set by the launcher while it runs the program once for each pass: the folder in which
+// the runs keep their passes, and this run's number from 0, or "last" for the one that takes none.
+inline constexpr const char* kPassFolderVariable = "KERNELIGHT_PASS_FOLDER";
+inline constexpr const char* kPassRunVariable = "KERNELIGHT_PASS_RUN";
 
 // For when kCudaInjectionVariable already holds `library`.
 inline std::string OtherInjectionMessage(const std::string& library) {
@@ -33,12 +37,22 @@ inline std::string OtherInjectionMessage(const std::string& library) {
          library + "'. Run without that tool, or unset the variable.";
 }
 
+// Where the passes that counters need come from; see docs/replay.md.
+enum class ReplayMode { kKernel, kLaunches, kStep, kRange, kApplication, kApplicationRange };
+
+struct SamplingOptions {
+  bool enabled = false;
+  std::optional<int64_t> interval_ns{};
+  std::vector<std::string> metrics{};  // Beside the usual ones.
+};
+
 struct CounterOptions {
   std::string set{};
   std::vector<std::string> sections{};
   std::vector<std::string> metrics{};
   bool flushes_caches = false;
-  bool uses_later_launches = false;  // Even where a launch could be replayed.
+  ReplayMode mode = ReplayMode::kKernel;
+  std::string step{};  // The NVTX range that repeats: NAME or NAME@DOMAIN.
   std::string kernel_filter{};
   uint64_t launch_skip = 0;
   std::optional<uint64_t> launch_count{};
@@ -53,6 +67,16 @@ struct CounterOptions {
   std::vector<std::string> nvtx_excludes{};
 
   bool enabled() const { return !set.empty() || !sections.empty() || !metrics.empty(); }
+  bool reruns_program() const {
+    return mode == ReplayMode::kApplication || mode == ReplayMode::kApplicationRange;
+  }
+  bool measures_groups() const {
+    return mode == ReplayMode::kRange || mode == ReplayMode::kApplicationRange;
+  }
+  // No launch runs twice, and no memory is saved.
+  bool uses_programs_runs() const {
+    return mode != ReplayMode::kKernel && mode != ReplayMode::kLaunches;
+  }
 };
 
 enum class CallSelection { kNone, kThoseThatMatter, kAll };
@@ -64,6 +88,8 @@ struct TraceOptions {
   bool whole_graphs = false;
   bool allocations = false;
   bool call_stacks = false;
+  // How long records may be held back by work that does not end; 0 for no limit.
+  int64_t flush_timeout_ns = 10'000'000'000;
 };
 
 // What opens a capture window.
@@ -113,6 +139,7 @@ struct RecordOptions {
   TraceOptions trace{};
   WindowOptions windows{};
   CounterOptions counters{};
+  SamplingOptions sampling{};
   LauncherOptions launcher{};
 
   // What was asked for and will not happen, but need not stop the run.

@@ -35,18 +35,17 @@ CUresult ResultOf(const CUpti_CallbackData& call) {
 
 }  // namespace
 
-CounterCollector::CounterCollector(CudaAccess& cuda, Subscription& subscription,
-                                   ActivityTracer& tracer, TraceWriter& writer,
-                                   const RecordOptions& options, const std::atomic<bool>& is_paused)
-    : cuda_(cuda),
-      writer_(writer),
-      is_paused_(is_paused),
+CounterCollector::CounterCollector(const RecordingParts& parts, const RecordOptions& options)
+    : cuda_(parts.cuda),
+      writer_(parts.writer),
+      is_paused_(parts.is_paused),
       id_(NextCollectorId()),
-      selector_(cuda.cupti, options.counters),
-      replayer_(cuda, subscription, tracer, writer, options) {
+      selector_(cuda_.cupti, options.counters),
+      replayer_(cuda_, parts.subscription, parts.tracer, writer_, options) {
+  Subscription& subscription = parts.subscription;
   // Every call that runs work on the GPU or changes its memory, which includes loading code.
   subscription.OnDriverCalls(
-      cuda.driver_calls.StartingWith(
+      cuda_.driver_calls.StartingWith(
           {"cuLaunch",           "cuGraphLaunch",      "cuMemcpy",
            "cuMemset",           "cuMemAlloc",         "cuMemFree",
            "cuMemMap",           "cuMemUnmap",         "cuMemPrefetch",

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "cupti_agent/counters/call_gate.h"
+#include "cupti_agent/counters/counter_taker.h"
 #include "cupti_agent/counters/kernel_replayer.h"
 #include "cupti_agent/counters/launch_selector.h"
 #include "cupti_agent/cupti/subscription.h"
@@ -13,18 +14,12 @@ namespace klt::agent {
 
 // Watches the program's driver calls, and has the chosen launches replayed while the other
 // threads wait at the gate.
-class CounterCollector {
+class CounterCollector : public CounterTaker {
  public:
-  // Launches that pass while `is_paused` are neither replayed nor counted.
-  CounterCollector(CudaAccess& cuda, Subscription& subscription, ActivityTracer& tracer,
-                   TraceWriter& writer, const RecordOptions& options,
-                   const std::atomic<bool>& is_paused);
+  CounterCollector(const RecordingParts& parts, const RecordOptions& options);
 
-  // Chooses no more launches, and waits for a replay that is under way.
-  void Stop();
-
-  // After Stop: writes what is incomplete, and says why counters that were asked for are missing.
-  std::vector<Notice> Conclude();
+  void Stop() override;
+  std::vector<Notice> Conclude() override;
 
  private:
   void WatchFunctionHandles(Subscription& subscription);

@@ -93,7 +93,7 @@ KernelReplayer::Outcome KernelReplayer::Begin(const ChosenLaunch& chosen) {
 }
 
 bool KernelReplayer::MustUseLaterLaunches(const SaveRoom& room) {
-  if (options_.uses_later_launches) return true;
+  if (options_.mode == ReplayMode::kLaunches) return true;
   const char* reason = nullptr;
   if (!room.FitsAtAll()) {
     reason = "neither the GPU nor the host has room for a copy of the GPU's memory";

@@ -8,6 +8,8 @@
 #include <string_view>
 
 #include "cupti_agent/entry/agent.h"
+#include "cupti_agent/tracing/step_marks.h"
+#include "cupti_agent/writer/host.h"
 #include "proto/failure.h"
 
 namespace {
@@ -58,3 +60,11 @@ kernelight_status kernelight_stop() {
 }
 
 const char* kernelight_last_error() { return last_error.data(); }
+
+void kernelight_step_begin() {
+  klt::agent::Guarded([] { klt::agent::MarkStep(/*begins=*/true); });
+}
+
+void kernelight_step_end() {
+  klt::agent::Guarded([] { klt::agent::MarkStep(/*begins=*/false); });
+}

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <optional>
 
-#include "cupti_agent/counters/counter_collector.h"
+#include "cupti_agent/counters/counter_taker.h"
 #include "cupti_agent/cupti/cuda_access.h"
 #include "cupti_agent/cupti/subscription.h"
 #include "cupti_agent/tracing/activity_tracer.h"
@@ -61,7 +61,7 @@ class CudaRecording : public Switchable, public EventSource {
   Subscription subscription_{cuda_.cupti};
   std::unique_ptr<CallWatcher> watcher_;  // Null if CUPTI's own records of calls will do.
   ActivityTracer tracer_;
-  std::unique_ptr<CounterCollector> counters_;
+  std::unique_ptr<CounterTaker> counters_;
   std::unique_ptr<StackRecorder> stacks_;
   bool started_ = false;
   bool has_traced_ = false;

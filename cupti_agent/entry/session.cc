@@ -48,7 +48,7 @@ Session::Session(RecordOptions options, const std::string& output, Owner owner, 
     throw;
   }
   if (options_.windows.trigger == Trigger::kNvtxRange) {
-    nvtx.Watch(options_.windows.nvtx_range,
+    nvtx.Watch(NvtxRecorder::Purpose::kWindows, options_.windows.nvtx_range,
                [schedule = schedule_](bool begins) { schedule->OnNvtxRange(begins); });
   }
 }

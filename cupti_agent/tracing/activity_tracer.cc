@@ -68,12 +68,31 @@ void ActivityTracer::Prepare() {
 
 void ActivityTracer::TurnOn() {
   const std::lock_guard lock(flush_mutex_);
-  if (!finished_) switches_.TurnOn();
+  if (finished_) return;
+  switches_.TurnOn();
+  is_on_ = true;
+  if (are_kernels_suspended_) cuda_.cupti.ActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
 }
 
 void ActivityTracer::TurnOff() {
   const std::lock_guard lock(flush_mutex_);
   if (!finished_) switches_.TurnOff();
+  is_on_ = false;
+}
+
+void ActivityTracer::SuspendKernelRecords() {
+  const std::lock_guard lock(flush_mutex_);
+  if (finished_ || are_kernels_suspended_) return;
+  Flush(0);
+  if (is_on_) cuda_.cupti.ActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+  are_kernels_suspended_ = true;
+}
+
+void ActivityTracer::ResumeKernelRecords() {
+  const std::lock_guard lock(flush_mutex_);
+  if (std::exchange(are_kernels_suspended_, false) && is_on_ && !finished_) {
+    Guarded([&] { cuda_.cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL); });
+  }
 }
 
 uint64_t ActivityTracer::MarkRecords() { return State().pool.next_loan(); }

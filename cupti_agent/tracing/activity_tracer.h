@@ -41,6 +41,11 @@ class ActivityTracer {
   void MakeNoMoreCalls() { finished_ = true; }
   bool is_finished() const { return finished_; }
 
+  // For counter passes that span many calls, on any thread; the context must be idle. Kernel
+  // records instrument the kernels, which spoils exact counts. Suspend throws Failure.
+  void SuspendKernelRecords();
+  void ResumeKernelRecords();
+
   // Brackets a kernel replay, during which the writer's thread does not flush.
   //
   // CUPTI 13.0 never completes a replayed launch's record, so its buffer comes back only with a
@@ -84,7 +89,9 @@ class ActivityTracer {
   const bool traces_whole_graphs_;
   ActivitySwitches switches_;
   std::mutex flush_mutex_;
-  size_t stuck_buffers_ = 0;  // Held by replayed launches. Guarded by flush_mutex_.
+  size_t stuck_buffers_ = 0;            // Held by replayed launches. Guarded by flush_mutex_.
+  bool is_on_ = false;                  // Likewise.
+  bool are_kernels_suspended_ = false;  // Likewise.
   std::atomic<bool> finished_ = false;
   std::atomic<uint64_t> dropped_by_cupti_ = 0;
   std::atomic<uint64_t> failed_drop_queries_ = 0;

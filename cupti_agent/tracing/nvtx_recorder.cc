@@ -53,30 +53,37 @@ void NvtxRecorder::StartRecording() {
 void NvtxRecorder::StopRecording() {
   const std::lock_guard lock(mutex_);
   keeps_names_ = false;
-  watched_name_ = 0;
-  watcher_ = nullptr;
+  for (std::atomic<uint32_t>& name : watched_names_) name = 0;
+  watchers_ = {};
   latest_start_at_stop_ns_ = latest_start_ns_.exchange(0);
 }
 
-void NvtxRecorder::Watch(std::string_view name, Watcher watcher) {
+void NvtxRecorder::Watch(Purpose purpose, std::string_view name, Watcher watcher) {
   const uint32_t handle = Names().Register(name);
   const std::lock_guard lock(mutex_);
-  watcher_ = std::move(watcher);
-  watched_name_ = handle;
+  watchers_[static_cast<size_t>(purpose)] = std::move(watcher);
+  watched_names_[static_cast<size_t>(purpose)] = handle;
 }
 
-inline bool NvtxRecorder::AnnounceIfWatched(uint32_t domain, std::string_view name) {
-  const uint32_t handle = watched_name_.load(std::memory_order_acquire);
-  if (handle == 0 || !IsNamedBy(Names().Find(handle), name, Names().Find(domain))) return false;
-  Announce(/*begins=*/true);
-  return true;
+inline uint8_t NvtxRecorder::AnnounceIfWatched(uint32_t domain, std::string_view name) {
+  uint8_t watchers = 0;
+  for (size_t i = 0; i < watched_names_.size(); ++i) {
+    const uint32_t handle = watched_names_[i].load(std::memory_order_acquire);
+    if (handle != 0 && IsNamedBy(Names().Find(handle), name, Names().Find(domain))) [[unlikely]]
+      watchers |= 1U << i;
+  }
+  if (watchers != 0) Announce(watchers, /*begins=*/true);
+  return watchers;
 }
 
-void NvtxRecorder::Announce(bool begins) {
+void NvtxRecorder::Announce(uint8_t watchers, bool begins) {
   std::unique_lock lock(mutex_);
-  const Watcher watcher = watcher_;
+  const auto all = watchers_;
   lock.unlock();
-  if (watcher) watcher(begins);
+  for (size_t turn = 0; turn < all.size(); ++turn) {
+    const size_t i = begins ? turn : all.size() - 1 - turn;
+    if ((watchers & 1U << i) != 0 && all[i]) all[i](begins);
+  }
 }
 
 OpenRanges NvtxRecorder::RangesOpenHere() {
@@ -120,9 +127,9 @@ NvtxThreadLog& NvtxRecorder::AddLogForThisThread() {
 
 int NvtxRecorder::Push(uint32_t domain, std::string_view name) {
   BeforeEvent();
-  const bool is_watched = AnnounceIfWatched(domain, name);
+  const uint8_t watchers = AnnounceIfWatched(domain, name);
   NvtxThreadLog& log = LogOfThisThread();
-  const int depth = log.Push(domain, name, NowNs(), is_watched);
+  const int depth = log.Push(domain, name, NowNs(), watchers);
   if (keeps_names_.load(std::memory_order_relaxed)) [[unlikely]]
     log.KeepName(domain, depth, name);
   return depth;
@@ -132,21 +139,21 @@ int NvtxRecorder::Pop(uint32_t domain) {
   const int64_t now_ns = NowNs();
   const auto popped =
       LogOfThisThread().Pop(domain, now_ns, latest_start_ns_.load(std::memory_order_relaxed));
-  if (popped.was_watched) Announce(/*begins=*/false);
+  if (popped.watchers != 0) Announce(popped.watchers, /*begins=*/false);
   return popped.depth;
 }
 
 uint64_t NvtxRecorder::Start(uint32_t domain, std::string_view name) {
   BeforeEvent();
-  const bool is_watched = AnnounceIfWatched(domain, name);
+  const uint8_t watchers = AnnounceIfWatched(domain, name);
   NvtxThreadLog& log = LogOfThisThread();
   const std::lock_guard lock(mutex_);
   if (started_.size() == kMaxStartedRanges) {
     started_.erase(started_.begin());  // The oldest is the likeliest never to end.
     log.CountDropped();
   }
-  started_[++last_range_id_] = {NowNs(),    log.thread(),     domain, RangeStyle::kStartEnd,
-                                is_watched, std::string(name)};
+  started_[++last_range_id_] = {NowNs(),  log.thread(),     domain, RangeStyle::kStartEnd,
+                                watchers, std::string(name)};
   return last_range_id_;
 }
 
@@ -157,7 +164,7 @@ void NvtxRecorder::End(uint64_t id) {
   if (const auto range = started_.extract(id)) {
     AddEnded(range.mapped(), now_ns);
     lock.unlock();
-    if (range.mapped().is_watched) Announce(/*begins=*/false);
+    if (range.mapped().watchers != 0) Announce(range.mapped().watchers, /*begins=*/false);
   } else {
     log.CountUnmatchedEnd();
   }
@@ -166,7 +173,7 @@ void NvtxRecorder::End(uint64_t id) {
 void NvtxRecorder::Mark(uint32_t domain, std::string_view name) {
   BeforeEvent();
   const int64_t now_ns = NowNs();
-  AddEnded({now_ns, LogOfThisThread().thread(), domain, RangeStyle::kMark, /*is_watched=*/false,
+  AddEnded({now_ns, LogOfThisThread().thread(), domain, RangeStyle::kMark, /*watchers=*/0,
             std::string(name)},
            now_ns);
 }

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <functional>
@@ -45,7 +46,8 @@ class NvtxRecorder : public EventSource {
   // Until the recording stops, `watcher` is called before each range of this name begins and after
   // it ends, on the program's thread and under no lock. The name may be NAME@DOMAIN or NAME@*.
   using Watcher = std::function<void(bool begins)>;
-  void Watch(std::string_view name, Watcher watcher);
+  enum class Purpose : uint8_t { kWindows, kSteps };  // One watcher each. They nest in this order.
+  void Watch(Purpose purpose, std::string_view name, Watcher watcher);
 
   // Until the recording stops, ranges keep their names for RangesOpenHere. That slows each push.
   void KeepNames() { keeps_names_ = true; }
@@ -68,22 +70,23 @@ class NvtxRecorder : public EventSource {
   void BeforeEvent();
   NvtxThreadLog& LogOfThisThread();
   NvtxThreadLog& AddLogForThisThread();
-  bool AnnounceIfWatched(uint32_t domain, std::string_view name);
-  void Announce(bool begins);
+  // A set of watchers has one bit for each Purpose.
+  uint8_t AnnounceIfWatched(uint32_t domain, std::string_view name);
+  void Announce(uint8_t watchers, bool begins);
   void AddEnded(const OpenRange& range, int64_t end_ns);
   void WriteThreadNames(ChunkBuilder& builder);
 
   std::atomic<void (*)()> first_event_hook_ = nullptr;
   std::atomic<bool> keeps_names_ = false;
-  std::atomic<bool> has_writer_ = false;      // It outlasts the recording by one chunk.
-  std::atomic<int64_t> latest_start_ns_ = 0;  // Of the ranges that are recorded.
-  std::atomic<uint32_t> watched_name_ = 0;    // A handle of Names(), which takes no lock to read.
+  std::atomic<bool> has_writer_ = false;                  // It outlasts the recording by one chunk.
+  std::atomic<int64_t> latest_start_ns_ = 0;              // Of the ranges that are recorded.
+  std::array<std::atomic<uint32_t>, 2> watched_names_{};  // Handles of Names(), read with no lock.
   pthread_key_t thread_end_key_{};
 
   std::mutex mutex_;
   std::vector<std::shared_ptr<NvtxThreadLog>> logs_;
   std::map<uint64_t, OpenRange> started_;  // Any thread may end these.
-  Watcher watcher_;
+  std::array<Watcher, 2> watchers_;
   int64_t latest_start_at_stop_ns_ = 0;  // For the last chunk, which is written after the stop.
   uint64_t last_range_id_ = 0;
   std::map<uint32_t, std::string> thread_names_;

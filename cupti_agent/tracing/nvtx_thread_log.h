@@ -19,7 +19,7 @@ struct OpenRange {
   uint32_t thread = 0;
   uint32_t domain = 0;  // A handle of NvtxNames.
   RangeStyle style = RangeStyle::kPushPop;
-  bool is_watched = false;
+  uint8_t watchers = 0;  // Of NvtxRecorder.
   std::string name{};
 };
 
@@ -34,10 +34,10 @@ class NvtxThreadLog {
   uint32_t thread() const { return thread_; }
 
   // These are for the log's own thread. Push returns the range's depth in its domain, from 0.
-  int Push(uint32_t domain, std::string_view name, int64_t now_ns, bool is_watched);
+  int Push(uint32_t domain, std::string_view name, int64_t now_ns, uint8_t watchers);
   struct Popped {
     int depth = -1;  // It stays so if no range was open.
-    bool was_watched = false;
+    uint8_t watchers = 0;
   };
   // A range that began after `latest_start_ns` is not recorded.
   Popped Pop(uint32_t domain, int64_t now_ns, int64_t latest_start_ns);
@@ -75,7 +75,7 @@ class NvtxThreadLog {
 
   struct Pushed {
     int64_t start_ns;
-    bool is_watched;
+    uint8_t watchers;
     bool is_logged;
   };
   struct KeptName {
@@ -146,14 +146,14 @@ inline bool NvtxThreadLog::Append(Kind kind, int64_t value, uint32_t domain,
 }
 
 inline int NvtxThreadLog::Push(uint32_t domain, std::string_view name, int64_t now_ns,
-                               bool is_watched) {
+                               uint8_t watchers) {
   Stack<Pushed>& stack = StackOf(pushed_, domain);
   if (stack.depth >= kMaxDepth) [[unlikely]] {
     CountDropped();
   } else {
     if (stack.depth == stack.slots.size()) [[unlikely]]
       stack.slots.emplace_back();
-    stack.slots[stack.depth] = {now_ns, is_watched, Append(Kind::kPush, now_ns, domain, name)};
+    stack.slots[stack.depth] = {now_ns, watchers, Append(Kind::kPush, now_ns, domain, name)};
   }
   return static_cast<int>(stack.depth++);
 }
@@ -173,7 +173,7 @@ inline NvtxThreadLog::Popped NvtxThreadLog::Pop(uint32_t domain, int64_t now_ns,
     Append(range.start_ns <= latest_start_ns ? Kind::kPop : Kind::kPopUnrecorded, now_ns, domain,
            {});
   }
-  return {static_cast<int>(stack.depth), range.is_watched};
+  return {static_cast<int>(stack.depth), range.watchers};
 }
 
 }  // namespace klt::agent

@@ -119,6 +119,7 @@ TEST_F(Process, GetsFiveSymbolsAndNoLibrariesButGlibcs) {
   EXPECT_THAT(SplitList(Run("nm -D --defined-only --format=just-symbols $AGENT").out, "\n"),
               testing::UnorderedElementsAre("InitializeInjection", "InitializeInjectionNvtx2",
                                             "kernelight_last_error", "kernelight_start",
+                                            "kernelight_step_begin", "kernelight_step_end",
                                             "kernelight_stop"));
   const std::string needed =
       Run(R"(readelf -d $AGENT | sed -n 's/.*(NEEDED).*\[\(.*\)]/\1/p')").out;

@@ -99,6 +99,10 @@ CUptiResult cuptiGetStreamIdEx(CUcontext, CUstream stream, uint8_t, uint32_t* st
   return Serve(__func__, [&] { *streamId = reinterpret_cast<uintptr_t>(stream); });
 }
 
+CUptiResult cuptiGetGraphExecId(CUgraphExec graphExec, uint32_t* pId) {
+  return Serve(__func__, [&] { *pId = reinterpret_cast<uintptr_t>(graphExec); });
+}
+
 CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t* nodeId) {
   return Serve(__func__, [&] { *nodeId = reinterpret_cast<uintptr_t>(node); });
 }

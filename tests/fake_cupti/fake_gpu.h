@@ -57,6 +57,7 @@ struct Work {
   uint32_t registers = 16;
   uint32_t static_shared_bytes = 0;
   uint32_t dynamic_shared_bytes = 0;
+  uint32_t instructions = 1;  // Of each thread.
 
   uint64_t bytes = 0;
   CUpti_ActivityMemcpyKind direction = CUPTI_ACTIVITY_MEMCPY_KIND_HTOD;

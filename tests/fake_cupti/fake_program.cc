@@ -4,7 +4,8 @@
 //
 // CUDA, which the first of these starts. A call that fails ends the program with status 70.
 //   launch:SYMBOL[,KEY=VALUE...]   keys: grid, block (N or XxYxZ), registers, static, dynamic
-//                                  (shared bytes), code (another function of the same name)
+//                                  (shared bytes), code (another function of the same name),
+//                                  instructions (of each thread, 1)
 //   copy:h2d|d2h|d2d|peer[,...]    keys: bytes, pinned=1
 //   memset:BYTES[,...]             all three also take stream (7), us (10) and driver=1
 //   malloc[:BYTES]   free (the last)   profiler:start|stop
@@ -23,6 +24,7 @@
 //   print:TEXT   sleep:MS   touch:FILE   await:FILE   exit:STATUS   _exit:STATUS   kill:SIGNAL
 // In fake_program_linked; each prints its name, its status and any message
 //   record:OPTIONS   stop
+//   step [ STEPS ] (marks them as one step, and prints nothing)
 #include <nvtx3/nvToolsExt.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -105,6 +107,7 @@ void SubmitWork(Work::Kind kind, const Step& step) {
   take("static", work.static_shared_bytes);
   take("dynamic", work.dynamic_shared_bytes);
   take("code", work.code);
+  take("instructions", work.instructions);
   take("bytes", work.bytes);
   take("pinned", work.pinned);
   take("stream", work.stream);
@@ -265,6 +268,11 @@ const auto& kActions = *new std::map<std::string, void (*)(S)>{
 #ifdef FAKE_PROGRAM_LINKED
     {"record", [](S s) { Report(s, kernelight_start(s.value.c_str())); }},
     {"stop", [](S s) { Report(s, kernelight_stop()); }},
+    {"step",
+     [](S s) {
+       const kernelight::ScopedStep step;
+       Run(s.body);
+     }},
 #endif
 };
 

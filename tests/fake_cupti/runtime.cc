@@ -344,7 +344,9 @@ CUresult InstantiateGraph() {
 }
 
 CUresult LaunchGraph() {
-  return Make({RUNTIME(cudaGraphLaunch_v10000), DRIVER(cuGraphLaunch)}, [] {
+  const cuGraphLaunch_params params{HandleOf<CUgraphExec>(TheGpu().graph_id + 1),
+                                    HandleOf<CUstream>(Work().stream)};
+  return Make({RUNTIME(cudaGraphLaunch_v10000), DRIVER(cuGraphLaunch), &params}, [] {
     if (RunGraphAsOne()) return CUDA_SUCCESS;
     uint64_t node = NodeId(TheGpu().graph_id + 1, 0);
     for (const Work& work : TheGpu().graph) Run(work, node++);
@@ -386,6 +388,11 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* pctx, CUdevice dev) {
 }
 
 CUresult cuDevicePrimaryCtxRelease(CUdevice) { return CUDA_SUCCESS; }
+
+CUresult cuCtxGetCurrent(CUcontext* pctx) {
+  *pctx = CurrentContext();
+  return CUDA_SUCCESS;
+}
 
 CUresult cuCtxSetCurrent(CUcontext ctx) {
   if (ctx != nullptr) SetDevice(ctx->device);

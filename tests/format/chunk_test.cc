@@ -245,12 +245,14 @@ TEST(Enums, HaveTheNumbersOfTheProto) {
                      SyncKind::kStream, SyncKind::kContext});
   ExpectSameNumbers(pb::RangeStyle_descriptor(),
                     {RangeStyle::kPushPop, RangeStyle::kStartEnd, RangeStyle::kMark});
-  ExpectSameNumbers(pb::SpanKind_descriptor(),
-                    {SpanKind::kUnknown, SpanKind::kProfilerSetup, SpanKind::kKernelReplay,
-                     SpanKind::kWaitBeforeReplay, SpanKind::kCudaStartup});
   ExpectSameNumbers(
-      pb::CounterMethod_descriptor(),
-      {CounterMethod::kUnknown, CounterMethod::kKernelReplay, CounterMethod::kLaterLaunches});
+      pb::SpanKind_descriptor(),
+      {SpanKind::kUnknown, SpanKind::kProfilerSetup, SpanKind::kKernelReplay,
+       SpanKind::kWaitBeforeReplay, SpanKind::kCudaStartup, SpanKind::kCounterPasses});
+  using C = CounterMethod;
+  ExpectSameNumbers(pb::CounterMethod_descriptor(),
+                    {C::kUnknown, C::kKernelReplay, C::kLaterLaunches, C::kSteps, C::kRepetitions,
+                     C::kApplicationRuns, C::kSampled});
   ExpectSameNumbers(pb::CacheState_descriptor(),
                     {CacheState::kUnknown, CacheState::kWarm, CacheState::kCold});
   using I = InstructionMethod;

@@ -100,7 +100,7 @@ TEST(RecordOptions, ExplainMistakes) {
       {"-t nvtx --set basic", "need the GPU work"},
       {"-s process-tree", "--sample: Kernelight lacks this option of Nsight Systems"},
       {"--pytorch=autograd-nvtx", "emit_nvtx"},
-      {"--gpu-metrics-devices all", "lacks this option"},
+      {"--gpu-metrics-set ga100", "lacks this option"},
       {"--export=hdf", "lacks Nsight Systems' export to hdf"},
       {"--delay -1", "is not a time"},
       {"--duration nan", "is not a time"},

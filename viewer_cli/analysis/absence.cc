@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "proto/notices.h"
 #include "proto/text.h"
 #include "viewer_cli/analysis/wording.h"
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "proto/chunk_frame.h"
+#include "proto/notices.h"
 #include "proto/text.h"
 #include "proto/versions.h"
 #include "viewer_cli/analysis/attribute_names.h"

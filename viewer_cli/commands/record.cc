@@ -5,6 +5,7 @@
 
 #include "proto/clock.h"
 #include "proto/failure.h"
+#include "proto/notices.h"
 #include "proto/ranks.h"
 #include "proto/record_options.h"
 #include "proto/text.h"

@@ -11,6 +11,7 @@
 
 #include "proto/chunk_builder.h"
 #include "proto/chunk_frame.h"
+#include "proto/notices.h"
 #include "proto/trace_paths.h"
 
 namespace klt::viewer {

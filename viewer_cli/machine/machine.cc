@@ -7,6 +7,7 @@
 #include "cupti_host/counter_access.h"
 #include "cupti_host/driver_library.h"
 #include "cupti_host/metric_selection.h"
+#include "proto/notices.h"
 #include "proto/versions.h"
 
 namespace klt::viewer {

@@ -10,7 +10,6 @@
 #include <vector>
 
 #include "proto/events.h"
-#include "proto/notices.h"
 
 namespace klt::viewer {
 
@@ -22,6 +21,7 @@ struct EventCounts {
   uint64_t ranges = 0;
   uint64_t counters = 0;
   uint64_t allocations = 0;
+  uint64_t samples = 0;  // Of DeviceSamples. No events, and so not in the total.
   uint64_t untimed = 0;  // Without replayed launches, whose counters give their time.
 
   uint64_t total() const {
@@ -152,6 +152,25 @@ struct Counters {
   ClockReadings clocks{};
   Samples samples{};
   std::vector<InstructionValues> instructions{};  // For each method and function.
+  uint32_t missing_passes = 0;
+  std::optional<float> work_spread{};
+  uint64_t group_end_correlation = 0;
+  uint64_t graph_node = 0;
+  // For sampled counters, whose values are the mean of so many launches.
+  uint64_t pooled_launches = 0;
+
+  // It is of a whole range or graph launch, and `kernel` is only its name.
+  bool is_group() const { return group_end_correlation != 0; }
+};
+
+// Counters of one GPU, read at intervals.
+struct SampleSeries {
+  uint32_t process = 0;
+  uint32_t device = 0;
+  uint32_t metric_list = 0;
+  int64_t interval_ns = 0;
+  std::vector<Interval> times{};  // In order, with gaps where samples are missing.
+  std::vector<float> values{};    // Sample by sample.
 };
 
 // Names a call, and the GPU work that it submitted, across processes.
@@ -179,6 +198,7 @@ struct Trace {
   std::vector<Span> spans{};
   std::vector<Allocation> allocations{};
   std::vector<Counters> counters{};  // By process and launch.
+  std::vector<SampleSeries> samples{};
 
   std::map<uint64_t, std::string> cubins{};          // By id; only whole ones.
   std::map<std::string, SourceFile> source_files{};  // By path.

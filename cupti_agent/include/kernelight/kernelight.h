@@ -42,6 +42,11 @@ kernelight_status kernelight_stop(void);
  * Valid until the thread's next call of kernelight_start or kernelight_stop. */
 const char* kernelight_last_error(void);
 
+/* Mark one step of the program's loop for --replay-mode step or range, in place of --step NAME.
+ * Call both on one thread. The trace shows a range "step" in the domain "Kernelight". */
+void kernelight_step_begin(void);
+void kernelight_step_end(void);
+
 #ifdef __cplusplus
 } /* extern "C" */
 
@@ -61,6 +66,15 @@ class ScopedRecording {
 
  private:
   kernelight_status status_;
+};
+
+/* One step, for as long as it lives. */
+class ScopedStep {
+ public:
+  ScopedStep() { kernelight_step_begin(); }
+  ~ScopedStep() { kernelight_step_end(); }
+  ScopedStep(const ScopedStep&) = delete;
+  ScopedStep& operator=(const ScopedStep&) = delete;
 };
 
 } /* namespace kernelight */

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <vector>
+
+#include "cupti_agent/cupti/cuda_access.h"
+#include "cupti_agent/cupti/subscription.h"
+#include "cupti_agent/tracing/activity_tracer.h"
+#include "cupti_agent/writer/trace_writer.h"
+#include "proto/record_options.h"
+
+namespace klt::agent {
+
+// The parts of a recording that taking counters needs. They outlive the taker.
+struct RecordingParts {
+  CudaAccess& cuda;
+  Subscription& subscription;
+  ActivityTracer& tracer;
+  TraceWriter& writer;
+  const std::atomic<bool>& is_paused;  // What runs meanwhile is neither measured nor counted.
+};
+
+// One way to take hardware counters.
+class CounterTaker {
+ public:
+  // Null if the options ask for none. Adds its handlers to the subscription.
+  static std::unique_ptr<CounterTaker> For(const RecordOptions& options,
+                                           const RecordingParts& parts);
+
+  virtual ~CounterTaker() = default;
+
+  // Begins nothing more, and ends or waits for what is under way.
+  virtual void Stop() = 0;
+
+  // After Stop: writes what is incomplete, and says why counters that were asked for are missing.
+  virtual std::vector<Notice> Conclude() = 0;
+};
+
+}  // namespace klt::agent
