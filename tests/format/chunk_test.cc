@@ -99,14 +99,27 @@ TEST_F(Chunks, KeepCountersAndTheirGaps) {
                             9,
                             CacheState::kWarm,
                             {{"a.sum", "ns"}, {"b.pct", "%"}},
-                            {1.5, NAN}});
+                            {1.5, NAN},
+                            true,
+                            {},
+                            {},
+                            5,
+                            0.25F,
+                            6,
+                            7});
+  builder.Add(DeviceSamples{1, 100, {{{"a.sum", "ns"}}, 50, {100, 300}, {1, 2}}});
   builder.AddCodeVariant(1, 4);
   const Recording recording = Finish();
   EXPECT_THAT(
       recording.counters,
       ElementsAre(FieldsAre(1, 2, "k", 3, CounterMethod::kKernelReplay, 9, CacheState::kWarm,
                             ElementsAre(FieldsAre("a.sum", "ns"), FieldsAre("b.pct", "%")),
-                            ElementsAre(1.5, testing::IsNan()), false, testing::_, testing::_)));
+                            ElementsAre(1.5, testing::IsNan()), true, testing::_, testing::_, 5,
+                            0.25F, 6, 7)));
+  EXPECT_THAT(recording.samples,
+              ElementsAre(FieldsAre(1, 100,
+                                    FieldsAre(ElementsAre(FieldsAre("a.sum", "ns")), 50,
+                                              ElementsAre(100, 300), ElementsAre(1, 2)))));
   EXPECT_THAT(recording.code_variants, ElementsAre(Pair(1, 4)));
 }
 

@@ -110,6 +110,13 @@ std::vector<MetricInfo> MetricsOf(uint64_t list_id, const Definitions& defined) 
   return metrics;
 }
 
+Samples SamplesOf(const kernelight::Samples& samples, const Definitions& defined) {
+  return {MetricsOf(samples.metric_list_id(), defined),
+          samples.start_ns(),
+          {samples.duration_ns().begin(), samples.duration_ns().end()},
+          {samples.value().begin(), samples.value().end()}};
+}
+
 void AddInstructions(const kernelight::Chunk& chunk, const Definitions& defined,
                      Recording& recording) {
   for (const auto& columns : chunk.instructions()) {
@@ -140,22 +147,27 @@ void AddCounters(const kernelight::Chunk& chunk, const Definitions& defined, Rec
                                span.correlation()});
   }
   for (const auto& counters : chunk.counters()) {
-    const kernelight::Samples& samples = counters.samples();
-    recording.counters.push_back({counters.correlation(),
-                                  counters.launch(),
-                                  std::string(defined.texts.at(counters.name_id())),
-                                  counters.device(),
-                                  static_cast<CounterMethod>(counters.method()),
-                                  counters.passes(),
-                                  static_cast<CacheState>(counters.cache()),
-                                  MetricsOf(counters.metric_list_id(), defined),
-                                  {counters.value().begin(), counters.value().end()},
-                                  counters.ran_apart(),
-                                  {},
-                                  {MetricsOf(samples.metric_list_id(), defined),
-                                   samples.start_ns(),
-                                   {samples.duration_ns().begin(), samples.duration_ns().end()},
-                                   {samples.value().begin(), samples.value().end()}}});
+    recording.counters.push_back(
+        {counters.correlation(),
+         counters.launch(),
+         std::string(defined.texts.at(counters.name_id())),
+         counters.device(),
+         static_cast<CounterMethod>(counters.method()),
+         counters.passes(),
+         static_cast<CacheState>(counters.cache()),
+         MetricsOf(counters.metric_list_id(), defined),
+         {counters.value().begin(), counters.value().end()},
+         counters.ran_apart(),
+         {},
+         SamplesOf(counters.samples(), defined),
+         counters.missing_passes(),
+         counters.has_work_spread() ? std::optional(counters.work_spread()) : std::nullopt,
+         counters.group_end_correlation(),
+         counters.graph_node()});
+  }
+  for (const auto& each : chunk.device_samples()) {
+    recording.samples.push_back({each.device(), static_cast<int64_t>(each.interval_ns()),
+                                 SamplesOf(each.samples(), defined)});
   }
   for (const auto& code : chunk.code_variant()) {
     recording.code_variants[code.correlation()] = code.variant();

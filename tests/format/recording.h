@@ -30,6 +30,7 @@ struct Recording {
   std::vector<RangeEvent> open_ranges{};
   std::vector<SpanEvent> spans{};
   std::vector<CountersEvent> counters{};
+  std::vector<DeviceSamples> samples{};
   std::multimap<uint64_t, InstructionValues> instructions{};  // By correlation.
   std::map<uint64_t, std::string> cubins{};
   std::map<uint64_t, uint32_t> code_variants{};  // By correlation.
