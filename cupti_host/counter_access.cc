@@ -13,6 +13,16 @@ void InitializeProfiler(const CuptiLibrary& cupti) {
   cupti.ProfilerInitialize(&params);
 }
 
+// The first call gives the size.
+template <typename Function, typename Params>
+std::vector<uint8_t> FetchAvailability(const Function& fetch, Params params) {
+  fetch(&params);
+  std::vector<uint8_t> image(params.counterAvailabilityImageSize);
+  params.pCounterAvailabilityImage = image.data();
+  fetch(&params);
+  return image;
+}
+
 }  // namespace
 
 std::string ChipName(const CuptiLibrary& cupti, uint32_t device) {
@@ -52,11 +62,13 @@ void CheckCounterSupport(const CuptiLibrary& cupti, uint32_t device) {
 std::vector<uint8_t> CounterAvailability(const CuptiLibrary& cupti, CUcontext context) {
   auto params = KLT_CUPTI_PARAMS(CUpti_Profiler_GetCounterAvailability_Params);
   params.ctx = context;
-  cupti.ProfilerGetCounterAvailability(&params);
-  std::vector<uint8_t> image(params.counterAvailabilityImageSize);
-  params.pCounterAvailabilityImage = image.data();
-  cupti.ProfilerGetCounterAvailability(&params);
-  return image;
+  return FetchAvailability(cupti.ProfilerGetCounterAvailability, params);
+}
+
+std::vector<uint8_t> SamplingAvailability(const CuptiLibrary& cupti, uint32_t device) {
+  auto params = KLT_CUPTI_PARAMS(CUpti_PmSampling_GetCounterAvailability_Params);
+  params.deviceIndex = device;
+  return FetchAvailability(cupti.PmSamplingGetCounterAvailability, params);
 }
 
 }  // namespace klt

@@ -9,7 +9,7 @@
 
 namespace klt {
 
-// All three need CUDA initialised, and throw Failure.
+// All of these need CUDA initialised, and throw Failure.
 
 std::string ChipName(const CuptiLibrary& cupti, uint32_t device);
 
@@ -18,5 +18,6 @@ void CheckCounterSupport(const CuptiLibrary& cupti, uint32_t device);
 
 // Which counters the context may use, for MetricCatalog. This is where a lack of permission shows.
 std::vector<uint8_t> CounterAvailability(const CuptiLibrary& cupti, CUcontext context);
+std::vector<uint8_t> SamplingAvailability(const CuptiLibrary& cupti, uint32_t device);
 
 }  // namespace klt

@@ -53,6 +53,27 @@ std::array<std::vector<const char*>, 3> GroupsInOrder(std::span<const char*> nam
   return {patched, lead_in, rest};
 }
 
+// CUPTI 13.1 gives every suffix the unit of its base name, and 12.x garbles some rates.
+std::string UnitOf(const MetricCatalog& catalog, const std::string& name, const char* cupti_unit) {
+  if (name.find(".pct") != std::string::npos) return "%";
+  const bool per_second = name.ends_with(".per_second");
+  const bool per_cycle =
+      name.ends_with(".peak_sustained") || name.find(".per_cycle_") != std::string::npos;
+  if (!per_second && !per_cycle) return PlainUnit(cupti_unit);
+  const auto base = catalog.Find(name.substr(0, name.find('.', name.find("__"))) + ".sum");
+  const std::string unit = base ? base->unit : "";
+  if (per_second) return unit == "cycle" ? "hz" : unit + "/s";
+  // Warps that are summed over cycles have the unit "gpc_cyclewarp".
+  const size_t cycle = unit.find("cycle");
+  return cycle == std::string::npos ? unit + "/cycle" : unit.substr(cycle + sizeof "cycle" - 1);
+}
+
+// CUPTI 12 knows a base name only by a complete one: that of a counter, a ratio or a throughput.
+std::vector<std::string> Spellings(const std::string& name) {
+  if (name.find('.', name.find("__")) != std::string::npos) return {name};
+  return {name, name + ".sum", name + ".ratio", name + ".avg.pct_of_peak_sustained_elapsed"};
+}
+
 const char* OrEmpty(const char* text) { return text != nullptr ? text : ""; }
 
 }  // namespace
@@ -115,20 +136,26 @@ std::vector<std::string> MetricCatalog::Suffixes(const MetricDescription& base) 
   auto params = KLT_CUPTI_PARAMS(CUpti_Profiler_Host_GetSubMetrics_Params);
   params.pHostObject = host_;
   params.metricType = base.type;
-  params.pMetricName = base.name.c_str();
-  if (cupti_.ProfilerHostGetSubMetrics.Try(&params) != CUPTI_SUCCESS) return {};
-  return {params.ppSubMetrics, params.ppSubMetrics + params.numOfSubmetrics};
+  for (const std::string& spelling : Spellings(base.name)) {
+    params.pMetricName = spelling.c_str();
+    if (cupti_.ProfilerHostGetSubMetrics.Try(&params) != CUPTI_SUCCESS) continue;
+    return {params.ppSubMetrics, params.ppSubMetrics + params.numOfSubmetrics};
+  }
+  return {};
 }
 
 std::optional<MetricDescription> MetricCatalog::Find(const std::string& name) const {
   auto params = KLT_CUPTI_PARAMS(CUpti_Profiler_Host_GetMetricProperties_Params);
   params.pHostObject = host_;
-  params.pMetricName = name.c_str();
-  if (cupti_.ProfilerHostGetMetricProperties.Try(&params) != CUPTI_SUCCESS) return std::nullopt;
-  return MetricDescription{.name = name,
-                           .unit = PlainUnit(OrEmpty(params.pDimUnit)),
-                           .description = OrEmpty(params.pDescription),
-                           .type = params.metricType};
+  for (const std::string& spelling : Spellings(name)) {
+    params.pMetricName = spelling.c_str();
+    if (cupti_.ProfilerHostGetMetricProperties.Try(&params) != CUPTI_SUCCESS) continue;
+    return MetricDescription{.name = name,
+                             .unit = UnitOf(*this, name, OrEmpty(params.pDimUnit)),
+                             .description = OrEmpty(params.pDescription),
+                             .type = params.metricType};
+  }
+  return std::nullopt;
 }
 
 CounterConfig MetricCatalog::Configure(std::span<const char*> names) {

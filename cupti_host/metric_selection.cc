@@ -1,6 +1,7 @@
 #include "cupti_host/metric_selection.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "proto/derived_metrics.h"
 #include "proto/metric_sets.h"
@@ -72,7 +73,86 @@ bool Add(const MetricCatalog& catalog, const std::string& name, MetricSelection&
   return true;
 }
 
+// CUPTI patches the kernels for these, which makes them run one at a time, and not at all in
+// graphs.
+bool NeedsPatchedCode(std::string_view name) { return name.find("__sass_") != name.npos; }
+
+// Each line of alternatives gives the first that fits. Decoding takes time for every counter of
+// every unit, and the "realtime" forms have a quarter as many.
+using Alternatives = std::vector<std::vector<std::string>>;
+constexpr const char* kOfPeak = ".avg.pct_of_peak_sustained_elapsed";
+
+Alternatives EssentialSamples() {
+  const std::string of_peak = kOfPeak;
+  return {{"sm__cycles_active" + of_peak},
+          {"sm__inst_executed_realtime.sum", "sm__inst_executed.sum"},
+          {"sm__inst_executed_realtime" + of_peak, "sm__inst_executed" + of_peak},
+          {"dram__bytes_read.sum", "dram__bytes_op_read.sum"},
+          {"dram__bytes_write.sum", "dram__bytes_op_write.sum"},
+          {"dram__throughput" + of_peak}};
+}
+
+Alternatives FurtherSamples() {
+  const std::string of_peak = kOfPeak;
+  return {{"sm__pipe_tensor_cycles_active_realtime" + of_peak,
+           "sm__pipe_tensor_cycles_active" + of_peak},
+          {"lts__t_sectors" + of_peak},
+          {"sm__warps_active_realtime" + of_peak}};
+}
+
+bool FitsOnePass(const CuptiLibrary& cupti, const std::string& chip,
+                 const std::vector<uint8_t>& availability, const std::vector<MetricInfo>& metrics) {
+  // A catalogue schedules only once.
+  MetricCatalog scheduler(cupti, chip, availability, CUPTI_PROFILER_TYPE_PM_SAMPLING);
+  std::vector<const char*> names = NamePointers(metrics);
+  try {
+    return scheduler.Configure(names).passes == 1;
+  } catch (const Failure&) {
+    return false;
+  }
+}
+
 }  // namespace
+
+MetricSelection SelectForSampling(const CuptiLibrary& cupti, const std::string& chip,
+                                  const std::vector<uint8_t>& availability,
+                                  const std::vector<std::string>& asked) {
+  const MetricCatalog catalog(cupti, chip, availability, CUPTI_PROFILER_TYPE_PM_SAMPLING);
+  MetricSelection selection;
+  const auto add_if_it_fits = [&](const std::string& name) {
+    MetricSelection more = selection;
+    if (!Add(catalog, name, more) || !FitsOnePass(cupti, chip, availability, more.metrics)) {
+      return false;
+    }
+    selection = std::move(more);
+    return true;
+  };
+  const auto add_all = [&](const Alternatives& lines) {
+    for (const auto& line : lines)
+      std::ignore = std::any_of(line.begin(), line.end(), add_if_it_fits);
+  };
+  add_all(EssentialSamples());
+  if (selection.metrics.empty() ||
+      !selection.metrics.front().name.starts_with("sm__cycles_active")) {
+    throw Failure(notice::kCountersFailed,
+                  chip + " cannot sample its counters. Use --replay-mode step, or kernel replay.");
+  }
+  for (const std::string& given : asked) {
+    const std::optional<MetricDescription> base =
+        given == BaseOf(given) ? catalog.Find(given) : std::nullopt;
+    const std::string name = base ? given + UsualSuffix(base->type) : given;
+    if (add_if_it_fits(name)) continue;
+    selection.problems.push_back(
+        {notice::kUnknownMetric,
+         "'" + name + "' cannot be sampled on " + chip + ": " +
+             (FindComplete(catalog, name)
+                  ? "it does not fit in one pass with the others. Ask for fewer"
+                  : "the nearest that can be is " + NearestMetric(catalog, name) + ". Take that") +
+             ", or use --replay-mode step."});
+  }
+  add_all(FurtherSamples());
+  return selection;
+}
 
 MetricSelection SelectMetrics(const MetricCatalog& catalog, const CounterOptions& options) {
   std::vector<MetricChoice> wanted = {{.spellings = {std::string(kDurationMetric)}}};
@@ -85,6 +165,15 @@ MetricSelection SelectMetrics(const MetricCatalog& catalog, const CounterOptions
 
   MetricSelection selection;
   for (const MetricChoice& choice : wanted) {
+    if (const std::string& name = choice.spellings.front();
+        options.measures_groups() && NeedsPatchedCode(name)) {
+      if (std::count(options.metrics.begin(), options.metrics.end(), name) == 0) continue;
+      selection.problems.push_back(
+          {notice::kUnknownMetric, "'" + name +
+                                       "' comes from patched code, which cannot measure a range as "
+                                       "a whole. Leave it out, or use --replay-mode step."});
+      continue;
+    }
     const bool added = std::any_of(choice.spellings.begin(), choice.spellings.end(),
                                    [&](const auto& name) { return Add(catalog, name, selection); });
     if (!added && !choice.optional) {

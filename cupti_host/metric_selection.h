@@ -21,6 +21,12 @@ MetricSelection SelectMetrics(const MetricCatalog& catalog, const CounterOptions
 // Those that the chip can read at intervals.
 std::vector<MetricInfo> SelectSampledMetrics(const MetricCatalog& catalog, const MetricSet& set);
 
+// For --sample-counters: the usual metrics and those `asked` for, as far as they fit in one pass.
+// The SMs' activity comes first. Throws Failure if the chip cannot sample even that.
+MetricSelection SelectForSampling(const CuptiLibrary& cupti, const std::string& chip,
+                                  const std::vector<uint8_t>& availability,
+                                  const std::vector<std::string>& asked);
+
 // The names as CUPTI takes them; they point into `metrics`.
 std::vector<const char*> NamePointers(const std::vector<MetricInfo>& metrics);
 

@@ -35,6 +35,11 @@ class CallGate {
     return false;
   }
 
+  bool WaitUntilOpen(std::chrono::milliseconds patience) {
+    std::unique_lock lock(mutex_);
+    return changed_.wait_for(lock, patience, [this] { return !closed_; });
+  }
+
   void Open() {
     const std::lock_guard lock(mutex_);
     closed_ = false;

@@ -8,6 +8,7 @@ namespace klt::agent {
 namespace {
 
 constexpr std::chrono::seconds kGatePatience{5};
+constexpr std::chrono::seconds kReplayPatience{10};
 
 enum class Role { kNone, kInsideGate, kReplaying };
 
@@ -29,10 +30,6 @@ uint64_t NextCollectorId() {
   return ++last_id;
 }
 
-CUresult ResultOf(const CUpti_CallbackData& call) {
-  return *static_cast<const CUresult*>(call.functionReturnValue);
-}
-
 }  // namespace
 
 CounterCollector::CounterCollector(const RecordingParts& parts, const RecordOptions& options)
@@ -40,6 +37,7 @@ CounterCollector::CounterCollector(const RecordingParts& parts, const RecordOpti
       writer_(parts.writer),
       is_paused_(parts.is_paused),
       id_(NextCollectorId()),
+      captures_(cuda_, parts.subscription),
       selector_(cuda_.cupti, options.counters),
       replayer_(cuda_, parts.subscription, parts.tracer, writer_, options) {
   Subscription& subscription = parts.subscription;
@@ -65,32 +63,16 @@ CounterCollector::CounterCollector(const RecordingParts& parts, const RecordOpti
                             replayer_.Release(resource.context);
                             gate_.Open();
                           });
-  WatchFunctionHandles(subscription);
-}
-
-void CounterCollector::WatchFunctionHandles(Subscription& subscription) {
-  subscription.OnSuccess<cuModuleGetFunction_params>(
-      CUPTI_DRIVER_TRACE_CBID_cuModuleGetFunction,
-      [this](const auto& params, CUcontext) { selector_.NoteOwner(*params.hfunc, params.hmod); });
-  subscription.OnSuccess<cuLibraryGetKernel_params>(
-      CUPTI_DRIVER_TRACE_CBID_cuLibraryGetKernel, [this](const auto& params, CUcontext) {
-        selector_.NoteOwner(*params.pKernel, params.library);
-      });
-  subscription.OnSuccess<cuKernelGetFunction_params>(
-      CUPTI_DRIVER_TRACE_CBID_cuKernelGetFunction,
-      [this](const auto& params, CUcontext) { selector_.NoteOwner(*params.pFunc, params.kernel); });
-  subscription.OnSuccess<cuModuleUnload_params>(
-      CUPTI_DRIVER_TRACE_CBID_cuModuleUnload,
-      [this](const auto& params, CUcontext) { selector_.ForgetHandlesOf(params.hmod); });
-  subscription.OnSuccess<cuLibraryUnload_params>(
-      CUPTI_DRIVER_TRACE_CBID_cuLibraryUnload,
-      [this](const auto& params, CUcontext) { selector_.ForgetHandlesOf(params.library); });
+  selector_.WatchFunctionHandles(subscription);
 }
 
 void CounterCollector::Stop() {
   stopped_ = true;
-  if (StateFor(id_).depth > 0) return;  // exit() from inside a CUDA call.
-  if (gate_.Close(kGatePatience)) OpenGate();
+  // exit() can come from inside a CUDA call, and a replayed kernel can hang.
+  is_stuck_ = StateFor(id_).role == Role::kReplaying && StateFor(id_).depth > 0;
+  if (StateFor(id_).depth > 0) return;
+  is_stuck_ = !gate_.WaitUntilOpen(kReplayPatience);
+  if (!is_stuck_ && gate_.Close(kGatePatience)) OpenGate();
 }
 
 void CounterCollector::OnEnter(CUpti_CallbackId id, const CUpti_CallbackData& call) {
@@ -99,14 +81,16 @@ void CounterCollector::OnEnter(CUpti_CallbackId id, const CUpti_CallbackData& ca
   state.role = Role::kNone;
   const bool is_choosing = !stopped_ && !is_paused_;
   const std::optional<Launch> launch = is_choosing ? ReadLaunch(id, call) : std::nullopt;
-  if (cuda_.driver_calls[id].find("Launch") != std::string_view::npos) {
+  const bool launches_graph = cuda_.driver_calls[id].starts_with("cuGraphLaunch");
+  if (launches_graph || cuda_.driver_calls[id].starts_with("cuLaunch")) {
     HostMemoryWatch::NoteThatThisThreadLaunches();
   }
-  if (launch && !IsCaptured(*launch) && BeginReplayIfChosen(*launch, call.correlationId)) {
+  if (launch && !captures_.IsCapturing(launch->stream) &&
+      BeginReplayIfChosen(*launch, call.correlationId)) {
     state.role = Role::kReplaying;
     return;
   }
-  if (is_choosing && cuda_.driver_calls[id].starts_with("cuGraphLaunch")) {
+  if (is_choosing && launches_graph) {
     writer_.CountLoss(loss::kSkippedGraphLaunches);
   }
   gate_.Enter();
@@ -118,9 +102,8 @@ void CounterCollector::OnExit(CUpti_CallbackId id, const CUpti_CallbackData& cal
   // The depth is 0 for a call that began before the recording did.
   if (state.depth == 0 || --state.depth > 0) return;
   if (state.role == Role::kReplaying) {
-    EndReplay(ReadLaunch(id, call).value_or(Launch{}), ResultOf(call) == CUDA_SUCCESS);
+    EndReplay(ReadLaunch(id, call).value_or(Launch{}), HasSucceeded(call));
   } else if (state.role == Role::kInsideGate) {
-    TrackCaptures(cuda_.driver_calls[id], ResultOf(call));
     gate_.Leave();
   }
 }
@@ -129,11 +112,7 @@ bool CounterCollector::BeginReplayIfChosen(const Launch& launch, uint32_t cupti_
   const int64_t entered_ns = NowNs();
   const uint64_t correlation = cuda_.correlations.Widen(cupti_correlation);
   const LaunchSelector::Decision decision = selector_.Consider(launch);
-  if (decision.code_variant != 0) {
-    writer_.Post([correlation, variant = decision.code_variant](ChunkBuilder& builder) {
-      builder.AddCodeVariant(correlation, variant);
-    });
-  }
+  replayer_.output().WriteCodeVariant(correlation, decision.code_variant);
   if (decision.choice == LaunchSelector::Choice::kWaitsForPeers) {
     writer_.CountLoss(loss::kSkippedPeerKernels);
   }
@@ -170,7 +149,7 @@ bool CounterCollector::BeginReplayIfChosen(const Launch& launch, uint32_t cupti_
 bool CounterCollector::CloseGate() {
   if (!gate_.Close(kGatePatience)) return false;
   // Synchronising the context would break another stream's capture.
-  if (open_captures_ == 0) return true;
+  if (!captures_.IsAnyOpen()) return true;
   gate_.Open();
   return false;
 }
@@ -184,6 +163,11 @@ void CounterCollector::EndReplay(const Launch& launch, bool launch_succeeded) {
 }
 
 std::vector<Notice> CounterCollector::Conclude() {
+  if (is_stuck_) {
+    return {{notice::kCountersFailed,
+             "the recording ended during a replay, which gave no counters. If that kernel waits "
+             "for another, use --replay-mode range or --sample-counters."}};
+  }
   if (const std::optional<Notice> empty = selector_.ExplainEmptySelection()) return {*empty};
   std::vector<Notice> notices;
   for (const auto& each : {selector_.ExplainOmissions(), replayer_.later_launches().Finish()}) {
@@ -200,22 +184,6 @@ void CounterCollector::OpenGate() {
     if (replayer_.Release()) writer_.AddSpan(SpanKind::kProfilerSetup, {start_ns, NowNs()});
   }
   gate_.Open();
-}
-
-// A captured launch runs nothing: it adds a node to a graph.
-bool CounterCollector::IsCaptured(const Launch& launch) const {
-  if (open_captures_ == 0) return false;
-  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-  return cuda_.driver.StreamIsCapturing(launch.stream, &status) != CUDA_SUCCESS ||
-         status != CU_STREAM_CAPTURE_STATUS_NONE;
-}
-
-void CounterCollector::TrackCaptures(std::string_view call_name, CUresult result) {
-  if (call_name.starts_with("cuStreamBeginCapture") && result == CUDA_SUCCESS) ++open_captures_;
-  // A capture that failed has ended too.
-  const bool ended = result == CUDA_SUCCESS || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
-                     result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
-  if (call_name.starts_with("cuStreamEndCapture") && ended && open_captures_ > 0) --open_captures_;
 }
 
 }  // namespace klt::agent

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "cupti_agent/counters/call_gate.h"
+#include "cupti_agent/counters/capture_watch.h"
 #include "cupti_agent/counters/counter_taker.h"
 #include "cupti_agent/counters/kernel_replayer.h"
 #include "cupti_agent/counters/launch_selector.h"
@@ -22,25 +23,23 @@ class CounterCollector : public CounterTaker {
   std::vector<Notice> Conclude() override;
 
  private:
-  void WatchFunctionHandles(Subscription& subscription);
   void OnEnter(CUpti_CallbackId id, const CUpti_CallbackData& call);
   void OnExit(CUpti_CallbackId id, const CUpti_CallbackData& call);
   bool BeginReplayIfChosen(const Launch& launch, uint32_t cupti_correlation);
   bool CloseGate();
   void EndReplay(const Launch& launch, bool launch_succeeded);
   void OpenGate();
-  bool IsCaptured(const Launch& launch) const;
-  void TrackCaptures(std::string_view call_name, CUresult result);
 
   CudaAccess& cuda_;
   TraceWriter& writer_;
   const std::atomic<bool>& is_paused_;
   const uint64_t id_;  // Tells a thread's state from what an earlier recording left there.
+  CaptureWatch captures_;
   LaunchSelector selector_;
   CallGate gate_;
   KernelReplayer replayer_;   // Used only while the gate is closed.
   bool is_stand_in_ = false;  // Likewise.
-  std::atomic<int> open_captures_ = 0;
+  bool is_stuck_ = false;     // A replay had not ended when the recording did.
   std::atomic<bool> stopped_ = false;
 };
 

@@ -10,14 +10,29 @@ constexpr int kFailuresBeforeGivingUp = 3;
 
 }  // namespace
 
+Notice CountersEnded(const Failure& failure) {
+  return {notice::EndsTracing(failure.code()) ? notice::kCountersFailed : failure.code(),
+          std::string("tracing goes on without counters: ") + failure.what()};
+}
+
+void CounterOutput::Describe(const ProfiledGpu& gpu) {
+  for (const Notice& problem : gpu.ranges.selection().problems) ReportOnce(problem);
+  writer_.Post([device = gpu.device, chip = gpu.ranges.chip(), topology = gpu.ReadTopology()](
+                   auto& builder) { builder.description().SetChip(device, chip, topology); });
+}
+
+void CounterOutput::Write(CountersEvent counters) {
+  writer_.Post([counters = std::move(counters)](auto& builder) { builder.Add(counters); });
+  failures_in_a_row_ = 0;
+}
+
 void CounterOutput::Write(CountersEvent counters, const ProfiledGpu& gpu,
                           std::vector<double> values) {
   gpu.managed.ReadClocks(counters.clocks);
   counters.passes = gpu.ranges.passes();
   counters.metrics = gpu.ranges.selection().metrics;
   counters.values = std::move(values);
-  writer_.Post([counters = std::move(counters)](auto& builder) { builder.Add(counters); });
-  failures_in_a_row_ = 0;
+  Write(std::move(counters));
 }
 
 void CounterOutput::WriteWithoutValues(CountersEvent counters) {
@@ -38,6 +53,11 @@ void CounterOutput::Write(uint64_t correlation, std::vector<InstructionValues> f
   });
 }
 
+void CounterOutput::WriteCodeVariant(uint64_t correlation, uint32_t variant) {
+  if (variant == 0) return;
+  writer_.Post([=](ChunkBuilder& builder) { builder.AddCodeVariant(correlation, variant); });
+}
+
 void CounterOutput::ReportOnce(const Notice& notice) {
   if (reported_.insert(notice.message).second) writer_.Report(notice);
 }
@@ -54,8 +74,7 @@ void CounterOutput::NoteFailedReplay(const std::optional<Failure>& failure) {
 
 void CounterOutput::GiveUp(const Failure& failure) {
   has_given_up_ = true;
-  ReportOnce({notice::EndsTracing(failure.code()) ? notice::kCountersFailed : failure.code(),
-              std::string("tracing goes on without counters: ") + failure.what()});
+  ReportOnce(CountersEnded(failure));
 }
 
 }  // namespace klt::agent

@@ -11,17 +11,28 @@
 
 namespace klt::agent {
 
-// Puts what was measured, and what went wrong, into the trace. Used only while the gate is closed.
+// For an error after which no more counters are taken.
+Notice CountersEnded(const Failure& failure);
+
+// Puts what was measured, and what went wrong, into the trace. One thread at a time.
 class CounterOutput {
  public:
   // `cubins` may be null if no instructions are written.
   CounterOutput(TraceWriter& writer, CubinStore* cubins) : writer_(writer), cubins_(cubins) {}
 
+  // Its chip and place, and the metrics that it lacks.
+  void Describe(const ProfiledGpu& gpu);
+
+  void Write(CountersEvent counters);
   // Completes `counters` with the values of all passes, and the clocks after them.
   void Write(CountersEvent counters, const ProfiledGpu& gpu, std::vector<double> values);
   void WriteWithoutValues(CountersEvent counters);
   void Write(uint64_t correlation, std::vector<InstructionValues> functions);
 
+  // For any thread. Variant 0 goes without saying.
+  void WriteCodeVariant(uint64_t correlation, uint32_t variant);
+
+  void CountLoss(const LossKind& kind) { writer_.CountLoss(kind); }
   void ReportOnce(const Notice& notice);
   // `failure` is nothing if CUPTI gave neither values nor an error.
   void NoteFailedReplay(const std::optional<Failure>& failure);

@@ -129,7 +129,7 @@ void ExtraRuns::SampleOverTime(int64_t duration_ns) {
   if (gpu.sampler == nullptr) {
     gpu.sampler = PmSampler::Make(request_.cuda.cupti, gpu.device, gpu.ranges.chip(), request_.set);
   }
-  gpu.sampler->Start(std::max(kShortestIntervalNs, duration_ns / kSamplesPerKernel));
+  gpu.sampler->StartForRun(std::max(kShortestIntervalNs, duration_ns / kSamplesPerKernel));
   const int64_t start_ns = NowNs();
   Run();
   result_.samples = gpu.sampler->StopAndTrim({start_ns, NowNs()});

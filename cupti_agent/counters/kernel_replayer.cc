@@ -21,7 +21,7 @@ KernelReplayer::KernelReplayer(CudaAccess& cuda, Subscription& subscription, Act
       host_memory_(subscription),
       output_(writer, cubins_.get()),
       later_launches_(cuda, set_, cubins_.get(), output_),
-      progress_(options.quiet) {}
+      progress_(options) {}
 
 ProfiledGpu& KernelReplayer::GpuOf(CUcontext context) {
   uint32_t device = 0;
@@ -31,10 +31,7 @@ ProfiledGpu& KernelReplayer::GpuOf(CUcontext context) {
   gpu.reset();  // A device's counters serve one context at a time.
   gpu = std::make_unique<ProfiledGpu>(cuda_, context, device, options_);
   gpu->ranges.Enable();  // Another program's hold on the counters shows here.
-  for (const Notice& problem : gpu->ranges.selection().problems) output_.ReportOnce(problem);
-  writer_.Post([device, chip = gpu->ranges.chip(), topology = gpu->ReadTopology()](auto& builder) {
-    builder.description().SetChip(device, chip, topology);
-  });
+  output_.Describe(*gpu);
   return *gpu;
 }
 
@@ -216,6 +213,7 @@ void KernelReplayer::Finish(Replay& replay) {
   replay.scope.reset();
   const Interval time{replay.start_ns, NowNs()};
   replay_ns_ += time.duration_ns();
+  progress_.NoteSpent(replay_ns_);
   writer_.AddSpan(SpanKind::kKernelReplay, time, replay.chosen.correlation);
 }
 

@@ -35,6 +35,7 @@ class KernelReplayer {
   void End(bool launch_succeeded);
 
   LaterLaunches& later_launches() { return later_launches_; }
+  CounterOutput& output() { return output_; }
   bool has_given_up() const { return output_.has_given_up(); }
   // What replays have taken so far, without setting the counters up.
   int64_t replay_ns() const { return replay_ns_; }

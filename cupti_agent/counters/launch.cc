@@ -108,4 +108,21 @@ std::optional<Launch> ReadLaunch(CUpti_CallbackId id, const CUpti_CallbackData& 
   }
 }
 
+std::optional<GraphLaunch> ReadGraphLaunch(CUpti_CallbackId id, const CUpti_CallbackData& call) {
+  if (call.context == nullptr || call.functionParams == nullptr) return std::nullopt;
+  if (id == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch) {
+    const auto& params = *static_cast<const cuGraphLaunch_params*>(call.functionParams);
+    return GraphLaunch{params.hGraph, params.hStream};
+  }
+  if (id != CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch_ptsz) return std::nullopt;
+  const auto& params = *static_cast<const cuGraphLaunch_ptsz_params*>(call.functionParams);
+  return GraphLaunch{params.hGraphExec,
+                     params.hStream != nullptr ? params.hStream : CU_STREAM_PER_THREAD};
+}
+
+std::vector<CUpti_CallbackId> LaunchCalls(const CallNames& driver_calls) {
+  return driver_calls.StartingWith(
+      {"cuLaunchKernel", "cuLaunchCooperativeKernel", "cuGraphLaunch"});
+}
+
 }  // namespace klt::agent

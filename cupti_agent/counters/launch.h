@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <vector>
 
+#include "cupti_agent/cupti/call_names.h"
 #include "cupti_host/cupti_library.h"
 #include "cupti_host/driver_library.h"
 #include "proto/events.h"
@@ -33,6 +35,11 @@ struct ChosenLaunch {
   int64_t entered_ns = 0;  // When its callback began.
 };
 
+struct GraphLaunch {
+  CUgraphExec executable = nullptr;
+  CUstream stream = nullptr;
+};
+
 // The driver will refuse the program's own launch too, and tell it why.
 struct LaunchRefused : Failure {
   LaunchRefused() : Failure(notice::kCountersFailed, "the driver refused the launch.") {}
@@ -49,5 +56,9 @@ StreamKey PlaceOf(const CuptiLibrary& cupti, const Launch& launch);
 
 // Nothing if the call is not a launch of one kernel.
 std::optional<Launch> ReadLaunch(CUpti_CallbackId id, const CUpti_CallbackData& call);
+std::optional<GraphLaunch> ReadGraphLaunch(CUpti_CallbackId id, const CUpti_CallbackData& call);
+
+// The calls that those two read.
+std::vector<CUpti_CallbackId> LaunchCalls(const CallNames& driver_calls);
 
 }  // namespace klt::agent

@@ -71,8 +71,12 @@ bool LaunchSelector::Matches(const Launch& launch, const Name& name) {
 LaunchSelector::Decision LaunchSelector::Consider(const Launch& launch) {
   const std::lock_guard lock(mutex_);
   Function& function = FunctionOf(launch);
-  Decision decision{.launch = launches_++, .code_variant = function.variant};
   const Name& name = function.name->second;
+  Decision decision{.launch = launches_++,
+                    .code_variant = function.variant,
+                    .symbol = function.name->first,
+                    .symbol_hash = name.hash,
+                    .waits_for_peers = name.waits_for_peers};
   if (!Matches(launch, name) || matching_launches_++ < options_.launch_skip) return decision;
   if (chosen_ == options_.launch_count) return decision;
   const bool names_invocations = options_.kernel_id && !options_.kernel_id->invocation.empty();
@@ -108,6 +112,24 @@ bool LaunchSelector::IsExhausted() {
   return chosen_ == options_.launch_count || IsOverBudget();
 }
 
+void LaunchSelector::WatchFunctionHandles(Subscription& subscription) {
+  subscription.OnSuccess<cuModuleGetFunction_params>(
+      CUPTI_DRIVER_TRACE_CBID_cuModuleGetFunction,
+      [this](const auto& params, CUcontext) { NoteOwner(*params.hfunc, params.hmod); });
+  subscription.OnSuccess<cuLibraryGetKernel_params>(
+      CUPTI_DRIVER_TRACE_CBID_cuLibraryGetKernel,
+      [this](const auto& params, CUcontext) { NoteOwner(*params.pKernel, params.library); });
+  subscription.OnSuccess<cuKernelGetFunction_params>(
+      CUPTI_DRIVER_TRACE_CBID_cuKernelGetFunction,
+      [this](const auto& params, CUcontext) { NoteOwner(*params.pFunc, params.kernel); });
+  subscription.OnSuccess<cuModuleUnload_params>(
+      CUPTI_DRIVER_TRACE_CBID_cuModuleUnload,
+      [this](const auto& params, CUcontext) { ForgetHandlesOf(params.hmod); });
+  subscription.OnSuccess<cuLibraryUnload_params>(
+      CUPTI_DRIVER_TRACE_CBID_cuLibraryUnload,
+      [this](const auto& params, CUcontext) { ForgetHandlesOf(params.library); });
+}
+
 void LaunchSelector::NoteOwner(const void* handle, const void* owner) {
   const std::lock_guard lock(mutex_);
   handles_by_owner_[owner].insert(handle);
@@ -115,11 +137,7 @@ void LaunchSelector::NoteOwner(const void* handle, const void* owner) {
 
 void LaunchSelector::ForgetHandlesOf(const void* owner) {
   const std::lock_guard lock(mutex_);
-  ForgetHandle(owner);
-}
-
-void LaunchSelector::ForgetHandle(const void* handle) {
-  std::vector<const void*> doomed = {handle};
+  std::vector<const void*> doomed = {owner};
   while (!doomed.empty()) {
     const auto owned = handles_by_owner_.extract(doomed.back());
     functions_.erase(doomed.back());
@@ -136,7 +154,8 @@ std::optional<Notice> LaunchSelector::ExplainEmptySelection() {
   };
   if (launches_ == 0) {
     return because(
-        "the program launched no kernel outside CUDA graphs, and only those can be replayed.");
+        "the program launched no kernel outside CUDA graphs, and only those can be replayed. For "
+        "a graph's kernels use --sample-counters; --replay-mode range measures it as a whole.");
   }
   if (matching_launches_ > 0) {
     return because("-s skips " + std::to_string(options_.launch_skip) + " launches, and only " +

@@ -9,6 +9,7 @@
 #include <tuple>
 
 #include "cupti_agent/counters/launch.h"
+#include "cupti_agent/cupti/subscription.h"
 #include "proto/kernel_name.h"
 #include "proto/notices.h"
 #include "proto/range_pattern.h"
@@ -26,6 +27,9 @@ class LaunchSelector {
     Choice choice = Choice::kPass;
     uint64_t launch = 0;        // Its place among all launches.
     uint32_t code_variant = 0;  // Which of the functions with this name it runs.
+    std::string_view symbol{};  // Lasts as long as the selector.
+    uint64_t symbol_hash = 0;
+    bool waits_for_peers = false;
   };
 
   LaunchSelector(const CuptiLibrary& cupti, const CounterOptions& options);
@@ -39,9 +43,7 @@ class LaunchSelector {
   bool IsExhausted();
 
   // The driver hands out a handle again once its module is unloaded, perhaps for other code.
-  // `owner` is the module, library or kernel that `handle` was taken from.
-  void NoteOwner(const void* handle, const void* owner);
-  void ForgetHandlesOf(const void* owner);
+  void WatchFunctionHandles(Subscription& subscription);
 
   // Why nothing was chosen, if nothing was.
   std::optional<Notice> ExplainEmptySelection();
@@ -66,7 +68,9 @@ class LaunchSelector {
   bool Matches(const Launch& launch, const Name& name);
   bool IsInWantedRanges() const;
   bool IsOverBudget() const { return options_.budget_ns && spent_ns_ >= *options_.budget_ns; }
-  void ForgetHandle(const void* handle);
+  // `owner` is the module, library or kernel that `handle` was taken from.
+  void NoteOwner(const void* handle, const void* owner);
+  void ForgetHandlesOf(const void* owner);
 
   const CuptiLibrary& cupti_;
   const CounterOptions options_;

@@ -1,8 +1,10 @@
 #include "cupti_agent/counters/pm_sampler.h"
 
 #include <algorithm>
+#include <cstddef>
 
 #include "cupti_agent/writer/host.h"
+#include "cupti_host/counter_access.h"
 
 namespace klt::agent {
 namespace {
@@ -14,16 +16,6 @@ constexpr int64_t kBufferBytesAtOneMicrosecond = int64_t{32} << 20;
 constexpr int64_t kClockSlackNs = 30'000;
 constexpr int64_t kSpareSamples = 64;
 constexpr int64_t kMostSamples = 8192;  // Each takes some 12 KB of the image.
-
-std::vector<uint8_t> Availability(const CuptiLibrary& cupti, uint32_t device) {
-  auto params = KLT_CUPTI_PARAMS(CUpti_PmSampling_GetCounterAvailability_Params);
-  params.deviceIndex = device;
-  cupti.PmSamplingGetCounterAvailability(&params);
-  std::vector<uint8_t> image(params.counterAvailabilityImageSize);
-  params.pCounterAvailabilityImage = image.data();
-  cupti.PmSamplingGetCounterAvailability(&params);
-  return image;
-}
 
 // The first metric is the SMs' activity.
 void TrimIdleEnds(Samples& samples) {
@@ -50,7 +42,7 @@ void PmSampler::Disabler::operator()(CUpti_PmSampling_Object* object) const {
 
 std::unique_ptr<PmSampler> PmSampler::Make(const CuptiLibrary& cupti, uint32_t device,
                                            const std::string& chip, const MetricSet& set) {
-  const std::vector<uint8_t> availability = Availability(cupti, device);
+  const std::vector<uint8_t> availability = SamplingAvailability(cupti, device);
   // The catalogue lists the counters of units that this GPU lacks, such as NVLink's, and only
   // scheduling them fails. Those come last in the set.
   for (MetricSet fewer = set;; fewer.sampled_metrics.pop_back()) {
@@ -72,7 +64,7 @@ PmSampler::PmSampler(const CuptiLibrary& cupti, uint32_t device, const std::stri
       config_(catalog_.Configure(names_)),
       object_(nullptr, {&cupti}) {}
 
-void PmSampler::Start(int64_t interval_ns) {
+void PmSampler::Start(int64_t interval_ns, int64_t buffer_bytes) {
   auto enable = KLT_CUPTI_PARAMS(CUpti_PmSampling_Enable_Params);
   enable.deviceIndex = device_;
   cupti_.PmSamplingEnable(&enable);
@@ -82,9 +74,11 @@ void PmSampler::Start(int64_t interval_ns) {
   config.pPmSamplingObject = object_.get();
   config.configSize = config_.image.size();
   config.pConfig = config_.image.data();
-  config.hardwareBufferSize =
-      std::max(kLeastBufferBytes, (kBufferBytesAtOneMicrosecond * 1000 / interval_ns) >> 20 << 20);
+  config.hardwareBufferSize = std::max(kLeastBufferBytes, buffer_bytes >> 20 << 20);
   config.samplingInterval = interval_ns;
+  // CUPTI 12.6 refuses a struct that has the append mode.
+  if (cupti_.version() < 26)
+    config.structSize = offsetof(CUpti_PmSampling_SetConfig_Params, hwBufferAppendMode);
   config.triggerMode = CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_TIME_INTERVAL;
   // Turing and GA100 have no such trigger. Their system clock runs near 1 GHz, and every sample
   // carries its true times.
@@ -100,64 +94,86 @@ void PmSampler::Start(int64_t interval_ns) {
   cupti_.PmSamplingStart(&start);
 }
 
-Samples PmSampler::Decode(uint32_t most_samples, Interval run) {
+void PmSampler::Stop() {
+  auto stop = KLT_CUPTI_PARAMS(CUpti_PmSampling_Stop_Params);
+  stop.pPmSamplingObject = object_.get();
+  cupti_.PmSamplingStop(&stop);
+}
+
+void PmSampler::MakeRoom(Batch& batch, uint32_t most_samples) {
   auto size = KLT_CUPTI_PARAMS(CUpti_PmSampling_GetCounterDataSize_Params);
   size.pPmSamplingObject = object_.get();
   size.pMetricNames = names_.data();
   size.numMetrics = names_.size();
   size.maxSamples = most_samples;
   cupti_.PmSamplingGetCounterDataSize(&size);
-  counter_data_.resize(size.counterDataSize);
+  if (size.counterDataSize > batch.image.capacity()) {
+    batch.image = {};  // Growing would hold both, and copy the old one.
+    batch.image.reserve(size.counterDataSize + size.counterDataSize / 4);
+  }
+  batch.image.resize(size.counterDataSize);
+  batch.times.clear();
 
   auto image = KLT_CUPTI_PARAMS(CUpti_PmSampling_CounterDataImage_Initialize_Params);
   image.pPmSamplingObject = object_.get();
-  image.counterDataSize = counter_data_.size();
-  image.pCounterData = counter_data_.data();
+  image.counterDataSize = batch.image.size();
+  image.pCounterData = batch.image.data();
   cupti_.PmSamplingCounterDataImageInitialize(&image);
+}
 
+bool PmSampler::Decode(Batch& batch) {
   auto decode = KLT_CUPTI_PARAMS(CUpti_PmSampling_DecodeData_Params);
   decode.pPmSamplingObject = object_.get();
-  decode.pCounterDataImage = counter_data_.data();
-  decode.counterDataImageSize = counter_data_.size();
-  cupti_.PmSamplingDecodeData(&decode);
-  if (decode.overflow != 0 ||
-      decode.decodeStopReason == CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL) {
-    throw Failure(notice::kCountersFailed, "there were more than their buffer holds.");
+  decode.pCounterDataImage = batch.image.data();
+  decode.counterDataImageSize = batch.image.size();
+  const CUptiResult result = cupti_.PmSamplingDecodeData.Try(&decode);
+  if (decode.overflow != 0) return false;
+  if (result != CUPTI_SUCCESS) {
+    throw cupti_.Explain(result, "cuptiPmSamplingDecodeData", CuptiFeature::kCounters);
   }
 
   auto info = KLT_CUPTI_PARAMS(CUpti_PmSampling_GetCounterDataInfo_Params);
-  info.pCounterDataImage = counter_data_.data();
-  info.counterDataImageSize = counter_data_.size();
+  info.pCounterDataImage = batch.image.data();
+  info.counterDataImageSize = batch.image.size();
   cupti_.PmSamplingGetCounterDataInfo(&info);
-  Samples samples{.metrics = metrics_};
   for (size_t i = 0; i < info.numCompletedSamples; ++i) {
     auto time = KLT_CUPTI_PARAMS(CUpti_PmSampling_CounterData_GetSampleInfo_Params);
     time.pPmSamplingObject = object_.get();
-    time.pCounterDataImage = counter_data_.data();
-    time.counterDataImageSize = counter_data_.size();
+    time.pCounterDataImage = batch.image.data();
+    time.counterDataImageSize = batch.image.size();
     time.sampleIndex = i;
     cupti_.PmSamplingCounterDataGetSampleInfo(&time);
-    // Evaluating is slow. Samples are on the clock that the tracer gave CUPTI, to within 1 us or
-    // so.
-    if (static_cast<int64_t>(time.endTimestamp) < run.start_ns - kClockSlackNs ||
-        static_cast<int64_t>(time.startTimestamp) > run.end_ns + kClockSlackNs) {
-      continue;
-    }
-    samples.durations_ns.push_back(static_cast<int64_t>(time.endTimestamp - time.startTimestamp));
-    for (const double value : catalog_.Evaluate(counter_data_, i, names_)) {
-      samples.values.push_back(static_cast<float>(value));
-    }
+    batch.times.push_back(
+        {static_cast<int64_t>(time.startTimestamp), static_cast<int64_t>(time.endTimestamp)});
   }
-  return samples;
+  return decode.decodeStopReason != CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL;
+}
+
+std::vector<double> PmSampler::Evaluate(const Batch& batch, size_t sample) {
+  return catalog_.Evaluate(batch.image, sample, names_);
+}
+
+void PmSampler::StartForRun(int64_t interval_ns) {
+  Start(interval_ns, kBufferBytesAtOneMicrosecond * 1000 / interval_ns);
 }
 
 Samples PmSampler::StopAndTrim(Interval run) {
-  auto stop = KLT_CUPTI_PARAMS(CUpti_PmSampling_Stop_Params);
-  stop.pPmSamplingObject = object_.get();
-  cupti_.PmSamplingStop(&stop);
-  // All at once: what did not fit into one image is gone when the next is given.
+  Stop();
   const int64_t elapsed_samples = (NowNs() - start_ns_) / interval_ns_;
-  Samples samples = Decode(std::min(elapsed_samples + kSpareSamples, kMostSamples), run);
+  MakeRoom(run_, std::min(elapsed_samples + kSpareSamples, kMostSamples));
+  if (!Decode(run_))
+    throw Failure(notice::kCountersFailed, "there were more than their buffer holds.");
+  Samples samples{.metrics = metrics_};
+  for (size_t i = 0; i < run_.times.size(); ++i) {
+    const Interval time = run_.times[i];
+    // Evaluating is slow.
+    if (time.end_ns < run.start_ns - kClockSlackNs || time.start_ns > run.end_ns + kClockSlackNs) {
+      continue;
+    }
+    samples.durations_ns.push_back(time.duration_ns());
+    for (const double value : Evaluate(run_, i))
+      samples.values.push_back(static_cast<float>(value));
+  }
   TrimIdleEnds(samples);
   return samples;
 }

@@ -1,5 +1,7 @@
 #include "cupti_agent/counters/range_profiler.h"
 
+#include <cmath>
+
 #include "cupti_host/counter_access.h"
 
 namespace klt::agent {
@@ -34,21 +36,29 @@ void RangeProfiler::Enable() {
   enable.ctx = context_;
   cupti_.RangeProfilerEnable(&enable);
   object_.reset(enable.pRangeProfilerObject);
-  objects_pass_ = 0;
+  objects_pass_.reset();
+}
 
-  // Each object must be asked: it keeps what it needs for setting an image up.
+void RangeProfiler::MoveTo(CUcontext context) {
+  Disable();
+  context_ = context;
+}
+
+size_t RangeProfiler::BytesFor(size_t ranges) {
+  Enable();
   auto size = KLT_CUPTI_PARAMS(CUpti_RangeProfiler_GetCounterDataSize_Params);
   size.pRangeProfilerObject = object_.get();
   size.pMetricNames = names_.data();
   size.numMetrics = names_.size();
-  size.maxNumOfRanges = 1;
-  size.maxNumRangeTreeNodes = 1;
+  size.maxNumOfRanges = ranges;
+  size.maxNumRangeTreeNodes = ranges;
   cupti_.RangeProfilerGetCounterDataSize(&size);
-  counter_data_bytes_ = size.counterDataSize;
+  return size.counterDataSize;
 }
 
-std::shared_ptr<std::vector<uint8_t>> RangeProfiler::NewCounterData() {
-  auto data = std::make_shared<std::vector<uint8_t>>(counter_data_bytes_);
+std::shared_ptr<std::vector<uint8_t>> RangeProfiler::NewCounterData(size_t ranges) {
+  // The object sets an image up for the size that it was last asked about.
+  auto data = std::make_shared<std::vector<uint8_t>>(BytesFor(ranges));
   auto image = KLT_CUPTI_PARAMS(CUpti_RangeProfiler_CounterDataImage_Initialize_Params);
   image.pRangeProfilerObject = object_.get();
   image.counterDataSize = data->size();
@@ -57,73 +67,126 @@ std::shared_ptr<std::vector<uint8_t>> RangeProfiler::NewCounterData() {
   return data;
 }
 
-void RangeProfiler::Start(Progress& progress, CUpti_ProfilerReplayMode mode) {
-  // An object counts passes by itself, and heeds passIndex only while it is new.
-  if (objects_pass_ != progress.next_pass) Disable();
+void RangeProfiler::Start(Progress& progress, CUpti_ProfilerReplayMode mode, size_t most_ranges) {
+  progress.taken.resize(passes());
+  // An object counts passes by itself, and heeds passIndex only while it is new. A new one costs a
+  // third of a second, so whichever pass the old one has reached is taken, if it is still wanted.
+  if (objects_pass_) {
+    const bool is_wanted =
+        mode == CUPTI_KernelReplay ? *objects_pass_ == 0 : !progress.taken[*objects_pass_];
+    if (!is_wanted || most_ranges != objects_ranges_) Disable();
+  }
   Enable();
-  if (progress.counter_data == nullptr) progress.counter_data = NewCounterData();
+  if (progress.counter_data == nullptr) {
+    progress.counter_data = NewCounterData(progress.ranges);
+  } else if (!objects_pass_) {
+    BytesFor(progress.ranges);
+  }
+  const auto first_wanted = std::find(progress.taken.begin(), progress.taken.end(), false);
   auto config = KLT_CUPTI_PARAMS(CUpti_RangeProfiler_SetConfig_Params);
   config.pRangeProfilerObject = object_.get();
   config.configSize = config_.image.size();
   config.pConfig = config_.image.data();
   config.counterDataImageSize = progress.counter_data->size();
   config.pCounterDataImage = progress.counter_data->data();
-  config.range = CUPTI_AutoRange;
+  config.range = progress.is_group ? CUPTI_UserRange : CUPTI_AutoRange;
   config.replayMode = mode;
-  config.maxRangesPerPass = 1;
+  config.maxRangesPerPass = most_ranges;
   config.numNestingLevels = 1;
   config.minNestingLevel = 1;
   config.targetNestingLevel = 1;
-  config.passIndex = progress.next_pass;
+  config.passIndex = objects_pass_.value_or(first_wanted - progress.taken.begin());
   cupti_.RangeProfilerSetConfig(&config);
   last_counter_data_ = progress.counter_data;
+  objects_pass_ = config.passIndex;
+  objects_ranges_ = most_ranges;
 
   auto start = KLT_CUPTI_PARAMS(CUpti_RangeProfiler_Start_Params);
   start.pRangeProfilerObject = object_.get();
   cupti_.RangeProfilerStart(&start);
+  if (!progress.is_group) return;
+  auto push = KLT_CUPTI_PARAMS(CUpti_RangeProfiler_PushRange_Params);
+  push.pRangeProfilerObject = object_.get();
+  push.pRangeName = "group";
+  cupti_.RangeProfilerPushRange(&push);
 }
 
-void RangeProfiler::StartPass(Progress& progress) { Start(progress, CUPTI_UserReplay); }
+void RangeProfiler::StartPass(Progress& progress, size_t most_ranges) {
+  Start(progress, CUPTI_UserReplay, most_ranges);
+}
 
 bool RangeProfiler::StopPass(Progress& progress) {
-  const bool is_last = Stop(progress);
-  ++progress.next_pass;
-  if (is_last ? progress.next_pass != passes() : progress.next_pass != objects_pass_) {
+  const size_t pass = objects_pass_.value_or(0);
+  Stop(progress);
+  if (objects_pass_ != (pass + 1) % passes()) {
     throw Failure(notice::kCountersFailed, "CUPTI took another pass than it was asked for.");
   }
-  return is_last;
+  progress.taken[pass] = true;
+  return progress.is_complete();
 }
 
-bool RangeProfiler::Stop(Progress& progress) {
+void RangeProfiler::AbandonPass(const Progress& progress) {
+  try {
+    EndPass(progress);
+  } catch (const Failure&) {  // NOLINT(bugprone-empty-catch): the object goes either way.
+  }
+  Disable();  // It would add what it holds to the next image.
+}
+
+CUpti_RangeProfiler_Stop_Params RangeProfiler::EndPass(const Progress& progress) {
+  if (progress.is_group) {
+    auto pop = KLT_CUPTI_PARAMS(CUpti_RangeProfiler_PopRange_Params);
+    pop.pRangeProfilerObject = object_.get();
+    cupti_.RangeProfilerPopRange(&pop);
+  }
   auto stop = KLT_CUPTI_PARAMS(CUpti_RangeProfiler_Stop_Params);
   stop.pRangeProfilerObject = object_.get();
   cupti_.RangeProfilerStop(&stop);
+  return stop;
+}
 
+bool RangeProfiler::Stop(Progress& progress) {
+  const CUpti_RangeProfiler_Stop_Params stop = EndPass(progress);
   auto decode = KLT_CUPTI_PARAMS(CUpti_RangeProfiler_DecodeData_Params);
   decode.pRangeProfilerObject = object_.get();
   cupti_.RangeProfilerDecodeData(&decode);
   progress.dropped_ranges += decode.numOfRangeDropped;
-  objects_pass_ = stop.isAllPassSubmitted != 0 ? 0 : stop.passIndex;
+  objects_pass_ = stop.isAllPassSubmitted != 0 ? 0 : stop.passIndex % passes();
   return stop.isAllPassSubmitted != 0;
 }
 
-std::optional<std::vector<double>> RangeProfiler::Evaluate(const Progress& progress) {
+bool RangeProfiler::HoldsItsRanges(const Progress& progress) const {
   auto info = KLT_CUPTI_PARAMS(CUpti_RangeProfiler_GetCounterDataInfo_Params);
   info.pCounterDataImage = progress.counter_data->data();
   info.counterDataImageSize = progress.counter_data->size();
   cupti_.RangeProfilerGetCounterDataInfo(&info);
-  // With a dropped range, the one that was kept may be another kernel's.
-  if (info.numTotalRanges != 1 || progress.dropped_ranges != 0) return std::nullopt;
-  return catalog_.Evaluate(*progress.counter_data, 0, names_);
+  // With a dropped range, those that were kept may be other kernels'.
+  return info.numTotalRanges == progress.ranges && progress.dropped_ranges == 0;
+}
+
+std::optional<std::vector<double>> RangeProfiler::Evaluate(const Progress& progress,
+                                                           size_t range) const {
+  if (!HoldsItsRanges(progress)) return std::nullopt;
+  std::vector<const char*> names = names_;
+  std::vector<double> values = catalog_.Evaluate(*progress.counter_data, range, names);
+  if (progress.is_complete()) return values;
+  // A throughput is the highest of many parts, and CUPTI gives the highest of those that it has.
+  for (size_t i = 0; i < values.size(); ++i) {
+    const std::optional<MetricDescription> metric = catalog_.Find(names[i]);
+    if (!metric || metric->type == CUPTI_METRIC_TYPE_THROUGHPUT) values[i] = NAN;
+  }
+  return values;
 }
 
 void RangeProfiler::StartReplay() {
   replay_ = {};
-  Start(replay_, CUPTI_KernelReplay);
+  Start(replay_, CUPTI_KernelReplay, 1);
 }
 
 std::optional<std::vector<double>> RangeProfiler::StopReplay() {
-  return Stop(replay_) ? Evaluate(replay_) : std::nullopt;
+  if (!Stop(replay_)) return std::nullopt;
+  replay_.taken.assign(passes(), true);
+  return Evaluate(replay_);
 }
 
 }  // namespace klt::agent

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -10,16 +11,21 @@
 
 namespace klt::agent {
 
-// CUPTI's Range Profiler on one context, measuring one launch at a time. Everything but the
-// destructor and Disable throws Failure.
+// CUPTI's Range Profiler on one context. Everything but the destructor, Disable and AbandonPass
+// throws Failure.
 class RangeProfiler {
  public:
-  // The passes that one kernel has had. Kernels may take turns.
+  // The passes that some launches in a row have had. Several of these may take turns.
   struct Progress {
+    size_t ranges = 1;      // One for each kernel,
+    bool is_group = false;  // or one for all the work of a pass, which then is not serialised.
     // Shared, since CUPTI keeps a pointer into the last one that it was given.
     std::shared_ptr<std::vector<uint8_t>> counter_data{};
-    size_t next_pass = 0;
+    std::vector<bool> taken{};  // By pass; empty before the first.
     size_t dropped_ranges = 0;
+
+    uint32_t passes_taken() const { return std::count(taken.begin(), taken.end(), true); }
+    bool is_complete() const { return !taken.empty() && passes_taken() == taken.size(); }
   };
 
   RangeProfiler(const CuptiLibrary& cupti, CUcontext context, uint32_t device,
@@ -35,15 +41,26 @@ class RangeProfiler {
   void StartReplay();
   std::optional<std::vector<double>> StopReplay();
 
-  // The one launch between these runs once, and kernel records must be off. StopPass returns
-  // whether that was the last pass.
-  void StartPass(Progress& progress);
+  // The launches between these run once, and kernel records must be off. StopPass returns whether
+  // no pass is left. Those that take turns should all give the largest of their `ranges`.
+  void StartPass(Progress& progress, size_t most_ranges = 1);
   bool StopPass(Progress& progress);
-  std::optional<std::vector<double>> Evaluate(const Progress& progress);
+  // In place of StopPass: the pass leaves no mark.
+  void AbandonPass(const Progress& progress);
+
+  // False if other kernels ran than were announced.
+  bool HoldsItsRanges(const Progress& progress) const;
+  // Nothing unless HoldsItsRanges. A metric that lacks a pass is NaN.
+  std::optional<std::vector<double>> Evaluate(const Progress& progress, size_t range = 0) const;
+
+  // The size of the counter data. Takes the GPU's counters.
+  size_t BytesFor(size_t ranges);
 
   // Takes the GPU's counters, and lets another collector have them. A start takes them too.
   void Enable();
   void Disable() { object_.reset(); }
+  // For another context of the same device.
+  void MoveTo(CUcontext context);
 
  private:
   struct Disabler {
@@ -51,8 +68,9 @@ class RangeProfiler {
     void operator()(CUpti_RangeProfiler_Object* object) const;
   };
 
-  std::shared_ptr<std::vector<uint8_t>> NewCounterData();
-  void Start(Progress& progress, CUpti_ProfilerReplayMode mode);
+  std::shared_ptr<std::vector<uint8_t>> NewCounterData(size_t ranges);
+  void Start(Progress& progress, CUpti_ProfilerReplayMode mode, size_t most_ranges);
+  CUpti_RangeProfiler_Stop_Params EndPass(const Progress& progress);
   bool Stop(Progress& progress);
 
   const CuptiLibrary& cupti_;
@@ -60,8 +78,8 @@ class RangeProfiler {
   MetricCatalog catalog_;
   const MetricSelection selection_;
   std::vector<const char*> names_;
-  size_t counter_data_bytes_ = 0;
-  size_t objects_pass_ = 0;  // The one that it would take next.
+  std::optional<size_t> objects_pass_;  // The one that it takes next; any, while it is new.
+  size_t objects_ranges_ = 0;
   Progress replay_;
   // CUPTI keeps pointers into both images, so they are declared before the object and outlive it.
   const CounterConfig config_;

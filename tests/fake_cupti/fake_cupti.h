@@ -1,6 +1,7 @@
 // What the parts of the fake CUPTI share.
 #pragma once
 
+#include <string_view>
 #include <type_traits>
 
 #include "tests/fake_cupti/fake_gpu.h"
@@ -21,6 +22,16 @@ bool TracesKernels();
 bool HasRangeProfiler();
 // Shows a run of a kernel to the PC sampler, the SASS counter and the PM sampler.
 void ShowToSamplers(const Work& kernel);
+void ShowToPmSampler(const Work& kernel);
+// Whether a counter data image is the PM sampler's, and a value in one that is.
+bool HoldsSamples(const uint8_t* image);
+double SampledValue(std::string_view metric, const uint8_t* image, size_t sample);
+
+inline double ThreadsOf(const Work& kernel) {
+  double threads = 1;
+  for (size_t i = 0; i < 3; ++i) threads *= 1.0 * kernel.grid[i] * kernel.block[i];
+  return threads;
+}
 
 // The error that FAKE_CUPTI_FAIL names for `function`, if any. Aborts in the forked child of a
 // process that had subscribed, where the real CUPTI would hang.

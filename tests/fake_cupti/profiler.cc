@@ -1,26 +1,35 @@
 // The Range Profiler API. The catalogue and the scheduling of passes are the real CUPTI's.
+//
+//   FAKE_CUPTI_RANGE_BYTES=N   what a range's counter data is first said to take
 #include <cupti_profiler_host.h>
 #include <cupti_range_profiler.h>
 #include <cupti_target.h>
 
+#include <bit>
 #include <chrono>
+#include <cmath>
 #include <cstring>
 #include <map>
 #include <mutex>
+#include <span>
 #include <string_view>
 #include <thread>
+#include <utility>
+#include <vector>
 
 #include "tests/fake_cupti/fake_cupti.h"
 
 namespace klt::fake {
 namespace {
 
-// The counter data image.
-struct Measurement {
-  uint64_t ranges = 0;
-  uint64_t dropped_ranges = 0;
+// A counter data image is an array of these.
+struct Range {
   double duration_ns = 0;
   double threads = 0;
+  double instructions = 0;
+  uint64_t passes_taken = 0;  // One bit each.
+  uint64_t passes = 0;
+  bool is_mixed = false;  // Its passes were of kernels of different sizes.
 };
 
 }  // namespace
@@ -31,10 +40,13 @@ struct CUpti_RangeProfiler_Object {
   bool knows_metrics = false;
   bool started = false;
   bool replays = true;  // Or else the caller runs the kernel once for each pass.
+  bool has_user_ranges = false;
   size_t passes = 0;
   size_t pass = 0;
-  uint8_t* image = nullptr;
-  klt::fake::Measurement measurement{};
+  std::span<uint8_t> image{};
+  // What the next decoding adds to the image.
+  std::vector<klt::fake::Range> measured{};
+  size_t dropped_ranges = 0;
 };
 
 namespace klt::fake {
@@ -58,20 +70,38 @@ CUptiResult ServeProfiler(const char* function, Params* params, Body body) {
   });
 }
 
-Measurement MeasurementIn(const uint8_t* image) {
-  Measurement measurement;
-  std::memcpy(&measurement, image, sizeof measurement);
-  return measurement;
+Range& RangeIn(const uint8_t* image, size_t index) {
+  return reinterpret_cast<Range*>(const_cast<uint8_t*>(image))[index];
 }
 
-// The duration is the kernel's own, percentages are 50, and a count is the number of threads.
-double ValueOf(std::string_view metric, const Measurement& measurement) {
-  if (metric.starts_with("gpu__time_duration")) return measurement.duration_ns;
-  if (metric.find(".pct") != std::string_view::npos) return 50;
+// The duration is the kernel's own, percentages are 50, and a count is the number of threads. Of
+// the metrics that lack a pass, throughputs are wrong, as on a GPU, and percentages have no value.
+double ValueOf(std::string_view metric, const Range& range) {
+  const bool is_complete = std::popcount(range.passes_taken) == static_cast<int>(range.passes);
+  if (range.is_mixed) return -1;
+  if (metric.starts_with("gpu__time_duration")) return range.duration_ns;
+  if (metric.find("throughput") != metric.npos && !is_complete) return 1;
+  if (metric.find(".pct") != metric.npos) return is_complete ? 50 : NAN;
   if (metric.ends_with(".per_second")) return 2e9;
   if (metric.ends_with(".peak_sustained")) return 1024;
-  if (metric.find("__cycles_") != std::string_view::npos) return 2 * measurement.duration_ns;
-  return measurement.threads;
+  if (metric.find("__cycles_") != metric.npos) return 2 * range.duration_ns;
+  return metric == "smsp__inst_executed.sum" ? range.instructions : range.threads;
+}
+
+void Decode(CUpti_RangeProfiler_Object& profiler) {
+  const size_t room = profiler.image.size() / sizeof(Range);
+  for (size_t i = 0; i < profiler.measured.size(); ++i) {
+    if (i >= room) {
+      ++profiler.dropped_ranges;
+      continue;
+    }
+    Range& range = RangeIn(profiler.image.data(), i);
+    const Range& measured = profiler.measured[i];
+    if (range.passes == 0) range = measured;
+    range.is_mixed |= range.threads != measured.threads;
+    range.passes_taken |= measured.passes_taken;
+  }
+  profiler.measured.clear();
 }
 
 }  // namespace
@@ -81,23 +111,27 @@ bool HasRangeProfiler() {
   return !TheProfilers().by_device.empty();
 }
 
-// One kernel fits into a range. Any other work while the profiler runs spoils the measurement.
+// Any other work during a kernel replay spoils the measurement. Kernel records spoil other passes.
 bool Cupti::Replay(const Work& work, uint32_t device) {
   if (work.kind == Work::Kind::kKernel) ShowToSamplers(work);
   {
     const std::lock_guard lock(TheProfilers().mutex);
-    const auto profiler = TheProfilers().by_device.find(device);
-    if (profiler == TheProfilers().by_device.end() || !profiler->second.started) return false;
-    Measurement& measurement = profiler->second.measurement;
-    if (work.kind != Work::Kind::kKernel || measurement.ranges > 0) {
-      ++measurement.dropped_ranges;
-      return false;
+    const auto found = TheProfilers().by_device.find(device);
+    if (found == TheProfilers().by_device.end() || !found->second.started) return false;
+    CUpti_RangeProfiler_Object& profiler = found->second;
+    const bool is_kernel = work.kind == Work::Kind::kKernel;
+    if (profiler.replays && (!is_kernel || !profiler.measured.empty())) ++profiler.dropped_ranges;
+    if (!is_kernel || profiler.dropped_ranges > 0) return false;
+    if (!profiler.has_user_ranges || profiler.measured.empty()) {
+      profiler.measured.push_back(
+          {.passes_taken = uint64_t{1} << profiler.pass, .passes = profiler.passes});
     }
-    measurement.ranges = 1;
-    measurement.duration_ns = static_cast<double>(work.duration_ns);
-    measurement.threads = 1;
-    for (size_t i = 0; i < 3; ++i) measurement.threads *= 1.0 * work.grid[i] * work.block[i];
-    if (!profiler->second.replays) return false;
+    Range& range = profiler.measured.back();
+    range.duration_ns += static_cast<double>(work.duration_ns);
+    range.threads += ThreadsOf(work);
+    range.instructions +=
+        ThreadsOf(work) * (work.instructions + (!profiler.replays && TracesKernels() ? 8 : 0));
+    if (!profiler.replays) return false;
   }
   std::this_thread::sleep_for(std::chrono::microseconds(Setting("FAKE_CUPTI_REPLAY_US", 1000)));
   return true;
@@ -153,8 +187,11 @@ CUptiResult cuptiProfilerHostEvaluateToGpuValues(
     CUpti_Profiler_Host_EvaluateToGpuValues_Params* pParams) {
   return Serve(__func__, [&] {
     for (size_t i = 0; i < pParams->numMetrics; ++i) {
-      pParams->pMetricValues[i] =
-          ValueOf(pParams->ppMetricNames[i], MeasurementIn(pParams->pCounterDataImage));
+      const std::string_view metric = pParams->ppMetricNames[i];
+      const uint8_t* image = pParams->pCounterDataImage;
+      pParams->pMetricValues[i] = HoldsSamples(image)
+                                      ? SampledValue(metric, image, pParams->rangeIndex)
+                                      : ValueOf(metric, RangeIn(image, pParams->rangeIndex));
     }
   });
 }
@@ -180,7 +217,12 @@ CUptiResult cuptiRangeProfilerGetCounterDataSize(
     CUpti_RangeProfiler_GetCounterDataSize_Params* pParams) {
   return ServeProfiler(__func__, pParams, [&](Profiler& profiler) {
     profiler.knows_metrics = true;
-    pParams->counterDataSize = sizeof(Measurement);
+    pParams->counterDataSize = pParams->maxNumOfRanges * sizeof(Range);
+    // Only the first question, so that no image is ever that large.
+    static std::once_flag first;
+    std::call_once(first, [&] {
+      pParams->counterDataSize = Setting("FAKE_CUPTI_RANGE_BYTES", sizeof(Range));
+    });
   });
 }
 
@@ -200,17 +242,23 @@ CUptiResult cuptiRangeProfilerSetConfig(CUpti_RangeProfiler_SetConfig_Params* pP
     profiler.replays = pParams->replayMode == CUPTI_KernelReplay;
     profiler.passes = profiler.replays ? 1 : passes.numOfPasses;
     // As on a GPU, only a new object heeds it.
-    if (profiler.image == nullptr) profiler.pass = pParams->passIndex;
-    profiler.image = pParams->pCounterDataImage;
-    profiler.measurement = MeasurementIn(profiler.image);
+    if (profiler.image.empty()) profiler.pass = pParams->passIndex;
+    profiler.has_user_ranges = pParams->range == CUPTI_UserRange;
+    profiler.image = {pParams->pCounterDataImage, pParams->counterDataImageSize};
   });
 }
 
 CUptiResult cuptiRangeProfilerStart(CUpti_RangeProfiler_Start_Params* pParams) {
-  return ServeProfiler(__func__, pParams, [](Profiler& profiler) {
-    profiler.started = true;
-    profiler.measurement.ranges = 0;
-  });
+  return ServeProfiler(__func__, pParams,
+                       [](Profiler& profiler) { profiler.started = !profiler.has_user_ranges; });
+}
+
+CUptiResult cuptiRangeProfilerPushRange(CUpti_RangeProfiler_PushRange_Params* pParams) {
+  return ServeProfiler(__func__, pParams, [](Profiler& profiler) { profiler.started = true; });
+}
+
+CUptiResult cuptiRangeProfilerPopRange(CUpti_RangeProfiler_PopRange_Params* pParams) {
+  return ServeProfiler(__func__, pParams, [](Profiler& profiler) { profiler.started = false; });
 }
 
 CUptiResult cuptiRangeProfilerStop(CUpti_RangeProfiler_Stop_Params* pParams) {
@@ -223,13 +271,18 @@ CUptiResult cuptiRangeProfilerStop(CUpti_RangeProfiler_Stop_Params* pParams) {
 
 CUptiResult cuptiRangeProfilerDecodeData(CUpti_RangeProfiler_DecodeData_Params* pParams) {
   return ServeProfiler(__func__, pParams, [&](Profiler& profiler) {
-    std::memcpy(profiler.image, &profiler.measurement, sizeof(Measurement));
-    pParams->numOfRangeDropped = profiler.measurement.dropped_ranges;
+    Decode(profiler);
+    pParams->numOfRangeDropped = std::exchange(profiler.dropped_ranges, 0);
   });
 }
 
 CUptiResult cuptiRangeProfilerGetCounterDataInfo(
     CUpti_RangeProfiler_GetCounterDataInfo_Params* pParams) {
-  return Serve(__func__,
-               [&] { pParams->numTotalRanges = MeasurementIn(pParams->pCounterDataImage).ranges; });
+  return Serve(__func__, [&] {
+    size_t& count = pParams->numTotalRanges = 0;
+    while (count < pParams->counterDataImageSize / sizeof(Range) &&
+           RangeIn(pParams->pCounterDataImage, count).passes != 0) {
+      ++count;
+    }
+  });
 }

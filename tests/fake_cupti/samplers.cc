@@ -1,10 +1,9 @@
-// The PC Sampling, SASS Metrics, PM Sampling and Checkpoint APIs. As on a GPU, the first two give
+// The PC Sampling, SASS Metrics and Checkpoint APIs. As on a GPU, the first two give
 // nothing, and no error, in the wrong company.
 #include <cupti.h>
 // After cupti.h, whose types they use.
 #include <cupti_checkpoint.h>
 #include <cupti_pcsampling.h>
-#include <cupti_pmsampling.h>
 #include <cupti_sass_metrics.h>
 
 #include <cstdio>
@@ -29,9 +28,6 @@ struct Samplers {
   std::vector<uint64_t> sass_metrics;
   bool counts = false;
   bool has_counts = false;
-  int64_t interval_ns = 0;
-  int64_t sampled_from_ns = 0;
-  int64_t sampled_ns = 0;
   int64_t saved_memory = 0;
 };
 
@@ -40,19 +36,16 @@ Samplers& State() {
   return *samplers;
 }
 
-size_t SampleCount() { return State().sampled_ns / State().interval_ns; }
-
 }  // namespace
 
 void ShowToSamplers(const Work& kernel) {
+  ShowToPmSampler(kernel);
   Samplers& state = State();
-  if (!state.samples_pcs && !state.counts && state.interval_ns == 0) return;
+  if (!state.samples_pcs && !state.counts) return;
   state.kernel = kernel.name;
   const bool is_alone = !HasRangeProfiler() && state.samples_pcs != state.counts;
   state.has_pc_samples = state.samples_pcs && is_alone && TracesKernels();
   state.has_counts = state.counts && is_alone && !TracesKernels();
-  state.sampled_from_ns = NowNs();
-  state.sampled_ns = kernel.duration_ns;
 }
 
 }  // namespace klt::fake
@@ -130,40 +123,6 @@ CUptiResult cuptiSassMetricsFlushData(CUpti_SassMetricsFlushData_Params* pParams
       *record.pInstanceValues = {State().sass_metrics.front(), State().has_counts ? 3U : 0U};
     }
   });
-}
-
-CUptiResult cuptiPmSamplingGetCounterAvailability(
-    CUpti_PmSampling_GetCounterAvailability_Params* pParams) {
-  SERVE(pParams->counterAvailabilityImageSize = 8);
-}
-CUptiResult cuptiPmSamplingEnable(CUpti_PmSampling_Enable_Params* pParams) {
-  if (HasRangeProfiler()) return CUPTI_ERROR_HARDWARE_BUSY;
-  SERVE(pParams->pPmSamplingObject = reinterpret_cast<CUpti_PmSampling_Object*>(&State()));
-}
-CUptiResult cuptiPmSamplingDisable(CUpti_PmSampling_Disable_Params*) {
-  SERVE(State().interval_ns = 0);
-}
-CUptiResult cuptiPmSamplingSetConfig(CUpti_PmSampling_SetConfig_Params* pParams) {
-  SERVE(State().interval_ns = static_cast<int64_t>(pParams->samplingInterval));
-}
-CUptiResult cuptiPmSamplingGetCounterDataSize(CUpti_PmSampling_GetCounterDataSize_Params* pParams) {
-  SERVE(pParams->counterDataSize = 64);
-}
-CUptiResult cuptiPmSamplingCounterDataImageInitialize(
-    CUpti_PmSampling_CounterDataImage_Initialize_Params* pParams) {
-  SERVE(std::memset(pParams->pCounterData, 0, pParams->counterDataSize));
-}
-CUptiResult cuptiPmSamplingStart(CUpti_PmSampling_Start_Params*) { SERVE(); }
-CUptiResult cuptiPmSamplingStop(CUpti_PmSampling_Stop_Params*) { SERVE(); }
-CUptiResult cuptiPmSamplingDecodeData(CUpti_PmSampling_DecodeData_Params*) { SERVE(); }
-CUptiResult cuptiPmSamplingGetCounterDataInfo(CUpti_PmSampling_GetCounterDataInfo_Params* pParams) {
-  SERVE(pParams->numCompletedSamples = SampleCount());
-}
-CUptiResult cuptiPmSamplingCounterDataGetSampleInfo(
-    CUpti_PmSampling_CounterData_GetSampleInfo_Params* pParams) {
-  SERVE(pParams->startTimestamp =
-            State().sampled_from_ns + pParams->sampleIndex * State().interval_ns,
-        pParams->endTimestamp = pParams->startTimestamp + State().interval_ns);
 }
 
 namespace NV::Cupti::Checkpoint {

@@ -20,6 +20,8 @@ using Table = std::map<std::string, bool (*)(int count)>;
 Table ForTracing();
 // In replay_scenarios.cu.
 Table ForReplay();
+// In pass_scenarios.cu.
+Table ForPasses();
 
 using workload::Check;
 

@@ -16,6 +16,7 @@
 #include "viewer_cli/commands/record_counters.h"
 #include "viewer_cli/commands/record_summary.h"
 #include "viewer_cli/launcher/program.h"
+#include "viewer_cli/launcher/reruns.h"
 #include "viewer_cli/launcher/run_output.h"
 #include "viewer_cli/machine/machine.h"
 #include "viewer_cli/trace/load.h"
@@ -136,21 +137,28 @@ Outcome Launch(const RecordCommand& command, const std::vector<std::string>& opt
   if (status.ok()) status = CheckNoOtherInjection();
   if (status.ok()) status = output.CheckWritable();
   if (status.ok()) status = CheckExportIsFree(options, output.path());
-  if (status.ok()) status = CheckMetrics(options.counters);
+  if (status.ok()) status = CheckMetrics(options);
   if (!status.ok()) return status;
   for (const std::string& warning : options.warnings) Warn(warning);
   if (options.windows.trigger == Trigger::kControl && !options.quiet) {
     Say("dormant until: kernelight ctl start " + std::to_string(getpid()));
   }
 
-  const Outcome program_status =
-      RunProgram(command.program, VariablesFor(options, option_words, *agent, output));
-  if (!program_status.ok()) return program_status.status();
+  const auto variables = VariablesFor(options, option_words, *agent, output);
+  const auto progress = [&](const std::string& line) {
+    if (!options.quiet) Say(line);
+  };
+  const absl::StatusOr<ProgramEnd> end =
+      options.counters.reruns_program()
+          ? RunOnceForEachPass(command.program, variables, output,
+                               {progress, [](const std::string& line) { Warn(line); }})
+          : RunProgram(command.program, variables);
+  if (!end.ok()) return end.status();
   const absl::StatusOr<bool> recorded = Conclude(command, output);
   if (!recorded.ok()) Say(std::string(recorded.status().message()));
   const int kill_signal = options.windows.kill_signal;
-  const bool was_killed_as_asked = kill_signal != 0 && *program_status == 128 + kill_signal;
-  if (*program_status != 0 && !was_killed_as_asked) return *program_status;
+  const bool was_killed_as_asked = kill_signal != 0 && end->status == 128 + kill_signal;
+  if (end->status != 0 && !was_killed_as_asked) return end->status;
   return recorded.value_or(false) ? 0 : kExitFailure;
 }
 
@@ -187,6 +195,8 @@ Command RecordCommandHelp() {
       .summary = "Run a program and its children, and write their trace",
       .examples = {"record -o app.klt -- ./app", "record --set basic -o app.klt -- ./app",
                    "record --delay 60 --duration 2 --stats -- torchrun train.py",
+                   "record --replay-mode step --step train -- python train.py",
+                   "record --sample-counters -- python serve.py",
                    "record -k regex:gemm -s 10 -c 3 -- python train.py"}};
   for (const RecordFlag& flag : RecordFlags()) {
     if (flag.help.empty()) continue;

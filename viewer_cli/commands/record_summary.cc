@@ -49,6 +49,7 @@ EventCounts TotalCounts(const Trace& outline) {
     total.calls += process.counts.calls;
     total.ranges += process.counts.ranges;
     total.counters += process.counts.counters;
+    total.samples += process.counts.samples;
   }
   return total;
 }
@@ -105,7 +106,7 @@ absl::Status SumUpRun(const RecordOptions& options, const Trace& outline, const 
   if (!needs_events && counts.total() > kMaxEventsToSumUp) {
     Say("wrote " + path + ": some " + std::to_string(counts.total() / 1'000'000) +
         " million events");
-    PrintNextSteps(path, counts.counters > 0);
+    PrintNextSteps(path, counts.counters + counts.samples > 0);
     return absl::OkStatus();
   }
   const absl::StatusOr<Trace> trace = LoadTrace({path});
@@ -128,7 +129,7 @@ absl::Status SumUpRun(const RecordOptions& options, const Trace& outline, const 
     if (absl::Status status = ExportSqlite(*trace, ExportPath(path)); !status.ok()) return status;
     if (!options.quiet) Say("wrote " + ExportPath(path));
   }
-  if (!options.quiet) PrintNextSteps(path, counts.counters > 0);
+  if (!options.quiet) PrintNextSteps(path, counts.counters + counts.samples > 0);
   return absl::OkStatus();
 }
 

@@ -48,19 +48,26 @@ absl::Status CannotRun(const std::string& program, int error) {
 }
 
 // `signals` are blocked, and stay so: a second Ctrl-C must not cut the joining of the trace short.
-int WaitPassingSignals(pid_t child, const sigset_t& signals) {
-  while (true) {
-    int status = 0;
-    if (waitpid(child, &status, WNOHANG) == child) {
-      return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-    }
-    // The timeout covers a SIGCHLD taken by a thread of the CUDA driver.
-    const timespec patience{.tv_sec = 0, .tv_nsec = 100'000'000};
+ProgramEnd WaitPassingSignals(pid_t child, const sigset_t& signals) {
+  bool was_asked_to_end = false;
+  const auto pass_on = [&](int patience_ns) {
+    const timespec patience{.tv_sec = 0, .tv_nsec = patience_ns};
     siginfo_t info{};
     const int signal = sigtimedwait(&signals, &info, &patience);
+    if (signal <= 0 || signal == SIGCHLD) return signal > 0;
+    was_asked_to_end |= signal != SIGUSR1 && signal != SIGUSR2;
     // The terminal signals the whole process group, so the program has had its Ctrl-C already.
-    if (signal > 0 && signal != SIGCHLD && info.si_code != SI_KERNEL) kill(child, signal);
+    if (child != 0 && info.si_code != SI_KERNEL) kill(child, signal);
+    return true;
+  };
+  int status = 0;
+  // The timeout covers a SIGCHLD taken by a thread of the CUDA driver.
+  while (waitpid(child, &status, WNOHANG) != child) pass_on(100'000'000);
+  child = 0;
+  while (pass_on(0)) {
   }
+  return {.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
+          .was_interrupted = was_asked_to_end || !WIFEXITED(status)};
 }
 
 }  // namespace
@@ -85,16 +92,20 @@ absl::Status CheckNoOtherInjection() {
   return absl::FailedPreconditionError(OtherInjectionMessage(library));
 }
 
-absl::StatusOr<int> RunProgram(const std::vector<std::string>& command,
-                               const std::map<std::string, std::string>& variables) {
+absl::StatusOr<ProgramEnd> RunProgram(const std::vector<std::string>& command,
+                                      const std::map<std::string, std::string>& variables) {
   sigset_t signals;
   sigemptyset(&signals);
   for (const int signal : {SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2}) {
     sigaddset(&signals, signal);
   }
-  sigset_t original;
   std::signal(SIGCHLD, SIG_DFL);  // If it were ignored, there would be no status to wait for.
-  pthread_sigmask(SIG_BLOCK, &signals, &original);
+  // From before the first run.
+  static const sigset_t original = [&] {
+    sigset_t before;
+    pthread_sigmask(SIG_BLOCK, &signals, &before);
+    return before;
+  }();
 
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);

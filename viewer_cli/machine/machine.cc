@@ -90,15 +90,18 @@ absl::Status CheckForGpu() {
   }
 }
 
-absl::Status CheckMetrics(const CounterOptions& options) {
-  if (options.metrics.empty()) return absl::OkStatus();
+absl::Status CheckMetrics(const RecordOptions& options) {
+  if (options.counters.metrics.empty() && options.sampling.metrics.empty()) return absl::OkStatus();
   try {
     const DriverLibrary& driver = DriverLibrary::Load();
     const int gpus = driver.Initialize();
     const CuptiLibrary& cupti = CuptiLibrary::Load(driver.version());
     std::vector<Notice> problems;
     for (int gpu = 0; gpu < gpus; ++gpu) {
-      problems = SelectMetrics(MetricCatalog(cupti, ChipName(cupti, gpu)), options).problems;
+      const std::string chip = ChipName(cupti, gpu);
+      problems = options.sampling.enabled
+                     ? SelectForSampling(cupti, chip, {}, options.sampling.metrics).problems
+                     : SelectMetrics(MetricCatalog(cupti, chip), options.counters).problems;
       if (problems.empty()) return absl::OkStatus();
     }
     return absl::InvalidArgumentError(problems.empty() ? "" : problems.front().message);

@@ -26,7 +26,7 @@ std::vector<Finding> ExamineMachine();
 absl::Status CheckForGpu();
 
 // Fails for a metric that none of this machine's GPUs has. Passes if they cannot be asked.
-absl::Status CheckMetrics(const CounterOptions& options);
+absl::Status CheckMetrics(const RecordOptions& options);
 
 struct MetricQuery {
   std::string chip{};  // Empty for that of the first GPU.

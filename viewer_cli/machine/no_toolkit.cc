@@ -13,7 +13,7 @@ std::vector<Finding> ExamineMachine() { return {{"build", false, kReason}}; }
 
 absl::Status CheckForGpu() { return absl::UnimplementedError(kReason); }
 
-absl::Status CheckMetrics(const CounterOptions&) { return absl::OkStatus(); }
+absl::Status CheckMetrics(const RecordOptions&) { return absl::OkStatus(); }
 
 absl::StatusOr<Table> ListMetrics(const MetricQuery&) { return CheckForGpu(); }
 

@@ -1,0 +1,209 @@
+#include "cupti_agent/counters/pass_collector.h"
+
+#include <chrono>
+#include <utility>
+
+#include "cupti_agent/counters/repeated_groups.h"
+#include "cupti_agent/counters/rerun_units.h"
+#include "cupti_agent/counters/step_passes.h"
+#include "cupti_agent/tracing/step_marks.h"
+#include "cupti_agent/writer/host.h"
+
+namespace klt::agent {
+namespace {
+
+constexpr std::chrono::seconds kPassPatience{10};
+
+// What a thread took on entering its outermost launch call, to be given back on leaving it. The
+// collector cannot end in between but by exit(), since stopping waits for both.
+struct ThreadState {
+  int depth = 0;
+  const PassCollector* holds_lock_of = nullptr;
+  const PassCollector* is_counted_by = nullptr;
+  bool is_in_collector = false;  // CUPTI reports the launches that it makes itself.
+};
+thread_local ThreadState this_thread;
+
+CounterOptions ForSelector(CounterOptions options) {
+  if (options.mode == ReplayMode::kApplication) return options;
+  // These modes look at every launch, and apply the limits themselves.
+  options.every_launch = true;
+  options.launch_count.reset();
+  return options;
+}
+
+std::unique_ptr<PassMode> ModeFor(const RecordOptions& options, PassRunner& runner) {
+  if (options.counters.reruns_program()) return std::make_unique<RerunUnits>(options, runner);
+  if (options.counters.measures_groups()) return std::make_unique<RepeatedGroups>(options, runner);
+  return std::make_unique<StepPasses>(options, runner);
+}
+
+uint64_t KeyOf(const Launch& launch, const LaunchSelector::Decision& decision) {
+  uint64_t key = Mix(decision.symbol_hash,
+                     uint64_t{decision.code_variant} << 32 | launch.dynamic_shared_bytes);
+  for (size_t i = 0; i < 3; ++i) key = Mix(key, uint64_t{launch.grid[i]} << 32 | launch.block[i]);
+  return key;
+}
+
+}  // namespace
+
+PassCollector::PassCollector(const RecordingParts& parts, const RecordOptions& options)
+    : parts_(parts),
+      options_(options.counters),
+      captures_(parts.cuda, parts.subscription),
+      selector_(parts.cuda.cupti, ForSelector(options_)),
+      runner_(parts, options_, captures_),
+      mode_(ModeFor(options, runner_)) {
+  Subscription& subscription = parts.subscription;
+  subscription.OnDriverCalls(LaunchCalls(parts.cuda.driver_calls),
+                             [this](CUpti_CallbackId id, const CUpti_CallbackData& call) {
+                               if (this_thread.is_in_collector) return;
+                               call.callbackSite == CUPTI_API_ENTER ? OnEnter(id, call)
+                                                                    : OnExit(call);
+                             });
+  subscription.OnDriverCalls(parts.cuda.driver_calls.StartingWith({"cuStreamBeginCapture"}),
+                             [this](CUpti_CallbackId, const CUpti_CallbackData& call) {
+                               if (call.callbackSite != CUPTI_API_ENTER) return;
+                               const std::lock_guard lock(guard_->mutex);
+                               Interrupt();
+                             });
+  subscription.OnResource(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
+                          [this](const CUpti_ResourceData& resource) {
+                            if (this_thread.is_in_collector || this_thread.depth > 0) return;
+                            const std::lock_guard lock(guard_->mutex);
+                            Interrupt();
+                            runner_.Release();
+                            if (resource.context == followed_context_) followed_context_ = nullptr;
+                          });
+  selector_.WatchFunctionHandles(subscription);
+  if (options_.mode != ReplayMode::kApplication) WatchRanges();
+}
+
+PassCollector::~PassCollector() {
+  const std::lock_guard lock(guard_->mutex);
+  guard_->is_stopped = true;
+}
+
+void PassCollector::WatchRanges() {
+  const auto watcher = [this, guard = guard_](bool begins) {
+    if (this_thread.depth > 0) return;
+    const std::lock_guard lock(guard->mutex);
+    // A range that began before CUDA did was not announced, and neither is its end.
+    if (guard->is_stopped || (begins ? range_depth_++ : --range_depth_) > 0) return;
+    this_thread.is_in_collector = true;
+    Guarded([&] { mode_->OnRange(begins); });
+    this_thread.is_in_collector = false;
+  };
+  NvtxRecorder::Get().Watch(NvtxRecorder::Purpose::kSteps,
+                            options_.step.empty() ? kMarkedStep : options_.step, watcher);
+}
+
+std::optional<Submission> PassCollector::Read(CUpti_CallbackId id, const CUpti_CallbackData& call) {
+  Submission submission{.context = call.context,
+                        .correlation = parts_.cuda.correlations.Widen(call.correlationId)};
+  if (const std::optional<GraphLaunch> graph = ReadGraphLaunch(id, call)) {
+    if (captures_.IsCapturing(graph->stream)) return std::nullopt;
+    parts_.cuda.cupti.GetGraphExecId.Try(graph->executable, &submission.graph);
+    submission.key = Mix(0, submission.graph);
+    submission.kind = Submission::Kind::kGraph;
+    return submission;
+  }
+  const std::optional<Launch> launch = ReadLaunch(id, call);
+  if (!launch || captures_.IsCapturing(launch->stream)) return std::nullopt;
+  const LaunchSelector::Decision decision = selector_.Consider(*launch);
+  runner_.output().WriteCodeVariant(submission.correlation, decision.code_variant);
+  submission.key = KeyOf(*launch, decision);
+  submission.launch = decision.launch;
+  submission.symbol = decision.symbol;
+  submission.is_chosen = decision.choice == LaunchSelector::Choice::kReplay;
+  if (decision.waits_for_peers) submission.kind = Submission::Kind::kPeerKernel;
+  return submission;
+}
+
+// Steps and ranges are followed in one context: the first to launch on a GPU that is wanted.
+bool PassCollector::IsFollowed(CUcontext context) {
+  if (options_.mode == ReplayMode::kApplication || context == followed_context_) return true;
+  if (context == passed_over_context_) return false;
+  uint32_t device = 0;
+  parts_.cuda.cupti.GetDeviceId.Try(context, &device);
+  const bool is_wanted = options_.devices.empty() || options_.devices.contains(device);
+  if (is_wanted && followed_context_ == nullptr) {
+    followed_context_ = context;
+    return true;
+  }
+  passed_over_context_ = context;
+  if (is_wanted) {
+    runner_.output().ReportOnce(
+        {notice::kKernelsLeftOut,
+         "this replay mode measures one GPU of a process, the first to be used. Choose another "
+         "with --devices, or use --sample-counters for all at once."});
+  }
+  return false;
+}
+
+void PassCollector::OnEnter(CUpti_CallbackId id, const CUpti_CallbackData& call) {
+  if (this_thread.depth++ > 0) return;
+  std::unique_lock lock(guard_->mutex);
+  if (guard_->is_stopped) return;
+  bool is_held = false;
+  if (parts_.is_paused) {
+    Interrupt();
+  } else if (const std::optional<Submission> launch = Read(id, call)) {
+    is_held = IsFollowed(launch->context) && mode_->OnLaunch(*launch);
+    runner_.NoteLaunch();
+  }
+  if (is_held) {
+    this_thread.holds_lock_of = this;
+    lock.release();
+  } else {
+    this_thread.is_counted_by = this;
+    ++runner_.launches_under_way();
+  }
+}
+
+void PassCollector::OnExit(const CUpti_CallbackData& call) {
+  // The depth is 0 for a call that began before the recording did.
+  if (this_thread.depth == 0 || --this_thread.depth > 0) return;
+  if (std::exchange(this_thread.is_counted_by, nullptr) == this) --runner_.launches_under_way();
+  if (std::exchange(this_thread.holds_lock_of, nullptr) != this) return;
+  const std::lock_guard lock(guard_->mutex, std::adopt_lock);
+  mode_->AfterLaunch(HasSucceeded(call));
+}
+
+void PassCollector::Interrupt() {
+  runner_.Abandon();
+  mode_->OnInterruption();
+}
+
+void PassCollector::Stop() {
+  // exit() can come from inside a launch call, and a kernel can hang in a pass.
+  is_stuck_ = this_thread.holds_lock_of == this ||
+              !guard_->mutex.try_lock_until(std::chrono::system_clock::now() + kPassPatience);
+  if (is_stuck_) return;
+  const std::lock_guard lock(guard_->mutex, std::adopt_lock);
+  guard_->is_stopped = true;
+  this_thread.is_in_collector = true;
+  Guarded([&] {
+    Interrupt();
+    runner_.Release();
+  });
+  this_thread.is_in_collector = false;
+}
+
+std::vector<Notice> PassCollector::Conclude() {
+  if (is_stuck_) {
+    return {{notice::kCountersFailed,
+             "the recording ended during a counter pass. If a kernel in it waits for another, use "
+             "--replay-mode range around both, or --sample-counters."}};
+  }
+  const std::lock_guard lock(guard_->mutex);
+  std::vector<Notice> notices = mode_->Conclude();
+  if (runner_.is_over_budget() && !notices.empty()) {
+    return {{notice::kKernelsLeftOut, "--budget ran out before the last pass. Raise it."}};
+  }
+  if (options_.measures_groups()) return notices;
+  if (const std::optional<Notice> empty = selector_.ExplainEmptySelection()) return {*empty};
+  return notices;
+}
+
+}  // namespace klt::agent

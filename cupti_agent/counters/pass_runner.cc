@@ -1,0 +1,233 @@
+#include "cupti_agent/counters/pass_runner.h"
+
+#include <algorithm>
+#include <cmath>
+#include <thread>
+#include <utility>
+
+#include "cupti_agent/writer/host.h"
+
+namespace klt::agent {
+namespace {
+
+constexpr size_t kMostCounterDataBytes = size_t{2} << 30;
+constexpr const char* kCheckedMetric = "smsp__inst_executed.sum";
+constexpr int64_t kLaunchPatienceNs = 1'000'000'000;
+
+std::optional<size_t> PlaceOfCheckedMetric(const RangeProfiler& profiler) {
+  const std::vector<MetricInfo>& metrics = profiler.selection().metrics;
+  for (size_t i = 0; i < metrics.size(); ++i) {
+    if (metrics[i].name == kCheckedMetric) return i;
+  }
+  return std::nullopt;
+}
+
+// A pass can end on a thread that has another context or none, as an NVTX range can.
+class InContext {
+ public:
+  InContext(const DriverLibrary& driver, CUcontext context) : driver_(driver), context_(context) {
+    driver_.CtxGetCurrent(&previous_);
+    if (previous_ != context_) driver_.CtxSetCurrent(context_);
+  }
+  ~InContext() {
+    if (previous_ != context_) driver_.CtxSetCurrent(previous_);
+  }
+  InContext(const InContext&) = delete;
+  InContext& operator=(const InContext&) = delete;
+
+ private:
+  const DriverLibrary& driver_;
+  CUcontext context_;
+  CUcontext previous_ = nullptr;
+};
+
+}  // namespace
+
+PassRunner::Gpu::Gpu(const CudaAccess& cuda, CUcontext context, uint32_t device,
+                     const CounterOptions& options)
+    : main(cuda, context, device, options) {
+  if (main.ranges.passes() > 1 && PlaceOfCheckedMetric(main.ranges) && !options.reruns_program()) {
+    checker = std::make_unique<RangeProfiler>(cuda.cupti, context, device,
+                                              CounterOptions{.metrics = {kCheckedMetric}});
+  }
+  // Another program's hold on the counters shows here. A check takes a fiftieth of basic's room.
+  const size_t bytes = main.ranges.BytesFor(1);
+  most_ranges = std::max<size_t>(1, kMostCounterDataBytes / (bytes + bytes / 8 + 1));
+}
+
+PassRunner::PassRunner(const RecordingParts& parts, const CounterOptions& options,
+                       const CaptureWatch& captures)
+    : parts_(parts), options_(options), captures_(captures), output_(parts.writer, nullptr) {}
+
+bool PassRunner::Prepare(CUcontext context) {
+  if (output_.has_given_up() || captures_.IsAnyOpen() || is_over_budget()) return false;
+  uint32_t device = 0;
+  parts_.cuda.cupti.GetDeviceId.Try(context, &device);
+  if (!gpus_.contains(device)) SetUp(context, device);
+  if (output_.has_given_up()) return false;
+  gpu_ = gpus_.at(device).get();
+  if (gpu_->main.ranges.context() != context) {
+    gpu_->main.ranges.MoveTo(context);
+    if (gpu_->checker != nullptr) gpu_->checker->MoveTo(context);
+  }
+  return true;
+}
+
+void PassRunner::SetUp(CUcontext context, uint32_t device) {
+  const int64_t start_ns = NowNs();
+  try {
+    auto gpu = std::make_unique<Gpu>(parts_.cuda, context, device, options_);
+    output_.Describe(gpu->main);
+    gpus_[device] = std::move(gpu);
+    const MetricSet set = Combine(options_);
+    if (set.reads_instructions() || !set.sampled_metrics.empty()) {
+      output_.ReportOnce({notice::kPartOfSetMissing,
+                          "this replay mode takes the set's counters, but no values by instruction "
+                          "and no samples over time. For those, use kernel replay with -k NAME."});
+    }
+  } catch (const Failure& failure) {
+    output_.GiveUp(failure);
+  }
+  NoteOwnTime(start_ns);
+}
+
+void PassRunner::NoteOwnTime(int64_t start_ns) {
+  parts_.writer.AddSpan(SpanKind::kProfilerSetup, {start_ns, NowNs()});
+}
+
+Measurement PassRunner::NewMeasurement(size_t ranges, bool is_group) const {
+  Measurement measurement{.passes = {.ranges = ranges, .is_group = is_group},
+                          .device = gpu_->main.device};
+  if (gpu_->checker != nullptr) measurement.check = measurement.passes;
+  return measurement;
+}
+
+// Earlier work would land in the pass. Waiting for it also keeps its true times.
+bool PassRunner::WaitUntilIdle() {
+  const int64_t deadline_ns = NowNs() + kLaunchPatienceNs;
+  while (launches_under_way_ > 0) {
+    if (NowNs() > deadline_ns) {
+      parts_.writer.CountLoss(loss::kSkippedBusy);
+      return false;
+    }
+    std::this_thread::yield();
+  }
+  return parts_.cuda.driver.CtxSynchronize() == CUDA_SUCCESS;
+}
+
+RangeProfiler& PassRunner::OpenProfiler() const {
+  return is_check_ ? *gpu_->checker : gpu_->main.ranges;
+}
+
+RangeProfiler::Progress& PassRunner::OpenProgress() const {
+  return is_check_ && open_->check ? *open_->check : open_->passes;
+}
+
+bool PassRunner::Begin(Measurement& measurement, size_t most_ranges) {
+  const int64_t entered_ns = NowNs();
+  const bool is_idle = WaitUntilIdle();
+  start_ns_ = NowNs();
+  parts_.writer.AddSpan(SpanKind::kWaitBeforeReplay, {entered_ns, start_ns_});
+  if (!is_idle) return false;
+  open_ = &measurement;
+  is_check_ = measurement.passes.is_complete();
+  try {
+    if (measurement.passes.passes_taken() == 0) {
+      measurement.clocks = {};
+      gpu_->main.managed.ReadClocks(measurement.clocks);
+    }
+    // A context has one profiler at a time.
+    if (gpu_->checker != nullptr) (is_check_ ? gpu_->main.ranges : *gpu_->checker).Disable();
+    parts_.tracer.SuspendKernelRecords();
+    OpenProfiler().StartPass(OpenProgress(), most_ranges);
+    return true;
+  } catch (const Failure& failure) {
+    OpenProfiler().Disable();
+    output_.NoteFailedReplay(failure);
+  } catch (const std::bad_alloc&) {
+    OpenProfiler().Disable();
+    output_.GiveUp({notice::kCountersFailed,
+                    "the host has no room for the counter data. Choose fewer kernels with -k."});
+  }
+  Close();
+  return false;
+}
+
+void PassRunner::End() {
+  if (!is_open()) return;
+  RangeProfiler& profiler = OpenProfiler();
+  RangeProfiler::Progress& progress = OpenProgress();
+  const InContext in_context(parts_.cuda.driver, profiler.context());
+  try {
+    const bool is_last = profiler.StopPass(progress);
+    if (!profiler.HoldsItsRanges(progress)) {
+      throw Failure(notice::kCountersFailed,
+                    "CUPTI saw other kernels in a pass than the program launched. Choose fewer "
+                    "with -k, or use kernel replay.");
+    }
+    if (is_last && !is_check_) gpu_->main.managed.ReadClocks(open_->clocks);
+  } catch (const Failure& failure) {
+    profiler.Disable();
+    progress = {.ranges = progress.ranges, .is_group = progress.is_group};  // It may be spoilt.
+    output_.NoteFailedReplay(failure);
+  }
+  Close();
+}
+
+void PassRunner::Abandon() {
+  if (!is_open()) return;
+  const InContext in_context(parts_.cuda.driver, OpenProfiler().context());
+  OpenProfiler().AbandonPass(OpenProgress());
+  Close();
+}
+
+void PassRunner::Close() {
+  open_ = nullptr;
+  if (output_.has_given_up() || is_over_budget()) Release();
+  parts_.tracer.ResumeKernelRecords();
+  const Interval time{start_ns_, NowNs()};
+  spent_ns_ += time.duration_ns();
+  parts_.writer.AddSpan(SpanKind::kCounterPasses, time);
+  parts_.writer.Post([count = std::exchange(untraced_launches_, 0)](ChunkBuilder& builder) {
+    builder.description().CountLoss(loss::kLaunchesInPasses, count);
+  });
+}
+
+std::optional<CountersEvent> PassRunner::Evaluate(const Measurement& measurement, size_t range) {
+  const uint32_t taken = measurement.passes.passes_taken();
+  if (taken == 0) return std::nullopt;
+  const Gpu& gpu = *gpus_.at(measurement.device);
+  try {
+    auto values = gpu.main.ranges.Evaluate(measurement.passes, range);
+    if (!values) return std::nullopt;
+    CountersEvent counters{.device = measurement.device,
+                           .passes = taken,
+                           .cache = CacheState::kWarm,
+                           .metrics = gpu.main.ranges.selection().metrics,
+                           .values = *std::move(values),
+                           .ran_apart = true,
+                           .clocks = measurement.clocks,
+                           .missing_passes = gpu.main.ranges.passes() - taken};
+    if (!measurement.check || !measurement.check->is_complete()) return counters;
+    if (const auto again = gpu.checker->Evaluate(*measurement.check, range)) {
+      const double first = counters.values[PlaceOfCheckedMetric(gpu.main.ranges).value_or(0)];
+      const double second = (*again)[PlaceOfCheckedMetric(*gpu.checker).value_or(0)];
+      const double spread =
+          first == second ? 0 : std::abs(first - second) / std::max(first, second);
+      if (!std::isnan(spread)) counters.work_spread = static_cast<float>(spread);
+    }
+    return counters;
+  } catch (const Failure& failure) {
+    output_.NoteFailedReplay(failure);
+    return std::nullopt;
+  }
+}
+
+void PassRunner::Release() {
+  for (const auto& [device, gpu] : gpus_) {
+    gpu->main.ranges.Disable();
+    if (gpu->checker != nullptr) gpu->checker->Disable();
+  }
+}
+
+}  // namespace klt::agent

@@ -1,0 +1,110 @@
+#include "cupti_agent/counters/rerun_units.h"
+
+#include <utility>
+
+#include "cupti_agent/writer/host.h"
+#include "proto/kernel_name.h"
+#include "proto/text.h"
+
+namespace klt::agent {
+
+void RerunUnits::BeginUnit(const Unit& unit) {
+  if (runner().output().has_given_up()) return;
+  const uint64_t like_it = counts_[unit.first.key]++;
+  // Kernels have been chosen already.
+  if (unit.is_group &&
+      ((like_it > 0 && !options().every_launch) || chosen_count_ == options().launch_count)) {
+    return;
+  }
+  const int64_t start_ns = NowNs();
+  try {
+    const PassFolder& folder = folder_ ? *folder_ : folder_.emplace();
+    const uint64_t id = Mix(unit.first.key, like_it);
+    Chosen& chosen =
+        chosen_.emplace(Chosen{.id = id, .order = chosen_count_++, .earlier = folder.Load(id)});
+    found_entries_ += chosen.earlier ? 1 : 0;
+    runner().NoteOwnTime(start_ns);
+    if (!is_last_run_) BeginPass(unit, chosen, folder);
+  } catch (const Failure& failure) {
+    runner().output().GiveUp(failure);
+  }
+}
+
+void RerunUnits::BeginPass(const Unit& unit, Chosen& chosen, const PassFolder& folder) {
+  if (!runner().Prepare(unit.first.context)) return;
+  folder.AskForPasses(runner().passes());
+  chosen.measurement = runner().NewMeasurement(1, unit.is_group);
+  if (chosen.earlier) {
+    const RangeProfiler::Progress& earlier = chosen.earlier->progress;
+    if (earlier.is_complete() || earlier.taken.size() != runner().passes() ||
+        chosen.earlier->counters.device != chosen.measurement.device) {
+      return;
+    }
+    chosen.measurement.passes.taken = earlier.taken;
+    chosen.measurement.passes.counter_data = earlier.counter_data;
+  }
+  runner().Begin(chosen.measurement);
+}
+
+void RerunUnits::EndUnit(const Unit& unit, bool is_whole) {
+  if (!chosen_) return;
+  Chosen& chosen = *chosen_;
+  const bool matches = is_whole && (!chosen.earlier || chosen.earlier->signature == unit.signature);
+  if (!matches) runner().Abandon();
+  if (runner().is_open()) {
+    EndPass(unit, chosen);
+  } else if (is_last_run_) {
+    const bool has_values = matches && chosen.earlier;
+    if (!has_values || chosen.earlier->counters.missing_passes > 0) {
+      unmatched_.insert(unit.is_group ? unit.name : FunctionName(unit.name));
+    }
+    if (has_values) {
+      order_differs_ |= chosen.earlier->order != chosen.order;
+      FileUnder(unit, std::move(chosen.earlier->counters));
+    }
+  }
+  chosen_.reset();
+}
+
+void RerunUnits::EndPass(const Unit& unit, Chosen& chosen) {
+  runner().End();
+  const std::optional<CountersEvent> counters = runner().Evaluate(chosen.measurement, 0);
+  if (!counters || !folder_) return;
+  try {
+    folder_->Store(chosen.id,
+                   {unit.signature, chosen.earlier ? chosen.earlier->order : chosen.order,
+                    chosen.measurement.passes, *counters});
+  } catch (const Failure& failure) {
+    runner().output().GiveUp(failure);
+  }
+  FileUnder(unit, *counters);  // This run's trace is kept if no other follows.
+}
+
+void RerunUnits::FileUnder(const Unit& unit, CountersEvent counters) {
+  unit.Label(counters);
+  counters.method = CounterMethod::kApplicationRuns;
+  counters.cache = CacheState::kWarm;
+  counters.ran_apart = true;
+  runner().output().Write(std::move(counters));
+}
+
+std::vector<Notice> RerunUnits::Conclude() {
+  if (const std::optional<Notice> none = ExplainNoGroup()) return {*none};
+  if (!is_last_run_ || !folder_) return {};
+  std::vector<std::string> differences;
+  if (!unmatched_.empty()) {
+    differences.push_back("Some runs lacked, or gave no pass of: " + ListSome(unmatched_) +
+                          "; what the others gathered is kept, marked partial.");
+  }
+  if (const size_t entries = folder_->CountEntries(); entries > found_entries_) {
+    differences.push_back("The last run lacked " + std::to_string(entries - found_entries_) +
+                          " of the launches that earlier ones measured.");
+  }
+  if (order_differs_) differences.emplace_back("The launches came in another order.");
+  if (differences.empty()) return {};
+  return {{notice::kRunsDiffer,
+           "the program's runs differed. " + Join(differences, " ") +
+               " Fix its seeds and inputs and turn autotuning off, or use kernel replay."}};
+}
+
+}  // namespace klt::agent
