@@ -1,18 +1,19 @@
 #include <algorithm>
 #include <array>
-#include <map>
 #include <set>
-#include <tuple>
 
 #include "proto/metric_sets.h"
 #include "proto/text.h"
+#include "viewer_cli/analysis/counter_profiles.h"
 #include "viewer_cli/analysis/counter_tables.h"
+#include "viewer_cli/analysis/group_contents.h"
 #include "viewer_cli/analysis/processes.h"
+#include "viewer_cli/analysis/sampling/coverage.h"
+#include "viewer_cli/analysis/sampling/coverage_table.h"
 #include "viewer_cli/analysis/sections/conditions.h"
 #include "viewer_cli/analysis/sections/profiled_launch.h"
 #include "viewer_cli/analysis/sections/summary.h"
 #include "viewer_cli/analysis/statistics.h"
-#include "viewer_cli/analysis/verdict.h"
 #include "viewer_cli/analysis/wording.h"
 
 namespace klt::viewer {
@@ -47,59 +48,24 @@ constexpr auto kInstructionCounts = std::to_array<Headline>({
     {"Shared loads", "shared_loads", "smsp__inst_executed_op_shared_ld.sum", Kind::kNumber},
 });
 
+// What samples have in place of compute and memory throughput.
+constexpr auto kSampledHeadlines = std::to_array<Headline>({
+    {"SMs active", "sm_active_percent", "sm__cycles_active@elapsed", Kind::kPercent},
+    {"Issue", "issue_percent", "sm__inst_executed@elapsed", Kind::kPercent},
+    {"Tensor", "tensor_percent", "sm__pipe_tensor_cycles_active@elapsed", Kind::kPercent},
+    {"L1", "l1_percent", "l1tex__data_pipe_lsu_wavefronts@elapsed", Kind::kPercent},
+    {"L2", "l2_percent", "lts__t_sectors@elapsed", Kind::kPercent},
+});
+
 Value Sum(Value a, Value b) { return a && b ? Value(*a + *b) : std::nullopt; }
 Value Product(Value a, Value b) { return a && b ? Value(*a * *b) : std::nullopt; }
 Value Ratio(Value a, Value b) { return a && b && *b > 0 ? Value(*a / *b) : std::nullopt; }
 
-// One distinct kernel on one GPU of one process.
-struct Profile {
-  const Trace* trace = nullptr;
-  std::vector<const Counters*> replays{};
-  std::vector<double> traced_ns{};
-  uint64_t launches = 0;
-  int64_t total_ns = 0;
-  LaunchValues medians{};  // Over the replays.
+struct Profile : CounterProfile {
+  LaunchValues values{};
 
-  Value operator[](std::string_view metric) const { return medians[metric].optional(); }
+  Value operator[](std::string_view metric) const { return values[metric].optional(); }
 };
-
-LaunchValues MediansOf(const std::vector<const Counters*>& replays, LaunchReader& reader) {
-  std::map<std::string, std::vector<double>> samples;
-  for (const Counters* launch : replays) {
-    const ProfiledLaunch read = reader.Read(*launch);
-    for (const auto& [name, value] : read.values.by_name()) {
-      if (value.amount.is_present()) samples[name].push_back(value.amount.value);
-    }
-  }
-  LaunchValues medians;
-  for (auto& [name, values] : samples) medians.Set(name, "", {*Median(std::move(values))});
-  return medians;
-}
-
-std::vector<Profile> Profiles(const Trace& trace) {
-  std::map<std::tuple<uint32_t, uint32_t, uint32_t>, Profile> by_kernel;
-  for (const Counters& launch : trace.counters) {
-    by_kernel.try_emplace({launch.process, launch.device, launch.kernel}, Profile{&trace})
-        .first->second.replays.push_back(&launch);
-  }
-  for (const GpuWork& item : trace.work) {
-    const Stream& stream = trace.streams[item.stream];
-    const auto found = by_kernel.find({stream.process, stream.key.device, item.detail});
-    if (!item.is_kernel || found == by_kernel.end()) continue;
-    Profile& profile = found->second;
-    ++profile.launches;
-    profile.total_ns += item.time.duration_ns();
-    if (item.timing == Timing::kTraced) {
-      profile.traced_ns.push_back(static_cast<double>(item.time.duration_ns()));
-    }
-  }
-  std::vector<Profile> profiles;
-  profiles.reserve(by_kernel.size());
-  for (auto& [key, profile] : by_kernel) profiles.push_back(std::move(profile));
-  std::stable_sort(profiles.begin(), profiles.end(),
-                   [](const Profile& a, const Profile& b) { return a.total_ns > b.total_ns; });
-  return profiles;
-}
 
 // In billions a second.
 struct Rate {
@@ -109,9 +75,15 @@ struct Rate {
 
 Rate DramRate(const Profile& p) {
   const Value bytes = Sum(p["dram__bytes_read.sum"], p["dram__bytes_write.sum"]);
-  return {Ratio(bytes, p[kDurationMetric]), Ratio(Product(p["dram__bytes.sum.peak_sustained"],
-                                                          p["dram__cycles_elapsed.avg.per_second"]),
-                                                  1e9)};
+  Value peak =
+      Product(p["dram__bytes.sum.peak_sustained"], p["dram__cycles_elapsed.avg.per_second"]);
+  if (IsSampled(
+          p.first())) {  // The clock is in kHz, and the bus in bits, which move twice a cycle.
+    peak = Product(Product(p["device__attribute_memory_clock_rate"],
+                           p["device__attribute_global_memory_bus_width"]),
+                   1000.0 * 2 / 8);
+  }
+  return {Ratio(bytes, p[kDurationMetric]), Ratio(peak, 1e9)};
 }
 
 // A fused multiply-add is two operations.
@@ -141,7 +113,9 @@ std::vector<std::string> ExtraMetrics(const Trace& trace) {
   const std::set<std::string> asked = MetricsAskedFor(trace);
   // The other lists are of samples, and of values by instruction.
   std::set<uint32_t> lists;
-  for (const Counters& launch : trace.counters) lists.insert(launch.metric_list);
+  for (const Counters& launch : trace.counters) {
+    if (!IsSampled(launch)) lists.insert(launch.metric_list);
+  }
   for (const uint32_t list : lists) {
     for (const MetricInfo& metric : trace.metric_lists[list]) {
       if (of_sets.contains(metric.name) && !asked.contains(metric.name)) continue;
@@ -152,12 +126,6 @@ std::vector<std::string> ExtraMetrics(const Trace& trace) {
     if (seen.insert(name).second) extras.push_back(name);
   }
   return extras;
-}
-
-std::string MethodsOfAll(const Trace& trace) {
-  std::set<std::string> methods;
-  for (const Counters& launch : trace.counters) methods.insert(MethodWords(launch));
-  return Join({methods.begin(), methods.end()}, "; or ");
 }
 
 // Builds one row; the first row also names the columns.
@@ -182,66 +150,271 @@ class RowWriter {
   Table& table_;
 };
 
-void AddRow(const Profile& profile, const std::vector<std::string>& extras, Table& table) {
-  const Trace& trace = *profile.trace;
-  const Counters& launch = *profile.replays.front();
-  const Kernel& kernel = trace.kernels[launch.kernel];
-  const Value traced_ns = Median(profile.traced_ns);
-  RowWriter row(table);
-  row.Add("Kernel", "kernel", Kind::kKernel, trace.KernelName(launch.kernel));
-  row.Add("Time", "time_ns", Kind::kDuration,
-          Maybe(traced_ns ? traced_ns : profile[kDurationMetric]));
-  row.Add("", "time_source", Kind::kText, traced_ns ? "traced" : "replayed");
-  row.Add("Limited by", "verdict", Kind::kText, Maybe(Verdict(LoadOf(profile.medians))));
-  for (const Headline& h : kHeadlines) row.Add(h.title, h.key, h.kind, Maybe(profile[h.metric]));
-  row.AddRate("DRAM GB/s", "dram_gigabytes_per_second", DramRate(profile));
-  row.AddRate("FP32 GFLOP/s", "fp32_gigaflops", Fp32Rate(profile));
-  for (const Headline& h : kInstructionCounts) {
-    row.Add(h.title, h.key, h.kind, Maybe(profile[h.metric]));
+Value WorkSpreadOf(const Profile& profile) {
+  Value widest;
+  for (const Counters* each : profile.profiled) widest = std::max(widest, Value(each->work_spread));
+  return widest;
+}
+
+// What to know before trusting the row; empty if there is nothing.
+std::vector<std::string> MarksOf(const Profile& profile) {
+  const auto any = [&](const auto& holds) {
+    return std::any_of(profile.profiled.begin(), profile.profiled.end(),
+                       [&](const Counters* each) { return holds(*each); });
+  };
+  std::vector<std::string> marks;
+  if (any(IsPartial)) marks.emplace_back("partial");
+  if (any(WorkVaries)) marks.emplace_back("varies");
+  if (IsSampled(profile.first())) {
+    std::string status(sampling::CoverageOf(profile.first()).status());
+    std::replace(status.begin(), status.end(), '_', ' ');
+    if (status != "measured") marks.push_back(status);
   }
-  row.Add("Launches", "launches", Kind::kNumber, Count(profile.launches));
-  row.Add("Grid", "grid", Kind::kText, DimensionsText(kernel.shape.grid));
-  row.Add("Block", "block", Kind::kText, DimensionsText(kernel.shape.block));
-  row.Add("", "registers_per_thread", Kind::kNumber, Count(kernel.shape.registers_per_thread));
-  row.Add("", "static_shared_bytes", Kind::kNumber, Count(kernel.shape.static_shared_bytes));
-  row.Add("", "dynamic_shared_bytes", Kind::kNumber, Count(kernel.shape.dynamic_shared_bytes));
-  row.Add("", "code_variant", Kind::kId, Count(kernel.code_variant));
-  row.Add("Rank", "rank", Kind::kId, RankOf(trace.processes[launch.process]));
-  row.Add(trace.processes.size() > 1 ? "PID" : "", "pid", Kind::kId,
-          Count(trace.processes[launch.process].info.pid));
-  row.Add(trace.processes[launch.process].devices.size() > 1 ? "GPU" : "", "device", Kind::kId,
-          Count(launch.device));
-  row.Add("", "replayed_launches", Kind::kNumber, Count(profile.replays.size()));
-  row.Add("", "replay_duration_ns", Kind::kDuration, Maybe(profile[kDurationMetric]));
-  row.Add("", "passes", Kind::kNumber, Count(launch.passes));
-  row.Add("", "cache", Kind::kText, Maybe(CacheName(launch.cache)));
-  row.Add("", "method", Kind::kText, Maybe(MethodName(launch.method)));
-  for (const std::string& name : extras) row.Add(name, name, Kind::kNumber, Maybe(profile[name]));
+  return marks;
+}
+
+constexpr auto kMarkMeanings = std::to_array<std::pair<const char*, const char*>>({
+    {"partial", "some passes were never taken, and their metrics have no value"},
+    {"varies",
+     "its instructions differed by over 1% between repetitions, and ratios are off by about as "
+     "much"},
+    {"too short", "it shares its samples with its neighbours"},
+    {"overlapping", "it ran beside other work; see its group"},
+    {"unsampled", "the samples of its time are missing"},
+    {"atypical", "the launches that counted were much longer or shorter than the rest"},
+});
+
+class SummaryWriter {
+ public:
+  SummaryWriter(const Trace& trace, bool is_of_groups)
+      : trace_(trace),
+        is_of_groups_(is_of_groups),
+        extras_(ExtraMetrics(trace)),
+        group_work_(trace),
+        table_{.name = is_of_groups ? "groups" : "kernels",
+               .title = is_of_groups ? "Ranges and groups" : "Hardware counters"} {}
+
+  void Add(const Profile& profile) {
+    const Counters& launch = profile.first();
+    RowWriter row(table_);
+    is_of_groups_ ? AddGroup(profile, row) : AddKernel(profile, row);
+    row.Add("Limited by", "verdict", Kind::kText, Maybe(Summarise(profile.values, launch).verdict));
+    const std::vector<std::string> marks = MarksOf(profile);
+    const Cell mark = marks.empty() ? Cell() : Cell(Join(marks, ", "));
+    row.Add("Mark", "", Kind::kText, mark);
+    if (!trace_.samples.empty()) AddSampledHeadlines(profile, row);
+    for (const Headline& h : kHeadlines) row.Add(h.title, h.key, h.kind, Maybe(profile[h.metric]));
+    row.AddRate("DRAM GB/s", "dram_gigabytes_per_second", DramRate(profile));
+    row.AddRate("FP32 GFLOP/s", "fp32_gigaflops", Fp32Rate(profile));
+    for (const Headline& h : kInstructionCounts) {
+      row.Add(h.title, h.key, h.kind, Maybe(profile[h.metric]));
+    }
+    if (!is_of_groups_) AddShape(profile, row);
+    AddOrigin(profile, row);
+    for (const std::string& name : extras_)
+      row.Add(name, name, Kind::kNumber, Maybe(profile[name]));
+    row.Add("", "mark", Kind::kText, mark);
+    AddQuality(profile, row);
+
+    marks_.insert(marks.begin(), marks.end());
+    for (const Counters* each : profile.profiled) {
+      if (!IsSampled(*each)) methods_.insert(MethodWords(*each));
+    }
+    has_samples_ = has_samples_ || IsSampled(launch);
+    if (profile.profiled.size() > 1) (IsPooledByTime(launch) ? has_means_ : has_medians_) = true;
+    for (const Headline& h : kHeadlines) {
+      is_above_100_ = is_above_100_ || (profile[h.metric] > 100 && !IsSampled(launch));
+    }
+  }
+
+  Table Finish() && {
+    if (!methods_.empty()) table_.notes.push_back(PassesNote());
+    if (has_samples_) {
+      table_.notes.push_back(
+          std::string("Sampled figures are means over the ") +
+          (is_of_groups_ ? "instances that counted, and over the time in which their work ran, "
+                           "without the gaps. "
+                         : "launches that counted. Time is the median launch. ") +
+          "Percentages are shares of the peak.");
+    }
+    for (const auto& [mark, meaning] : kMarkMeanings) {
+      if (marks_.contains(mark)) table_.notes.push_back(std::string(mark) + ": " + meaning + ".");
+    }
+    if (is_above_100_) table_.notes.emplace_back(kAbove100Note);
+    return std::move(table_);
+  }
+
+ private:
+  std::string PassesNote() const {
+    const std::string methods = Join({methods_.begin(), methods_.end()}, "; or ");
+    if (is_of_groups_) {
+      return "Counters are of each group as a whole, and were " + methods +
+             ". GPU time is that of its work in the traced repetition. Rates and shares of the "
+             "peak are over the duration of a pass, which includes the gaps and some tens of "
+             "microseconds of the profiler's own.";
+    }
+    return std::string("Counters are ") +
+           (has_means_     ? "means, weighted by time, over the profiled launches"
+            : has_medians_ ? "medians over the profiled launches"
+                           : "of one launch") +
+           " of each kernel, which was " + methods +
+           ". Time is the median traced launch, or the replay's if there is no other. "
+           "Compute, Memory and DRAM are shares of the peak.";
+  }
+
+  void AddKernel(const Profile& profile, RowWriter& row) const {
+    const Value traced_ns = Median(profile.traced_ns);
+    row.Add("Kernel", "kernel", Kind::kKernel, trace_.KernelName(profile.first().kernel));
+    row.Add("Time", "time_ns", Kind::kDuration,
+            Maybe(traced_ns ? traced_ns : profile[kDurationMetric]));
+    row.Add("", "time_source", Kind::kText, traced_ns ? "traced" : "replayed");
+  }
+
+  void AddGroup(const Profile& profile, RowWriter& row) const {
+    const Counters& group = profile.first();
+    const GroupContents contents = ContentsOf(group_work_, group);
+    Cell busy_ns = contents.busy_ns > 0 ? Cell(contents.busy_ns) : Cell();
+    Value kernels = contents.launches > 0 ? Value(contents.launches) : std::nullopt;
+    Value instances;
+    if (IsSampled(group)) {
+      const sampling::Coverage coverage = sampling::CoverageOf(group);
+      instances = coverage.all().count;
+      busy_ns = coverage.all().mean_ns();
+      kernels = Ratio(coverage.kernels, instances);
+    }
+    row.Add("Group", "group", Kind::kKernel, trace_.KernelName(group.kernel));
+    row.Add("", "launch", Kind::kId, Count(group.launch));
+    row.Add("Kernels", "kernels", Kind::kNumber, Maybe(kernels));
+    row.Add("GPU time", "gpu_time_ns", Kind::kDuration, busy_ns);
+    row.Add("", "traced_span_ns", Kind::kDuration,
+            contents.span_ns > 0 ? Cell(contents.span_ns) : Cell());
+    row.Add("Pass", "", Kind::kDuration,
+            IsSampled(group) ? Cell() : Maybe(profile[kDurationMetric]));
+    row.Add("", "instances", Kind::kNumber, Maybe(instances));
+  }
+
+  static void AddSampledHeadlines(const Profile& profile, RowWriter& row) {
+    const bool is_sampled = IsSampled(profile.first());
+    Cell counted;
+    if (is_sampled) {
+      const sampling::Coverage coverage = sampling::CoverageOf(profile.first());
+      counted = NumberText(coverage.counted.count) + " of " + NumberText(coverage.all().count);
+    }
+    row.Add("Counted", "", Kind::kNumber, counted);
+    for (const Headline& h : kSampledHeadlines) {
+      row.Add(h.title, h.key, h.kind, is_sampled ? Maybe(profile[h.metric]) : Cell());
+    }
+  }
+
+  void AddShape(const Profile& profile, RowWriter& row) const {
+    const Kernel& kernel = trace_.kernels[profile.first().kernel];
+    row.Add("Launches", "launches", Kind::kNumber, Count(profile.launches));
+    row.Add("Grid", "grid", Kind::kText, DimensionsText(kernel.shape.grid));
+    row.Add("Block", "block", Kind::kText, DimensionsText(kernel.shape.block));
+    row.Add("", "registers_per_thread", Kind::kNumber, Count(kernel.shape.registers_per_thread));
+    row.Add("", "static_shared_bytes", Kind::kNumber, Count(kernel.shape.static_shared_bytes));
+    row.Add("", "dynamic_shared_bytes", Kind::kNumber, Count(kernel.shape.dynamic_shared_bytes));
+    row.Add("", "code_variant", Kind::kId, Count(kernel.code_variant));
+  }
+
+  void AddOrigin(const Profile& profile, RowWriter& row) const {
+    const Counters& launch = profile.first();
+    const Process& process = trace_.processes[launch.process];
+    const bool is_sampled = IsSampled(launch);
+    row.Add("Rank", "rank", Kind::kId, RankOf(process));
+    row.Add(trace_.processes.size() > 1 ? "PID" : "", "pid", Kind::kId, Count(process.info.pid));
+    row.Add(process.devices.size() > 1 ? "GPU" : "", "device", Kind::kId, Count(launch.device));
+    row.Add("", "replayed_launches", Kind::kNumber,
+            Count(is_sampled ? 0 : profile.profiled.size()));
+    row.Add("", "replay_duration_ns", Kind::kDuration,
+            is_sampled ? Cell() : Maybe(profile[kDurationMetric]));
+    row.Add("", "passes", Kind::kNumber, Count(launch.passes));
+    row.Add("", "cache", Kind::kText, Maybe(CacheName(launch.cache)));
+    row.Add("", "method", Kind::kText, Maybe(MethodName(launch.method)));
+  }
+
+  static void AddQuality(const Profile& profile, RowWriter& row) {
+    const Counters& launch = profile.first();
+    uint32_t missing_passes = 0;
+    for (const Counters* each : profile.profiled) {
+      missing_passes = std::max(missing_passes, each->missing_passes);
+    }
+    row.Add("", "missing_passes", Kind::kNumber, Count(missing_passes));
+    row.Add("", "work_spread", Kind::kNumber, Maybe(WorkSpreadOf(profile)));
+    row.Add("", "sampled_launches", Kind::kNumber,
+            IsSampled(launch) ? Count(launch.pooled_launches) : Cell());
+    row.Add("", "dram_bytes", Kind::kNumber,
+            Maybe(Sum(profile["dram__bytes_read.sum"], profile["dram__bytes_write.sum"])));
+  }
+
+  const Trace& trace_;
+  const bool is_of_groups_;
+  const std::vector<std::string> extras_;
+  const GroupWork group_work_;
+  Table table_;
+  std::set<std::string> methods_;
+  std::set<std::string> marks_;
+  bool has_samples_ = false;
+  bool has_means_ = false;
+  bool has_medians_ = false;
+  bool is_above_100_ = false;
+};
+
+Table SummaryOf(const Trace& trace, const std::vector<CounterProfile>& profiles,
+                bool is_of_groups) {
+  if (profiles.empty()) return {.name = "kernels", .title = "Hardware counters"};
+  SummaryWriter writer(trace, is_of_groups);
+  LaunchReader reader(trace);
+  // One at a time: the values of thousands of kernels would hold much memory.
+  for (const CounterProfile& each : profiles) writer.Add({each, PooledValuesOf(each, reader)});
+  return std::move(writer).Finish();
+}
+
+Table MembersOf(const Trace& trace, const std::vector<CounterProfile>& groups) {
+  const GroupWork work(trace);
+  Table table = ContentsTable(trace, {});
+  table.title = "Kernels in the groups";
+  table.columns.insert(table.columns.begin(),
+                       {{groups.size() > 1 ? "Group" : "", "group", "group", Kind::kName},
+                        {"", "launch", "launch", Kind::kId},
+                        {"", "pid", "pid", Kind::kId}});
+  for (const CounterProfile& each : groups) {
+    const Counters& group = each.first();
+    for (std::vector<Cell>& row : ContentsTable(trace, ContentsOf(work, group)).rows) {
+      row.insert(row.begin(), {trace.KernelName(group.kernel), Count(group.launch),
+                               Count(trace.processes[group.process].info.pid)});
+      table.rows.push_back(std::move(row));
+    }
+  }
+  return table;
 }
 
 }  // namespace
 
-Table CounterSummary(const Trace& trace) {
-  Table table{.name = "kernels", .title = "Hardware counters"};
-  std::vector<Profile> profiles = Profiles(trace);
-  LaunchReader reader(trace);
-  const std::vector<std::string> extras = ExtraMetrics(trace);
-  bool any_above_100 = false;
-  bool any_repeated = false;
-  for (Profile& profile : profiles) {
-    profile.medians = MediansOf(profile.replays, reader);
-    AddRow(profile, extras, table);
-    any_repeated = any_repeated || profile.replays.size() > 1;
-    for (const Headline& h : kHeadlines) any_above_100 = any_above_100 || profile[h.metric] > 100;
-    profile.medians = {};  // Thousands of kernels would hold much memory.
+std::vector<Table> CounterSummary(const Trace& trace) {
+  std::vector<CounterProfile> kernels;
+  std::vector<CounterProfile> groups;
+  for (CounterProfile& each : ProfilesOf(trace)) {
+    (each.first().is_group() ? groups : kernels).push_back(std::move(each));
   }
-  if (profiles.empty()) return table;
-  table.notes.push_back(std::string("Counters are ") +
-                        (any_repeated ? "medians over the profiled launches" : "of one launch") +
-                        " of each kernel, which was " + MethodsOfAll(trace) +
-                        ". Time is the median traced launch, or the replay's if there is no other. "
-                        "Compute, Memory and DRAM are shares of the peak.");
-  if (any_above_100) table.notes.emplace_back(kAbove100Note);
+  const auto cost = [](const CounterProfile& group) {
+    return IsSampled(group.first()) ? sampling::CoverageOf(group.first()).all().ns : 0;
+  };
+  std::stable_sort(groups.begin(), groups.end(),
+                   [&](const auto& a, const auto& b) { return cost(a) > cost(b); });
+  std::vector<Table> tables = {SummaryOf(trace, kernels, /*is_of_groups=*/false)};
+  if (!groups.empty()) tables.push_back(SummaryOf(trace, groups, /*is_of_groups=*/true));
+  for (const Table& table : {MembersOf(trace, groups), sampling::CoverageTable(trace)}) {
+    if (!table.rows.empty()) tables.push_back(table);
+  }
+  return tables;
+}
+
+Table FirstRows(Table table, size_t count) {
+  if (table.rows.size() <= count) return table;
+  table.notes.insert(table.notes.begin(),
+                     "and " + NumberText(static_cast<double>(table.rows.size() - count)) + " more");
+  table.rows.resize(count);
   return table;
 }
 

@@ -15,8 +15,12 @@ namespace klt::viewer {
 inline constexpr const char* kAbove100Note =
     "! marks a ratio above 100%: its parts were counted in different passes, which disagree.";
 
-// One row for each distinct kernel that has counters, the costliest first.
-Table CounterSummary(const Trace& trace);
+// The table "kernels" has one row for each distinct kernel that has counters, the costliest first.
+// Where the trace has such, "groups", "group_kernels" and "sampling" follow.
+std::vector<Table> CounterSummary(const Trace& trace);
+
+// With a note on how many more there are.
+Table FirstRows(Table table, size_t count);
 
 struct ShownUnit {
   std::string name{};

@@ -128,8 +128,9 @@ class Lister {
   }
 
   void Add(const Span& span) {
-    constexpr std::array kNames = {"unknown", "profiler set-up", "kernel replay",
-                                   "wait before replay", "CUDA start-up"};
+    constexpr std::array kNames = {"unknown",       "profiler set-up",
+                                   "kernel replay", "wait before replay",
+                                   "CUDA start-up", "counter passes"};
     const char* kind = span.kind == SpanKind::kCudaStartup ? "startup" : "profiler";
     NewThreadRow(span.time, span.thread, span.correlation, kind)[kName] =
         kNames[static_cast<size_t>(span.kind)];

@@ -7,6 +7,7 @@
 #include "viewer_cli/analysis/reports.h"
 #include "viewer_cli/analysis/statistics.h"
 #include "viewer_cli/analysis/submissions.h"
+#include "viewer_cli/analysis/wording.h"
 
 namespace klt::viewer {
 namespace {
@@ -52,10 +53,14 @@ std::vector<Column> Columns() {
 Table LaunchLatencySummary(const Trace& trace) {
   using Key = std::tuple<uint32_t, uint32_t, uint32_t, uint32_t>;  // Thread, device, call, kernel.
   std::map<Key, std::array<std::vector<int64_t>, kPhases.size()>> groups;
+  uint64_t early = 0;
+  int64_t earliest_ns = 0;
   Submissions(trace).ForEachTimed([&](const Submission& submission) {
     const auto& [call, work] = submission;
     // Nothing about a replayed launch's call or queueing is the program's own.
     if (!work->is_kernel || trace.IsWholeGraph(*work) || work->timing != Timing::kTraced) return;
+    if (work->time.start_ns < call->time.start_ns) ++early;
+    earliest_ns = std::max(earliest_ns, call->time.start_ns - work->time.start_ns);
     auto& [total, in_call, queued, in_kernel] =
         groups[{call->thread, trace.streams[work->stream].key.device, call->name,
                 trace.kernels[work->detail].name}];
@@ -70,6 +75,12 @@ Table LaunchLatencySummary(const Trace& trace) {
       .notes = {
           "Averages over traced launches. Queue is from the call's end to the kernel's start, "
           "for the launches that had to wait."}};
+  if (early > 0) {
+    table.notes.push_back(
+        CountOf(early, "kernel starts before its launch", "kernels start before their launch") +
+        ": the GPU's times are off by at least " + DurationText(static_cast<double>(earliest_ns)) +
+        " against the CPU's.");
+  }
   for (auto& [key, phases] : groups) {
     const auto [thread, device, call, kernel] = key;
     std::vector<Cell>& row = table.rows.emplace_back();

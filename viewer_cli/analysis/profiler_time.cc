@@ -36,7 +36,8 @@ ProfilerTime::ProfilerTime(const Trace& trace) : trace_(trace) {
   std::vector<std::vector<Interval>> call_delays(trace.processes.size());
   for (const Span& span : trace.spans) {
     const uint32_t process = trace.threads[span.thread].process;
-    if (span.kind == SpanKind::kKernelReplay || span.kind == SpanKind::kProfilerSetup) {
+    if (span.kind == SpanKind::kKernelReplay || span.kind == SpanKind::kProfilerSetup ||
+        span.kind == SpanKind::kCounterPasses) {
       pauses[process].push_back(
           {span.time.start_ns, std::max(span.time.start_ns, span.time.end_ns - span.kernel_ns)});
     } else if (span.kind != SpanKind::kWaitBeforeReplay) {

@@ -53,11 +53,17 @@ std::vector<RawValue> RawValuesOf(const Trace& trace, const Counters& launch,
     values.push_back({metrics[i].name, metrics[i].unit, launch.values[i], true});
     counted.insert(metrics[i].name);
   }
+  // Nsight Compute's CSV has no column for these, so they are metrics as its profiler__* are.
+  if (IsPartial(launch))
+    values.push_back({"profiler__missing_passes", "pass", 1.0 * launch.missing_passes});
+  if (launch.work_spread)
+    values.push_back({"profiler__work_spread", "%", 100.0 * *launch.work_spread});
   const ProfiledLaunch read = reader.Read(launch);
   for (const auto& [name, derived] : read.values.by_name()) {
     if (counted.contains(derived.metric) || derived.amount.presence == Presence::kNotCollected) {
       continue;
     }
+    if (launch.is_group() && name.starts_with("launch__")) continue;
     values.push_back({name, derived.unit, derived.amount.optional().value_or(NAN)});
   }
   return values;
@@ -160,7 +166,8 @@ Table EmptyTable() {
                       {"Metric", "Metric", "metric"},
                       {"", "Unit", "unit"},
                       {"", "Value", "value", Kind::kNumber},
-                      {"Value", "", "", Kind::kNumber}}};
+                      {"Value", "", "", Kind::kNumber},
+                      {"", "", "method"}}};
 }
 
 // Returns whether some ratio is above 100%.
@@ -173,10 +180,10 @@ bool AddRows(const Trace& trace, const Counters& launch, const MetricView& view,
     const ShownUnit& unit = shown->second;
     const double value = raw.value;
     any_marked = any_marked || IsAbove100(value, unit);
-    table.rows.push_back({Count(trace.processes[launch.process].info.pid),
-                          RankOf(trace.processes[launch.process]), Count(launch.launch),
-                          trace.KernelName(launch.kernel), raw.name, unit.name,
-                          ValueCell(value, unit), TextCell(value, unit)});
+    table.rows.push_back(
+        {Count(trace.processes[launch.process].info.pid), RankOf(trace.processes[launch.process]),
+         Count(launch.launch), trace.KernelName(launch.kernel), raw.name, unit.name,
+         ValueCell(value, unit), TextCell(value, unit), Maybe(MethodName(launch.method))});
   }
   return any_marked;
 }
@@ -252,12 +259,15 @@ std::vector<Table> RawCountersByLaunch(const Trace& trace, const MetricView& vie
   LaunchReader reader(trace);
   for (const Counters& launch : trace.counters) {
     Table& table = tables.emplace_back(EmptyTable());
-    table.title =
-        absl::StrCat(FunctionName(trace.KernelName(launch.kernel)), ", launch ", launch.launch);
+    const std::string& name = trace.KernelName(launch.kernel);
+    table.title = launch.is_group() ? name : FunctionName(name);
+    if (launch.method != CounterMethod::kSampled)
+      absl::StrAppend(&table.title, ", launch ", launch.launch);
     if (trace.processes.size() > 1) {
       absl::StrAppend(&table.title, " of ", ProcessLabel(trace.processes[launch.process]));
     }
-    table.notes = {"The kernel was " + MethodWords(launch) + "."};
+    table.notes = {(launch.is_group() ? "The group was " : "The kernel was ") +
+                   MethodWords(launch) + "."};
     for (const std::string& condition : ConditionsOf(launch)) table.notes.push_back(condition);
     if (AddRows(trace, launch, view, reader, table)) table.notes.emplace_back(kAbove100Note);
   }

@@ -48,7 +48,8 @@ Table ProcessTable(const Trace& trace) {
                   Field("CUPTI", "cupti_version"),
                   Field("Written by", "producer"),
                   Field("Format", "format_version"),
-                  Field("Rank", "rank", Kind::kId)},
+                  Field("Rank", "rank", Kind::kId),
+                  Field("Counter samples", "counter_samples", Kind::kNumber)},
       .is_list_of_records = true};
 }
 
@@ -76,7 +77,8 @@ std::vector<Cell> ProcessRow(const Process& process) {
           info.cupti_version != 0 ? Cell(CuptiVersionText(info.cupti_version)) : Cell(),
           info.producer,
           std::to_string(kMajorVersion) + "." + std::to_string(process.minor_version),
-          RankOf(process)};
+          RankOf(process),
+          counts.samples > 0 ? Count(counts.samples) : Cell()};
 }
 
 Table DeviceTable() {
@@ -226,7 +228,10 @@ std::vector<std::string> Shortcomings(const Trace& trace) {
       lines.push_back("the recording of " + ProcessLabel(process) +
                       " is incomplete: the process was killed or still runs, or the file is cut");
     }
-    for (const CountedLoss& each : LossesOf(process)) totals[each.meaning] += each.count;
+    for (const CountedLoss& each : LossesOf(process)) {
+      // That is how those counters are taken, and no fault.
+      if (each.name != loss::kLaunchesInPasses.name) totals[each.meaning] += each.count;
+    }
   }
   for (const auto& [meaning, count] : totals) {
     lines.push_back(meaning + ": " + NumberText(static_cast<double>(count)));

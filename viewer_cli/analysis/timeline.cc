@@ -9,6 +9,8 @@
 #include "proto/kernel_name.h"
 #include "proto/text.h"
 #include "viewer_cli/analysis/processes.h"
+#include "viewer_cli/analysis/sampling/coarse_samples.h"
+#include "viewer_cli/analysis/sections/sampled_lanes.h"
 #include "viewer_cli/analysis/wording.h"
 
 namespace klt::viewer {
@@ -16,6 +18,36 @@ namespace {
 
 // Less than this share of the window is no reason to bend the axis.
 constexpr double kShareWorthFolding = 0.2;
+// Of each counter lane. Two minutes have millions, which no picture can show.
+constexpr size_t kMostSamples = 40'000;
+
+const char* ProfilerSpanName(SpanKind kind) {
+  if (kind == SpanKind::kKernelReplay) return "replay";
+  if (kind == SpanKind::kCounterPasses) return "counter passes";
+  return kind == SpanKind::kProfilerSetup ? "set-up" : nullptr;
+}
+
+std::vector<CounterLane> CounterLanesOf(const Trace& trace, const SampleSeries& series,
+                                        Interval window) {
+  const sampling::CoarseSamples coarse = sampling::Coarsen(trace, series, window, kMostSamples);
+  std::string meaning = "Of the whole GPU, sampled every " + DurationText(series.interval_ns) + ".";
+  if (coarse.step_ns > series.interval_ns) {
+    meaning += " Drawn as means over " + DurationText(coarse.step_ns) +
+               "; a narrower --time keeps every sample.";
+  }
+  std::vector<CounterLane> lanes;
+  for (size_t metric = 0; metric < coarse.metrics.size() && !coarse.times.empty(); ++metric) {
+    if (!DeservesLane(coarse.metrics, metric)) continue;
+    const auto& [name, unit] = coarse.metrics[metric];
+    CounterLane& lane = lanes.emplace_back(CounterLane{LaneLabel(name), name, unit, meaning});
+    for (size_t i = 0; i < coarse.times.size(); ++i) {
+      const Interval time{std::max(coarse.times[i].start_ns, window.start_ns),
+                          std::min(coarse.times[i].end_ns, window.end_ns)};
+      lane.samples.push_back({time, coarse.values[i * coarse.metrics.size() + metric]});
+    }
+  }
+  return lanes;
+}
 
 Interval HullOfEvents(const Trace& trace) {
   Interval hull{INT64_MAX, INT64_MIN};
@@ -27,6 +59,9 @@ Interval HullOfEvents(const Trace& trace) {
   }
   for (const Call& call : trace.calls) include(call.time);
   for (const Range& range : trace.ranges) include(range.time);
+  for (const Span& span : trace.spans) {
+    if (span.kind == SpanKind::kCounterPasses && !trace.is_filtered) include(span.time);
+  }
   return hull.start_ns <= hull.end_ns ? hull : Interval{};
 }
 
@@ -110,16 +145,15 @@ class Builder {
   }
 
   void AddSpan(const Span& span) {
-    const bool is_replay = span.kind == SpanKind::kKernelReplay;
+    const char* name = ProfilerSpanName(span.kind);
     const Interval time{span.time.start_ns, span.time.end_ns - span.kernel_ns};
     const IntervalSet& folds = timeline_.folds;
     const bool is_folded = folds.LengthBefore(time.end_ns) > folds.LengthBefore(time.start_ns);
     const bool is_visible =
         time.end_ns > timeline_.window.start_ns && time.start_ns < timeline_.window.end_ns;
-    if (is_visible && !is_folded && (is_replay || span.kind == SpanKind::kProfilerSetup)) {
-      threads_[span.thread].profiler.bars.push_back({time, NameOf(is_replay ? "replay" : "set-up"),
-                                                     BarKind::kProfiler,
-                                                     IndexOf(span, trace_.spans)});
+    if (is_visible && !is_folded && name != nullptr) {
+      threads_[span.thread].profiler.bars.push_back(
+          {time, NameOf(name), BarKind::kProfiler, IndexOf(span, trace_.spans)});
     }
   }
 
@@ -179,6 +213,10 @@ class Builder {
         timeline_.groups.push_back(
             {.heading = absl::StrCat(ProcessPrefix(process), "GPU ", key.device, " ", name),
              .device = key.device});
+        for (const SampleSeries& series : trace_.samples) {
+          if (series.process != process || series.device != key.device) continue;
+          timeline_.groups.back().counters = CounterLanesOf(trace_, series, timeline_.window);
+        }
       }
       lane.label = absl::StrCat("stream ", key.id);
       timeline_.groups.back().lanes.push_back(std::move(lane));

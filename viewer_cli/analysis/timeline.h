@@ -35,6 +35,19 @@ struct Lane {
   std::vector<Bar> bars{};  // By start.
 };
 
+struct CounterSample {
+  Interval time{};
+  float value = 0;  // NaN if the GPU gave none.
+};
+
+struct CounterLane {
+  std::string label{};
+  std::string metric{};
+  std::string unit{};
+  std::string meaning{};
+  std::vector<CounterSample> samples{};
+};
+
 // A thread or a GPU.
 struct LaneGroup {
   std::string heading{};
@@ -42,6 +55,7 @@ struct LaneGroup {
   std::vector<Interval> unrecorded{};  // Outside its process's capture windows, and not folded.
   uint32_t process = 0;
   std::optional<uint32_t> device{};  // Absent for a thread.
+  std::vector<CounterLane> counters{};
 };
 
 struct Timeline {

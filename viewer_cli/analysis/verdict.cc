@@ -5,8 +5,6 @@
 namespace klt::viewer {
 namespace {
 
-// Below this on every unit, no throughput limits the kernel.
-constexpr double kBusyPercent = 60;
 // Ramping up and down takes a few microseconds, which is most of a kernel this short.
 constexpr double kBriefNs = 10'000;
 

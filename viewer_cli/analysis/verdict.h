@@ -6,6 +6,8 @@
 
 namespace klt::viewer {
 
+// Below this on every unit, no throughput limits the kernel.
+inline constexpr double kBusyPercent = 60;
 // A unit explains a throughput, which is the maximum over several, if it comes this close.
 inline constexpr double kShareThatExplains = 0.9;
 

@@ -2,11 +2,15 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <iostream>
 #include <memory>
 
+#include "proto/metric_sets.h"
 #include "proto/text.h"
+#include "viewer_cli/analysis/counter_profiles.h"
 #include "viewer_cli/analysis/sections/conditions.h"
+#include "viewer_cli/analysis/wording.h"
 #include "viewer_cli/commands/reading.h"
 #include "viewer_cli/render/details_picture.h"
 
@@ -17,22 +21,48 @@ struct Options : Reading {
   std::vector<std::string> section_lists;
   std::vector<std::string> source_folders;
   bool explains = false;
+  bool shows_all = false;
 };
+
+// A step has hundreds of launches. Of each kernel's, the one of median duration stays. Returns how
+// many went.
+size_t KeepTypicalLaunches(Trace& trace) {
+  std::vector<Counters> kept;
+  for (CounterProfile& profile : ProfilesOf(trace)) {
+    std::vector<const Counters*>& launches = profile.profiled;
+    if (IsPooledByTime(profile.first())) {
+      std::stable_sort(launches.begin(), launches.end(), [&](const auto* a, const auto* b) {
+        return trace.ValueOf(*a, kDurationMetric) < trace.ValueOf(*b, kDurationMetric);
+      });
+      launches = {launches[launches.size() / 2]};
+    }
+    for (const Counters* launch : launches) kept.push_back(*launch);
+  }
+  const size_t left_out = trace.counters.size() - kept.size();
+  if (left_out > 0) trace.counters = std::move(kept);
+  return left_out;
+}
 
 Outcome Run(const Options& options) {
   const std::string list = Join(options.section_lists, ",");
   const std::vector<std::string_view> names = SplitList(list, ",");
   const auto sections = SelectSections({names.begin(), names.end()});
   if (!sections.ok()) return sections.status();
-  const absl::StatusOr<Trace> trace = options.LoadCounters();
+  absl::StatusOr<Trace> trace = options.LoadCounters();
   if (!trace.ok()) return trace.status();
   for (const std::string& warning : ClockWarnings(*trace)) Warn(warning);
   if (!options.is_table()) {
     return options.Print(
         DetailsTables(*trace, *sections, options.explains, options.source_folders));
   }
+  const size_t left_out = options.shows_all ? 0 : KeepTypicalLaunches(*trace);
   DrawAllDetails(*trace, *sections, options.explains, Terminal::Of(STDOUT_FILENO), std::cout,
                  options.source_folders);
+  if (left_out > 0) {
+    std::cout.flush();
+    Say("each kernel is shown by its launch of median duration. --all adds " +
+        CountOf(left_out, "other.", "others."));
+  }
   return 0;
 }
 
@@ -52,6 +82,9 @@ Command DetailsCommand() {
             &options->section_lists},
            {"--explain", "", "Say what each metric means, and what a good value is",
             &options->explains},
+           {"--all", "",
+            "Every launch of a step or run, as in CSV and JSON, and not one for each kernel",
+            &options->shows_all},
            {"--source-dir", "DIR", "Where source files are now; repeatable",
             &options->source_folders}}),
       .examples = {"details app.klt -k matmul_naive",

@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "proto/text.h"
+#include "viewer_cli/analysis/sampling/sampled_counters.h"
 #include "viewer_cli/commands/reading.h"
 #include "viewer_cli/render/comparison_formats.h"
 #include "viewer_cli/trace/load.h"
@@ -90,7 +91,7 @@ absl::StatusOr<Capture> Read(const Options& options, const std::string& file,
   if (!options.range.empty()) {  // A diagnosis needs the work around the range too.
     reading.range.clear();
     trace = Trace{};
-    trace = LoadTrace(reading.files, *reading.ParseFilter());
+    trace = LoadTrace(reading.files, *reading.ParseFilter(), AddSampledCounters);
     if (!trace.ok()) return trace.status();
   }
   absl::StatusOr<diagnosis::Diagnosis> diagnosed = diagnosis::Diagnose(*trace, options.range, "");

@@ -1,6 +1,7 @@
 #include <memory>
 
 #include "viewer_cli/analysis/diagnosis/diagnosis.h"
+#include "viewer_cli/analysis/sampling/sampled_counters.h"
 #include "viewer_cli/commands/reading.h"
 #include "viewer_cli/exchange/chrome_export.h"
 #include "viewer_cli/exchange/replace_file.h"
@@ -45,7 +46,7 @@ absl::StatusOr<diagnosis::Diagnosis> DiagnoseWithAllWork(const Options& options)
   Filter filter = *options.ParseFilter();
   filter.range.clear();
   filter.kernel.clear();
-  const absl::StatusOr<Trace> trace = LoadTrace(options.files, filter);
+  const absl::StatusOr<Trace> trace = LoadTrace(options.files, filter, AddSampledCounters);
   if (!trace.ok()) return trace.status();
   return diagnosis::Diagnose(*trace, options.range, options.kernel);
 }

@@ -14,8 +14,10 @@
 #include "proto/kernel_name.h"
 #include "proto/text.h"
 #include "viewer_cli/analysis/absence.h"
+#include "viewer_cli/analysis/sampling/sampled_counters.h"
 #include "viewer_cli/analysis/session_info.h"
 #include "viewer_cli/render/tables.h"
+#include "viewer_cli/trace/late_filter.h"
 #include "viewer_cli/trace/load.h"
 
 namespace klt::viewer {
@@ -94,7 +96,8 @@ absl::Status Explained(const absl::Status& failure, const Reading& reading) {
 absl::StatusOr<Trace> LoadQuietly(const Reading& reading) {
   const absl::StatusOr<Filter> filter = reading.ParseFilter();
   if (!filter.ok()) return filter.status();
-  absl::StatusOr<Trace> trace = LoadTrace(reading.files, *filter);
+  absl::StatusOr<Trace> trace =
+      LoadTrace(reading.files, *filter, reading.needs_calls ? AddSampledCounters : nullptr);
   if (!trace.ok()) return Explained(trace.status(), reading);
   if (!reading.range.empty() && !WhyLeftOut(*trace, Content::kGpuWork)) {
     if (const std::optional<std::string> reason = WhyLeftOut(*trace, Content::kCalls)) {
@@ -235,9 +238,14 @@ absl::StatusOr<Trace> Reading::LoadCounters() const {
     return trace;
   }
   for (const std::string& line : Shortcomings(*trace)) Warn(line);
-  if (std::any_of(trace->processes.begin(), trace->processes.end(),
-                  [](const Process& process) { return process.counts.counters > 0; })) {
-    return absl::NotFoundError("no launch with counters passes these filters. Try without them.");
+  if (std::any_of(trace->processes.begin(), trace->processes.end(), [](const Process& process) {
+        return process.counts.counters + process.counts.samples > 0;
+      })) {
+    return absl::NotFoundError(
+        KeepsAll(*ParseFilter())
+            ? "no kernel was traced on a GPU whose counters were sampled."
+            : "no launch with counters passes these filters. Try without them. -k selects a range "
+              "or graph that was counted as a whole only by its own name.");
   }
   if (!HasEvents(*trace)) return absl::NotFoundError(WhyNoEvents(*trace, *this));
   const std::vector<Notice> notices = RelevantNotices(*trace);

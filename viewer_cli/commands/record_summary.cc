@@ -10,6 +10,7 @@
 #include "proto/text.h"
 #include "viewer_cli/analysis/counter_tables.h"
 #include "viewer_cli/analysis/reports.h"
+#include "viewer_cli/analysis/sampling/sampled_counters.h"
 #include "viewer_cli/analysis/wording.h"
 #include "viewer_cli/commands/reading.h"
 #include "viewer_cli/exchange/sqlite_export.h"
@@ -26,15 +27,11 @@ constexpr uint64_t kMaxEventsToSumUp = 5'000'000;
 
 Table Top(Table table, const std::set<std::string>& keys) {
   for (Column& column : table.columns) {
-    if (!keys.contains(column.key)) column.title.clear();
+    if (!keys.contains(column.key) && column.title != "Mark") column.title.clear();
   }
   table.title.clear();
   table.notes.clear();
-  if (table.rows.size() > kTopRows) {
-    table.notes = {"and " + std::to_string(table.rows.size() - kTopRows) + " more"};
-    table.rows.resize(kTopRows);
-  }
-  return table;
+  return FirstRows(std::move(table), kTopRows);
 }
 
 std::string ExportPath(const std::string& trace_path) {
@@ -75,8 +72,15 @@ void PrintTopKernels(const Trace& trace) {
   };
   print(Top(KernelSummary(trace), {"time_percent", "total_ns", "count", "avg_ns", "name"}));
   if (trace.counters.empty()) return;
-  print(Top(CounterSummary(trace), {"kernel", "time_ns", "verdict", "compute_percent",
-                                    "memory_percent", "occupancy_percent"}));
+  std::set<std::string> keys = {"kernel", "time_ns", "group", "gpu_time_ns", "verdict"};
+  if (trace.samples.empty()) {
+    keys.insert({"compute_percent", "memory_percent", "occupancy_percent"});
+  } else {
+    keys.insert({"issue_percent", "tensor_percent", "dram_percent"});
+  }
+  for (const Table& table : CounterSummary(trace)) {
+    if (table.name == "kernels" || table.name == "groups") print(Top(table, keys));
+  }
 }
 
 void PrintNextSteps(const std::string& path, bool has_counters) {
@@ -109,7 +113,7 @@ absl::Status SumUpRun(const RecordOptions& options, const Trace& outline, const 
     PrintNextSteps(path, counts.counters + counts.samples > 0);
     return absl::OkStatus();
   }
-  const absl::StatusOr<Trace> trace = LoadTrace({path});
+  const absl::StatusOr<Trace> trace = LoadTrace({path}, {}, AddSampledCounters);
   if (!trace.ok()) return trace.status();
   if (!options.quiet) PrintCounts(path, *trace);
   if (wanted.stats) {

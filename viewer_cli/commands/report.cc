@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "proto/text.h"
+#include "viewer_cli/analysis/sampling/sampled_counters.h"
 #include "viewer_cli/analysis/wording.h"
 #include "viewer_cli/commands/reading.h"
 #include "viewer_cli/exchange/replace_file.h"
@@ -57,7 +58,7 @@ absl::StatusOr<Side> Read(const Reading& reading) {
     Filter filter = *reading.ParseFilter();
     filter.kernel.clear();
     filter.range.clear();
-    all_work = LoadTrace(reading.files, filter);
+    all_work = LoadTrace(reading.files, filter, AddSampledCounters);
     if (!all_work.ok()) return all_work.status();
   }
   auto result = diagnosis::Diagnose(drops_work ? *all_work : *trace, reading.range, reading.kernel);

@@ -8,12 +8,20 @@
 #include <set>
 
 #include "viewer_cli/analysis/device_attributes.h"
+#include "viewer_cli/analysis/sampling/coarse_samples.h"
 #include "viewer_cli/analysis/wording.h"
 #include "viewer_cli/exchange/chrome_context.h"
 #include "viewer_cli/exchange/replace_file.h"
 
 namespace klt::viewer {
 namespace {
+
+// Of each track of a GPU's samples: Perfetto slows down on millions. The records have them all.
+constexpr size_t kMostPoints = 100'000;
+
+std::string TrackName(const MetricInfo& metric) {
+  return absl::StrCat(metric.name, metric.unit.empty() ? "" : " (" + metric.unit + ")");
+}
 
 void WritePoint(const ChromeContext& context, const std::string& name, uint32_t pid,
                 int64_t time_ns, auto value) {
@@ -25,8 +33,7 @@ void WritePoint(const ChromeContext& context, const std::string& name, uint32_t 
 void WriteSamples(const ChromeContext& context, const Samples& samples, uint32_t pid,
                   Interval launch) {
   for (size_t metric = 0; metric < samples.metrics.size(); ++metric) {
-    const auto& [name, unit] = samples.metrics[metric];
-    const std::string track = absl::StrCat(name, unit.empty() ? "" : " (" + unit + ")");
+    const std::string track = TrackName(samples.metrics[metric]);
     std::optional<int64_t> shown_until_ns;
     int64_t end_ns = samples.start_ns;
     for (size_t i = 0; i < samples.durations_ns.size() && end_ns < launch.duration_ns(); ++i) {
@@ -46,7 +53,8 @@ void WriteSampleTracks(const ChromeContext& context, ChromeTracks& tracks) {
   const Trace& trace = context.trace;
   absl::flat_hash_map<CallKey, const Counters*> sampled;
   for (const Counters& launch : trace.counters) {
-    if (!launch.samples.values.empty()) sampled[{launch.process, launch.correlation}] = &launch;
+    if (launch.samples.values.empty() || launch.method == CounterMethod::kSampled) continue;
+    sampled[{launch.process, launch.correlation}] = &launch;
   }
   for (const GpuWork& item : trace.work) {
     if (sampled.empty()) return;
@@ -55,6 +63,22 @@ void WriteSampleTracks(const ChromeContext& context, ChromeTracks& tracks) {
       const Counters& launch = *found.mapped();
       WriteSamples(context, launch.samples, tracks.PidOf(launch.process, launch.device),
                    context.axis.Time(item));
+    }
+  }
+}
+
+void WriteDeviceTracks(const ChromeContext& context, const SampleSeries& series, uint32_t pid) {
+  const sampling::CoarseSamples coarse =
+      sampling::Coarsen(context.trace, series, {INT64_MIN, INT64_MAX}, kMostPoints);
+  for (size_t metric = 0; metric < coarse.metrics.size(); ++metric) {
+    const std::string track = TrackName(coarse.metrics[metric]);
+    for (size_t i = 0; i < coarse.times.size(); ++i) {
+      const Interval time = context.axis.Time(series.process, coarse.times[i]);
+      const float value = coarse.values[i * coarse.metrics.size() + metric];
+      WritePoint(context, track, pid, time.start_ns, std::isfinite(value) ? value : 0);
+      if (i + 1 == coarse.times.size() || coarse.times[i + 1].start_ns != coarse.times[i].end_ns) {
+        WritePoint(context, track, pid, time.end_ns, 0);
+      }
     }
   }
 }
@@ -115,6 +139,9 @@ absl::Status ExportChrome(const Trace& trace, const std::string& path, bool gzip
     ChromeTracks tracks(trace, json.Key("traceEvents").BeginArray());
     WriteSlices(context, tracks);
     WriteSampleTracks(context, tracks);
+    for (const SampleSeries& series : trace.samples) {
+      WriteDeviceTracks(context, series, tracks.PidOf(series.process, series.device));
+    }
     WriteMemoryTracks(context, tracks);
     json.End().Key("kernelight").BeginArray();
     WriteRecords(context);

@@ -86,7 +86,19 @@ void AddCounters(const Json& record, ImportedProcess& process) {
                               .clocks = {ListOf<uint32_t>(Member(record, "sm_mhz"), WholeOf),
                                          ListOf<uint32_t>(Member(record, "memory_mhz"), WholeOf)},
                               .samples = {TextPairs<MetricInfo>(Member(record, "sampled_metrics")),
-                                          Integer(record, "samples_start_ns")}});
+                                          Integer(record, "samples_start_ns")},
+                              .missing_passes = Small(record, "missing_passes"),
+                              .work_spread = json::NumberOf(Member(record, "work_spread")),
+                              .group_end_correlation = Id(record, "group_end_correlation"),
+                              .graph_node = Id(record, "graph_node")});
+}
+
+DeviceSamples DeviceSamplesOf(const Json& record) {
+  return {Small(record, "device"),
+          Integer(record, "interval_ns"),
+          {TextPairs<MetricInfo>(Member(record, "metrics")), Integer(record, "start_ns"),
+           ListOf<int64_t>(Member(record, "durations_ns"), WholeOf),
+           ListOf<float>(Member(record, "values"), RealOf)}};
 }
 
 void AddStack(const Json& record, Imported& imported) {
@@ -116,6 +128,8 @@ void ImportRecord(const Json& record, Imported& imported) {
     AddCounters(record, process);
   } else if (kind == "sample" && !process.counters.empty()) {
     AddSample(record, process.counters.back().samples);
+  } else if (kind == "device samples") {
+    process.samples.push_back(DeviceSamplesOf(record));
   } else if (kind == "graph node") {
     process.graph_nodes.push_back(
         {.node = Id(record, "id"), .scope = TextPairs<ScopeRange>(Member(record, "ranges"))});

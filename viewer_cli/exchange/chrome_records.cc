@@ -5,7 +5,9 @@
 #include <span>
 
 #include "viewer_cli/exchange/chrome_context.h"
+#include "viewer_cli/exchange/export_samples.h"
 #include "viewer_cli/exchange/export_words.h"
+#include "viewer_cli/trace/counted_work.h"
 
 namespace klt::viewer {
 namespace {
@@ -54,12 +56,17 @@ void WriteCounters(const ChromeContext& context) {
   const Trace& trace = context.trace;
   JsonWriter& json = context.json;
   for (const Counters& launch : trace.counters) {
+    if (IsSampled(launch)) continue;
     context.BeginRecord("counters", launch.process).Add("correlation", launch.correlation);
     json.Add("launch", launch.launch).Add("symbol", trace.KernelName(launch.kernel));
     json.Add("device", launch.device).Add("method", kMethodWords.Of(launch.method));
     json.Add("passes", launch.passes).Add("caches", kCacheWords.Of(launch.cache));
     json.Add("ran_apart", launch.ran_apart).AddList("sm_mhz", launch.clocks.sm_mhz);
     json.AddList("memory_mhz", launch.clocks.memory_mhz).AddList("values", launch.values);
+    json.AddUnlessZero("missing_passes", launch.missing_passes);
+    if (launch.work_spread) json.Add("work_spread", *launch.work_spread);
+    json.AddUnlessZero("group_end_correlation", launch.group_end_correlation);
+    json.AddUnlessZero("graph_node", launch.graph_node);
     AddMetrics("metrics", trace.metric_lists[launch.metric_list], json);
     const Samples& samples = launch.samples;
     AddMetrics("sampled_metrics", samples.metrics, json);
@@ -69,6 +76,18 @@ void WriteCounters(const ChromeContext& context) {
       context.BeginRecord("sample", launch.process).Add("duration_ns", samples.durations_ns[i]);
       json.AddList("values", std::span(samples.values).subspan(i * width, width)).End();
     }
+  }
+}
+
+void WriteDeviceSamples(const ChromeContext& context) {
+  for (const SampleSeries& series : context.trace.samples) {
+    ForEachSampleRun(context.trace, context.axis, series, [&](const Samples& run) {
+      JsonWriter& json = context.BeginRecord("device samples", series.process);
+      json.Add("device", series.device).Add("interval_ns", series.interval_ns);
+      AddMetrics("metrics", run.metrics, json);
+      json.Add("start_ns", run.start_ns).AddList("durations_ns", run.durations_ns);
+      json.AddList("values", run.values).End();
+    });
   }
 }
 
@@ -117,6 +136,7 @@ void WriteRecords(const ChromeContext& context) {
   for (uint32_t i = 0; i < context.trace.processes.size(); ++i) WriteProcess(context, i);
   WriteThreads(context);
   WriteCounters(context);
+  WriteDeviceSamples(context);
   WriteNodeScopes(context);
   WriteStacks(context);
   WriteComments(context);

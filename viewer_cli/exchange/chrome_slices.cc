@@ -8,6 +8,7 @@
 #include "viewer_cli/analysis/wording.h"
 #include "viewer_cli/exchange/chrome_context.h"
 #include "viewer_cli/exchange/export_words.h"
+#include "viewer_cli/trace/counted_work.h"
 
 namespace klt::viewer {
 namespace {
@@ -32,7 +33,7 @@ class WorkWriter : ChromeContext {
  public:
   explicit WorkWriter(const ChromeContext& context) : ChromeContext(context) {
     for (const Counters& launch : trace.counters) {
-      counters_[{launch.process, launch.correlation}] = &launch;
+      if (!launch.is_group() && !IsSampled(launch)) counters_[PlaceOf(launch)] = &launch;
     }
   }
 
@@ -85,12 +86,15 @@ class WorkWriter : ChromeContext {
     if (const std::string& symbol = trace.texts[kernel.name]; symbol != NameOf(item)) {
       json.Add("symbol", symbol);
     }
-    if (const auto found = counters_.extract(trace.KeyOf(item))) AddCounters(*found.mapped(), item);
+    if (const auto found = counters_.extract(PlaceOf(trace, item)))
+      AddCounters(*found.mapped(), item);
   }
 
   void AddCounters(const Counters& launch, const GpuWork& item) {
     json.Add("timing", TimingName(item.timing)).Add("passes", launch.passes);
     json.Add("method", kMethodWords.Of(launch.method));
+    json.AddUnlessZero("missing passes", launch.missing_passes);
+    if (launch.work_spread) json.Add("work spread", *launch.work_spread);
     json.Add("caches", kCacheWords.Of(launch.cache)).Key("counters").BeginObject();
     const std::vector<MetricInfo>& metrics = trace.metric_lists[launch.metric_list];
     for (size_t i = 0; i < metrics.size(); ++i) json.Add(metrics[i].name, launch.values[i]);
@@ -109,7 +113,7 @@ class WorkWriter : ChromeContext {
     }
   }
 
-  absl::flat_hash_map<CallKey, const Counters*> counters_;
+  absl::flat_hash_map<LaunchPlace, const Counters*> counters_;
   absl::flat_hash_map<uint32_t, std::string> signatures_;
   std::string transfer_name_;
 };

@@ -6,7 +6,9 @@
 
 #include "proto/text.h"
 #include "viewer_cli/exchange/export_context.h"
+#include "viewer_cli/exchange/export_samples.h"
 #include "viewer_cli/exchange/export_words.h"
+#include "viewer_cli/trace/counted_work.h"
 
 namespace klt::viewer {
 namespace {
@@ -37,34 +39,68 @@ void ExportProfiledLaunches(ExportContext& context) {
   Table& launches = context.file().AddTable(
       "KERNELIGHT_PROFILED_LAUNCHES",
       "globalPid, correlationId, launch, deviceId, mangledName, passes, method TEXT, caches TEXT, "
-      "ranApart, smMHz TEXT, memoryMHz TEXT");
+      "ranApart, smMHz TEXT, memoryMHz TEXT, missingPasses, workSpread REAL, "
+      "groupEndCorrelationId, graphNodeId");
   Table& samples = context.file().AddTable(
       "KERNELIGHT_SAMPLES",
       "globalPid, correlationId, start, duration, metric TEXT, unit TEXT, value REAL");
   for (const Counters& launch : context.trace().counters) {
+    if (IsSampled(launch)) continue;
     launches.Insert({context.GlobalPid(launch.process), launch.correlation, launch.launch,
                      launch.device, context.StringId(context.trace().KernelName(launch.kernel)),
                      launch.passes, kMethodWords.Of(launch.method), kCacheWords.Of(launch.cache),
                      launch.ran_apart, Listed(launch.clocks.sm_mhz),
-                     Listed(launch.clocks.memory_mhz)});
+                     Listed(launch.clocks.memory_mhz), launch.missing_passes,
+                     std::optional<double>(launch.work_spread), launch.group_end_correlation,
+                     launch.graph_node});
     ExportSamples(context, launch, samples);
   }
 }
 
 void ExportCounters(ExportContext& context) {
   const Trace& trace = context.trace();
-  Table& table = context.file().AddTable("KERNELIGHT_COUNTERS",
-                                         "globalPid, correlationId, launch, deviceId, mangledName, "
-                                         "passes, metric TEXT, unit TEXT, value REAL");
+  Table& table = context.file().AddTable(
+      "KERNELIGHT_COUNTERS",
+      "globalPid, correlationId, launch, deviceId, mangledName, "
+      "passes, metric TEXT, unit TEXT, value REAL, groupEndCorrelationId, graphNodeId");
   table.Create();
   for (const Counters& launch : trace.counters) {
+    if (IsSampled(launch)) continue;
     const int64_t name = context.StringId(trace.KernelName(launch.kernel));
     const std::vector<MetricInfo>& metrics = trace.metric_lists[launch.metric_list];
     for (size_t i = 0; i < metrics.size(); ++i) {
       table.Insert({context.GlobalPid(launch.process), launch.correlation, launch.launch,
                     launch.device, name, launch.passes, metrics[i].name, metrics[i].unit,
-                    IfFinite(launch.values[i])});
+                    IfFinite(launch.values[i]), launch.group_end_correlation, launch.graph_node});
     }
+  }
+}
+
+// Nsight Systems' two tables, with more columns, and with fractions where it rounds.
+void ExportDeviceSamples(ExportContext& context) {
+  const Trace& trace = context.trace();
+  Table& names = context.file().AddTable("TARGET_INFO_GPU_METRICS",
+                                         "typeId, sourceId, typeName TEXT, metricId, metricName "
+                                         "TEXT, unit TEXT, globalPid, cudaId, interval");
+  Table& values =
+      context.file().AddTable("GPU_METRICS", "timestamp, typeId, metricId, value REAL, duration");
+  for (size_t type = 0; type < trace.samples.size(); ++type) {
+    const SampleSeries& series = trace.samples[type];
+    const std::vector<MetricInfo>& metrics = trace.metric_lists[series.metric_list];
+    for (size_t i = 0; i < metrics.size(); ++i) {
+      names.Insert({type, type, "GPU metrics", i, metrics[i].name, metrics[i].unit,
+                    context.GlobalPid(series.process), series.device, series.interval_ns});
+    }
+    ForEachSampleRun(trace, context.axis(), series, [&](const Samples& run) {
+      auto value = run.values.begin();
+      int64_t end_ns = run.start_ns;
+      for (const int64_t duration_ns : run.durations_ns) {
+        end_ns += duration_ns;
+        for (size_t i = 0; i < metrics.size(); ++i) {
+          values.Insert({end_ns, type, i, IfFinite(*value++), duration_ns});
+        }
+      }
+    });
   }
 }
 
@@ -168,6 +204,7 @@ void ExportComments(ExportContext& context) {
 void ExportAdditions(ExportContext& context) {
   ExportCounters(context);
   ExportProfiledLaunches(context);
+  ExportDeviceSamples(context);
   ExportCodeVariants(context);
   ExportDeviceAttributes(context);
   ExportComments(context);

@@ -27,7 +27,8 @@ struct Words {
 };
 
 inline constexpr Words<3> kCacheWords{{"unknown", "warm", "cold"}};
-inline constexpr Words<3> kMethodWords{{"unknown", "kernel replay", "later launches"}};
+inline constexpr Words<6> kMethodWords{
+    {"unknown", "kernel replay", "later launches", "steps", "repetitions", "application runs"}};
 inline constexpr Words<3> kStyleWords{{"push/pop", "start/end", "mark"}};
 // As PyTorch has them.
 inline constexpr Words<5> kSyncWords{

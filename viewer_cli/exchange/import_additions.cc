@@ -2,16 +2,21 @@
 #include <absl/strings/escaping.h>
 #include <absl/strings/str_cat.h>
 
+#include <array>
 #include <cmath>
 
 #include "proto/text.h"
 #include "viewer_cli/exchange/export_words.h"
 #include "viewer_cli/exchange/nsys_import.h"
+#include "viewer_cli/trace/limits.h"
 
 namespace klt::viewer {
 namespace {
 
 using Row = SqliteReader::Row;
+
+// Each run of samples has its own copy of the names.
+constexpr size_t kLongestMetricName = 256;
 
 std::vector<uint32_t> NumbersIn(const std::string& list) {
   std::vector<uint32_t> numbers;
@@ -36,12 +41,14 @@ void AddSampleValue(const Row& row, Samples& samples) {
 
 void ImportCounters(SqliteImport& source) {
   // Into the process's counters.
-  std::map<std::pair<int64_t, int64_t>, size_t> places;
+  std::map<std::array<int64_t, 4>, size_t> places;
   // A launch may have no values, and an older export has nothing but values.
   const auto launch_of = [&](const Row& row) -> CountersEvent& {
     std::vector<CountersEvent>& launches = source.ProcessOf(row["globalPid"]).counters;
-    const auto [place, is_new] =
-        places.try_emplace({row["globalPid"], row["correlationId"]}, launches.size());
+    const int64_t group_end = row.Integer("groupEndCorrelationId").value_or(0);
+    const int64_t node = row.Integer("graphNodeId").value_or(0);
+    const auto [place, is_new] = places.try_emplace(
+        {row["globalPid"], row["correlationId"], group_end, node}, launches.size());
     if (is_new) {
       launches.push_back({.correlation = static_cast<uint64_t>(row["correlationId"]),
                           .launch = static_cast<uint64_t>(row["launch"]),
@@ -49,7 +56,9 @@ void ImportCounters(SqliteImport& source) {
                           .device = row.Small("deviceId"),
                           .method = CounterMethod::kKernelReplay,
                           .passes = row.Small("passes"),
-                          .cache = CacheState::kWarm});
+                          .cache = CacheState::kWarm,
+                          .group_end_correlation = static_cast<uint64_t>(group_end),
+                          .graph_node = static_cast<uint64_t>(node)});
     }
     return launches[place->second];
   };
@@ -58,6 +67,8 @@ void ImportCounters(SqliteImport& source) {
     launch.method = kMethodWords.Parse<CounterMethod>(row.Text("method").value_or(""));
     launch.cache = kCacheWords.Parse<CacheState>(row.Text("caches").value_or(""));
     launch.ran_apart = row["ranApart"] != 0;
+    launch.missing_passes = static_cast<uint32_t>(row.Integer("missingPasses").value_or(0));
+    launch.work_spread = row.Real("workSpread");
     launch.clocks = {NumbersIn(row.Text("smMHz").value_or("")),
                      NumbersIn(row.Text("memoryMHz").value_or(""))};
   });
@@ -68,6 +79,48 @@ void ImportCounters(SqliteImport& source) {
   });
   source.file.ForEachRow("KERNELIGHT_SAMPLES",
                          [&](const Row& row) { AddSampleValue(row, launch_of(row).samples); });
+}
+
+// Only our own export has the durations and the processes. Its rows are in order.
+void ImportDeviceSamples(SqliteImport& source) {
+  struct Series {
+    int64_t global_pid = 0;
+    DeviceSamples empty{};
+    uint64_t end_ns = 0;
+  };
+  std::map<int64_t, Series> by_type;
+  source.file.ForEachRow("TARGET_INFO_GPU_METRICS", [&](const Row& row) {
+    if (!row.Integer("interval")) return;
+    Series& series = by_type[row["typeId"]];
+    series.global_pid = row["globalPid"];
+    series.empty.device = row.Small("cudaId");
+    series.empty.interval_ns = row["interval"];
+    std::vector<MetricInfo>& metrics = series.empty.samples.metrics;
+    if (metrics.size() == kMaxSampledMetrics) return;
+    metrics.push_back({row.Text("metricName").value_or("").substr(0, kLongestMetricName),
+                       row.Text("unit").value_or("").substr(0, kLongestMetricName)});
+  });
+  if (by_type.empty()) return;
+  const Series* current = nullptr;
+  Samples* run = nullptr;
+  source.file.ForEachRow("GPU_METRICS", [&](const Row& row) {
+    const auto found = by_type.find(row["typeId"]);
+    if (found == by_type.end()) return;
+    Series& series = found->second;
+    if (row["metricId"] == 0) {
+      const uint64_t start_ns = static_cast<uint64_t>(row["timestamp"]) - row["duration"];
+      if (current != &series || start_ns != series.end_ns ||
+          run->durations_ns.size() == kSamplesPerRun) {
+        run = &source.ProcessOf(series.global_pid).samples.emplace_back(series.empty).samples;
+        run->start_ns = static_cast<int64_t>(start_ns);
+        current = &series;
+      }
+      series.end_ns = row["timestamp"];
+      run->durations_ns.push_back(row["duration"]);
+    }
+    if (current == &series)
+      run->values.push_back(static_cast<float>(row.Real("value").value_or(NAN)));
+  });
 }
 
 void ImportDetails(SqliteImport& source) {
@@ -141,6 +194,7 @@ void ImportStacks(SqliteImport& source) {
 
 void ImportAdditions(SqliteImport& source) {
   ImportCounters(source);
+  ImportDeviceSamples(source);
   ImportDetails(source);
   ImportRecordings(source);
   ImportNodeScopes(source);

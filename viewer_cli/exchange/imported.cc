@@ -58,6 +58,7 @@ class ProcessWriter {
     }
     for (const GraphNodeEvent& node : process.graph_nodes) builder_.Add(node);
     for (const CountersEvent& counters : process.counters) builder_.Add(counters);
+    for (const DeviceSamples& run : process.samples) AddSamples(run);
     for (const auto& [correlation, id] : process.call_stacks) {
       const auto stack = imported_.stacks.find(id);
       if (stack != imported_.stacks.end()) builder_.Add(CallStackEvent{correlation, stack->second});
@@ -76,6 +77,17 @@ class ProcessWriter {
   // Unsigned, so that a nonsensical time wraps; the reader skips and counts those.
   int64_t OnOurClock(int64_t time_ns) const {
     return static_cast<int64_t>(static_cast<uint64_t>(time_ns) - imported_.origin_ns + kOriginNs);
+  }
+
+  void AddSamples(DeviceSamples run) {
+    run.samples.start_ns = std::clamp<int64_t>(OnOurClock(run.samples.start_ns), -1, 2 * kOriginNs);
+    // The builder adds them up. The reader skips and counts a run that ends in nonsense.
+    int64_t left_ns = INT64_MAX / 2;
+    for (int64_t& ns : run.samples.durations_ns) {
+      ns = std::clamp<int64_t>(ns, 0, left_ns);
+      left_ns -= ns;
+    }
+    builder_.Add(run);
   }
 
   void AddOpenRange(RangeEvent range, int64_t end_ns) {

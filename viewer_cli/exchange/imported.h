@@ -43,6 +43,7 @@ struct ImportedProcess {
   std::vector<AllocationEvent> allocations{};
   std::vector<GraphNodeEvent> graph_nodes{};
   std::vector<CountersEvent> counters{};
+  std::vector<DeviceSamples> samples{};
   std::vector<std::pair<uint64_t, int64_t>> call_stacks{};     // A correlation and its stack's id.
   std::vector<std::pair<uint64_t, uint32_t>> code_variants{};  // By correlation too.
 

@@ -23,11 +23,27 @@ constexpr size_t kShortestName = 16;
 constexpr size_t kRankedShown = 7;
 constexpr double kNegligibleShare = 0.01;
 constexpr size_t kCallersShown = 8;
+constexpr size_t kMembersShown = 10;
 
 // It gives up the suffix first, since `raw` and `record` take base names, and then the start.
 std::string FittedName(std::string name, size_t width) {
   if (name.size() > width) name.resize(std::min(name.size(), name.find('.')));
   return name.size() <= width ? name : "…" + name.substr(name.size() - width + 1);
+}
+
+std::string ContextOf(const LaunchDetails& launch) {
+  const Counters& counters = *launch.counters;
+  const std::string subject = counters.is_group() ? "A group"
+                              : counters.method == CounterMethod::kSampled
+                                  ? "A kernel"
+                                  : "Launch " + std::to_string(launch.launch);
+  const std::string shape = counters.is_group()
+                                ? ""
+                                : "grid " + DimensionsText(launch.shape.grid) + ", block " +
+                                      DimensionsText(launch.shape.block) + ", ";
+  return subject + " of process " + std::to_string(launch.pid) + " on GPU " +
+         std::to_string(launch.device) + (launch.gpu.empty() ? "" : " (" + launch.gpu + ")") +
+         ": " + shape + MethodWords(counters) + ".";
 }
 
 class Page {
@@ -40,12 +56,7 @@ class Page {
     Prose(launch.summary.text, 0, "1");
     Prose(launch.summary.cache_text, 0);
     out_ << '\n';
-    Prose("Launch " + std::to_string(launch.launch) + " of process " + std::to_string(launch.pid) +
-              " on GPU " + std::to_string(launch.device) +
-              (launch.gpu.empty() ? "" : " (" + launch.gpu + ")") + ": grid " +
-              DimensionsText(launch.shape.grid) + ", block " + DimensionsText(launch.shape.block) +
-              ", " + MethodWords(*launch.counters) + ".",
-          0);
+    Prose(ContextOf(launch), 0);
     Prose(Join(launch.conditions, " "), 0);
     if (!launch.ranges.empty()) Prose("NVTX: " + Join(launch.ranges, " > "), 0);
     if (!launch.callers.empty()) {
@@ -55,6 +66,10 @@ class Page {
             0);
     }
     Draw(launch.comments, 0);
+    if (!launch.contents.rows.empty()) {
+      out_ << '\n';
+      Draw(FirstRows(launch.contents, kMembersShown));
+    }
     for (const ShownSection& section : launch.sections) Draw(section);
     if (has_mark_) {
       out_ << '\n';
@@ -150,7 +165,7 @@ class Page {
   void Draw(const Figure& figure, double full) {
     has_mark_ = has_mark_ || figure.is_above_100();
     const size_t bar_width = terminal_.width >= 120 ? 20 : 10;
-    const std::string bar = full > 0 ? Bar(figure.amount.value / full, bar_width) : "";
+    const std::string bar = full > 0 ? BarText(figure.amount.value / full, bar_width) : "";
     const std::string line = "  " +
                              PadRight(Truncate(Printable(figure.label), kLabelWidth), kLabelWidth) +
                              PadLeft(FigureText(figure), kValueWidth);

@@ -81,7 +81,7 @@ bool IsShown(const FigureGroup& group) {
   return group.layout == Layout::kRanked ? collected == std::ssize(group.figures) : collected > 0;
 }
 
-std::string Bar(double share, size_t width) {
+std::string BarText(double share, size_t width) {
   constexpr std::array kEighths = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
   const auto eighths = static_cast<size_t>(
       std::lround(std::clamp(share, 0.0, 1.0) * 8 * static_cast<double>(width)));
@@ -90,17 +90,20 @@ std::string Bar(double share, size_t width) {
   return bar + kEighths[eighths % 8];
 }
 
-void DrawLanes(const SampledLanes& samples, const Terminal& terminal, std::ostream& out) {
+const char* LaneGlyph(double share) {
   constexpr std::array kHeights = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+  // Under half a percent is noise; anything more is seen.
+  return kHeights[share >= 0.005 ? std::max<size_t>(1, std::lround(std::min(share, 1.0) * 8)) : 0];
+}
+
+void DrawLanes(const SampledLanes& samples, const Terminal& terminal, std::ostream& out) {
   if (samples.lanes.empty()) return;
   const size_t width = std::min<size_t>(terminal.width, 120) - kLaneLabelWidth - 5;
   for (const SampledLane& lane : samples.lanes) {
     const double full = lane.unit == "%" ? 100 : PeakOf(lane).value;
     std::string heights;
     for (const double value : Resampled(samples, lane, width)) {
-      // Under half a percent is noise; anything more is seen.
-      const double share = std::min(value / full, 1.0);
-      heights += kHeights[share >= 0.005 ? std::max<size_t>(1, std::lround(share * 8)) : 0];
+      heights += LaneGlyph(value / full);
     }
     out << "  " << PadRight(Truncate(Printable(lane.label), kLaneLabelWidth), kLaneLabelWidth)
         << terminal.Dim(" │") << terminal.Styled(heights, "36") << terminal.Dim("│") << '\n';

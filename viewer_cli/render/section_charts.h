@@ -16,7 +16,10 @@ bool IsCollected(const Figure& figure);
 bool IsShown(const FigureGroup& group);
 
 // `share` of `width` cells, to an eighth of one.
-std::string Bar(double share, size_t width);
+std::string BarText(double share, size_t width);
+
+// One cell of a lane, filled to `share` of its height.
+const char* LaneGlyph(double share);
 
 void DrawLanes(const SampledLanes& samples, const Terminal& terminal, std::ostream& out);
 void DrawRoofline(const Roofline& roofline, const Terminal& terminal, std::ostream& out);

@@ -106,9 +106,9 @@ class Margins {
     for (size_t i = 0; i < sheet_.rows.size(); ++i) {
       const CodeCost* const cost = sheet_.rows[i].cost;
       const double percent = cost != nullptr ? ShareOf(code, *cost, tally).value_or(0) : 0;
-      lines_[i + 1] += PadLeft(ShareText(percent), kPercentWidth) + " " +
-                       terminal.Styled(PadRight(Bar(percent / 100, bar_width), bar_width), "31") +
-                       " ";
+      lines_[i + 1] +=
+          PadLeft(ShareText(percent), kPercentWidth) + " " +
+          terminal.Styled(PadRight(BarText(percent / 100, bar_width), bar_width), "31") + " ";
     }
     width_ += width;
   }

@@ -9,6 +9,7 @@
 
 #include "proto/text.h"
 #include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/render/section_charts.h"
 #include "viewer_cli/render/time_axis.h"
 
 namespace klt::viewer {
@@ -16,6 +17,7 @@ namespace {
 
 constexpr size_t kIndent = 2;
 constexpr size_t kNarrowestLabel = 4;
+constexpr size_t kWidestCounterLabel = 12;
 
 struct Look {
   const char* busy;   // A cell that such bars mostly fill.
@@ -182,6 +184,43 @@ class LanePainter {
   Row row_;
 };
 
+std::string LabelOf(const CounterLane& lane) {
+  return Truncate(Printable(lane.label), kWidestCounterLabel);
+}
+
+struct CounterRow {
+  Row row;
+  double full;  // The value of a whole cell.
+};
+
+CounterRow PaintCounter(const CounterLane& lane, const TimeAxis& axis) {
+  std::vector<double> means(axis.cells());
+  std::vector<double> cover(axis.cells());
+  for (const CounterSample& sample : lane.samples) {
+    if (!std::isfinite(sample.value)) continue;
+    const double start = axis.PositionOf(sample.time.start_ns);
+    const double end = axis.PositionOf(sample.time.end_ns);
+    for (size_t cell = axis.CellOf(sample.time.start_ns); static_cast<double>(cell) < end; ++cell) {
+      const auto left = static_cast<double>(cell);
+      const double overlap = std::min(end, left + 1) - std::max(start, left);
+      means[cell] += sample.value * overlap;
+      cover[cell] += overlap;
+    }
+  }
+  for (size_t cell = 0; cell < means.size(); ++cell) means[cell] /= std::max(cover[cell], 1e-9);
+  CounterRow painted{Row(axis.cells()),
+                     lane.unit == "%" ? 100 : *std::max_element(means.begin(), means.end())};
+  const Look& unknown = LookOf(BarKind::kUnrecorded);
+  for (size_t cell = 0; cell < means.size(); ++cell) {
+    if (cover[cell] > 0) {
+      painted.row.Set(cell, LaneGlyph(means[cell] / painted.full), "36");
+    } else {
+      painted.row.Set(cell, unknown.busy, unknown.colour);
+    }
+  }
+  return painted;
+}
+
 std::array<Row, 2> AxisRows(const Timeline& timeline, const TimeAxis& axis) {
   Row labels(axis.cells());
   Row line(axis.cells());
@@ -234,6 +273,9 @@ void DrawTimeline(const Timeline& timeline, const Terminal& terminal, std::ostre
   std::set<BarKind> kinds;
   for (const LaneGroup& group : timeline.groups) {
     if (!group.unrecorded.empty()) kinds.insert(BarKind::kUnrecorded);
+    for (const CounterLane& lane : group.counters) {
+      margin = std::max(margin, kIndent + DisplayWidth(LabelOf(lane)) + 1);
+    }
     for (const Lane& lane : group.lanes) {
       margin = std::max(margin, kIndent + lane.label.size() + 1);
       for (const Bar& bar : lane.bars) kinds.insert(bar.kind);
@@ -248,15 +290,28 @@ void DrawTimeline(const Timeline& timeline, const Terminal& terminal, std::ostre
   out << terminal.Bold("Timeline") << " of "
       << DurationText(static_cast<double>(timeline.window.duration_ns())) << ", "
       << DurationText(axis.ns_per_cell()) << " a column\n";
+  std::vector<std::string> notes;
   for (const Row& row : AxisRows(timeline, axis)) write_row("", row);
   for (const LaneGroup& group : timeline.groups) {
     out << terminal.Bold(Truncate(Printable(Trim(group.heading)), terminal.width)) << '\n';
     for (const Lane& lane : group.lanes)
       write_row(lane.label, LanePainter(timeline, axis).Paint(lane, group.unrecorded));
+    std::string scales;
+    for (const CounterLane& lane : group.counters) {
+      const auto [row, full] = PaintCounter(lane, axis);
+      write_row(LabelOf(lane), row);
+      if (lane.unit == "%" || full <= 0) continue;
+      absl::StrAppend(&scales, ", for ", LabelOf(lane), " ", FigureText({{"", lane.unit, {full}}}));
+    }
+    if (group.counters.empty()) continue;
+    notes.push_back("Counter lanes of " + Printable(Trim(group.heading)) +
+                    ": each column is a mean, and · has no sample. Full is 100% of the peak" +
+                    Printable(scales) + ".");
   }
   out << '\n';
   WriteLegend(kinds, terminal, out);
-  for (const std::string& note : Footnotes(timeline)) {
+  for (const std::string& note : Footnotes(timeline)) notes.push_back(note);
+  for (const std::string& note : notes) {
     for (const std::string& line : Wrap(note, terminal.width)) out << terminal.Dim(line) << '\n';
   }
 }

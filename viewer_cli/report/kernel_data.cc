@@ -60,16 +60,20 @@ void FindBaselines(const Baseline& baseline, const KernelIndex& kernels,
 }
 
 std::string LaunchLabel(const Trace& trace, const LaunchDetails& launch) {
-  std::string label = absl::StrCat("Launch ", launch.launch);
+  std::string label = launch.counters->method == CounterMethod::kSampled
+                          ? "Samples"
+                          : absl::StrCat("Launch ", launch.launch);
   if (trace.processes.size() == 1) return label;
   return label + " of " + ProcessLabel(trace.processes[launch.counters->process]);
 }
 
 Json ContextData(const Trace& trace, const LaunchDetails& launch) {
   const Counters& counters = *launch.counters;
+  const std::string process = ProcessLabel(trace.processes[counters.process]);
   return std::vector<std::vector<std::string>>{
-      {"Launch",
-       absl::StrCat(launch.launch, " of ", ProcessLabel(trace.processes[counters.process]))},
+      counters.is_group() || counters.method == CounterMethod::kSampled
+          ? TextList{"Of", process}
+          : TextList{"Launch", absl::StrCat(launch.launch, " of ", process)},
       {"GPU", absl::StrCat(launch.device, launch.gpu.empty() ? "" : ", ", launch.gpu)},
       {"Counters", MethodWords(counters)},
       {"Conditions", Join(launch.conditions, " ")}};
@@ -150,7 +154,8 @@ Json FactsData(const Kernel& kernel, const KernelIndex::Entry& entry) {
   const auto add = [&](const char* label, const std::string& text) {
     if (!text.empty()) facts.push_back({label, text});
   };
-  add("Launches", NumberText(static_cast<double>(entry.launches)));
+  if (entry.launches > 0 || !entry.is_group)
+    add("Launches", NumberText(static_cast<double>(entry.launches)));
   if (entry.times) add("Total", DurationText(static_cast<double>(entry.times->total)));
   if (entry.times && entry.launches > 1) add("Median", DurationText(entry.times->median));
   add("Grid", DimensionsText(shape.grid));
@@ -188,7 +193,7 @@ Json AddKernels(const Subject& subject, const KernelIndex& kernels, HtmlFile& fi
     }
     const KernelParts& own = parts[kernels.NumberOf(entry.kernel)];
     return Json::Object({{"name", name->second},
-                         {"isGraph", kernel.whole_graph != 0},
+                         {"isGraph", kernel.whole_graph != 0 || entry.is_group},
                          {"totalNs", entry.times ? Json(entry.times->total) : Json()},
                          {"facts", FactsData(kernel, entry)},
                          {"launches", own.launches},

@@ -15,7 +15,10 @@ KernelIndex::KernelIndex(const Trace& trace)
     if (item.timing != Timing::kUntimed)
       durations_ns[item.detail].push_back(item.time.duration_ns());
   }
-  for (const Counters& launch : trace.counters) entries_[launch.kernel].is_profiled = true;
+  for (const Counters& launch : trace.counters) {
+    entries_[launch.kernel].is_profiled = true;
+    entries_[launch.kernel].is_group = launch.is_group();
+  }
   for (uint32_t kernel = 0; kernel < entries_.size(); ++kernel) {
     entries_[kernel].kernel = kernel;
     entries_[kernel].times = Summarize(std::move(durations_ns[kernel]));

@@ -20,6 +20,7 @@ class KernelIndex {
     uint64_t launches = 0;
     std::optional<Summary> times{};
     bool is_profiled = false;
+    bool is_group = false;
   };
 
   // What an analysis says of a kernel; what is absent matches any.

@@ -33,7 +33,9 @@ std::vector<Table> Statistics(const Trace& trace) {
   std::vector<Table> tables = DefaultTerminalReports(trace);
   for (Table& table : tables) table.title = FindReport(table.name)->title;
   tables.front().title = "Time";
-  if (!trace.counters.empty()) tables.insert(tables.begin() + 1, CounterSummary(trace));
+  std::vector<Table> counters = CounterSummary(trace);
+  std::erase_if(counters, [](const Table& table) { return table.rows.empty(); });
+  tables.insert(tables.begin() + 1, counters.begin(), counters.end());
   return tables;
 }
 

@@ -201,7 +201,7 @@ void AddTimeline(const Subject& subject, const KernelIndex& kernels, HtmlFile& f
   const int64_t step_ns = StepToFit(rows, subject.most_events);
   EventWriter events(trace, timeline, kernels, step_ns);
   const auto write = [&](const auto& lane) { return events.Write(lane); };
-  const Json groups = Json::Each(rows.groups, [&](const RowGroup& group) {
+  const Json groups = Json::Each(rows.groups, [&](const LaneGroup& group) {
     return Json::Object({{"heading", group.heading},
                          {"isGpu", group.device.has_value()},
                          {"unrecorded", IntervalsData(group.unrecorded)},

@@ -29,7 +29,7 @@ void AddRows(const Lane& lane, Rows& rows) {
   for (Lane& row : split) rows.groups.back().lanes.push_back(std::move(row));
 }
 
-CounterLane& LaneFor(const SampledLane& sampled, RowGroup& group) {
+CounterLane& LaneFor(const SampledLane& sampled, LaneGroup& group) {
   const auto found =
       std::find_if(group.counters.begin(), group.counters.end(),
                    [&](const CounterLane& lane) { return lane.metric == sampled.metric; });
@@ -39,7 +39,7 @@ CounterLane& LaneFor(const SampledLane& sampled, RowGroup& group) {
 }
 
 // The samples are of another run of the kernel, so what reaches beyond this one is cut off.
-void AddSamples(const SampledLanes& samples, Interval time, RowGroup& group) {
+void AddSamples(const SampledLanes& samples, Interval time, LaneGroup& group) {
   for (const SampledLane& sampled : samples.lanes) {
     CounterLane& lane = LaneFor(sampled, group);
     int64_t end_ns = time.start_ns + samples.start_ns;
@@ -58,19 +58,20 @@ void AddSamples(const SampledLanes& samples, Interval time, RowGroup& group) {
 void AddCounterLanes(const Trace& trace, Rows& rows) {
   std::map<CallKey, const Counters*> sampled;
   for (const Counters& launch : trace.counters) {
-    if (!launch.samples.values.empty()) sampled[{launch.process, launch.correlation}] = &launch;
+    if (launch.samples.values.empty() || launch.method == CounterMethod::kSampled) continue;
+    sampled[{launch.process, launch.correlation}] = &launch;
   }
   for (const GpuWork& item : trace.work) {
     const auto found = sampled.find(trace.KeyOf(item));
     if (found == sampled.end() || !item.is_kernel || item.timing == Timing::kUntimed) continue;
     const Stream& stream = trace.streams[item.stream];
-    for (RowGroup& group : rows.groups) {
+    for (LaneGroup& group : rows.groups) {
       if (group.process == stream.process && group.device == stream.key.device) {
         AddSamples(LanesOf(*found->second), item.time, group);
       }
     }
   }
-  for (const RowGroup& group : rows.groups) {
+  for (const LaneGroup& group : rows.groups) {
     for (const CounterLane& lane : group.counters) rows.events += lane.samples.size();
   }
 }
@@ -78,7 +79,7 @@ void AddCounterLanes(const Trace& trace, Rows& rows) {
 uint64_t CountRuns(const Rows& rows, int64_t step_ns) {
   uint64_t runs = 0;
   const auto count = [&](const auto&) { ++runs; };
-  for (const RowGroup& group : rows.groups) {
+  for (const LaneGroup& group : rows.groups) {
     for (const Lane& lane : group.lanes) ForEachRun(lane.bars, step_ns, count);
     for (const CounterLane& lane : group.counters) ForEachRun(lane.samples, step_ns, count);
   }
@@ -91,12 +92,12 @@ Rows RowsOf(const Trace& trace, Timeline& timeline) {
   Rows rows{.too_deep = timeline.ranges_too_deep};
   for (LaneGroup& group : timeline.groups) {
     std::vector<Lane> lanes = std::exchange(group.lanes, {});
-    rows.groups.push_back({std::move(group)});
+    rows.groups.push_back(std::move(group));
     for (Lane& lane : lanes) AddRows(std::exchange(lane, {}), rows);
   }
   // A framework's threads have dozens of rows, which would push the GPUs out of view.
   std::stable_partition(rows.groups.begin(), rows.groups.end(),
-                        [](const RowGroup& group) { return group.device.has_value(); });
+                        [](const LaneGroup& group) { return group.device.has_value(); });
   AddCounterLanes(trace, rows);
   return rows;
 }

@@ -11,25 +11,8 @@
 
 namespace klt::viewer::report {
 
-struct CounterSample {
-  Interval time{};
-  float value = 0;  // NaN if the GPU gave none.
-};
-
-struct CounterLane {
-  std::string label{};
-  std::string metric{};
-  std::string unit{};
-  std::string meaning{};
-  std::vector<CounterSample> samples{};
-};
-
-struct RowGroup : LaneGroup {
-  std::vector<CounterLane> counters{};
-};
-
 struct Rows {
-  std::vector<RowGroup> groups{};
+  std::vector<LaneGroup> groups{};
   uint64_t events = 0;
   uint64_t too_deep = 0;  // Events that found no row.
 };

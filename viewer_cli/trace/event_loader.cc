@@ -7,14 +7,14 @@
 
 #include "proto/metric_sets.h"
 #include "viewer_cli/trace/column_values.h"
+#include "viewer_cli/trace/counted_work.h"
+#include "viewer_cli/trace/counter_passes.h"
+#include "viewer_cli/trace/limits.h"
 #include "viewer_cli/trace/sort_events.h"
 #include "viewer_cli/trace/windows.h"
 
 namespace klt::viewer {
 namespace {
-
-// Some 36 years of uptime. A later time is nonsense, and could overflow sums.
-constexpr uint64_t kLatestNs = uint64_t{1} << 60;
 
 template <typename Block>
 int RowsOf(const Block& block) {
@@ -43,7 +43,8 @@ EventLoader::EventLoader(Outline& outline, const Filter& filter, Trace& trace)
       needs_calls_(NeedsCalls(filter, trace)),
       trace_(trace),
       contexts_(outline, trace),
-      profiles_(outline, trace) {
+      profiles_(outline, trace),
+      samples_(outline, trace) {
   // Untouched pages cost nothing, whereas a vector that doubles holds both copies for a moment.
   uint64_t work = 0;
   uint64_t calls = 0;
@@ -81,6 +82,9 @@ void EventLoader::Add(const pb::Chunk& chunk) {
   for (const auto& block : chunk.instructions())
     malformed_ += profiles_.Add(process_, block) ? 0 : 1;
   for (const auto& piece : chunk.cubin_piece()) malformed_ += profiles_.Add(piece) ? 0 : 1;
+  for (const auto& block : chunk.device_samples()) {
+    malformed_ += samples_.Add(process_, block) ? 0 : 1;
+  }
 }
 
 bool EventLoader::TouchesWindow(Interval time) const {
@@ -235,7 +239,8 @@ void EventLoader::AddSpan(const pb::Span& span) {
 void EventLoader::AddCounters(const pb::Counters& counters) {
   const auto list = recording_->metric_lists.find(counters.metric_list_id());
   if (list == recording_->metric_lists.end() ||
-      trace_.metric_lists[list->second].size() != static_cast<size_t>(counters.value_size())) {
+      trace_.metric_lists[list->second].size() != static_cast<size_t>(counters.value_size()) ||
+      counters.method() == pb::METHOD_SAMPLED) {
     ++malformed_;
     return;
   }
@@ -254,7 +259,13 @@ void EventLoader::AddCounters(const pb::Counters& counters) {
        .values = {counters.value().begin(), counters.value().end()},
        .ran_apart = counters.ran_apart(),
        .clocks = {{counters.sm_clock_mhz().begin(), counters.sm_clock_mhz().end()},
-                  {counters.memory_clock_mhz().begin(), counters.memory_clock_mhz().end()}}});
+                  {counters.memory_clock_mhz().begin(), counters.memory_clock_mhz().end()}},
+       .missing_passes = counters.missing_passes(),
+       .work_spread = counters.has_work_spread() && std::isfinite(counters.work_spread())
+                          ? std::optional(counters.work_spread())
+                          : std::nullopt,
+       .group_end_correlation = counters.group_end_correlation(),
+       .graph_node = counters.graph_node()});
   if (!counters.has_samples()) return;
   std::optional<Samples> samples = profiles_.SamplesOf(process_, counters.samples());
   if (!samples) ++malformed_;
@@ -266,11 +277,12 @@ void EventLoader::JoinReplays() {
     Counters* counters = nullptr;
     std::optional<Interval> kernel_time{};
   };
-  absl::flat_hash_map<CallKey, Replay> replays;
-  for (Counters& launch : trace_.counters)
-    replays[{launch.process, launch.correlation}] = {&launch};
+  absl::flat_hash_map<LaunchPlace, Replay> replays;
+  for (Counters& launch : trace_.counters) {
+    if (!launch.is_group()) replays[PlaceOf(launch)] = {&launch};
+  }
   for (Span& span : trace_.spans) {
-    const auto found = replays.find(trace_.KeyOf(span));
+    const auto found = replays.find({trace_.KeyOf(span), 0});
     if (span.kind != SpanKind::kKernelReplay || found == replays.end() ||
         found->second.counters->ran_apart)
       continue;
@@ -281,7 +293,7 @@ void EventLoader::JoinReplays() {
   }
   for (GpuWork& item : trace_.work) {
     const auto found =
-        item.is_kernel && !replays.empty() ? replays.find(trace_.KeyOf(item)) : replays.end();
+        item.is_kernel && !replays.empty() ? replays.find(PlaceOf(trace_, item)) : replays.end();
     if (found == replays.end()) continue;
     found->second.counters->kernel = item.detail;
     if (found->second.counters->ran_apart) {
@@ -298,7 +310,7 @@ void EventLoader::JoinReplays() {
   }
   // Only now, since the profiler's time must not depend on what the filter keeps.
   std::erase_if(trace_.counters, [&](const Counters& launch) {
-    const std::optional<Interval> time = replays[{launch.process, launch.correlation}].kernel_time;
+    const std::optional<Interval> time = replays[PlaceOf(launch)].kernel_time;
     return !WantsDevice(launch.device) || !wanted_kernels_[launch.kernel] ||
            (filter_.window && !(time && TouchesWindow(*time)));
   });
@@ -319,11 +331,14 @@ void EventLoader::Finish() {
   std::reverse(trace_.ranges.begin(), trace_.ranges.end());
   SortByStart(trace_.ranges);
   SortByStart(trace_.spans);
+  LeaveOutCounterPasses(trace_);
+  malformed_ += samples_.Finish();
   std::stable_sort(trace_.allocations.begin(), trace_.allocations.end(),
                    [](const auto& a, const auto& b) { return a.time_ns < b.time_ns; });
-  std::sort(trace_.counters.begin(), trace_.counters.end(), [](const auto& a, const auto& b) {
-    return std::pair(a.process, a.launch) < std::pair(b.process, b.launch);
-  });
+  std::stable_sort(trace_.counters.begin(), trace_.counters.end(),
+                   [](const auto& a, const auto& b) {
+                     return std::pair(a.process, a.launch) < std::pair(b.process, b.launch);
+                   });
   if (malformed_ > 0) {
     trace_.file_problems.push_back(absl::StrCat(malformed_, " malformed events were skipped"));
   }
@@ -375,6 +390,8 @@ uint32_t EventLoader::InternKernel(const Kernel& kernel) {
     trace_.kernels.push_back(kernel);
     wanted_kernels_.push_back(kernel_filter_.Matches(trace_.texts[kernel.name]));
   }
+  // The counters of a graph launch may have come first, and know only its name.
+  if (kernel.whole_graph != 0) trace_.kernels[entry->second].whole_graph = kernel.whole_graph;
   uint32_t& config_bytes = trace_.kernels[entry->second].shape.shared_config_bytes;
   config_bytes = std::max(config_bytes, shape.shared_config_bytes);
   return entry->second;

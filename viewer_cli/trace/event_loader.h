@@ -14,6 +14,7 @@
 #include "viewer_cli/trace/id_cache.h"
 #include "viewer_cli/trace/outline.h"
 #include "viewer_cli/trace/profile_loader.h"
+#include "viewer_cli/trace/sample_loader.h"
 
 namespace klt::viewer {
 
@@ -63,6 +64,7 @@ class EventLoader {
   Trace& trace_;
   ContextLoader contexts_;
   ProfileLoader profiles_;
+  SampleLoader samples_;
 
   // Of the chunk in hand.
   uint32_t process_ = 0;

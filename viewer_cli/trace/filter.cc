@@ -126,7 +126,9 @@ absl::Status KeepInsideRange(const std::string& wanted, Trace& trace) {
     return is_outside(call) && !graph_launches.contains(trace.KeyOf(call));
   });
   std::erase_if(trace.counters, [&](const Counters& launch) {
-    return !kept.contains({launch.process, launch.correlation});
+    // A group goes by its work, in FilterLate.
+    const CallKey key{launch.process, launch.correlation};
+    return !launch.is_group() && !kept.contains(key) && !graph_launches.contains(key);
   });
   return absl::OkStatus();
 }

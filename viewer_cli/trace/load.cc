@@ -1,6 +1,7 @@
 #include "viewer_cli/trace/load.h"
 
 #include "viewer_cli/trace/event_loader.h"
+#include "viewer_cli/trace/late_filter.h"
 #include "viewer_cli/trace/outline.h"
 
 namespace klt::viewer {
@@ -15,6 +16,18 @@ absl::Status ReadOutline(const std::vector<std::string>& paths, Outline& outline
   return absl::OkStatus();
 }
 
+absl::Status FinishWhole(const Filter& filter, SampleReader read_samples, Trace& trace) {
+  if (trace.samples.empty() || read_samples == nullptr) return FilterLate(filter, trace);
+  if (KeepsAll(filter)) {
+    read_samples(trace, filter, trace);
+    return absl::OkStatus();
+  }
+  const Trace whole = trace;
+  if (absl::Status status = FilterLate(filter, trace); !status.ok()) return status;
+  read_samples(whole, filter, trace);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<Trace> LoadOutline(const std::vector<std::string>& paths) {
@@ -24,18 +37,22 @@ absl::StatusOr<Trace> LoadOutline(const std::vector<std::string>& paths) {
   return trace;
 }
 
-absl::StatusOr<Trace> LoadTrace(const std::vector<std::string>& paths, const Filter& filter) {
+absl::StatusOr<Trace> LoadTrace(const std::vector<std::string>& paths, const Filter& filter,
+                                SampleReader read_samples) {
   Trace trace;
   Outline outline(trace);
   if (absl::Status status = ReadOutline(paths, outline, trace); !status.ok()) return status;
-  EventLoader events(outline, filter, trace);
+  const Filter none;
+  EventLoader events(outline, outline.NeedsAllWork() ? none : filter, trace);
   auto second_pass = ReadChunks(paths, [&](const pb::Chunk& chunk) { events.Add(chunk); });
   if (!second_pass.ok()) return second_pass.status();
   // It finds all that the first did, and columns that do not parse.
   trace.file_problems = *std::move(second_pass);
   outline.AddProblems(trace.file_problems);
   events.Finish();
-  if (absl::Status status = FinishFiltering(filter, trace); !status.ok()) return status;
+  const absl::Status status = outline.NeedsAllWork() ? FinishWhole(filter, read_samples, trace)
+                                                     : FinishFiltering(filter, trace);
+  if (!status.ok()) return status;
   return trace;
 }
 

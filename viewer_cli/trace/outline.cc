@@ -140,6 +140,11 @@ std::optional<uint32_t> Outline::ProcessOf(uint64_t recording_id) const {
   return found == processes_.end() ? std::nullopt : std::optional(found->second);
 }
 
+bool Outline::NeedsAllWork() const {
+  return std::any_of(recordings_.begin(), recordings_.end(),
+                     [](const Recording& recording) { return recording.needs_all_work; });
+}
+
 void Outline::Add(const pb::Chunk& chunk, const SkimmedRows& skimmed) {
   if (chunk.recording_id() == 0) {
     if (attachments_.insert(chunk.sequence()).second) AddAttachments(chunk);
@@ -180,7 +185,18 @@ void Outline::Add(const pb::Chunk& chunk, const SkimmedRows& skimmed) {
   counts.allocations += CountRows(chunk.allocations(), counts.untimed);
   counts.counters += chunk.counters_size();
   for (const pb::Counters& launch : chunk.counters()) {
-    if (!launch.ran_apart()) ++recording.replayed_kernels;
+    if (launch.group_end_correlation() != 0) {
+      recording.needs_all_work = true;
+    } else if (!launch.ran_apart()) {
+      ++recording.replayed_kernels;
+    }
+  }
+  for (const pb::DeviceSamples& block : chunk.device_samples()) {
+    counts.samples += block.samples().duration_ns_size();
+    recording.needs_all_work = true;
+  }
+  for (const pb::Span& span : chunk.span()) {
+    if (span.kind() == pb::SPAN_COUNTER_PASSES) recording.needs_all_work = true;
   }
 }
 

@@ -47,6 +47,7 @@ struct Recording {
   absl::flat_hash_set<std::pair<std::string, std::string>> notices{};
   uint64_t untimed_kernels = 0;
   uint64_t replayed_kernels = 0;
+  bool needs_all_work = false;
 };
 
 class Outline {
@@ -59,6 +60,8 @@ class Outline {
   void Finish();
   void AddProblems(std::vector<std::string>& problems) const;
 
+  // Samples, groups and passes are understood only beside all the work, whatever a filter keeps.
+  bool NeedsAllWork() const;
   // Nothing for a recording that began after the first pass.
   std::optional<uint32_t> ProcessOf(uint64_t recording_id) const;
   Recording& recording(uint32_t process) { return recordings_[process]; }

@@ -6,9 +6,11 @@
 #include <cmath>
 #include <tuple>
 
+#include "proto/metric_sets.h"
 #include "viewer_cli/analysis/comparison/time_change.h"
+#include "viewer_cli/analysis/counter_profiles.h"
 #include "viewer_cli/analysis/occupancy/occupancy.h"
-#include "viewer_cli/analysis/statistics.h"
+#include "viewer_cli/analysis/sampling/coverage.h"
 
 namespace klt::viewer::comparison {
 namespace {
@@ -94,21 +96,36 @@ void AddWork(const Trace& trace, std::optional<uint64_t> warmup, Capture& captur
 }
 
 void AddCounters(const Trace& trace, Capture& capture) {
-  std::map<std::pair<uint32_t, std::string>, std::vector<double>> values;
+  std::map<std::pair<uint32_t, std::string>, PooledValue> values;
   for (const Counters& launch : trace.counters) {
+    capture.methods.insert(launch.method);
+    const bool is_sampled = launch.method == CounterMethod::kSampled;
+    if (is_sampled && (launch.is_group() || sampling::CoverageOf(launch).status() != "measured"))
+      continue;
     if (launch.cache != CacheState::kUnknown) capture.caches.insert(launch.cache);
     KernelRuns& kernel = capture.kernels[launch.kernel];
+    const std::optional<double> ns = trace.ValueOf(launch, kDurationMetric);
+    // A group is compared as a kernel would be. Its time is already in the totals.
+    if (launch.is_group() && kernel.total_ns == 0) {
+      ++kernel.launches;
+      if (ns > 0.0) kernel.replayed_ns.push_back(*ns);
+    }
+    kernel.is_sampled = kernel.is_sampled || is_sampled;
+    kernel.is_partial = kernel.is_partial || launch.missing_passes > 0;
+    kernel.work_spread = std::max<double>(kernel.work_spread, launch.work_spread.value_or(0));
     for (const uint32_t mhz : launch.clocks.sm_mhz) kernel.sm_mhz.push_back(mhz);
     for (const uint32_t mhz : launch.clocks.memory_mhz) kernel.memory_mhz.push_back(mhz);
     const std::vector<MetricInfo>& metrics = trace.metric_lists[launch.metric_list];
     for (size_t i = 0; i < metrics.size(); ++i) {
-      if (!std::isfinite(launch.values[i])) continue;
-      values[{launch.kernel, metrics[i].name}].push_back(launch.values[i]);
+      if (!std::isfinite(launch.values[i]) ||
+          metrics[i].name.starts_with(sampling::kCoveragePrefix))
+        continue;
+      values[{launch.kernel, metrics[i].name}].Add(launch, metrics[i].name, launch.values[i], ns);
       kernel.counters[metrics[i].name].unit = metrics[i].unit;
     }
   }
-  for (auto& [key, replays] : values) {
-    capture.kernels[key.first].counters[key.second].value = *Median(std::move(replays));
+  for (const auto& [key, pooled] : values) {
+    capture.kernels[key.first].counters[key.second].value = pooled.Get();
   }
 }
 

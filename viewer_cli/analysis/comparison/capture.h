@@ -27,10 +27,13 @@ struct KernelRuns {
   double total_ns = 0;
   std::vector<double> traced_ns{};  // In order, without warm-up launches.
   std::vector<double> replayed_ns{};
-  std::map<std::string, Measure> counters{};  // Medians over the replays.
+  std::map<std::string, Measure> counters{};  // Pooled over its launches.
   std::vector<double> sm_mhz{};               // The driver's readings around the replays.
   std::vector<double> memory_mhz{};
   std::optional<double> occupancy_percent{};  // Theoretical.
+  bool is_sampled = false;
+  bool is_partial = false;
+  double work_spread = 0;
 };
 
 struct Capture {
@@ -41,6 +44,7 @@ struct Capture {
 
   std::vector<DeviceInfo> devices{};  // Those that ran the kernels.
   std::set<CacheState> caches{};
+  std::set<CounterMethod> methods{};
   std::set<uint32_t> driver_versions{};
   std::optional<std::vector<std::string>> arguments{};  // Of the first process.
   bool is_incomplete = false;                           // Killed, cut or damaged.

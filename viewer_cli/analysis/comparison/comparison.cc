@@ -124,8 +124,10 @@ std::vector<FindingChange> FindingChanges(const Comparison& comparison) {
 
 bool KernelChange::has_like_counters() const {
   const auto depth = [](const KernelRuns* kernel) {
-    return std::pair(kernel->counters.contains("sm__throughput.avg.pct_of_peak_sustained_elapsed"),
-                     kernel->counters.contains("smsp__average_warp_latency_per_inst_issued.ratio"));
+    return std::tuple(
+        kernel->is_partial, kernel->is_sampled,
+        kernel->counters.contains("sm__throughput.avg.pct_of_peak_sustained_elapsed"),
+        kernel->counters.contains("smsp__average_warp_latency_per_inst_issued.ratio"));
   };
   return depth(match.before) == depth(match.after);
 }

@@ -14,10 +14,13 @@ namespace klt::viewer::comparison {
 namespace {
 
 constexpr auto kDramThroughput = "gpu__dram_throughput.avg.pct_of_peak_sustained_elapsed";
+constexpr auto kSampledDramThroughput = "dram__throughput.avg.pct_of_peak_sustained_elapsed";
 // Below this share of the peak, the replay's own traffic can outweigh the kernel's.
 constexpr double kQuietDramPercent = 5;
 constexpr double kLeastMove = 0.03;
 constexpr double kLeastMoveOfExactCount = 0.005;
+// What a launch takes from the samples that it shares is good to a few percent.
+constexpr double kLeastMoveOfSampled = 0.1;
 
 constexpr auto kLabels = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"smsp__inst_executed.sum", "Instructions"},
@@ -48,6 +51,11 @@ constexpr auto kLabels = std::to_array<std::pair<std::string_view, std::string_v
     {"dram__bytes_write.sum", "DRAM bytes written"},
     {"sm__warps_active.avg.pct_of_peak_sustained_active", "Achieved occupancy"},
     {"sm__maximum_warps_per_active_cycle_pct", "Theoretical occupancy"},
+    {"sm__inst_executed.sum", "Instructions"},
+    {"sm__inst_executed_realtime.sum", "Instructions"},
+    {"sm__cycles_active.avg.pct_of_peak_sustained_elapsed", "SMs active"},
+    {"sm__pipe_tensor_cycles_active_realtime.avg.pct_of_peak_sustained_elapsed", "Tensor pipe"},
+    {kSampledDramThroughput, "DRAM throughput"},
     {"launch__grid_size", "Blocks"},
     {"launch__block_size", "Threads in a block"},
     {"launch__registers_per_thread", "Registers"},
@@ -90,7 +98,8 @@ bool IsAboutTheKernel(const std::string& metric) {
 }
 
 bool IsDramQuiet(const KernelRuns& kernel) {
-  const auto found = kernel.counters.find(kDramThroughput);
+  const auto found =
+      kernel.counters.find(kernel.is_sampled ? kSampledDramThroughput : kDramThroughput);
   return found != kernel.counters.end() && found->second.value < kQuietDramPercent;
 }
 
@@ -99,6 +108,12 @@ double Move(const CounterChange& change) {
   const double distance = std::abs(change.after - change.before);
   if (change.unit == "%") return distance / 100;
   return distance == 0 ? 0 : distance / std::max(std::abs(change.before), std::abs(change.after));
+}
+
+double LeastMove(const CounterChange& change, const KernelRuns& kernel) {
+  if (change.metric.starts_with("launch__")) return kLeastMoveOfExactCount;
+  if (kernel.is_sampled) return change.unit == "%" ? kLeastMoveOfSampled / 2 : kLeastMoveOfSampled;
+  return std::max(change.unit == "inst" ? kLeastMoveOfExactCount : kLeastMove, kernel.work_spread);
 }
 
 }  // namespace
@@ -111,9 +126,9 @@ std::vector<CounterChange> CounterChanges(const KernelRuns& before, const Kernel
     const auto other = afters.find(metric);
     if (other == afters.end() || !IsAboutTheKernel(metric)) continue;
     CounterChange change{metric, LabelOf(metric), measure.unit, measure.value, other->second.value};
-    const bool is_exact = change.unit == "inst" || metric.starts_with("launch__");
-    change.has_moved = Move(change) >= (is_exact ? kLeastMoveOfExactCount : kLeastMove) &&
-                       !(is_dram_quiet && absl::StrContains(metric, "dram_"));
+    change.has_moved =
+        Move(change) >= std::max(LeastMove(change, before), LeastMove(change, after)) &&
+        !(is_dram_quiet && absl::StrContains(metric, "dram_"));
     changes.push_back(std::move(change));
   }
   // The larger sets have many counters of each thing, which would crowd out the headline ones.

@@ -10,6 +10,7 @@
 #include "proto/text.h"
 #include "viewer_cli/analysis/device_attributes.h"
 #include "viewer_cli/analysis/occupancy/occupancy.h"
+#include "viewer_cli/analysis/sections/conditions.h"
 #include "viewer_cli/analysis/statistics.h"
 #include "viewer_cli/analysis/wording.h"
 
@@ -66,6 +67,17 @@ Texts CachesOf(const Capture& capture) {
     caches.insert(cache == CacheState::kWarm ? "warm" : "cold");
   }
   return caches;
+}
+
+Texts MethodsOf(const Capture& capture) {
+  Texts methods;
+  for (const CounterMethod method : capture.methods) {
+    // A kernel that cannot be replayed takes later launches within the same mode.
+    const auto name =
+        MethodName(method == CounterMethod::kLaterLaunches ? CounterMethod::kKernelReplay : method);
+    if (name) methods.insert(*name);
+  }
+  return methods;
 }
 
 Texts DriversOf(const Capture& capture) {
@@ -153,6 +165,8 @@ std::string MovedClock(const KernelChange& change) {
 }
 
 std::string UnlikeCounters(const KernelChange& change) {
+  if (change.match.before->is_partial != change.match.after->is_partial)
+    return "has partial counters on one side";
   const bool both_have_some =
       !change.match.before->counters.empty() && !change.match.after->counters.empty();
   return both_have_some && !change.has_like_counters() ? "was recorded with different sets" : "";
@@ -174,6 +188,8 @@ void WarnOfConditions(const Comparison& comparison, Warnings& warnings) {
   WarnIfUnequal(comparison, "gpu", "The GPUs differ", GpusOf, warnings);
   WarnIfUnequal(comparison, "clocks", "The top SM and memory clocks differ", TopClocksOf, warnings);
   WarnIfUnequal(comparison, "cache", "The caches differ under replay", CachesOf, warnings);
+  WarnIfUnequal(comparison, "method", "The counters were taken in different ways", MethodsOf,
+                warnings);
   WarnIfUnequal(comparison, "driver", "The drivers differ", DriversOf, warnings);
   WarnIfUnequal(comparison, "arguments", "The program's arguments differ", ArgumentsOf, warnings);
   if (Differ(before.copied_bytes, after.copied_bytes, kSizeTolerance)) {
@@ -182,9 +198,9 @@ void WarnOfConditions(const Comparison& comparison, Warnings& warnings) {
                                             BytesText(after.copied_bytes) + "."});
   }
   WarnOfKernels(comparison, "launches", "Totals cover unequal work", LaunchesChange, warnings);
-  if (before.caches.empty() != after.caches.empty()) {
+  if (before.methods.empty() != after.methods.empty()) {
     warnings.push_back(
-        {"counters", absl::StrCat("Only the ", after.caches.empty() ? "first" : "second",
+        {"counters", absl::StrCat("Only the ", after.methods.empty() ? "first" : "second",
                                   " trace has counters, so they are not compared.")});
   }
 }

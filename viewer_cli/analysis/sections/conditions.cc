@@ -1,10 +1,14 @@
 #include "viewer_cli/analysis/sections/conditions.h"
 
+#include <absl/strings/str_format.h>
+
 #include <algorithm>
 #include <array>
 #include <tuple>
 
+#include "proto/text.h"
 #include "viewer_cli/analysis/processes.h"
+#include "viewer_cli/analysis/sampling/coverage.h"
 #include "viewer_cli/analysis/source/code_words.h"
 #include "viewer_cli/analysis/wording.h"
 
@@ -13,6 +17,8 @@ namespace {
 
 // A clock wanders by one step, of about 15 MHz, without any change in load.
 constexpr double kSteadyShare = 0.015;
+
+constexpr float kSteadyWorkSpread = 0.01F;
 
 constexpr std::array kClocks = {std::pair("SM", &ClockReadings::sm_mhz),
                                 std::pair("memory", &ClockReadings::memory_mhz)};
@@ -31,6 +37,32 @@ struct ClockRange {
   bool has_moved() const { return most > least * (1 + kSteadyShare); }
 };
 
+std::string SampledWords(const Counters& launch) {
+  const sampling::Coverage coverage = sampling::CoverageOf(launch);
+  const std::string all = CountOf(static_cast<uint64_t>(coverage.all().count),
+                                  launch.is_group() ? "instance" : "launch",
+                                  launch.is_group() ? "instances" : "launches");
+  if (launch.pooled_launches == 0) return "sampled, with no figures from its " + all;
+  if (coverage.counted.count == coverage.all().count) return "sampled over its " + all;
+  return "sampled over " + NumberText(coverage.counted.count) + " of its " + all;
+}
+
+void AddSamplingConditions(const Counters& launch, std::vector<std::string>& sentences) {
+  const sampling::Coverage coverage = sampling::CoverageOf(launch);
+  std::vector<std::string> parts;
+  for (const auto& [tally, why] : {std::pair(coverage.too_short, " too short for the interval"),
+                                   std::pair(coverage.overlapping, " overlapping other work"),
+                                   std::pair(coverage.unsampled, " with samples missing")}) {
+    if (tally.count > 0) parts.push_back(NumberText(tally.count) + why);
+  }
+  if (!parts.empty()) sentences.push_back("Left out: " + Join(parts, ", ") + ".");
+  if (coverage.is_atypical()) {
+    sentences.push_back("Those that counted are not typical: they took " +
+                        DurationText(coverage.counted.mean_ns()) + " on average, and all " +
+                        DurationText(coverage.all().mean_ns()) + ".");
+  }
+}
+
 }  // namespace
 
 std::optional<std::string> CacheName(CacheState cache) {
@@ -45,21 +77,39 @@ std::string CacheWords(CacheState cache) {
 }
 
 std::optional<std::string> MethodName(CounterMethod method) {
-  if (method == CounterMethod::kKernelReplay) return "kernel_replay";
-  if (method == CounterMethod::kLaterLaunches) return "later_launches";
-  return std::nullopt;
+  constexpr std::array kNames = {"kernel_replay", "later_launches",   "steps",
+                                 "repetitions",   "application_runs", "sampled"};
+  if (method == CounterMethod::kUnknown) return std::nullopt;
+  return kNames[static_cast<size_t>(method) - 1];
 }
 
 bool RanOutOfLaunches(const Counters& launch) {
   return launch.method == CounterMethod::kLaterLaunches && launch.passes == 0;
 }
 
+bool IsPartial(const Counters& launch) { return launch.missing_passes > 0; }
+
+bool WorkVaries(const Counters& launch) { return launch.work_spread > kSteadyWorkSpread; }
+
 std::string MethodWords(const Counters& launch) {
   if (RanOutOfLaunches(launch)) return "launched too few times for counters";
-  return (launch.method == CounterMethod::kLaterLaunches
-              ? "gathered over " + CountOf(launch.passes, "later launch", "later launches")
-              : "replayed in " + CountOf(launch.passes, "pass", "passes")) +
-         ", " + CacheWords(launch.cache);
+  const auto words = [&](const char* start, const char* one, const char* many) {
+    return start + CountOf(launch.passes, one, many) + ", " + CacheWords(launch.cache);
+  };
+  switch (launch.method) {
+    case CounterMethod::kSampled:
+      return SampledWords(launch);
+    case CounterMethod::kLaterLaunches:
+      return words("gathered over ", "later launch", "later launches");
+    case CounterMethod::kSteps:
+      return words("gathered over ", "later step", "later steps");
+    case CounterMethod::kRepetitions:
+      return words("gathered over ", "repetition", "repetitions");
+    case CounterMethod::kApplicationRuns:
+      return words("gathered over ", "run of the program", "runs of the program");
+    default:
+      return words("replayed in ", "pass", "passes");
+  }
 }
 
 std::vector<std::string> ConditionsOf(const Counters& launch) {
@@ -71,8 +121,20 @@ std::vector<std::string> ConditionsOf(const Counters& launch) {
                         NumberText(readings.front()) + " to " + NumberText(readings.back()) +
                         " MHz meanwhile, so passes may disagree.");
   }
-  if (launch.method == CounterMethod::kLaterLaunches && launch.passes > 1) {
+  if (launch.method == CounterMethod::kSampled) {
+    AddSamplingConditions(launch, sentences);
+  } else if (WorkVaries(launch)) {
+    sentences.push_back(absl::StrFormat(
+        "Its work varies: instructions differed by %.1f%% between repetitions, and ratios across "
+        "passes are off by about as much.",
+        100 * launch.work_spread.value_or(0)));
+  } else if (launch.method >= CounterMethod::kLaterLaunches && launch.passes > 1 &&
+             !launch.work_spread) {
     sentences.emplace_back("Its values fit together only if those launches did the same work.");
+  }
+  if (IsPartial(launch)) {
+    sentences.push_back("Partial: " + CountOf(launch.missing_passes, "pass was", "passes were") +
+                        " never taken, and the metrics that need them have no value.");
   }
   if (std::any_of(launch.instructions.begin(), launch.instructions.end(),
                   [](const InstructionValues& each) { return each.stand_in_correlation != 0; })) {

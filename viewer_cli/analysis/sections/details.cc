@@ -10,6 +10,7 @@
 #include "proto/kernel_name.h"
 #include "proto/metric_sets.h"
 #include "proto/text.h"
+#include "viewer_cli/analysis/group_contents.h"
 #include "viewer_cli/analysis/sections/conditions.h"
 #include "viewer_cli/analysis/sections/profiled_launch.h"
 #include "viewer_cli/analysis/source/source_texts.h"
@@ -23,6 +24,7 @@ struct SectionInput {
   const ProfiledLaunch& launch;
   const CodeProfile& code;
   SourceTexts& sources;
+  const std::vector<MetricInfo>& metrics;
 };
 
 namespace {
@@ -38,7 +40,11 @@ Section Instructions(const SectionInput& input) {
 Section SourceCounters(const SectionInput& input) {
   return SourceCountersSection(input.launch.values, input.code, input.sources);
 }
-Section PmSampling(const SectionInput& input) { return PmSamplingSection(*input.launch.counters); }
+Section PmSampling(const SectionInput& input) {
+  const Counters& launch = *input.launch.counters;
+  return IsSampled(launch) ? PooledSamplingSection(launch, input.metrics)
+                           : PmSamplingSection(launch);
+}
 Section Nvlink(const SectionInput& input) {
   return NvlinkSection(input.launch.values, *input.launch.device);
 }
@@ -189,6 +195,30 @@ std::vector<Comment> CommentsOn(const Trace& trace, const std::string& kernel,
   return comments;
 }
 
+// A group has no launch shape and no code. Samples fill few sections, and the rest is left out
+// unless it is asked for by name.
+bool Applies(const SectionKind& kind, const Counters& launch, bool is_named) {
+  const bool is_of_shape =
+      kind.fill == FromValues<LaunchSection> || kind.fill == FromValues<OccupancySection>;
+  if (launch.is_group() && (is_of_shape || kind.fill == SourceCounters)) return false;
+  return !IsSampled(launch) || is_named || is_of_shape || kind.fill == PmSampling;
+}
+
+void AddContents(const Trace& trace, const GroupWork& work, LaunchDetails& details) {
+  const GroupContents contents = ContentsOf(work, *details.counters);
+  if (contents.launches == 0) return;
+  details.contents = ContentsTable(trace, contents);
+  std::string sentence =
+      absl::StrCat("In its traced repetition, ", CountOf(contents.launches, "kernel", "kernels"),
+                   " kept the GPU busy for ", DurationText(contents.busy_ns), " of ",
+                   DurationText(contents.span_ns), ".");
+  if (const std::optional<double> ns = trace.ValueOf(*details.counters, kDurationMetric)) {
+    absl::StrAppend(&sentence, " Its rates are over the ", DurationText(*ns),
+                    " that a pass took, gaps included.");
+  }
+  details.conditions.insert(details.conditions.begin(), sentence);
+}
+
 LaunchDetails DetailsOf(const Trace& trace, const SectionInput& input,
                         const std::vector<const SectionKind*>& sections) {
   const Counters& launch = *input.launch.counters;
@@ -202,13 +232,11 @@ LaunchDetails DetailsOf(const Trace& trace, const SectionInput& input,
                         .gpu = input.launch.device->name,
                         .shape = input.launch.shape,
                         .passes = launch.passes,
-                        .summary = Summarise(input.launch.values, launch.cache),
+                        .summary = Summarise(input.launch.values, launch),
                         .conditions = ConditionsOf(launch),
                         .comments = CommentsOn(trace, kernel, "")};
-  if (RanOutOfLaunches(launch)) {
-    details.summary.text = "No verdict: each pass needs a launch, and the program made too few.";
-  }
   for (const SectionKind* kind : sections) {
+    if (!Applies(*kind, launch, /*is_named=*/sections.size() < kSections.size())) continue;
     ShownSection section{kind->fill(input), kind};
     section.absence = AbsenceOf(section, *kind, WasAskedFor(*kind, process));
     section.comments = CommentsOn(trace, kernel, kind->name);
@@ -250,12 +278,17 @@ void ForEachLaunchDetails(const Trace& trace, const std::vector<const SectionKin
   SourceTexts sources(trace, source_folders);
   const std::map<CallKey, Context> contexts = ContextsOf(trace);
   Symbolizer symbolizer(trace);
+  const GroupWork group_work(trace);
   for (const Counters* launch : LaunchesByCost(trace)) {
     const CodeProfile code = shows(Instructions) || shows(SourceCounters)
                                  ? reader.code().ProfileOf(*launch)
                                  : CodeProfile{};
-    LaunchDetails details = DetailsOf(trace, {reader.Read(*launch), code, sources}, sections);
-    const Context& context = contexts.at({launch->process, launch->correlation});
+    LaunchDetails details = DetailsOf(
+        trace, {reader.Read(*launch), code, sources, trace.metric_lists[launch->metric_list]},
+        sections);
+    AddContents(trace, group_work, details);
+    const Context context =
+        launch->is_group() ? Context{} : contexts.at({launch->process, launch->correlation});
     details.ranges = context.ranges;
     if (context.call != nullptr)
       details.callers = CallersOf(trace, *context.call, details.kernel, symbolizer);

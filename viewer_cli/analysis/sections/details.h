@@ -46,6 +46,7 @@ struct LaunchDetails {
   std::vector<std::string> conditions{};  // Clocks and stand-ins, as sentences.
   std::vector<Comment> comments{};        // On the whole kernel.
   std::vector<ShownSection> sections{};
+  Table contents{};  // The kernels of a group that was counted in passes.
 };
 
 // By name, or by its start or any part, in any case. No names select all.

@@ -56,6 +56,7 @@ Table SampleTable(const SampledLanes& samples) {
 }
 
 void AddOptionalTables(const LaunchDetails& launch, std::map<std::string, Table>& tables) {
+  if (!launch.contents.rows.empty()) AddRows(launch, launch.contents, tables);
   std::vector<Comment> comments = launch.comments;
   for (const ShownSection& section : launch.sections) {
     for (const Table& table : section.tables) AddRows(launch, table, tables);
@@ -76,9 +77,10 @@ void AddOptionalTables(const LaunchDetails& launch, std::map<std::string, Table>
 std::vector<Table> DetailsTables(const Trace& trace,
                                  const std::vector<const SectionKind*>& sections, bool explains,
                                  const std::vector<std::string>& source_folders) {
-  Table launches = TableOf(
-      "launches", {"device", "gpu", "grid", "block", "passes", "verdict", "cause", "fitted_in_l2",
-                   "summary", "nvtx_stack", "cpu_stack", "cache", "conditions", "method"});
+  Table launches =
+      TableOf("launches", {"device", "gpu", "grid", "block", "passes", "verdict", "cause",
+                           "fitted_in_l2", "summary", "nvtx_stack", "cpu_stack", "cache",
+                           "conditions", "method", "missing_passes", "work_spread"});
   Table metrics = TableOf(
       "metrics", {"section", "group", "label", "metric", "unit", "value", "status", "meaning"});
   if (!explains) metrics.columns.pop_back();
@@ -92,7 +94,8 @@ std::vector<Table> DetailsTables(const Trace& trace,
             DimensionsText(launch.shape.block), Count(launch.passes), Maybe(summary.verdict),
             Maybe(summary.cause), Maybe(summary.fitted_in_l2), summary.text, launch.ranges,
             launch.callers, Maybe(CacheName(launch.counters->cache)), Join(launch.conditions, " "),
-            Maybe(MethodName(launch.counters->method))},
+            Maybe(MethodName(launch.counters->method)), Count(launch.counters->missing_passes),
+            Maybe<double>(launch.counters->work_spread)},
            launches);
     for (const ShownSection& section : launch.sections) {
       for (const FigureGroup& group : section.groups) {

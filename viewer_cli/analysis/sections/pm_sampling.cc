@@ -1,5 +1,7 @@
 #include <cmath>
 
+#include "proto/metric_sets.h"
+#include "viewer_cli/analysis/sampling/coverage.h"
 #include "viewer_cli/analysis/sections/section.h"
 #include "viewer_cli/analysis/wording.h"
 
@@ -29,6 +31,29 @@ Section PmSamplingSection(const Counters& launch) {
                           DurationText(samples.duration_ns() / static_cast<double>(count)) +
                           ", from one more run of the kernel. A full lane is 100% of the peak, or "
                           "for bytes the largest sample.");
+  return section;
+}
+
+Section PooledSamplingSection(const Counters& pooled, const std::vector<MetricInfo>& metrics) {
+  if (pooled.pooled_launches == 0)
+    return {.notes = {"No launch could be told from its neighbours."}};
+  Section section{.samples = LanesOf(pooled)};
+  FigureGroup means{pooled.is_group() ? "Mean of an instance" : "Mean of a launch",
+                    "Counts are of one, and shares of the peak are over the time in which its work "
+                    "ran."};
+  for (size_t i = 0; i < metrics.size(); ++i) {
+    const auto& [name, unit] = metrics[i];
+    if (name.starts_with(sampling::kCoveragePrefix)) continue;
+    means.figures.push_back(
+        {{name, unit, std::isfinite(pooled.values[i]) ? Amount{pooled.values[i]} : kUnavailable},
+         name == kDurationMetric ? "GPU time" : LaneLabel(name)});
+  }
+  section.groups.push_back(std::move(means));
+  section.notes.emplace_back(
+      section.samples.lanes.empty()
+          ? "It is too short to be followed over time at this interval."
+          : "The lanes are of the whole GPU during the one of median length. A full lane is 100% "
+            "of the peak, or for a rate its highest.");
   return section;
 }
 

@@ -6,6 +6,25 @@
 #include "viewer_cli/analysis/sections/derived_values.h"
 
 namespace klt::viewer {
+namespace {
+
+// The sampler has its own names for some of what a replay counts.
+void DeriveFromSampled(LaunchValues& values) {
+  const auto derive = [&](const char* name, const char* unit, Amount amount) {
+    if (amount.is_present() && !values[name].is_present()) values.Set(name, unit, amount);
+  };
+  derive("sm__inst_executed.sum", "inst", values["sm__inst_executed_realtime.sum"]);
+  derive("sm__inst_executed@elapsed", "%", values["sm__inst_executed_realtime@elapsed"]);
+  derive("sm__warps_active@elapsed", "%", values["sm__warps_active_realtime@elapsed"]);
+  derive("sm__pipe_tensor_cycles_active@elapsed", "%",
+         values["sm__pipe_tensor_cycles_active_realtime@elapsed"]);
+  derive("smsp__inst_executed.sum", "inst", values["sm__inst_executed.sum"]);
+  derive("gpu__dram_throughput@elapsed", "%", values["dram__throughput@elapsed"]);
+  derive("sm__warps_active@active", "%",
+         values["sm__warps_active@elapsed"] / values["sm__cycles_active@elapsed"] * 100);
+}
+
+}  // namespace
 
 LaunchReader::LaunchReader(const Trace& trace, Disassembly disassembly)
     : trace_(trace), code_(trace, disassembly), was_traced_(trace.kernels.size()) {
@@ -30,6 +49,7 @@ ProfiledLaunch LaunchReader::Read(const Counters& launch) {
   for (size_t i = 0; i < metrics.size(); ++i) {
     read.values.Set(metrics[i].name, metrics[i].unit, {launch.values[i]});
   }
+  if (launch.method == CounterMethod::kSampled) DeriveFromSampled(read.values);
   read.values.ResolveSets();
   DeriveValues(read.shape, *read.device, read.occupancy.ok() ? &*read.occupancy : nullptr,
                read.values);

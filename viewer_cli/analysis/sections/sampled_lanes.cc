@@ -20,6 +20,12 @@ constexpr auto kLabels = std::to_array<std::pair<std::string_view, const char*>>
     {"lts__t_sectors", "L2 sector lookups"},
     {"dram__read", "DRAM reads"},
     {"dram__write", "DRAM writes"},
+    {"dram__bytes_read", "DRAM reads"},
+    {"dram__bytes_op_read", "DRAM reads"},
+    {"dram__bytes_write", "DRAM writes"},
+    {"dram__bytes_op_write", "DRAM writes"},
+    {"dram__throughput", "DRAM"},
+    {"sm__warps_active", "Warps"},
     {"nvlrx__bytes_data_user", "NVLink data in"},
     {"nvltx__bytes_data_user", "NVLink data out"},
     {"nvlrx__bytes", "NVLink in"},
@@ -30,12 +36,7 @@ bool IsOfLink(const std::string& metric) { return metric.starts_with("nvl"); }
 
 SampledLane LaneOf(const Samples& samples, size_t column) {
   const MetricInfo& metric = samples.metrics[column];
-  const auto* const known = std::find_if(kLabels.begin(), kLabels.end(), [&](const auto& label) {
-    return metric.name.starts_with(label.first);
-  });
-  SampledLane lane{
-      known != kLabels.end() ? known->second : metric.name.substr(0, metric.name.find('.')),
-      metric.name, metric.unit};
+  SampledLane lane{LaneLabel(metric.name), metric.name, metric.unit};
   for (size_t i = column; i < samples.values.size(); i += samples.metrics.size()) {
     lane.values.push_back(samples.values[i]);
   }
@@ -43,6 +44,21 @@ SampledLane LaneOf(const Samples& samples, size_t column) {
 }
 
 }  // namespace
+
+std::string LaneLabel(const std::string& metric) {
+  const auto* const known = std::find_if(kLabels.begin(), kLabels.end(), [&](const auto& label) {
+    return metric.starts_with(label.first);
+  });
+  return known != kLabels.end() ? known->second : metric.substr(0, metric.find('.'));
+}
+
+bool DeservesLane(const std::vector<MetricInfo>& metrics, size_t index) {
+  const auto is_its_share = [&](const MetricInfo& other) {
+    const std::string& name = metrics[index].name;
+    return other.unit == "%" && other.name.starts_with(name.substr(0, name.find('.') + 1));
+  };
+  return metrics[index].unit == "%" || std::none_of(metrics.begin(), metrics.end(), is_its_share);
+}
 
 double SampledLanes::duration_ns() const {
   return std::accumulate(durations_ns.begin(), durations_ns.end(), 0.0);
@@ -53,6 +69,7 @@ SampledLanes LanesOf(const Counters& launch) {
   SampledLanes lanes{samples.start_ns, samples.durations_ns};
   if (samples.durations_ns.size() < kFewestSamples) return lanes;
   for (size_t i = 0; i < samples.metrics.size(); ++i) {
+    if (launch.method == CounterMethod::kSampled && !DeservesLane(samples.metrics, i)) continue;
     SampledLane lane = LaneOf(samples, i);
     if (!IsOfLink(lane.metric) || PeakOf(lane).is_positive())
       lanes.lanes.push_back(std::move(lane));
@@ -89,6 +106,7 @@ Amount PeakOf(const SampledLane& lane) {
 
 std::vector<NamedAmount> LinkTrafficOf(const Counters& launch) {
   std::vector<NamedAmount> traffic;
+  if (launch.method == CounterMethod::kSampled) return traffic;  // It has the sums as values.
   for (size_t i = 0; i < launch.samples.metrics.size(); ++i) {
     if (!IsOfLink(launch.samples.metrics[i].name)) continue;
     const SampledLane lane = LaneOf(launch.samples, i);

@@ -25,6 +25,10 @@ struct SampledLanes {
   double duration_ns() const;
 };
 
+std::string LaneLabel(const std::string& metric);  // Such as "SMs active".
+// A count does not if the same counter is there as a share of its peak.
+bool DeservesLane(const std::vector<MetricInfo>& metrics, size_t index);
+
 // No lanes for a kernel that was not sampled, or that was too short. NVLink's are left out if they
 // carried nothing.
 SampledLanes LanesOf(const Counters& launch);

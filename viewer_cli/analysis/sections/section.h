@@ -90,6 +90,8 @@ Section DistributionSection(const LaunchValues& values);
 Section SourceCountersSection(const LaunchValues& values, const CodeProfile& code,
                               SourceTexts& sources);
 Section PmSamplingSection(const Counters& launch);
+// For counters that were summed from the samples of the whole GPU, with these metrics.
+Section PooledSamplingSection(const Counters& pooled, const std::vector<MetricInfo>& metrics);
 Section NvlinkSection(const LaunchValues& values, const DeviceInfo& device);
 Section NumaSection(const DeviceInfo& device);
 

@@ -1,7 +1,10 @@
 #include "viewer_cli/analysis/sections/summary.h"
 
+#include <array>
 #include <cmath>
 
+#include "viewer_cli/analysis/sampling/coverage.h"
+#include "viewer_cli/analysis/sections/conditions.h"
 #include "viewer_cli/analysis/sections/section.h"
 #include "viewer_cli/analysis/verdict.h"
 #include "viewer_cli/analysis/wording.h"
@@ -101,6 +104,30 @@ void AddColdL2Fit(const LaunchValues& values, LaunchSummary& summary) {
                         (fits ? ": in the program, the kernel may find its data there." : ".");
 }
 
+std::string WhyNoFigures(const Counters& pooled) {
+  const std::string_view status = sampling::CoverageOf(pooled).status();
+  if (status == "unsampled") return "No figures: the samples of its time are missing.";
+  if (status == "overlapping") {
+    return "No figures: it ran beside other work, and samples are of the whole GPU. `kernelight "
+           "counters` shows the group that it ran in.";
+  }
+  return "No figures: it is too short for the interval, and shares its samples with other work. "
+         "See its range, or record with a shorter --sample-interval or with --replay-mode step.";
+}
+
+LaunchSummary SummariseSampled(const LaunchValues& values, const Counters& pooled) {
+  if (pooled.pooled_launches == 0) return {.text = WhyNoFigures(pooled)};
+  const std::optional<SampledLoad> load = BusiestSampledUnit(values);
+  if (!load) return {.text = "No verdict from the metrics that were sampled."};
+  const std::string busiest =
+      std::string(load->unit) + ", at " + Percent(load->percent) + " of the peak.";
+  if (load->percent < kBusyPercent) {
+    return {.text = "No verdict: the busiest sampled unit is " + busiest +
+                    " Samples do not cover all units; --set basic does."};
+  }
+  return {.verdict = load->verdict, .text = "Bound by " + busiest};
+}
+
 }  // namespace
 
 KernelLoad LoadOf(const LaunchValues& values) {
@@ -129,6 +156,43 @@ LaunchSummary Summarise(const LaunchValues& values, CacheState cache) {
   if (cache == CacheState::kWarm) AddL2Fit(values, summary);
   if (cache == CacheState::kCold) AddColdL2Fit(values, summary);
   return summary;
+}
+
+LaunchSummary Summarise(const LaunchValues& values, const Counters& launch) {
+  if (launch.method == CounterMethod::kSampled) return SummariseSampled(values, launch);
+  // What a group moves says nothing of whether one kernel's data fits in L2.
+  LaunchSummary summary =
+      Summarise(values, launch.is_group() ? CacheState::kUnknown : launch.cache);
+  if (RanOutOfLaunches(launch)) {
+    summary.text = "No verdict: each pass needs a launch, and the program made too few.";
+  } else if (IsPartial(launch) && !summary.verdict) {
+    summary.text = "No verdict: the passes that it needs were never taken.";
+  } else if (launch.is_group() && summary.verdict == "latency") {
+    const KernelLoad load = LoadOf(values);
+    summary = {.verdict = "latency or gaps",
+               .text = "Bound by latency, or by the gaps between its kernels: compute is at " +
+                       Percent(load.compute) + " of its peak, and memory at " +
+                       Percent(load.memory) + "."};
+  }
+  return summary;
+}
+
+std::optional<SampledLoad> BusiestSampledUnit(const LaunchValues& values) {
+  constexpr auto kUnits = std::to_array<std::array<const char*, 3>>({
+      {"dram__throughput@elapsed", "memory (DRAM)", "DRAM"},
+      {"sm__pipe_tensor_cycles_active@elapsed", "tensor", "the tensor cores"},
+      {"lts__t_sectors@elapsed", "memory (L2)", "L2"},
+      {"l1tex__data_pipe_lsu_wavefronts@elapsed", "memory (L1)", "L1 and shared memory"},
+      {"sm__inst_executed@elapsed", "compute", "instruction issue"},
+  });
+  std::optional<SampledLoad> busiest;
+  for (const auto& [metric, verdict, unit] : kUnits) {
+    const Amount load = values[metric];
+    if (load.is_present() && (!busiest || load.value > busiest->percent)) {
+      busiest = {verdict, unit, load.value};
+    }
+  }
+  return busiest;
 }
 
 }  // namespace klt::viewer

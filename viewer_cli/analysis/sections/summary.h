@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "proto/events.h"
 #include "viewer_cli/analysis/sections/launch_values.h"
 #include "viewer_cli/analysis/verdict.h"
+#include "viewer_cli/trace/trace.h"
 
 namespace klt::viewer {
 
@@ -21,5 +21,17 @@ struct LaunchSummary {
 KernelLoad LoadOf(const LaunchValues& values);
 
 LaunchSummary Summarise(const LaunchValues& values, CacheState cache = CacheState::kWarm);
+
+// The same for counters of any kind, of which samples and groups allow fewer verdicts.
+LaunchSummary Summarise(const LaunchValues& values, const Counters& launch);
+
+struct SampledLoad {
+  const char* verdict;
+  const char* unit;  // Such as "the tensor cores".
+  double percent;
+};
+
+// Of the few units that the sampler watches.
+std::optional<SampledLoad> BusiestSampledUnit(const LaunchValues& values);
 
 }  // namespace klt::viewer

@@ -16,7 +16,6 @@ constexpr double kFixedNs = 3'000;
 constexpr double kLeastSpeedup = 1.2;
 // Waves that end unevenly are the rule with large tiles, and no other tile is sure to be faster.
 constexpr double kLeastSpeedupOfTunedKernel = 1.5;
-constexpr double kLoadAtLimit = 0.75;
 
 // What a fault does. Its other signs are no findings of their own.
 enum Effect : uint8_t {

@@ -9,6 +9,9 @@
 
 namespace klt::viewer::diagnosis {
 
+// From this share of its peak on, a unit is the limit.
+inline constexpr double kLoadAtLimit = 0.75;
+
 struct KernelFault {
   const char* rule;
   const char* title;

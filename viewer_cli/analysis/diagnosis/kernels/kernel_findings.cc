@@ -7,9 +7,13 @@
 
 #include "viewer_cli/analysis/diagnosis/findings.h"
 #include "viewer_cli/analysis/diagnosis/kernels/judgement.h"
+#include "viewer_cli/analysis/sampling/coverage.h"
+#include "viewer_cli/analysis/sections/conditions.h"
 #include "viewer_cli/analysis/sections/profiled_launch.h"
+#include "viewer_cli/analysis/sections/summary.h"
 #include "viewer_cli/analysis/source/source_texts.h"
 #include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/trace/counted_work.h"
 
 namespace klt::viewer::diagnosis {
 namespace {
@@ -25,6 +29,7 @@ struct KernelUse {
   int64_t alone_ns = 0;    // With no other kernel beside it.
   int64_t awaited_ns = 0;  // Of that: what the CPU went on to wait for.
   std::vector<const Counters*> profiles{};
+  const Counters* sampled = nullptr;
 };
 
 // Whether the CPU waited for the GPU to run dry after each item. If it did not, it was busy, and
@@ -81,7 +86,13 @@ std::map<uint32_t, KernelUse> FindUses(const Trace& trace, std::span<const Lane>
   }
   for (const Counters& launch : trace.counters) {
     const auto use = uses.find(launch.kernel);
-    if (use != uses.end()) use->second.profiles.push_back(&launch);
+    // A rule would take what a partial launch lacks for zero.
+    if (use == uses.end() || launch.is_group() || IsPartial(launch)) continue;
+    if (launch.method != CounterMethod::kSampled) {
+      use->second.profiles.push_back(&launch);
+    } else if (sampling::CoverageOf(launch).status() == "measured") {
+      use->second.sampled = &launch;
+    }
   }
   return uses;
 }
@@ -113,6 +124,7 @@ class KernelDoctor {
   void Examine(uint32_t kernel, const KernelUse& use) {
     const double mean_ns = 1.0 * use.total_ns / use.launches;
     const Counters* profile = TypicalProfile(trace_, use, mean_ns);
+    if (profile == nullptr && use.sampled != nullptr && AddIfAtLimit(kernel, use)) return;
     const KernelCase k = CaseOf(kernel, *use.lane, profile);
     const std::vector<KernelFault> faults = FaultsOf(k, mean_ns);
     // Every trace has shapes, so what they alone suggest must be worth the user's time.
@@ -124,6 +136,10 @@ class KernelDoctor {
       const auto saved_ns = static_cast<int64_t>(time_ns * (1 - 1 / fault.speedup));
       if (must_matter && saved_ns < least_ns) continue;
       diagnosis_.findings.push_back(FindingOf(kernel, k, fault, saved_ns));
+      if (profile != nullptr && WorkVaries(*profile)) {
+        diagnosis_.findings.back().evidence += " Its work varied between the passes, by " +
+                                               PercentText(profile->work_spread.value_or(0)) + ".";
+      }
       if (fault.claim.line == std::nullopt && !k.code.why_no_lines.empty())
         Note(k.code.why_no_lines);
     }
@@ -145,6 +161,19 @@ class KernelDoctor {
   }
 
  private:
+  // Samples have too few metrics for the rules. But a unit at its peak is the limit, whatever the
+  // launch's shape suggests.
+  bool AddIfAtLimit(uint32_t kernel, const KernelUse& use) {
+    const std::optional<SampledLoad> load = BusiestSampledUnit(reader_.Read(*use.sampled).values);
+    if (!load || load->percent < 100 * kLoadAtLimit) return false;
+    diagnosis_.sound_kernels.push_back(
+        {trace_.KernelName(kernel), kernel, trace_.kernels[kernel].shape, use.total_ns, load->unit,
+         absl::StrCat(
+             "At the limit of ", load->unit, ": ", PercentText(load->percent / 100),
+             " of the peak, as sampled. Samples cannot tell whether all of that work is needed.")});
+    return true;
+  }
+
   KernelCase CaseOf(uint32_t kernel, const Lane& lane, const Counters* profile) {
     const auto& devices =
         trace_.processes[profile != nullptr ? profile->process : lane.process].devices;
@@ -206,7 +235,22 @@ void DiagnoseKernels(const Trace& trace, std::span<const Lane> lanes,
     if (use.profiles.empty()) unprofiled_ns += use.total_ns / std::ssize(lanes);
     doctor.Examine(kernel, use);
   }
-  if (2 * unprofiled_ns > diagnosis.breakdown.working_ns()) {
+  const auto any_counters = [&](const auto& holds) {
+    return std::any_of(trace.counters.begin(), trace.counters.end(), holds);
+  };
+  if (any_counters(IsPartial)) {
+    doctor.Note("Launches whose counters are partial were judged by their shapes alone.");
+  }
+  if (any_counters(IsCountedGroup)) {
+    doctor.Note(
+        "The kernel rules do not use the counters of whole ranges and graphs. `kernelight "
+        "counters` shows those.");
+  }
+  if (any_counters(IsSampled)) {
+    doctor.Note(
+        "Sampled counters show only which kernels are at a unit's peak. The others were judged by "
+        "their launch shapes alone. To look inside them, record with --set full.");
+  } else if (2 * unprofiled_ns > diagnosis.breakdown.working_ns()) {
     doctor.Note(
         "Most of the working time is in kernels that have no counters, and were judged by their "
         "launch shapes alone. To look inside them, record with --set full.");

@@ -1,0 +1,327 @@
+// Reading counters that were taken without kernel replay: over steps, for groups, and by sampling.
+#include <cmath>
+
+#include "proto/notices.h"
+#include "tests/cli/fixture.h"
+
+namespace klt::test {
+namespace {
+
+constexpr int64_t kUs = 1000;
+constexpr auto kCompute = "sm__throughput.avg.pct_of_peak_sustained_elapsed";
+constexpr auto kMemory = "gpu__compute_memory_throughput.avg.pct_of_peak_sustained_elapsed";
+constexpr auto kDram = "dram__throughput.avg.pct_of_peak_sustained_elapsed";
+
+Interval Us(int64_t start, int64_t end) { return At(start * kUs, end * kUs); }
+
+void AddLaunch(ChunkBuilder& builder, std::string_view name, Interval time, uint64_t correlation) {
+  builder.Add(
+      CallEvent{100, {time.start_ns - 900, time.start_ns - 800}, correlation, "cudaLaunchKernel"});
+  builder.Add(Launch(name, time, correlation));
+}
+
+CountersEvent Counted(const std::string& name, uint64_t correlation, CounterMethod method,
+                      std::vector<double> values) {
+  return {.correlation = correlation,
+          .launch = correlation,
+          .kernel_name = name,
+          .method = method,
+          .passes = 2,
+          .cache = CacheState::kWarm,
+          .metrics = {{"gpu__time_duration.sum", "ns"},
+                      {"smsp__inst_executed.sum", "inst"},
+                      {kCompute, "%"},
+                      {kMemory, "%"}},
+          .values = std::move(values),
+          .ran_apart = true};
+}
+
+// Steps 0 and 3 are traced, and 1 and 2 are passes. Without them the GPU is always busy.
+void AddSteps(ChunkBuilder& builder) {
+  for (const int64_t start : {10, 200'010}) {
+    const uint64_t first = start;
+    AddLaunch(builder, "mixed", Us(start, start + 100), first);
+    AddLaunch(builder, "mixed", Us(start + 100, start + 1000), first + 1);
+    AddLaunch(builder, "unsteady", Us(start + 1000, start + 1200), first + 2);
+    AddLaunch(builder, "unfinished", Us(start + 1200, start + 1300), first + 3);
+    builder.Add(RangeEvent{100, Us(start - 2, start + 1300), "step"});
+  }
+  for (const Interval pass : {Us(1320, 100'000), Us(100'500, 200'000)}) {
+    const auto correlation = static_cast<uint64_t>(pass.start_ns);
+    const Interval inside{pass.start_ns + 100, pass.end_ns - 100};
+    builder.Add(SpanEvent{SpanKind::kCounterPasses, 100, pass});
+    builder.Add(RangeEvent{100, {pass.start_ns - 500, pass.end_ns + 500}, "step"});
+    builder.Add(CallEvent{100, inside, correlation, "cudaMemcpy"});
+    builder.Add(TransferEvent{{{0, 1, 7}, inside, correlation}, {64, TransferKind::kHostToDevice}});
+  }
+  builder.Add(CallEvent{100, Us(100'100, 100'200), 99, "cudaDeviceSynchronize"});
+  builder.Add(RangeEvent{100, Us(1, 201'400), "training"});
+  builder.description().CountLoss(loss::kLaunchesInPasses, 8);
+  builder.Add(Counted("mixed", 10, CounterMethod::kSteps, {100e3, 1000, 10, 5}));
+  builder.Add(Counted("mixed", 11, CounterMethod::kSteps, {900e3, 3000, 90, 5}));
+  CountersEvent unsteady = Counted("unsteady", 12, CounterMethod::kSteps, {200e3, 500, 70, 5});
+  unsteady.work_spread = 0.25F;
+  builder.Add(unsteady);
+  CountersEvent unfinished = Counted("unfinished", 13, CounterMethod::kSteps, {1e5, 9, NAN, NAN});
+  unfinished.missing_passes = 3;
+  builder.Add(unfinished);
+}
+
+void AddGroup(ChunkBuilder& builder) {
+  AddLaunch(builder, "before", Us(10, 20), 1);
+  AddLaunch(builder, "producer", Us(110, 310), 2);
+  AddLaunch(builder, "consumer", Us(210, 410), 3);
+  AddLaunch(builder, "producer", Us(510, 560), 4);
+  builder.Add(RangeEvent{100, Us(100, 600), "pair"});
+  CountersEvent group = Counted("[range pair]", 2, CounterMethod::kRepetitions, {5e5, 777, 9, 8});
+  group.group_end_correlation = 4;
+  builder.Add(group);
+}
+
+// A GPU that is sampled every 100 µs, and whose kernels work at even rates.
+class SampledGpu {
+ public:
+  explicit SampledGpu(ChunkBuilder& builder) : builder_(builder) {}
+
+  KernelEvent Work(std::string_view name, Interval time, double instructions_per_us, double dram) {
+    for (int64_t ns = time.start_ns - kStart; ns < time.end_ns - kStart; ns += kUs) {
+      const size_t sample = ns / (100 * kUs);
+      values_.resize(std::max(values_.size(), 2 * (sample + 2)));
+      values_[2 * sample] += static_cast<float>(instructions_per_us);
+      values_[2 * sample + 1] += static_cast<float>(dram / 100);
+    }
+    builder_.Add(CallEvent{100, {time.start_ns - 900, time.start_ns - 800}, ++calls_, "cuLaunch"});
+    return Launch(name, time, calls_);
+  }
+  void Run(std::string_view name, Interval time, double instructions_per_us, double dram = 0) {
+    builder_.Add(Work(name, time, instructions_per_us, dram));
+  }
+
+  // One message for each sample, the last first.
+  void Finish(size_t lost_sample = SIZE_MAX) {
+    for (size_t i = values_.size() / 2; i-- > 0;) {
+      if (i == lost_sample) continue;
+      builder_.Add(DeviceSamples{0,
+                                 100 * kUs,
+                                 {{{"sm__inst_executed_realtime.sum", "inst"}, {kDram, "%"}},
+                                  kStart + static_cast<int64_t>(i) * 100 * kUs,
+                                  {100 * kUs},
+                                  {values_[2 * i], values_[2 * i + 1]}}});
+    }
+  }
+
+ private:
+  ChunkBuilder& builder_;
+  std::vector<float> values_;
+  uint64_t calls_ = 0;
+};
+
+void AddSampled(ChunkBuilder& builder) {
+  SampledGpu gpu(builder);
+  gpu.Run("alone", Us(120, 125), 1000, 40);
+  gpu.Run("copy", Us(250, 1250), 10, 90);
+  gpu.Run("between", Us(1250, 1270), 500);
+  gpu.Run("compute", Us(1270, 2270), 2000);
+  builder.Add(RangeEvent{100, Us(240, 1300), "layer"});
+  gpu.Run("ping", Us(2510, 2910), 30);
+  KernelEvent pong = gpu.Work("pong", Us(2530, 2930), 70, 0);
+  pong.work.stream.id = 8;
+  builder.Add(pong);
+  for (const int64_t start : {3110, 3130}) {
+    KernelEvent node = gpu.Work("node", Us(start, start + 10), 100, 0);
+    node.work.correlation = 900;
+    node.work.graph_node = uint64_t{2} << 32 | start;
+    builder.Add(node);
+  }
+  gpu.Run("lost", Us(3350, 3650), 1);
+  gpu.Finish(/*lost_sample=*/34);
+}
+
+class WholeApplication : public Cli {
+ protected:
+  WholeApplication() {
+    box_.Write("steps.klt", Synthetic(AddSteps));
+    box_.Write("group.klt", Synthetic(AddGroup));
+    box_.Write("sampled.klt", Synthetic(AddSampled));
+  }
+
+  // By the value under `key`.
+  Json Keyed(const std::string& arguments, const std::string& table, const char* key) const {
+    Json rows = Json::object();
+    for (const Json& row : Rows(arguments, table)) rows[row.at(key).get<std::string>()] = row;
+    return rows;
+  }
+  Json Kernels(const std::string& rest) const {
+    return Keyed("counters " + rest, "kernels", "kernel");
+  }
+  Json Groups(const std::string& rest) const {
+    return Keyed("counters " + rest, "groups", "group");
+  }
+};
+
+TEST_F(WholeApplication, WeighsTheLaunchesOfAStepByTheirTime) {
+  const Json mixed = Kernels("steps.klt")["mixed"];
+  EXPECT_NEAR(mixed["compute_percent"], 82, 1e-9);
+  EXPECT_EQ(mixed["instructions"], 2000);
+  EXPECT_EQ(mixed["method"], "steps");
+  EXPECT_EQ(mixed["mark"], nullptr);
+  const Outcome typical = Run("details steps.klt -k mixed --section launch");
+  EXPECT_THAT(typical.out, AllOf(HasSubstr("Launch 11 "), Not(HasSubstr("Launch 10 "))));
+  EXPECT_THAT(typical.err, HasSubstr("--all adds 1 other"));
+  EXPECT_THAT(Out("details steps.klt -k mixed --all"), HasSubstr("Launch 10 "));
+}
+
+TEST_F(WholeApplication, MarksPartialCountersAndWorkThatVaries) {
+  const Json kernels = Kernels("steps.klt");
+  EXPECT_EQ(kernels["unsteady"]["mark"], "varies");
+  EXPECT_EQ(kernels["unsteady"]["work_spread"], 0.25);
+  EXPECT_EQ(kernels["unfinished"]["mark"], "partial");
+  EXPECT_EQ(kernels["unfinished"]["compute_percent"], nullptr);
+  EXPECT_THAT(Out("counters steps.klt"), AllOf(HasSubstr("varies:"), HasSubstr("partial:")));
+  EXPECT_THAT(Out("raw steps.klt --format csv"),
+              AllOf(HasSubstr("13,unfinished,profiler__missing_passes,pass,3\n"),
+                    HasSubstr("12,unsteady,profiler__work_spread,%,25\n")));
+  EXPECT_THAT(Out("details steps.klt -k unfinished"), HasSubstr("Partial: 3 passes"));
+}
+
+TEST_F(WholeApplication, LeavesPassesOutOfTheProgramsTime) {
+  const Json ranges = Keyed("stats steps.klt -r nvtx_sum", "nvtx_sum", "name");
+  EXPECT_EQ(ranges["step"]["count"], 2);
+  EXPECT_EQ(ranges["step"]["total_ns"], 2 * 1302 * kUs);
+  EXPECT_EQ(ranges["training"]["total_ns"], (201'399 - (200'000 - 1320)) * kUs);
+  EXPECT_EQ(ranges["training"]["cut"], 1);
+  EXPECT_EQ(Rows("stats steps.klt -r cuda_api_sum", "cuda_api_sum").size(), 1);
+  EXPECT_EQ(Rows("stats steps.klt -r cuda_gpu_trace --time 2ms:150ms", "cuda_gpu_trace").size(), 0);
+  const Outcome diagnosis = Run("diagnose steps.klt --format json");
+  EXPECT_EQ(diagnosis.err, "");
+  EXPECT_LT(Json::parse(diagnosis.out).at("wall_ns"), 2700 * kUs);
+  EXPECT_THAT(Out("timeline steps.klt"), HasSubstr("199 ms of the profiler's own time"));
+  EXPECT_THAT(Out("timeline steps.klt --no-fold"), HasSubstr("counter passes"));
+}
+
+TEST_F(WholeApplication, ShowsAGroupWithItsKernelsAndNoShape) {
+  EXPECT_EQ(Kernels("group.klt").size(), 0);
+  const Json group = Groups("group.klt")["[range pair]"];
+  EXPECT_EQ(group["instructions"], 777);
+  EXPECT_EQ(group["kernels"], 3);
+  EXPECT_EQ(group["gpu_time_ns"], 350 * kUs);
+  EXPECT_EQ(group["replay_duration_ns"], 500 * kUs);
+  EXPECT_EQ(Keyed("counters group.klt", "group_kernels", "member")["producer"]["launches"], 2);
+  EXPECT_THAT(Out("details group.klt"),
+              AllOf(HasSubstr("consumer"), Not(HasSubstr("Occupancy")), Not(HasSubstr("grid "))));
+  EXPECT_EQ(Groups("group.klt --nvtx pair").size(), 1);
+  ExpectRefusal("counters group.klt --time 0s:450us", 1, "no launch with counters");
+  ExpectRefusal("counters group.klt -k producer", 1, "by its own name");
+}
+
+TEST_F(WholeApplication, GivesSamplesToTheKernelsThatCanBeToldApart) {
+  const Json kernels = Kernels("sampled.klt");
+  EXPECT_EQ(kernels["alone"]["instructions"], 5000);
+  EXPECT_NEAR(kernels["alone"]["dram_percent"], 40, 1e-3);
+  EXPECT_NEAR(kernels["copy"]["instructions"], 10e3, 100);
+  EXPECT_NEAR(kernels["copy"]["dram_percent"], 90, 0.1);
+  EXPECT_EQ(kernels["copy"]["verdict"], "memory (DRAM)");
+  EXPECT_NEAR(kernels["compute"]["instructions"], 2e6, 2e3);
+  EXPECT_NEAR(kernels["compute"]["dram_percent"], 0, 0.1);
+  EXPECT_EQ(kernels["compute"]["verdict"], nullptr);
+  for (const auto& [name, mark] :
+       {std::pair("between", "too short"), {"ping", "overlapping"}, {"lost", "unsampled"}}) {
+    EXPECT_EQ(kernels[name]["mark"], mark);
+    EXPECT_EQ(kernels[name]["instructions"], nullptr) << name;
+  }
+  EXPECT_NEAR(Rows("counters sampled.klt", "sampling")[0]["counted_percent"], 2005 / 31.45, 1e-6);
+  EXPECT_THAT(Out("raw sampled.klt --format csv"),
+              HasSubstr("0,alone,smsp__inst_executed.sum,inst,5000\n"));
+}
+
+TEST_F(WholeApplication, GivesSamplesToRangesGraphsAndOverlaps) {
+  const Json groups = Groups("sampled.klt");
+  EXPECT_EQ(groups.size(), 3);
+  EXPECT_EQ(groups["[range layer]"]["instructions"], 10e3 + 10e3 + 2e6);
+  EXPECT_EQ(groups["[overlap ping + pong]"]["instructions"], 400 * (30 + 70));
+  EXPECT_EQ(groups["[overlap ping + pong]"]["gpu_time_ns"], 420 * kUs);
+  EXPECT_EQ(groups["[CUDA graph 2]"]["instructions"], 2000);
+}
+
+TEST_F(WholeApplication, KnowsOfNeighboursThatAFilterDrops) {
+  EXPECT_EQ(Kernels("sampled.klt -k between")["between"]["mark"], "too short");
+  EXPECT_EQ(Kernels("sampled.klt --time 1260us:1261us")["between"]["mark"], "too short");
+  EXPECT_EQ(Kernels("sampled.klt --nvtx layer")["copy"], Kernels("sampled.klt")["copy"]);
+  EXPECT_EQ(Groups("sampled.klt -k ping").size(), 1);
+}
+
+TEST_F(WholeApplication, KnowsOfAnotherProcessOnTheSameGpu) {
+  for (const char* gpu : {"0", "1"}) {
+    const auto fill = [&](ChunkBuilder& builder) {
+      builder.description().SetProcess({.pid = 101,
+                                        .clock_domain = 100,
+                                        .environment = {std::string("CUDA_VISIBLE_DEVICES=") + gpu},
+                                        .start_ns = kStart});
+      builder.Add(Launch("other", Us(150, 190), 1));
+    };
+    box_.Write("other.klt", Synthetic(fill, 101));
+    EXPECT_EQ(Kernels("sampled.klt other.klt --pid 100")["alone"]["mark"],
+              *gpu == '0' ? Json("too short") : Json());
+  }
+}
+
+TEST_F(WholeApplication, DrawsAndJudgesSamples) {
+  EXPECT_EQ(Rows("info sampled.klt", "processes")[0]["counter_samples"], 37);
+  EXPECT_THAT(Out("timeline sampled.klt"), AllOf(HasSubstr("  DRAM  "), HasSubstr("▇▇▇▇")));
+  EXPECT_THAT(Out("details sampled.klt -k copy"),
+              AllOf(HasSubstr("Bound by DRAM"), HasSubstr("PM sampling ─"), HasSubstr("▇▇▇▇")));
+  EXPECT_THAT(Out("diagnose sampled.klt"), HasSubstr("At the limit of DRAM: 90%"));
+}
+
+TEST_F(WholeApplication, ComparesSampledKernelsAndCountedGroups) {
+  box_.Write("after.klt", Synthetic([](ChunkBuilder& builder) {
+               SampledGpu gpu(builder);
+               gpu.Run("copy", Us(250, 1250), 10.5, 45);
+               gpu.Run("copy", Us(1450, 2450), 10.5, 45);
+               gpu.Finish();
+             }));
+  const Json moved = Rows("diff sampled.klt after.klt", "counters");
+  ASSERT_EQ(moved.size(), 1) << moved;
+  EXPECT_EQ(moved[0]["metric"], kDram);
+  EXPECT_TRUE(Keyed("diff group.klt group.klt", "kernels", "kernel").contains("[range pair]"));
+}
+
+TEST_F(WholeApplication, SkipsSamplesThatAreMalformed) {
+  box_.Write("bad.klt", Synthetic([](ChunkBuilder& builder) {
+               AddSampled(builder);
+               const std::vector<MetricInfo> own = {{"sm__inst_executed_realtime.sum", "inst"},
+                                                    {kDram, "%"}};
+               builder.Add(DeviceSamples{0, 1, {own, kStart + 150 * kUs, {10}, {9, 9}}});
+               builder.Add(DeviceSamples{0, 1, {own, kStart, {10, 10}, {9}}});
+               builder.Add(DeviceSamples{0, 1, {own, kStart, {INT64_MAX / 2}, {9, 9}}});
+               builder.Add(DeviceSamples{0, 1, {{{"other", ""}}, 2 * kStart, {10}, {9}}});
+             }));
+  EXPECT_THAT(Run("counters bad.klt").err, HasSubstr("4 malformed"));
+  EXPECT_EQ(Kernels("bad.klt"), Kernels("sampled.klt"));
+}
+
+TEST_F(Cli, SaysWhenKernelsStartBeforeTheirLaunch) {
+  box_.Write("skew.klt", Synthetic([](ChunkBuilder& builder) {
+               builder.Add(CallEvent{100, Us(22, 25), 1, "cudaLaunchKernel"});
+               builder.Add(Launch("early", Us(10, 30), 1));
+               AddLaunch(builder, "late", Us(40, 50), 2);
+             }));
+  EXPECT_THAT(Out("stats skew.klt -r cuda_kern_exec_sum"),
+              AllOf(HasSubstr("1 kernel starts before its launch"), HasSubstr("12.0 µs")));
+}
+
+TEST_F(WholeApplication, SurvivesBothExports) {
+  for (const std::string name : {"steps.klt", "group.klt", "sampled.klt"}) {
+    for (const std::string file : {"x.sqlite", "x.json"}) {
+      Out("export -f " + name + " -o " + file);
+      Out("import -f " + file + " -o back.klt");
+      EXPECT_EQ(Out("counters back.klt --format csv"), Out("counters " + name + " --format csv"))
+          << name << " by " << file;
+    }
+    Out("report -f " + name + " -o x.html");
+  }
+  EXPECT_THAT(box_.Read("x.json"), HasSubstr("sm__inst_executed_realtime.sum.per_second (inst/s)"));
+}
+
+}  // namespace
+}  // namespace klt::test
