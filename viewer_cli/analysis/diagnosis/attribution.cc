@@ -13,13 +13,9 @@ constexpr int64_t kLongestLatencyNs = 30'000;
 
 class IdleTime {
  public:
-  IdleTime(const Trace& trace, const HostCalls& calls, Lane& lane) : calls_(calls), lane_(lane) {
-    std::vector<Interval> startup;
+  IdleTime(const HostCalls& calls, Lane& lane) : calls_(calls), lane_(lane) {
+    std::vector<Interval> startup = calls.StartupsOf(lane.process);
     std::vector<Interval> allocation;
-    for (const Span& span : trace.spans) {
-      const bool is_ours = trace.threads[span.thread].process == lane.process;
-      if (is_ours && span.kind == SpanKind::kCudaStartup) startup.push_back(span.time);
-    }
     // These hold a lock of the driver's, so they count on whichever thread they are made.
     for (const Call* call : calls.OfProcess(lane.process)) {
       const Role role = calls.RoleOf(*call);
@@ -147,7 +143,7 @@ void AttributeBusyTime(Lane& lane) {
 void AttributeTime(const Trace& trace, const HostCalls& calls, Lane& lane) {
   AttributeBusyTime(lane);
   const std::vector<Phase> phases = FindPhases(trace, calls, lane);
-  IdleTime idle(trace, calls, lane);
+  IdleTime idle(calls, lane);
   int64_t busy_until_ns = lane.wall.intervals().front().start_ns;
   const auto count = static_cast<uint32_t>(lane.items.size());
   for (uint32_t next = 0; next < count; ++next) {

@@ -62,14 +62,21 @@ Role RoleOfName(std::string_view name) {
 }  // namespace
 
 HostCalls::HostCalls(const Trace& trace)
-    : trace_(trace), by_process_(trace.processes.size()), by_thread_(trace.threads.size()) {
+    : trace_(trace), processes_(trace.processes.size()), by_thread_(trace.threads.size()) {
   for (const std::string& text : trace.texts) roles_.push_back(RoleOfName(text));
   for (const Call& call : trace.calls) {
     std::vector<const Call*>& earlier = by_thread_[call.thread];
     const bool is_nested = !earlier.empty() && call.time.end_ns <= earlier.back()->time.end_ns;
     if (is_nested || RoleOf(call) == Role::kOther) continue;
     earlier.push_back(&call);
-    by_process_[trace.threads[call.thread].process].push_back(&call);
+    processes_[trace.threads[call.thread].process].calls.push_back(&call);
+  }
+  for (const Range& range : trace.ranges) {
+    processes_[trace.threads[range.thread].process].ranges.push_back(&range);
+  }
+  for (const Span& span : trace.spans) {
+    if (span.kind != SpanKind::kCudaStartup) continue;
+    processes_[trace.threads[span.thread].process].startups.push_back(span.time);
   }
 }
 

@@ -94,15 +94,12 @@ bool SeesEnd(const Trace& trace, const Process& process) {
 // Before its first work, a new process starts CUDA, which only our own traces show, and allocates.
 bool ShowsFirstUse(const Trace& trace, const HostCalls& calls, const Lane& lane) {
   const int64_t first_ns = lane.items.front().time().start_ns;
-  const auto is_startup = [&](const Span& span) {
-    return span.kind == SpanKind::kCudaStartup && span.time.start_ns < first_ns &&
-           trace.threads[span.thread].process == lane.process;
-  };
+  const std::vector<Interval>& startups = calls.StartupsOf(lane.process);
   const auto allocates = [&](const Call* call) {
     return call->time.start_ns < first_ns && calls.RoleOf(*call) == Role::kAllocate;
   };
   const std::span<const Call* const> own = calls.OfProcess(lane.process);
-  return std::any_of(trace.spans.begin(), trace.spans.end(), is_startup) ||
+  return (!startups.empty() && startups.front().start_ns < first_ns) ||
          (SeesStart(trace, trace.processes[lane.process]) &&
           std::any_of(own.begin(), own.end(), allocates));
 }

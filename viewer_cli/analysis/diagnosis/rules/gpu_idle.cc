@@ -27,17 +27,16 @@ std::string WithoutNumbers(const std::string& name) {
 // A sentence on the NVTX range that most of the idle time lies in, if there is one.
 std::string RangeAtFault(const Case& c, const std::vector<const Gap*>& gaps, int64_t idle_ns) {
   std::vector<const Range*> innermost(gaps.size());
-  for (const Range& range : c.trace.ranges) {
-    if (c.trace.threads[range.thread].process != c.lane.process) continue;
+  for (const Range* range : c.calls.RangesOf(c.lane.process)) {
     // Only a range that starts in a gap, or ends in it, tells it from the work around it.
-    for (const int64_t time_ns : {range.time.start_ns, range.time.end_ns}) {
+    for (const int64_t time_ns : {range->time.start_ns, range->time.end_ns}) {
       const auto gap = std::partition_point(
           gaps.begin(), gaps.end(), [&](const Gap* each) { return each->time.end_ns < time_ns; });
       if (gap == gaps.end()) continue;
       const Interval time = (*gap)->time;
-      const int64_t inside_ns = c.lane.LengthOf(
-          {std::max(time.start_ns, range.time.start_ns), std::min(time.end_ns, range.time.end_ns)});
-      if (2 * inside_ns > c.lane.LengthOf(time)) innermost[gap - gaps.begin()] = &range;
+      const int64_t inside_ns = c.lane.LengthOf({std::max(time.start_ns, range->time.start_ns),
+                                                 std::min(time.end_ns, range->time.end_ns)});
+      if (2 * inside_ns > c.lane.LengthOf(time)) innermost[gap - gaps.begin()] = range;
     }
   }
   std::map<std::string, int64_t> by_name;
