@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+find_program(PYTHON3 python3 REQUIRED)
 include(GoogleTest)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 
@@ -20,6 +21,7 @@ add_subdirectory(report)
 if(KERNELIGHT_HAS_CUDA)
   add_subdirectory(fake_cupti)
   add_subdirectory(agent)
+  add_subdirectory(layouts)
   add_subdirectory(gpu)
 endif()
 add_subdirectory(bench)

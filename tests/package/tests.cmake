@@ -1,4 +1,3 @@
-find_program(PYTHON3 python3 REQUIRED)
 set(cases Completion TraceFormatExample)
 if(KERNELIGHT_HAS_CUDA)
   list(APPEND cases FromGit Packages)

@@ -1,0 +1,153 @@
+"""The agent is built with one CUPTI's headers and loads the program's CUPTI. This checks what its
+sources use against the real headers and libraries of the other releases.
+
+KERNELIGHT_CUPTI_RELEASES names the folder that scripts/fetch-cupti-releases filled.
+KERNELIGHT_CUDA_INCLUDES has the build's own header folders, separated by colons.
+"""
+
+import csv
+import os
+import re
+import subprocess
+import sys
+import unittest
+from collections.abc import Iterator
+from pathlib import Path
+
+from abi import Abi
+
+SOURCE = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("KERNELIGHT_BUILD", SOURCE / "build"))
+RELEASES = sorted(Path(os.environ["KERNELIGHT_CUPTI_RELEASES"]).glob("*/targets/*-linux"))
+SKIPPED = 77
+
+# Only cuptiSubscribe_v2 takes these, and it is called only where it exists.
+OF_NEWER_FUNCTIONS = re.compile(r"CUpti_SubscriberParams.*|CUPTI_OLD_SUBSCRIBER_NAME_MIN_LEN")
+# The count of device attributes: the driver refuses those that it does not know.
+MAY_DIFFER = {"CU_DEVICE_ATTRIBUTE_MAX"}
+
+
+class Uses:
+    """What the sources name. A field counts as used in every struct that has one of its name."""
+
+    def __init__(self) -> None:
+        folders = ("cupti_agent", "cupti_host", "viewer_cli/machine")
+        paths = [path for folder in folders for path in (SOURCE / folder).rglob("*.[ch]*")]
+        text = "\n".join(path.read_text() for path in paths if path.suffix in (".cc", ".h"))
+        self.headers = sorted(set(re.findall(r"#include <(cupti\w*\.h|cuda\.h)>", text)))
+        code = re.sub(r"(?s)static_assert\(.*?\);", "", re.sub(r"//.*", "", text))
+        self.words = set(re.findall(r"\b(?:CU|cu)\w+", code))
+        self.fields = set(re.findall(r"(?:\.|->)\s*(\w+)", code))
+        self.in_arrays = set(re.findall(r"(?:vector<|array<|sizeof\()\s*(CU\w+)", code))
+        self.sizes = {
+            **{f"{name}_STRUCT_SIZE": name for name in self.words},
+            **{f"{name}Size": name for name in self.words if name.endswith("Params")},
+        }
+        # Where a struct is cut short for an older release: the first field that is left out.
+        self.cuts = set(re.findall(r"structSize\s*=\s*offsetof\(\s*(\w+),\s*(\w+)\)", code))
+        self.macros = [*self.sizes, *(word for word in self.words if word.startswith("CUPTI_"))]
+        optional = set(re.findall(r"(\w+)\.exists\(\)", code))
+        names = set(re.findall(r"(?m)^\s+KLT_(?:TRACING|COUNTERS)\((\w+)\)", code))
+        self.functions = {f"cupti{name}" for name in names - optional}
+
+
+def struct_filled(name: str, theirs: Abi) -> str:
+    """A CUPTI fills the newest version of each activity record, whichever one is read."""
+    if not name.startswith("CUpti_Activity"):
+        return name
+    family = name.rstrip("0123456789")
+    versions = [each for each in theirs.structs if each.rstrip("0123456789") == family]
+    return max(versions, key=lambda each: int(each.removeprefix(family) or 0), default=name)
+
+
+def struct_differences(uses: Uses, ours: Abi, theirs: Abi) -> Iterator[str]:
+    for name in sorted(uses.words & ours.structs.keys()):
+        filled = struct_filled(name, theirs)
+        if filled not in theirs.structs:
+            if not OF_NEWER_FUNCTIONS.fullmatch(name):
+                yield f"{name} is absent"
+            continue
+        if name in uses.in_arrays and ours.size(name) != theirs.size(filled):
+            yield f"{name} has {theirs.size(filled)} bytes, not {ours.size(name)}"
+        fields = theirs.fields(filled)
+        for path, place in ours.fields(name).items():
+            is_used = set(path.split(".")) <= uses.fields and (name, path) not in uses.cuts
+            if is_used and fields.get(path) != place:
+                yield f"{name}.{path} is {place}, but in {filled} {fields.get(path, 'absent')}"
+
+
+def constant_differences(uses: Uses, ours: Abi, theirs: Abi, is_newer: bool) -> Iterator[str]:
+    for name in sorted((uses.words | uses.sizes.keys()) & ours.constants.keys() - MAY_DIFFER):
+        value, their_value = ours.constants[name], theirs.constants.get(name)
+        if their_value is None:
+            if not OF_NEWER_FUNCTIONS.fullmatch(name):
+                yield f"{name} is absent"
+        elif name in uses.sizes and value < their_value and is_newer:
+            pass  # That is what the size is for: a CUPTI takes the structs of earlier releases.
+        elif value != their_value and not is_cut_to(their_value, uses.sizes.get(name), uses, ours):
+            yield f"{name} is {their_value}, not {value}"
+
+
+def is_cut_to(size: int, struct: str | None, uses: Uses, ours: Abi) -> bool:
+    return any(
+        ours.fields(name)[field].offset == size for name, field in uses.cuts if name == struct
+    )
+
+
+def metric_units(cupti: Path | None, metric_set: str) -> dict[str, str]:
+    command: list[str | Path] = [BUILD / "bin/kernelight", "metrics", "--format", "csv"]
+    text = subprocess.check_output(
+        [*command, "--chip", "GH100", "--set", metric_set],
+        env={**os.environ, "KERNELIGHT_CUPTI": str(cupti or "")},
+        text=True,
+    )
+    return {row["metric"]: row["unit"] for row in csv.DictReader(text.splitlines())}
+
+
+class OtherReleases(unittest.TestCase):
+    maxDiff = None
+
+    def test_the_structs_and_constants_that_we_use_are_the_same(self) -> None:
+        uses = Uses()
+        folders = [Path(each) for each in os.environ["KERNELIGHT_CUDA_INCLUDES"].split(":")]
+        macros = [*uses.macros, "CUPTI_API_VERSION"]
+        ours = Abi(folders, uses.headers, macros)
+        # So that a change in how the sources are written cannot leave nothing to compare.
+        self.assertGreater(len(uses.words & ours.structs.keys()), 50)
+        self.assertGreater(len(uses.sizes.keys() & ours.constants.keys()), 40)
+        for release in RELEASES:
+            with self.subTest(release.parents[1].name):
+                theirs = Abi([release / "include"], uses.headers, macros)
+                is_newer = ours.constants[macros[-1]] < theirs.constants[macros[-1]]
+                self.assertEqual(list(struct_differences(uses, ours, theirs)), [])
+                self.assertEqual(list(constant_differences(uses, ours, theirs, is_newer)), [])
+
+    def test_the_functions_that_we_need_are_there(self) -> None:
+        functions = Uses().functions
+        self.assertIn("cuptiActivityEnable", functions)
+        for release in RELEASES:
+            with self.subTest(release.parents[1].name):
+                command: list[str | Path] = ["nm", "--dynamic", release / "lib/libcupti.so"]
+                symbols = set(re.findall(r" T (\w+)", subprocess.check_output(command, text=True)))
+                self.assertEqual(functions - symbols, set())
+
+    def test_the_metric_sets_are_found_with_their_units(self) -> None:
+        basic, full = metric_units(None, "basic"), metric_units(None, "full")
+        for release in RELEASES:
+            if release.parents[1].name == "13.2":
+                continue  # It cannot be called without a driver.
+            with self.subTest(release.parents[1].name):
+                theirs = metric_units(release / "lib", "full")
+                self.assertLessEqual(basic.keys(), theirs.keys())
+                self.assertGreater(len(theirs), 0.95 * len(full))
+                # CUPTI 12 has no unit for a few counters.
+                named = [name for name in theirs if theirs[name].split("/")[0] and name in full]
+                self.assertLessEqual({name for name in basic if basic[name]}, set(named))
+                self.assertEqual({n: theirs[n] for n in named}, {n: full[n] for n in named})
+
+
+if __name__ == "__main__":
+    if not RELEASES:
+        print("Skipped: run scripts/fetch-cupti-releases first.")
+        sys.exit(SKIPPED)
+    unittest.main()
