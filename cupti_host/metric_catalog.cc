@@ -78,6 +78,10 @@ const char* OrEmpty(const char* text) { return text != nullptr ? text : ""; }
 
 }  // namespace
 
+bool NeedsPatchedCode(std::string_view metric) {
+  return metric.find("__sass_") != metric.npos && !metric.ends_with(".peak_sustained");
+}
+
 std::vector<std::string> MetricCatalog::Chips(const CuptiLibrary& cupti) {
   cupti.LoadCounterLibraries();
   auto params = KLT_CUPTI_PARAMS(CUpti_Profiler_Host_GetSupportedChips_Params);
@@ -190,6 +194,13 @@ CounterConfig MetricCatalog::Configure(std::span<const char*> names) {
   }
   config.passes = static_cast<uint32_t>(passes.numOfPasses);
   return config;
+}
+
+uint32_t MetricCatalog::BoundPatchedPasses(std::span<const char*> names) const {
+  auto [patched, lead_in, rest] = GroupsInOrder(names);
+  if (std::any_of(rest.begin(), rest.end(), NeedsPatchedCode)) return UINT32_MAX;
+  return patched.empty() ? 0
+                         : MetricCatalog(cupti_, chip_, availability_).Configure(patched).passes;
 }
 
 std::vector<double> MetricCatalog::Evaluate(std::span<const uint8_t> counter_data, size_t range,

@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "cupti_host/cupti_library.h"
@@ -22,6 +23,10 @@ struct CounterConfig {
   std::vector<uint8_t> image{};
   uint32_t passes = 0;
 };
+
+// CUPTI patches the kernels for such a metric. It has passes of its own, in which kernels run one
+// at a time.
+bool NeedsPatchedCode(std::string_view metric);
 
 // Everything here throws Failure.
 class MetricCatalog {
@@ -46,6 +51,8 @@ class MetricCatalog {
 
   // Schedules the metrics into passes. Call it once: CUPTI adds to what it scheduled before.
   CounterConfig Configure(std::span<const char*> names);
+  // Of the passes that Configure gives, none after so many runs patched code.
+  uint32_t BoundPatchedPasses(std::span<const char*> names) const;
   std::vector<double> Evaluate(std::span<const uint8_t> counter_data, size_t range,
                                std::span<const char*> names) const;
 

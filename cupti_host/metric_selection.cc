@@ -73,10 +73,6 @@ bool Add(const MetricCatalog& catalog, const std::string& name, MetricSelection&
   return true;
 }
 
-// CUPTI patches the kernels for these, which makes them run one at a time, and not at all in
-// graphs.
-bool NeedsPatchedCode(std::string_view name) { return name.find("__sass_") != name.npos; }
-
 // Each line of alternatives gives the first that fits. Decoding takes time for every counter of
 // every unit, and the "realtime" forms have a quarter as many.
 using Alternatives = std::vector<std::vector<std::string>>;

@@ -19,6 +19,9 @@ struct RecordingParts {
   ActivityTracer& tracer;
   TraceWriter& writer;
   const std::atomic<bool>& is_paused;  // What runs meanwhile is neither measured nor counted.
+  // Makes the recording end before the exit handlers that exist now. CUPTI's collectors register
+  // theirs as they are first used, and crash when they are called after them.
+  void (*end_before_exit_handlers)();
 };
 
 // One way to take hardware counters.

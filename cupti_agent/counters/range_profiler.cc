@@ -67,15 +67,25 @@ std::shared_ptr<std::vector<uint8_t>> RangeProfiler::NewCounterData(size_t range
   return data;
 }
 
+// An object counts passes by itself, and heeds passIndex only while it is new. A new one costs a
+// third of a second, so whichever pass the old one has reached is taken, if it is still wanted.
+bool RangeProfiler::CanGoOnWith(const Progress& progress, CUpti_ProfilerReplayMode mode,
+                                size_t most_ranges) {
+  if (!objects_pass_) return true;
+  if (most_ranges != objects_ranges_) return false;
+  if (mode == CUPTI_KernelReplay) return *objects_pass_ == 0;
+  if (progress.taken[*objects_pass_]) return false;
+  if (*objects_pass_ > 0 && !has_changed_image_ && progress.counter_data == last_counter_data_) {
+    return true;
+  }
+  // After another image's passes, CUPTI 13.0 files the counts of patched code under wrong kernels.
+  if (!patched_passes_) patched_passes_ = catalog_.BoundPatchedPasses(names_);
+  return *objects_pass_ >= *patched_passes_;
+}
+
 void RangeProfiler::Start(Progress& progress, CUpti_ProfilerReplayMode mode, size_t most_ranges) {
   progress.taken.resize(passes());
-  // An object counts passes by itself, and heeds passIndex only while it is new. A new one costs a
-  // third of a second, so whichever pass the old one has reached is taken, if it is still wanted.
-  if (objects_pass_) {
-    const bool is_wanted =
-        mode == CUPTI_KernelReplay ? *objects_pass_ == 0 : !progress.taken[*objects_pass_];
-    if (!is_wanted || most_ranges != objects_ranges_) Disable();
-  }
+  if (!CanGoOnWith(progress, mode, most_ranges)) Disable();
   Enable();
   if (progress.counter_data == nullptr) {
     progress.counter_data = NewCounterData(progress.ranges);
@@ -97,6 +107,8 @@ void RangeProfiler::Start(Progress& progress, CUpti_ProfilerReplayMode mode, siz
   config.targetNestingLevel = 1;
   config.passIndex = objects_pass_.value_or(first_wanted - progress.taken.begin());
   cupti_.RangeProfilerSetConfig(&config);
+  has_changed_image_ =
+      objects_pass_ && (has_changed_image_ || last_counter_data_ != progress.counter_data);
   last_counter_data_ = progress.counter_data;
   objects_pass_ = config.passIndex;
   objects_ranges_ = most_ranges;

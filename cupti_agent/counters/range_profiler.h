@@ -69,6 +69,7 @@ class RangeProfiler {
   };
 
   std::shared_ptr<std::vector<uint8_t>> NewCounterData(size_t ranges);
+  bool CanGoOnWith(const Progress& progress, CUpti_ProfilerReplayMode mode, size_t most_ranges);
   void Start(Progress& progress, CUpti_ProfilerReplayMode mode, size_t most_ranges);
   CUpti_RangeProfiler_Stop_Params EndPass(const Progress& progress);
   bool Stop(Progress& progress);
@@ -80,6 +81,8 @@ class RangeProfiler {
   std::vector<const char*> names_;
   std::optional<size_t> objects_pass_;  // The one that it takes next; any, while it is new.
   size_t objects_ranges_ = 0;
+  bool has_changed_image_ = false;
+  std::optional<uint32_t> patched_passes_;
   Progress replay_;
   // CUPTI keeps pointers into both images, so they are declared before the object and outlive it.
   const CounterConfig config_;

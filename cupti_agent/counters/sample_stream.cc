@@ -29,6 +29,8 @@ constexpr int64_t kBytesPerSampleAtLeast = 8192;
 constexpr int64_t kFirstGuessOfCostNs = 40'000;
 // For the samples that come between sizing a batch and decoding into it.
 constexpr int64_t kSlackNs = 10'000'000;
+constexpr int64_t kRehearsalIntervalNs = 1'000'000;
+constexpr uint32_t kRehearsalSamples = 256;
 // Some 50 MB, in case the disk stalls.
 constexpr size_t kMostUnwrittenSamples = 1'000'000;
 
@@ -93,6 +95,7 @@ void SampleStream::SetUp() {
   parts_.cuda.driver.DeviceGetAttribute(&sms, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
                                         static_cast<CUdevice>(device_));
   buffer_bytes_ = buffer_samples_ * std::max(kBytesPerSampleAtLeast, kBytesPerSampleAndSm * sms);
+  Rehearse();
 }
 
 void SampleStream::Run() {
@@ -120,6 +123,18 @@ int64_t SampleStream::WaitingSamples() const {
   return ((stopped_at_ns_ != 0 ? stopped_at_ns_ : NowNs()) - decoded_until_ns_) / interval_ns_;
 }
 
+// Uses each of CUPTI's functions once, so that their exit handlers exist before ours is renewed.
+void SampleStream::Rehearse() {
+  sampler_->Start(kRehearsalIntervalNs, /*buffer_bytes=*/0);
+  std::this_thread::sleep_for(nanoseconds(4 * kRehearsalIntervalNs));
+  sampler_->Stop();
+  PmSampler::Batch& batch = batches_.front();
+  sampler_->MakeRoom(batch, kRehearsalSamples);
+  if (sampler_->Decode(batch) && !batch.times.empty()) sampler_->Evaluate(batch, 0);
+  sampler_->Disable();
+  parts_.end_before_exit_handlers();
+}
+
 bool SampleStream::SampleUntilGap() {
   sampler_->Start(interval_ns_, buffer_bytes_);
   stopped_at_ns_ = 0;
@@ -131,7 +146,7 @@ bool SampleStream::SampleUntilGap() {
     });
   }
   decoded_until_ns_ = NowNs();
-  Sleep(2 * interval_ns_);  // The first sample has no start.
+  Sleep(3 * interval_ns_);  // The first sample has no start.
   {
     const std::lock_guard lock(mutex_);
     needs_waking_ = false;

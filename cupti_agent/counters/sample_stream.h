@@ -35,6 +35,7 @@ class SampleStream {
  private:
   void Run();
   void SetUp();
+  void Rehearse();
   // Returns whether it ended only because it had fallen behind.
   bool SampleUntilGap();
   bool Drain(bool is_running);

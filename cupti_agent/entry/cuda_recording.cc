@@ -61,7 +61,8 @@ void CudaRecording::AddHandlers(const RecordOptions& options, TraceWriter& write
   subscription_.OnResource(CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
                            [](const CUpti_ResourceData&) { Agent::EndAtExitBeforeCuda(); });
   TimeContextCreation(cuda_, subscription_, writer);
-  counters_ = CounterTaker::For(options, {cuda_, subscription_, tracer_, writer, is_paused_});
+  counters_ = CounterTaker::For(
+      options, {cuda_, subscription_, tracer_, writer, is_paused_, &Agent::EndAtExitBeforeCuda});
   if (options.trace.call_stacks) {
     stacks_ = std::make_unique<StackRecorder>(cuda_, subscription_, writer, is_paused_);
   }

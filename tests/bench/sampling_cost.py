@@ -51,7 +51,8 @@ def main() -> int:
             memory.append(resident_mib(players["sampled"].process.pid))
         for player in players.values():
             player.requests.close()
-            player.process.wait(timeout=120)
+            if player.process.wait(timeout=120) != 0:
+                raise AssertionError(f"the program failed:\n{player.log.read_text()}")
         problems = read("info", "losses", trace) + read("info", "notices", trace)
         print(f"{trace.stat().st_size / duration / 1e6:.2f} MB of trace a second")
         if "KEEP_TRACE" in os.environ:

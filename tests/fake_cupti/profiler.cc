@@ -5,6 +5,7 @@
 #include <cupti_range_profiler.h>
 #include <cupti_target.h>
 
+#include <algorithm>
 #include <bit>
 #include <chrono>
 #include <cmath>
@@ -29,7 +30,7 @@ struct Range {
   double instructions = 0;
   uint64_t passes_taken = 0;  // One bit each.
   uint64_t passes = 0;
-  bool is_mixed = false;  // Its passes were of kernels of different sizes.
+  bool is_mixed = false;  // Its passes were of different kernels.
 };
 
 }  // namespace
@@ -38,6 +39,8 @@ struct Range {
 struct CUpti_RangeProfiler_Object {
   uint32_t device = 0;
   bool knows_metrics = false;
+  bool patches = false;  // In the first pass.
+  bool has_taken_pass = false;
   bool started = false;
   bool replays = true;  // Or else the caller runs the kernel once for each pass.
   bool has_user_ranges = false;
@@ -99,9 +102,13 @@ void Decode(CUpti_RangeProfiler_Object& profiler) {
     const Range& measured = profiler.measured[i];
     if (range.passes == 0) range = measured;
     range.is_mixed |= range.threads != measured.threads;
+    // As on a GPU, only a new object files the counts of patched code rightly.
+    range.is_mixed |= !profiler.replays && profiler.patches && profiler.has_taken_pass &&
+                      measured.passes_taken == 1;
     range.passes_taken |= measured.passes_taken;
   }
   profiler.measured.clear();
+  profiler.has_taken_pass = true;
 }
 
 }  // namespace
@@ -217,6 +224,9 @@ CUptiResult cuptiRangeProfilerGetCounterDataSize(
     CUpti_RangeProfiler_GetCounterDataSize_Params* pParams) {
   return ServeProfiler(__func__, pParams, [&](Profiler& profiler) {
     profiler.knows_metrics = true;
+    profiler.patches =
+        std::any_of(pParams->pMetricNames, pParams->pMetricNames + pParams->numMetrics,
+                    [](std::string_view name) { return name.starts_with("smsp__sass_"); });
     pParams->counterDataSize = pParams->maxNumOfRanges * sizeof(Range);
     // Only the first question, so that no image is ever that large.
     static std::once_flag first;

@@ -80,6 +80,17 @@ TEST(RecordOptions, TakeNsightSystemsSpellings) {
   EXPECT_EQ(ParseRecordOptions("--export report").output, "report");
 }
 
+TEST(RecordOptions, ChooseHowCountersAreTaken) {
+  const RecordOptions sampled = ParseRecordOptions(
+      "--gpu-metrics-devices 1 --gpu-metrics-frequency 20000 --metrics pcie__read_bytes");
+  EXPECT_THAT(sampled.sampling, FieldsAre(true, 50'000, ElementsAre("pcie__read_bytes")));
+  EXPECT_THAT(sampled.counters.devices, ElementsAre(1));
+  EXPECT_FALSE(sampled.counters.enabled());
+  EXPECT_EQ(ParseRecordOptions("--step s").counters.mode, ReplayMode::kStep);
+  EXPECT_EQ(ParseRecordOptions("--step s").counters.set, "basic");
+  EXPECT_EQ(ParseRecordOptions("--replay-mode app-range --nvtx-include D@r/").counters.step, "r@D");
+}
+
 TEST(RecordOptions, ExplainMistakes) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"--metrcs a", "Did you mean --metrics?"},
@@ -101,6 +112,14 @@ TEST(RecordOptions, ExplainMistakes) {
       {"-s process-tree", "--sample: Kernelight lacks this option of Nsight Systems"},
       {"--pytorch=autograd-nvtx", "emit_nvtx"},
       {"--gpu-metrics-set ga100", "lacks this option"},
+      {"--sample-counters --set basic", "needs the GPU's counters to itself"},
+      {"--sample-interval 10", "not between 1us and 10ms"},
+      {"--step s --replay-mode application", "--step needs --replay-mode step"},
+      {"--step s --cache-control all", "needs --replay-mode kernel"},
+      {"--step s -t cuda", "Add nvtx"},
+      {"--step s --every-launch", "each launch of one step"},
+      {"--range s -k gemm", "all the kernels of a range together"},
+      {"--replay-mode application --delay 1", "the same launches"},
       {"--export=hdf", "lacks Nsight Systems' export to hdf"},
       {"--delay -1", "is not a time"},
       {"--duration nan", "is not a time"},
