@@ -76,7 +76,14 @@ class Builder {
       : trace_(trace),
         most_range_lanes_(most_range_lanes),
         timeline_(timeline),
-        threads_(trace.threads.size()) {
+        threads_(trace.threads.size()),
+        threads_by_id_(trace.processes.size()),
+        has_many_hosts_(std::any_of(
+            trace.processes.begin(), trace.processes.end(),
+            [&](const Process& each) { return each.info.host != trace.processes[0].info.host; })) {
+    for (const Thread& thread : trace.threads) {
+      threads_by_id_[thread.process][thread.id] = IndexOf(thread, trace.threads);
+    }
     for (const std::string& text : trace.texts)
       timeline_.names.push_back(TerminalRangeName("", text));
   }
@@ -178,20 +185,13 @@ class Builder {
   std::string ProcessPrefix(uint32_t process) const {
     const Process& own = trace_.processes[process];
     if (trace_.processes.size() == 1 && !own.rank) return "";
-    const bool has_other_host =
-        std::any_of(trace_.processes.begin(), trace_.processes.end(),
-                    [&](const Process& other) { return other.info.host != own.info.host; });
     return absl::StrCat(ProcessLabel(own),
-                        has_other_host && !own.info.host.empty() ? " on " + own.info.host : "",
+                        has_many_hosts_ && !own.info.host.empty() ? " on " + own.info.host : "",
                         ", ");
   }
 
   void AppendThreads(uint32_t process) {
-    std::map<uint32_t, size_t> by_id;
-    for (size_t i = 0; i < trace_.threads.size(); ++i) {
-      if (trace_.threads[i].process == process) by_id[trace_.threads[i].id] = i;
-    }
-    for (const auto& [id, index] : by_id) {
+    for (const auto& [id, index] : threads_by_id_[process]) {
       const std::string& name = trace_.threads[index].name;
       ThreadLanes& thread = threads_[index];
       LaneGroup group{
@@ -227,6 +227,8 @@ class Builder {
   const size_t most_range_lanes_;
   Timeline& timeline_;
   std::vector<ThreadLanes> threads_;
+  std::vector<std::map<uint32_t, uint32_t>> threads_by_id_;  // By process.
+  const bool has_many_hosts_;
   std::map<uint32_t, std::map<StreamKey, Lane>> streams_;
   std::map<std::string, uint32_t> added_names_;
   std::map<uint32_t, uint32_t> kernel_names_;
