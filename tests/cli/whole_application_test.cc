@@ -243,6 +243,46 @@ TEST_F(WholeApplication, GivesSamplesToRangesGraphsAndOverlaps) {
   EXPECT_EQ(groups["[CUDA graph 2]"]["instructions"], 2000);
 }
 
+TEST_F(WholeApplication, EstimatesShortKernelsOnlyIfTheSamplesTellThemApart) {
+  // A step of 100 µs puts the same mix into every sample.
+  for (const int64_t step_us : {137, 100}) {
+    box_.Write("loop.klt", Synthetic([&](ChunkBuilder& builder) {
+                 SampledGpu gpu(builder);
+                 for (int64_t start = 10; start < 120 * step_us; start += step_us) {
+                   gpu.Run("copy", Us(start, start + 20), 10, 80);
+                   gpu.Run("compute", Us(start + 20, start + 50), 900, 10);
+                 }
+                 gpu.Finish();
+               }));
+    const Json kernels = Kernels("loop.klt");
+    if (step_us == 100) {
+      EXPECT_EQ(kernels["copy"]["mark"], "too short");
+      continue;
+    }
+    EXPECT_EQ(kernels["copy"]["mark"], "estimated");
+    EXPECT_NEAR(kernels["copy"]["dram_percent"], 80, 0.5);
+    EXPECT_EQ(kernels["copy"]["instructions"], nullptr);
+  }
+}
+
+TEST_F(WholeApplication, GivesATinyKernelItsInstructionsButNotTheIdleTraffic) {
+  box_.Write("tiny.klt", Synthetic([](ChunkBuilder& builder) {
+               SampledGpu gpu(builder);
+               gpu.Run("tiny", Us(150, 152), 100, 3);
+               gpu.Finish();
+             }));
+  EXPECT_EQ(Kernels("tiny.klt")["tiny"]["instructions"], 200);
+  EXPECT_EQ(Kernels("tiny.klt")["tiny"]["dram_percent"], nullptr);
+}
+
+TEST_F(WholeApplication, TakesTracingsOwnInstructionsOutWhereTheyAreKnown) {
+  box_.Write("hopper.klt", Synthetic([](ChunkBuilder& builder) {
+               builder.description().SetDevice({.attributes = {{75, 9}}});
+               AddSampled(builder);
+             }));
+  EXPECT_EQ(Kernels("hopper.klt")["alone"]["instructions"], 5000 - 4 * 8);
+}
+
 TEST_F(WholeApplication, KnowsOfNeighboursThatAFilterDrops) {
   EXPECT_EQ(Kernels("sampled.klt -k between")["between"]["mark"], "too short");
   EXPECT_EQ(Kernels("sampled.klt --time 1260us:1261us")["between"]["mark"], "too short");

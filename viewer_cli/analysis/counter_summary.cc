@@ -134,14 +134,20 @@ class RowWriter {
   explicit RowWriter(Table& table) : table_(table) { table.rows.emplace_back(); }
 
   void Add(const std::string& title, const std::string& key, Kind kind, Cell cell) {
-    if (table_.rows.size() == 1) table_.columns.push_back({title, key, key, kind});
+    Add({title, key, key, kind}, std::move(cell));
+  }
+
+  void Add(const Column& column, Cell cell) {
+    if (table_.rows.size() == 1) table_.columns.push_back(column);
     table_.rows.back().push_back(std::move(cell));
   }
 
-  void AddRate(const std::string& title, const std::string& key, const Rate& rate) {
+  void AddRate(const std::string& title, const std::string& key, const Rate& rate,
+               bool is_estimate = false) {
     const std::string of_peak = rate.peak ? " of " + NumberText(*rate.peak) : "";
     Add(title, "", Kind::kNumber,
-        rate.achieved ? Cell(NumberText(*rate.achieved) + of_peak) : Cell());
+        rate.achieved ? Cell((is_estimate ? "~" : "") + NumberText(*rate.achieved) + of_peak)
+                      : Cell());
     Add("", key, Kind::kNumber, Maybe(rate.achieved));
     Add("", "peak_" + key, Kind::kNumber, Maybe(rate.peak));
   }
@@ -166,9 +172,8 @@ std::vector<std::string> MarksOf(const Profile& profile) {
   if (any(IsPartial)) marks.emplace_back("partial");
   if (any(WorkVaries)) marks.emplace_back("varies");
   if (IsSampled(profile.first())) {
-    std::string status(sampling::CoverageOf(profile.first()).status());
-    std::replace(status.begin(), status.end(), '_', ' ');
-    if (status != "measured") marks.push_back(status);
+    const std::string_view status = sampling::CoverageOf(profile.first()).status();
+    if (status != "measured") marks.emplace_back(status);
   }
   return marks;
 }
@@ -178,10 +183,13 @@ constexpr auto kMarkMeanings = std::to_array<std::pair<const char*, const char*>
     {"varies",
      "its instructions differed by over 1% between repetitions, and ratios are off by about as "
      "much"},
+    {"estimated",
+     "a least-squares fit to the samples that it shares; most such are within 6 points of the "
+     "peak, and some are far off"},
     {"too short", "it shares its samples with its neighbours"},
     {"overlapping", "it ran beside other work; see its group"},
     {"unsampled", "the samples of its time are missing"},
-    {"atypical", "the launches that counted were much longer or shorter than the rest"},
+    {"atypical", "the launches that counted are few, or much longer or shorter than the rest"},
 });
 
 class SummaryWriter {
@@ -202,9 +210,10 @@ class SummaryWriter {
     const std::vector<std::string> marks = MarksOf(profile);
     const Cell mark = marks.empty() ? Cell() : Cell(Join(marks, ", "));
     row.Add("Mark", "", Kind::kText, mark);
-    if (!trace_.samples.empty()) AddSampledHeadlines(profile, row);
+    AddSampledHeadlines(profile, row);
     for (const Headline& h : kHeadlines) row.Add(h.title, h.key, h.kind, Maybe(profile[h.metric]));
-    row.AddRate("DRAM GB/s", "dram_gigabytes_per_second", DramRate(profile));
+    row.AddRate("DRAM GB/s", "dram_gigabytes_per_second", DramRate(profile),
+                IsSampled(launch) && sampling::CoverageOf(launch).is_estimate);
     row.AddRate("FP32 GFLOP/s", "fp32_gigaflops", Fp32Rate(profile));
     for (const Headline& h : kInstructionCounts) {
       row.Add(h.title, h.key, h.kind, Maybe(profile[h.metric]));
@@ -298,11 +307,12 @@ class SummaryWriter {
     Cell counted;
     if (is_sampled) {
       const sampling::Coverage coverage = sampling::CoverageOf(profile.first());
-      counted = NumberText(coverage.counted.count) + " of " + NumberText(coverage.all().count);
+      if (!coverage.is_estimate)
+        counted = NumberText(coverage.counted.count) + " of " + NumberText(coverage.all().count);
     }
     row.Add("Counted", "", Kind::kNumber, counted);
     for (const Headline& h : kSampledHeadlines) {
-      row.Add(h.title, h.key, h.kind, is_sampled ? Maybe(profile[h.metric]) : Cell());
+      row.Add({h.title, "", h.key, h.kind}, is_sampled ? Maybe(profile[h.metric]) : Cell());
     }
   }
 
@@ -345,6 +355,10 @@ class SummaryWriter {
             IsSampled(launch) ? Count(launch.pooled_launches) : Cell());
     row.Add("", "dram_bytes", Kind::kNumber,
             Maybe(Sum(profile["dram__bytes_read.sum"], profile["dram__bytes_write.sum"])));
+    // In CSV, new columns come last.
+    for (const Headline& h : kSampledHeadlines) {
+      row.Add({"", h.key, "", h.kind}, IsSampled(launch) ? Maybe(profile[h.metric]) : Cell());
+    }
   }
 
   const Trace& trace_;

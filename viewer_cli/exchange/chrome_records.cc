@@ -66,7 +66,7 @@ void WriteCounters(const ChromeContext& context) {
     json.AddUnlessZero("missing_passes", launch.missing_passes);
     if (launch.work_spread) json.Add("work_spread", *launch.work_spread);
     json.AddUnlessZero("group_end_correlation", launch.group_end_correlation);
-    json.AddUnlessZero("graph_node", launch.graph_node);
+
     AddMetrics("metrics", trace.metric_lists[launch.metric_list], json);
     const Samples& samples = launch.samples;
     AddMetrics("sampled_metrics", samples.metrics, json);

@@ -33,7 +33,8 @@ class WorkWriter : ChromeContext {
  public:
   explicit WorkWriter(const ChromeContext& context) : ChromeContext(context) {
     for (const Counters& launch : trace.counters) {
-      if (!launch.is_group() && !IsSampled(launch)) counters_[PlaceOf(launch)] = &launch;
+      if (launch.is_group() || IsSampled(launch)) continue;
+      counters_[{launch.process, launch.correlation}] = &launch;
     }
   }
 
@@ -86,8 +87,7 @@ class WorkWriter : ChromeContext {
     if (const std::string& symbol = trace.texts[kernel.name]; symbol != NameOf(item)) {
       json.Add("symbol", symbol);
     }
-    if (const auto found = counters_.extract(PlaceOf(trace, item)))
-      AddCounters(*found.mapped(), item);
+    if (const auto found = counters_.extract(trace.KeyOf(item))) AddCounters(*found.mapped(), item);
   }
 
   void AddCounters(const Counters& launch, const GpuWork& item) {
@@ -113,7 +113,7 @@ class WorkWriter : ChromeContext {
     }
   }
 
-  absl::flat_hash_map<LaunchPlace, const Counters*> counters_;
+  absl::flat_hash_map<CallKey, const Counters*> counters_;
   absl::flat_hash_map<uint32_t, std::string> signatures_;
   std::string transfer_name_;
 };

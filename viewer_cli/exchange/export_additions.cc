@@ -40,7 +40,7 @@ void ExportProfiledLaunches(ExportContext& context) {
       "KERNELIGHT_PROFILED_LAUNCHES",
       "globalPid, correlationId, launch, deviceId, mangledName, passes, method TEXT, caches TEXT, "
       "ranApart, smMHz TEXT, memoryMHz TEXT, missingPasses, workSpread REAL, "
-      "groupEndCorrelationId, graphNodeId");
+      "groupEndCorrelationId");
   Table& samples = context.file().AddTable(
       "KERNELIGHT_SAMPLES",
       "globalPid, correlationId, start, duration, metric TEXT, unit TEXT, value REAL");
@@ -51,18 +51,17 @@ void ExportProfiledLaunches(ExportContext& context) {
                      launch.passes, kMethodWords.Of(launch.method), kCacheWords.Of(launch.cache),
                      launch.ran_apart, Listed(launch.clocks.sm_mhz),
                      Listed(launch.clocks.memory_mhz), launch.missing_passes,
-                     std::optional<double>(launch.work_spread), launch.group_end_correlation,
-                     launch.graph_node});
+                     std::optional<double>(launch.work_spread), launch.group_end_correlation});
     ExportSamples(context, launch, samples);
   }
 }
 
 void ExportCounters(ExportContext& context) {
   const Trace& trace = context.trace();
-  Table& table = context.file().AddTable(
-      "KERNELIGHT_COUNTERS",
-      "globalPid, correlationId, launch, deviceId, mangledName, "
-      "passes, metric TEXT, unit TEXT, value REAL, groupEndCorrelationId, graphNodeId");
+  Table& table =
+      context.file().AddTable("KERNELIGHT_COUNTERS",
+                              "globalPid, correlationId, launch, deviceId, mangledName, "
+                              "passes, metric TEXT, unit TEXT, value REAL, groupEndCorrelationId");
   table.Create();
   for (const Counters& launch : trace.counters) {
     if (IsSampled(launch)) continue;
@@ -71,7 +70,7 @@ void ExportCounters(ExportContext& context) {
     for (size_t i = 0; i < metrics.size(); ++i) {
       table.Insert({context.GlobalPid(launch.process), launch.correlation, launch.launch,
                     launch.device, name, launch.passes, metrics[i].name, metrics[i].unit,
-                    IfFinite(launch.values[i]), launch.group_end_correlation, launch.graph_node});
+                    IfFinite(launch.values[i]), launch.group_end_correlation});
     }
   }
 }

@@ -41,14 +41,14 @@ void AddSampleValue(const Row& row, Samples& samples) {
 
 void ImportCounters(SqliteImport& source) {
   // Into the process's counters.
-  std::map<std::array<int64_t, 4>, size_t> places;
+  std::map<std::array<int64_t, 3>, size_t> places;
   // A launch may have no values, and an older export has nothing but values.
   const auto launch_of = [&](const Row& row) -> CountersEvent& {
     std::vector<CountersEvent>& launches = source.ProcessOf(row["globalPid"]).counters;
     const int64_t group_end = row.Integer("groupEndCorrelationId").value_or(0);
-    const int64_t node = row.Integer("graphNodeId").value_or(0);
-    const auto [place, is_new] = places.try_emplace(
-        {row["globalPid"], row["correlationId"], group_end, node}, launches.size());
+
+    const auto [place, is_new] =
+        places.try_emplace({row["globalPid"], row["correlationId"], group_end}, launches.size());
     if (is_new) {
       launches.push_back({.correlation = static_cast<uint64_t>(row["correlationId"]),
                           .launch = static_cast<uint64_t>(row["launch"]),
@@ -57,8 +57,7 @@ void ImportCounters(SqliteImport& source) {
                           .method = CounterMethod::kKernelReplay,
                           .passes = row.Small("passes"),
                           .cache = CacheState::kWarm,
-                          .group_end_correlation = static_cast<uint64_t>(group_end),
-                          .graph_node = static_cast<uint64_t>(node)});
+                          .group_end_correlation = static_cast<uint64_t>(group_end)});
     }
     return launches[place->second];
   };

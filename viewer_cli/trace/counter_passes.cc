@@ -110,7 +110,10 @@ void TrimCallsAndTheirWork(const std::vector<Passes>& passes,
   });
   std::erase_if(trace.work, [&](const GpuWork& item) {
     const CallKey key = trace.KeyOf(item);
-    return dropped.contains(key) || (!kept.contains(key) && is_inside(key, item.time));
+    const bool drops = dropped.contains(key) || (!kept.contains(key) && is_inside(key, item.time));
+    uint64_t& untimed = trace.processes[key.first].counts.untimed;
+    if (drops && item.timing == Timing::kUntimed && untimed > 0) --untimed;  // It is not missed.
+    return drops;
   });
   std::erase_if(trace.syncs, [&](const Sync& sync) {
     const CallKey key{sync.process, sync.correlation};

@@ -7,7 +7,6 @@
 
 #include "proto/metric_sets.h"
 #include "viewer_cli/trace/column_values.h"
-#include "viewer_cli/trace/counted_work.h"
 #include "viewer_cli/trace/counter_passes.h"
 #include "viewer_cli/trace/limits.h"
 #include "viewer_cli/trace/sort_events.h"
@@ -264,8 +263,7 @@ void EventLoader::AddCounters(const pb::Counters& counters) {
        .work_spread = counters.has_work_spread() && std::isfinite(counters.work_spread())
                           ? std::optional(counters.work_spread())
                           : std::nullopt,
-       .group_end_correlation = counters.group_end_correlation(),
-       .graph_node = counters.graph_node()});
+       .group_end_correlation = counters.group_end_correlation()});
   if (!counters.has_samples()) return;
   std::optional<Samples> samples = profiles_.SamplesOf(process_, counters.samples());
   if (!samples) ++malformed_;
@@ -277,12 +275,12 @@ void EventLoader::JoinReplays() {
     Counters* counters = nullptr;
     std::optional<Interval> kernel_time{};
   };
-  absl::flat_hash_map<LaunchPlace, Replay> replays;
+  absl::flat_hash_map<CallKey, Replay> replays;
   for (Counters& launch : trace_.counters) {
-    if (!launch.is_group()) replays[PlaceOf(launch)] = {&launch};
+    if (!launch.is_group()) replays[{launch.process, launch.correlation}] = {&launch};
   }
   for (Span& span : trace_.spans) {
-    const auto found = replays.find({trace_.KeyOf(span), 0});
+    const auto found = replays.find(trace_.KeyOf(span));
     if (span.kind != SpanKind::kKernelReplay || found == replays.end() ||
         found->second.counters->ran_apart)
       continue;
@@ -293,7 +291,7 @@ void EventLoader::JoinReplays() {
   }
   for (GpuWork& item : trace_.work) {
     const auto found =
-        item.is_kernel && !replays.empty() ? replays.find(PlaceOf(trace_, item)) : replays.end();
+        item.is_kernel && !replays.empty() ? replays.find(trace_.KeyOf(item)) : replays.end();
     if (found == replays.end()) continue;
     found->second.counters->kernel = item.detail;
     if (found->second.counters->ran_apart) {
@@ -310,7 +308,7 @@ void EventLoader::JoinReplays() {
   }
   // Only now, since the profiler's time must not depend on what the filter keeps.
   std::erase_if(trace_.counters, [&](const Counters& launch) {
-    const std::optional<Interval> time = replays[PlaceOf(launch)].kernel_time;
+    const std::optional<Interval> time = replays[{launch.process, launch.correlation}].kernel_time;
     return !WantsDevice(launch.device) || !wanted_kernels_[launch.kernel] ||
            (filter_.window && !(time && TouchesWindow(*time)));
   });

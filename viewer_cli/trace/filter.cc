@@ -127,8 +127,7 @@ absl::Status KeepInsideRange(const std::string& wanted, Trace& trace) {
   });
   std::erase_if(trace.counters, [&](const Counters& launch) {
     // A group goes by its work, in FilterLate.
-    const CallKey key{launch.process, launch.correlation};
-    return !launch.is_group() && !kept.contains(key) && !graph_launches.contains(key);
+    return !launch.is_group() && !kept.contains({launch.process, launch.correlation});
   });
   return absl::OkStatus();
 }

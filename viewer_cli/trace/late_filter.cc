@@ -69,10 +69,10 @@ void KeepWindow(Interval window, Trace& trace) {
   std::erase_if(trace.syncs, is_outside);
   std::erase_if(trace.ranges, is_outside);
   if (trace.counters.empty()) return;
-  absl::flat_hash_set<LaunchPlace> kept;
-  for (const GpuWork& item : trace.work) kept.insert(PlaceOf(trace, item));
+  absl::flat_hash_set<CallKey> kept;
+  for (const GpuWork& item : trace.work) kept.insert(trace.KeyOf(item));
   std::erase_if(trace.counters, [&](const Counters& launch) {
-    return !launch.is_group() && !kept.contains(PlaceOf(launch));
+    return !launch.is_group() && !kept.contains({launch.process, launch.correlation});
   });
 }
 

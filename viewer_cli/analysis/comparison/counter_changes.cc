@@ -19,8 +19,9 @@ constexpr auto kSampledDramThroughput = "dram__throughput.avg.pct_of_peak_sustai
 constexpr double kQuietDramPercent = 5;
 constexpr double kLeastMove = 0.03;
 constexpr double kLeastMoveOfExactCount = 0.005;
-// What a launch takes from the samples that it shares is good to a few percent.
-constexpr double kLeastMoveOfSampled = 0.1;
+// A launch may take too much or too little of the samples that it shares.
+constexpr double kLeastMoveOfSampledShare = 0.05;
+constexpr double kLeastMoveOfSampledCount = 0.2;
 
 constexpr auto kLabels = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"smsp__inst_executed.sum", "Instructions"},
@@ -112,7 +113,8 @@ double Move(const CounterChange& change) {
 
 double LeastMove(const CounterChange& change, const KernelRuns& kernel) {
   if (change.metric.starts_with("launch__")) return kLeastMoveOfExactCount;
-  if (kernel.is_sampled) return change.unit == "%" ? kLeastMoveOfSampled / 2 : kLeastMoveOfSampled;
+  if (kernel.is_sampled)
+    return change.unit == "%" ? kLeastMoveOfSampledShare : kLeastMoveOfSampledCount;
   return std::max(change.unit == "inst" ? kLeastMoveOfExactCount : kLeastMove, kernel.work_spread);
 }
 

@@ -7,7 +7,9 @@
 namespace klt::viewer::sampling {
 namespace {
 
-constexpr double kTypicalShare = 0.25;
+constexpr double kTypicalSpread = 0.25;
+constexpr double kLeastCountedShare = 0.1;
+constexpr size_t kSingleValues = 3;
 
 constexpr auto kTallies = std::to_array<std::pair<const char*, Tally Coverage::*>>({
     {"counted", &Coverage::counted},
@@ -26,13 +28,15 @@ Tally Coverage::all() const {
 
 bool Coverage::is_atypical() const {
   return counted.count > 0 &&
-         std::abs(counted.mean_ns() - all().mean_ns()) > kTypicalShare * all().mean_ns();
+         (counted.ns < kLeastCountedShare * all().ns ||
+          std::abs(counted.mean_ns() - all().mean_ns()) > kTypicalSpread * all().mean_ns());
 }
 
 std::string_view Coverage::status() const {
+  if (is_estimate) return "estimated";
   if (counted.count > 0) return is_atypical() ? "atypical" : "measured";
   if (unsampled.ns > std::max(too_short.ns, overlapping.ns)) return "unsampled";
-  return overlapping.ns > too_short.ns ? "overlapping" : "too_short";
+  return overlapping.ns > too_short.ns ? "overlapping" : "too short";
 }
 
 void AppendCoverageMetrics(std::vector<MetricInfo>& metrics) {
@@ -41,24 +45,29 @@ void AppendCoverageMetrics(std::vector<MetricInfo>& metrics) {
     metrics.push_back({prefix + "launches_" + name, ""});
     metrics.push_back({prefix + "time_" + name, "ns"});
   }
-  metrics.push_back({prefix + "kernels", ""});
+  metrics.insert(
+      metrics.end(),
+      {{prefix + "kernels", ""}, {prefix + "warps", "warp"}, {prefix + "is_estimate", ""}});
 }
 
 void AppendCoverageValues(const Coverage& coverage, std::vector<double>& values) {
   for (const auto& [name, tally] : kTallies) {
     values.insert(values.end(), {(coverage.*tally).count, (coverage.*tally).ns});
   }
-  values.push_back(coverage.kernels);
+  values.insert(values.end(), {coverage.kernels, coverage.warps, coverage.is_estimate ? 1.0 : 0.0});
 }
 
 Coverage CoverageOf(const Counters& pooled) {
   Coverage coverage;
-  const double* value = &pooled.values[pooled.values.size() - (2 * kTallies.size() + 1)];
+  const double* value =
+      &pooled.values[pooled.values.size() - (2 * kTallies.size() + kSingleValues)];
   for (const auto& [name, tally] : kTallies) {
     coverage.*tally = {value[0], value[1]};
     value += 2;
   }
-  coverage.kernels = *value;
+  coverage.kernels = value[0];
+  coverage.warps = value[1];
+  coverage.is_estimate = value[2] != 0;
   return coverage;
 }
 

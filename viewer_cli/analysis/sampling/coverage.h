@@ -31,11 +31,15 @@ struct Coverage {
   Tally overlapping{};  // It ran beside other work.
   Tally unsampled{};    // Some of its samples are missing.
   double kernels = 0;   // In all of them.
+  double warps = 0;     // That one launches, as a mean over those behind the figures.
+  // The figures are fitted to the launches that were too short as well.
+  bool is_estimate = false;
 
   Tally all() const;
-  // Those that counted ran much longer or shorter than the rest, and so did other work.
+  // Those that counted are few, or ran much longer or shorter than the rest: warm-up, perhaps.
   bool is_atypical() const;
-  // "measured", "atypical", or why there are no figures: "too_short", "overlapping", "unsampled".
+  // "measured", "estimated" or "atypical"; or why there are no figures: "too short", "overlapping"
+  // or "unsampled".
   std::string_view status() const;
 };
 

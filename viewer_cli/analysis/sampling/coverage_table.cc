@@ -11,13 +11,12 @@ namespace {
 struct Totals {
   Coverage launches{};
   double measured_ns = 0;  // All launches of the kernels that have typical figures.
+  double estimated_ns = 0;
   Cell interval_ns{};
   uint64_t samples = 0;
 };
 
-Column Field(const char* title, const char* key, Kind kind, int drop_order = 0) {
-  return {title, key, key, kind, drop_order};
-}
+Column Field(const char* title, const char* key, Kind kind) { return {title, key, key, kind}; }
 
 }  // namespace
 
@@ -32,6 +31,7 @@ Table CoverageTable(const Trace& trace) {
     totals.launches.overlapping.Add(own.overlapping);
     totals.launches.unsampled.Add(own.unsampled);
     if (own.status() == "measured") totals.measured_ns += own.all().ns;
+    if (own.is_estimate) totals.estimated_ns += own.all().ns;
   }
   for (const SampleSeries& series : trace.samples) {
     const auto found = gpus.find({series.process, series.device});
@@ -46,23 +46,24 @@ Table CoverageTable(const Trace& trace) {
                   Field(gpus.size() > 1 ? "GPU" : "", "device", Kind::kId),
                   Field("Interval", "interval_ns", Kind::kDuration),
                   Field("", "samples", Kind::kNumber), Field("", "kernel_time_ns", Kind::kDuration),
-                  Field("With figures", "measured_percent", Kind::kPercent),
+                  Field("Measured", "measured_percent", Kind::kPercent),
+                  Field("Estimated", "estimated_percent", Kind::kPercent),
                   Field("Counted", "counted_percent", Kind::kPercent),
                   Field("Too short", "too_short_percent", Kind::kPercent),
                   Field("Overlapping", "overlapping_percent", Kind::kPercent),
                   Field("Unsampled", "unsampled_percent", Kind::kPercent)},
-      .notes = {"With figures: all launches of the kernels that have typical ones. The others "
-                "divide the same time launch by launch. Long launches count more often, so the "
-                "figures do not speak for the rest."}};
+      .notes = {"Measured and Estimated are whole kernels that have such figures. The other four "
+                "divide all the time launch by launch. Long kernels get figures more often, and do "
+                "not speak for the rest."}};
   for (const auto& [gpu, totals] : gpus) {
     const Coverage& launches = totals.launches;
     const double all_ns = launches.all().ns;
     const auto percent = [&](double ns) { return all_ns > 0 ? Cell(100 * ns / all_ns) : Cell(); };
     table.rows.push_back({Count(trace.processes[gpu.first].info.pid), Count(gpu.second),
                           totals.interval_ns, Count(totals.samples), all_ns,
-                          percent(totals.measured_ns), percent(launches.counted.ns),
-                          percent(launches.too_short.ns), percent(launches.overlapping.ns),
-                          percent(launches.unsampled.ns)});
+                          percent(totals.measured_ns), percent(totals.estimated_ns),
+                          percent(launches.counted.ns), percent(launches.too_short.ns),
+                          percent(launches.overlapping.ns), percent(launches.unsampled.ns)});
   }
   return table;
 }

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "viewer_cli/analysis/sampling/rate_fit.h"
-
 namespace klt::viewer::sampling {
 namespace {
 
@@ -15,7 +13,7 @@ constexpr double kShareByTime = 0.001;
 Integrator::Integrator(const Pieces& pieces, const Amounts& amounts)
     : pieces_(pieces),
       amounts_(amounts),
-      rates_(FitRates(pieces, amounts)),
+      fit_(FitRates(pieces, amounts)),
       loads_(amounts.times().size()),
       expected_(loads_.size() * amounts.width()) {
   for (const Piece& piece : pieces.all) {
@@ -33,7 +31,7 @@ void Integrator::AddTouch(Touch touch, Load& load, Number* expected) const {
   // Saturating, for a file of nonsense.
   load.ns = std::min(load.ns + ns, INT64_MAX / 4);
   load.padded_ns = std::min(load.padded_ns + OverlapNs(touch.piece->padded(), time), INT64_MAX / 4);
-  const double* rates = &rates_[touch.piece->kind * amounts_.width()];
+  const double* rates = &fit_.rates[touch.piece->kind * amounts_.width()];
   for (size_t i = 0; i < amounts_.width(); ++i) {
     expected[i] += static_cast<Number>(rates[i] * static_cast<double>(ns));
   }
@@ -47,8 +45,11 @@ void Integrator::AddSample(std::span<const Touch> touches) {
   for (const Touch touch : touches) AddTouch(touch, own, own_expected_.data());
   const Load& all = loads_[sample];
   const int64_t doubt_ns = std::min(own.padded_ns, all.padded_ns - own.padded_ns);
-  integral_.doubt_ns += std::min(doubt_ns, amounts_.times()[sample].duration_ns());
+  const int64_t sample_ns = amounts_.times()[sample].duration_ns();
+  integral_.doubt_ns += std::min(doubt_ns, sample_ns);
   const double time_share = static_cast<double>(own.ns) / static_cast<double>(all.ns);
+  const int64_t idle_ns = std::max<int64_t>(sample_ns - all.ns, 0);
+  integral_.idle_ns += time_share * static_cast<double>(idle_ns);
   for (size_t i = 0; i < width; ++i) {
     double amount = amounts_.At(sample, i);
     if (doubt_ns > 0 && amount > 0) {
@@ -63,6 +64,7 @@ void Integrator::AddSample(std::span<const Touch> touches) {
 const Integral& Integrator::Over(std::span<const uint32_t> members) {
   integral_.amounts.assign(amounts_.width(), 0);
   integral_.busy_ns = integral_.doubt_ns = 0;
+  integral_.idle_ns = 0;
   integral_.is_covered = true;
   touches_.clear();
   int64_t busy_until_ns = INT64_MIN;

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "viewer_cli/analysis/sampling/pieces.h"
+#include "viewer_cli/analysis/sampling/rate_fit.h"
 
 namespace klt::viewer::sampling {
 
@@ -15,6 +15,7 @@ struct Integral {
   // Over the samples that it shares: its own time or the others', whichever is less. However those
   // are divided, the amounts are wrong by at most this much time at the peak rate.
   int64_t doubt_ns = 0;
+  double idle_ns = 0;  // Its part of the time in those samples in which nothing ran.
   bool is_covered = true;
 };
 
@@ -25,6 +26,9 @@ class Integrator {
 
   // `members` are indices of pieces, in ascending order. Valid until the next call.
   const Integral& Over(std::span<const uint32_t> members);
+
+  // As in RateFit.
+  double EvidenceOn(uint32_t kind) const { return fit_.evidence[kind]; }
 
  private:
   // What some pieces put into one sample.
@@ -43,7 +47,7 @@ class Integrator {
 
   const Pieces& pieces_;
   const Amounts& amounts_;
-  const std::vector<double> rates_;
+  const RateFit fit_;
   std::vector<Load> loads_;      // Of all pieces, by sample.
   std::vector<float> expected_;  // What their rates predict, sample by sample.
 

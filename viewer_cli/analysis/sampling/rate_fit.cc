@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <utility>
 
 namespace klt::viewer::sampling {
 namespace {
@@ -12,11 +14,28 @@ namespace {
 constexpr size_t kMostKindsInSample = 32;
 constexpr size_t kMostSweeps = 500;
 constexpr size_t kMostSteps = 200'000'000;
+// Inverting costs the cube.
+constexpr size_t kMostKindsWeighed = 512;
 
 struct Term {
   uint32_t kind;
   double ns;
 };
+
+using Matrix = std::vector<std::vector<double>>;
+
+// Gauss-Jordan in place. A positive definite matrix needs no pivoting.
+void Invert(Matrix& matrix) {
+  for (size_t k = 0; k < matrix.size(); ++k) {
+    const double pivot = std::exchange(matrix[k][k], 1);
+    for (double& value : matrix[k]) value /= pivot;
+    for (size_t i = 0; i < matrix.size(); ++i) {
+      if (i == k) continue;
+      const double factor = std::exchange(matrix[i][k], 0);
+      for (size_t j = 0; j < matrix.size(); ++j) matrix[i][j] -= factor * matrix[k][j];
+    }
+  }
+}
 
 // The normal equations.
 class Equations {
@@ -66,6 +85,28 @@ class Equations {
     return rates;
   }
 
+  // The reciprocals of the inverse's diagonal, among the kinds that take the most time.
+  std::vector<double> Evidence() const {
+    std::vector<uint32_t> kinds(diagonal_.size());
+    std::iota(kinds.begin(), kinds.end(), 0);
+    std::erase_if(kinds, [&](uint32_t kind) { return diagonal_[kind] == 0; });
+    std::stable_sort(kinds.begin(), kinds.end(),
+                     [&](uint32_t a, uint32_t b) { return diagonal_[a] > diagonal_[b]; });
+    kinds.resize(std::min(kinds.size(), kMostKindsWeighed));
+    Matrix matrix(kinds.size(), std::vector<double>(kinds.size()));
+    for (size_t i = 0; i < kinds.size(); ++i) {
+      matrix[i][i] = diagonal_[kinds[i]] * (1 + 1e-6);  // Never singular.
+      for (size_t j = 0; j < i; ++j) {
+        const auto product = products_.find(std::minmax(kinds[i], kinds[j]));
+        if (product != products_.end()) matrix[i][j] = matrix[j][i] = product->second;
+      }
+    }
+    Invert(matrix);
+    std::vector<double> evidence(diagonal_.size());
+    for (size_t i = 0; i < kinds.size(); ++i) evidence[kinds[i]] = 1 / matrix[i][i];
+    return evidence;
+  }
+
  private:
   // Sorted, so that the sums do not depend on the order of a hash table.
   std::vector<std::vector<Term>> Rows() const {
@@ -107,7 +148,7 @@ bool FindTerms(const std::vector<const Piece*>& active, Interval sample, std::ve
 
 }  // namespace
 
-std::vector<double> FitRates(const Pieces& pieces, const Amounts& amounts) {
+RateFit FitRates(const Pieces& pieces, const Amounts& amounts) {
   Equations equations(pieces.kinds, amounts);
   std::vector<const Piece*> active;
   std::vector<Term> terms;
@@ -120,7 +161,7 @@ std::vector<double> FitRates(const Pieces& pieces, const Amounts& amounts) {
     std::erase_if(active, [&](const Piece* piece) { return piece->end_sample <= sample; });
     if (FindTerms(active, time, terms)) equations.Add(sample, terms);
   }
-  return equations.Solve();
+  return {equations.Solve(), equations.Evidence()};
 }
 
 }  // namespace klt::viewer::sampling

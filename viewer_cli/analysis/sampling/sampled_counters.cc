@@ -8,6 +8,8 @@
 #include <tuple>
 
 #include "proto/metric_sets.h"
+#include "viewer_cli/analysis/occupancy/occupancy.h"
+#include "viewer_cli/analysis/occupancy/sm_limits.h"
 #include "viewer_cli/analysis/profiler_time.h"
 #include "viewer_cli/analysis/sampling/coarse_samples.h"
 #include "viewer_cli/analysis/sampling/coverage.h"
@@ -22,7 +24,31 @@ namespace {
 constexpr double kMostDoubt = 0.2;
 // With less of its time beside other work, a launch that does not count is called too short.
 constexpr double kLeastOverlap = 0.1;
+// L2 and DRAM work a little while the GPU idles, for the sampler too. Over this many times a
+// launch's duration, that could pass for its own traffic.
+constexpr double kMostIdleRatio = 20;
 constexpr size_t kMostSamplesOfLaunch = 256;
+
+// What a kernel needs for an estimate, which is what its errors were measured with.
+constexpr double kFewestLaunchesOfEstimate = 100;
+constexpr double kShortestOfEstimate = 0.05;  // Of the interval.
+// Of what it would have with each launch in a sample of its own.
+constexpr double kLeastEvidence = 0.05;
+
+struct Sums {
+  Tally tally{};
+  double warps = 0;
+  double idle_ns = 0;
+  std::vector<double> amounts{};
+
+  void Add(const Integral& integral, double own_warps) {
+    tally.Add({1, static_cast<double>(integral.busy_ns)});
+    warps += own_warps;
+    idle_ns += integral.idle_ns;
+    amounts.resize(integral.amounts.size());
+    for (size_t i = 0; i < amounts.size(); ++i) amounts[i] += integral.amounts[i];
+  }
+};
 
 // The launches of one kernel, or the instances of one group.
 struct Pool {
@@ -32,10 +58,20 @@ struct Pool {
   };
 
   Coverage coverage{};
-  std::vector<double> amounts{};
-  const GpuWork* first = nullptr;
-  std::vector<Instance> counted{};
+  Sums counted{};
+  Sums with_short{};  // Those that counted, and those that were too short.
+  const Piece* first = nullptr;
+  std::vector<Instance> counted_instances{};
 };
+
+bool IsOfSm(const MetricInfo& metric) {
+  return metric.name.starts_with("sm") || metric.name.starts_with("l1tex__");
+}
+
+// A fit is good to some points of a unit's peak, which can be all of a small count.
+bool CanBeEstimated(const MetricInfo& metric) {
+  return !IsAmount(metric.name) || metric.name.starts_with("dram__bytes");
+}
 
 // By index of `whole`'s work. A filter keeps the order.
 std::vector<bool> FindKept(const Trace& whole, const Trace& kept) {
@@ -83,6 +119,7 @@ class Pooler {
       Pool& pool = kernels_[item.detail];
       needs_group_[i] = Add({&i, 1}, pool) == &pool.coverage.overlapping;
     }
+    for (auto& [kernel, pool] : kernels_) pool.coverage.is_estimate = NeedsAndAllowsEstimate(pool);
     ForEachOverlap(trace_, pieces_, [&](const std::string& name, auto members) {
       if (std::any_of(members.begin(), members.end(),
                       [&](uint32_t i) { return needs_group_[i]; })) {
@@ -138,31 +175,49 @@ class Pooler {
   // Returns the tally that took it.
   const Tally* Add(std::span<const uint32_t> members, Pool& pool) {
     const Integral& integral = integrator_.Over(members);
-    const GpuWork& first = WorkOf(members.front());
+    const auto busy_ns = static_cast<double>(integral.busy_ns);
+    const Piece& first = pieces_.all[members.front()];
     if (pool.first == nullptr) pool.first = &first;
     Interval time = first.time;
     double overlap_ns = 0;
+    double own_overlap_ns = -busy_ns;
+    double warps = 0;
     for (const uint32_t member : members) {
       const Interval own = pieces_.all[member].time;
       time.end_ns = std::max(time.end_ns, own.end_ns);
       overlap_ns += static_cast<double>(overlaps_.LengthBefore(own.end_ns) -
                                         overlaps_.LengthBefore(own.start_ns));
-      pool.coverage.kernels += WorkOf(member).is_kernel ? 1 : 0;
+      own_overlap_ns += static_cast<double>(own.duration_ns());
+      if (!WorkOf(member).is_kernel) continue;
+      ++pool.coverage.kernels;
+      const LaunchShape& shape = trace_.kernels[WorkOf(member).detail].shape;
+      warps += SizeOf(shape.grid) * std::ceil(SizeOf(shape.block) / kWarpSize);
     }
-    const auto busy_ns = static_cast<double>(integral.busy_ns);
     const bool counts =
         busy_ns > 0 && static_cast<double>(integral.doubt_ns) <= kMostDoubt * busy_ns;
-    Tally& tally = !integral.is_covered                   ? pool.coverage.unsampled
-                   : counts                               ? pool.coverage.counted
-                   : overlap_ns > kLeastOverlap * busy_ns ? pool.coverage.overlapping
-                                                          : pool.coverage.too_short;
+    // Where two members overlap, both have counted it.
+    const bool overlaps = overlap_ns - 2 * own_overlap_ns > kLeastOverlap * busy_ns;
+    Tally& tally = !integral.is_covered ? pool.coverage.unsampled
+                   : counts             ? pool.coverage.counted
+                   : overlaps           ? pool.coverage.overlapping
+                                        : pool.coverage.too_short;
     tally.Add({1, busy_ns});
-    if (&tally == &pool.coverage.counted) {
-      pool.amounts.resize(integral.amounts.size());
-      for (size_t i = 0; i < pool.amounts.size(); ++i) pool.amounts[i] += integral.amounts[i];
-      pool.counted.push_back({&first, time});
+    if (integral.is_covered && (counts || !overlaps)) pool.with_short.Add(integral, warps);
+    if (integral.is_covered && counts) {
+      pool.counted.Add(integral, warps);
+      pool.counted_instances.push_back({&trace_.work[first.work], time});
     }
     return &tally;
+  }
+
+  bool NeedsAndAllowsEstimate(const Pool& kernel) const {
+    const Tally& fitted = kernel.with_short.tally;
+    const auto interval_ns = static_cast<double>(series_.interval_ns);
+    return kernel.coverage.status() != "measured" && fitted.count >= kFewestLaunchesOfEstimate &&
+           fitted.ns >= kernel.coverage.overlapping.ns &&
+           fitted.mean_ns() >= kShortestOfEstimate * interval_ns &&
+           integrator_.EvidenceOn(kernel.first->kind) >=
+               kLeastEvidence * fitted.ns * std::min(fitted.mean_ns(), interval_ns);
   }
 
   Samples SamplesOver(Interval time) const {
@@ -177,24 +232,29 @@ class Pooler {
   }
 
   Counters CountersOf(Pool& pool) const {
-    const Tally& counted = pool.coverage.counted;
+    const bool is_estimate = pool.coverage.is_estimate;
+    const auto& [tally, warps, idle_ns, amounts] = is_estimate ? pool.with_short : pool.counted;
     Counters counters{.process = series_.process,
                       .device = series_.device,
-                      .correlation = pool.first->correlation,
+                      .correlation = trace_.work[pool.first->work].correlation,
                       .passes = 1,
                       .method = CounterMethod::kSampled,
                       .values = std::vector<double>(amounts_.width() + 1, NAN),
                       .ran_apart = true,
-                      .pooled_launches = pool.counted.size()};
-    if (!pool.counted.empty()) {
-      const std::vector<MetricInfo>& metrics = trace_.metric_lists[series_.metric_list];
-      for (size_t i = 0; i < metrics.size(); ++i) {
-        counters.values[i] =
-            pool.amounts[i] / (IsAmount(metrics[i].name) ? counted.count : counted.ns);
-      }
-      counters.values.back() = counted.mean_ns();
-      const auto median = pool.counted.begin() + std::ssize(pool.counted) / 2;
-      std::nth_element(pool.counted.begin(), median, pool.counted.end(), [](auto& a, auto& b) {
+                      .pooled_launches = static_cast<uint64_t>(tally.count)};
+    const std::vector<MetricInfo>& metrics = trace_.metric_lists[series_.metric_list];
+    for (size_t i = 0; i < amounts.size(); ++i) {
+      if (is_estimate && !CanBeEstimated(metrics[i])) continue;
+      if (idle_ns > kMostIdleRatio * tally.ns && !IsOfSm(metrics[i])) continue;
+      counters.values[i] = amounts[i] / (IsAmount(metrics[i].name) ? tally.count : tally.ns);
+    }
+    if (tally.count > 0) {
+      counters.values.back() = tally.mean_ns();
+      pool.coverage.warps = warps / tally.count;
+    }
+    if (auto& instances = pool.counted_instances; !is_estimate && !instances.empty()) {
+      const auto median = instances.begin() + std::ssize(instances) / 2;
+      std::nth_element(instances.begin(), median, instances.end(), [](auto& a, auto& b) {
         return a.time.duration_ns() < b.time.duration_ns();
       });
       counters.correlation = median->first->correlation;

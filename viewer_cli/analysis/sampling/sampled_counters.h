@@ -7,7 +7,8 @@ namespace klt::viewer {
 
 // A SampleReader. Adds one Counters for each kernel, range, CUDA graph and set of overlapping
 // kernels on each sampled GPU, with the mean of the launches that could be told from their
-// neighbours. Where none could, the values are missing; sampling::CoverageOf says why.
+// neighbours. Where too few could, the values are estimated or missing: sampling::CoverageOf
+// says which, and why.
 void AddSampledCounters(const Trace& whole, const Filter& filter, Trace& kept);
 
 }  // namespace klt::viewer

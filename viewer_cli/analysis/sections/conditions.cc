@@ -43,12 +43,19 @@ std::string SampledWords(const Counters& launch) {
                                   launch.is_group() ? "instance" : "launch",
                                   launch.is_group() ? "instances" : "launches");
   if (launch.pooled_launches == 0) return "sampled, with no figures from its " + all;
+  if (coverage.is_estimate) return "estimated from the samples of its " + all;
   if (coverage.counted.count == coverage.all().count) return "sampled over its " + all;
   return "sampled over " + NumberText(coverage.counted.count) + " of its " + all;
 }
 
 void AddSamplingConditions(const Counters& launch, std::vector<std::string>& sentences) {
   const sampling::Coverage coverage = sampling::CoverageOf(launch);
+  if (coverage.is_estimate) {
+    sentences.emplace_back(
+        "Its launches share their samples with other work, so the figures are a least-squares fit. "
+        "Most such are within 6 points of the peak, and some are far off.");
+    return;
+  }
   std::vector<std::string> parts;
   for (const auto& [tally, why] : {std::pair(coverage.too_short, " too short for the interval"),
                                    std::pair(coverage.overlapping, " overlapping other work"),
@@ -57,7 +64,7 @@ void AddSamplingConditions(const Counters& launch, std::vector<std::string>& sen
   }
   if (!parts.empty()) sentences.push_back("Left out: " + Join(parts, ", ") + ".");
   if (coverage.is_atypical()) {
-    sentences.push_back("Those that counted are not typical: they took " +
+    sentences.push_back("Those that counted may not be typical: they took " +
                         DurationText(coverage.counted.mean_ns()) + " on average, and all " +
                         DurationText(coverage.all().mean_ns()) + ".");
   }

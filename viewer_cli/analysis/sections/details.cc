@@ -238,6 +238,9 @@ LaunchDetails DetailsOf(const Trace& trace, const SectionInput& input,
   for (const SectionKind* kind : sections) {
     if (!Applies(*kind, launch, /*is_named=*/sections.size() < kSections.size())) continue;
     ShownSection section{kind->fill(input), kind};
+    // Groups have no counts of operations by type.
+    if (launch.is_group() && kind->fill == FromValues<RooflineSection> && !section.roofline)
+      continue;
     section.absence = AbsenceOf(section, *kind, WasAskedFor(*kind, process));
     section.comments = CommentsOn(trace, kernel, kind->name);
     if (kind->fill == FromValues<OccupancySection>) AddOccupancy(input.launch, section);

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "proto/metric_sets.h"
@@ -44,9 +45,16 @@ Section PooledSamplingSection(const Counters& pooled, const std::vector<MetricIn
   for (size_t i = 0; i < metrics.size(); ++i) {
     const auto& [name, unit] = metrics[i];
     if (name.starts_with(sampling::kCoveragePrefix)) continue;
+    if (sampling::CoverageOf(pooled).is_estimate && !std::isfinite(pooled.values[i])) continue;
     means.figures.push_back(
         {{name, unit, std::isfinite(pooled.values[i]) ? Amount{pooled.values[i]} : kUnavailable},
          name == kDurationMetric ? "GPU time" : LaneLabel(name)});
+  }
+  if (std::any_of(means.figures.begin(), means.figures.end(),
+                  [](const Figure& each) { return !each.amount.is_present(); })) {
+    section.notes.emplace_back(
+        "Beyond the SMs, a launch far shorter than the interval cannot be told from the idle GPU's "
+        "own traffic.");
   }
   section.groups.push_back(std::move(means));
   section.notes.emplace_back(

@@ -2,14 +2,19 @@
 
 #include <algorithm>
 
+#include "viewer_cli/analysis/device_attributes.h"
+#include "viewer_cli/analysis/sampling/coverage.h"
 #include "viewer_cli/analysis/sections/curve_sums.h"
 #include "viewer_cli/analysis/sections/derived_values.h"
 
 namespace klt::viewer {
 namespace {
 
+// Tracing patches each kernel, and the sampler counts the patch too. This was measured on an H100.
+constexpr double kTracingInstructionsPerWarp = 8;
+
 // The sampler has its own names for some of what a replay counts.
-void DeriveFromSampled(LaunchValues& values) {
+void DeriveFromSampled(const Counters& pooled, const DeviceInfo& device, LaunchValues& values) {
   const auto derive = [&](const char* name, const char* unit, Amount amount) {
     if (amount.is_present() && !values[name].is_present()) values.Set(name, unit, amount);
   };
@@ -18,8 +23,15 @@ void DeriveFromSampled(LaunchValues& values) {
   derive("sm__warps_active@elapsed", "%", values["sm__warps_active_realtime@elapsed"]);
   derive("sm__pipe_tensor_cycles_active@elapsed", "%",
          values["sm__pipe_tensor_cycles_active_realtime@elapsed"]);
-  derive("smsp__inst_executed.sum", "inst", values["sm__inst_executed.sum"]);
+  const sampling::Coverage coverage = sampling::CoverageOf(pooled);
+  Amount instructions = values["sm__inst_executed.sum"];
+  if (AttributeOf(device, Attribute::kComputeMajor) == 9) {
+    instructions.value =
+        std::max(instructions.value - kTracingInstructionsPerWarp * coverage.warps, 0.0);
+  }
+  derive("smsp__inst_executed.sum", "inst", instructions);
   derive("gpu__dram_throughput@elapsed", "%", values["dram__throughput@elapsed"]);
+  if (coverage.is_estimate) return;  // A ratio of two estimates can be anything.
   derive("sm__warps_active@active", "%",
          values["sm__warps_active@elapsed"] / values["sm__cycles_active@elapsed"] * 100);
 }
@@ -49,7 +61,8 @@ ProfiledLaunch LaunchReader::Read(const Counters& launch) {
   for (size_t i = 0; i < metrics.size(); ++i) {
     read.values.Set(metrics[i].name, metrics[i].unit, {launch.values[i]});
   }
-  if (launch.method == CounterMethod::kSampled) DeriveFromSampled(read.values);
+  if (launch.method == CounterMethod::kSampled)
+    DeriveFromSampled(launch, *read.device, read.values);
   read.values.ResolveSets();
   DeriveValues(read.shape, *read.device, read.occupancy.ok() ? &*read.occupancy : nullptr,
                read.values);

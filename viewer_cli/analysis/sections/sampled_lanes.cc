@@ -17,7 +17,7 @@ constexpr auto kLabels = std::to_array<std::pair<std::string_view, const char*>>
     {"sm__inst_executed", "Instructions"},
     {"sm__pipe_tensor", "Tensor pipe"},
     {"l1tex__data_pipe", "L1 data path"},
-    {"lts__t_sectors", "L2 sector lookups"},
+    {"lts__t_sectors", "L2 lookups"},
     {"dram__read", "DRAM reads"},
     {"dram__write", "DRAM writes"},
     {"dram__bytes_read", "DRAM reads"},

@@ -125,7 +125,10 @@ LaunchSummary SummariseSampled(const LaunchValues& values, const Counters& poole
     return {.text = "No verdict: the busiest sampled unit is " + busiest +
                     " Samples do not cover all units; --set basic does."};
   }
-  return {.verdict = load->verdict, .text = "Bound by " + busiest};
+  return {
+      .verdict = load->verdict,
+      .text = (sampling::CoverageOf(pooled).is_estimate ? "By estimate, bound by " : "Bound by ") +
+              busiest};
 }
 
 }  // namespace
