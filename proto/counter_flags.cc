@@ -150,7 +150,7 @@ constexpr auto kFlags = std::to_array<RecordFlag>({
     {"sample-counters", 0, "",
      "Read counters at intervals while the program runs at full speed; --metrics adds to them",
      [](Options& options, Value value) { options.sampling.enabled = value == "true"; }},
-    {"sample-interval", 0, "TIME", "The time between those samples, such as 10us",
+    {"sample-interval", 0, "TIME", "The time between those samples. Default: 200us",
      SetSampleInterval},
     {"clock-control", 0, "none", "", SetClockControl},
     {"metrics", 0, "A,B", "Take these counters, alone or with a set", AddMetrics},

@@ -77,6 +77,16 @@ std::string_view WithoutReturnTypeAndParameters(std::string_view signature) {
   return signature;
 }
 
+// libstdc++ lets the number in {N,M} or \N overflow, and then takes a{4294967297} for a{1}.
+bool HasHugeCount(std::string_view expression) {
+  constexpr size_t kMostDigits = 9;
+  for (size_t at = 0; (at = expression.find_first_of("{,\\", at)) != std::string_view::npos;) {
+    const std::string_view digits = expression.substr(++at, kMostDigits + 1);
+    if (digits.size() > kMostDigits && ParseCount(digits)) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::string Demangle(std::string_view symbol) {
@@ -120,6 +130,10 @@ KernelFilter::KernelFilter(const std::string& pattern, NameBase base) {
       return pattern.empty() || symbol == pattern || name_of(symbol) == pattern;
     };
     return;
+  }
+  if (HasHugeCount(pattern)) {
+    throw Failure(notice::kBadOptions, "'" + pattern + "' has a count of over 9 digits. To match " +
+                                           "such a number, put its first digit in [].");
   }
   try {
     // Without this libstdc++ extension, matching backtracks and can overflow the host's stack.

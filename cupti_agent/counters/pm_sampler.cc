@@ -108,7 +108,7 @@ void PmSampler::MakeRoom(Batch& batch, uint32_t most_samples) {
   size.maxSamples = most_samples;
   cupti_.PmSamplingGetCounterDataSize(&size);
   if (size.counterDataSize > batch.image.capacity()) {
-    batch.image = {};  // Growing would hold both, and copy the old one.
+    batch.image = std::vector<uint8_t>();  // Growing would hold both, and copy the old one.
     batch.image.reserve(size.counterDataSize + size.counterDataSize / 4);
   }
   batch.image.resize(size.counterDataSize);

@@ -14,23 +14,24 @@ namespace {
 
 using std::chrono::nanoseconds;
 
-constexpr int64_t kDefaultIntervalNs = 100'000;
+// Decoding a sample of an H100 takes 50 to 100 us, depending on the host.
+constexpr int64_t kDefaultIntervalNs = 200'000;
 constexpr int64_t kDrainIntervalNs = 50'000'000;
 // Work that was submitted in a capture window may run on after it.
 constexpr int64_t kLingerNs = 200'000'000;
 constexpr std::chrono::seconds kPatience{20};
 // The buffer holds this much time, within these bounds.
-constexpr int64_t kBufferedNs = 1'000'000'000;
+constexpr int64_t kBufferedNs = 2'000'000'000;
 constexpr int64_t kFewestBufferedSamples = 1024;
 constexpr int64_t kMostBufferedSamples = 16'384;
 // An H100 with 132 SMs takes 14 KB for a sample of the usual metrics.
 constexpr int64_t kBytesPerSampleAndSm = 128;
 constexpr int64_t kBytesPerSampleAtLeast = 8192;
-constexpr int64_t kFirstGuessOfCostNs = 40'000;
+constexpr int64_t kFirstGuessOfCostNs = 60'000;
 // For the samples that come between sizing a batch and decoding into it.
 constexpr int64_t kSlackNs = 10'000'000;
 constexpr int64_t kRehearsalIntervalNs = 1'000'000;
-constexpr uint32_t kRehearsalSamples = 256;
+constexpr uint32_t kRehearsalSamples = 512;
 // Some 50 MB, in case the disk stalls.
 constexpr size_t kMostUnwrittenSamples = 1'000'000;
 
@@ -128,8 +129,9 @@ void SampleStream::Rehearse() {
   sampler_->Start(kRehearsalIntervalNs, /*buffer_bytes=*/0);
   std::this_thread::sleep_for(nanoseconds(4 * kRehearsalIntervalNs));
   sampler_->Stop();
-  PmSampler::Batch& batch = batches_.front();
-  sampler_->MakeRoom(batch, kRehearsalSamples);
+  // Fresh memory is slow to touch, so both batches get theirs now.
+  for (PmSampler::Batch& each : batches_) sampler_->MakeRoom(each, kRehearsalSamples);
+  PmSampler::Batch& batch = batches_.back();
   if (sampler_->Decode(batch) && !batch.times.empty()) sampler_->Evaluate(batch, 0);
   sampler_->Disable();
   parts_.end_before_exit_handlers();
@@ -167,27 +169,32 @@ bool SampleStream::SampleUntilGap() {
       Sleep((safe_samples - WaitingSamples()) * interval_ns_);
       break;
     }
-    if (!Drain(/*is_running=*/true)) return true;
+    if (!Drain()) return true;
   }
   if (!is_behind) std::this_thread::sleep_for(nanoseconds(interval_ns_));  // Ends the last sample.
   sampler_->Stop();
   stopped_at_ns_ = NowNs();
-  Drain(/*is_running=*/false);
+  Drain();
   return is_behind;
 }
 
-// Returns false if samples were lost, and sampling must start again.
-bool SampleStream::Drain(bool is_running) {
-  const int64_t start_ns = NowNs();
-  PmSampler::Batch& batch = batches_[next_batch_];
+// Making room takes time too, in which more samples come. If they outgrow it, the margin doubles.
+void SampleStream::MakeRoom(PmSampler::Batch& batch) {
+  const int64_t slack = kSlackNs / interval_ns_ + 16;
   int64_t room = 0;
-  // Making room takes time too, in which more samples come.
-  while (room < std::min(WaitingSamples() + kSlackNs / 2 / interval_ns_ + 8, buffer_samples_)) {
-    const int64_t waiting = WaitingSamples();
-    room = std::min(waiting + (is_running ? waiting / 4 : 0) + kSlackNs / interval_ns_ + 16,
-                    buffer_samples_);
+  for (int64_t quarters = stopped_at_ns_ != 0 ? 0 : 1;
+       room < std::min(WaitingSamples() + slack / 2, buffer_samples_);
+       quarters = 2 * quarters + 1) {
+    room = std::min(WaitingSamples() * (4 + quarters) / 4 + slack, buffer_samples_);
     sampler_->MakeRoom(batch, room);
   }
+}
+
+// Returns false if samples were lost, and sampling must start again.
+bool SampleStream::Drain() {
+  const int64_t start_ns = NowNs();
+  PmSampler::Batch& batch = batches_[next_batch_];
+  MakeRoom(batch);
   const int64_t decode_ns = stopped_at_ns_ != 0 ? stopped_at_ns_ : NowNs();
   const bool is_whole = sampler_->Decode(batch);
   if (is_whole) {

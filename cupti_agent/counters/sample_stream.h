@@ -13,7 +13,7 @@
 namespace klt::agent {
 
 // Samples one GPU while the program runs. One thread decodes the hardware's buffer and another
-// evaluates, since each takes a good part of the default interval for a sample.
+// evaluates, since each is slow.
 //
 // Where decoding cannot keep up with the interval, sampling comes in bursts of one buffer.
 class SampleStream {
@@ -38,7 +38,8 @@ class SampleStream {
   void Rehearse();
   // Returns whether it ended only because it had fallen behind.
   bool SampleUntilGap();
-  bool Drain(bool is_running);
+  void MakeRoom(PmSampler::Batch& batch);
+  bool Drain();
   int64_t WaitingSamples() const;
   // Returns false if the stream was stopped first.
   bool Sleep(int64_t duration_ns);

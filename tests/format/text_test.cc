@@ -62,6 +62,14 @@ TEST(KernelFilter, SearchesTheFunctionNameForAnExpression) {
   EXPECT_TRUE(KernelFilter("regex:^(a|b)*c").Matches(std::string(200'000, 'a') + "c"));
 }
 
+TEST(KernelFilter, RefusesACountThatWouldOverflow) {
+  for (const char* pattern :
+       {"regex:a{4294967297}", "regex:a{1,4294967297}", "regex:\\22222222222222222222"}) {
+    EXPECT_ANY_THROW(KernelFilter{pattern}) << pattern;
+  }
+  EXPECT_TRUE(KernelFilter("regex:^a{2}_4294967297").Matches("aa_4294967297"));
+}
+
 TEST(Text, SplitsAndJoinsLists) {
   EXPECT_THAT(SplitList(" a ,,b;c d\n,", ",;"), ElementsAre("a", "b", "c d"));
   EXPECT_EQ(Join({"", "a", "b"}, ", "), ", a, b");

@@ -26,6 +26,11 @@ namespace {
 
 std::string WhyCudaWasNotUsed(const std::string& program) {
   if (const absl::Status gpu = CheckForGpu(); !gpu.ok()) return std::string(gpu.message());
+  if (const std::string name = std::filesystem::path(program).filename();
+      name == "nsys" || name == "ncu") {
+    return "'" + name + "' is Nsight " + (name == "ncu" ? "Compute" : "Systems") +
+           ", which took CUPTI for itself. Record the program without it.";
+  }
   return "'" + program +
          "' never used CUDA. Check that it reaches its GPU code, and that whatever starts that "
          "code (sudo, ssh, docker) keeps the environment; or record the inner command.";

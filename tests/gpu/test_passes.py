@@ -1,0 +1,120 @@
+"""Counters from the program's own steps, repetitions and runs, beside kernel replay's."""
+
+import importlib.util
+import sys
+import unittest
+from pathlib import Path
+
+from gpu_case import GpuTest
+from tools import MATMUL, SCENARIOS, read, record, run
+
+INSTRUCTIONS = "smsp__inst_executed.sum"
+PROGRAMS = Path(__file__).with_name("programs")
+
+
+def by_launch(trace: Path, prefix: str) -> dict[int, dict[str, float]]:
+    """The exact counts whose names start so."""
+    launches: dict[int, dict[str, float]] = {}
+    for row in read("raw", "metrics", trace):
+        if row["metric"].startswith(prefix) and row["metric"].endswith(".sum"):
+            launches.setdefault(row["launch"], {})[row["metric"]] = row["value"]
+    return launches
+
+
+class Passes(GpuTest):
+    def test_steps_in_two_windows_count_as_kernel_replay_does(self) -> None:
+        record(self.trace, "--set", "basic", "--", SCENARIOS, "stepped", "1")
+        replayed = list(by_launch(self.trace, "smsp__").values())
+        record(self.trace, "--step", "step", "--", SCENARIOS, "stepped", "16")
+        stepped = list(by_launch(self.trace, "smsp__").values())
+        self.assertEqual(len(stepped), 5)
+        del replayed[3], stepped[3]  # Its work grows.
+        self.assertEqual(stepped, replayed)
+        marked = [
+            (row["kernel"], row["mark"])
+            for row in read("counters", "kernels", self.trace)
+            if row["mark"]
+        ]
+        self.assertEqual(marked, [("iterate_longer", "varies")])
+        self.assertIn("CUDA graphs", read("info", "notices", self.trace)[0]["message"])
+
+    def test_too_few_steps_give_no_wrong_value(self) -> None:
+        record(self.trace, "--step", "step", "--", SCENARIOS, "stepped", "9")
+        self.assertEqual(
+            {row["mark"] for row in read("counters", "kernels", self.trace)}, {"partial"}
+        )
+        rows = read("raw", "metrics", self.trace)
+        self.assertEqual({row["value"] for row in rows if "__throughput" in row["metric"]}, {None})
+        self.assertIn(9744, [row["value"] for row in rows if row["metric"] == INSTRUCTIONS])
+
+    def test_application_replay_counts_as_kernel_replay_does(self) -> None:
+        self.record_whole("--set", "basic", "--", MATMUL)
+        replayed = by_launch(self.trace, "smsp__")
+        self.assertEqual([len(counts) for counts in replayed.values()], [6, 6])
+        self.record_whole("--replay-mode", "application", "--", MATMUL)
+        self.assertEqual(by_launch(self.trace, "smsp__"), replayed)
+
+    def test_kernels_that_wait_for_each_other_are_measured_as_a_group(self) -> None:
+        one_pass = ["--replay-mode", "app-range", "--metrics", INSTRUCTIONS, "-s", "1"]
+        for options, rounds in ((["--replay-mode", "range"], "13"), (one_pass, "2")):
+            # The scenario fails if a kernel has had to give up waiting.
+            record(self.trace, *options, "--range", "pair", "--", SCENARIOS, "waiting-pair", rounds)
+            self.assertEqual(read("info", "notices", self.trace), [])
+            (group,) = read("counters", "groups", self.trace)
+            self.assertEqual((group["group"], group["kernels"]), ("[range pair]", 2))
+            self.assertGreater(group["instructions"], 100_000)
+            self.assertLess(group["replay_duration_ns"], 1.6 * group["gpu_time_ns"] + 500_000)
+
+
+@unittest.skipUnless(importlib.util.find_spec("torchvision"), "torchvision is not installed")
+class PyTorch(GpuTest):
+    def test_every_kernel_of_a_training_step(self) -> None:
+        loop = [sys.executable, str(PROGRAMS / "torch_loop.py"), "16"]
+        loss = run(*loop).stdout.split()[0]
+        stepped = []
+        for options in (["--step", "step"], ["--replay-mode", "step"]):
+            self.assertEqual(record(self.trace, *options, "--", *loop).stdout.split()[0], loss)
+            self.assertEqual(read("info", "notices", self.trace), [])
+            stepped.append(by_launch(self.trace, INSTRUCTIONS))
+        length, first = len(stepped[0]), min(stepped[0])
+        self.assertGreater(length, 500)
+        self.assertEqual(len(stepped[1]), length)
+
+        one_step = ["--every-launch", "-s", str(first), "-c", str(length)]
+        record(self.trace, "--metrics", INSTRUCTIONS, *one_step, "--", *loop[:-1], "5")
+        replayed = {
+            row["launch"] % length: row
+            for row in read("raw", "metrics", self.trace)
+            if row["metric"] == INSTRUCTIONS
+        }
+        for launches in stepped:
+            equal = 0
+            for launch, counts in launches.items():
+                theirs = replayed[launch % length]
+                equal += counts[INSTRUCTIONS] == theirs["value"]
+                # These spin on barriers or branch on their data, so no two runs count alike.
+                is_exact = not any(word in theirs["kernel"] for word in ("xmma", "max_pool_back"))
+                slack = 0 if is_exact else 0.03 * theirs["value"]
+                self.assertAlmostEqual(
+                    counts[INSTRUCTIONS], theirs["value"], delta=slack, msg=theirs["kernel"]
+                )
+            print(f"{equal} of {length} launches have exactly kernel replay's instructions")
+
+    def test_a_decode_loop_of_graphs_in_a_full_gpu(self) -> None:
+        loop = [sys.executable, str(PROGRAMS / "torch_decode.py"), "80"]
+        outputs, instructions = [], []
+        for options in (["--replay-mode", "range"], ["--sample-counters"]):
+            outputs.append(record(self.trace, *options, "--", *loop).stdout)
+            self.assertEqual(read("info", "notices", self.trace), [])
+            graphs = [
+                row
+                for row in read("counters", "groups", self.trace)
+                if row["group"].startswith("[CUDA graph")
+            ]
+            self.assertEqual(len(graphs), 3)
+            for graph in graphs:
+                self.assertGreater(graph["dram_bytes"], 1.8e9)  # The weights.
+            instructions.append(sorted(graph["instructions"] for graph in graphs))
+        self.assertEqual(outputs[0], outputs[1])
+        for whole, sampled in zip(*instructions, strict=True):
+            self.assertAlmostEqual(sampled / whole, 1, delta=0.02)
