@@ -350,6 +350,31 @@ TEST_F(Cli, SaysWhenKernelsStartBeforeTheirLaunch) {
               AllOf(HasSubstr("1 kernel starts before its launch"), HasSubstr("12.0 µs")));
 }
 
+TEST_F(WholeApplication, RecordedSamplesAgreeWithReplay) {
+  box_.Run("cp \"$SOURCE\"/tests/recordings/{matmul_sampled,pair_sampled}.klt .");
+  const Json replayed = Kernels("matmul.klt");
+  const Json sampled = Kernels("matmul_sampled.klt");
+  double all = 0;
+  for (const char* name : {"matmul_naive", "matmul_tiled"}) {
+    const double exact = replayed[name]["instructions"];
+    EXPECT_NEAR(sampled[name]["instructions"], exact, 0.002 * exact) << name;
+    EXPECT_NEAR(sampled[name]["occupancy_percent"], replayed[name]["occupancy_percent"], 1) << name;
+    all += 6 * exact;
+  }
+  EXPECT_NEAR(Groups("matmul_sampled.klt")["[range Kernel Execution]"]["instructions"], all, 1000);
+  EXPECT_EQ(Kernels("pair_sampled.klt")["meet"]["mark"], "overlapping");
+  EXPECT_EQ(Groups("pair_sampled.klt")["[overlap meet]"]["sampled_launches"], 14);
+}
+
+TEST_F(WholeApplication, ReadsRecordedStepsAndRanges) {
+  box_.Run("cp \"$SOURCE\"/tests/recordings/{steps,pair_range}.klt .");
+  EXPECT_EQ(Kernels("steps.klt")["iterate_longer"]["mark"], "varies");
+  EXPECT_EQ(Groups("pair_range.klt")["[range pair]"]["kernels"], 2);
+  const Json pair = Keyed("stats pair_range.klt -r nvtx_sum", "nvtx_sum", "name")["pair"];
+  EXPECT_EQ(pair["cut"], 0);
+  EXPECT_LT(pair["max_ns"], 2'000'000);
+}
+
 TEST_F(WholeApplication, SurvivesBothExports) {
   for (const std::string name : {"steps.klt", "group.klt", "sampled.klt"}) {
     for (const std::string file : {"x.sqlite", "x.json"}) {

@@ -28,7 +28,7 @@ Tally Coverage::all() const {
 
 bool Coverage::is_atypical() const {
   return counted.count > 0 &&
-         (counted.ns < kLeastCountedShare * all().ns ||
+         (counted.ns < kLeastCountedShare * (all().ns - unsampled.ns) ||
           std::abs(counted.mean_ns() - all().mean_ns()) > kTypicalSpread * all().mean_ns());
 }
 

@@ -45,6 +45,7 @@ export function prefixedText(value) {
  * @param {string} unit
  */
 export function amountText(value, unit) {
+  if (unit === "byte/s") return `${prefixedText(value).replace(/\d$/, "$& ")}B/s`;
   return unit === "%" ? `${value.toFixed(1)}%` : `${prefixedText(value)} ${unit}`.trim();
 }
 
