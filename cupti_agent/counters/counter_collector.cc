@@ -12,23 +12,10 @@ constexpr std::chrono::seconds kReplayPatience{10};
 
 enum class Role { kNone, kInsideGate, kReplaying };
 
-// What a thread did on entering its outermost watched call, to be undone on leaving it.
 struct ThreadState {
-  uint64_t collector = 0;
   int depth = 0;
   Role role = Role::kNone;
 };
-
-ThreadState& StateFor(uint64_t collector) {
-  thread_local ThreadState state;
-  if (state.collector != collector) state = {.collector = collector};
-  return state;
-}
-
-uint64_t NextCollectorId() {
-  static std::atomic<uint64_t> last_id = 0;
-  return ++last_id;
-}
 
 }  // namespace
 
@@ -36,7 +23,6 @@ CounterCollector::CounterCollector(const RecordingParts& parts, const RecordOpti
     : cuda_(parts.cuda),
       writer_(parts.writer),
       is_paused_(parts.is_paused),
-      id_(NextCollectorId()),
       captures_(cuda_, parts.subscription),
       selector_(cuda_.cupti, options.counters),
       replayer_(cuda_, parts.subscription, parts.tracer, writer_, options) {
@@ -66,17 +52,20 @@ CounterCollector::CounterCollector(const RecordingParts& parts, const RecordOpti
   selector_.WatchFunctionHandles(subscription);
 }
 
-void CounterCollector::Stop() {
+bool CounterCollector::Stop() {
   stopped_ = true;
   // exit() can come from inside a CUDA call, and a replayed kernel can hang.
-  is_stuck_ = StateFor(id_).role == Role::kReplaying && StateFor(id_).depth > 0;
-  if (StateFor(id_).depth > 0) return;
+  if (const ThreadState& state = calls_.Get<ThreadState>(); state.depth > 0) {
+    is_stuck_ = state.role == Role::kReplaying;
+    return false;
+  }
   is_stuck_ = !gate_.WaitUntilOpen(kReplayPatience);
   if (!is_stuck_ && gate_.Close(kGatePatience)) OpenGate();
+  return !is_stuck_;
 }
 
 void CounterCollector::OnEnter(CUpti_CallbackId id, const CUpti_CallbackData& call) {
-  ThreadState& state = StateFor(id_);
+  ThreadState& state = calls_.Get<ThreadState>();
   if (state.depth++ > 0) return;
   state.role = Role::kNone;
   const bool is_choosing = !stopped_ && !is_paused_;
@@ -98,7 +87,7 @@ void CounterCollector::OnEnter(CUpti_CallbackId id, const CUpti_CallbackData& ca
 }
 
 void CounterCollector::OnExit(CUpti_CallbackId id, const CUpti_CallbackData& call) {
-  ThreadState& state = StateFor(id_);
+  ThreadState& state = calls_.Get<ThreadState>();
   // The depth is 0 for a call that began before the recording did.
   if (state.depth == 0 || --state.depth > 0) return;
   if (state.role == Role::kReplaying) {

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "cupti_agent/counters/call_gate.h"
+#include "cupti_agent/counters/call_states.h"
 #include "cupti_agent/counters/capture_watch.h"
 #include "cupti_agent/counters/counter_taker.h"
 #include "cupti_agent/counters/kernel_replayer.h"
@@ -19,7 +20,7 @@ class CounterCollector : public CounterTaker {
  public:
   CounterCollector(const RecordingParts& parts, const RecordOptions& options);
 
-  void Stop() override;
+  bool Stop() override;
   std::vector<Notice> Conclude() override;
 
  private:
@@ -33,7 +34,7 @@ class CounterCollector : public CounterTaker {
   CudaAccess& cuda_;
   TraceWriter& writer_;
   const std::atomic<bool>& is_paused_;
-  const uint64_t id_;  // Tells a thread's state from what an earlier recording left there.
+  const CallStates calls_;
   CaptureWatch captures_;
   LaunchSelector selector_;
   CallGate gate_;

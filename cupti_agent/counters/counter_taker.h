@@ -33,8 +33,9 @@ class CounterTaker {
 
   virtual ~CounterTaker() = default;
 
-  // Begins nothing more, and ends or waits for what is under way.
-  virtual void Stop() = 0;
+  // Begins nothing more, and ends or waits for what is under way. Returns false if it gave up
+  // waiting: the recording's parts are then still in use, and must be leaked.
+  virtual bool Stop() = 0;
 
   // After Stop: writes what is incomplete, and says why counters that were asked for are missing.
   virtual std::vector<Notice> Conclude() = 0;

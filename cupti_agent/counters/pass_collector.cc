@@ -14,15 +14,21 @@ namespace {
 
 constexpr std::chrono::seconds kPassPatience{10};
 
-// What a thread took on entering its outermost launch call, to be given back on leaving it. The
-// collector cannot end in between but by exit(), since stopping waits for both.
 struct ThreadState {
   int depth = 0;
-  const PassCollector* holds_lock_of = nullptr;
-  const PassCollector* is_counted_by = nullptr;
-  bool is_in_collector = false;  // CUPTI reports the launches that it makes itself.
+  bool holds_lock = false;
+  bool is_under_way = false;  // It counts among PassRunner::launches_under_way.
 };
-thread_local ThreadState this_thread;
+
+// CUPTI reports the calls that it makes itself. Subscription leaves them out only inside a handler.
+thread_local bool is_in_collector = false;
+
+template <typename Body>
+void OutsideHandler(const Body& body) {
+  is_in_collector = true;
+  Guarded(body);
+  is_in_collector = false;
+}
 
 CounterOptions ForSelector(CounterOptions options) {
   if (options.mode == ReplayMode::kApplication) return options;
@@ -57,7 +63,7 @@ PassCollector::PassCollector(const RecordingParts& parts, const RecordOptions& o
   Subscription& subscription = parts.subscription;
   subscription.OnDriverCalls(LaunchCalls(parts.cuda.driver_calls),
                              [this](CUpti_CallbackId id, const CUpti_CallbackData& call) {
-                               if (this_thread.is_in_collector) return;
+                               if (is_in_collector) return;
                                call.callbackSite == CUPTI_API_ENTER ? OnEnter(id, call)
                                                                     : OnExit(call);
                              });
@@ -69,7 +75,7 @@ PassCollector::PassCollector(const RecordingParts& parts, const RecordOptions& o
                              });
   subscription.OnResource(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
                           [this](const CUpti_ResourceData& resource) {
-                            if (this_thread.is_in_collector || this_thread.depth > 0) return;
+                            if (is_in_collector || calls_.Get<ThreadState>().depth > 0) return;
                             const std::lock_guard lock(guard_->mutex);
                             Interrupt();
                             runner_.Release();
@@ -85,14 +91,13 @@ PassCollector::~PassCollector() {
 }
 
 void PassCollector::WatchRanges() {
-  const auto watcher = [this, guard = guard_](bool begins) {
-    if (this_thread.depth > 0) return;
+  const auto watcher = [this, guard = guard_, calls = calls_](bool begins) {
+    if (calls.Get<ThreadState>().depth > 0) return;
     const std::lock_guard lock(guard->mutex);
-    // A range that began before CUDA did was not announced, and neither is its end.
-    if (guard->is_stopped || (begins ? range_depth_++ : --range_depth_) > 0) return;
-    this_thread.is_in_collector = true;
-    Guarded([&] { mode_->OnRange(begins); });
-    this_thread.is_in_collector = false;
+    // A range may have begun in an earlier recording.
+    if (guard->is_stopped || (!begins && range_depth_ == 0)) return;
+    if ((begins ? range_depth_++ : --range_depth_) > 0) return;
+    OutsideHandler([&] { mode_->OnRange(begins); });
   };
   NvtxRecorder::Get().Watch(NvtxRecorder::Purpose::kSteps,
                             options_.step.empty() ? kMarkedStep : options_.step, watcher);
@@ -142,7 +147,8 @@ bool PassCollector::IsFollowed(CUcontext context) {
 }
 
 void PassCollector::OnEnter(CUpti_CallbackId id, const CUpti_CallbackData& call) {
-  if (this_thread.depth++ > 0) return;
+  auto& state = calls_.Get<ThreadState>();
+  if (state.depth++ > 0) return;
   std::unique_lock lock(guard_->mutex);
   if (guard_->is_stopped) return;
   bool is_held = false;
@@ -153,19 +159,20 @@ void PassCollector::OnEnter(CUpti_CallbackId id, const CUpti_CallbackData& call)
     runner_.NoteLaunch();
   }
   if (is_held) {
-    this_thread.holds_lock_of = this;
+    state.holds_lock = true;
     lock.release();
   } else {
-    this_thread.is_counted_by = this;
+    state.is_under_way = true;
     ++runner_.launches_under_way();
   }
 }
 
 void PassCollector::OnExit(const CUpti_CallbackData& call) {
+  auto& state = calls_.Get<ThreadState>();
   // The depth is 0 for a call that began before the recording did.
-  if (this_thread.depth == 0 || --this_thread.depth > 0) return;
-  if (std::exchange(this_thread.is_counted_by, nullptr) == this) --runner_.launches_under_way();
-  if (std::exchange(this_thread.holds_lock_of, nullptr) != this) return;
+  if (state.depth == 0 || --state.depth > 0) return;
+  if (std::exchange(state.is_under_way, false)) --runner_.launches_under_way();
+  if (!std::exchange(state.holds_lock, false)) return;
   const std::lock_guard lock(guard_->mutex, std::adopt_lock);
   mode_->AfterLaunch(HasSucceeded(call));
 }
@@ -175,19 +182,18 @@ void PassCollector::Interrupt() {
   mode_->OnInterruption();
 }
 
-void PassCollector::Stop() {
+bool PassCollector::Stop() {
   // exit() can come from inside a launch call, and a kernel can hang in a pass.
-  is_stuck_ = this_thread.holds_lock_of == this ||
+  is_stuck_ = calls_.Get<ThreadState>().holds_lock ||
               !guard_->mutex.try_lock_until(std::chrono::system_clock::now() + kPassPatience);
-  if (is_stuck_) return;
+  if (is_stuck_) return false;
   const std::lock_guard lock(guard_->mutex, std::adopt_lock);
   guard_->is_stopped = true;
-  this_thread.is_in_collector = true;
-  Guarded([&] {
+  OutsideHandler([&] {
     Interrupt();
     runner_.Release();
   });
-  this_thread.is_in_collector = false;
+  return true;
 }
 
 std::vector<Notice> PassCollector::Conclude() {

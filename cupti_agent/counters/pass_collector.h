@@ -4,6 +4,7 @@
 #include <mutex>
 #include <optional>
 
+#include "cupti_agent/counters/call_states.h"
 #include "cupti_agent/counters/capture_watch.h"
 #include "cupti_agent/counters/counter_taker.h"
 #include "cupti_agent/counters/launch_selector.h"
@@ -18,7 +19,7 @@ class PassCollector : public CounterTaker {
   PassCollector(const RecordingParts& parts, const RecordOptions& options);
   ~PassCollector() override;
 
-  void Stop() override;
+  bool Stop() override;
   std::vector<Notice> Conclude() override;
 
  private:
@@ -38,6 +39,7 @@ class PassCollector : public CounterTaker {
   const RecordingParts parts_;
   const CounterOptions options_;
   const std::shared_ptr<Guard> guard_ = std::make_shared<Guard>();
+  const CallStates calls_;
   CaptureWatch captures_;
   LaunchSelector selector_;
   bool is_stuck_ = false;  // A pass had not ended when the recording did.

@@ -1,7 +1,5 @@
 #include "cupti_agent/counters/sample_collector.h"
 
-#include <tuple>
-
 #include "cupti_agent/counters/launch.h"
 #include "cupti_agent/writer/host.h"
 
@@ -35,9 +33,10 @@ void SampleCollector::BeforeLaunch(CUcontext context) {
   parts_.writer.AddSpan(SpanKind::kProfilerSetup, {start_ns, NowNs()});
 }
 
-void SampleCollector::Stop() {
+bool SampleCollector::Stop() {
   const std::lock_guard lock(mutex_);
   is_stopped_ = true;
+  bool have_ended = true;
   if (streams_.empty()) {
     notices_.push_back({notice::kNoKernelMatched,
                         "no counters were sampled: the program launched no kernel on a GPU that "
@@ -47,7 +46,7 @@ void SampleCollector::Stop() {
     if (stream == nullptr) continue;
     const std::string gpu = "GPU " + std::to_string(device);
     if (!stream->Stop()) {
-      std::ignore = stream.release();  // Its thread is still inside it.
+      have_ended = false;
       notices_.push_back({notice::kSamplesLost, "gave up waiting for the last samples of " + gpu +
                                                     ". Give a longer --sample-interval."});
     } else if (stream->lost_samples() > 0) {
@@ -58,6 +57,7 @@ void SampleCollector::Stop() {
                " ms have none. Give a longer --sample-interval, or record a shorter window."});
     }
   }
+  return have_ended;
 }
 
 std::vector<Notice> SampleCollector::Conclude() { return notices_; }

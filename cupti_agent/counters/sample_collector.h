@@ -16,7 +16,7 @@ class SampleCollector : public CounterTaker {
  public:
   SampleCollector(const RecordingParts& parts, const RecordOptions& options);
 
-  void Stop() override;
+  bool Stop() override;
   std::vector<Notice> Conclude() override;
 
  private:

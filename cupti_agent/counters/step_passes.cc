@@ -11,7 +11,8 @@ namespace {
 constexpr uint32_t kSightingsNeeded = 3;
 constexpr size_t kMostKindsOfStep = 4096;
 // A program whose shapes keep changing would otherwise never get back to its own speed.
-constexpr size_t kMostJobs = 4;
+constexpr size_t kMostCompleteJobs = 4;
+constexpr size_t kMostJobs = 16;
 constexpr uint64_t kStepsOfPatience = 16;
 
 }  // namespace
@@ -60,6 +61,7 @@ void StepPasses::AfterLaunch(bool succeeded) {
       if (launch.is_chosen) measured_keys_.insert(launch.key);
     }
     job_.reset();
+    ++complete_jobs_;
     favoured_until_ = 0;
     runner_.Release();
     if (!quiet_) Say("the step has its counters, and the program goes on at full speed");
@@ -103,19 +105,19 @@ void StepPasses::Consider(size_t length) {
   const bool is_longer = !uses_marks_ && length > favoured_length_;
   const bool is_awaited = job_ == nullptr && length == favoured_length_;
   if (history_.count() < favoured_until_ && !is_longer && !is_awaited) return;
-  if (jobs_ >= kMostJobs && (uses_marks_ ? measured_launches_ > 0 : length < longest_job_)) return;
+  const bool has_had_enough = complete_jobs_ >= kMostCompleteJobs || jobs_ >= kMostJobs;
+  if (has_had_enough && (uses_marks_ || length < 2 * longest_job_)) return;
 
   std::vector<Submission> step;
   uint64_t allowed = options_.launch_count.value_or(UINT64_MAX) - measured_launches_;
   bool is_traced = true;
-  bool has_news = false;
   for (auto [launch, was_traced] : history_.Latest(length)) {
     launch.is_chosen = launch.is_chosen && allowed > 0;
     allowed -= launch.is_chosen ? 1 : 0;
-    has_news |= launch.is_chosen && !measured_keys_.contains(launch.key);
     is_traced &= was_traced;
     step.push_back(launch);
   }
+  const bool has_news = CountUnmeasured(step) > 0;
   if (!std::exchange(has_found_step_, true) || has_news) ReportLeftOut(step);
   if (!has_news) return;
   DropJob();
@@ -140,15 +142,16 @@ void StepPasses::ReportLeftOut(const std::vector<Submission>& step) {
   }
 }
 
+size_t StepPasses::CountUnmeasured(const std::vector<Submission>& step) const {
+  return std::count_if(step.begin(), step.end(), [&](const Submission& launch) {
+    return launch.is_chosen && !measured_keys_.contains(launch.key);
+  });
+}
+
 void StepPasses::DropJob() {
   if (job_ == nullptr) return;
   job_->LeaveStep();
-  // Of two, the one that is more of the program.
-  const auto is_open = [&](const Submission& launch) {
-    return launch.is_chosen && !measured_keys_.contains(launch.key);
-  };
-  if (std::count_if(job_->step().begin(), job_->step().end(), is_open) >=
-      std::count_if(dropped_step_.begin(), dropped_step_.end(), is_open)) {
+  if (CountUnmeasured(job_->step()) >= CountUnmeasured(dropped_step_)) {
     shortfall_ = job_->ExplainShortfall();
     dropped_step_ = job_->step();
     leftovers_ = job_->TakeResults(/*is_last_call=*/true);
@@ -158,10 +161,7 @@ void StepPasses::DropJob() {
 
 std::vector<Notice> StepPasses::Conclude() {
   DropJob();
-  const bool lacks_some =
-      std::any_of(dropped_step_.begin(), dropped_step_.end(), [&](const Submission& launch) {
-        return launch.is_chosen && !measured_keys_.contains(launch.key);
-      });
+  const bool lacks_some = CountUnmeasured(dropped_step_) > 0;
   for (auto& [key, counters] : leftovers_) {
     if (lacks_some) runner_.output().Write(std::move(counters));
   }

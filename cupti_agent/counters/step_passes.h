@@ -31,6 +31,7 @@ class StepPasses : public PassMode {
   // The latest `length` launches are a step that has repeated.
   void Consider(size_t length);
   void Favour(size_t length);
+  size_t CountUnmeasured(const std::vector<Submission>& step) const;
   void DropJob();
   void ReportLeftOut(const std::vector<Submission>& step);
   Notice ExplainNoStep() const;
@@ -48,6 +49,7 @@ class StepPasses : public PassMode {
   std::unique_ptr<StepJob> job_;
   uint64_t job_hash_ = 0;
   size_t jobs_ = 0;
+  size_t complete_jobs_ = 0;
   size_t longest_job_ = 0;
   bool has_found_step_ = false;
   // Until that count of history_, no step of at most that length takes the job's place.
@@ -56,7 +58,7 @@ class StepPasses : public PassMode {
 
   std::unordered_set<uint64_t> measured_keys_;
   uint64_t measured_launches_ = 0;
-  // What the job that was dropped last had gathered, in case no later one does better.
+  // What the dropped job with the most to measure had gathered, in case no later one does better.
   std::vector<StepJob::Result> leftovers_;
   std::vector<Submission> dropped_step_;
   std::string shortfall_;

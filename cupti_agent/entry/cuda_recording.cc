@@ -126,14 +126,15 @@ void CudaRecording::SwitchOffUnlessResumed() {
 }
 
 bool CudaRecording::End(Ending ending) {
+  bool have_counters_ended = true;
   if (started_) {
     const std::lock_guard lock(switch_mutex_);
     is_cupti_on_ = false;  // So that the writer's thread switches nothing from here on.
     if (ending == Ending::kStop && watcher_ != nullptr) watcher_->EndWindow();
-    if (counters_ != nullptr) counters_->Stop();
+    if (counters_ != nullptr) have_counters_ended = counters_->Stop();
     ending == Ending::kStop ? tracer_.Stop(kPatienceAtStopNs) : tracer_.Drain(kPatienceAtExitNs);
   }
-  return subscription_.Deactivate();
+  return subscription_.Deactivate() && have_counters_ended;
 }
 
 std::vector<Notice> CudaRecording::ExplainMissingCounters() {

@@ -117,6 +117,15 @@ TEST_F(Steps, ThatDifferArePassedOver) {
   EXPECT_THAT(recording.counters, AreComplete());
 }
 
+TEST_F(Steps, OfEverNewShapesDoNotSlowTheProgramForGood) {
+  std::string loop = "init";
+  for (int grid = 1; grid <= 6; ++grid) {
+    loop += " repeat:14 [ push:s launch:a,grid=" + std::to_string(grid) + " pop ]";
+  }
+  EXPECT_THAT(Counts(Record("--step s", loop)),
+              ElementsAre(Pair("a", 32), Pair("a", 64), Pair("a", 96), Pair("a", 128)));
+}
+
 TEST_F(Steps, WhoseWorkVariesAreMarked) {
   const Recording recording =
       Record("--step s",

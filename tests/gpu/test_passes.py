@@ -6,15 +6,15 @@ import unittest
 from pathlib import Path
 
 from gpu_case import GpuTest
-from tools import MATMUL, SCENARIOS, read, record, run
+from tools import MATMUL, SCENARIOS, Row, read, record, run
 
 INSTRUCTIONS = "smsp__inst_executed.sum"
 PROGRAMS = Path(__file__).with_name("programs")
 
 
-def by_launch(trace: Path, prefix: str) -> dict[int, dict[str, float]]:
+def by_launch(trace: Path, prefix: str) -> dict[int, Row]:
     """The exact counts whose names start so."""
-    launches: dict[int, dict[str, float]] = {}
+    launches: dict[int, Row] = {}
     for row in read("raw", "metrics", trace):
         if row["metric"].startswith(prefix) and row["metric"].endswith(".sum"):
             launches.setdefault(row["launch"], {})[row["metric"]] = row["value"]
@@ -38,14 +38,19 @@ class Passes(GpuTest):
         self.assertEqual(marked, [("iterate_longer", "varies")])
         self.assertIn("CUDA graphs", read("info", "notices", self.trace)[0]["message"])
 
-    def test_too_few_steps_give_no_wrong_value(self) -> None:
+        # With too few steps, values are missing but not wrong.
         record(self.trace, "--step", "step", "--", SCENARIOS, "stepped", "9")
         self.assertEqual(
             {row["mark"] for row in read("counters", "kernels", self.trace)}, {"partial"}
         )
         rows = read("raw", "metrics", self.trace)
         self.assertEqual({row["value"] for row in rows if "__throughput" in row["metric"]}, {None})
-        self.assertIn(9744, [row["value"] for row in rows if row["metric"] == INSTRUCTIONS])
+        partial = list(by_launch(self.trace, "smsp__").values())
+        del partial[3]
+        for some, whole in zip(partial, replayed, strict=True):
+            known = {name: value for name, value in some.items() if value is not None}
+            self.assertTrue(known)
+            self.assertLessEqual(known.items(), whole.items())
 
     def test_application_replay_counts_as_kernel_replay_does(self) -> None:
         self.record_whole("--set", "basic", "--", MATMUL)
