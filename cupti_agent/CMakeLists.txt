@@ -14,8 +14,10 @@ target_include_directories(kernelight_agent PUBLIC
 # The agent shares a process with frameworks that have their own C++ libraries, so it shows them no
 # symbol and loads none. It is never unmapped, because CUPTI and NVTX keep pointers into it.
 set(exports "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")  # Sanitizers hook into the shared C++ runtime.
+  target_link_options(kernelight_agent PRIVATE ${KERNELIGHT_STATIC_RUNTIME})
+endif()
 target_link_options(kernelight_agent PRIVATE
-  ${KERNELIGHT_STATIC_RUNTIME}
   "LINKER:--version-script=${exports},--exclude-libs,ALL,--gc-sections,-z,nodelete")
 set_target_properties(kernelight_agent PROPERTIES
   OUTPUT_NAME kernelight EXPORT_NAME agent LINK_DEPENDS "${exports}")

@@ -1,4 +1,6 @@
 // CUPTI's error codes as messages that name the cause and the fix.
+#include <algorithm>
+
 #include "cupti_host/cupti_library.h"
 #include "proto/versions.h"
 
@@ -44,6 +46,29 @@ Failure CuptiLibrary::Explain(CUptiResult result, const char* function,
   if (GetResultString.Try(result, &name) != CUPTI_SUCCESS || name == nullptr) name = "an error";
   return {code, std::string(function) + " gave " + name + " (" + std::to_string(result) + ") in " +
                     library + ". `kernelight doctor` checks this machine."};
+}
+
+void CuptiLibrary::KeepTolerated(const Tolerated& error) const {
+  // These are about a handle of the program's, such as a stream of another context.
+  if (error.result == CUPTI_ERROR_INVALID_PARAMETER || error.result == CUPTI_ERROR_INVALID_STREAM ||
+      error.result == CUPTI_ERROR_INVALID_CONTEXT) {
+    return;
+  }
+  const std::lock_guard lock(tolerated_mutex_);
+  if (std::none_of(tolerated_.begin(), tolerated_.end(),
+                   [&](const Tolerated& each) { return each.function == error.function; })) {
+    tolerated_.push_back(error);
+  }
+}
+
+std::vector<Failure> CuptiLibrary::TakeToleratedFailures() const {
+  const std::lock_guard lock(tolerated_mutex_);
+  std::vector<Failure> failures;
+  for (; tolerated_taken_ < tolerated_.size(); ++tolerated_taken_) {
+    const Tolerated& error = tolerated_[tolerated_taken_];
+    failures.push_back(Explain(error.result, error.function, error.feature));
+  }
+  return failures;
 }
 
 }  // namespace klt

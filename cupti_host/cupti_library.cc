@@ -49,6 +49,14 @@ CuptiLibrary::CuptiLibrary(void* handle, uint32_t driver_version)
     : handle_(handle), driver_version_(driver_version) {
   link_map* map = nullptr;
   if (dlinfo(handle_, RTLD_DI_LINKMAP, &map) == 0) path_ = map->l_name;
+  // The symbol stands for the version, since asking for that would crash too.
+  if (dlsym(handle_, "cuptiProfilerHostGetSinglePassSets") != nullptr &&
+      dlopen("libcuda.so.1", kOpenFlags) == nullptr) {
+    throw Failure(notice::kNoDriver,
+                  path_ +
+                      " is CUPTI 13.2 or later, which crashes without an NVIDIA driver. "
+                      "Install the driver, or set KERNELIGHT_CUPTI to an older CUPTI.");
+  }
   if (GetVersion.Try(&version_) != CUPTI_SUCCESS) {
     throw Failure(notice::kNoCupti,
                   path_ + " is not CUPTI. Set KERNELIGHT_CUPTI to the path of a libcupti.so.");

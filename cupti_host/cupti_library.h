@@ -12,7 +12,9 @@
 #include <dlfcn.h>
 
 #include <cstdint>
+#include <mutex>
 #include <string>
+#include <vector>
 
 #include "proto/failure.h"
 
@@ -62,6 +64,24 @@ class CuptiLibrary {
       if (result != CUPTI_SUCCESS) throw library_->Explain(result, name_, feature_);
     }
 
+    // The same, for switching one CUDA call on. Returns false for one that CUPTI has a name for
+    // and refuses, as 13.2 does on the driver of CUDA 13.0.
+    template <typename... Arguments>
+    bool IfKnown(Arguments... arguments) const {
+      const CUptiResult result = Try(arguments...);
+      if (result == CUPTI_ERROR_INVALID_PARAMETER) return false;
+      if (result != CUPTI_SUCCESS) throw library_->Explain(result, name_, feature_);
+      return true;
+    }
+
+    // For a call that the recording can do without: an error is kept for TakeToleratedFailures.
+    template <typename... Arguments>
+    bool Tolerate(Arguments... arguments) const {
+      const CUptiResult result = Try(arguments...);
+      if (result != CUPTI_SUCCESS) library_->KeepTolerated({name_, result, feature_});
+      return result == CUPTI_SUCCESS;
+    }
+
    private:
     const CuptiLibrary* library_;
     const char* name_;
@@ -82,14 +102,27 @@ class CuptiLibrary {
   void LoadCounterLibraries() const;
 
   Failure Explain(CUptiResult result, const char* function, CuptiFeature feature) const;
+  // Each function's first error, once in the life of the process.
+  std::vector<Failure> TakeToleratedFailures() const;
 
  private:
+  struct Tolerated {
+    const char* function;
+    CUptiResult result;
+    CuptiFeature feature;
+  };
+
   CuptiLibrary(void* handle, uint32_t driver_version);
+  void KeepTolerated(const Tolerated& error) const;
 
   void* handle_;  // Declared before the functions, which look themselves up in it.
   uint32_t driver_version_;
   uint32_t version_ = 0;
   std::string path_;
+
+  mutable std::mutex tolerated_mutex_;
+  mutable std::vector<Tolerated> tolerated_;
+  mutable size_t tolerated_taken_ = 0;
 
  public:
   // NOLINTBEGIN(bugprone-macro-parentheses): the argument is the name being declared.

@@ -4,6 +4,8 @@
 #include <link.h>
 #include <sys/auxv.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <filesystem>
 #include <string_view>
@@ -124,6 +126,29 @@ std::vector<std::string> CuptiCandidates(uint32_t driver_version) {
     for (const fs::path& folder : install_folders) candidates.push_back(folder / soname);
   }
   return candidates;
+}
+
+std::vector<std::string> LoadedProfilers() {
+  constexpr auto kProfilers = std::to_array<std::pair<std::string_view, const char*>>(
+      {{"libToolsInjection", "Nsight Systems"},
+       {"libcuda-injection", "Nsight Compute"},
+       {"libtorch_cpu", "torch.profiler"},
+       {"/jaxlib/", "JAX's profiler"}});
+  const std::vector<fs::path> libraries = LoadedLibraries();
+  std::vector<std::string> names;
+  for (const auto& profiler : kProfilers) {
+    if (std::any_of(libraries.begin(), libraries.end(), [&](const fs::path& library) {
+          return library.native().find(profiler.first) != std::string::npos;
+        })) {
+      names.emplace_back(profiler.second);
+    }
+  }
+  return names;
+}
+
+std::string SentenceOnLoadedProfilers() {
+  const std::vector<std::string> names = LoadedProfilers();
+  return names.empty() ? "" : " Loaded here: " + Join(names, ", ") + ".";
 }
 
 }  // namespace klt

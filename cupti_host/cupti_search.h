@@ -1,4 +1,4 @@
-// Where a libcupti may be.
+// Where a libcupti may be, and who else may be using it.
 #pragma once
 
 #include <cstdint>
@@ -12,5 +12,10 @@ namespace klt {
 std::vector<std::string> CuptiCandidates(uint32_t driver_version);
 
 std::vector<std::string> CuptiFilesIn(const std::string& folder, uint32_t driver_version);
+
+// The users of CUPTI whose libraries this process has loaded, as people call them.
+std::vector<std::string> LoadedProfilers();
+// The same, to follow a message. Empty if there are none.
+std::string SentenceOnLoadedProfilers();
 
 }  // namespace klt

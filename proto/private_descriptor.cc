@@ -14,6 +14,8 @@ constexpr int kFirstDescriptor = 700;
 
 void PrivateDescriptor::Adopt(int descriptor) {
   number_ = fcntl(descriptor, F_DUPFD_CLOEXEC, kFirstDescriptor);
+  // Under a low limit on descriptors, at least not a closed stdout's, which the program prints to.
+  if (number_ < 0) number_ = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
   if (number_ < 0) {
     number_ = descriptor;
   } else {
@@ -25,9 +27,9 @@ void PrivateDescriptor::Adopt(int descriptor) {
   inode_ = status.st_ino;
 }
 
-bool PrivateDescriptor::IsOurs() const {
+bool PrivateDescriptor::IsSameFileAs(int descriptor) const {
   struct stat status {};
-  return fstat(number_, &status) == 0 && status.st_dev == device_ && status.st_ino == inode_;
+  return fstat(descriptor, &status) == 0 && status.st_dev == device_ && status.st_ino == inode_;
 }
 
 void PrivateDescriptor::Close() {

@@ -17,7 +17,8 @@ class PrivateDescriptor {
   void Adopt(int descriptor);
   void Close();
 
-  bool IsOurs() const;
+  bool IsOurs() const { return IsSameFileAs(number_); }
+  bool IsSameFileAs(int descriptor) const;
   int number() const { return number_; }
 
  private:

@@ -22,7 +22,8 @@ CallNames::CallNames(const CuptiLibrary& cupti, CUpti_CallbackDomain domain)
     : names_(kIdsToAskFor) {
   for (CUpti_CallbackId id = 1; id < kIdsToAskFor; ++id) {
     const char* name = nullptr;
-    if (cupti.GetCallbackName.Try(domain, id, &name) == CUPTI_SUCCESS && name != nullptr) {
+    // An id that it does not know is an invalid parameter, and no failure.
+    if (cupti.GetCallbackName.Tolerate(domain, id, &name) && name != nullptr) {
       names_[id] = WithoutVersion(name);
     }
   }

@@ -2,6 +2,7 @@
 
 #include <climits>
 #include <cstddef>
+#include <type_traits>
 
 #include "cupti_agent/writer/trace_writer.h"
 
@@ -72,8 +73,9 @@ uint64_t CountRecords(const CuptiLibrary& cupti, std::span<uint8_t> buffer) {
 }
 
 void RecordDecoder::Decode(std::span<uint8_t> buffer, const CorrelationSpans* inside,
-                           const OwnWork& own, ChunkBuilder& builder) {
+                           const OwnWork& own, Unfinished* unfinished, ChunkBuilder& builder) {
   inside_ = inside;
+  unfinished_ = unfinished;
   own_ = &own;
   if (!ForEachRecord(cuda_.cupti, buffer, [&](const auto& record) { Decode(record, builder); })) {
     builder.description().CountLoss(loss::kBrokenBuffers, 1);
@@ -81,8 +83,18 @@ void RecordDecoder::Decode(std::span<uint8_t> buffer, const CorrelationSpans* in
 }
 
 template <typename Event>
-void RecordDecoder::AddIfInside(const Event& event, ChunkBuilder& builder) const {
-  if (IsInside(event.work.correlation) && !own_->HasWork(event.work)) builder.Add(event);
+void RecordDecoder::AddIfInside(const Event& event, ChunkBuilder& builder) {
+  constexpr bool kIsKernel = std::is_same_v<Event, KernelEvent>;
+  if constexpr (kIsKernel) launches_.AddKernel();
+  if (!IsInside(event.work.correlation) || own_->HasWork(event.work)) return;
+  builder.Add(event);
+  if (unfinished_ == nullptr || IsTimed(event.work.time)) return;
+  ++unfinished_->records;
+  if constexpr (kIsKernel) {
+    if (event.work.correlation >= unfinished_->kernel_correlation) return;
+    unfinished_->kernel = event.name;
+    unfinished_->kernel_correlation = event.work.correlation;
+  }
 }
 
 void RecordDecoder::AddKernel(const KernelEvent& kernel, ChunkBuilder& builder) {
@@ -102,8 +114,10 @@ void RecordDecoder::AddLike(uint64_t earlier_correlation, const StreamWork& work
   }
 }
 
-void RecordDecoder::AddProgramCall(const CallEvent& call, ChunkBuilder& builder) const {
-  if (!own_->HasCall(call)) AddCall(builder, call);
+void RecordDecoder::AddProgramCall(const CallEvent& call, ChunkBuilder& builder) {
+  if (own_->HasCall(call)) return;
+  launches_.AddCall(call);
+  AddCall(builder, call);
 }
 
 template <typename Record>

@@ -7,6 +7,7 @@
 
 #include "cupti_agent/cupti/correlation_spans.h"
 #include "cupti_agent/cupti/cuda_access.h"
+#include "cupti_agent/cupti/launch_tally.h"
 #include "cupti_agent/cupti/own_work.h"
 #include "proto/chunk_builder.h"
 
@@ -20,13 +21,24 @@ class RecordDecoder {
  public:
   explicit RecordDecoder(CudaAccess& cuda) : cuda_(cuda) {}
 
-  // If `inside` is given, GPU work and allocations outside it are left out.
+  // What a forced flush took from CUPTI before it had ended.
+  struct Unfinished {
+    uint64_t records = 0;
+    // Of these, the kernel that was launched first.
+    std::string kernel{};
+    uint64_t kernel_correlation = UINT64_MAX;
+  };
+
+  // If `inside` is given, GPU work and allocations outside it are left out. If `unfinished` is
+  // given, records without times are added to it.
   void Decode(std::span<uint8_t> buffer, const CorrelationSpans* inside, const OwnWork& own,
-              ChunkBuilder& builder);
+              Unfinished* unfinished, ChunkBuilder& builder);
 
   // For a launch that CUPTI did not see: adds it without times, as the kernel of a remembered one.
   void Remember(uint64_t correlation) { remembered_[correlation]; }
   void AddLike(uint64_t earlier_correlation, const StreamWork& work, ChunkBuilder& builder);
+
+  LaunchTally& launches() { return launches_; }
 
   // Devices that some record named.
   const std::set<uint32_t>& devices() const { return devices_; }
@@ -39,18 +51,21 @@ class RecordDecoder {
     return inside_ == nullptr || inside_->Contains(correlation);
   }
   template <typename Event>
-  void AddIfInside(const Event& event, ChunkBuilder& builder) const;
+  void AddIfInside(const Event& event, ChunkBuilder& builder);
   KernelEvent KernelOf(const CUpti_ActivityKernel9& record);
   void AddWholeGraph(const CUpti_ActivityGraphTrace2& record, ChunkBuilder& builder);
   AllocationEvent AllocationOf(const CUpti_ActivityMemory3& record);
   CallEvent CallOf(const CUpti_ActivityAPI& record, const CallNames& names);
   void AddKernel(const KernelEvent& kernel, ChunkBuilder& builder);
-  void AddProgramCall(const CallEvent& call, ChunkBuilder& builder) const;
+  void AddProgramCall(const CallEvent& call, ChunkBuilder& builder);
 
   CudaAccess& cuda_;
   // While a buffer is decoded.
   const CorrelationSpans* inside_ = nullptr;
   const OwnWork* own_ = nullptr;
+  Unfinished* unfinished_ = nullptr;
+
+  LaunchTally launches_;
   std::map<uint64_t, std::pair<std::string, LaunchShape>> remembered_;  // By correlation.
   std::set<uint32_t> devices_;
 };

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "cupti_agent/writer/host.h"
+#include "cupti_host/cupti_search.h"
 
 namespace klt::agent {
 namespace {
@@ -17,29 +18,39 @@ std::atomic<const Subscription*> active_subscription = nullptr;
 std::atomic<int> running_dispatches = 0;
 thread_local bool is_in_handler = false;
 
+constexpr uint32_t kFirstVersionThatNamesHolders = 130000;
+
+// CUPTI knows the name of a holder only if that gave one, which the frameworks do not.
+std::string WhoMayHoldIt(const std::string& named_by_cupti) {
+  return (named_by_cupti.empty() ? "" : " CUPTI names the holder '" + named_by_cupti + "'.") +
+         SentenceOnLoadedProfilers();
+}
+
 }  // namespace
 
 Subscription::Subscription(const CuptiLibrary& cupti) : cupti_(cupti) {
-  if (!cupti_.Subscribe_v2.exists()) {
-    cupti_.Subscribe(&subscriber_, &Dispatch, nullptr);
-    return;
-  }
   std::array<char, CUPTI_OLD_SUBSCRIBER_NAME_MIN_LEN + 1> holder{};
   auto params = KLT_CUPTI_PARAMS(CUpti_SubscriberParams);
   params.subscriberName = "Kernelight";
   params.oldSubscriberName = holder.data();
   params.oldSubscriberSize = holder.size() - 1;
-  const CUptiResult result = cupti_.Subscribe_v2.Try(&subscriber_, &Dispatch, nullptr, &params);
+  const CUptiResult result =
+      cupti_.version() >= kFirstVersionThatNamesHolders && cupti_.Subscribe_v2.exists()
+          ? cupti_.Subscribe_v2.Try(&subscriber_, &Dispatch, nullptr, &params)
+          : cupti_.Subscribe.Try(&subscriber_, &Dispatch, nullptr);
   if (result == CUPTI_SUCCESS) return;
   const Failure failure = cupti_.Explain(result, "cuptiSubscribe", CuptiFeature::kTracing);
-  const std::string naming =
-      holder[0] != '\0' ? std::string(" CUPTI names the holder '") + holder.data() + "'." : "";
-  throw Failure(failure.code(), failure.what() + naming);
+  const bool is_taken = result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  throw Failure(failure.code(), failure.what() + (is_taken ? WhoMayHoldIt(holder.data()) : ""));
 }
 
 Subscription::~Subscription() {
   Deactivate();
-  cupti_.Unsubscribe.Try(subscriber_);
+  cupti_.Unsubscribe.Tolerate(subscriber_);
+  // The trace is closed by now.
+  Guarded([this] {
+    for (const Failure& failure : cupti_.TakeToleratedFailures()) Say(failure.what());
+  });
 }
 
 void Subscription::Add(Key key, Urgency urgency, Handler handler) {
@@ -74,7 +85,7 @@ void Subscription::OnFatalError(std::function<void(const std::string&)> handler)
 void Subscription::Activate(Urgency urgency) {
   active_subscription = this;
   for (const auto& [domain, id] : std::exchange(to_enable_[urgency], {})) {
-    cupti_.EnableCallback(1U, subscriber_, domain, id);
+    cupti_.EnableCallback.IfKnown(1U, subscriber_, domain, id);
   }
 }
 

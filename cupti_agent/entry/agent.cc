@@ -3,12 +3,16 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <cstdlib>
+#include <filesystem>
+#include <future>
 #include <utility>
 
 #include "cupti_agent/tracing/nvtx_recorder.h"
 #include "cupti_agent/tracing/startup_timer.h"
 #include "cupti_agent/writer/host.h"
+#include "cupti_host/cupti_search.h"
 #include "proto/failure.h"
 #include "proto/text.h"
 #include "proto/trace_paths.h"
@@ -18,6 +22,15 @@ namespace {
 
 // CUDA does not work in a process forked from one that had started it, and CUPTI hangs there.
 bool forked_from_cuda_process = false;
+
+// Longer than the wait for running GPU work at exit.
+constexpr std::chrono::seconds kPatienceInSignalHandler{5};
+
+// Empty if it has been removed.
+std::string WorkingDirectory() {
+  std::error_code ignored;
+  return std::filesystem::current_path(ignored);
+}
 
 RecordOptions OptionsFromEnvironment() {
   try {
@@ -60,18 +73,25 @@ Agent& Agent::Get() {
 }
 
 void Agent::EndAtExitBeforeCuda() {
-  // Enough for the session's start, CUDA's and a few contexts, but not one for each of many.
-  static std::atomic<int> registrations = 0;
-  if (registrations++ < 16) std::atexit([] { Guarded([] { Get().OnExit(); }); });
+  std::atexit([] { Guarded([] { Get().OnExit(); }); });
 }
 
 void Agent::RecordWholeProcess() {
+  first_folder_ = WorkingDirectory();
   records_whole_process_ = true;
   NvtxRecorder::Get().OnFirstEvent([] {
     Agent& agent = Get();
     const std::lock_guard lock(agent.mutex_);
     agent.StartFromEnvironment();
   });
+}
+
+// A relative -o is meant for where the program was started, wherever it has gone since.
+std::string Agent::OutputFromEnvironment(const std::string& pattern) const {
+  if (first_folder_ == WorkingDirectory()) return ExpandOutputPattern(pattern);
+  std::string escaped;
+  for (const char letter : first_folder_) escaped.append(letter == '%' ? 2 : 1, letter);
+  return ExpandOutputPattern(std::filesystem::path(escaped) / pattern);
 }
 
 // The caller holds mutex_.
@@ -82,7 +102,7 @@ void Agent::StartFromEnvironment() {
     const std::string launcher_output = Variable(kLauncherOutputVariable);
     const bool launched = !launcher_output.empty();
     if (!options.follows_children && !IsTheApplication(launched)) return;
-    const std::string output = launched ? launcher_output : ExpandOutputPattern(options.output);
+    const std::string output = launched ? launcher_output : OutputFromEnvironment(options.output);
     session_ = std::make_unique<Session>(
         std::move(options), output,
         launched ? Session::Owner::kLauncher : Session::Owner::kEnvironment, RunFromEnvironment());
@@ -113,6 +133,10 @@ void Agent::OnCudaInitializing() {
 bool Agent::StartForProgram(std::string_view options_text) {
   RecordOptions options = ParseRecordOptions(options_text);
   if (records_whole_process_) return false;
+  if (!other_injection_.empty()) {
+    throw Failure(notice::kOtherProfiler,
+                  OtherInjectionMessage(other_injection_) + SentenceOnLoadedProfilers());
+  }
   if (options.trace.whole_graphs) {
     throw Failure(notice::kBadOptions,
                   "--cuda-graph-trace graph must be on from the program's start, or CUPTI crashes. "
@@ -142,8 +166,8 @@ bool Agent::StartForProgram(std::string_view options_text) {
   }
   session->writer().AddSpan(SpanKind::kProfilerSetup, {start_ns, NowNs()});
   session_ = std::move(session);
-  static std::once_flag first_session;
-  std::call_once(first_session, EndAtExitBeforeCuda);
+  has_ended_for_exit_ = false;  // A late exit handler of the program's may record too.
+  EndAtExitBeforeCuda();        // Each time, since CUDA may have started after the last.
   return true;
 }
 
@@ -157,11 +181,38 @@ bool Agent::StopForProgram() {
 }
 
 void Agent::OnExit() {
+  if (has_ended_for_exit_) return;
+  if (IsInSignalHandler()) return EndForExitOnAnotherThread();
+  // After an error every thread may call exit. The next must wait here too, rather than go on to
+  // tear CUDA down and end the process.
+  EndAtExitBeforeCuda();
+  EndForExit();
+}
+
+// The signal may have stopped this thread with a lock of ours or CUPTI's in hand, so the program
+// must not wait for ever.
+void Agent::EndForExitOnAnotherThread() {
+  if (is_exiting_from_signal_.exchange(true)) return;
+  const auto ended = std::make_shared<std::promise<void>>();
+  const std::future<void> end = ended->get_future();
+  StartQuietThread("kernelight-exit", [this, ended] {
+    EndForExit();
+    ended->set_value();
+  }).detach();
+  if (end.wait_for(kPatienceInSignalHandler) == std::future_status::timeout) {
+    Say("gave up ending the trace, since the program called exit in a signal handler. Its last "
+        "second may be missing. Have the handler set a flag, and exit from the main loop.");
+  }
+}
+
+void Agent::EndForExit() {
   const std::lock_guard lock(mutex_);
   may_start_ = false;
-  if (session_ == nullptr) return;
-  session_->End(Ending::kProcessExit);
+  Guarded([this] {
+    if (session_ != nullptr) session_->End(Ending::kProcessExit);
+  });
   Dispose(std::move(session_), /*may_destroy=*/false);
+  has_ended_for_exit_ = true;
 }
 
 // Only the forking thread exists here, so the parent's session is dropped without being touched.

@@ -3,7 +3,9 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <string>
 #include <string_view>
+#include <utility>
 
 #include "cupti_agent/entry/session.h"
 
@@ -22,6 +24,8 @@ class Agent {
   // The library was injected or preloaded: record from the first CUDA or NVTX call on.
   void RecordWholeProcess();
   void OnCudaInitializing();
+  // CUDA will load that tool, which takes CUPTI whether or not we have it by then.
+  void YieldTo(std::string library) { other_injection_ = std::move(library); }
 
   // Both return false if there is nothing for them to do, and throw Failure.
   bool StartForProgram(std::string_view options);
@@ -30,7 +34,10 @@ class Agent {
  private:
   Agent() = default;
   void StartFromEnvironment();
+  std::string OutputFromEnvironment(const std::string& pattern) const;
   void OnExit();
+  void EndForExit();
+  void EndForExitOnAnotherThread();
   static void OnForkInChild();
 
   // Held while a session starts or ends.
@@ -40,6 +47,10 @@ class Agent {
   // Whole-process recording starts once at most, and never in the child of a CUDA process.
   bool may_start_ = true;
   std::atomic<bool> cuda_seen_ = false;
+  std::atomic<bool> has_ended_for_exit_ = false;
+  std::atomic<bool> is_exiting_from_signal_ = false;
+  std::string other_injection_;
+  std::string first_folder_;  // The working directory as the library loaded.
 };
 
 }  // namespace klt::agent

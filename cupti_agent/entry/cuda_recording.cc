@@ -7,6 +7,9 @@
 #include "cupti_agent/tracing/startup_timer.h"
 #include "cupti_agent/tracing/sync_recorder.h"
 #include "cupti_agent/writer/host.h"
+#include "cupti_host/cupti_search.h"
+#include "proto/ranks.h"
+#include "proto/text.h"
 
 namespace klt::agent {
 namespace {
@@ -18,6 +21,15 @@ constexpr int64_t kPatienceAtExitNs = 2'000'000'000;
 TraceOptions WithoutCalls(TraceOptions options) {
   options.calls = CallSelection::kNone;
   return options;
+}
+
+// Their own error does not say who holds CUPTI, and CUPTI does not tell us when it refuses them.
+void TellOfExcludedProfilers() {
+  static std::atomic<bool> has_told = false;
+  if (has_told || RankIn(Environment()).value_or(0) != 0) return;
+  const std::vector<std::string> loaded = LoadedProfilers();
+  if (loaded.empty() || has_told.exchange(true)) return;
+  Say("Kernelight holds CUPTI, so " + Join(loaded, " or ") + " would see no GPU work.");
 }
 
 }  // namespace
@@ -46,6 +58,7 @@ void CudaRecording::Start(const RecordOptions& options, TraceWriter& writer,
     subscription_.Deactivate();
     throw;
   }
+  if (!options.quiet) TellOfExcludedProfilers();
   started_ = true;
   last_pause_ns_ = caught_up_to_ns_ = NowNs();
   writer.AddSource(*this);
@@ -110,7 +123,6 @@ void CudaRecording::Collect(ChunkBuilder& builder, Occasion occasion) {
   }
   const bool is_delivered = pending_ && tracer_.HasDelivered(pending_->records);
   tracer_.Collect(builder, occasion, watcher_.get());
-  if (watcher_ != nullptr) watcher_->WriteTo(builder);
   if (is_delivered) {
     caught_up_to_ns_ = pending_->time_ns;
     pending_.reset();

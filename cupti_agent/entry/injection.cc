@@ -51,10 +51,12 @@ bool Claim(const char* variable) {
 }
 
 void OnLoad() {
+  RememberStderr();
   // NVTX reads its variable once, at the program's first range, so it is set even while nothing
   // records. CUDA's is not: every child of a program that merely links us would record.
   Claim(kNvtxInjectionVariable);
   Agent& agent = Agent::Get();
+  if (!NamesThisLibrary(kCudaInjectionVariable)) agent.YieldTo(Variable(kCudaInjectionVariable));
   if (!NamesThisLibrary("LD_PRELOAD") && !NamesThisLibrary(kCudaInjectionVariable)) return;
   if (!Claim(kCudaInjectionVariable)) {
     const char* other = std::getenv(kCudaInjectionVariable);  // Null if setenv had no memory.

@@ -25,7 +25,7 @@ void ActivitySwitches::TurnOff() {
 
 void ActivitySwitches::EnableKind(CUpti_ActivityKind kind) {
   cuda_.cupti.ActivityEnable(kind);
-  undo_.emplace_back([this, kind] { cuda_.cupti.ActivityDisable.Try(kind); });
+  undo_.emplace_back([this, kind] { cuda_.cupti.ActivityDisable.Tolerate(kind); });
 }
 
 void ActivitySwitches::EnableGpuWork() {
@@ -39,8 +39,8 @@ void ActivitySwitches::EnableGpuWork() {
 void ActivitySwitches::EnableSelectedCalls() {
   const auto enable = [this](const auto& set_enabled, const std::vector<CUpti_CallbackId>& ids) {
     for (const CUpti_CallbackId id : ids) {
-      set_enabled(id, uint8_t{1});
-      undo_.emplace_back([&set_enabled, id] { set_enabled.Try(id, uint8_t{0}); });
+      if (!set_enabled.IfKnown(id, uint8_t{1})) continue;
+      undo_.emplace_back([&set_enabled, id] { set_enabled.Tolerate(id, uint8_t{0}); });
     }
   };
   enable(cuda_.cupti.ActivityEnableRuntimeApi, SelectedRuntimeCalls(cuda_.runtime_calls));

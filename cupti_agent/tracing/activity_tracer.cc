@@ -1,11 +1,14 @@
 #include "cupti_agent/tracing/activity_tracer.h"
 
+#include <algorithm>
 #include <chrono>
 #include <optional>
 #include <thread>
 
 #include "cupti_agent/tracing/buffer_pool.h"
 #include "cupti_agent/writer/host.h"
+#include "proto/kernel_name.h"
+#include "proto/versions.h"
 
 namespace klt::agent {
 namespace {
@@ -29,7 +32,7 @@ CallbackState& State() {
 
 void LendBuffer(uint8_t** memory, size_t* size, size_t* max_records) noexcept {
   // Never declined for being over budget: a null buffer crashes CUPTI before 12.9.
-  BufferPool::Buffer buffer;
+  std::span<uint8_t> buffer;
   Guarded([&] { buffer = State().pool.Lend(); });
   *memory = buffer.data();
   *size = buffer.size();
@@ -37,15 +40,18 @@ void LendBuffer(uint8_t** memory, size_t* size, size_t* max_records) noexcept {
 }
 
 void TakeBufferBack(CUcontext, uint32_t, uint8_t* memory, size_t, size_t filled_size) noexcept {
-  Guarded([filled = BufferPool::Buffer(memory, filled_size)] {
+  Guarded([filled = std::span(memory, filled_size)] {
     CallbackState& state = State();
-    if (state.pool.Complete(filled)) return;
+    const std::optional<BufferPool::Buffer> refused = state.pool.Complete(filled);
+    if (!refused) return;
     state.backlog_drops += CountRecords(*state.cupti, filled);
-    state.pool.Recycle(filled);
+    state.pool.Recycle(*refused);
   });
 }
 
 uint64_t ReadTimestamp() noexcept { return NowNs(); }
+
+void Pause() { std::this_thread::sleep_for(std::chrono::milliseconds(1)); }
 
 }  // namespace
 
@@ -53,14 +59,15 @@ void ActivityTracer::Prepare() {
   const CuptiLibrary& cupti = cuda_.cupti;
   CallbackState& state = State();
   state.cupti = &cupti;
-  // These came back after an earlier recording had ended.
-  for (const BufferPool::Buffer buffer : state.pool.TakeCompleted()) state.pool.Recycle(buffer);
-  state.backlog_drops = 0;
 
   // Both must be chosen before any record kind is enabled.
   cupti.SetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
   cupti.ActivityRegisterTimestampCallback(&ReadTimestamp);
   cupti.ActivityRegisterCallbacks(&LendBuffer, &TakeBufferBack);
+  // What an earlier recording left behind, which must neither be written nor waited for.
+  if (state.pool.CountLoans() > 0) ForceFlush();
+  for (const BufferPool::Buffer& buffer : state.pool.TakeCompleted()) state.pool.Recycle(buffer);
+  state.backlog_drops = 0;
   // Now and for good: CUPTI 13.0 crashes on a graph that was made while this kind was off. It also
   // turns the records of a graph's nodes off.
   if (traces_whole_graphs_) cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
@@ -86,6 +93,7 @@ void ActivityTracer::SuspendKernelRecords() {
   Flush(0);
   if (is_on_) cuda_.cupti.ActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
   are_kernels_suspended_ = true;
+  expects_kernels_ = false;
 }
 
 void ActivityTracer::ResumeKernelRecords() {
@@ -105,33 +113,25 @@ bool ActivityTracer::HasDelivered(uint64_t mark) {
 }
 
 // The caller holds flush_mutex_.
-void ActivityTracer::WaitForRecords(int64_t patience_ns) {
+void ActivityTracer::WaitForRecords(int64_t deadline_ns) {
   const uint64_t mark = MarkRecords();
-  const int64_t deadline_ns = NowNs() + patience_ns;
-  Flush(0);
-  while (!finished_ && State().pool.CountLoans(mark) > stuck_buffers_ && NowNs() < deadline_ns) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    Flush(0);
+  while (Flush(0) && State().pool.CountLoans(mark) > stuck_buffers_ && NowNs() < deadline_ns) {
+    Pause();
   }
 }
 
-// The caller holds flush_mutex_.
-void ActivityTracer::Finish() {
-  Flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+void ActivityTracer::End(int64_t patience_ns, bool turns_off) {
+  // A replay whose kernel hangs keeps the lock for ever.
+  const int64_t deadline_ns = NowNs() + patience_ns;
+  std::unique_lock lock(flush_mutex_, std::defer_lock);
+  while (!lock.try_lock() && NowNs() < deadline_ns) Pause();
+  if (lock) {
+    WaitForRecords(deadline_ns);
+    if (turns_off && !finished_) switches_.TurnOff();
+    kept_buffers_ += ForceFlush();
+  }
+  missed_last_flush_ = !lock;
   finished_ = true;
-}
-
-void ActivityTracer::Drain(int64_t patience_ns) {
-  const std::lock_guard lock(flush_mutex_);
-  WaitForRecords(patience_ns);
-  Finish();
-}
-
-void ActivityTracer::Stop(int64_t patience_ns) {
-  const std::lock_guard lock(flush_mutex_);
-  WaitForRecords(patience_ns);
-  if (!finished_) switches_.TurnOff();
-  Finish();
 }
 
 ActivityTracer::ReplayScope::ReplayScope(ActivityTracer& tracer)
@@ -155,6 +155,7 @@ void ActivityTracer::ReplayScope::StopKernelRecords() {
   tracer_.Flush(0);
   tracer_.cuda_.cupti.ActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
   has_stopped_kernels_ = true;
+  tracer_.expects_kernels_ = false;
 }
 
 void ActivityTracer::ReplayScope::RememberKernelOf(uint64_t correlation) {
@@ -182,44 +183,134 @@ ActivityTracer::ReplayScope::~ReplayScope() {
 }
 
 // The caller holds flush_mutex_. Without a flag, only buffers whose records are complete come back.
-void ActivityTracer::Flush(uint32_t flags) {
-  if (finished_) return;
-  cuda_.cupti.ActivityFlushAll.Try(flags);
+bool ActivityTracer::Flush(uint32_t flags) {
+  if (finished_) return false;
+  const bool has_flushed = cuda_.cupti.ActivityFlushAll.Tolerate(flags);
+  State().pool.StartSmall();
   size_t dropped = 0;
   if (cuda_.cupti.ActivityGetNumDroppedRecords.Try(nullptr, 0U, &dropped) == CUPTI_SUCCESS) {
     dropped_by_cupti_ += dropped;
   } else {
     ++failed_drop_queries_;
   }
+  return has_flushed;
+}
+
+// The caller holds flush_mutex_. Returns the number of buffers that even this did not bring back.
+size_t ActivityTracer::ForceFlush() {
+  BufferPool& pool = State().pool;
+  const uint64_t mark = pool.next_loan();
+  forced_replays_ += std::exchange(stuck_buffers_, 0);
+  pool.SetForcing(true);
+  const bool has_flushed = Flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  pool.SetForcing(false);
+  return has_flushed ? pool.WriteOff(mark) : 0;
+}
+
+// The caller holds flush_mutex_. Forcing costs all work in flight its times, so a long queue that
+// moves must not pass for a hang. CUPTI fills in each record as its work ends, so what counts is
+// how long the oldest buffer has stayed the same.
+bool ActivityTracer::ForceFlushIfOverdue() {
+  BufferPool& pool = State().pool;
+  const std::optional<uint64_t> oldest = pool.OldestLoan(stuck_buffers_);
+  if (!oldest || flush_timeout_ns_ == 0) return false;
+  // Most buffers are gone by the next flush, and need no hash.
+  const size_t hash = oldest == oldest_.loan ? pool.HashOf(*oldest) : 0;
+  if (oldest != oldest_.loan || (oldest_.hash != 0 && oldest_.hash != hash)) {
+    oldest_.since_ns = NowNs();
+  }
+  oldest_.loan = oldest;
+  oldest_.hash = hash;
+  if (NowNs() - oldest_.since_ns < flush_timeout_ns_) return false;
+  kept_buffers_ += ForceFlush();
+  return true;
 }
 
 void ActivityTracer::Collect(ChunkBuilder& builder, EventSource::Occasion occasion,
                              CallWatcher* watcher) {
+  bool was_overdue = false;
   // CUPTI's own flush period delivers only full buffers, which a killed program would lose.
   if (occasion == EventSource::Occasion::kChunkEnd || NowNs() >= next_flush_ns_) {
     next_flush_ns_ = NowNs() + kFlushIntervalNs;
-    if (const std::unique_lock lock(flush_mutex_, std::try_to_lock); lock) Flush(0);
+    const std::unique_lock lock(flush_mutex_, std::try_to_lock);
+    was_overdue = lock && Flush(0) && ForceFlushIfOverdue();
   }
-  CallbackState& state = State();
+  const RecordDecoder::Unfinished unfinished = DecodeCompleted(builder, watcher);
+  if (watcher != nullptr) watcher->WriteTo(builder, decoder_.launches());
+  Description& description = builder.description();
+  description.CountLoss(loss::kUnfinishedRecords, unfinished.records);
+  description.CountLoss(loss::kBacklog, State().backlog_drops.exchange(0));
+  description.CountLoss(loss::kCuptiDropped, dropped_by_cupti_.exchange(0));
+  description.CountLoss(loss::kDropCountUnknown, failed_drop_queries_.exchange(0));
+  DescribeNewDevices(builder);
+  if (was_overdue && unfinished.records > 0) ReportOverdue(unfinished, builder);
+  for (const Failure& failure : cuda_.cupti.TakeToleratedFailures()) {
+    Report(builder,
+           {failure.code(), std::string("the trace may lack something: ") + failure.what()});
+  }
+  if (occasion == EventSource::Occasion::kFinalChunk) ReportWhatIsMissing(builder);
+}
+
+RecordDecoder::Unfinished ActivityTracer::DecodeCompleted(ChunkBuilder& builder,
+                                                          CallWatcher* watcher) {
+  BufferPool& pool = State().pool;
   std::unique_lock replays_lock(replays_mutex_);
   for (const uint64_t each : std::exchange(launches_to_remember_, {})) decoder_.Remember(each);
   const auto unseen_launches = std::exchange(unseen_launches_, {});
-  const std::vector<BufferPool::Buffer> buffers = state.pool.TakeCompleted();
+  const std::vector<BufferPool::Buffer> buffers = pool.TakeCompleted();
   const OwnWork own = buffers.empty() ? OwnWork() : own_work_;
   replays_lock.unlock();
   // After the buffers, so that it knows every call whose work they hold.
   std::optional<CorrelationSpans> inside;
   if (watcher != nullptr && !buffers.empty()) inside = watcher->Inside();
-  for (const BufferPool::Buffer buffer : buffers) {
-    decoder_.Decode(buffer, inside ? &*inside : nullptr, own, builder);
-    state.pool.Recycle(buffer);
+  RecordDecoder::Unfinished unfinished;
+  for (const BufferPool::Buffer& buffer : buffers) {
+    decoder_.Decode(buffer.records, inside ? &*inside : nullptr, own,
+                    buffer.was_forced ? &unfinished : nullptr, builder);
+    pool.Recycle(buffer);
   }
   for (const auto& [earlier, work] : unseen_launches) decoder_.AddLike(earlier, work, builder);
-  Description& description = builder.description();
-  description.CountLoss(loss::kBacklog, state.backlog_drops.exchange(0));
-  description.CountLoss(loss::kCuptiDropped, dropped_by_cupti_.exchange(0));
-  description.CountLoss(loss::kDropCountUnknown, failed_drop_queries_.exchange(0));
-  DescribeNewDevices(builder);
+  if (const uint64_t replays = std::min(forced_replays_.load(), unfinished.records); replays > 0) {
+    forced_replays_ -= replays;
+    return {.records = unfinished.records - replays};  // The kernel may be a replayed one.
+  }
+  return unfinished;
+}
+
+void ActivityTracer::ReportOverdue(const RecordDecoder::Unfinished& unfinished,
+                                   ChunkBuilder& builder) {
+  if (std::exchange(has_reported_overdue_, true)) return;
+  const std::string first =
+      unfinished.kernel.empty() ? "" : ", first the kernel " + FunctionName(unfinished.kernel);
+  Report(builder,
+         {notice::kWorkOverdue,
+          "GPU work has not moved for as long as --flush-timeout, so its records were written. "
+          "What was still in flight has no times" +
+              first + ". If it is slow rather than hung, raise the option, or give it 0."});
+}
+
+void ActivityTracer::ReportWhatIsMissing(ChunkBuilder& builder) {
+  const uint64_t launches = decoder_.launches().LaunchesWithoutAnyKernel();
+  const auto& losses = builder.description().losses();
+  const bool has_lost_records =
+      losses.contains(loss::kCuptiDropped.name) || losses.contains(loss::kBacklog.name);
+  if (missed_last_flush_) {
+    Report(builder, {notice::kWorkOverdue,
+                     "a replay or a flush had not ended when the recording did, so the last "
+                     "records are missing. If a replayed kernel hangs, leave it out with -k."});
+  } else if (kept_buffers_ > 0) {
+    Report(builder, {notice::kOtherProfiler,
+                     "CUPTI never gave back " + std::to_string(kept_buffers_) +
+                         " of its buffers, so records are missing. That happens when another "
+                         "profiler in the process takes them over. Run without it."});
+  } else if (launches > 0 && expects_kernels_ && !has_lost_records) {
+    Report(builder,
+           {notice::kNoKernelRecords,
+            "the program launched kernels (" + std::to_string(launches) + "), but CUPTI " +
+                CuptiVersionText(cuda_.cupti.version()) + " (" + cuda_.cupti.path() +
+                ") recorded none. Unless they were only captured into a graph, it is too old for "
+                "this GPU: set KERNELIGHT_CUPTI to a newer one."});
+  }
 }
 
 // Here rather than in a callback, where calling the driver is not supported.

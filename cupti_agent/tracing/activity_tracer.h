@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <mutex>
+#include <optional>
 
 #include "cupti_agent/cupti/cuda_access.h"
 #include "cupti_agent/cupti/record_decoder.h"
@@ -18,6 +19,8 @@ class ActivityTracer {
   ActivityTracer(CudaAccess& cuda, const TraceOptions& options)
       : cuda_(cuda),
         traces_whole_graphs_(options.whole_graphs),
+        flush_timeout_ns_(options.flush_timeout_ns),
+        expects_kernels_(options.gpu_work),
         switches_(cuda, options),
         decoder_(cuda) {}
 
@@ -33,9 +36,9 @@ class ActivityTracer {
 
   // Gets the last records out of CUPTI, waiting up to `patience_ns` for running GPU work. It does
   // not synchronise: that would hang on a kernel that never ends, and break a stream capture.
-  void Drain(int64_t patience_ns);
+  void Drain(int64_t patience_ns) { End(patience_ns, /*turns_off=*/false); }
   // The same, and leaves every record kind off.
-  void Stop(int64_t patience_ns);
+  void Stop(int64_t patience_ns) { End(patience_ns, /*turns_off=*/true); }
 
   // After a fatal error CUPTI has shut down, and any call would attach it again.
   void MakeNoMoreCalls() { finished_ = true; }
@@ -80,13 +83,20 @@ class ActivityTracer {
   void Collect(ChunkBuilder& builder, EventSource::Occasion occasion, CallWatcher* watcher);
 
  private:
-  void Flush(uint32_t flags);
-  void WaitForRecords(int64_t patience_ns);
-  void Finish();
+  bool Flush(uint32_t flags);
+  size_t ForceFlush();
+  bool ForceFlushIfOverdue();
+  void WaitForRecords(int64_t deadline_ns);
+  void End(int64_t patience_ns, bool turns_off);
+  RecordDecoder::Unfinished DecodeCompleted(ChunkBuilder& builder, CallWatcher* watcher);
+  void ReportOverdue(const RecordDecoder::Unfinished& unfinished, ChunkBuilder& builder);
+  void ReportWhatIsMissing(ChunkBuilder& builder);
   void DescribeNewDevices(ChunkBuilder& builder);
 
   CudaAccess& cuda_;
   const bool traces_whole_graphs_;
+  const int64_t flush_timeout_ns_;
+  std::atomic<bool> expects_kernels_;  // Not once their records were switched off for counters.
   ActivitySwitches switches_;
   std::mutex flush_mutex_;
   size_t stuck_buffers_ = 0;            // Held by replayed launches. Guarded by flush_mutex_.
@@ -95,6 +105,9 @@ class ActivityTracer {
   std::atomic<bool> finished_ = false;
   std::atomic<uint64_t> dropped_by_cupti_ = 0;
   std::atomic<uint64_t> failed_drop_queries_ = 0;
+  std::atomic<uint64_t> forced_replays_ = 0;  // Their records look unfinished, and are not.
+  std::atomic<size_t> kept_buffers_ = 0;      // By CUPTI, after the last flush.
+  std::atomic<bool> missed_last_flush_ = false;
 
   std::mutex replays_mutex_;
   OwnWork own_work_;
@@ -104,6 +117,12 @@ class ActivityTracer {
   // Owned by the writer's thread.
   RecordDecoder decoder_;
   int64_t next_flush_ns_ = 0;
+  struct {
+    std::optional<uint64_t> loan;
+    size_t hash = 0;
+    int64_t since_ns = 0;
+  } oldest_;
+  bool has_reported_overdue_ = false;
   std::set<uint32_t> described_devices_;
 };
 

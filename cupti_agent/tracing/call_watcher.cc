@@ -122,14 +122,17 @@ void CallWatcher::OnExit(bool is_runtime, uint64_t correlation, std::string_view
   calls_.push_back({thread.id, {call.start_ns, end_ns}, correlation, name, StatusOf(name, result)});
 }
 
-void CallWatcher::WriteTo(ChunkBuilder& builder) {
+void CallWatcher::WriteTo(ChunkBuilder& builder, LaunchTally& launches) {
   spare_calls_.clear();
   {
     const std::lock_guard lock(mutex_);
     calls_.swap(spare_calls_);
     builder.description().CountLoss(loss::kBacklog, std::exchange(dropped_, 0));
   }
-  for (const CallEvent& call : spare_calls_) AddCall(builder, call);
+  for (const CallEvent& call : spare_calls_) {
+    launches.AddCall(call);
+    AddCall(builder, call);
+  }
 }
 
 }  // namespace klt::agent

@@ -7,6 +7,7 @@
 
 #include "cupti_agent/cupti/correlation_spans.h"
 #include "cupti_agent/cupti/cuda_access.h"
+#include "cupti_agent/cupti/launch_tally.h"
 #include "cupti_agent/cupti/subscription.h"
 #include "proto/chunk_builder.h"
 #include "proto/record_options.h"
@@ -31,7 +32,7 @@ class CallWatcher {
 
   CorrelationSpans Inside();
   // On the writer's thread.
-  void WriteTo(ChunkBuilder& builder);
+  void WriteTo(ChunkBuilder& builder, LaunchTally& launches);
 
  private:
   bool CountEnd(uint64_t window);

@@ -17,7 +17,7 @@ const CUpti_GraphData& GraphDataOf(const CUpti_ResourceData& resource) {
 
 uint64_t IdOf(const CuptiLibrary& cupti, CUgraphNode node) {
   uint64_t id = 0;
-  return cupti.GetGraphNodeId.Try(node, &id) == CUPTI_SUCCESS ? id : 0;
+  return cupti.GetGraphNodeId.Tolerate(node, &id) ? id : 0;
 }
 
 }  // namespace

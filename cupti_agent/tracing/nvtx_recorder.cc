@@ -9,6 +9,7 @@ namespace {
 
 constexpr size_t kMaxStartedRanges = 200'000;
 constexpr size_t kMaxThreadNames = 4096;
+constexpr size_t kMaxWaitingLogs = 4096;
 // Every chunk lists the open ranges in case it is the last. Only the real last one lists them all.
 constexpr size_t kOpenRangesPerChunk = 1024;
 
@@ -117,6 +118,13 @@ NvtxThreadLog& NvtxRecorder::AddLogForThisThread() {
   const std::lock_guard lock(mutex_);
   if (!has_writer_) {
     std::erase_if(logs_, [](const auto& log) { return log->has_ended_with_nothing_open(); });
+  } else if (logs_.size() >= kMaxWaitingLogs) {
+    // The disk has stalled under a program that keeps starting threads.
+    std::erase_if(logs_, [this](const auto& log) {
+      const bool has_ended = log->has_ended_with_nothing_open();
+      if (has_ended) dropped_with_logs_ += log->Skip();
+      return has_ended;
+    });
   }
   this_thread_log =
       logs_.emplace_back(std::make_shared<NvtxThreadLog>(CurrentThreadId(), Names(), has_writer_))
@@ -199,6 +207,7 @@ void NvtxRecorder::Collect(ChunkBuilder& builder, Occasion occasion) {
   {
     const std::lock_guard lock(mutex_);
     logs = logs_;
+    builder.description().CountLoss(loss::kNvtxDropped, std::exchange(dropped_with_logs_, 0));
     // Such a log gets no more, so this reading is its last.
     std::erase_if(logs_, [](const auto& log) { return log->has_ended_with_nothing_open(); });
   }

@@ -89,6 +89,7 @@ class NvtxRecorder : public EventSource {
   std::array<Watcher, 2> watchers_;
   int64_t latest_start_at_stop_ns_ = 0;  // For the last chunk, which is written after the stop.
   uint64_t last_range_id_ = 0;
+  uint64_t dropped_with_logs_ = 0;
   std::map<uint32_t, std::string> thread_names_;
   bool thread_names_changed_ = false;
 };

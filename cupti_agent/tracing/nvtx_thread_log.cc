@@ -79,24 +79,28 @@ void NvtxThreadLog::Write(ChunkBuilder& builder, std::vector<OpenRange>& open, s
   CopyOpenRanges(open, open_limit);
 }
 
-void NvtxThreadLog::Skip() {
-  if (const std::unique_lock lock(reader_mutex_, std::try_to_lock); lock) Read(nullptr);
+uint64_t NvtxThreadLog::Skip() {
+  const std::unique_lock lock(reader_mutex_, std::try_to_lock);
+  return lock ? Read(nullptr) : 0;
 }
 
-void NvtxThreadLog::Read(ChunkBuilder* builder) {
+uint64_t NvtxThreadLog::Read(ChunkBuilder* builder) {
+  uint64_t ranges = 0;
   queue_.Drain([&](std::string_view records) {
     if (builder != nullptr && !records.empty()) NameThreadOnce(*builder, thread_);
     while (!records.empty()) {
       const auto header = Take<Header>(records);
       Apply(header, records.substr(0, header.size), builder);
+      if (header.kind == Kind::kPop || header.kind == Kind::kEnded) ++ranges;
       records.remove_prefix(header.size);
     }
   });
   const uint64_t dropped = dropped_.exchange(0);
   const uint64_t unmatched_ends = unmatched_ends_.exchange(0);
-  if (builder == nullptr) return;
+  if (builder == nullptr) return ranges + dropped;
   builder->description().CountLoss(loss::kNvtxDropped, dropped);
   builder->description().CountLoss(loss::kNvtxUnmatched, unmatched_ends);
+  return ranges;
 }
 
 void NvtxThreadLog::Apply(const Header& header, std::string_view payload, ChunkBuilder* builder) {

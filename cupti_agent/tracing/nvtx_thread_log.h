@@ -52,9 +52,10 @@ class NvtxThreadLog {
   void MarkThreadEnded();
 
   // These are for any thread. Write also appends open ranges, outermost first, until `open` has
-  // `open_limit`. Skip does nothing while another thread reads.
+  // `open_limit`. Skip returns how many ranges it passed over, and does nothing while another
+  // thread reads.
   void Write(ChunkBuilder& builder, std::vector<OpenRange>& open, size_t open_limit);
-  void Skip();
+  uint64_t Skip();
   bool has_ended_with_nothing_open() const { return has_ended_with_nothing_open_; }
 
  private:
@@ -99,7 +100,8 @@ class NvtxThreadLog {
   char* ReserveSlowly(size_t size, Kind kind);
 
   // The caller holds reader_mutex_. Without a builder, these only follow the open ranges.
-  void Read(ChunkBuilder* builder);
+  // Read returns how many ranges ended.
+  uint64_t Read(ChunkBuilder* builder);
   void Apply(const Header& header, std::string_view payload, ChunkBuilder* builder);
   void CopyOpenRanges(std::vector<OpenRange>& ranges, size_t limit) const;
   std::vector<ScopeRange> Scope() const;

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 
+#include "cupti_agent/cupti/stream_place.h"
 #include "cupti_agent/writer/host.h"
 
 namespace klt::agent {
@@ -27,11 +28,14 @@ thread_local int64_t wait_start_ns = 0;
 SyncEvent Describe(CudaAccess& cuda, SyncKind kind, std::string_view name,
                    const CUpti_CallbackData& call) {
   SyncEvent sync{.correlation = cuda.correlations.Widen(call.correlationId), .kind = kind};
-  cuda.cupti.GetContextId.Try(call.context, &sync.context);
   if (kind == SyncKind::kStream || kind == SyncKind::kStreamWaitsEvent) {
-    const uint8_t is_per_thread = name.ends_with("_ptsz") ? 1 : 0;
-    cuda.cupti.GetStreamIdEx.Try(call.context, *static_cast<const CUstream*>(call.functionParams),
-                                 is_per_thread, &sync.stream);
+    const StreamKey place =
+        PlaceOf(cuda.cupti, call.context, *static_cast<const CUstream*>(call.functionParams),
+                name.ends_with("_ptsz"));
+    sync.context = place.context;
+    sync.stream = place.id;
+  } else {
+    cuda.cupti.GetContextId.Tolerate(call.context, &sync.context);
   }
   return sync;
 }

@@ -2,11 +2,14 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#include <unwind.h>
 
 #include <array>
 #include <csignal>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -27,6 +30,23 @@ class BlockedSignals {
  private:
   sigset_t previous_{};
 };
+
+using FileId = std::optional<std::pair<dev_t, ino_t>>;
+
+FileId FileAt(int descriptor) {
+  struct stat status {};
+  if (fstat(descriptor, &status) != 0) return std::nullopt;
+  return std::pair(status.st_dev, status.st_ino);
+}
+
+FileId first_stderr;
+
+// One that the program has redirected on purpose is a terminal, a log, or where stdout goes too.
+bool IsStderrForMessages() {
+  const FileId file = FileAt(STDERR_FILENO);
+  return file && (file == first_stderr || file == FileAt(STDOUT_FILENO) ||
+                  isatty(STDERR_FILENO) != 0 || (fcntl(STDERR_FILENO, F_GETFL) & O_APPEND) != 0);
+}
 
 }  // namespace
 
@@ -61,7 +81,21 @@ std::string FieldOf(const std::string& path, std::string_view name) {
   return "";
 }
 
+bool IsInSignalHandler() {
+  int was_interrupted = 0;
+  _Unwind_Backtrace(
+      [](_Unwind_Context* frame, void* result) {
+        _Unwind_GetIPInfo(frame, static_cast<int*>(result));
+        return *static_cast<int*>(result) != 0 ? _URC_END_OF_STACK : _URC_NO_REASON;
+      },
+      &was_interrupted);
+  return was_interrupted != 0;
+}
+
+void RememberStderr() { first_stderr = FileAt(STDERR_FILENO); }
+
 void WriteToStderr(std::string_view text) noexcept {
+  if (!IsStderrForMessages()) return;
   sigset_t pipe_signal;
   sigemptyset(&pipe_signal);
   sigaddset(&pipe_signal, SIGPIPE);

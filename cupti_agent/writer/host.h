@@ -23,6 +23,13 @@ std::string ReadSmallFile(const std::string& path);
 // The value in such a file's line "NAME: value". Empty if there is none.
 std::string FieldOf(const std::string& path, std::string_view name);
 
+// Whether the calling thread was interrupted by a signal, perhaps while it held a lock.
+bool IsInSignalHandler();
+
+// To be called as the library loads: a program that closes its stderr gives that number to the next
+// file that it opens, which is no place for messages.
+void RememberStderr();
+
 // Bypasses stdio, whose locks and buffers are the program's, and never raises SIGPIPE.
 void WriteToStderr(std::string_view text) noexcept;
 

@@ -140,6 +140,10 @@ int OutputFile::Append(std::string_view bytes) {
   if (!descriptor_.IsOurs()) {
     const int descriptor = open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
     if (descriptor < 0) return errno;
+    if (!descriptor_.IsSameFileAs(descriptor)) {
+      close(descriptor);
+      return ESTALE;
+    }
     Adopt(descriptor);
   }
   for (std::string_view rest = bytes; !rest.empty();) {

@@ -1,5 +1,6 @@
 #include "cupti_agent/writer/trace_writer.h"
 
+#include <array>
 #include <chrono>
 #include <system_error>
 #include <utility>
@@ -15,7 +16,24 @@ using namespace std::chrono_literals;
 constexpr auto kPollInterval = 20ms;
 constexpr int64_t kChunkIntervalNs = 500'000'000;
 constexpr auto kStallLimit = 10s;
+constexpr auto kRetryInterval = 500ms;
+constexpr auto kFirstChunkPatience = 500ms;
 constexpr size_t kMaxWaitingTasks = 100'000;
+
+// The others are choices, or the program's own mistakes, which the viewer tells of.
+constexpr std::array kLossesToTellOf = {loss::kBacklog,       loss::kCuptiDropped,
+                                        loss::kBrokenBuffers, loss::kDropCountUnknown,
+                                        loss::kNvtxDropped,   loss::kUnwrittenChunks};
+
+void TellOfLosses(const Description& description) {
+  for (const LossKind& kind : kLossesToTellOf) {
+    const auto found = description.losses().find(kind.name);
+    if (found == description.losses().end()) continue;
+    Say(kind.name == loss::kDropCountUnknown.name
+            ? "CUPTI could not say whether it dropped records, so an unknown number may be missing"
+            : "the trace lacks " + std::to_string(found->second) + " " + std::string(kind.meaning));
+  }
+}
 
 }  // namespace
 
@@ -32,6 +50,11 @@ void AddCall(ChunkBuilder& builder, const CallEvent& call) {
   builder.Add(call);
 }
 
+void Report(ChunkBuilder& builder, const Notice& notice) {
+  Say(notice.message);
+  builder.description().AddNotice(notice);
+}
+
 TraceWriter::TraceWriter(std::unique_ptr<OutputFile> file, uint64_t recording_id, uint64_t run_id,
                          ProcessInfo process, EventSource& last_source)
     : file_(std::move(file)),
@@ -45,6 +68,9 @@ TraceWriter::TraceWriter(std::unique_ptr<OutputFile> file, uint64_t recording_id
     finished_ = true;
     changed_.notify_all();
   });
+  // A program that ends at once must leave a trace, by which the image after an exec knows its run.
+  std::unique_lock lock(mutex_);
+  changed_.wait_for(lock, kFirstChunkPatience, [this] { return has_begun_file_ || finished_; });
 }
 
 TraceWriter::~TraceWriter() {
@@ -101,12 +127,13 @@ bool TraceWriter::Finish() {
 void TraceWriter::Run() {
   using Occasion = EventSource::Occasion;
   builder_.Flush();  // From now on the file is a trace, however the program ends.
+  {
+    const std::lock_guard lock(mutex_);
+    has_begun_file_ = true;
+    changed_.notify_all();
+  }
   int64_t next_chunk_ns = NowNs() + kChunkIntervalNs;
-  while (true) {
-    {
-      std::unique_lock lock(mutex_);
-      if (changed_.wait_for(lock, kPollInterval, [this] { return finishing_; })) break;
-    }
+  while (SleepUnlessFinishing(kPollInterval)) {
     if (NowNs() < next_chunk_ns && after_chunk_.empty()) {
       Collect(Occasion::kPoll);
       continue;
@@ -122,11 +149,12 @@ void TraceWriter::Run() {
   }
   Collect(Occasion::kFinalChunk);
   builder_.Finish();
-  for (const auto& [name, count] : builder_.description().losses()) {
-    if (name == loss::kBacklog.name || name == loss::kCuptiDropped.name) {
-      Say("the trace lacks " + std::to_string(count) + " " + std::string(loss::Meaning(name)));
-    }
-  }
+  TellOfLosses(builder_.description());
+}
+
+bool TraceWriter::SleepUnlessFinishing(std::chrono::milliseconds time) {
+  std::unique_lock lock(mutex_);
+  return !changed_.wait_for(lock, time, [this] { return finishing_; });
 }
 
 void TraceWriter::Collect(EventSource::Occasion occasion) {
@@ -140,18 +168,25 @@ void TraceWriter::Collect(EventSource::Occasion occasion) {
   for (EventSource* source : sources_) source->Collect(builder_, occasion);
 }
 
+// A full disk is waited for like a slow one, while the queues count what they drop. Going on
+// without this chunk would orphan the events of later ones, which use its names.
 void TraceWriter::Write(std::string_view chunk) {
-  const int error = file_->Append(chunk);
+  const auto cannot_write = [this](int error) {
+    return "cannot write " + file_->path() + ": " + std::generic_category().message(error) + ". ";
+  };
+  constexpr const char* kFix = "Free some space, or record to another disk with -o.";
+  int error = file_->Append(chunk);
+  if (error != 0 && !std::exchange(has_told_of_write_error_, true)) {
+    Say(cannot_write(error) + "The program goes on, and the trace resumes once there is room. " +
+        kFix);
+  }
+  for (bool may_wait = true; error != 0 && may_wait; error = file_->Append(chunk)) {
+    may_wait = SleepUnlessFinishing(kRetryInterval);
+  }
   ++chunks_written_;
   if (error == 0) return;
   builder_.description().CountLoss(loss::kUnwrittenChunks, 1);
-  if (write_failure_) return;
-  write_failure_ = {notice::kOutputFailed,
-                    "cannot write " + file_->path() + ": " +
-                        std::generic_category().message(error) +
-                        ". The program goes on, and the trace has a gap until there is room. "
-                        "Free some space, or record to another disk with -o."};
-  Say(write_failure_->message);
+  write_failure_ = {notice::kOutputFailed, cannot_write(error) + kFix};
 }
 
 }  // namespace klt::agent

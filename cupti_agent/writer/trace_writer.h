@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <functional>
@@ -34,6 +35,9 @@ void NameThreadOnce(ChunkBuilder& builder, uint32_t thread);
 // Names the call's thread too. Leaves out the calls that the writer's thread makes itself.
 void AddCall(ChunkBuilder& builder, const CallEvent& call);
 
+// Stores the notice and prints it.
+void Report(ChunkBuilder& builder, const Notice& notice);
+
 // Owns the one thread that encodes and writes, so that the program's threads never do.
 class TraceWriter {
  public:
@@ -49,7 +53,6 @@ class TraceWriter {
   void AddSpan(SpanKind kind, Interval time, uint64_t correlation = 0);
   void CountLoss(const LossKind& kind);
   void Store(Notice notice);
-  // Stores the notice and prints it.
   void Report(const Notice& notice);
 
   // While dormant, only chunks with news are written: a job may sleep so for weeks.
@@ -62,7 +65,7 @@ class TraceWriter {
   // this object and its sources must be leaked.
   bool Finish();
 
-  // Valid after Finish returned true.
+  // Why the end of the trace is missing. Valid after Finish returned true.
   const std::optional<Notice>& write_failure() const { return write_failure_; }
 
   OutputFile& file() { return *file_; }
@@ -71,6 +74,7 @@ class TraceWriter {
   void Run();
   void Collect(EventSource::Occasion occasion);
   void Write(std::string_view chunk);
+  bool SleepUnlessFinishing(std::chrono::milliseconds time);
 
   const std::unique_ptr<OutputFile> file_;
 
@@ -78,12 +82,14 @@ class TraceWriter {
   ChunkBuilder builder_;
   std::vector<EventSource*> sources_;
   std::optional<Notice> write_failure_;
+  bool has_told_of_write_error_ = false;
   std::vector<std::function<void()>> after_chunk_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
   std::vector<std::function<void(ChunkBuilder&)>> tasks_;
   uint64_t dropped_tasks_ = 0;
+  bool has_begun_file_ = false;
   bool finishing_ = false;
   bool finished_ = false;
 

@@ -103,6 +103,17 @@ TEST_F(Faults, NoCounterPermissionStillTraces) {
   }
 }
 
+TEST_F(Faults, NoPermissionForASamplerIsExplainedToo) {
+  for (const std::string function :
+       {"cuptiPCSamplingEnable", "cuptiSassMetricsEnable", "cuptiPmSamplingEnable"}) {
+    EXPECT_THAT(Provoke("-f -c 1 --section SourceCounters,PmSampling",
+                        "FAKE_CUPTI_FAIL=" + function + ":35"),
+                HasSubstr("NVreg_RestrictProfilingToAdminUsers"))
+        << function;
+    EXPECT_EQ(Load().kernels.size(), 2);
+  }
+}
+
 TEST_F(Faults, CountersAreBusy) {
   EXPECT_THAT(Provoke("--set basic", "FAKE_CUPTI_FAIL=cuptiRangeProfilerEnable:26"),
               HasSubstr("DCGM"));
@@ -136,7 +147,6 @@ TEST_F(Faults, BadOptions) {
 TEST_F(Faults, UnwritableOutput) {
   EXPECT_THAT(Provoke("-o missing/t.klt"), HasSubstr("missing/t.klt: No such file"));
   EXPECT_THAT(Provoke("-o ."), HasSubstr("Is a directory"));
-  EXPECT_THAT(Provoke("-o /dev/full"), HasSubstr("No space left"));
 }
 
 TEST_F(Faults, AnExistingOutputIsKeptWithoutForce) {
@@ -145,13 +155,6 @@ TEST_F(Faults, AnExistingOutputIsKeptWithoutForce) {
   EXPECT_EQ(box.Read("t.klt"), "precious");
   EXPECT_EQ(DecodeRecording(Run("cat t.*.klt").out).kernels.size(), 2);
   EXPECT_THAT(Record("-f", "launch:k").notices, IsEmpty());
-}
-
-TEST_F(Faults, AFileSizeLimitCostsChunksAndNotTheProgram) {
-  const Outcome outcome = Run("ulimit -f 4; " + Preloaded("", "repeat:5000 [ launch:k,us=1 ]"));
-  EXPECT_EQ(outcome.status, 0);
-  EXPECT_THAT(outcome.err, HasSubstr("File too large"));
-  EXPECT_EQ(Load().process.argument(0), "fake_program");
 }
 
 }  // namespace

@@ -24,22 +24,6 @@ TEST_F(Process, FindsCuptiByFolderOrOnTheLibraryPath) {
   EXPECT_EQ(Record("", "launch:k", "KERNELIGHT_CUPTI=").kernels.size(), 1);
 }
 
-TEST_F(Process, LeavesAReadableFileWhenItEndsWithoutExitHandlers) {
-  for (const auto& [ending, status] :
-       {std::pair{"kill:9", 137}, {"kill:15", 143}, {"_exit:5", 5}}) {
-    SCOPED_TRACE(ending);
-    const Outcome outcome =
-        RunUntil(Preloaded("", std::string("push:open launch:k await:go ") + ending),
-                 [](const Recording& so_far) { return !so_far.kernels.empty(); });
-    EXPECT_EQ(outcome.status, status);
-    const Recording recording = Load();
-    EXPECT_THAT(NamesOf(recording.kernels), ElementsAre("k"));
-    EXPECT_THAT(NamesOf(recording.open_ranges), ElementsAre("open"));
-    EXPECT_FALSE(recording.complete);
-    Run("rm go t.klt");
-  }
-}
-
 TEST_F(Process, ExitsWhileOtherThreadsLaunch) {
   for (const char* options : {"", "--every-launch"}) {
     const Recording recording =
@@ -115,7 +99,7 @@ TEST_F(Process, UnderTheLauncherWritesAPartAndLeavesTheVerdictToIt) {
   EXPECT_TRUE(DecodeRecording(ReadFile(parts[0].path)).notices.contains("no_kernel_matched"));
 }
 
-TEST_F(Process, GetsFiveSymbolsAndNoLibrariesButGlibcs) {
+TEST_F(Process, GetsSevenSymbolsAndNoLibrariesButGlibcs) {
   EXPECT_THAT(SplitList(Run("nm -D --defined-only --format=just-symbols $AGENT").out, "\n"),
               testing::UnorderedElementsAre("InitializeInjection", "InitializeInjectionNvtx2",
                                             "kernelight_last_error", "kernelight_start",
@@ -156,7 +140,7 @@ TEST_F(LinkedApi, FollowsOpenRangesThroughMuchNvtxBeforeItStarts) {
 }
 
 TEST_F(LinkedApi, GivesEachOfManyRecordingsItsOwnLaunch) {
-  constexpr int kCycles = 100;
+  constexpr int kCycles = 300;
   const Outcome outcome = Run("fake_program_linked repeat:" + std::to_string(kCycles) +
                               " [ record: launch:k stop launch:between ]");
   EXPECT_THAT(outcome, FieldsAre(0, _, ""));

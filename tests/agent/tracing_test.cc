@@ -134,20 +134,20 @@ TEST_F(Tracing, WaitsAtExitForRunningWorkButNotForEver) {
 
 TEST_F(Tracing, CountsDroppedUntimedAndUnknownRecords) {
   const Outcome outcome = Run(Preloaded(
-      "", "repeat:5 [ launch:k ]", "FAKE_CUPTI_DROP=2 FAKE_CUPTI_UNTIMED=1 FAKE_CUPTI_UNKNOWN=1"));
+      "", "repeat:7 [ launch:k ]", "FAKE_CUPTI_DROP=2 FAKE_CUPTI_UNTIMED=3 FAKE_CUPTI_UNKNOWN=1"));
   EXPECT_EQ(outcome.err, "kernelight: the trace lacks 2 records that CUPTI dropped\n");
   const Recording recording = Load();
   EXPECT_THAT(recording.losses,
               ElementsAre(Pair("cupti_dropped_records", 2), Pair("unknown_records", 1)));
-  ASSERT_EQ(recording.kernels.size(), 2);
-  EXPECT_FALSE(IsTimed(recording.kernels[0].work.time));
-  EXPECT_TRUE(IsTimed(recording.kernels[1].work.time));
+  ASSERT_EQ(recording.kernels.size(), 4);
+  for (size_t i = 0; i < 4; ++i) EXPECT_EQ(IsTimed(recording.kernels[i].work.time), i == 3);
 }
 
 TEST_F(Tracing, DoesNotReadAFailedDropQueryAsZero) {
   EXPECT_THAT(
-      Record("", "launch:k", "FAKE_CUPTI_FAIL=cuptiActivityGetNumDroppedRecords:999").losses,
-      ElementsAre(Pair("drop_count_unknown", _)));
+      Run(Preloaded("", "launch:k", "FAKE_CUPTI_FAIL=cuptiActivityGetNumDroppedRecords:999")),
+      FieldsAre(0, "", testing::HasSubstr("an unknown number may be missing")));
+  EXPECT_THAT(Load().losses, ElementsAre(Pair("drop_count_unknown", _)));
 }
 
 TEST_F(Tracing, KeepsOnlyHarmlessVariablesAndTheChosenHostName) {
@@ -175,6 +175,11 @@ TEST_F(Nvtx, GivesTheSameNamesInEveryFormAndDomain) {
                               FieldsAre(_, _, "矩阵", domain, RangeStyle::kStartEnd)));
     }
   }
+}
+
+TEST_F(Nvtx, TakesNullAndUnknownHandlesAsNoName) {
+  EXPECT_THAT(NamesOf(Record("", "form:null push:a pop form:unknown push:b pop").ranges),
+              ElementsAre("", ""));
 }
 
 TEST_F(Nvtx, KeepsAStackForEachDomain) {

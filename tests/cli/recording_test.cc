@@ -1,6 +1,8 @@
 // record, doctor and metrics, with the real agent on the fake GPU; and the package.
 #include <dlfcn.h>
 
+#include <fstream>
+
 #include "proto/metric_sets.h"
 #include "tests/cli/recording_fixture.h"
 
@@ -172,6 +174,58 @@ TEST_F(Record, PassesTheStatusAndSignalsOn) {
   EXPECT_EQ(killed.status, 128 + SIGTERM);
   EXPECT_THAT(killed.err, HasSubstr("incomplete"));
   EXPECT_EQ(Files(), "t.klt\nup\n");
+}
+
+TEST_F(Record, JoinsBothImagesOfAnExec) {
+  Out("record -q -o t.klt -- sh -c 'fake_program launch:a & fake_program init exec [ launch:b ]; "
+      "wait'");
+  EXPECT_THAT(Names("kernel"), testing::UnorderedElementsAre("a", "b"));
+  EXPECT_EQ(Rows("info t.klt", "processes").size(), 3);
+}
+
+TEST_F(Record, TellsLongNamesApartThatDifferOnlyAtTheirEnd) {
+  for (const size_t arguments : {2'000, 65'000}) {
+    const std::string launch = " launch:_Z1kI" + std::string(arguments, 'i');
+    Out("record -q -f -o t.klt fake_program" + launch + "fEvv" + launch + "dEvv" + launch + "dEvv");
+    const Json rows = Rows("stats t.klt", "cuda_gpu_kern_sum");
+    ASSERT_EQ(rows.size(), 2);
+    EXPECT_EQ(std::pair(rows[0]["count"], rows[1]["count"]), std::pair(Json(2), Json(1)));
+  }
+}
+
+// A synthetic trace, whose bulk is zeros that stay holes in the file.
+TEST_F(Record, ATraceOfThreeGigabytesIsWrittenAndReadInPieces) {
+  const std::string zeros(size_t{1} << 20, '\0');
+  std::ofstream file(box_ / "t.klt", std::ios::binary);
+  size_t largest_chunk = 0;
+  const auto write = [&](std::string_view chunk) {
+    largest_chunk = std::max(largest_chunk, chunk.size());
+    const std::string_view block(zeros.data(), 1 << 14);
+    for (; chunk.size() > block.size(); chunk.remove_prefix(block.size())) {
+      chunk.starts_with(block) ? file.seekp(block.size(), std::ios::cur)
+                               : file.write(chunk.data(), block.size());
+    }
+    file << chunk;
+  };
+  ChunkBuilder builder(1, 1,
+                       {.read_clock =
+                            [] {
+                              return ClockSnapshot{kStart, kStart};
+                            },
+                        .write = write});
+  builder.description().SetProcess({.pid = 1, .start_ns = kStart});
+  for (int64_t i = 1; i <= 3000; ++i) {
+    builder.AddCubin(i, zeros);
+    builder.Add(Launch("k", At(10 * i, 10 * i + 5), i));
+  }
+  builder.Finish();
+  EXPECT_GT(file.tellp(), 3'000'000'000);
+  EXPECT_LT(largest_chunk, 2 * zeros.size());
+  file.close();
+  setup_ += "ulimit -v 500000";
+  const Json process = Rows("info t.klt", "processes").at(0);
+  EXPECT_EQ(std::pair(process["kernels"], process["state"]),
+            std::pair(Json(3000), Json("complete")));
 }
 
 TEST_F(Record, RefusesBeforeRunningTheProgram) {

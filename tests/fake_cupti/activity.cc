@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstring>
 #include <list>
 #include <map>
@@ -19,9 +20,21 @@ namespace {
 using RecordSize = uint64_t;
 constexpr int64_t kNever = INT64_MAX;
 
+// CUPTI 12.6 fills the structs that came before.
+template <typename Record>
+RecordSize SizeOf() {
+  static const bool is_old = Setting("FAKE_CUPTI_VERSION", 130001) < 130000;
+  if (is_old && std::is_same_v<Record, CUpti_ActivityKernel10>)
+    return sizeof(CUpti_ActivityKernel9);
+  if (is_old && std::is_same_v<Record, CUpti_ActivityMemcpy6>) return sizeof(CUpti_ActivityMemcpy5);
+  if (is_old && std::is_same_v<Record, CUpti_ActivityMemory4>) return sizeof(CUpti_ActivityMemory3);
+  return sizeof(Record);
+}
+
 struct PendingTimes {
   uint8_t* address;  // Of the record's start, which its end follows.
   int64_t complete_ns;
+  std::array<uint64_t, 2> values{};  // The record has zeros until then.
 };
 
 struct Buffer {
@@ -46,14 +59,25 @@ struct Activity {
   int64_t kernels_to_drop = Setting("FAKE_CUPTI_DROP", 0);
   int64_t kernels_to_leave_untimed = Setting("FAKE_CUPTI_UNTIMED", 0);
   int64_t kernels_to_disguise = Setting("FAKE_CUPTI_UNKNOWN", 0);
+  const bool records_kernels = Setting("FAKE_CUPTI_NO_KERNELS", 0) == 0;
+  const int64_t skew_ns = Setting("FAKE_CUPTI_SKEW_US", 0) * 1000;
+  int signal_to_raise = static_cast<int>(Setting("FAKE_CUPTI_SIGNAL", 0));
+  bool keeps_a_buffer = Setting("FAKE_CUPTI_KEEP", 0) != 0;
+  Buffer kept;
 
   void Deliver(bool forced) {
     const int64_t now_ns = NowNs();
+    if (!closed.empty() && std::exchange(keeps_a_buffer, false)) {
+      kept = closed.front();
+      closed.pop_front();
+    }
+    if (kept.memory != nullptr) std::memset(kept.memory, 0xFF, kept.capacity);
     closed.remove_if([&](const Buffer& buffer) {
-      if (!forced && buffer.complete_ns > now_ns) return false;
       for (const PendingTimes& times : buffer.pending) {
-        if (times.complete_ns > now_ns) std::memset(times.address, 0, 2 * sizeof(uint64_t));
+        if (times.complete_ns <= now_ns)
+          std::memcpy(times.address, &times.values, sizeof times.values);
       }
+      if (!forced && buffer.complete_ns > now_ns) return false;
       complete(nullptr, 0, buffer.memory, buffer.capacity, buffer.used);
       return true;
     });
@@ -61,22 +85,25 @@ struct Activity {
 
   template <typename Record>
   void Append(const Record& record, int64_t complete_ns = 0) {
-    constexpr RecordSize kSize = sizeof(Record);
+    const RecordSize size = SizeOf<Record>();
     Buffer& buffer = open[gettid()];
-    if (buffer.used + sizeof kSize + kSize > buffer.capacity) {
+    if (buffer.used + sizeof size + size > buffer.capacity) {
       if (buffer.memory != nullptr) closed.push_back(std::exchange(buffer, {}));
       Deliver(/*forced=*/false);
       size_t max_records = 0;
       request(&buffer.memory, &buffer.capacity, &max_records);
+      if (buffer.memory == nullptr) std::abort();  // CUPTI before 12.9 crashes.
     }
-    uint8_t* address = buffer.memory + buffer.used + sizeof kSize;
-    std::memcpy(address - sizeof kSize, &kSize, sizeof kSize);
-    std::memcpy(address, &record, kSize);
-    buffer.used += sizeof kSize + kSize;
+    uint8_t* address = buffer.memory + buffer.used + sizeof size;
+    std::memcpy(address - sizeof size, &size, sizeof size);
+    std::memcpy(address, &record, size);
+    buffer.used += sizeof size + size;
     buffer.complete_ns = std::max(buffer.complete_ns, complete_ns);
     if constexpr (requires { record.start; }) {
-      if (complete_ns > 0)
-        buffer.pending.push_back({address + offsetof(Record, start), complete_ns});
+      if (complete_ns == 0) return;
+      buffer.pending.push_back(
+          {address + offsetof(Record, start), complete_ns, {record.start, record.end}});
+      std::memset(buffer.pending.back().address, 0, sizeof(PendingTimes::values));
     }
   }
 };
@@ -121,12 +148,19 @@ void AppendKernel(Activity& activity, const Work& work, const Placement& placeme
   auto record =
       Placed<CUpti_ActivityKernel10>(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, work, placement);
   if (!activity.kinds.contains(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)) return;
+  if (activity.signal_to_raise != 0) std::raise(std::exchange(activity.signal_to_raise, 0));
+  if (!activity.records_kernels) return;
+  if (record.start != 0) {
+    record.start -= activity.skew_ns;
+    record.end -= activity.skew_ns;
+  }
   if (activity.kernels_to_drop-- > 0) {
     ++activity.dropped;
     return;
   }
-  if (activity.kernels_to_leave_untimed-- > 0) {
-    record.start = record.end = 0;
+  if (const int64_t left = activity.kernels_to_leave_untimed--; left > 0) {
+    record.end = left % 3 == 0 ? record.start - 1 : 0;
+    if (left % 3 == 1) record.start = 0;
   } else if (activity.kernels_to_disguise-- > 0) {
     record.kind = CUPTI_ACTIVITY_KIND_COUNT;
   }
@@ -275,4 +309,10 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t validBufferSizeBy
     *record = reinterpret_cast<CUpti_Activity*>(next + sizeof(RecordSize));
     return CUPTI_SUCCESS;
   });
+}
+
+// Not CUPTI's. The number of record kinds and single calls that are on.
+extern "C" size_t FakeRecordsEnabled() {
+  const std::lock_guard lock(TheActivity().mutex);
+  return TheActivity().kinds.size() + TheActivity().calls.size();
 }

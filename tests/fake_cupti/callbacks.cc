@@ -5,6 +5,8 @@
 #include <atomic>
 #include <cstdio>
 #include <filesystem>
+#include <fstream>
+#include <map>
 #include <mutex>
 #include <set>
 #include <utility>
@@ -20,6 +22,7 @@ struct Subscriber {
   std::mutex mutex;
   CUpti_CallbackFunc callback = nullptr;
   void* user_data = nullptr;
+  std::string name;
   std::set<std::pair<CUpti_CallbackDomain, CUpti_CallbackId>> enabled;
 };
 
@@ -33,18 +36,54 @@ Subscriber& TheSubscriber() {
   std::abort();
 }
 
+// From 1. The first two go into the log.
+int CountCall(const char* function) {
+  static auto* const mutex = new std::mutex;
+  static auto* const counts = new std::map<std::string, int>;
+  const std::lock_guard lock(*mutex);
+  const int count = ++(*counts)[function];
+  const char* log = std::getenv("FAKE_CUPTI_LOG");
+  if (log != nullptr && count <= 2) std::ofstream(log, std::ios::app) << function << '\n';
+  return count;
+}
+
+CUptiResult Subscribe(CUpti_SubscriberHandle* subscriber, CUpti_CallbackFunc callback,
+                      void* user_data, const CUpti_SubscriberParams& params) {
+  // Both versions fail under the one name.
+  return Serve("cuptiSubscribe", [&] {
+    Subscriber& slot = TheSubscriber();
+    const std::lock_guard lock(slot.mutex);
+    const char* holder =
+        slot.callback != nullptr ? slot.name.c_str() : std::getenv("FAKE_CUPTI_HOLDER");
+    if (holder != nullptr) {
+      std::snprintf(params.oldSubscriberName, params.oldSubscriberSize, "%s", holder);
+      return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    }
+    slot.process = getpid();
+    slot.callback = callback;
+    slot.user_data = user_data;
+    slot.name = params.subscriberName != nullptr ? params.subscriberName : "";
+    *subscriber = reinterpret_cast<CUpti_SubscriberHandle>(&slot);
+    Attach(&slot.cupti);
+    return CUPTI_SUCCESS;
+  });
+}
+
 }  // namespace
 
 CUptiResult InjectedFault(const char* function) {
   const pid_t process = TheSubscriber().process;
   if (process != 0 && process != getpid()) Die(function, "was called in a forked child");
   const char* faults = std::getenv("FAKE_CUPTI_FAIL");
-  if (faults == nullptr) return CUPTI_SUCCESS;
-  const std::string list = faults;
+  if (faults == nullptr && std::getenv("FAKE_CUPTI_LOG") == nullptr) return CUPTI_SUCCESS;
+  const int call = CountCall(function);
+  const std::string list = faults != nullptr ? faults : "";
   const std::string key = std::string(function) + ":";
   const size_t found = list.find(key);
   if (found == std::string::npos) return CUPTI_SUCCESS;
-  return static_cast<CUptiResult>(std::stoi(list.substr(found + key.size())));
+  char* rest = nullptr;
+  const auto code = static_cast<CUptiResult>(std::strtol(&list[found + key.size()], &rest, 10));
+  return *rest != '@' || std::strtol(rest + 1, nullptr, 10) == call ? code : CUPTI_SUCCESS;
 }
 
 void* FindInRealCupti(const char* function) {
@@ -83,6 +122,10 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char** str) {
 }
 
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, const char** name) {
+  // A call that is newer than any header.
+  if (domain == CUPTI_CB_DOMAIN_RUNTIME_API && cbid == 1500) {
+    return Serve(__func__, [&] { *name = "cudaFromTheFuture_v13090"; });
+  }
   return Forward(__func__, domain, cbid, name);
 }
 
@@ -109,29 +152,13 @@ CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t* nodeId) {
 
 CUptiResult cuptiSubscribe_v2(CUpti_SubscriberHandle* subscriber, CUpti_CallbackFunc callback,
                               void* userdata, CUpti_SubscriberParams* pParams) {
-  // Both versions fail under the one name.
-  return Serve("cuptiSubscribe", [&] {
-    Subscriber& slot = TheSubscriber();
-    const std::lock_guard lock(slot.mutex);
-    const char* holder = slot.callback != nullptr ? "" : std::getenv("FAKE_CUPTI_HOLDER");
-    if (holder != nullptr) {
-      if (pParams != nullptr && pParams->oldSubscriberName != nullptr) {
-        std::snprintf(pParams->oldSubscriberName, pParams->oldSubscriberSize, "%s", holder);
-      }
-      return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
-    }
-    slot.process = getpid();
-    slot.callback = callback;
-    slot.user_data = userdata;
-    *subscriber = reinterpret_cast<CUpti_SubscriberHandle>(&slot);
-    Attach(&slot.cupti);
-    return CUPTI_SUCCESS;
-  });
+  if (Setting("FAKE_CUPTI_VERSION", 130001) < 130000) Die(__func__, "is not in CUPTI 12");
+  return Subscribe(subscriber, callback, userdata, *pParams);
 }
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* subscriber, CUpti_CallbackFunc callback,
                            void* userdata) {
-  return cuptiSubscribe_v2(subscriber, callback, userdata, nullptr);
+  return Subscribe(subscriber, callback, userdata, {});
 }
 
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) {
@@ -149,4 +176,10 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle,
     TheSubscriber().enabled.erase({domain, cbid});
     if (enable != 0) TheSubscriber().enabled.emplace(domain, cbid);
   });
+}
+
+// Not CUPTI's. The number of callbacks that are on.
+extern "C" size_t FakeCallbacksEnabled() {
+  const std::lock_guard lock(TheSubscriber().mutex);
+  return TheSubscriber().enabled.size();
 }

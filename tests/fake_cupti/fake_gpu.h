@@ -10,13 +10,21 @@
 //   FAKE_CUDA_VERSION=N            what cuDriverGetVersion gives, 13000 by default
 //   FAKE_CUDA_CORRELATION=N        the last correlation id before the program's first
 //   FAKE_CUDA_USED_GIB=N           how much of the 80 GiB is taken
-//   FAKE_CUPTI_FAIL=NAME:CODE,...  those functions fail, as in cuptiRangeProfilerEnable:35
-//   FAKE_CUPTI_VERSION=N           what cuptiGetVersion gives, 130001 by default
+//   FAKE_CUPTI_FAIL=NAME:CODE,...  those functions fail, as in cuptiRangeProfilerEnable:35;
+//                                  with NAME:CODE@N only the Nth call does
+//   FAKE_CUPTI_LOG=FILE            gets the name of each function at its first and second call
+//   FAKE_CUPTI_VERSION=N           what cuptiGetVersion gives, 130001 by default. Those of 12.x
+//   give
+//                                  their shorter records
 //   FAKE_CUPTI_HOLDER=NAME         another subscriber of that name holds the slot
 //   FAKE_CUPTI_CHIP=NAME           the chip's name
 //   FAKE_CUPTI_DROP=N              the first N kernel records are dropped, and reported as dropped
-//   FAKE_CUPTI_UNTIMED=N           the next N have no times
+//   FAKE_CUPTI_UNTIMED=N           the next N have no times, no end, or an end before the start
 //   FAKE_CUPTI_UNKNOWN=N           the next N are of a kind that no header knows
+//   FAKE_CUPTI_NO_KERNELS=1        no kernel gets a record, and nothing says so
+//   FAKE_CUPTI_SKEW_US=N           GPU times come out that much too early
+//   FAKE_CUPTI_KEEP=1              a buffer is never given back, and each later flush writes to it
+//   FAKE_CUPTI_SIGNAL=N            that signal is raised inside a call, with CUPTI's lock held
 //   FAKE_CUPTI_REPLAY_US=N         how long a replay holds its launch call, 1000 by default
 #pragma once
 
@@ -103,6 +111,7 @@ CUresult AllocatePinned(void* address, size_t bytes);
 CUresult Free();  // What was allocated last.
 CUresult SwitchProfiler(bool on);
 CUresult GetLastError();
+CUresult CallRuntime(CUpti_CallbackId id);  // Any, with no effect.
 CUresult SynchronizeDevice();
 CUresult SynchronizeStream(uint32_t stream);
 CUresult BeginCapture(uint32_t stream);
@@ -110,6 +119,8 @@ CUresult EndCapture();
 CUresult InstantiateGraph();
 CUresult LaunchGraph();  // The one captured last.
 CUresult ResetDevice();
+// A kernel that traps: its record is never completed, and every later wait fails.
+CUresult LaunchFaultyKernel();
 // There is one module. A function that is loaded again gets its old handle, as it may on a GPU.
 CUresult LoadFunction(const std::string& name);
 CUresult UnloadModule();

@@ -13,19 +13,32 @@
 //   runs                           prints how many kernel runs have left their mark
 //   init   last_error   sync[:STREAM]   device:N   reset
 //   load:SYMBOL   unload           fatal (CUPTI shuts down)
+//   fault (launches a kernel that traps)     call:ID (the runtime call of that callback id)
 //   capture[:STREAM] [ STEPS ]     instantiate   graph (launches); both take the last capture
+// CUPTI, as another profiler in the program would use it
+//   subscribe:NAME (prints the result)   take_buffers (with no subscription)
+//   enabled                        prints how many callbacks and kinds of records are on
 // NVTX
 //   push:TEXT   pop   start:TEXT   end (the last started)   mark:TEXT   name_thread:TEXT
 //   form:narrow|wide|registered    domain:[NAME]     both hold for the thread's later steps
+//   form:numbered                  narrow, with a number that makes each text differ
+//   form:null|unknown              a handle of a registered string that is none
 //   depths                         from here on, push and pop print what they return
 // The process
 //   repeat:N [ STEPS ]   threads:N [ STEPS ]   background [ STEPS ] (a thread never joined)
 //   fork [ STEPS ] (waits, and prints "child STATUS")     shell:COMMAND
 //   print:TEXT   sleep:MS   touch:FILE   await:FILE   exit:STATUS   _exit:STATUS   kill:SIGNAL
+//   handle:SIGNAL [ STEPS ]   signals (prints the mask and what is handled)   exec [ STEPS ]
+//   chdir:FOLDER   close_from:DESCRIPTOR   open:FILE (creates it, and leaves it open)
+//   file_limit[:BYTES] (a disk that is full at that size, or no longer)   resident (prints KiB)
+//   dlopen:LIBRARY [ STEPS ]       loads the agent, records the steps into t.klt, and closes it
 // In fake_program_linked; each prints its name, its status and any message
 //   record:OPTIONS   stop
 //   step [ STEPS ] (marks them as one step, and prints nothing)
+#include <dlfcn.h>
+#include <fcntl.h>
 #include <nvtx3/nvToolsExt.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -36,6 +49,7 @@
 #include <fstream>
 #include <functional>
 #include <map>
+#include <memory>
 #include <sstream>
 #include <thread>
 #include <vector>
@@ -127,29 +141,38 @@ struct NvtxState {
   nvtxDomainHandle_t domain = nullptr;
   bool prints_depths = false;
   std::vector<nvtxRangeId_t> started{};
+  uint64_t texts = 0;
 };
 thread_local NvtxState nvtx;
 
 // Calls the one of NVTX's four functions that suits the thread's form and domain.
 auto Annotate(const Step& step, auto narrow, auto wide, auto extended, auto in_domain) {
-  std::wstring wide_text(step.value.size(), L'\0');
-  std::mbstowcs(wide_text.data(), step.value.c_str(), wide_text.size());
+  std::string text = step.value + (nvtx.form == "numbered" ? std::to_string(++nvtx.texts) : "");
+  // A program may reuse its buffer as soon as the call has returned.
+  const auto spoil = [](std::string* used) { used->assign(used->size(), '?'); };
+  const std::unique_ptr<std::string, decltype(spoil)> spoiled_on_return(&text, spoil);
+  std::wstring wide_text(nvtx.form == "wide" ? text.size() : 0, L'\0');
+  std::mbstowcs(wide_text.data(), text.c_str(), wide_text.size());
   nvtxEventAttributes_t event{};
   event.version = NVTX_VERSION;
   event.size = NVTX_EVENT_ATTRIB_STRUCT_SIZE;
   if (nvtx.form == "registered") {
     event.messageType = NVTX_MESSAGE_TYPE_REGISTERED;
-    event.message.registered = nvtxDomainRegisterStringA(nvtx.domain, step.value.c_str());
+    event.message.registered = nvtxDomainRegisterStringA(nvtx.domain, text.c_str());
+  } else if (nvtx.form == "null" || nvtx.form == "unknown") {
+    event.messageType = NVTX_MESSAGE_TYPE_REGISTERED;
+    if (nvtx.form == "unknown")
+      event.message.registered = reinterpret_cast<nvtxStringHandle_t>(&event);
   } else if (nvtx.form == "wide") {
     event.messageType = NVTX_MESSAGE_TYPE_UNICODE;
     event.message.unicode = wide_text.c_str();
   } else {
     event.messageType = NVTX_MESSAGE_TYPE_ASCII;
-    event.message.ascii = step.value.c_str();
+    event.message.ascii = text.c_str();
   }
   if (nvtx.domain != nullptr) return in_domain(nvtx.domain, &event);
-  if (nvtx.form == "registered") return extended(&event);
-  return nvtx.form == "wide" ? wide(wide_text.c_str()) : narrow(step.value.c_str());
+  if (event.messageType == NVTX_MESSAGE_TYPE_REGISTERED) return extended(&event);
+  return nvtx.form == "wide" ? wide(wide_text.c_str()) : narrow(text.c_str());
 }
 
 void NoteDepth(int depth) {
@@ -183,6 +206,85 @@ void Await(const Step& step) {
   }
 }
 
+template <typename Function>
+Function* Find(const char* library, const char* symbol) {
+  void* handle = dlopen(library, RTLD_NOW);
+  void* address = handle != nullptr ? dlsym(handle, symbol) : nullptr;
+  if (address == nullptr) Fail(std::string("cannot find ") + symbol);
+  return reinterpret_cast<Function*>(address);
+}
+#define IN_CUPTI(name) Find<decltype(name)>("libcupti.so.13", #name)
+
+void Subscribe(const Step& step) {
+  std::array<char, 64> holder{};
+  CUpti_SubscriberParams params{sizeof params, step.value.c_str(), holder.data(), holder.size()};
+  CUpti_SubscriberHandle handle = nullptr;
+  const CUptiResult result = IN_CUPTI(cuptiSubscribe_v2)(
+      &handle, [](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {}, nullptr, &params);
+  Print("subscribe " + std::to_string(result) + " " + holder.data());
+}
+
+void TakeBuffers(const Step&) {
+  IN_CUPTI(cuptiActivityRegisterCallbacks)
+  ([](uint8_t** memory, size_t* size, size_t*) { *memory = new uint8_t[*size = 4096]; },
+   [](CUcontext, uint32_t, uint8_t*, size_t, size_t) {});
+}
+
+void PrintEnabled(const Step&) {
+  Print("enabled " + std::to_string(Find<size_t()>("libcupti.so.13", "FakeCallbacksEnabled")() +
+                                    Find<size_t()>("libcupti.so.13", "FakeRecordsEnabled")()));
+}
+
+void RecordWithLoadedAgent(const Step& step) {
+  void* agent = dlopen(step.value.c_str(), RTLD_NOW);
+  if (agent == nullptr) Fail("cannot load " + step.value);
+  reinterpret_cast<int (*)(const char*)>(dlsym(agent, "kernelight_start"))("-o t.klt");
+  Run(step.body);
+  reinterpret_cast<int (*)()>(dlsym(agent, "kernelight_stop"))();
+  dlclose(agent);
+}
+
+void Handle(const Step& step) {
+  static std::array<const Steps*, NSIG> bodies;
+  bodies.at(step.number()) = &step.body;
+  std::signal(step.number(), [](int signal) { Run(*bodies[signal]); });
+}
+
+void PrintSignals(const Step&) {
+  sigset_t mask;
+  pthread_sigmask(SIG_BLOCK, nullptr, &mask);
+  std::string line;
+  for (int signal = 1; signal < 32; ++signal) {
+    struct sigaction action {};
+    sigaction(signal, nullptr, &action);
+    line += sigismember(&mask, signal) != 0 ? 'b' : action.sa_handler != SIG_DFL ? 'h' : '-';
+  }
+  Print(line);
+}
+
+// The steps may not have bodies.
+void Exec(const Step& step) {
+  std::vector<std::string> words = {"fake_program"};
+  for (const Step& each : step.body) words.push_back(each.name + ":" + each.value);
+  std::vector<char*> arguments(words.size() + 1);
+  for (size_t i = 0; i < words.size(); ++i) arguments[i] = words[i].data();
+  execv("/proc/self/exe", arguments.data());
+  Fail("cannot exec");
+}
+
+void LimitFiles(const Step& step) {
+  rlimit limit{};
+  getrlimit(RLIMIT_FSIZE, &limit);
+  limit.rlim_cur = step.value.empty() ? limit.rlim_max : step.number();
+  setrlimit(RLIMIT_FSIZE, &limit);
+}
+
+void PrintResident(const Step&) {
+  int64_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages >> pages;
+  Print(std::to_string(pages * getpagesize() / 1024));
+}
+
 #ifdef FAKE_PROGRAM_LINKED
 void Report(const Step& step, kernelight_status status) {
   const std::string message = kernelight_last_error();
@@ -214,6 +316,11 @@ const auto& kActions = *new std::map<std::string, void (*)(S)>{
     {"load", [](S s) { Check(LoadFunction(s.value)); }},
     {"unload", [](S) { Check(UnloadModule()); }},
     {"fatal", [](S) { RaiseFatalError(); }},
+    {"fault", [](S) { Check(LaunchFaultyKernel()); }},
+    {"call", [](S s) { Check(CallRuntime(s.number())); }},
+    {"subscribe", Subscribe},
+    {"take_buffers", TakeBuffers},
+    {"enabled", PrintEnabled},
     {"capture",
      [](S s) {
        Check(BeginCapture(s.number(7)));
@@ -265,6 +372,18 @@ const auto& kActions = *new std::map<std::string, void (*)(S)>{
     {"exit", [](S s) { std::exit(s.number()); }},
     {"_exit", [](S s) { _exit(s.number()); }},
     {"kill", [](S s) { std::raise(s.number()); }},
+    {"handle", Handle},
+    {"signals", PrintSignals},
+    {"exec", Exec},
+    {"chdir",
+     [](S s) {
+       if (chdir(s.value.c_str()) != 0) Fail("cannot go to " + s.value);
+     }},
+    {"close_from", [](S s) { closefrom(s.number()); }},
+    {"open", [](S s) { open(s.value.c_str(), O_WRONLY | O_CREAT, 0600); }},
+    {"file_limit", LimitFiles},
+    {"resident", PrintResident},
+    {"dlopen", RecordWithLoadedAgent},
 #ifdef FAKE_PROGRAM_LINKED
     {"record", [](S s) { Report(s, kernelight_start(s.value.c_str())); }},
     {"stop", [](S s) { Report(s, kernelight_stop()); }},

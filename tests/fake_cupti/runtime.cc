@@ -37,6 +37,7 @@ struct Gpu {
   std::map<std::pair<std::string, uint32_t>, Work> functions;  // Each as it was last launched.
   std::optional<uint32_t> capturing_stream;
   bool capture_invalidated = false;
+  bool has_faulted = false;
   std::vector<Work> graph;
   uint64_t graph_id = 0;  // Of the captured one; its executable copy has the next.
   std::vector<uint64_t> allocations;
@@ -214,6 +215,7 @@ CUresult Wait(std::optional<uint32_t> stream) {
   int64_t until_ns = 0;
   {
     const std::lock_guard lock(gpu.mutex);
+    if (gpu.has_faulted) return CUDA_ERROR_LAUNCH_FAILED;
     if (gpu.capturing_stream && (!stream || stream == gpu.capturing_stream)) {
       gpu.capture_invalidated = true;
       return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
@@ -307,6 +309,15 @@ CUresult SwitchProfiler(bool on) {
 }
 
 CUresult GetLastError() { return Make({RUNTIME(cudaGetLastError_v3020)}, Succeed); }
+
+CUresult CallRuntime(CUpti_CallbackId id) { return Make({id}, Succeed); }
+
+CUresult LaunchFaultyKernel() {
+  const CUresult result = Submit({.duration_ns = 3'600'000'000'000, .name = "faulty"});
+  const std::lock_guard lock(TheGpu().mutex);
+  TheGpu().has_faulted = true;
+  return result;
+}
 
 CUresult SynchronizeDevice() {
   return Make({RUNTIME(cudaDeviceSynchronize_v3020), DRIVER(cuCtxSynchronize)},

@@ -26,10 +26,12 @@ Sandbox::~Sandbox() {
 }
 
 Outcome Sandbox::Run(const std::string& command) const {
+  // scripts/test-sanitizers runs these tests on a build of its own.
+  const std::string other_build = Variable("KERNELIGHT_TESTED_BUILD");
+  const std::string build = other_build.empty() ? KERNELIGHT_BUILD_DIR : other_build;
   std::ofstream(root_ / "script") << "unset COLUMNS NO_COLOR\n"
                                   << "export "
-                                  << JoinWords({"BUILD=" KERNELIGHT_BUILD_DIR,
-                                                "SOURCE=" KERNELIGHT_SOURCE_DIR})
+                                  << JoinWords({"BUILD=" + build, "SOURCE=" KERNELIGHT_SOURCE_DIR})
                                   << "\nPATH=$BUILD/bin:$BUILD/tests:$PATH\n"
                                   << command << "\n";
   const std::string line =

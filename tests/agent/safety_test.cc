@@ -1,0 +1,440 @@
+// The program is never harmed and the trace never lost: endings, hangs, bad disks, other profilers,
+// and a CUPTI that fails.
+#include <csignal>
+#include <set>
+
+#include "proto/notices.h"
+#include "proto/trace_paths.h"
+#include "tests/agent/agent_fixture.h"
+
+namespace klt::test {
+namespace {
+
+using testing::_;
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::FieldsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::MatchesRegex;
+using testing::Pair;
+using testing::SizeIs;
+
+using Ending = AgentTest;
+using Hang = AgentTest;
+using Guest = AgentTest;
+using Disk = AgentTest;
+using Memory = AgentTest;
+using Sharing = AgentTest;
+using OtherCupti = AgentTest;
+
+constexpr const char* kEndless = ",us=9000000000";
+
+bool HasKernels(const Recording& so_far) { return !so_far.kernels.empty(); }
+
+std::vector<std::string> TimedKernels(const Recording& recording) {
+  std::vector<std::string> names;
+  for (const KernelEvent& kernel : recording.kernels) {
+    if (IsTimed(kernel.work.time)) names.emplace_back(kernel.name);
+  }
+  return names;
+}
+
+// The output of the steps `resident ... resident`.
+int64_t GrowthMib(const std::string& output) {
+  const std::vector<std::string_view> lines = SplitList(output, "\n");
+  return (std::stoll(std::string(lines.back())) - std::stoll(std::string(lines.front()))) / 1024;
+}
+
+TEST_F(Ending, WithExitHandlersCompletesTheTrace) {
+  for (const char* ending :
+       {"exit:3", "threads:1 [ exit:3 ]", "threads:8 [ exit:3 ]", "reset exit:3",
+        "handle:2 [ exit:3 ] kill:2", "handle:15 [ exit:3 ] threads:1 [ kill:15 ]"}) {
+    SCOPED_TRACE(ending);
+    EXPECT_THAT(Run(Preloaded("-f", std::string("launch:k,us=100000 ") + ending)),
+                FieldsAre(3, "", ""));
+    EXPECT_THAT(TimedKernels(Load()), ElementsAre("k"));
+    EXPECT_TRUE(Load().complete);
+  }
+}
+
+TEST_F(Ending, WithoutExitHandlersLeavesTheFinishedWork) {
+  for (const auto& [ending, status] : {std::pair{"_exit:5", 5},
+                                       {"kill:2", 128 + SIGINT},
+                                       {"kill:6", 128 + SIGABRT},
+                                       {"kill:9", 128 + SIGKILL},
+                                       {"kill:15", 128 + SIGTERM}}) {
+    SCOPED_TRACE(ending);
+    const std::string steps = std::string("push:open launch:k await:go ") + ending;
+    const Outcome outcome = RunUntil(
+        "ulimit -c 0; " + Preloaded("", steps, "env --default-signal") + "; exit", HasKernels);
+    EXPECT_EQ(outcome.status, status);
+    const Recording recording = Load();
+    EXPECT_THAT(TimedKernels(recording), ElementsAre("k"));
+    EXPECT_THAT(NamesOf(recording.open_ranges), ElementsAre("open"));
+    EXPECT_FALSE(recording.complete);
+    Run("rm go t.klt");
+  }
+}
+
+TEST_F(Ending, AfterAFaultOnTheDeviceCountsWhatNeverFinished) {
+  EXPECT_THAT(Run(Preloaded("", "launch:k sync fault sync")),
+              FieldsAre(70, "", "fake_program: CUDA error 719\n"));
+  const Recording recording = Load();
+  EXPECT_THAT(TimedKernels(recording), ElementsAre("k"));
+  EXPECT_THAT(recording.losses, ElementsAre(Pair("unfinished_records", 1)));
+  EXPECT_TRUE(recording.complete);
+}
+
+TEST_F(Ending, LeavesHandlersAndTheMaskAlone) {
+  const std::string steps = "handle:15 [ print:handled ] launch:k signals kill:15 launch:k signals";
+  const std::string alone = Run("fake_program " + steps).out;
+  EXPECT_THAT(alone, HasSubstr("handled"));
+  EXPECT_THAT(Run(Preloaded("--duration 60", steps)), FieldsAre(0, alone, ""));
+}
+
+TEST_F(Ending, InAHandlerThatInterruptedCuptiDoesNotHang) {
+  const Outcome outcome =
+      Run(Preloaded("", "handle:15 [ exit:3 ] launch:k", "FAKE_CUPTI_SIGNAL=15"));
+  EXPECT_THAT(outcome, FieldsAre(3, "", HasSubstr("called exit in a signal handler")));
+  EXPECT_FALSE(Load().complete);
+}
+
+TEST_F(Hang, LetsTheWorkInItsBufferOutAndIsNamed) {
+  const Outcome outcome =
+      RunUntil(Preloaded("--flush-timeout 300ms",
+                         std::string("launch:done launch:_Z4hungv") + kEndless +
+                             " launch:queued launch:beside,stream=8 await:go kill:9"),
+               [](const Recording& so_far) { return so_far.kernels.size() == 4; });
+  EXPECT_THAT(outcome, FieldsAre(137, "", HasSubstr("first the kernel hung.")));
+  const Recording recording = Load();
+  EXPECT_THAT(TimedKernels(recording), ElementsAre("done", "beside"));
+  EXPECT_THAT(recording.losses, ElementsAre(Pair("unfinished_records", 2)));
+  EXPECT_THAT(recording.notices, ElementsAre(Pair("work_overdue", HasSubstr("--flush-timeout"))));
+}
+
+TEST_F(Hang, IsNoticedWhileOtherStreamsGoOn) {
+  const Outcome outcome = RunUntil(
+      Preloaded("--flush-timeout 300ms",
+                std::string("launch:hung") + kEndless +
+                    " background [ repeat:10000 [ launch:k,stream=8 sleep:10 ] ] await:go"),
+      [](const Recording& so_far) { return so_far.notices.contains("work_overdue"); });
+  EXPECT_EQ(outcome.status, 0);
+}
+
+TEST_F(Hang, IsNotWhatALongQueueIs) {
+  const Recording recording = Record("--flush-timeout 1", "repeat:6 [ launch:k,us=400000 ] sync");
+  EXPECT_THAT(TimedKernels(recording), SizeIs(6));
+}
+
+TEST_F(Ending, ByAKillKeepsTheFinishedPartOfALongQueue) {
+  const Outcome outcome =
+      RunUntil(Preloaded("", "repeat:1000 [ launch:k,us=100000 ] await:go kill:9"), HasKernels);
+  EXPECT_EQ(outcome.status, 137);
+  EXPECT_THAT(Load().losses, IsEmpty());
+}
+
+TEST_F(Hang, IsWaitedForWithoutATimeout) {
+  EXPECT_THAT(TimedKernels(Record("--flush-timeout 0", "launch:k,us=800000 sync")), SizeIs(1));
+}
+
+TEST_F(Guest, KeepsBothImagesOfAnExecEvenAtOnce) {
+  EXPECT_THAT(Run(Preloaded("", "mark:first exec [ launch:second exit:3 ]")), FieldsAre(3, "", ""));
+  EXPECT_FALSE(Load().complete);
+  const std::vector<PartFile> parts = FindParts(box / "t.klt");
+  ASSERT_THAT(parts, SizeIs(1));
+  EXPECT_THAT(NamesOf(DecodeRecording(ReadFile(parts[0].path)).kernels), ElementsAre("second"));
+}
+
+TEST_F(Guest, ForksWorkersWhileOtherThreadsAreInsideTheAgent) {
+  const Outcome outcome = Run(
+      Preloaded("",
+                "launch:k form:registered background [ form:registered repeat:100000000 [ push:r "
+                "launch:k sync pop ] ] repeat:20 [ fork [ push:worker start:w pop end ] ]; ls"));
+  EXPECT_THAT(outcome, FieldsAre(0, MatchesRegex("(child 0\n){20}t.klt\n"), ""));
+  EXPECT_THAT(NamesOf(Load().ranges), testing::Each("r"));
+}
+
+TEST_F(Guest, StaysMappedAfterDlclose) {
+  EXPECT_THAT(Run("fake_program dlopen:$AGENT [ push:r launch:a ] pop push:s launch:b exit:3"),
+              FieldsAre(3, "", ""));
+  EXPECT_THAT(NamesOf(Load().kernels), ElementsAre("a"));
+}
+
+TEST_F(Guest, SwitchesEverythingOffAtStop) {
+  EXPECT_THAT(
+      Run("fake_program_linked 'record:-q --cuda-memory-usage' launch:k enabled stop enabled"),
+      FieldsAre(0, MatchesRegex("record 0\nenabled [1-9][0-9]+\nstop 0\nenabled 0\n"), ""));
+}
+
+TEST_F(Guest, WritesWhereTheProgramStartedAfterAChangeOfDirectory) {
+  for (const char* steps : {"chdir:../other launch:k", "launch:k chdir:../other close_from:3"}) {
+    EXPECT_THAT(Run("mkdir -p 100% other; cd 100%; " + Preloaded("", steps) + "; ls ../other"),
+                FieldsAre(0, "", ""));
+    EXPECT_THAT(NamesOf(Load("100%/t.klt").kernels), ElementsAre("k"));
+    Run("rm 100%/t.klt");
+  }
+}
+
+TEST_F(Guest, NeverWritesToADescriptorThatHasBecomeTheProgramsFile) {
+  for (const char* limit : {"", "ulimit -n 64; "}) {
+    const Outcome outcome =
+        Run(limit +
+            Preloaded("-f",
+                      "launch:a close_from:0 open:0 open:1 open:2 repeat:50 [ open:3 ] "
+                      "launch:b",
+                      "FAKE_CUPTI_DROP=1") +
+            "; cat 0 1 2 3");
+    EXPECT_THAT(outcome, FieldsAre(0, "", ""));
+    EXPECT_THAT(NamesOf(Load().kernels), ElementsAre("b"));
+    EXPECT_TRUE(Load().complete);
+  }
+}
+
+TEST_F(Disk, ThatIsFullForAWhileLosesNothing) {
+  const Outcome outcome =
+      Run("set -o pipefail; " +
+          Preloaded("",
+                    "init file_limit:1 launch:during await:full sleep:1200 file_limit "
+                    "launch:during launch:after") +
+          " 2>&1 | { read -r line; echo \"$line\"; touch full; cat; }");
+  EXPECT_THAT(outcome, FieldsAre(0, MatchesRegex("[^\n]*File too large[^\n]*\n"), ""));
+  const Recording recording = Load();
+  EXPECT_THAT(NamesOf(recording.kernels), ElementsAre("during", "during", "after"));
+  EXPECT_THAT(recording.losses, IsEmpty());
+}
+
+TEST_F(Disk, ThatStaysFullCostsChunksAndNotTheProgram) {
+  const Outcome outcome =
+      Run("ulimit -f 4; " + Preloaded("", "repeat:5000 [ launch:k,us=1 ] exit:3"));
+  EXPECT_THAT(
+      outcome,
+      FieldsAre(3, "", AllOf(HasSubstr("File too large"), HasSubstr("chunks that could not"))));
+  EXPECT_FALSE(Load().complete);
+  EXPECT_THAT(Run("fake_program_linked 'record:-o /dev/full' launch:k stop").out,
+              HasSubstr("stop 4 cannot write /dev/full: No space left"));
+}
+
+// The pipe is full, and is never read.
+constexpr const char* kStall =
+    "mkfifo t.klt; exec 3<>t.klt; dd if=/dev/zero of=t.klt bs=4096 oflag=nonblock 2>/dev/null\n";
+
+TEST_F(Disk, ThatNeverAnswersLetsTheProgramEnd) {
+  EXPECT_THAT(Run(kStall + Preloaded("", "launch:k exit:3")),
+              FieldsAre(3, "", HasSubstr("gave up waiting for the disk")));
+}
+
+// Two million records take 430 MiB.
+TEST_F(Memory, IsBoundedUnderAStalledDisk) {
+  const Outcome outcome =
+      Run(kStall + Preloaded("",
+                             "capture [ repeat:1000 [ launch:k,us=0 ] ] resident "
+                             "repeat:2000 [ graph ] resident _exit:0"));
+  EXPECT_LT(GrowthMib(outcome.out), 80);
+}
+
+TEST_F(Memory, IsBoundedUnderAStalledDiskAndEverNewThreads) {
+  const Outcome outcome =
+      Run(kStall +
+          Preloaded("", "resident repeat:20000 [ threads:1 [ push:r pop ] ] resident _exit:0"));
+  EXPECT_LT(GrowthMib(outcome.out), 48);
+}
+
+TEST_F(Memory, LevelsOffOverAThousandRecordings) {
+  const std::string cycle = " [ 'record:-q -f -o t.klt' push:r launch:k sync pop stop ] resident";
+  const Outcome outcome = Run("fake_program_linked repeat:100" + cycle + " repeat:900" + cycle +
+                              " | grep -vxE 'record 0|stop 0'");
+  ASSERT_THAT(outcome, FieldsAre(0, MatchesRegex("[0-9]+\n[0-9]+\n"), ""));
+  EXPECT_LT(GrowthMib(outcome.out), 4);
+}
+
+// Without a bound, their table would take 240 MiB.
+TEST_F(Memory, LevelsOffOverMillionsOfRangeNames) {
+  const Outcome outcome = Run(Preloaded(
+      "", "form:numbered resident repeat:20 [ repeat:100000 [ push:r pop ] sleep:50 ] resident"));
+  EXPECT_LT(GrowthMib(outcome.out), 100);
+}
+
+TEST_F(Sharing, AProfilerThatCameFirstIsNamedAndLeftAlone) {
+  const Outcome outcome =
+      Run(Preloaded("", "subscribe:Kineto launch:k exit:3", "FAKE_CUPTI_LOG=calls"));
+  EXPECT_THAT(outcome, FieldsAre(3, "subscribe 0 \n", HasSubstr("the holder 'Kineto'")));
+  EXPECT_THAT(box.Read("calls"), testing::Not(HasSubstr("cuptiActivity")));
+}
+
+TEST_F(Sharing, AProfilerThatComesSecondLearnsWhoHoldsCuptiAndChangesNothing) {
+  EXPECT_THAT(Run(Preloaded("", "launch:a subscribe:Kineto launch:b")),
+              FieldsAre(0, "subscribe 39 Kernelight\n", ""));
+  EXPECT_THAT(TimedKernels(Load()), ElementsAre("a", "b"));
+}
+
+// Frameworks neither give CUPTI their name nor ask for the holder's.
+TEST_F(Sharing, AFrameworkIsKnownByItsLibrary) {
+  const std::string with_torch =
+      "ln -sf \"$(cc -print-file-name=libanl.so.1)\" libtorch_cpu.so\n"
+      "KERNELIGHT_OPTIONS='-f -o t.klt' LD_PRELOAD=$AGENT:./libtorch_cpu.so fake_program ";
+  EXPECT_THAT(Run(with_torch + "launch:k").err,
+              HasSubstr("Kernelight holds CUPTI, so torch.profiler would see no GPU work"));
+  EXPECT_THAT(Run(with_torch + "subscribe launch:k").err, HasSubstr("Loaded here: torch.profiler"));
+}
+
+TEST_F(Sharing, ALinkedProgramYieldsToAToolThatCudaWillLoad) {
+  EXPECT_THAT(Run("CUDA_INJECTION64_PATH=libother.so fake_program_linked record: launch:k && ls"),
+              FieldsAre(0, MatchesRegex("record 5 another profiler[^\n]*libother[^\n]*\n"), ""));
+}
+
+TEST_F(Sharing, AProfilerThatTakesTheBuffersWithoutAskingIsNoticed) {
+  EXPECT_THAT(Run(Preloaded("", "launch:a,us=1000000 take_buffers launch:b exit:3")),
+              FieldsAre(3, "", HasSubstr("CUPTI never gave back")));
+  EXPECT_THAT(Load().notices, ElementsAre(Pair("other_profiler", _)));
+}
+
+// AddressSanitizer would see the write to a freed buffer.
+TEST_F(OtherCupti, MayKeepABufferAndWriteToItInTheNextRecording) {
+  const Outcome outcome =
+      Run("FAKE_CUPTI_KEEP=1 fake_program_linked 'record:-o a.klt --flush-timeout 0.1' launch:a "
+          "sleep:1000 stop 'record:-o t.klt' repeat:5000 [ launch:b,us=0 ] stop");
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(Load("a.klt").notices, ElementsAre(Pair("other_profiler", _)));
+  EXPECT_THAT(TimedKernels(Load()), AllOf(SizeIs(5000), testing::Each("b")));
+  EXPECT_THAT(Load().notices, IsEmpty());
+}
+
+TEST_F(OtherCupti, OfVersion12GivesTheSameEvents) {
+  const Recording recording =
+      Record("--cuda-memory-usage", "launch:a,grid=2x3x4 copy:d2h,bytes=9 malloc launch:b",
+             "FAKE_CUPTI_VERSION=24 FAKE_CUDA_VERSION=12060");
+  ASSERT_THAT(TimedKernels(recording), ElementsAre("a", "b"));
+  EXPECT_EQ(recording.kernels[0].shape.grid, (Dim3{2, 3, 4}));
+  EXPECT_EQ(recording.transfers.at(0).transfer.bytes, 9);
+  EXPECT_THAT(recording.losses, IsEmpty());
+}
+
+TEST_F(OtherCupti, ThatRecordsLaunchesButNoKernelIsWarnedOf) {
+  for (const char* options : {"-f", "-f --duration 60"}) {
+    EXPECT_THAT(Run(Preloaded(options, "launch:a launch:b,driver=1", "FAKE_CUPTI_NO_KERNELS=1")),
+                FieldsAre(0, "", HasSubstr("launched kernels (2), but CUPTI 13.0 (")));
+    EXPECT_THAT(Load().notices, ElementsAre(Pair("no_kernel_records", _)));
+  }
+  EXPECT_THAT(Record("", "copy:h2d sync", "FAKE_CUPTI_NO_KERNELS=1").notices, IsEmpty());
+}
+
+TEST_F(OtherCupti, NamesCallsThatOurHeadersLack) {
+  EXPECT_THAT(NamesOf(Record("--trace cuda-all", "call:1500 call:1501 call:70000").calls),
+              ElementsAre("cudaFromTheFuture", "(unnamed CUDA call)", "(unnamed CUDA call)"));
+}
+
+TEST_F(OtherCupti, ThatRefusesOneOfItsOwnCallsTracesTheRest) {
+  const std::string refusals =
+      "FAKE_CUPTI_FAIL=cuptiActivityEnableDriverApi:1@1,cuptiEnableCallback:1@1";
+  EXPECT_THAT(TimedKernels(Record("", "launch:k", refusals)), ElementsAre("k"));
+}
+
+TEST_F(OtherCupti, WhoseClockIsOffLosesNoKernel) {
+  for (const char* options : {"", "--duration 60"}) {
+    const Recording recording = Record(options, "launch:k", "FAKE_CUPTI_SKEW_US=5000000");
+    ASSERT_THAT(TimedKernels(recording), ElementsAre("k"));
+    EXPECT_LT(recording.kernels[0].work.time.end_ns, recording.process.start_ns());
+  }
+}
+
+struct Way {
+  const char* name;
+  const char* options;
+  const char* environment = "";
+};
+
+void PrintTo(const Way& way, std::ostream* out) { *out << way.name; }
+
+// The functions are those that a good run calls, so a new one is covered as soon as it is used.
+class EachCuptiCall : public AgentTest, public testing::WithParamInterface<Way> {
+ protected:
+  Outcome RunWith(const std::string& options, const std::string& environment) const {
+    return Run(
+        "rm -rf passes; mkdir passes\n" +
+        Preloaded("-f " + options,
+                  "launch:_Z1kv sync push:r capture [ launch:node ] pop instantiate graph "
+                  "repeat:8 [ push:step launch:_Z1kv,us=300 copy:h2d sync:7 pop ] runs exit:3",
+                  environment + " " + GetParam().environment));
+  }
+
+  // With how often each was called, up to 2.
+  std::map<std::string, int> Functions(const std::string& options) const {
+    EXPECT_EQ(RunWith(options, "FAKE_CUPTI_LOG=calls").status, 3);
+    const std::string log = Run("cat calls; rm calls").out;
+    std::map<std::string, int> calls;
+    for (const std::string_view function : SplitList(log, "\n")) ++calls[std::string(function)];
+    return calls;
+  }
+
+  // What a user would miss.
+  static auto Yield(const Recording& recording) {
+    size_t values = 0;
+    for (const CountersEvent& each : recording.counters) {
+      values += each.values.size() + each.samples.metrics.size();
+    }
+    return std::tuple(TimedKernels(recording), recording.transfers.size(), recording.calls.size(),
+                      recording.syncs.size(), values, recording.instructions.size(),
+                      recording.cubins.size(), recording.losses);
+  }
+};
+
+TEST_P(EachCuptiCall, FailsInTurnAndIsSurvivedAndExplained) {
+  const std::string options = GetParam().options;
+  std::map<std::string, int> functions = Functions(options);
+  const Outcome good_outcome = RunWith(options, "");
+  const Recording good = Load();
+  if (!options.empty()) {
+    for (const auto& [function, calls] : Functions("")) {
+      if (calls >= functions[function]) functions.erase(function);
+    }
+  }
+  ASSERT_THAT(functions, testing::Not(IsEmpty()));
+  for (const auto& [function, calls] : functions) {
+    for (const std::string when : {"", "@2"}) {
+      // The host API asks no GPU, so it does not begin to fail later on. It is also the slowest.
+      if (!when.empty() && (calls < 2 || function.starts_with("cuptiProfilerHost"))) continue;
+      const std::string fault = "FAKE_CUPTI_FAIL=" + function + (":999" + when);
+      SCOPED_TRACE(fault);
+      const Outcome outcome = RunWith(options, fault);
+      EXPECT_EQ(outcome.status, 3) << outcome.err;
+      // The kernels ran as often as the program asked, or the user is told that they did not.
+      EXPECT_TRUE(outcome.out == good_outcome.out || function == "cuptiCheckpointRestore");
+      const Recording recording = Load();
+      EXPECT_TRUE(recording.complete);
+      if (Yield(recording) == Yield(good)) continue;
+      EXPECT_NE(outcome.err, good_outcome.err);
+      EXPECT_TRUE(recording.notices != good.notices || recording.losses != good.losses);
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    , EachCuptiCall,
+    testing::Values(
+        Way{"Tracing", ""}, Way{"Basic", "--set basic"},
+        Way{"Full", "--section SourceCounters,PmSampling"},
+        Way{"Steps", "--replay-mode step --step step --metrics smsp__inst_executed.sum"},
+        Way{"Ranges", "--replay-mode range --step step --metrics smsp__inst_executed.sum"},
+        Way{"Runs", "--replay-mode application --metrics smsp__inst_executed.sum",
+            "KERNELIGHT_PASS_FOLDER=$PWD/passes KERNELIGHT_PASS_RUN=0"},
+        Way{"Sampling", "--sample-counters"}),
+    [](const auto& each) { return each.param.name; });
+
+TEST(Troubleshooting, HasEveryNoticeAndLoss) {
+  const std::string page = ReadFile(KERNELIGHT_SOURCE_DIR "/docs/troubleshooting.md");
+  const std::string header = ReadFile(KERNELIGHT_SOURCE_DIR "/proto/notices.h");
+  std::set<std::string> names = {"lost_chunks", "untimed_records"};  // The viewer's own.
+  for (const LossKind& kind : loss::kAll) names.emplace(kind.name);
+  for (const std::string_view line : SplitList(header, "\n")) {
+    if (line.starts_with("inline constexpr const char*"))
+      names.emplace(SplitList(line, "\"").at(1));
+  }
+  EXPECT_TRUE(names.contains(notice::kNoDriver));
+  for (const std::string& name : names) {
+    EXPECT_NE(page.find("| `" + name + "` |"), std::string::npos) << name;
+  }
+}
+
+}  // namespace
+}  // namespace klt::test
