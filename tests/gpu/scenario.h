@@ -22,6 +22,8 @@ Table ForTracing();
 Table ForReplay();
 // In pass_scenarios.cu.
 Table ForPasses();
+// In safety_scenarios.cu.
+Table ForSafety();
 
 using workload::Check;
 
