@@ -412,3 +412,16 @@ test("a damaged report says so, and a wrong address shows what there is", async 
     assert.equal(await page.innerText("h1"), "matmul_naive");
   });
 });
+
+test("a group has its page, and samples have their lanes", async () => {
+  await visit(writeReport("pair_range.klt"), "", async (page) => {
+    await page.getByText("Ranges and groups").first().click();
+    await follow(page, "[range pair]");
+    assert.match(await page.innerText("main"), /gaps between its kernels/);
+  });
+  await visit(writeReport("matmul_sampled.klt"), "timeline", async (page) => {
+    assert.match(await page.innerText(".labels"), /SMs active[^]*DRAM reads[^]*B\/s/);
+    await follow(page, "Kernels");
+    assert.match(await page.innerText("main"), /sampled over its 6 launches/);
+  });
+});

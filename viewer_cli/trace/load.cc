@@ -50,8 +50,8 @@ absl::StatusOr<Trace> LoadTrace(const std::vector<std::string>& paths, const Fil
   trace.file_problems = *std::move(second_pass);
   outline.AddProblems(trace.file_problems);
   events.Finish();
-  const absl::Status status = outline.NeedsAllWork() ? FinishWhole(filter, read_samples, trace)
-                                                     : FinishFiltering(filter, trace);
+  absl::Status status = outline.NeedsAllWork() ? FinishWhole(filter, read_samples, trace)
+                                               : FinishFiltering(filter, trace);
   if (!status.ok()) return status;
   return trace;
 }

@@ -68,7 +68,7 @@ class Equations {
         rates[i] = sums_[i] / total;
       }
     }
-    const size_t steps = (2 * products_.size() + rows.size() + 1) * width;
+    const size_t steps = std::max<size_t>((2 * products_.size() + rows.size()) * width, 1);
     std::vector<double> rest(width);
     for (size_t sweeps = std::min(kMostSweeps, kMostSteps / steps); sweeps > 0; --sweeps) {
       for (size_t kind = 0; kind < rows.size(); ++kind) {
