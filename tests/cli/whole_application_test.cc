@@ -229,7 +229,9 @@ TEST_F(WholeApplication, GivesSamplesToTheKernelsThatCanBeToldApart) {
     EXPECT_EQ(kernels[name]["mark"], mark);
     EXPECT_EQ(kernels[name]["instructions"], nullptr) << name;
   }
-  EXPECT_NEAR(Rows("counters sampled.klt", "sampling")[0]["counted_percent"], 2005 / 31.45, 1e-6);
+  // Two launches share their sample, but only with each other.
+  EXPECT_EQ(kernels["node"]["instructions"], 1000);
+  EXPECT_NEAR(Rows("counters sampled.klt", "sampling")[0]["counted_percent"], 2025 / 31.45, 1e-6);
   EXPECT_THAT(Out("raw sampled.klt --format csv"),
               HasSubstr("0,alone,smsp__inst_executed.sum,inst,5000\n"));
 }

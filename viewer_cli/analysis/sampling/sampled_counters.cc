@@ -41,8 +41,8 @@ struct Sums {
   double idle_ns = 0;
   std::vector<double> amounts{};
 
-  void Add(const Integral& integral, double own_warps) {
-    tally.Add({1, static_cast<double>(integral.busy_ns)});
+  void Add(const Integral& integral, double own_warps, double count = 1) {
+    tally.Add({count, static_cast<double>(integral.busy_ns)});
     warps += own_warps;
     idle_ns += integral.idle_ns;
     amounts.resize(integral.amounts.size());
@@ -63,6 +63,11 @@ struct Pool {
   const Piece* first = nullptr;
   std::vector<Instance> counted_instances{};
 };
+
+bool HasLittleDoubt(const Integral& integral) {
+  return integral.busy_ns > 0 && static_cast<double>(integral.doubt_ns) <=
+                                     kMostDoubt * static_cast<double>(integral.busy_ns);
+}
 
 bool IsOfSm(const MetricInfo& metric) {
   return metric.name.starts_with("sm") || metric.name.starts_with("l1tex__");
@@ -113,11 +118,13 @@ class Pooler {
 
   // `pools_ranges` is false under -k, which asks about kernels.
   void PoolAll(bool pools_ranges) {
+    std::vector<uint32_t> run;
     for (uint32_t i = 0; i < pieces_.all.size(); ++i) {
-      const GpuWork& item = WorkOf(i);
-      if (!item.is_kernel || !IsKept(i) || trace_.KeyOf(item).first != series_.process) continue;
-      Pool& pool = kernels_[item.detail];
-      needs_group_[i] = Add({&i, 1}, pool) == &pool.coverage.overlapping;
+      if (!IsWantedKernel(i)) continue;
+      run.push_back(i);
+      if (IsRepeatedAtOnce(i)) continue;
+      AddLaunches(run, kernels_[WorkOf(i).detail]);
+      run.clear();
     }
     for (auto& [kernel, pool] : kernels_) pool.coverage.is_estimate = NeedsAndAllowsEstimate(pool);
     ForEachOverlap(trace_, pieces_, [&](const std::string& name, auto members) {
@@ -172,6 +179,43 @@ class Pooler {
   const GpuWork& WorkOf(uint32_t piece) const { return trace_.work[pieces_.all[piece].work]; }
   bool IsKept(uint32_t piece) const { return is_kept_[pieces_.all[piece].work]; }
 
+  bool IsWantedKernel(uint32_t piece) const {
+    const GpuWork& item = WorkOf(piece);
+    return item.is_kernel && IsKept(piece) && trace_.KeyOf(item).first == series_.process;
+  }
+
+  double WarpsOf(uint32_t piece) const {
+    const LaunchShape& shape = trace_.kernels[WorkOf(piece).detail].shape;
+    return SizeOf(shape.grid) * std::ceil(SizeOf(shape.block) / kWarpSize);
+  }
+
+  // The next piece is the same kernel, and starts after this one, in one of its samples.
+  bool IsRepeatedAtOnce(uint32_t piece) const {
+    if (piece + 1 == pieces_.all.size() || !IsWantedKernel(piece + 1)) return false;
+    const Piece& own = pieces_.all[piece];
+    const Piece& next = pieces_.all[piece + 1];
+    return next.kind == own.kind && own.is_covered && next.is_covered &&
+           next.first_sample < own.end_sample && next.time.start_ns >= own.time.end_ns;
+  }
+
+  // However launches of one kernel divide a sample, their mean is the same. So a run of them counts
+  // as a whole if it can.
+  void AddLaunches(std::span<const uint32_t> run, Pool& pool) {
+    const Integral* together = run.size() > 1 ? &integrator_.Over(run) : nullptr;
+    if (together == nullptr || !HasLittleDoubt(*together)) {
+      for (const uint32_t& i : run)
+        needs_group_[i] = Add({&i, 1}, pool) == &pool.coverage.overlapping;
+      return;
+    }
+    const auto count = static_cast<double>(run.size());
+    if (pool.first == nullptr) pool.first = &pieces_.all[run.front()];
+    pool.coverage.kernels += count;
+    pool.coverage.counted.Add({count, static_cast<double>(together->busy_ns)});
+    for (Sums* sums : {&pool.counted, &pool.with_short})
+      sums->Add(*together, count * WarpsOf(run.front()), count);
+    for (const uint32_t i : run) pool.counted_instances.push_back({&WorkOf(i), WorkOf(i).time});
+  }
+
   // Returns the tally that took it.
   const Tally* Add(std::span<const uint32_t> members, Pool& pool) {
     const Integral& integral = integrator_.Over(members);
@@ -190,11 +234,9 @@ class Pooler {
       own_overlap_ns += static_cast<double>(own.duration_ns());
       if (!WorkOf(member).is_kernel) continue;
       ++pool.coverage.kernels;
-      const LaunchShape& shape = trace_.kernels[WorkOf(member).detail].shape;
-      warps += SizeOf(shape.grid) * std::ceil(SizeOf(shape.block) / kWarpSize);
+      warps += WarpsOf(member);
     }
-    const bool counts =
-        busy_ns > 0 && static_cast<double>(integral.doubt_ns) <= kMostDoubt * busy_ns;
+    const bool counts = HasLittleDoubt(integral);
     // Where two members overlap, both have counted it.
     const bool overlaps = overlap_ns - 2 * own_overlap_ns > kLeastOverlap * busy_ns;
     Tally& tally = !integral.is_covered ? pool.coverage.unsampled
