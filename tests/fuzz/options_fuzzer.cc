@@ -1,4 +1,5 @@
 // record's options, as the agent takes them from KERNELIGHT_OPTIONS. Only Failure may come out.
+#include <algorithm>
 #include <cstdint>
 #include <cstdlib>
 
@@ -8,7 +9,8 @@
 #include "proto/trace_paths.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  const std::string text(reinterpret_cast<const char*>(data), size);
+  // Arguments, variables and kernelight_start's options all end at their first zero byte.
+  const std::string text(data, std::find(data, data + size, 0));
   const auto words = klt::SplitWords(text);
   if (words && klt::SplitWords(klt::JoinWords(*words)) != words) std::abort();
   try {
