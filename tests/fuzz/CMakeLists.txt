@@ -23,7 +23,7 @@ function(parsers name)
 endfunction()
 parsers(text proto/text.cc proto/kernel_name.cc)
 parsers(flags proto/*flag*.cc proto/record_options.cc proto/launch_choice.cc proto/trace_paths.cc)
-parsers(reader viewer_cli/trace/*.cc)
+parsers(reader viewer_cli/trace/*.cc viewer_cli/analysis/sampling/*.cc)
 parsers(filters viewer_cli/commands/reading.cc)
 parsers(importers viewer_cli/exchange/*import*.cc viewer_cli/exchange/*_reader.cc
   viewer_cli/exchange/unpacked_file.cc)

@@ -1,4 +1,4 @@
-// The filters of the reading commands, on a real recording. The input has a line each for -k,
+// The filters of the reading commands, on real recordings. The input has a line each for -k,
 // --nvtx, --time, --pid, --rank and --device, and one with a symbol to match.
 #include <cstdint>
 #include <cstdlib>
@@ -6,13 +6,15 @@
 #include <sstream>
 
 #include "proto/kernel_name.h"
+#include "viewer_cli/analysis/sampling/sampled_counters.h"
 #include "viewer_cli/commands/reading.h"
 #include "viewer_cli/trace/load.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   std::istringstream lines(std::string(reinterpret_cast<const char*>(data), size));
   klt::viewer::Reading reading;
-  reading.files = {"tests/recordings/matmul.klt"};
+  reading.files = {size % 4 == 0 ? "tests/recordings/pair_sampled.klt"
+                                 : "tests/recordings/matmul.klt"};
   if (!std::filesystem::exists(reading.files[0])) std::abort();  // Run it in the checkout.
   std::string symbol;
   for (std::string* value : {&reading.kernel, &reading.range, &reading.window, &reading.pid,
@@ -21,7 +23,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   }
   const absl::StatusOr<klt::viewer::Filter> filter = reading.ParseFilter();
   if (!filter.ok()) return 0;
-  klt::viewer::LoadTrace(reading.files, *filter).IgnoreError();
+  klt::viewer::LoadTrace(reading.files, *filter, klt::viewer::AddSampledCounters).IgnoreError();
   klt::KernelFilter(reading.kernel).Matches(symbol);
   klt::QualifiedName(symbol);
   return 0;

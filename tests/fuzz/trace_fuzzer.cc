@@ -3,8 +3,11 @@
 
 #include "proto/chunk_frame.h"
 #include "tests/fuzz/scratch_file.h"
+#include "viewer_cli/analysis/counter_tables.h"
 #include "viewer_cli/analysis/diagnosis/diagnosis.h"
 #include "viewer_cli/analysis/reports.h"
+#include "viewer_cli/analysis/sampling/sampled_counters.h"
+#include "viewer_cli/analysis/timeline.h"
 #include "viewer_cli/exchange/chrome_export.h"
 #include "viewer_cli/trace/load.h"
 
@@ -32,9 +35,12 @@ void Read(std::string_view bytes) {
   const bool tests_framing = bytes.size() % 16 == 0;
   const std::string path =
       ScratchFile("trace", tests_framing ? std::string(bytes) : Repaired(bytes));
-  const absl::StatusOr<viewer::Trace> trace = viewer::LoadTrace({path});
+  const absl::StatusOr<viewer::Trace> trace =
+      viewer::LoadTrace({path}, {}, viewer::AddSampledCounters);
   if (!trace.ok()) return;
   for (const viewer::Report& report : viewer::Reports()) report.Run(*trace, {});
+  viewer::CounterSummary(*trace);
+  viewer::BuildTimeline(*trace, /*may_fold=*/true);
   viewer::diagnosis::Diagnose(*trace, "", "").IgnoreError();
   if (!viewer::ExportChrome(*trace, ScratchPath("export"), /*gzips=*/false).ok()) std::abort();
 }
