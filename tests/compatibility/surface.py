@@ -31,7 +31,11 @@ Surface = dict[str, list[str]]
 COMMANDS = [
     "comment commented.klt",
     "counters matmul_full.klt",
+    "counters pair_range.klt",
+    "counters pair_sampled.klt",
+    "counters steps.klt",
     "details matmul_full.klt",
+    "details pair_range.klt",
     "diagnose allocation_in_loop.klt",
     "diagnose matmul_full.klt",
     "diagnose straggler_rank.klt",
@@ -40,6 +44,7 @@ COMMANDS = [
     "diff matmul_full.klt --baseline matmul_naive",
     "info commented.klt --attributes",
     "info failed_replay.klt",
+    "info pair_sampled.klt",
     "info tuned_detailed.klt",
     "occupancy matmul.klt --curves",
     "occupancy --cc 9.0 --block 256 --registers 32",
@@ -57,6 +62,7 @@ RECORDING_FOR_REPORT = {
 # Figures that were recorded, or summed from those, and so never change: command, table, fields.
 FIGURES = [
     ("info", "processes", "pid format_version state kernels transfers syncs calls ranges"),
+    ("info", "processes", "kernels_with_counters counter_samples"),
     ("info", "devices", "pid device name memory_bytes"),
     ("info", "windows", "pid duration_ns"),
     ("info", "losses", "name count"),
@@ -171,6 +177,8 @@ def recordings() -> Surface:
             for command in {command for command, _, _ in FIGURES}
         }
         for command, table, names in FIGURES:
+            if table == "metrics" and "sampled" in path.name:
+                continue  # The reader estimates these.
             rows = results[command].get(table, [])
             if figures := [" ".join(str(row[name]) for name in names.split()) for row in rows]:
                 surface[f"{path.name}: {table} ({names})"] = figures
