@@ -1,4 +1,5 @@
 // Damaged files, other versions and hostile names, in synthetic traces.
+#include <fstream>
 #include <protozero/pbf_writer.hpp>
 
 #include "proto/chunk_frame.h"
@@ -128,6 +129,24 @@ TEST_F(Limits, AChunkOfTooManyEntriesIsSkippedUnderACapOnMemory) {
   setup_ = "ulimit -v 200000";
   ExpectRefusal("stats alone.klt", 1, "over 2000000 entries");
   EXPECT_EQ(Out("stats first.klt"), Out("stats matmul.klt"));
+}
+
+TEST_F(Limits, ATraceOfThreeGigabytesIsReadUnderACapOnMemory) {
+  // The padding is left as holes in the file, so that it takes no disk.
+  constexpr size_t kPaddingBytes = 16 << 20;
+  const std::string padded = ChunkWith(
+      [](protozero::pbf_writer& chunk) { chunk.add_bytes(900, std::string(kPaddingBytes, '\0')); });
+  std::ofstream file(box_ / "synthetic.klt", std::ios::binary);
+  for (int i = 0; i < 192; ++i) {
+    file.write(padded.data(), std::ssize(padded) - kPaddingBytes)
+        .seekp(kPaddingBytes, std::ios::cur);
+  }
+  file << box_.Read("matmul.klt") << std::flush;
+  setup_ = "ulimit -v 200000";
+  const std::string report = "stats -r cuda_gpu_kern_sum ";
+  const Outcome outcome = Run(report + "synthetic.klt");
+  EXPECT_EQ(outcome.out, Out(report + "matmul.klt"));
+  EXPECT_THAT(outcome.err, Not(HasSubstr("damaged")));
 }
 
 TEST_F(Limits, FalseHeadersDoNotHideTheChunksAfterThem) {
