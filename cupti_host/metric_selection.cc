@@ -108,6 +108,15 @@ bool FitsOnePass(const CuptiLibrary& cupti, const std::string& chip,
   }
 }
 
+Notice CannotBeSampled(const MetricCatalog& catalog, const std::string& name) {
+  const std::string reason =
+      FindComplete(catalog, name)
+          ? "it does not fit in one pass with the others. Ask for fewer"
+          : "the nearest that can be is " + NearestMetric(catalog, name) + ". Take that";
+  return {notice::kUnknownMetric, "'" + name + "' cannot be sampled on " + catalog.chip() + ": " +
+                                      reason + ", or use --replay-mode step."};
+}
+
 }  // namespace
 
 MetricSelection SelectForSampling(const CuptiLibrary& cupti, const std::string& chip,
@@ -137,14 +146,7 @@ MetricSelection SelectForSampling(const CuptiLibrary& cupti, const std::string& 
     const std::optional<MetricDescription> base =
         given == BaseOf(given) ? catalog.Find(given) : std::nullopt;
     const std::string name = base ? given + UsualSuffix(base->type) : given;
-    if (add_if_it_fits(name)) continue;
-    selection.problems.push_back(
-        {notice::kUnknownMetric,
-         "'" + name + "' cannot be sampled on " + chip + ": " +
-             (FindComplete(catalog, name)
-                  ? "it does not fit in one pass with the others. Ask for fewer"
-                  : "the nearest that can be is " + NearestMetric(catalog, name) + ". Take that") +
-             ", or use --replay-mode step."});
+    if (!add_if_it_fits(name)) selection.problems.push_back(CannotBeSampled(catalog, name));
   }
   add_all(FurtherSamples());
   return selection;

@@ -2,8 +2,8 @@
 """What --sample-counters adds to a traced ResNet-50 step: sampling_cost.py [SECONDS].
 
 Two copies of the loop take turns (see turns.py), one traced and one sampled too, for two minutes by
-default. The sampler never rests meanwhile, so the run also shows whether it keeps up in flat memory.
-Exits 1 if a target is missed.
+default. The sampler never rests meanwhile, so the run also shows whether it keeps up in flat
+memory. Exits 1 if a target is missed.
 """
 
 import os
