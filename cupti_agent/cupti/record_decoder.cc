@@ -77,7 +77,10 @@ void RecordDecoder::Decode(std::span<uint8_t> buffer, const CorrelationSpans* in
   inside_ = inside;
   unfinished_ = unfinished;
   own_ = &own;
-  if (!ForEachRecord(cuda_.cupti, buffer, [&](const auto& record) { Decode(record, builder); })) {
+  if (ForEachRecord(cuda_.cupti, buffer, [&](const auto& each) { Decode(each, builder); })) return;
+  if (unfinished != nullptr) {
+    ++unfinished->records;  // A thread was writing it as the flush was forced.
+  } else {
     builder.description().CountLoss(loss::kBrokenBuffers, 1);
   }
 }

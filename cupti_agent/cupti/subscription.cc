@@ -46,9 +46,12 @@ Subscription::Subscription(const CuptiLibrary& cupti) : cupti_(cupti) {
 
 Subscription::~Subscription() {
   Deactivate();
-  cupti_.Unsubscribe.Tolerate(subscriber_);
-  // The trace is closed by now.
+  Unsubscribe();
+}
+
+void Subscription::Unsubscribe() noexcept {
   Guarded([this] {
+    if (subscriber_ != nullptr) cupti_.Unsubscribe.Tolerate(std::exchange(subscriber_, nullptr));
     for (const Failure& failure : cupti_.TakeToleratedFailures()) Say(failure.what());
   });
 }

@@ -57,6 +57,8 @@ class Subscription {
   // No handler starts after this. Returns false if one is still running after some seconds; what
   // handlers use must then be leaked.
   bool Deactivate();
+  // Gives the slot back, as the destructor would. Prints the errors that the trace is too late for.
+  void Unsubscribe() noexcept;
 
  private:
   using Handler = std::function<void(CUpti_CallbackId, const void*)>;

@@ -68,6 +68,7 @@ void CudaRecording::AddHandlers(const RecordOptions& options, TraceWriter& write
                                 WindowSchedule& schedule) {
   subscription_.OnFatalError([this, &writer](const std::string& error) {
     tracer_.MakeNoMoreCalls();
+    has_cupti_shut_down_ = true;
     writer.Report({notice::kTracingFailed, "CUPTI shut down (" + error +
                                                "). The program goes on, and the trace ends here."});
   });
@@ -147,6 +148,12 @@ bool CudaRecording::End(Ending ending) {
     ending == Ending::kStop ? tracer_.Stop(kPatienceAtStopNs) : tracer_.Drain(kPatienceAtExitNs);
   }
   return subscription_.Deactivate() && have_counters_ended;
+}
+
+void CudaRecording::LetGoOfCupti() {
+  if (has_cupti_shut_down_) return;
+  tracer_.TurnOffAfterDrain();
+  subscription_.Unsubscribe();
 }
 
 std::vector<Notice> CudaRecording::ExplainMissingCounters() {

@@ -19,7 +19,7 @@ namespace klt::agent {
 
 enum class Ending {
   kStop,         // The program goes on, so CUPTI is left with everything off.
-  kProcessExit,  // Other threads may still be in CUDA; touch as little as possible.
+  kProcessExit,  // Other threads may still be in CUDA, so the recording is never destroyed.
 };
 
 // The part of a recording that comes from CUPTI.
@@ -44,6 +44,10 @@ class CudaRecording : public Switchable, public EventSource {
   // Returns false if a callback is still running, in which case this object must be leaked.
   bool End(Ending ending);
 
+  // At exit, once the trace is written. CUPTI tears itself down in exit handlers of its own, and a
+  // thread that is still launching crashes in it then, unless everything is off.
+  void LetGoOfCupti();
+
   // Why counters that were asked for were not taken.
   std::vector<Notice> ExplainMissingCounters();
 
@@ -65,6 +69,7 @@ class CudaRecording : public Switchable, public EventSource {
   std::unique_ptr<StackRecorder> stacks_;
   bool started_ = false;
   bool has_traced_ = false;
+  std::atomic<bool> has_cupti_shut_down_ = false;
 
   std::mutex switch_mutex_;
   bool is_cupti_on_ = false;

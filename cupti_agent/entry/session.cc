@@ -77,7 +77,9 @@ Session::Outcome Session::End(Ending ending) {
     is_for_launcher ? writer_->Store(why) : writer_->Report(why);
   }
   const std::string& path = writer_->file().path();
-  if (!writer_->Finish()) {
+  const bool has_written = writer_->Finish();
+  if (ending == Ending::kProcessExit && cuda_ != nullptr && callbacks_ended) cuda_->LetGoOfCupti();
+  if (!has_written) {
     const Notice stalled{notice::kOutputFailed,
                          "gave up waiting for the disk; the end of " + path +
                              " is missing. Record to a faster disk with -o."};

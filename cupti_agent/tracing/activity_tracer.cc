@@ -65,7 +65,7 @@ void ActivityTracer::Prepare() {
   cupti.ActivityRegisterTimestampCallback(&ReadTimestamp);
   cupti.ActivityRegisterCallbacks(&LendBuffer, &TakeBufferBack);
   // What an earlier recording left behind, which must neither be written nor waited for.
-  if (state.pool.CountLoans() > 0) ForceFlush();
+  if (state.pool.CountLoans() > 0) ForceFlush(MarkRecords());
   for (const BufferPool::Buffer& buffer : state.pool.TakeCompleted()) state.pool.Recycle(buffer);
   state.backlog_drops = 0;
   // Now and for good: CUPTI 13.0 crashes on a graph that was made while this kind was off. It also
@@ -113,8 +113,7 @@ bool ActivityTracer::HasDelivered(uint64_t mark) {
 }
 
 // The caller holds flush_mutex_.
-void ActivityTracer::WaitForRecords(int64_t deadline_ns) {
-  const uint64_t mark = MarkRecords();
+void ActivityTracer::WaitForRecords(uint64_t mark, int64_t deadline_ns) {
   while (Flush(0) && State().pool.CountLoans(mark) > stuck_buffers_ && NowNs() < deadline_ns) {
     Pause();
   }
@@ -126,12 +125,20 @@ void ActivityTracer::End(int64_t patience_ns, bool turns_off) {
   std::unique_lock lock(flush_mutex_, std::defer_lock);
   while (!lock.try_lock() && NowNs() < deadline_ns) Pause();
   if (lock) {
-    WaitForRecords(deadline_ns);
+    const uint64_t mark = MarkRecords();
+    WaitForRecords(mark, deadline_ns);
     if (turns_off && !finished_) switches_.TurnOff();
-    kept_buffers_ += ForceFlush();
+    kept_buffers_ += ForceFlush(mark);
   }
   missed_last_flush_ = !lock;
   finished_ = true;
+}
+
+void ActivityTracer::TurnOffAfterDrain() {
+  const std::unique_lock lock(flush_mutex_, std::try_to_lock);
+  if (!lock) return;
+  switches_.TurnOff();
+  if (traces_whole_graphs_) cuda_.cupti.ActivityDisable.Tolerate(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
 }
 
 ActivityTracer::ReplayScope::ReplayScope(ActivityTracer& tracer)
@@ -196,10 +203,11 @@ bool ActivityTracer::Flush(uint32_t flags) {
   return has_flushed;
 }
 
-// The caller holds flush_mutex_. Returns the number of buffers that even this did not bring back.
-size_t ActivityTracer::ForceFlush() {
+// The caller holds flush_mutex_. Returns how many buffers from before `mark` even this did not
+// bring back. One that a launching thread has only just taken may stay out, so the mark must be
+// old.
+size_t ActivityTracer::ForceFlush(uint64_t mark) {
   BufferPool& pool = State().pool;
-  const uint64_t mark = pool.next_loan();
   forced_replays_ += std::exchange(stuck_buffers_, 0);
   pool.SetForcing(true);
   const bool has_flushed = Flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
@@ -222,7 +230,7 @@ bool ActivityTracer::ForceFlushIfOverdue() {
   oldest_.loan = oldest;
   oldest_.hash = hash;
   if (NowNs() - oldest_.since_ns < flush_timeout_ns_) return false;
-  kept_buffers_ += ForceFlush();
+  kept_buffers_ += ForceFlush(*oldest + 1);
   return true;
 }
 

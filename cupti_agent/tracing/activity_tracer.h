@@ -39,6 +39,8 @@ class ActivityTracer {
   void Drain(int64_t patience_ns) { End(patience_ns, /*turns_off=*/false); }
   // The same, and leaves every record kind off.
   void Stop(int64_t patience_ns) { End(patience_ns, /*turns_off=*/true); }
+  // For when the last Collect is over: graphs that run on spoil the times of their records.
+  void TurnOffAfterDrain();
 
   // After a fatal error CUPTI has shut down, and any call would attach it again.
   void MakeNoMoreCalls() { finished_ = true; }
@@ -84,9 +86,9 @@ class ActivityTracer {
 
  private:
   bool Flush(uint32_t flags);
-  size_t ForceFlush();
+  size_t ForceFlush(uint64_t mark);
   bool ForceFlushIfOverdue();
-  void WaitForRecords(int64_t deadline_ns);
+  void WaitForRecords(uint64_t mark, int64_t deadline_ns);
   void End(int64_t patience_ns, bool turns_off);
   RecordDecoder::Unfinished DecodeCompleted(ChunkBuilder& builder, CallWatcher* watcher);
   void ReportOverdue(const RecordDecoder::Unfinished& unfinished, ChunkBuilder& builder);

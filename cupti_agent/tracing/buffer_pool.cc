@@ -11,6 +11,7 @@ namespace {
 constexpr size_t kFullBytes = size_t{1} << 20;  // Some 4,000 launches.
 constexpr size_t kMaxCompletedBytes = 64 * kFullBytes;
 constexpr size_t kMaxSpare = 8;
+constexpr size_t kMaxResting = 32;
 
 // CUPTI holds a buffer until the last kernel in it has ended. A stream queues some 1,000 launches,
 // which may be minutes of work, so the first 1,100 after a flush go into buffers of 7 to 60. A
@@ -66,7 +67,15 @@ std::vector<BufferPool::Buffer> BufferPool::TakeCompleted() {
   return std::exchange(completed_, {});
 }
 
-void BufferPool::Recycle(const Buffer& buffer) {
+void BufferPool::Recycle(Buffer buffer) {
+  // A forced flush can take a buffer from under a thread that is writing to it.
+  if (buffer.was_forced) {
+    const std::lock_guard lock(mutex_);
+    resting_.push_back(buffer);
+    if (resting_.size() <= kMaxResting) return;
+    buffer = resting_.front();
+    resting_.pop_front();
+  }
   if (buffer.capacity == kFullBytes) {
     const std::lock_guard lock(mutex_);
     if (spare_.size() < kMaxSpare) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -32,7 +33,7 @@ class BufferPool {
   std::optional<Buffer> Complete(std::span<uint8_t> filled);
 
   std::vector<Buffer> TakeCompleted();
-  void Recycle(const Buffer& buffer);
+  void Recycle(Buffer buffer);
 
   // Loans are numbered. CountLoans(next_loan()) falls to 0 as the present ones come back.
   uint64_t next_loan();
@@ -60,6 +61,7 @@ class BufferPool {
   std::vector<Buffer> completed_;
   size_t completed_bytes_ = 0;
   std::vector<uint8_t*> spare_;
+  std::deque<Buffer> resting_;
 };
 
 }  // namespace klt::agent

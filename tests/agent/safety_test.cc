@@ -58,6 +58,14 @@ TEST_F(Ending, WithExitHandlersCompletesTheTrace) {
   }
 }
 
+// On a GPU, threads that launch while CUPTI tears itself down crash unless everything is off.
+TEST_F(Ending, SwitchesEverythingOffBeforeEarlierExitHandlersRun) {
+  for (const char* options : {"-f", "-f --cuda-graph-trace graph", "-f --duration 60"}) {
+    EXPECT_THAT(Run(Preloaded(options, "at_exit [ enabled ] launch:k")),
+                FieldsAre(0, "enabled 0\n", ""));
+  }
+}
+
 TEST_F(Ending, WithoutExitHandlersLeavesTheFinishedWork) {
   for (const auto& [ending, status] : {std::pair{"_exit:5", 5},
                                        {"kill:2", 128 + SIGINT},

@@ -29,6 +29,7 @@
 //   fork [ STEPS ] (waits, and prints "child STATUS")     shell:COMMAND
 //   print:TEXT   sleep:MS   touch:FILE   await:FILE   exit:STATUS   _exit:STATUS   kill:SIGNAL
 //   handle:SIGNAL [ STEPS ]   signals (prints the mask and what is handled)   exec [ STEPS ]
+//   at_exit [ STEPS ]
 //   chdir:FOLDER   close_from:DESCRIPTOR   open:FILE (creates it, and leaves it open)
 //   file_limit[:BYTES] (a disk that is full at that size, or no longer)   resident (prints KiB)
 //   dlopen:LIBRARY [ STEPS ]       loads the agent, records the steps into t.klt, and closes it
@@ -373,6 +374,10 @@ const auto& kActions = *new std::map<std::string, void (*)(S)>{
     {"_exit", [](S s) { _exit(s.number()); }},
     {"kill", [](S s) { std::raise(s.number()); }},
     {"handle", Handle},
+    {"at_exit",
+     [](S s) {
+       on_exit([](int, void* body) { Run(*static_cast<Steps*>(body)); }, new Steps(s.body));
+     }},
     {"signals", PrintSignals},
     {"exec", Exec},
     {"chdir",
