@@ -163,7 +163,6 @@ void ChunkBuilder::Add(const CountersEvent& event) {
   if (event.group_end_correlation != 0) {
     message.add_uint64(f::kGroupEndCorrelation, event.group_end_correlation);
   }
-  if (event.graph_node != 0) message.add_uint64(f::kGraphNode, event.graph_node);
 }
 
 void ChunkBuilder::Add(const DeviceSamples& event) {

@@ -23,7 +23,7 @@ void CubinStore::Add(const CUpti_ModuleResourceData& module) {
   auto crc = KLT_PC_SAMPLING_PARAMS(CUpti_GetCubinCrcParams);
   crc.cubin = module.pCubin;
   crc.cubinSize = module.cubinSize;
-  if (module.pCubin == nullptr || cupti_.GetCubinCrc.Try(&crc) != CUPTI_SUCCESS) return;
+  if (module.pCubin == nullptr || !cupti_.GetCubinCrc.Tolerate(&crc)) return;
   Remove(module.moduleId);
   const std::lock_guard lock(mutex_);
   if (kept_bytes_ + module.cubinSize > kMostKeptBytes) return;

@@ -64,7 +64,7 @@ InstructionCounter::InstructionCounter(const CuptiLibrary& cupti, CUcontext cont
 InstructionCounter::~InstructionCounter() {
   auto params = KLT_CUPTI_PARAMS(CUpti_SassMetricsDisable_Params);
   params.ctx = context_;
-  cupti_.SassMetricsDisable.Try(&params);
+  cupti_.SassMetricsDisable.Tolerate(&params);
 }
 
 std::vector<InstructionValues> InstructionCounter::Finish() {

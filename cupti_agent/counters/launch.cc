@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cupti_agent/cupti/stream_place.h"
+
 namespace klt::agent {
 namespace {
 
@@ -80,12 +82,7 @@ bool RecordsEvent(const Launch& launch) {
 }
 
 StreamKey PlaceOf(const CuptiLibrary& cupti, const Launch& launch) {
-  StreamKey place;
-  cupti.GetDeviceId.Try(launch.context, &place.device);
-  cupti.GetContextId.Try(launch.context, &place.context);
-  const uint8_t is_per_thread = launch.stream == CU_STREAM_PER_THREAD ? 1 : 0;
-  cupti.GetStreamIdEx.Try(launch.context, launch.stream, is_per_thread, &place.id);
-  return place;
+  return PlaceOf(cupti, launch.context, launch.stream, launch.stream == CU_STREAM_PER_THREAD);
 }
 
 std::optional<Launch> ReadLaunch(CUpti_CallbackId id, const CUpti_CallbackData& call) {

@@ -108,8 +108,10 @@ std::optional<Submission> PassCollector::Read(CUpti_CallbackId id, const CUpti_C
                         .correlation = parts_.cuda.correlations.Widen(call.correlationId)};
   if (const std::optional<GraphLaunch> graph = ReadGraphLaunch(id, call)) {
     if (captures_.IsCapturing(graph->stream)) return std::nullopt;
-    parts_.cuda.cupti.GetGraphExecId.Try(graph->executable, &submission.graph);
-    submission.key = Mix(0, submission.graph);
+    // A graph that cannot be told from others must match none.
+    submission.key = parts_.cuda.cupti.GetGraphExecId.Tolerate(graph->executable, &submission.graph)
+                         ? Mix(0, submission.graph)
+                         : Mix(1, submission.correlation);
     submission.kind = Submission::Kind::kGraph;
     return submission;
   }
@@ -130,7 +132,7 @@ bool PassCollector::IsFollowed(CUcontext context) {
   if (options_.mode == ReplayMode::kApplication || context == followed_context_) return true;
   if (context == passed_over_context_) return false;
   uint32_t device = 0;
-  parts_.cuda.cupti.GetDeviceId.Try(context, &device);
+  if (!parts_.cuda.cupti.GetDeviceId.Tolerate(context, &device)) return false;
   const bool is_wanted = options_.devices.empty() || options_.devices.contains(device);
   if (is_wanted && followed_context_ == nullptr) {
     followed_context_ = context;

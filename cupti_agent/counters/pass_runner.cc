@@ -63,7 +63,7 @@ PassRunner::PassRunner(const RecordingParts& parts, const CounterOptions& option
 bool PassRunner::Prepare(CUcontext context) {
   if (output_.has_given_up() || captures_.IsAnyOpen() || is_over_budget()) return false;
   uint32_t device = 0;
-  parts_.cuda.cupti.GetDeviceId.Try(context, &device);
+  if (!parts_.cuda.cupti.GetDeviceId.Tolerate(context, &device)) return false;
   if (!gpus_.contains(device)) SetUp(context, device);
   if (output_.has_given_up()) return false;
   gpu_ = gpus_.at(device).get();

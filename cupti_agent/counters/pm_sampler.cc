@@ -37,7 +37,7 @@ void TrimIdleEnds(Samples& samples) {
 void PmSampler::Disabler::operator()(CUpti_PmSampling_Object* object) const {
   auto params = KLT_CUPTI_PARAMS(CUpti_PmSampling_Disable_Params);
   params.pPmSamplingObject = object;
-  cupti->PmSamplingDisable.Try(&params);
+  cupti->PmSamplingDisable.Tolerate(&params);
 }
 
 std::unique_ptr<PmSampler> PmSampler::Make(const CuptiLibrary& cupti, uint32_t device,

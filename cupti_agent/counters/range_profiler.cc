@@ -17,7 +17,7 @@ MetricCatalog CatalogOf(const CuptiLibrary& cupti, CUcontext context, uint32_t d
 void RangeProfiler::Disabler::operator()(CUpti_RangeProfiler_Object* object) const {
   auto params = KLT_CUPTI_PARAMS(CUpti_RangeProfiler_Disable_Params);
   params.pRangeProfilerObject = object;
-  cupti->RangeProfilerDisable.Try(&params);
+  cupti->RangeProfilerDisable.Tolerate(&params);
 }
 
 RangeProfiler::RangeProfiler(const CuptiLibrary& cupti, CUcontext context, uint32_t device,

@@ -21,7 +21,7 @@ void SampleCollector::BeforeLaunch(CUcontext context) {
   // Setting the sampler up could break a capture.
   if (context == nullptr || parts_.is_paused || captures_.IsAnyOpen()) return;
   uint32_t device = 0;
-  parts_.cuda.cupti.GetDeviceId.Try(context, &device);
+  if (!parts_.cuda.cupti.GetDeviceId.Tolerate(context, &device)) return;
   if (!devices_.empty() && !devices_.contains(device)) return;
   const std::lock_guard lock(mutex_);
   if (is_stopped_) return;

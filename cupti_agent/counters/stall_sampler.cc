@@ -52,7 +52,7 @@ StallSampler::~StallSampler() { Disable(); }
 void StallSampler::Disable() {
   auto params = KLT_PC_SAMPLING_PARAMS(CUpti_PCSamplingDisableParams);
   params.ctx = context_;
-  cupti_.PCSamplingDisable.Try(&params);
+  cupti_.PCSamplingDisable.Tolerate(&params);
 }
 
 void StallSampler::FindReasons() {

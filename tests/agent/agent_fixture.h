@@ -13,6 +13,14 @@
 
 namespace klt::test {
 
+inline std::vector<std::string> TimedKernels(const Recording& recording) {
+  std::vector<std::string> names;
+  for (const KernelEvent& kernel : recording.kernels) {
+    if (IsTimed(kernel.work.time)) names.emplace_back(kernel.name);
+  }
+  return names;
+}
+
 class AgentTest : public testing::Test {
  protected:
   // Runs a command line in which $AGENT is the library's path.

@@ -106,14 +106,13 @@ TEST_F(Counters, FollowTheFilterSkipAndCount) {
 TEST_F(Counters, CarryValuesUnitsAndHowTheyWereGot) {
   const Recording recording = Record("--metrics smsp__inst_executed.sum,dram__bytes_read.sum",
                                      "malloc launch:k,grid=4,block=64,us=7");
-  EXPECT_THAT(
-      recording.counters,
-      ElementsAre(FieldsAre(recording.kernels.at(0).work.correlation, 0, "k", 0,
-                            CounterMethod::kKernelReplay, testing::Gt(0), CacheState::kWarm,
-                            ElementsAre(FieldsAre("gpu__time_duration.sum", "ns"),
-                                        FieldsAre("smsp__inst_executed.sum", "inst"),
-                                        FieldsAre("dram__bytes_read.sum", "byte")),
-                            ElementsAre(7000, 256, 256), false, _, _, 0, std::nullopt, 0, 0)));
+  EXPECT_THAT(recording.counters,
+              ElementsAre(FieldsAre(recording.kernels.at(0).work.correlation, 0, "k", 0,
+                                    CounterMethod::kKernelReplay, testing::Gt(0), CacheState::kWarm,
+                                    ElementsAre(FieldsAre("gpu__time_duration.sum", "ns"),
+                                                FieldsAre("smsp__inst_executed.sum", "inst"),
+                                                FieldsAre("dram__bytes_read.sum", "byte")),
+                                    ElementsAre(7000, 256, 256), false, _, _, 0, std::nullopt, 0)));
   EXPECT_EQ(recording.devices.at(0).chip(), "GH100");
 }
 

@@ -47,11 +47,6 @@ std::vector<std::pair<InstructionMethod, uint64_t>> Sources(const Recording& rec
   return sources;
 }
 
-int64_t TimedKernels(const Recording& recording) {
-  return std::count_if(recording.kernels.begin(), recording.kernels.end(),
-                       [](const KernelEvent& kernel) { return IsTimed(kernel.work.time); });
-}
-
 TEST_F(FullSet, GetsEverythingFromOneLaunchAndHidesItsOwnWork) {
   const Recording recording = RecordLaunches("--set full --section PmSampling", 1);
   EXPECT_THAT(recording.notices, IsEmpty());
@@ -85,7 +80,7 @@ TEST_F(FullSet, TakesOnlyWhatASectionOrADerivedNameNeeds) {
 TEST_F(FullSet, FlushesCachesOnRequestAndLeavesNoTraceOfIt) {
   const Recording recording = RecordLaunches("--cache-control all --cuda-memory-usage", 2);
   EXPECT_EQ(recording.counters.at(0).cache, CacheState::kCold);
-  EXPECT_EQ(TimedKernels(recording), 2);
+  EXPECT_EQ(TimedKernels(recording).size(), 2);
   for (const auto& chunk : recording.trace->chunk()) EXPECT_THAT(chunk.allocations(), IsEmpty());
 }
 
@@ -98,7 +93,7 @@ TEST_F(FullSet, UsesLaterLaunchesForInstructionsWithoutACheckpoint) {
     const uint64_t first = recording.counters.at(0).correlation;
     EXPECT_THAT(Sources(recording), ElementsAre(Pair(kSampled, testing::Gt(first)),
                                                 Pair(kCounted, testing::Gt(first))));
-    EXPECT_EQ(TimedKernels(recording), 2);
+    EXPECT_EQ(TimedKernels(recording).size(), 2);
   }
   const Recording once = RecordLaunches("--set full", 1, "", "FAKE_CUDA_USED_GIB=43");
   EXPECT_THAT(once.notices, Contains(Pair("part_of_set_missing", HasSubstr("instruction of: k."))));
@@ -136,7 +131,7 @@ TEST_F(FullSet, TakesOnePassFromEachLaterLaunch) {
   const CountersEvent& counters = recording.counters.at(0);
   EXPECT_EQ(counters.launch, 0);
   EXPECT_EQ(counters.values.front(), 50'000);
-  EXPECT_EQ(TimedKernels(recording), 14 - counters.passes);
+  EXPECT_EQ(TimedKernels(recording).size(), 14 - counters.passes);
   EXPECT_THAT(recording.kernels,
               Each(testing::Field(&KernelEvent::shape,
                                   testing::Field(&LaunchShape::grid, ElementsAre(2, 1, 1)))));

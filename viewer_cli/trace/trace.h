@@ -155,7 +155,6 @@ struct Counters {
   uint32_t missing_passes = 0;
   std::optional<float> work_spread{};
   uint64_t group_end_correlation = 0;
-  uint64_t graph_node = 0;
   // For sampled counters, whose values are the mean of so many launches.
   uint64_t pooled_launches = 0;
 
