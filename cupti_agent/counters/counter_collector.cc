@@ -23,6 +23,7 @@ CounterCollector::CounterCollector(const RecordingParts& parts, const RecordOpti
     : cuda_(parts.cuda),
       writer_(parts.writer),
       is_paused_(parts.is_paused),
+      end_before_exit_handlers_(parts.end_before_exit_handlers),
       captures_(cuda_, parts.subscription),
       selector_(cuda_.cupti, options.counters),
       replayer_(cuda_, parts.subscription, parts.tracer, writer_, options) {
@@ -172,6 +173,7 @@ void CounterCollector::OpenGate() {
     const int64_t start_ns = NowNs();
     if (replayer_.Release()) writer_.AddSpan(SpanKind::kProfilerSetup, {start_ns, NowNs()});
   }
+  end_before_exit_handlers_();
   gate_.Open();
 }
 

@@ -34,6 +34,7 @@ class CounterCollector : public CounterTaker {
   CudaAccess& cuda_;
   TraceWriter& writer_;
   const std::atomic<bool>& is_paused_;
+  const std::function<void()> end_before_exit_handlers_;
   const CallStates calls_;
   CaptureWatch captures_;
   LaunchSelector selector_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -21,7 +22,7 @@ struct RecordingParts {
   const std::atomic<bool>& is_paused;  // What runs meanwhile is neither measured nor counted.
   // Makes the recording end before the exit handlers that exist now. CUPTI's collectors register
   // theirs as they are first used, and crash when they are called after them.
-  void (*end_before_exit_handlers)();
+  std::function<void()> end_before_exit_handlers;
 };
 
 // One way to take hardware counters.

@@ -13,7 +13,6 @@ namespace {
 constexpr size_t kMostCounterDataBytes = size_t{2} << 30;
 constexpr const char* kCheckedMetric = "smsp__inst_executed.sum";
 constexpr int64_t kLaunchPatienceNs = 1'000'000'000;
-constexpr uint64_t kMostExitHandlers = 32;
 
 std::optional<size_t> PlaceOfCheckedMetric(const RangeProfiler& profiler) {
   const std::vector<MetricInfo>& metrics = profiler.selection().metrics;
@@ -141,7 +140,7 @@ bool PassRunner::Begin(Measurement& measurement, size_t most_ranges) {
     if (gpu_->checker != nullptr) (is_check_ ? gpu_->main.ranges : *gpu_->checker).Disable();
     parts_.tracer.SuspendKernelRecords();
     OpenProfiler().StartPass(OpenProgress(), most_ranges);
-    RenewExitHandler();
+    parts_.end_before_exit_handlers();
     return true;
   } catch (const Failure& failure) {
     OpenProfiler().Disable();
@@ -183,15 +182,10 @@ void PassRunner::Abandon() {
   Close();
 }
 
-// CUPTI has used all of its parts within the first few passes.
-void PassRunner::RenewExitHandler() {
-  if (exit_handlers_++ < kMostExitHandlers) parts_.end_before_exit_handlers();
-}
-
 void PassRunner::Close() {
   open_ = nullptr;
   if (output_.has_given_up() || is_over_budget()) Release();
-  RenewExitHandler();
+  parts_.end_before_exit_handlers();
   parts_.tracer.ResumeKernelRecords();
   const Interval time{start_ns_, NowNs()};
   spent_ns_ += time.duration_ns();

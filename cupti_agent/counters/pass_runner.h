@@ -75,7 +75,6 @@ class PassRunner {
   bool WaitUntilIdle();
   RangeProfiler& OpenProfiler() const;
   RangeProfiler::Progress& OpenProgress() const;
-  void RenewExitHandler();
   void Close();
 
   const RecordingParts parts_;
@@ -86,7 +85,6 @@ class PassRunner {
   Gpu* gpu_ = nullptr;
   std::atomic<int> launches_under_way_ = 0;
   int64_t spent_ns_ = 0;
-  uint64_t exit_handlers_ = 0;
 
   // Of the open pass.
   Measurement* open_ = nullptr;

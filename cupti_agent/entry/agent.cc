@@ -4,11 +4,11 @@
 #include <unistd.h>
 
 #include <chrono>
-#include <cstdlib>
 #include <filesystem>
 #include <future>
 #include <utility>
 
+#include "cupti_agent/entry/exit_order.h"
 #include "cupti_agent/tracing/nvtx_recorder.h"
 #include "cupti_agent/tracing/startup_timer.h"
 #include "cupti_agent/writer/host.h"
@@ -72,10 +72,6 @@ Agent& Agent::Get() {
   return *agent;
 }
 
-void Agent::EndAtExitBeforeCuda() {
-  std::atexit([] { Guarded([] { Get().OnExit(); }); });
-}
-
 void Agent::RecordWholeProcess() {
   first_folder_ = WorkingDirectory();
   records_whole_process_ = true;
@@ -106,7 +102,7 @@ void Agent::StartFromEnvironment() {
     session_ = std::make_unique<Session>(
         std::move(options), output,
         launched ? Session::Owner::kLauncher : Session::Owner::kEnvironment, RunFromEnvironment());
-    EndAtExitBeforeCuda();
+    RenewExitHandler();
   } catch (const Failure& failure) {
     Say(std::string("not recording: ") + failure.what());
   }
@@ -116,12 +112,13 @@ void Agent::OnCudaInitializing() {
   const int64_t start_ns = NowNs();
   if (forked_from_cuda_process || cuda_seen_.exchange(true)) return;
   records_whole_process_ = true;
+  WatchThisThreadsExit();
   const std::lock_guard lock(mutex_);
   StartFromEnvironment();
   if (session_ == nullptr) return;
   try {
     session_->AttachCuda(NewCudaRecording(session_->options(), /*may_be_late=*/false));
-    EndAtExitBeforeCuda();
+    RenewExitHandler();
   } catch (const Failure& failure) {
     session_->writer().Report(
         {failure.code(), std::string("CUDA is not traced: ") + failure.what()});
@@ -150,6 +147,7 @@ bool Agent::StartForProgram(std::string_view options_text) {
   const std::lock_guard lock(mutex_);
   if (session_ != nullptr) return false;
   const int64_t start_ns = NowNs();
+  WatchThisThreadsExit();
   const std::string output = ExpandOutputPattern(options.output);
   auto cuda =
       NewCudaRecording(options, /*may_be_late=*/true);  // First, so that a failure leaves no file.
@@ -167,7 +165,7 @@ bool Agent::StartForProgram(std::string_view options_text) {
   session->writer().AddSpan(SpanKind::kProfilerSetup, {start_ns, NowNs()});
   session_ = std::move(session);
   has_ended_for_exit_ = false;  // A late exit handler of the program's may record too.
-  EndAtExitBeforeCuda();        // Each time, since CUDA may have started after the last.
+  RenewExitHandler();           // Each time, since CUDA may have started after the last.
   return true;
 }
 
@@ -185,7 +183,7 @@ void Agent::OnExit() {
   if (IsInSignalHandler()) return EndForExitOnAnotherThread();
   // After an error every thread may call exit. The next must wait here too, rather than go on to
   // tear CUDA down and end the process.
-  EndAtExitBeforeCuda();
+  RenewExitHandler();
   EndForExit();
 }
 

@@ -17,10 +17,6 @@ class Agent {
   // Leaked, since the program may use CUDA and NVTX until its very end.
   static Agent& Get();
 
-  // Makes the exit handler run before those registered so far. Ours must precede CUDA's, which
-  // are registered as it starts.
-  static void EndAtExitBeforeCuda();
-
   // The library was injected or preloaded: record from the first CUDA or NVTX call on.
   void RecordWholeProcess();
   void OnCudaInitializing();
@@ -31,11 +27,13 @@ class Agent {
   bool StartForProgram(std::string_view options);
   bool StopForProgram();
 
+  // The exit handler, which may run many times.
+  void OnExit();
+
  private:
   Agent() = default;
   void StartFromEnvironment();
   std::string OutputFromEnvironment(const std::string& pattern) const;
-  void OnExit();
   void EndForExit();
   void EndForExitOnAnotherThread();
   static void OnForkInChild();

@@ -2,7 +2,8 @@
 
 #include <cstdlib>
 
-#include "cupti_agent/entry/agent.h"
+#include "cupti_agent/counters/launch.h"
+#include "cupti_agent/entry/exit_order.h"
 #include "cupti_agent/tracing/graph_origins.h"
 #include "cupti_agent/tracing/startup_timer.h"
 #include "cupti_agent/tracing/sync_recorder.h"
@@ -17,6 +18,9 @@ namespace {
 // How long running GPU work is waited for. At exit the program itself has not asked to wait.
 constexpr int64_t kPatienceAtStopNs = 10'000'000'000;
 constexpr int64_t kPatienceAtExitNs = 2'000'000'000;
+
+// CUPTI has used all of its parts within the first few passes.
+constexpr uint64_t kMostExitRenewals = 64;
 
 TraceOptions WithoutCalls(TraceOptions options) {
   options.calls = CallSelection::kNone;
@@ -73,10 +77,9 @@ void CudaRecording::AddHandlers(const RecordOptions& options, TraceWriter& write
                                                "). The program goes on, and the trace ends here."});
   });
   subscription_.OnResource(CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
-                           [](const CUpti_ResourceData&) { Agent::EndAtExitBeforeCuda(); });
+                           [](const CUpti_ResourceData&) { RenewExitHandler(); });
   TimeContextCreation(cuda_, subscription_, writer);
-  counters_ = CounterTaker::For(
-      options, {cuda_, subscription_, tracer_, writer, is_paused_, &Agent::EndAtExitBeforeCuda});
+  AddCounters(options, writer);
   if (options.trace.call_stacks) {
     stacks_ = std::make_unique<StackRecorder>(cuda_, subscription_, writer, is_paused_);
   }
@@ -96,6 +99,19 @@ void CudaRecording::AddHandlers(const RecordOptions& options, TraceWriter& write
           }
         });
   }
+}
+
+void CudaRecording::AddCounters(const RecordOptions& options, TraceWriter& writer) {
+  const auto renew = [this] {
+    if (exit_renewals_++ < kMostExitRenewals) RenewExitHandler();
+  };
+  counters_ =
+      CounterTaker::For(options, {cuda_, subscription_, tracer_, writer, is_paused_, renew});
+  if (counters_ == nullptr) return;
+  RenewExitHandlerAtExit();
+  subscription_.OnDriverCalls(
+      LaunchCalls(cuda_.driver_calls),
+      [](CUpti_CallbackId, const CUpti_CallbackData&) { WatchThisThreadsExit(); });
 }
 
 void CudaRecording::Resume() {

@@ -58,6 +58,7 @@ class CudaRecording : public Switchable, public EventSource {
   };
 
   void AddHandlers(const RecordOptions& options, TraceWriter& writer, WindowSchedule& schedule);
+  void AddCounters(const RecordOptions& options, TraceWriter& writer);
   void SwitchOffUnlessResumed();
 
   CudaAccess cuda_;
@@ -70,6 +71,7 @@ class CudaRecording : public Switchable, public EventSource {
   bool started_ = false;
   bool has_traced_ = false;
   std::atomic<bool> has_cupti_shut_down_ = false;
+  std::atomic<uint64_t> exit_renewals_ = 0;
 
   std::mutex switch_mutex_;
   bool is_cupti_on_ = false;

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "cupti_agent/entry/agent.h"
+#include "cupti_agent/entry/exit_order.h"
 #include "cupti_agent/tracing/nvtx_handler.h"
 #include "cupti_agent/writer/host.h"
 #include "proto/record_options.h"
@@ -52,6 +53,7 @@ bool Claim(const char* variable) {
 
 void OnLoad() {
   RememberStderr();
+  WatchThisThreadsExit();
   // NVTX reads its variable once, at the program's first range, so it is set even while nothing
   // records. CUDA's is not: every child of a program that merely links us would record.
   Claim(kNvtxInjectionVariable);

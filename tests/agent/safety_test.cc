@@ -58,6 +58,20 @@ TEST_F(Ending, SwitchesEverythingOffBeforeEarlierExitHandlersRun) {
   }
 }
 
+TEST_F(Ending, WaitsForAnotherThreadThatIsSettingCountersUp) {
+  const std::string work = "background [ repeat:1000000 [ push:step launch:k sync pop ] ] ";
+  for (const char* options : {"--set basic", "--step step", "--sample-counters"}) {
+    for (const std::string& steps :
+         {work + "await:starting exit:3", "threads:1 [ init " + work + "await:starting exit:3 ]"}) {
+      SCOPED_TRACE(options + (": " + steps));
+      const Outcome outcome = Run(Preloaded(options, steps, "FAKE_CUPTI_SLOW_START=starting"));
+      EXPECT_EQ(outcome.status, 3) << outcome.err;
+      EXPECT_TRUE(Load().complete);
+      Run("rm starting t.klt");
+    }
+  }
+}
+
 TEST_F(Ending, WithoutExitHandlersLeavesTheFinishedWork) {
   for (const auto& [ending, status] : {std::pair{"_exit:5", 5},
                                        {"kill:2", 128 + SIGINT},

@@ -14,8 +14,7 @@
 //                                  with NAME:CODE@N only the Nth call does
 //   FAKE_CUPTI_LOG=FILE            gets the name of each function at its first and second call
 //   FAKE_CUPTI_VERSION=N           what cuptiGetVersion gives, 130001 by default. Those of 12.x
-//   give
-//                                  their shorter records
+//                                  give their shorter records
 //   FAKE_CUPTI_HOLDER=NAME         another subscriber of that name holds the slot
 //   FAKE_CUPTI_CHIP=NAME           the chip's name
 //   FAKE_CUPTI_DROP=N              the first N kernel records are dropped, and reported as dropped
@@ -26,6 +25,8 @@
 //   FAKE_CUPTI_KEEP=1              a buffer is never given back, and each later flush writes to it
 //   FAKE_CUPTI_SIGNAL=N            that signal is raised inside a call, with CUPTI's lock held
 //   FAKE_CUPTI_REPLAY_US=N         how long a replay holds its launch call, 1000 by default
+//   FAKE_CUPTI_SLOW_START=FILE     the catalogue registers an exit handler, makes FILE, takes its
+//                                  time, and aborts if the handler has run meanwhile
 #pragma once
 
 #include <cupti.h>

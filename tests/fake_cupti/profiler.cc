@@ -10,6 +10,7 @@
 #include <chrono>
 #include <cmath>
 #include <cstring>
+#include <fstream>
 #include <map>
 #include <mutex>
 #include <span>
@@ -173,6 +174,13 @@ CUptiResult cuptiProfilerGetCounterAvailability(
 
 CUptiResult cuptiProfilerHostInitialize(CUpti_Profiler_Host_Initialize_Params* pParams) {
   pParams->pCounterAvailabilityImage = nullptr;  // Only a GPU can make a valid one.
+  if (const char* file = std::getenv("FAKE_CUPTI_SLOW_START")) {
+    static std::atomic<bool> is_torn_down = false;
+    std::atexit([] { is_torn_down = true; });
+    std::ofstream(file).close();
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    if (is_torn_down) std::abort();
+  }
   return Forward(__func__, pParams);
 }
 

@@ -179,6 +179,18 @@ bool ExitUnderThreads(int delay_ms) {
   return true;
 }
 
+// The other thread's first launch has the counters set up, which takes some tenths of a second.
+bool ExitWhileStarting(int delay_ms) {
+  std::thread([stream = NewStream()] {
+    while (true) {
+      empty<<<2, 1, 0, stream>>>();
+      cudaStreamSynchronize(stream);
+    }
+  }).detach();
+  sleep_for(milliseconds(delay_ms));
+  return true;
+}
+
 // Each recording has one increment, and none has those between them.
 bool Cycles(int count) {
   const LoadedAgent agent;
@@ -296,6 +308,7 @@ Table ForSafety() {
           {"exit-in-handler", ExitInHandler},
           {"exit-on-a-thread", ExitOnAThread},
           {"exit-under-threads", ExitUnderThreads},
+          {"exit-while-starting", ExitWhileStarting},
           {"fault", Fault},
           {"forks", Forks},
           {"hang-and-be-killed", HangAndBeKilled},

@@ -143,6 +143,13 @@ class Endings(Case):
         self.assertEqual([row["state"] for row in processes], ["complete"] * 100)
         self.assertGreaterEqual(min(row["kernels"] for row in processes), 8)
 
+    def test_exits_while_another_thread_takes_counters(self) -> None:
+        for option in ("--every-launch", "--replay-mode=step", "--sample-counters"):
+            for delay_ms in ("40", "200", "900"):
+                with self.subTest(option, delay_ms=delay_ms):
+                    run = self.ended(record(option, SCENARIOS, "exit-while-starting", delay_ms))
+                    self.assertEqual(run.states(), ["complete"])
+
 
 class Guest(Case):
     def test_fork_before_and_after_cuda_and_exec(self) -> None:

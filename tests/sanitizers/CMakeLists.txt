@@ -13,6 +13,8 @@ find_package(Threads REQUIRED)
 find_package(CUDAToolkit REQUIRED)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 add_subdirectory(../fake_cupti fake_cupti)
+target_sources(fake_program PRIVATE shallow_dlopen.cc)
+target_sources(fake_program_linked PRIVATE shallow_dlopen.cc)
 
 # Parsing these is most of the time that a file takes without optimisation.
 target_precompile_headers(kernelight_agent_core PRIVATE <cupti.h> <algorithm> <atomic> <chrono>
