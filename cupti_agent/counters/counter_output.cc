@@ -7,6 +7,9 @@ namespace klt::agent {
 namespace {
 
 constexpr int kFailuresBeforeGivingUp = 3;
+constexpr const char* kNotMeasured =
+    "CUPTI ran the kernel without measuring it. Set KERNELIGHT_CUPTI to the CUPTI of the driver's "
+    "own CUDA version, or use --sample-counters.";
 
 }  // namespace
 
@@ -64,8 +67,8 @@ void CounterOutput::ReportOnce(const Notice& notice) {
 
 void CounterOutput::NoteFailedReplay(const std::optional<Failure>& failure) {
   writer_.CountLoss(loss::kFailedReplays);
-  if (!failure) return;
-  ReportOnce({failure->code(), std::string("a replay gave no counters: ") + failure->what()});
+  const Failure cause = failure.value_or(Failure(notice::kCountersFailed, kNotMeasured));
+  ReportOnce({cause.code(), std::string("a replay gave no counters: ") + cause.what()});
   if (++failures_in_a_row_ < kFailuresBeforeGivingUp) return;
   has_given_up_ = true;
   ReportOnce({notice::kCountersFailed,

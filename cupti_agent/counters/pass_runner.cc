@@ -138,7 +138,7 @@ bool PassRunner::Begin(Measurement& measurement, size_t most_ranges) {
     }
     // A context has one profiler at a time.
     if (gpu_->checker != nullptr) (is_check_ ? gpu_->main.ranges : *gpu_->checker).Disable();
-    parts_.tracer.SuspendKernelRecords();
+    parts_.tracer.SuspendWorkRecords();
     OpenProfiler().StartPass(OpenProgress(), most_ranges);
     parts_.end_before_exit_handlers();
     return true;
@@ -186,7 +186,7 @@ void PassRunner::Close() {
   open_ = nullptr;
   if (output_.has_given_up() || is_over_budget()) Release();
   parts_.end_before_exit_handlers();
-  parts_.tracer.ResumeKernelRecords();
+  parts_.tracer.ResumeWorkRecords();
   const Interval time{start_ns_, NowNs()};
   spent_ns_ += time.duration_ns();
   parts_.writer.AddSpan(SpanKind::kCounterPasses, time);

@@ -167,13 +167,17 @@ bool RangeProfiler::Stop(Progress& progress) {
   return stop.isAllPassSubmitted != 0;
 }
 
-bool RangeProfiler::HoldsItsRanges(const Progress& progress) const {
+size_t RangeProfiler::CountRanges(const Progress& progress) const {
   auto info = KLT_CUPTI_PARAMS(CUpti_RangeProfiler_GetCounterDataInfo_Params);
   info.pCounterDataImage = progress.counter_data->data();
   info.counterDataImageSize = progress.counter_data->size();
   cupti_.RangeProfilerGetCounterDataInfo(&info);
+  return info.numTotalRanges;
+}
+
+bool RangeProfiler::HoldsItsRanges(const Progress& progress) const {
   // With a dropped range, those that were kept may be other kernels'.
-  return info.numTotalRanges == progress.ranges && progress.dropped_ranges == 0;
+  return CountRanges(progress) == progress.ranges && progress.dropped_ranges == 0;
 }
 
 std::optional<std::vector<double>> RangeProfiler::Evaluate(const Progress& progress,

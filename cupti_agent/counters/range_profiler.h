@@ -48,6 +48,7 @@ class RangeProfiler {
   // In place of StopPass: the pass leaves no mark.
   void AbandonPass(const Progress& progress);
 
+  size_t CountRanges(const Progress& progress) const;
   // False if other kernels ran than were announced.
   bool HoldsItsRanges(const Progress& progress) const;
   // Nothing unless HoldsItsRanges. A metric that lacks a pass is NaN.

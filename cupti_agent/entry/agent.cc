@@ -8,6 +8,7 @@
 #include <future>
 #include <utility>
 
+#include "cupti_agent/entry/exit_hold.h"
 #include "cupti_agent/entry/exit_order.h"
 #include "cupti_agent/tracing/nvtx_recorder.h"
 #include "cupti_agent/tracing/startup_timer.h"
@@ -210,6 +211,7 @@ void Agent::EndForExit() {
     if (session_ != nullptr) session_->End(Ending::kProcessExit);
   });
   Dispose(std::move(session_), /*may_destroy=*/false);
+  HoldBusyThreadsAtExit();
   has_ended_for_exit_ = true;
 }
 

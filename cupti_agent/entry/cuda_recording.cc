@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "cupti_agent/counters/launch.h"
+#include "cupti_agent/entry/exit_hold.h"
 #include "cupti_agent/entry/exit_order.h"
 #include "cupti_agent/tracing/graph_origins.h"
 #include "cupti_agent/tracing/startup_timer.h"
@@ -52,6 +53,7 @@ void CudaRecording::Start(const RecordOptions& options, TraceWriter& writer,
     process.driver_version = driver;
     builder.description().SetProcess(std::move(process));
   });
+  NoteCuptiAttached(true);
   AddHandlers(options, writer, schedule);
   try {
     tracer_.Prepare();
@@ -73,6 +75,7 @@ void CudaRecording::AddHandlers(const RecordOptions& options, TraceWriter& write
   subscription_.OnFatalError([this, &writer](const std::string& error) {
     tracer_.MakeNoMoreCalls();
     has_cupti_shut_down_ = true;
+    NoteCuptiAttached(false);
     writer.Report({notice::kTracingFailed, "CUPTI shut down (" + error +
                                                "). The program goes on, and the trace ends here."});
   });

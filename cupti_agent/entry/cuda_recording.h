@@ -44,8 +44,7 @@ class CudaRecording : public Switchable, public EventSource {
   // Returns false if a callback is still running, in which case this object must be leaked.
   bool End(Ending ending);
 
-  // At exit, once the trace is written. CUPTI tears itself down in exit handlers of its own, and a
-  // thread that is still launching crashes in it then, unless everything is off.
+  // At exit, once the trace is written: switches everything off, and frees the subscriber slot.
   void LetGoOfCupti();
 
   // Why counters that were asked for were not taken.

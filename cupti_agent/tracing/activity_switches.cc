@@ -12,7 +12,8 @@ void ActivitySwitches::TurnOn() {
       EnableKind(CUPTI_ACTIVITY_KIND_DRIVER);
     }
     if (options_.allocations) EnableKind(CUPTI_ACTIVITY_KIND_MEMORY2);
-    if (options_.gpu_work) EnableGpuWork();
+    if (!options_.gpu_work) return;
+    for (const CUpti_ActivityKind kind : kKindsOfGpuWork) EnableKind(kind);
   } catch (...) {
     TurnOff();
     throw;
@@ -26,14 +27,6 @@ void ActivitySwitches::TurnOff() {
 void ActivitySwitches::EnableKind(CUpti_ActivityKind kind) {
   cuda_.cupti.ActivityEnable(kind);
   undo_.emplace_back([this, kind] { cuda_.cupti.ActivityDisable.Tolerate(kind); });
-}
-
-void ActivitySwitches::EnableGpuWork() {
-  // KIND_KERNEL would run the program's kernels one at a time.
-  EnableKind(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
-  EnableKind(CUPTI_ACTIVITY_KIND_MEMCPY);
-  EnableKind(CUPTI_ACTIVITY_KIND_MEMCPY2);
-  EnableKind(CUPTI_ACTIVITY_KIND_MEMSET);
 }
 
 void ActivitySwitches::EnableSelectedCalls() {

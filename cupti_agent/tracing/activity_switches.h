@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <vector>
 
@@ -7,6 +8,11 @@
 #include "proto/record_options.h"
 
 namespace klt::agent {
+
+// KIND_KERNEL would run the program's kernels one at a time.
+inline constexpr std::array kKindsOfGpuWork = {
+    CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
+    CUPTI_ACTIVITY_KIND_MEMSET};
 
 // Which activity records CUPTI produces. Whatever was switched on is switched off in reverse.
 class ActivitySwitches {
@@ -20,7 +26,6 @@ class ActivitySwitches {
 
  private:
   void EnableKind(CUpti_ActivityKind kind);
-  void EnableGpuWork();
   void EnableSelectedCalls();
 
   const CudaAccess& cuda_;

@@ -78,7 +78,8 @@ void ActivityTracer::TurnOn() {
   if (finished_) return;
   switches_.TurnOn();
   is_on_ = true;
-  if (are_kernels_suspended_) cuda_.cupti.ActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+  if (!is_work_suspended_) return;
+  for (const CUpti_ActivityKind kind : kKindsOfGpuWork) cuda_.cupti.ActivityDisable(kind);
 }
 
 void ActivityTracer::TurnOff() {
@@ -87,20 +88,20 @@ void ActivityTracer::TurnOff() {
   is_on_ = false;
 }
 
-void ActivityTracer::SuspendKernelRecords() {
+void ActivityTracer::SuspendWorkRecords() {
   const std::lock_guard lock(flush_mutex_);
-  if (finished_ || are_kernels_suspended_) return;
+  if (finished_ || is_work_suspended_) return;
   Flush(0);
-  if (is_on_) cuda_.cupti.ActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
-  are_kernels_suspended_ = true;
+  is_work_suspended_ = true;  // First, so that a failure is undone too.
   expects_kernels_ = false;
+  if (!is_on_) return;
+  for (const CUpti_ActivityKind kind : kKindsOfGpuWork) cuda_.cupti.ActivityDisable(kind);
 }
 
-void ActivityTracer::ResumeKernelRecords() {
+void ActivityTracer::ResumeWorkRecords() {
   const std::lock_guard lock(flush_mutex_);
-  if (std::exchange(are_kernels_suspended_, false) && is_on_ && !finished_) {
-    Guarded([&] { cuda_.cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL); });
-  }
+  if (!std::exchange(is_work_suspended_, false) || !is_on_ || finished_) return;
+  for (const CUpti_ActivityKind kind : kKindsOfGpuWork) cuda_.cupti.ActivityEnable.Tolerate(kind);
 }
 
 uint64_t ActivityTracer::MarkRecords() { return State().pool.next_loan(); }

@@ -47,9 +47,10 @@ class ActivityTracer {
   bool is_finished() const { return finished_; }
 
   // For counter passes that span many calls, on any thread; the context must be idle. Kernel
-  // records instrument the kernels, which spoils exact counts. Suspend throws Failure.
-  void SuspendKernelRecords();
-  void ResumeKernelRecords();
+  // records instrument the kernels, which spoils exact counts, and those of some copies are never
+  // completed. Suspend throws Failure.
+  void SuspendWorkRecords();
+  void ResumeWorkRecords();
 
   // Brackets a kernel replay, during which the writer's thread does not flush.
   //
@@ -101,9 +102,9 @@ class ActivityTracer {
   std::atomic<bool> expects_kernels_;  // Not once their records were switched off for counters.
   ActivitySwitches switches_;
   std::mutex flush_mutex_;
-  size_t stuck_buffers_ = 0;            // Held by replayed launches. Guarded by flush_mutex_.
-  bool is_on_ = false;                  // Likewise.
-  bool are_kernels_suspended_ = false;  // Likewise.
+  size_t stuck_buffers_ = 0;        // Held by replayed launches. Guarded by flush_mutex_.
+  bool is_on_ = false;              // Likewise.
+  bool is_work_suspended_ = false;  // Likewise.
   std::atomic<bool> finished_ = false;
   std::atomic<uint64_t> dropped_by_cupti_ = 0;
   std::atomic<uint64_t> failed_drop_queries_ = 0;

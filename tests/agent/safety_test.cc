@@ -50,11 +50,23 @@ TEST_F(Ending, WithExitHandlersCompletesTheTrace) {
   }
 }
 
-// On a GPU, threads that launch while CUPTI tears itself down crash unless everything is off.
 TEST_F(Ending, SwitchesEverythingOffBeforeEarlierExitHandlersRun) {
   for (const char* options : {"-f", "-f --cuda-graph-trace graph", "-f --duration 60"}) {
     EXPECT_THAT(Run(Preloaded(options, "at_exit [ enabled ] launch:k")),
                 FieldsAre(0, "enabled 0\n", ""));
+  }
+}
+
+// The handler stands for CUDA's, after which a launch would crash.
+TEST_F(Ending, HoldsABusyThreadWhileCudaEndsButNotForEver) {
+  const std::string busy = "background [ repeat:100000000 [ launch:k,us=1 sync touch:busy ] ] ";
+  const std::string steps =
+      "at_exit [ 'shell:rm busy; sleep 0.2; ! ls busy' await:busy print:resumed ] init ";
+  for (const std::string& command :
+       {Preloaded("-f", steps + busy + "await:busy"),
+        "fake_program_linked " + steps + "'record:-q -f' stop " + busy + "await:busy"}) {
+    EXPECT_THAT(Run("rm -f busy; " + command),
+                FieldsAre(0, testing::EndsWith("resumed\n"), HasSubstr("No such file")));
   }
 }
 

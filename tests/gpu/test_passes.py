@@ -80,6 +80,8 @@ class PyTorch(GpuTest):
         for options in (["--step", "step"], ["--replay-mode", "step"]):
             self.assertEqual(record(self.trace, *options, "--", *loop).stdout.split()[0], loss)
             self.assertEqual(read("info", "notices", self.trace), [])
+            losses = [row["name"] for row in read("info", "losses", self.trace)]
+            self.assertEqual(losses, ["launches_in_passes"])
             stepped.append(by_launch(self.trace, INSTRUCTIONS))
         length, first = len(stepped[0]), min(stepped[0])
         self.assertGreater(length, 500)
