@@ -7,11 +7,14 @@ namespace klt::agent {
 namespace {
 
 constexpr int kFailuresBeforeGivingUp = 3;
-constexpr const char* kNotMeasured =
-    "CUPTI ran the kernel without measuring it. Set KERNELIGHT_CUPTI to the CUPTI of the driver's "
-    "own CUDA version, or use --sample-counters.";
 
 }  // namespace
+
+Failure NothingMeasured() {
+  return {notice::kCountersFailed,
+          "CUPTI let kernels run without measuring them, as CUPTI 12 does under CUDA 13. Set "
+          "KERNELIGHT_CUPTI to the CUPTI of the driver's CUDA version, or use --sample-counters."};
+}
 
 Notice CountersEnded(const Failure& failure) {
   return {notice::EndsTracing(failure.code()) ? notice::kCountersFailed : failure.code(),
@@ -67,7 +70,7 @@ void CounterOutput::ReportOnce(const Notice& notice) {
 
 void CounterOutput::NoteFailedReplay(const std::optional<Failure>& failure) {
   writer_.CountLoss(loss::kFailedReplays);
-  const Failure cause = failure.value_or(Failure(notice::kCountersFailed, kNotMeasured));
+  const Failure cause = failure.value_or(NothingMeasured());
   ReportOnce({cause.code(), std::string("a replay gave no counters: ") + cause.what()});
   if (++failures_in_a_row_ < kFailuresBeforeGivingUp) return;
   has_given_up_ = true;

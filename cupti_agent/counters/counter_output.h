@@ -11,6 +11,9 @@
 
 namespace klt::agent {
 
+// For a replay or a pass that CUPTI ended with no error and no range.
+Failure NothingMeasured();
+
 // For an error after which no more counters are taken.
 Notice CountersEnded(const Failure& failure);
 

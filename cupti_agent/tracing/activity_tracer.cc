@@ -16,6 +16,7 @@ namespace {
 // On a busy GPU one flush closes a buffer and only the next finds it complete, so a chunk needs
 // two.
 constexpr int64_t kFlushIntervalNs = 250'000'000;
+constexpr int64_t kPatienceAfterOffNs = 100'000'000;
 
 // CUPTI's buffer callbacks take no user pointer, and can come after a recording has ended. So
 // their state belongs to the process, and is leaked.
@@ -128,7 +129,11 @@ void ActivityTracer::End(int64_t patience_ns, bool turns_off) {
   if (lock) {
     const uint64_t mark = MarkRecords();
     WaitForRecords(mark, deadline_ns);
-    if (turns_off && !finished_) switches_.TurnOff();
+    if (turns_off && !finished_) {
+      switches_.TurnOff();
+      // Other threads are in the middle of records, which a forced flush would take from them.
+      WaitForRecords(MarkRecords(), NowNs() + kPatienceAfterOffNs);
+    }
     kept_buffers_ += ForceFlush(mark);
   }
   missed_last_flush_ = !lock;
@@ -205,8 +210,7 @@ bool ActivityTracer::Flush(uint32_t flags) {
 }
 
 // The caller holds flush_mutex_. Returns how many buffers from before `mark` even this did not
-// bring back. One that a launching thread has only just taken may stay out, so the mark must be
-// old.
+// bring back. The mark must be old, since one that a thread has only just taken may stay out.
 size_t ActivityTracer::ForceFlush(uint64_t mark) {
   BufferPool& pool = State().pool;
   forced_replays_ += std::exchange(stuck_buffers_, 0);

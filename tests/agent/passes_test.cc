@@ -77,6 +77,8 @@ TEST_F(Steps, GiveEachLaunchOfATracedStepItsCountersAndRunNothingTwice) {
   }
   EXPECT_THAT(recording.losses, ElementsAre(Pair("launches_in_passes", 3 * (kPasses + 1))));
   EXPECT_THAT(recording.kernels, SizeIs(80 - 3 * (kPasses + 1)));
+  // On a GPU, some records of these would never be completed, and pass for a hang.
+  EXPECT_THAT(recording.transfers, SizeIs(20 - (kPasses + 1)));
   EXPECT_THAT(recording.spans,
               Contains(Field(&SpanEvent::kind, SpanKind::kCounterPasses)).Times(kPasses + 1));
 }
@@ -212,6 +214,18 @@ TEST_F(Passes, SayWhyTheyGaveNothing) {
     EXPECT_THAT(recording.notices, ElementsAre(Pair(code, HasSubstr(words)))) << options;
     EXPECT_THAT(recording.counters, IsEmpty()) << options;
     EXPECT_THAT(recording.losses, IsEmpty()) << options;
+  }
+}
+
+TEST_F(Passes, ThatCuptiLeavesEmptyAreExplainedAndGivenUp) {
+  for (const char* options : {"--step s", "--every-launch"}) {
+    const Outcome outcome =
+        Run(Preloaded(std::string("-f ") + options, "init repeat:20 [ push:s launch:a pop ] exit:3",
+                      "FAKE_CUPTI_NO_RANGES=1"));
+    EXPECT_EQ(outcome.status, 3);
+    EXPECT_THAT(outcome.err, HasSubstr("without measuring them")) << options;
+    EXPECT_THAT(Load().losses, Contains(Pair("failed_replays", 3))) << options;
+    EXPECT_THAT(Load().counters, IsEmpty()) << options;
   }
 }
 

@@ -1,6 +1,7 @@
 // The Range Profiler API. The catalogue and the scheduling of passes are the real CUPTI's.
 //
 //   FAKE_CUPTI_RANGE_BYTES=N   what a range's counter data is first said to take
+//   FAKE_CUPTI_NO_RANGES=1     kernels run unmeasured, and nothing says so
 #include <cupti_profiler_host.h>
 #include <cupti_range_profiler.h>
 #include <cupti_target.h>
@@ -126,6 +127,7 @@ bool Cupti::Replay(const Work& work, uint32_t device) {
     const std::lock_guard lock(TheProfilers().mutex);
     const auto found = TheProfilers().by_device.find(device);
     if (found == TheProfilers().by_device.end() || !found->second.started) return false;
+    if (Setting("FAKE_CUPTI_NO_RANGES", 0) != 0) return false;
     CUpti_RangeProfiler_Object& profiler = found->second;
     const bool is_kernel = work.kind == Work::Kind::kKernel;
     if (profiler.replays && (!is_kernel || !profiler.measured.empty())) ++profiler.dropped_ranges;

@@ -2,9 +2,11 @@
 // AGENT names, and take its options from RECORD_OPTIONS.
 #include <cupti_activity.h>
 #include <dlfcn.h>
+#include <execinfo.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <csignal>
 #include <fstream>
@@ -191,11 +193,22 @@ bool ExitWhileStarting(int delay_ms) {
   return true;
 }
 
+// If the main thread is stuck for that long, prints where, and ends the process.
+void SetWatchdog(unsigned seconds) {
+  std::signal(SIGALRM, [](int) {
+    std::array<void*, 64> frames{};
+    backtrace_symbols_fd(frames.data(), backtrace(frames.data(), frames.size()), STDERR_FILENO);
+    _exit(1);
+  });
+  alarm(seconds);
+}
+
 // Each recording has one increment, and none has those between them.
 bool Cycles(int count) {
   const LoadedAgent agent;
   int* counter = NewCounter();
   for (int i = 0; i < count; ++i) {
+    SetWatchdog(8);  // Shorter than the time that a stop waits for a record.
     if (!agent.Start()) return false;
     increment<<<1, 1>>>(counter);
     if (!agent.Stop()) return false;

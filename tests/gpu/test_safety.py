@@ -168,6 +168,7 @@ class Guest(Case):
             run = self.ended(start(SCENARIOS, scenario, str(count), RECORD_OPTIONS="-o t%n.klt"))
             traces = list(run.folder.glob("*.klt"))
             self.assertEqual((len(traces), run.output.count("kernelight:")), (count, 0), run.output)
+            self.assertEqual(read("info", "losses", *traces), [])
             rows = read("timeline", "events", "-k", "increment", *traces)
             kernels = [row for row in rows if row["kind"] == "kernel"]
             self.assertEqual(Counter(row["grid"] for row in kernels), {"1": count})
