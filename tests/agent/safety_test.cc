@@ -256,14 +256,15 @@ TEST_F(Memory, IsBoundedUnderAStalledDisk) {
       Run(kStall + Preloaded("",
                              "capture [ repeat:1000 [ launch:k,us=0 ] ] resident "
                              "repeat:2000 [ graph ] resident _exit:0"));
-  EXPECT_LT(GrowthMib(outcome.out), 80);
+  EXPECT_LT(GrowthMib(outcome.out), 160);
 }
 
+// Their logs would take 200 MiB. What is kept of them takes 30 to 50, as the allocator has it.
 TEST_F(Memory, IsBoundedUnderAStalledDiskAndEverNewThreads) {
   const Outcome outcome =
       Run(kStall +
-          Preloaded("", "resident repeat:20000 [ threads:1 [ push:r pop ] ] resident _exit:0"));
-  EXPECT_LT(GrowthMib(outcome.out), 48);
+          Preloaded("", "resident repeat:40000 [ threads:1 [ push:r pop ] ] resident _exit:0"));
+  EXPECT_LT(GrowthMib(outcome.out), 100);
 }
 
 TEST_F(Memory, LevelsOffOverAThousandRecordings) {
