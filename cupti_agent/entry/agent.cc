@@ -6,6 +6,7 @@
 #include <chrono>
 #include <filesystem>
 #include <future>
+#include <thread>
 #include <utility>
 
 #include "cupti_agent/entry/exit_hold.h"
@@ -26,6 +27,7 @@ bool forked_from_cuda_process = false;
 
 // Longer than the wait for running GPU work at exit.
 constexpr std::chrono::seconds kPatienceInSignalHandler{5};
+constexpr std::chrono::seconds kHeadStartOfFirstExit{2};
 
 // Empty if it has been removed.
 std::string WorkingDirectory() {
@@ -180,12 +182,20 @@ bool Agent::StopForProgram() {
 }
 
 void Agent::OnExit() {
-  if (has_ended_for_exit_) return;
-  if (IsInSignalHandler()) return EndForExitOnAnotherThread();
-  // After an error every thread may call exit. The next must wait here too, rather than go on to
-  // tear CUDA down and end the process.
-  RenewExitHandler();
-  EndForExit();
+  pid_t first_thread = 0;
+  exiting_thread_.compare_exchange_strong(first_thread, gettid());
+  if (!has_ended_for_exit_) {
+    if (IsInSignalHandler()) return EndForExitOnAnotherThread();
+    // After an error every thread may call exit. The next must wait here too, rather than go on to
+    // tear CUDA down and end the process.
+    RenewExitHandler();
+    EndForExit();
+  }
+  // Threads that run the remaining handlers together can crash in glibc's exit.
+  if (exiting_thread_ != gettid()) {
+    std::this_thread::sleep_for(kHeadStartOfFirstExit -
+                                std::chrono::nanoseconds(NowNs() - ended_for_exit_ns_));
+  }
 }
 
 // The signal may have stopped this thread with a lock of ours or CUPTI's in hand, so the program
@@ -212,6 +222,7 @@ void Agent::EndForExit() {
   });
   Dispose(std::move(session_), /*may_destroy=*/false);
   HoldBusyThreadsAtExit();
+  ended_for_exit_ns_ = NowNs();
   has_ended_for_exit_ = true;
 }
 
