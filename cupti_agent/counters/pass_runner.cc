@@ -161,8 +161,8 @@ void PassRunner::End() {
   const InContext in_context(parts_.cuda.driver, profiler.context());
   try {
     const bool is_last = profiler.StopPass(progress);
-    if (profiler.CountRanges(progress) == 0) throw NothingMeasured();
     if (!profiler.HoldsItsRanges(progress)) {
+      if (profiler.CountRanges(progress) == 0) throw NothingMeasured();
       throw Failure(notice::kCountersFailed,
                     "CUPTI saw other kernels in a pass than the program launched. Choose fewer "
                     "with -k, or use kernel replay.");

@@ -167,8 +167,8 @@ bool Agent::StartForProgram(std::string_view options_text) {
   }
   session->writer().AddSpan(SpanKind::kProfilerSetup, {start_ns, NowNs()});
   session_ = std::move(session);
-  has_ended_for_exit_ = false;  // A late exit handler of the program's may record too.
-  RenewExitHandler();           // Each time, since CUDA may have started after the last.
+  ended_for_exit_ns_ = 0;  // A late exit handler of the program's may record too.
+  RenewExitHandler();      // Each time, since CUDA may have started after the last.
   return true;
 }
 
@@ -184,7 +184,7 @@ bool Agent::StopForProgram() {
 void Agent::OnExit() {
   pid_t first_thread = 0;
   exiting_thread_.compare_exchange_strong(first_thread, gettid());
-  if (!has_ended_for_exit_) {
+  if (ended_for_exit_ns_ == 0) {
     if (IsInSignalHandler()) return EndForExitOnAnotherThread();
     // After an error every thread may call exit. The next must wait here too, rather than go on to
     // tear CUDA down and end the process.
@@ -223,7 +223,6 @@ void Agent::EndForExit() {
   Dispose(std::move(session_), /*may_destroy=*/false);
   HoldBusyThreadsAtExit();
   ended_for_exit_ns_ = NowNs();
-  has_ended_for_exit_ = true;
 }
 
 // Only the forking thread exists here, so the parent's session is dropped without being touched.

@@ -47,9 +47,8 @@ class Agent {
   // Whole-process recording starts once at most, and never in the child of a CUDA process.
   bool may_start_ = true;
   std::atomic<bool> cuda_seen_ = false;
-  std::atomic<bool> has_ended_for_exit_ = false;
-  std::atomic<int64_t> ended_for_exit_ns_ = 0;
-  std::atomic<pid_t> exiting_thread_ = 0;  // The first to call exit.
+  std::atomic<int64_t> ended_for_exit_ns_ = 0;  // 0 until then.
+  std::atomic<pid_t> exiting_thread_ = 0;       // The first to call exit.
   std::atomic<bool> is_exiting_from_signal_ = false;
   std::string other_injection_;
   std::string first_folder_;  // The working directory as the library loaded.

@@ -74,7 +74,6 @@ void CudaRecording::AddHandlers(const RecordOptions& options, TraceWriter& write
                                 WindowSchedule& schedule) {
   subscription_.OnFatalError([this, &writer](const std::string& error) {
     tracer_.MakeNoMoreCalls();
-    has_cupti_shut_down_ = true;
     NoteCuptiAttached(false);
     writer.Report({notice::kTracingFailed, "CUPTI shut down (" + error +
                                                "). The program goes on, and the trace ends here."});
@@ -170,7 +169,7 @@ bool CudaRecording::End(Ending ending) {
 }
 
 void CudaRecording::LetGoOfCupti() {
-  if (has_cupti_shut_down_) return;
+  if (!IsCuptiAttached()) return;
   tracer_.TurnOffAfterDrain();
   subscription_.Unsubscribe();
 }

@@ -69,7 +69,6 @@ class CudaRecording : public Switchable, public EventSource {
   std::unique_ptr<StackRecorder> stacks_;
   bool started_ = false;
   bool has_traced_ = false;
-  std::atomic<bool> has_cupti_shut_down_ = false;
   std::atomic<uint64_t> exit_renewals_ = 0;
 
   std::mutex switch_mutex_;

@@ -47,6 +47,8 @@ void HoldBusyThreads() {
 
 void NoteCuptiAttached(bool is_attached) { attached_process = is_attached ? getpid() : 0; }
 
+bool IsCuptiAttached() { return attached_process == getpid(); }
+
 void HoldBusyThreadsAtExit() noexcept {
   if (attached_process.exchange(0) != getpid()) return;
   try {

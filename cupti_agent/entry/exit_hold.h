@@ -7,6 +7,7 @@ namespace klt::agent {
 
 // Whether CUPTI is attached to this process. It stays so after a recording, until it shuts down.
 void NoteCuptiAttached(bool is_attached);
+bool IsCuptiAttached();
 
 // Needs the subscriber slot, and gives it back. A later exit handler may wait for one of the
 // threads, so they go on after 2 seconds.
