@@ -97,16 +97,17 @@ class SampledGpu {
     builder_.Add(Work(name, time, instructions_per_us, dram));
   }
 
-  // One message for each sample, the last first.
-  void Finish(size_t lost_sample = SIZE_MAX) {
+  // One message for each sample, the last first. Every other one is `late_ns` late.
+  void Finish(size_t lost_sample = SIZE_MAX, int64_t late_ns = 0) {
     for (size_t i = values_.size() / 2; i-- > 0;) {
       if (i == lost_sample) continue;
-      builder_.Add(DeviceSamples{0,
-                                 100 * kUs,
-                                 {{{"sm__inst_executed_realtime.sum", "inst"}, {kDram, "%"}},
-                                  kStart + static_cast<int64_t>(i) * 100 * kUs,
-                                  {100 * kUs},
-                                  {values_[2 * i], values_[2 * i + 1]}}});
+      builder_.Add(
+          DeviceSamples{0,
+                        100 * kUs,
+                        {{{"sm__inst_executed_realtime.sum", "inst"}, {kDram, "%"}},
+                         kStart + static_cast<int64_t>(i) * 100 * kUs + (i % 2 == 1 ? late_ns : 0),
+                         {100 * kUs},
+                         {values_[2 * i], values_[2 * i + 1]}}});
     }
   }
 
@@ -326,6 +327,16 @@ TEST_F(WholeApplication, ComparesSampledKernelsAndCountedGroups) {
   ASSERT_EQ(moved.size(), 1) << moved;
   EXPECT_EQ(moved[0]["metric"], kDram);
   EXPECT_TRUE(Keyed("diff group.klt group.klt", "kernels", "kernel").contains("[range pair]"));
+}
+
+TEST_F(WholeApplication, LosesNoSampleWhereTheirClockIsSetAnew) {
+  box_.Write("seams.klt", Synthetic([](ChunkBuilder& builder) {
+               SampledGpu gpu(builder);
+               gpu.Run("copy", Us(250, 1250), 10, 90);
+               gpu.Finish(SIZE_MAX, /*late_ns=*/250);
+             }));
+  EXPECT_EQ(Run("counters seams.klt").err, "");
+  EXPECT_EQ(Kernels("seams.klt")["copy"]["instructions"], 10'000);
 }
 
 TEST_F(WholeApplication, SkipsSamplesThatAreMalformed) {

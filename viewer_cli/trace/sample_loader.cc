@@ -1,6 +1,7 @@
 #include "viewer_cli/trace/sample_loader.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <numeric>
 
 #include "proto/trace.pb.h"
@@ -23,9 +24,25 @@ bool HasPlausibleTimes(const pb::Samples& samples) {
   return true;
 }
 
+// CUPTI sets the samples' clock anew every 4 seconds, by up to some hundreds of nanoseconds either
+// way. That is neither a hole nor a clash.
+bool IsSeam(const SampleSeries& series, Interval before, Interval after) {
+  return std::abs(after.start_ns - before.end_ns) <
+         std::min(series.interval_ns, after.duration_ns()) / 4;
+}
+
+void CloseSeams(SampleSeries& series) {
+  std::vector<Interval>& times = series.times;
+  for (size_t i = 1; i < times.size(); ++i) {
+    if (IsSeam(series, times[i - 1], times[i])) times[i].start_ns = times[i - 1].end_ns;
+  }
+}
+
 uint64_t PutInOrder(SampleSeries& series, size_t width) {
   const std::vector<Interval>& times = series.times;
-  const auto clashes = [](Interval a, Interval b) { return b.start_ns < a.end_ns; };
+  const auto clashes = [&](Interval a, Interval b) {
+    return b.start_ns < a.end_ns && !IsSeam(series, a, b);
+  };
   if (std::adjacent_find(times.begin(), times.end(), clashes) == times.end()) return 0;
   std::vector<size_t> order(times.size());
   std::iota(order.begin(), order.end(), 0);
@@ -86,6 +103,7 @@ uint64_t SampleLoader::Finish() {
   uint64_t dropped = 0;
   for (SampleSeries& series : trace_.samples) {
     dropped += PutInOrder(series, trace_.metric_lists[series.metric_list].size());
+    CloseSeams(series);
   }
   std::erase_if(trace_.samples, [](const SampleSeries& series) { return series.times.empty(); });
   return dropped;
