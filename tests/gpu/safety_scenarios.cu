@@ -158,15 +158,20 @@ bool Unload(int count) {
   return Increment(count);
 }
 
-// Returns once all eight have launched. They never end, and heed no error, since CUDA shuts down
-// under them.
-void LaunchOnEightThreads() {
+// Threads that launch without pause keep a lock of the driver's from any call that makes a stream,
+// allocates, launches on the default stream or attaches CUPTI. So they rest for those.
+std::atomic<bool> threads_rest = true;
+
+// Returns once all eight have launched, and rest. They never end, and heed no error, since CUDA
+// shuts down under them.
+void StartEightThreads() {
   static std::atomic<int> launching = 0;
   for (int thread = 0; thread < 8; ++thread) {
     std::thread([stream = NewStream()] {
       empty<<<2, 1, 0, stream>>>();
       ++launching;
       for (int i = 1;; ++i) {
+        while (threads_rest) std::this_thread::yield();
         empty<<<2, 1, 0, stream>>>();
         if (i % 50 == 0) cudaStreamSynchronize(stream);
       }
@@ -176,7 +181,8 @@ void LaunchOnEightThreads() {
 }
 
 bool ExitUnderThreads(int delay_ms) {
-  LaunchOnEightThreads();
+  StartEightThreads();
+  threads_rest = false;
   sleep_for(milliseconds(delay_ms));
   return true;
 }
@@ -211,14 +217,18 @@ bool Cycles(int count) {
     SetWatchdog(8);  // Shorter than the time that a stop waits for a record.
     if (!agent.Start()) return false;
     increment<<<1, 1>>>(counter);
+    threads_rest = false;
+    sleep_for(milliseconds(2));
     if (!agent.Stop()) return false;
+    threads_rest = true;
     increment<<<2, 1>>>(counter);
   }
   return Holds(counter, 3 * count);
 }
 
+// Each stop comes while they launch.
 bool CyclesUnderThreads(int count) {
-  LaunchOnEightThreads();
+  StartEightThreads();
   return Cycles(count);
 }
 
