@@ -95,6 +95,7 @@ class CuptiLibrary {
 
   const std::string& path() const { return path_; }
   uint32_t version() const { return version_; }
+  uint32_t driver_version() const { return driver_version_; }
 
   // One of the libraries that come with CUPTI. Null if it is not there.
   void* OpenSibling(const char* name) const;
@@ -179,6 +180,16 @@ class CuptiLibrary {
   KLT_COUNTERS(RangeProfilerPopRange);
   KLT_COUNTERS(RangeProfilerDecodeData);
   KLT_COUNTERS(RangeProfilerGetCounterDataInfo);
+  KLT_COUNTERS(ProfilerCounterDataImageCalculateScratchBufferSize);
+  KLT_COUNTERS(ProfilerCounterDataImageInitializeScratchBuffer);
+  KLT_COUNTERS(ProfilerBeginSession);
+  KLT_COUNTERS(ProfilerEndSession);
+  KLT_COUNTERS(ProfilerSetConfig);
+  KLT_COUNTERS(ProfilerBeginPass);
+  KLT_COUNTERS(ProfilerEndPass);
+  KLT_COUNTERS(ProfilerEnableProfiling);
+  KLT_COUNTERS(ProfilerDisableProfiling);
+  KLT_COUNTERS(ProfilerFlushCounterData);
   KLT_COUNTERS(GetCubinCrc);
   KLT_COUNTERS(PCSamplingEnable);
   KLT_COUNTERS(PCSamplingDisable);

@@ -12,8 +12,8 @@ constexpr int kFailuresBeforeGivingUp = 3;
 
 Failure NothingMeasured() {
   return {notice::kCountersFailed,
-          "CUPTI let kernels run without measuring them, as CUPTI 12 does under CUDA 13. Set "
-          "KERNELIGHT_CUPTI to the CUPTI of the driver's CUDA version, or use --sample-counters."};
+          "CUPTI let kernels run without measuring them. Set KERNELIGHT_CUPTI to the CUPTI of the "
+          "driver's CUDA version, or use --sample-counters."};
 }
 
 Notice CountersEnded(const Failure& failure) {

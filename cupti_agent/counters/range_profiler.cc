@@ -12,6 +12,10 @@ MetricCatalog CatalogOf(const CuptiLibrary& cupti, CUcontext context, uint32_t d
   return {cupti, ChipName(cupti, device), CounterAvailability(cupti, context)};
 }
 
+size_t FirstWantedPass(const RangeProfiler::Progress& progress) {
+  return std::find(progress.taken.begin(), progress.taken.end(), false) - progress.taken.begin();
+}
+
 }  // namespace
 
 void RangeProfiler::Disabler::operator()(CUpti_RangeProfiler_Object* object) const {
@@ -37,6 +41,11 @@ void RangeProfiler::Enable() {
   cupti_.RangeProfilerEnable(&enable);
   object_.reset(enable.pRangeProfilerObject);
   objects_pass_.reset();
+}
+
+void RangeProfiler::Disable() {
+  session_.reset();
+  object_.reset();
 }
 
 void RangeProfiler::MoveTo(CUcontext context) {
@@ -85,6 +94,7 @@ bool RangeProfiler::CanGoOnWith(const Progress& progress, CUpti_ProfilerReplayMo
 
 void RangeProfiler::Start(Progress& progress, CUpti_ProfilerReplayMode mode, size_t most_ranges) {
   progress.taken.resize(passes());
+  if (!progress.is_group && ProfilerSession::IsNeeded(cupti_)) return StartSession(progress, mode);
   if (!CanGoOnWith(progress, mode, most_ranges)) Disable();
   Enable();
   if (progress.counter_data == nullptr) {
@@ -92,7 +102,6 @@ void RangeProfiler::Start(Progress& progress, CUpti_ProfilerReplayMode mode, siz
   } else if (!objects_pass_) {
     BytesFor(progress.ranges);
   }
-  const auto first_wanted = std::find(progress.taken.begin(), progress.taken.end(), false);
   auto config = KLT_CUPTI_PARAMS(CUpti_RangeProfiler_SetConfig_Params);
   config.pRangeProfilerObject = object_.get();
   config.configSize = config_.image.size();
@@ -105,12 +114,12 @@ void RangeProfiler::Start(Progress& progress, CUpti_ProfilerReplayMode mode, siz
   config.numNestingLevels = 1;
   config.minNestingLevel = 1;
   config.targetNestingLevel = 1;
-  config.passIndex = objects_pass_.value_or(first_wanted - progress.taken.begin());
+  config.passIndex = objects_pass_.value_or(FirstWantedPass(progress));
   cupti_.RangeProfilerSetConfig(&config);
   has_changed_image_ =
       objects_pass_ && (has_changed_image_ || last_counter_data_ != progress.counter_data);
   last_counter_data_ = progress.counter_data;
-  objects_pass_ = config.passIndex;
+  objects_pass_ = open_pass_ = config.passIndex;
   objects_ranges_ = most_ranges;
 
   auto start = KLT_CUPTI_PARAMS(CUpti_RangeProfiler_Start_Params);
@@ -123,29 +132,45 @@ void RangeProfiler::Start(Progress& progress, CUpti_ProfilerReplayMode mode, siz
   cupti_.RangeProfilerPushRange(&push);
 }
 
+void RangeProfiler::StartSession(Progress& progress, CUpti_ProfilerReplayMode mode) {
+  session_.reset();
+  if (progress.counter_data == nullptr) progress.counter_data = NewCounterData(progress.ranges);
+  Disable();
+  auto session = std::make_unique<ProfilerSession>(cupti_, context_, progress.counter_data,
+                                                   progress.ranges, mode);
+  open_pass_ = FirstWantedPass(progress);
+  session->Start(config_.image, open_pass_);
+  session_ = std::move(session);
+}
+
 void RangeProfiler::StartPass(Progress& progress, size_t most_ranges) {
   Start(progress, CUPTI_UserReplay, most_ranges);
 }
 
 bool RangeProfiler::StopPass(Progress& progress) {
-  const size_t pass = objects_pass_.value_or(0);
-  Stop(progress);
-  if (objects_pass_ != (pass + 1) % passes()) {
+  const EndedPass ended = Stop(progress);
+  if ((ended.is_last ? 0 : ended.next_pass % passes()) != (open_pass_ + 1) % passes()) {
     throw Failure(notice::kCountersFailed, "CUPTI took another pass than it was asked for.");
   }
-  progress.taken[pass] = true;
+  progress.taken[open_pass_] = true;
   return progress.is_complete();
 }
 
-void RangeProfiler::AbandonPass(const Progress& progress) {
+void RangeProfiler::AbandonPass(Progress& progress) {
   try {
-    EndPass(progress);
+    if (session_ == nullptr) {
+      StopObject(progress);
+    } else {  // It spoils its image as it ends.
+      progress.counter_data = std::make_shared<std::vector<uint8_t>>(*progress.counter_data);
+    }
   } catch (const Failure&) {  // NOLINT(bugprone-empty-catch): the object goes either way.
+  } catch (const std::bad_alloc&) {
+    progress = {.ranges = progress.ranges};
   }
   Disable();  // It would add what it holds to the next image.
 }
 
-CUpti_RangeProfiler_Stop_Params RangeProfiler::EndPass(const Progress& progress) {
+EndedPass RangeProfiler::StopObject(const Progress& progress) {
   if (progress.is_group) {
     auto pop = KLT_CUPTI_PARAMS(CUpti_RangeProfiler_PopRange_Params);
     pop.pRangeProfilerObject = object_.get();
@@ -154,17 +179,24 @@ CUpti_RangeProfiler_Stop_Params RangeProfiler::EndPass(const Progress& progress)
   auto stop = KLT_CUPTI_PARAMS(CUpti_RangeProfiler_Stop_Params);
   stop.pRangeProfilerObject = object_.get();
   cupti_.RangeProfilerStop(&stop);
-  return stop;
+  return {stop.passIndex, stop.isAllPassSubmitted != 0};
 }
 
-bool RangeProfiler::Stop(Progress& progress) {
-  const CUpti_RangeProfiler_Stop_Params stop = EndPass(progress);
+EndedPass RangeProfiler::FinishOnObject(const Progress& progress) {
+  EndedPass ended = StopObject(progress);
   auto decode = KLT_CUPTI_PARAMS(CUpti_RangeProfiler_DecodeData_Params);
   decode.pRangeProfilerObject = object_.get();
   cupti_.RangeProfilerDecodeData(&decode);
-  progress.dropped_ranges += decode.numOfRangeDropped;
-  objects_pass_ = stop.isAllPassSubmitted != 0 ? 0 : stop.passIndex % passes();
-  return stop.isAllPassSubmitted != 0;
+  ended.dropped_ranges = decode.numOfRangeDropped;
+  objects_pass_ = ended.is_last ? 0 : ended.next_pass % passes();
+  return ended;
+}
+
+EndedPass RangeProfiler::Stop(Progress& progress) {
+  const std::unique_ptr<ProfilerSession> session = std::move(session_);
+  const EndedPass ended = session != nullptr ? session->Finish() : FinishOnObject(progress);
+  progress.dropped_ranges += ended.dropped_ranges;
+  return ended;
 }
 
 size_t RangeProfiler::CountRanges(const Progress& progress) const {
@@ -200,7 +232,7 @@ void RangeProfiler::StartReplay() {
 }
 
 std::optional<std::vector<double>> RangeProfiler::StopReplay() {
-  if (!Stop(replay_)) return std::nullopt;
+  if (!Stop(replay_).is_last) return std::nullopt;
   replay_.taken.assign(passes(), true);
   return Evaluate(replay_);
 }

@@ -6,13 +6,14 @@
 #include <optional>
 #include <vector>
 
+#include "cupti_agent/counters/profiler_session.h"
 #include "cupti_host/metric_catalog.h"
 #include "cupti_host/metric_selection.h"
 
 namespace klt::agent {
 
-// CUPTI's Range Profiler on one context. Everything but the destructor, Disable and AbandonPass
-// throws Failure.
+// CUPTI's Range Profiler on one context, or a ProfilerSession where that is needed. Everything but
+// the destructor, Disable and AbandonPass throws Failure.
 class RangeProfiler {
  public:
   // The passes that some launches in a row have had. Several of these may take turns.
@@ -46,7 +47,7 @@ class RangeProfiler {
   void StartPass(Progress& progress, size_t most_ranges = 1);
   bool StopPass(Progress& progress);
   // In place of StopPass: the pass leaves no mark.
-  void AbandonPass(const Progress& progress);
+  void AbandonPass(Progress& progress);
 
   size_t CountRanges(const Progress& progress) const;
   // False if other kernels ran than were announced.
@@ -59,7 +60,7 @@ class RangeProfiler {
 
   // Takes the GPU's counters, and lets another collector have them. A start takes them too.
   void Enable();
-  void Disable() { object_.reset(); }
+  void Disable();
   // For another context of the same device.
   void MoveTo(CUcontext context);
 
@@ -72,8 +73,10 @@ class RangeProfiler {
   std::shared_ptr<std::vector<uint8_t>> NewCounterData(size_t ranges);
   bool CanGoOnWith(const Progress& progress, CUpti_ProfilerReplayMode mode, size_t most_ranges);
   void Start(Progress& progress, CUpti_ProfilerReplayMode mode, size_t most_ranges);
-  CUpti_RangeProfiler_Stop_Params EndPass(const Progress& progress);
-  bool Stop(Progress& progress);
+  void StartSession(Progress& progress, CUpti_ProfilerReplayMode mode);
+  EndedPass StopObject(const Progress& progress);
+  EndedPass FinishOnObject(const Progress& progress);
+  EndedPass Stop(Progress& progress);
 
   const CuptiLibrary& cupti_;
   CUcontext context_;
@@ -82,6 +85,7 @@ class RangeProfiler {
   std::vector<const char*> names_;
   std::optional<size_t> objects_pass_;  // The one that it takes next; any, while it is new.
   size_t objects_ranges_ = 0;
+  size_t open_pass_ = 0;
   bool has_changed_image_ = false;
   std::optional<uint32_t> patched_passes_;
   Progress replay_;
@@ -89,6 +93,7 @@ class RangeProfiler {
   const CounterConfig config_;
   std::shared_ptr<std::vector<uint8_t>> last_counter_data_;
   std::unique_ptr<CUpti_RangeProfiler_Object, Disabler> object_;
+  std::unique_ptr<ProfilerSession> session_;  // During a pass, in place of the object.
 };
 
 }  // namespace klt::agent

@@ -83,6 +83,8 @@ INSTANTIATE_TEST_SUITE_P(
         Way{"Tracing", ""}, Way{"Basic", "--set basic"},
         Way{"Full", "--section SourceCounters,PmSampling"},
         Way{"Steps", "--replay-mode step --step step --metrics smsp__inst_executed.sum"},
+        Way{"Sessions", "--replay-mode step --step step --metrics smsp__inst_executed.sum",
+            "FAKE_CUPTI_VERSION=26"},
         Way{"Ranges", "--replay-mode range --step step --metrics smsp__inst_executed.sum"},
         Way{"Runs", "--replay-mode application --metrics smsp__inst_executed.sum",
             "KERNELIGHT_PASS_FOLDER=$PWD/passes KERNELIGHT_PASS_RUN=0"},

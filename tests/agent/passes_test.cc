@@ -229,6 +229,26 @@ TEST_F(Passes, ThatCuptiLeavesEmptyAreExplainedAndGivenUp) {
   }
 }
 
+// CUPTI 12.8 and 13.2, on the driver of CUDA 13.0.
+TEST_F(Passes, AreTakenInSessionsByTheCuptiOfAnotherRelease) {
+  const std::string steps = "repeat:7 [ push:s launch:a launch:b,grid=2 pop ] ";
+  // This one is left in the middle of a pass, and must leave no mark.
+  const std::string unlike = "push:s launch:a launch:c pop ";
+  for (const std::string version : {"26", "130200"}) {
+    for (const char* options : {"--step s", "--set basic", "--replay-mode launches"}) {
+      SCOPED_TRACE(version + " " + options);
+      const Recording recording = Attempt(options + std::string(" -k 'regex:a|b'"),
+                                          "init " + steps + unlike + steps + steps,
+                                          "FAKE_CUPTI_LOG=calls FAKE_CUPTI_VERSION=" + version);
+      EXPECT_THAT(recording.notices, IsEmpty());
+      EXPECT_THAT(Counts(recording), ElementsAre(Pair("a", 32), Pair("b", 64)));
+      EXPECT_THAT(recording.counters, AreComplete());
+      EXPECT_THAT(Run("cat calls; rm calls").out,
+                  AllOf(HasSubstr("BeginSession"), testing::Not(HasSubstr("RangeProfilerStart"))));
+    }
+  }
+}
+
 using Groups = Passes;
 
 TEST_F(Groups, OfOneNameAreToldApartByTheirKernels) {

@@ -2,6 +2,8 @@
 //
 //   FAKE_CUPTI_RANGE_BYTES=N   what a range's counter data is first said to take
 //   FAKE_CUPTI_NO_RANGES=1     kernels run unmeasured, and nothing says so
+#include "tests/fake_cupti/profiler.h"
+
 #include <cupti_profiler_host.h>
 #include <cupti_range_profiler.h>
 #include <cupti_target.h>
@@ -12,60 +14,16 @@
 #include <cmath>
 #include <cstring>
 #include <fstream>
-#include <map>
 #include <mutex>
 #include <span>
 #include <string_view>
 #include <thread>
 #include <utility>
-#include <vector>
 
 #include "tests/fake_cupti/fake_cupti.h"
 
 namespace klt::fake {
 namespace {
-
-// A counter data image is an array of these.
-struct Range {
-  double duration_ns = 0;
-  double threads = 0;
-  double instructions = 0;
-  uint64_t passes_taken = 0;  // One bit each.
-  uint64_t passes = 0;
-  bool is_mixed = false;  // Its passes were of different kernels.
-};
-
-}  // namespace
-}  // namespace klt::fake
-
-struct CUpti_RangeProfiler_Object {
-  uint32_t device = 0;
-  bool knows_metrics = false;
-  bool patches = false;  // In the first pass.
-  bool has_taken_pass = false;
-  bool started = false;
-  bool replays = true;  // Or else the caller runs the kernel once for each pass.
-  bool has_user_ranges = false;
-  size_t passes = 0;
-  size_t pass = 0;
-  std::span<uint8_t> image{};
-  // What the next decoding adds to the image.
-  std::vector<klt::fake::Range> measured{};
-  size_t dropped_ranges = 0;
-};
-
-namespace klt::fake {
-namespace {
-
-struct Profilers {
-  std::mutex mutex;
-  std::map<uint32_t, CUpti_RangeProfiler_Object> by_device;
-};
-
-Profilers& TheProfilers() {
-  static auto* const profilers = new Profilers;
-  return *profilers;
-}
 
 template <typename Params, typename Body>
 CUptiResult ServeProfiler(const char* function, Params* params, Body body) {
@@ -93,7 +51,23 @@ double ValueOf(std::string_view metric, const Range& range) {
   return metric == "smsp__inst_executed.sum" ? range.instructions : range.threads;
 }
 
-void Decode(CUpti_RangeProfiler_Object& profiler) {
+}  // namespace
+
+Profilers& TheProfilers() {
+  static auto* const profilers = new Profilers;
+  return *profilers;
+}
+
+void Configure(Profiler& profiler, std::span<const uint8_t> config) {
+  CUpti_Profiler_Host_GetNumOfPasses_Params passes{};
+  passes.structSize = CUpti_Profiler_Host_GetNumOfPasses_Params_STRUCT_SIZE;
+  passes.configImageSize = config.size();
+  passes.pConfigImage = const_cast<uint8_t*>(config.data());
+  cuptiProfilerHostGetNumOfPasses(&passes);
+  profiler.passes = profiler.replays ? 1 : passes.numOfPasses;
+}
+
+void Decode(Profiler& profiler) {
   const size_t room = profiler.image.size() / sizeof(Range);
   for (size_t i = 0; i < profiler.measured.size(); ++i) {
     if (i >= room) {
@@ -113,8 +87,6 @@ void Decode(CUpti_RangeProfiler_Object& profiler) {
   profiler.has_taken_pass = true;
 }
 
-}  // namespace
-
 bool HasRangeProfiler() {
   const std::lock_guard lock(TheProfilers().mutex);
   return !TheProfilers().by_device.empty();
@@ -128,7 +100,10 @@ bool Cupti::Replay(const Work& work, uint32_t device) {
     const auto found = TheProfilers().by_device.find(device);
     if (found == TheProfilers().by_device.end() || !found->second.started) return false;
     if (Setting("FAKE_CUPTI_NO_RANGES", 0) != 0) return false;
-    CUpti_RangeProfiler_Object& profiler = found->second;
+    Profiler& profiler = found->second;
+    // As on a GPU, CUPTI 12 measures single kernels only in a session.
+    const bool is_old = Setting("FAKE_CUPTI_VERSION", 130001) < 130000;
+    if (is_old && !profiler.is_session && !profiler.has_user_ranges) return false;
     const bool is_kernel = work.kind == Work::Kind::kKernel;
     if (profiler.replays && (!is_kernel || !profiler.measured.empty())) ++profiler.dropped_ranges;
     if (!is_kernel || profiler.dropped_ranges > 0) return false;
@@ -150,7 +125,6 @@ bool Cupti::Replay(const Work& work, uint32_t device) {
 }  // namespace klt::fake
 
 using namespace klt::fake;
-using Profiler = CUpti_RangeProfiler_Object;
 
 CUptiResult cuptiProfilerInitialize(CUpti_Profiler_Initialize_Params*) {
   return InjectedFault(__func__);
@@ -254,13 +228,8 @@ CUptiResult cuptiRangeProfilerCounterDataImageInitialize(
 
 CUptiResult cuptiRangeProfilerSetConfig(CUpti_RangeProfiler_SetConfig_Params* pParams) {
   return ServeProfiler(__func__, pParams, [&](Profiler& profiler) {
-    CUpti_Profiler_Host_GetNumOfPasses_Params passes{};
-    passes.structSize = CUpti_Profiler_Host_GetNumOfPasses_Params_STRUCT_SIZE;
-    passes.configImageSize = pParams->configSize;
-    passes.pConfigImage = const_cast<uint8_t*>(pParams->pConfig);
-    cuptiProfilerHostGetNumOfPasses(&passes);
     profiler.replays = pParams->replayMode == CUPTI_KernelReplay;
-    profiler.passes = profiler.replays ? 1 : passes.numOfPasses;
+    Configure(profiler, {pParams->pConfig, pParams->configSize});
     // As on a GPU, only a new object heeds it.
     if (profiler.image.empty()) profiler.pass = pParams->passIndex;
     profiler.has_user_ranges = pParams->range == CUPTI_UserRange;

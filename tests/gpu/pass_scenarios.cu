@@ -73,8 +73,26 @@ bool Stepped(int count) {
   return Holds(counter, 2 * count);
 }
 
+// Two steps begin like the others, with more work, and then launch another shape.
+bool SteppedUnevenly(int count) {
+  int* counter = NewCounter();
+  float* values = workload::AllocateOnDevice<float>(256);
+  Check(cudaMemset(values, 0, 256 * sizeof(float)), "clear the values");
+  for (int step = 0; step < count; ++step) {
+    const workload::Range range("step");
+    const bool is_odd = step == 6 || step == 10;
+    iterate<<<1, 256>>>(values, is_odd ? 9000 : 1000);
+    iterate<<<is_odd ? 7 : 2, 256>>>(values, 2000);
+    increment<<<1, 1>>>(counter);
+  }
+  return Holds(counter, count);
+}
+
 }  // namespace
 
-Table ForPasses() { return {{"waiting-pair", WaitingPair}, {"stepped", Stepped}}; }
+Table ForPasses() {
+  return {
+      {"waiting-pair", WaitingPair}, {"stepped", Stepped}, {"stepped-unevenly", SteppedUnevenly}};
+}
 
 }  // namespace scenario

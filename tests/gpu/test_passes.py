@@ -1,6 +1,7 @@
 """Counters from the program's own steps, repetitions and runs, beside kernel replay's."""
 
 import importlib.util
+import os
 import sys
 import unittest
 from pathlib import Path
@@ -51,6 +52,29 @@ class Passes(GpuTest):
             known = {name: value for name, value in some.items() if value is not None}
             self.assertTrue(known)
             self.assertLessEqual(known.items(), whole.items())
+
+    def test_a_pass_that_is_abandoned_leaves_no_mark(self) -> None:
+        record(self.trace, "--set", "basic", "--", SCENARIOS, "stepped-unevenly", "1")
+        replayed = list(by_launch(self.trace, "smsp__").values())
+        self.assertEqual(len(replayed), 3)
+        record(self.trace, "--step", "step", "--", SCENARIOS, "stepped-unevenly", "20")
+        self.assertEqual(read("info", "notices", self.trace), [])
+        self.assertEqual(list(by_launch(self.trace, "smsp__").values()), replayed)
+
+    @unittest.skipUnless(os.environ.get("OTHER_CUPTI"), "OTHER_CUPTI names no folders of libcupti")
+    def test_other_versions_of_cupti_count_alike(self) -> None:
+        def counts(folder: str, *options: str) -> list[Row]:
+            program = ["env", f"KERNELIGHT_CUPTI={folder}", SCENARIOS, "stepped-unevenly", "20"]
+            record(self.trace, *options, "--", *program)
+            self.assertEqual(read("info", "notices", self.trace), [])
+            return list(by_launch(self.trace, "smsp__").values())[:2]
+
+        own = counts("", "--set", "basic")
+        self.assertEqual([len(each) for each in own], [6, 6])
+        for folder in os.environ["OTHER_CUPTI"].split(":"):
+            for options in (["--set", "basic", "-c", "2"], ["--step", "step"]):
+                with self.subTest(folder, options=options):
+                    self.assertEqual(counts(folder, *options), own)
 
     def test_application_replay_counts_as_kernel_replay_does(self) -> None:
         self.record_whole("--set", "basic", "--", MATMUL)
