@@ -329,6 +329,25 @@ TEST_F(WholeApplication, ComparesSampledKernelsAndCountedGroups) {
   EXPECT_TRUE(Keyed("diff group.klt group.klt", "kernels", "kernel").contains("[range pair]"));
 }
 
+TEST_F(WholeApplication, LeavesOutALaunchWhoseSampleHoldsWorkThatTheTraceLacks) {
+  box_.Write(
+      "shared.klt", Synthetic([](ChunkBuilder& builder) {
+        AddLaunch(builder, "short", Us(40, 50), 1);
+        AddLaunch(builder, "short", Us(340, 350), 2);
+        // The SMs are active for 10 µs around the first, and for 60 around the second.
+        builder.Add(DeviceSamples{0,
+                                  100 * kUs,
+                                  {{{"sm__cycles_active.avg.pct_of_peak_sustained_elapsed", "%"},
+                                    {"sm__inst_executed_realtime.sum", "inst"}},
+                                   kStart,
+                                   {100 * kUs, 200 * kUs, 100 * kUs},
+                                   {10, 500, 0, 0, 60, 9000}}});
+      }));
+  const Json row = Kernels("shared.klt")["short"];
+  EXPECT_EQ(row["sampled_launches"], 1);
+  EXPECT_EQ(row["instructions"], 500);
+}
+
 TEST_F(WholeApplication, LosesNoSampleWhereTheirClockIsSetAnew) {
   box_.Write("seams.klt", Synthetic([](ChunkBuilder& builder) {
                SampledGpu gpu(builder);

@@ -47,6 +47,11 @@ void Integrator::AddSample(std::span<const Touch> touches) {
   const int64_t doubt_ns = std::min(own.padded_ns, all.padded_ns - own.padded_ns);
   const int64_t sample_ns = amounts_.times()[sample].duration_ns();
   integral_.doubt_ns += std::min(doubt_ns, sample_ns);
+  // The SMs were at work for longer than the trace explains: another process's, most likely.
+  const double unseen_ns = amounts_.ActiveNs(sample) - static_cast<double>(all.padded_ns);
+  if (unseen_ns > 0) {
+    integral_.doubt_ns += static_cast<int64_t>(std::min(unseen_ns, static_cast<double>(sample_ns)));
+  }
   const double time_share = static_cast<double>(own.ns) / static_cast<double>(all.ns);
   const int64_t idle_ns = std::max<int64_t>(sample_ns - all.ns, 0);
   integral_.idle_ns += time_share * static_cast<double>(idle_ns);

@@ -13,7 +13,8 @@ struct Integral {
   std::vector<double> amounts{};  // By metric.
   int64_t busy_ns = 0;            // In which any of the pieces ran.
   // Over the samples that it shares: its own time or the others', whichever is less. However those
-  // are divided, the amounts are wrong by at most this much time at the peak rate.
+  // are divided, the amounts are wrong by at most this much time at the peak rate. Work that the
+  // trace lacks counts too, where the samples give it away.
   int64_t doubt_ns = 0;
   double idle_ns = 0;  // Its part of the time in those samples in which nothing ran.
   bool is_covered = true;

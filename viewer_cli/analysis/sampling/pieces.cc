@@ -91,6 +91,7 @@ class Placer {
 
 Amounts::Amounts(const Trace& trace, const SampleSeries& series) : series_(series) {
   for (const MetricInfo& metric : trace.metric_lists[series.metric_list]) {
+    if (metric.name == "sm__cycles_active.avg.pct_of_peak_sustained_elapsed") activity_ = width();
     is_amount_.push_back(IsAmount(metric.name) ? 1 : 0);
   }
 }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -51,9 +52,13 @@ class Amounts {
                : value * static_cast<double>(series_.times[sample].duration_ns());
   }
 
+  // In which the average SM had a warp; 0 if that was not sampled.
+  double ActiveNs(size_t sample) const { return activity_ ? At(sample, *activity_) / 100 : 0; }
+
  private:
   const SampleSeries& series_;
   std::vector<uint8_t> is_amount_;
+  std::optional<size_t> activity_;
 };
 
 // With the work of the trace's other processes on that GPU, and peer copies that end there.
