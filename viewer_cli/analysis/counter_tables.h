@@ -32,6 +32,8 @@ using MetricView = std::map<std::string, ShownUnit>;
 
 // Those that `record --metrics` named, whether counted or derived.
 std::set<std::string> MetricsAskedFor(const Trace& trace);
+// CUPTI's catalogue lacks the derived names, so one that is misspelt shows only after the run.
+std::vector<std::string> ExplainUnknownDerivedNames(const Trace& trace);
 
 // A pattern is a name, the part of names before a dot, the start of names and a star, or
 // regex:EXPRESSION. None selects all that were counted or can be derived, but the device's

@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 
+#include "proto/derived_metrics.h"
 #include "proto/failure.h"
 #include "proto/kernel_name.h"
 #include "proto/text.h"
@@ -97,14 +98,20 @@ bool IsNamedBy(const std::string& pattern, const std::string& name) {
                                 : (name + ".").starts_with(pattern + ".");
 }
 
-absl::Status AddSelected(const std::string& pattern, const KnownMetrics& all, MetricView& view) {
+std::string NearestMetric(const std::string& pattern, const KnownMetrics& all) {
   std::vector<std::string> candidates;
+  for (const auto& [name, known] : all) {
+    candidates.insert(candidates.end(), {name, name.substr(0, name.find('.'))});
+  }
+  return Nearest(pattern, candidates);
+}
+
+absl::Status AddSelected(const std::string& pattern, const KnownMetrics& all, MetricView& view) {
   bool is_found = false;
   try {
     const bool is_expression = pattern.starts_with("regex:");
     const KernelFilter expression(is_expression ? pattern : "");
     for (const auto& [name, known] : all) {
-      candidates.insert(candidates.end(), {name, name.substr(0, name.find('.'))});
       if (is_expression ? expression.Matches(name) : IsNamedBy(pattern, name)) {
         view[name] = known.unit;
         is_found = true;
@@ -115,7 +122,7 @@ absl::Status AddSelected(const std::string& pattern, const KnownMetrics& all, Me
   }
   if (is_found) return absl::OkStatus();
   return absl::NotFoundError("--metrics: '" + pattern + "' was not recorded; the nearest is " +
-                             Nearest(pattern, candidates) +
+                             NearestMetric(pattern, all) +
                              ". `kernelight record --metrics` takes others.");
 }
 
@@ -226,6 +233,21 @@ std::set<std::string> MetricsAskedFor(const Trace& trace) {
     if (IsNamedByAny(asked, name)) names.insert(name);
   }
   return names;
+}
+
+std::vector<std::string> ExplainUnknownDerivedNames(const Trace& trace) {
+  std::set<std::string> asked = PatternsAskedFor(trace);
+  std::erase_if(asked, [](const std::string& name) { return !PartsOfDerived(name); });
+  if (asked.empty() || trace.counters.empty()) return {};
+  const KnownMetrics all = MetricsOf(trace, /*scales=*/false);
+  std::vector<std::string> lines;
+  for (const std::string& name : asked) {
+    const auto is_named = [&](const auto& known) { return IsNamedBy(name, known.first); };
+    if (std::any_of(all.begin(), all.end(), is_named)) continue;
+    lines.push_back("--metrics: '" + name + "' has no value here; the nearest is " +
+                    NearestMetric(name, all) + ". `kernelight raw` lists those that have.");
+  }
+  return lines;
 }
 
 absl::StatusOr<MetricView> ViewOfMetrics(const Trace& trace,

@@ -115,6 +115,7 @@ absl::Status SumUpRun(const RecordOptions& options, const Trace& outline, const 
   }
   const absl::StatusOr<Trace> trace = LoadTrace({path}, {}, AddSampledCounters);
   if (!trace.ok()) return trace.status();
+  for (const std::string& line : ExplainUnknownDerivedNames(*trace)) Warn(line);
   if (!options.quiet) PrintCounts(path, *trace);
   if (wanted.stats) {
     if (const Outcome printed = Output().Print(DefaultTerminalReports(*trace)); !printed.ok()) {
