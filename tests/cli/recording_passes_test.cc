@@ -46,8 +46,7 @@ TEST_F(ApplicationReplay, MeasuresARangeThatComesOnceInEachOfTwoProcesses) {
              "for n in 1 2; do fake_program init push:s launch:a launch:b,grid=$n pop; done");
   EXPECT_EQ(outcome.err, "");
   EXPECT_EQ(box_.Read("runs").size(), 2);
-  EXPECT_THAT(Instructions(),
-              testing::UnorderedElementsAre(Pair("[range s]", 64), Pair("[range s]", 96)));
+  EXPECT_THAT(Instructions(), ElementsAre(Pair("[range s]", 64), Pair("[range s]", 96)));
 }
 
 TEST_F(ApplicationReplay, ReportsRunsThatDifferAndJoinsNoUnlikeLaunches) {

@@ -228,6 +228,25 @@ TEST_F(Record, ATraceOfThreeGigabytesIsWrittenAndReadInPieces) {
             std::pair(Json(3000), Json("complete")));
 }
 
+TEST_F(Record, ListsProcessesInTheOrderOfTheirStarts) {
+  box_.Write("app.sh", "for n in 1 2 3 4 5 6; do fake_program launch:k$n; done");
+  EXPECT_EQ(Run("record -q -o t.klt --metrics smsp__inst_executed.sum sh app.sh").status, 0);
+  std::string kernels;
+  for (const Json& row : Rows("raw t.klt --metrics smsp__inst_executed.sum", "metrics")) {
+    kernels += row["kernel"];
+  }
+  EXPECT_EQ(kernels, "k1k2k3k4k5k6");
+}
+
+TEST_F(Record, WarnsOfADerivedMetricThatIsMisspelt) {
+  const Outcome outcome =
+      Run("record -o t.klt --metrics launch__grid_sise,launch__block_size fake_program launch:a");
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.err, AllOf(HasSubstr("'launch__grid_sise' has no value here; the nearest is "
+                                           "launch__grid_size."),
+                                 Not(HasSubstr("launch__block_size"))));
+}
+
 TEST_F(Record, RefusesBeforeRunningTheProgram) {
   const std::string program = " -- fake_program launch:a print:ran";
   ExpectRefusal("record", 2, "name the program");

@@ -6,8 +6,10 @@
 #include <cerrno>
 #include <filesystem>
 #include <fstream>
+#include <map>
 
 #include "proto/trace_paths.h"
+#include "viewer_cli/trace/chunk_reader.h"
 
 namespace klt::viewer {
 namespace {
@@ -49,10 +51,13 @@ absl::Status RunOutput::CheckWritable() const {
 }
 
 std::vector<std::string> RunOutput::Parts() const {
-  std::vector<std::string> paths;
+  std::multimap<int64_t, std::string> by_start;
   for (const PartFile& part : FindParts(path_)) {
-    if (part.run_id == run_id_) paths.push_back(part.path);
+    if (part.run_id == run_id_) by_start.emplace(FirstWrittenNs(part.path), part.path);
   }
+  std::vector<std::string> paths;
+  paths.reserve(by_start.size());
+  for (const auto& [start_ns, path] : by_start) paths.push_back(path);
   return paths;
 }
 

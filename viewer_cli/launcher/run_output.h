@@ -20,6 +20,7 @@ class RunOutput {
   // Before the program starts, so that a long run is not made in vain.
   absl::Status CheckWritable() const;
 
+  // In the order in which their processes began to record.
   std::vector<std::string> Parts() const;
   // Parts that a process still writes stay where they are; readers find them there.
   absl::Status JoinParts() const;

@@ -260,4 +260,12 @@ absl::StatusOr<std::vector<std::string>> SkimChunks(const std::vector<std::strin
   return ReadAll(paths, /*skims=*/true, visit);
 }
 
+int64_t FirstWrittenNs(const std::string& path) {
+  ChunkScanner scanner(path);
+  const std::optional<std::string_view> bytes = scanner.Next();
+  pb::Chunk chunk;
+  if (!bytes || !chunk.ParseFromArray(bytes->data(), static_cast<int>(bytes->size()))) return 0;
+  return chunk.clock().unix_ns();
+}
+
 }  // namespace klt::viewer

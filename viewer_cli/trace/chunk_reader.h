@@ -29,4 +29,7 @@ using SkimmedVisitor = std::function<void(const pb::Chunk&, const SkimmedRows&)>
 absl::StatusOr<std::vector<std::string>> SkimChunks(const std::vector<std::string>& paths,
                                                     const SkimmedVisitor& visit);
 
+// When the file's first whole chunk was written, in Unix time; 0 if it has none.
+int64_t FirstWrittenNs(const std::string& path);
+
 }  // namespace klt::viewer
