@@ -64,8 +64,8 @@ class Passes(GpuTest):
     @unittest.skipUnless(os.environ.get("OTHER_CUPTI"), "OTHER_CUPTI names no folders of libcupti")
     def test_other_versions_of_cupti_count_alike(self) -> None:
         def counts(folder: str, *options: str) -> list[Row]:
-            program = ["env", f"KERNELIGHT_CUPTI={folder}", SCENARIOS, "stepped-unevenly", "20"]
-            record(self.trace, *options, "--", *program)
+            chosen = f"KERNELIGHT_CUPTI={folder}"
+            record(self.trace, *options, "--", "env", chosen, SCENARIOS, "stepped-unevenly", "20")
             self.assertEqual(read("info", "notices", self.trace), [])
             return list(by_launch(self.trace, "smsp__").values())[:2]
 
