@@ -158,16 +158,17 @@ bool RangeProfiler::StopPass(Progress& progress) {
 
 void RangeProfiler::AbandonPass(Progress& progress) {
   try {
-    if (session_ == nullptr) {
-      StopObject(progress);
-    } else {  // It spoils its image as it ends.
-      progress.counter_data = std::make_shared<std::vector<uint8_t>>(*progress.counter_data);
-    }
-  } catch (const Failure&) {  // NOLINT(bugprone-empty-catch): the object goes either way.
+    // Decoded or not, the pass goes into the image that CUPTI has, where it would be averaged with
+    // the next try. So the passes go on in a copy.
+    progress.counter_data = std::make_shared<std::vector<uint8_t>>(*progress.counter_data);
   } catch (const std::bad_alloc&) {
-    progress = {.ranges = progress.ranges};
+    progress = {.ranges = progress.ranges, .is_group = progress.is_group};
   }
-  Disable();  // It would add what it holds to the next image.
+  try {
+    if (session_ == nullptr) StopObject(progress);
+  } catch (const Failure&) {  // NOLINT(bugprone-empty-catch): the object goes either way.
+  }
+  Disable();
 }
 
 EndedPass RangeProfiler::StopObject(const Progress& progress) {

@@ -271,6 +271,14 @@ TEST_F(Groups, OfOneNameAreToldApartByTheirKernels) {
   }
 }
 
+TEST_F(Groups, ThatDifferLeaveNoMark) {
+  const std::string steps = "repeat:7 [ push:s launch:a launch:b pop ] ";
+  const Recording recording =
+      Attempt("--replay-mode range --range s",
+              "init " + steps + "push:s launch:a launch:b,grid=9 pop " + steps);
+  EXPECT_THAT(Counts(recording), ElementsAre(Pair("[range s]", 64)));
+}
+
 TEST_F(Groups, AreGraphLaunchesWithoutAName) {
   const Recording recording =
       Attempt("--replay-mode range",

@@ -200,6 +200,7 @@ CUptiResult cuptiRangeProfilerEnable(CUpti_RangeProfiler_Enable_Params* pParams)
 
 CUptiResult cuptiRangeProfilerDisable(CUpti_RangeProfiler_Disable_Params* pParams) {
   return ServeProfiler(__func__, pParams, [](Profiler& profiler) {
+    Decode(profiler);  // As on a GPU, a pass that nobody decoded still goes into the image.
     TheProfilers().by_device.erase(uint32_t{profiler.device});
   });
 }

@@ -61,6 +61,13 @@ class Passes(GpuTest):
         self.assertEqual(read("info", "notices", self.trace), [])
         self.assertEqual(list(by_launch(self.trace, "smsp__").values()), replayed)
 
+        # After four are skipped and two traced, the one pass begins on an odd step.
+        as_group = ["--replay-mode", "range", "--range", "step", "--metrics", INSTRUCTIONS]
+        record(self.trace, *as_group, "-s", "4", "--", SCENARIOS, "stepped-unevenly", "10")
+        (group,) = by_launch(self.trace, INSTRUCTIONS).values()
+        expected = sum(each[INSTRUCTIONS] for each in replayed)
+        self.assertAlmostEqual(group[INSTRUCTIONS] / expected, 1, delta=0.01)
+
     @unittest.skipUnless(os.environ.get("OTHER_CUPTI"), "OTHER_CUPTI names no folders of libcupti")
     def test_other_versions_of_cupti_count_alike(self) -> None:
         def counts(folder: str, *options: str) -> list[Row]:
