@@ -16,6 +16,7 @@
 #include "cupti_agent/writer/host.h"
 #include "cupti_host/cupti_search.h"
 #include "proto/failure.h"
+#include "proto/metric_sets.h"
 #include "proto/text.h"
 #include "proto/trace_paths.h"
 
@@ -64,12 +65,30 @@ void Dispose(std::unique_ptr<Session> session, bool may_destroy) {
     const Session* leaked = session.release();
 }
 
+// As the library loads: a child forked while another thread builds one would wait for it for ever.
+void BuildStaticsThatAChildUses() {
+  NvtxRecorder::Get();
+  NvtxRecorder::Names();
+  RecordFlags();
+  MetricSets();
+}
+
+void LockForFork() {
+  ExitHandlerMutex().lock();
+  NvtxRecorder::Names().mutex().lock();
+}
+
+void UnlockAfterFork() {
+  NvtxRecorder::Names().mutex().unlock();
+  ExitHandlerMutex().unlock();
+}
+
 }  // namespace
 
 Agent& Agent::Get() {
   static auto* const agent = [] {
-    pthread_atfork([] { NvtxRecorder::Names().mutex().lock(); },
-                   [] { NvtxRecorder::Names().mutex().unlock(); }, OnForkInChild);
+    BuildStaticsThatAChildUses();
+    pthread_atfork(LockForFork, UnlockAfterFork, OnForkInChild);
     return new Agent;
   }();
   return *agent;
@@ -227,7 +246,7 @@ void Agent::EndForExit() {
 
 // Only the forking thread exists here, so the parent's session is dropped without being touched.
 void Agent::OnForkInChild() {
-  NvtxRecorder::Names().mutex().unlock();
+  UnlockAfterFork();
   NvtxRecorder::ResetAfterFork();
   Agent& agent = Get();
   if (agent.session_ != nullptr) agent.session_->CloseDescriptorsAfterFork();

@@ -14,6 +14,7 @@ namespace {
 // A thread's ordinary end looks like a call of exit, and each renewal keeps 32 bytes.
 constexpr uint64_t kMostRenewalsByOtherThreads = 100'000;
 
+constinit std::mutex renewal_mutex;
 std::atomic<bool> renews_at_exit = false;
 std::atomic<uint64_t> renewals_by_other_threads = 0;
 
@@ -30,8 +31,11 @@ struct ExitWatch {
 }  // namespace
 
 void RenewExitHandler() {
+  const std::lock_guard lock(renewal_mutex);
   std::atexit([] { Guarded([] { Agent::Get().OnExit(); }); });
 }
+
+std::mutex& ExitHandlerMutex() { return renewal_mutex; }
 
 void RenewExitHandlerAtExit() { renews_at_exit = true; }
 

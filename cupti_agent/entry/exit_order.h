@@ -3,10 +3,14 @@
 // again.
 #pragma once
 
+#include <mutex>
+
 namespace klt::agent {
 
 // Makes the agent's exit handler run before those registered so far.
 void RenewExitHandler();
+// Held across fork. A renewal takes a lock of glibc's that fork leaves held, and that exit needs.
+std::mutex& ExitHandlerMutex();
 
 // Setting counters up takes up to a second and registers handlers all the while, so no renewal
 // comes in time for another thread's exit. From here on, a watched thread renews the handler as it

@@ -11,7 +11,8 @@ inline constexpr std::string_view kMarkedStep = "step@Kernelight";
 
 inline void MarkStep(bool begins) {
   constexpr size_t kAt = kMarkedStep.find('@');
-  static const uint32_t domain = NvtxRecorder::Names().Register(kMarkedStep.substr(kAt + 1));
+  // Not a static, whose guard a fork could leave held.
+  const uint32_t domain = NvtxRecorder::Names().Register(kMarkedStep.substr(kAt + 1));
   NvtxRecorder& nvtx = NvtxRecorder::Get();
   begins ? nvtx.Push(domain, kMarkedStep.substr(0, kAt)) : nvtx.Pop(domain);
 }

@@ -172,13 +172,39 @@ TEST_F(Guest, KeepsBothImagesOfAnExecEvenAtOnce) {
   EXPECT_THAT(NamesOf(DecodeRecording(ReadFile(parts[0].path)).kernels), ElementsAre("second"));
 }
 
+// NVTX's header has started before the first fork. A child forked during that start would spin in
+// it for ever, with or without a tool.
 TEST_F(Guest, ForksWorkersWhileOtherThreadsAreInsideTheAgent) {
-  const Outcome outcome = Run(
-      Preloaded("",
-                "launch:k form:registered background [ form:registered repeat:100000000 [ push:r "
-                "launch:k sync pop ] ] repeat:20 [ fork [ push:worker start:w pop end ] ]; ls"));
-  EXPECT_THAT(outcome, FieldsAre(0, MatchesRegex("(child 0\n){20}t.klt\n"), ""));
-  EXPECT_THAT(NamesOf(Load().ranges), testing::Each("r"));
+  const Outcome outcome =
+      Run(Preloaded("",
+                    "launch:k form:registered background [ form:registered push:r pop touch:busy "
+                    "repeat:100000000 [ push:r launch:k sync pop ] ] await:busy "
+                    "repeat:20 [ fork [ push:worker start:w pop end ] ]; ls"));
+  EXPECT_THAT(outcome, FieldsAre(0, MatchesRegex("(child 0\n){20}busy\nt.klt\n"), ""));
+  EXPECT_THAT(NamesOf(Load().ranges), AllOf(testing::Not(IsEmpty()), testing::Each("r")));
+}
+
+// `domain` starts NVTX, and nothing of the agent's. The thread stays, since ThreadSanitizer takes
+// the child of a lone thread to race with threads that ended unjoined.
+TEST_F(Guest, ForksWhileAnotherThreadMakesItsFirstCall) {
+  const auto steps = [](const std::string& call) {
+    return "domain:d background [ slow_allocator " + call + " sleep:600000 ] repeat:30 [ fork [ " +
+           call + " ] ] _exit:0";
+  };
+  for (const std::string& command :
+       {"fake_program_linked " + steps("mark:m"), "fake_program_linked " + steps("step [ ]"),
+        Preloaded("-f --set basic", steps("mark:m"))}) {
+    EXPECT_THAT(Run(command), FieldsAre(0, MatchesRegex("(child 0\n){30}"), _)) << command;
+  }
+}
+
+// With counters, each thread that has launched renews the agent's exit handler as it ends.
+TEST_F(Guest, ForksWhileOtherThreadsEnd) {
+  const Outcome outcome =
+      Run(Preloaded("--set basic -k other",
+                    "launch:k background [ repeat:1000000 [ threads:1 [ launch:k,us=0 "
+                    "slow_allocator ] ] ] repeat:100 [ fork [ exit:4 ] ] _exit:0"));
+  EXPECT_THAT(outcome, FieldsAre(0, MatchesRegex("(child 4\n){100}"), ""));
 }
 
 TEST_F(Guest, StaysMappedAfterDlclose) {

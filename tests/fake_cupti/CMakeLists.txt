@@ -21,7 +21,7 @@ find_library(KERNELIGHT_REAL_CUPTI NAMES libcupti.so.13 cupti
 target_compile_definitions(fake_cupti PRIVATE KERNELIGHT_REAL_CUPTI="${KERNELIGHT_REAL_CUPTI}")
 
 foreach(program fake_program fake_program_linked)
-  add_executable(${program} fake_program.cc)
+  add_executable(${program} fake_program.cc slow_allocator.cc)
   target_link_libraries(${program} PRIVATE fake_driver Threads::Threads ${CMAKE_DL_LIBS})
   target_compile_options(${program} PRIVATE -O0 -g1)  # Lines, for --call-stack.
   set_target_properties(${program} PROPERTIES INSTALL_RPATH "$ORIGIN/fake;$ORIGIN/../lib")

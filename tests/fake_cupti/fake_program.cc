@@ -29,7 +29,7 @@
 //   fork [ STEPS ] (waits, and prints "child STATUS")     shell:COMMAND
 //   print:TEXT   sleep:MS   touch:FILE   await:FILE   exit:STATUS   _exit:STATUS   kill:SIGNAL
 //   handle:SIGNAL [ STEPS ]   signals (prints the mask and what is handled)   exec [ STEPS ]
-//   at_exit [ STEPS ]
+//   at_exit [ STEPS ]   slow_allocator (for the rest of this thread)
 //   chdir:FOLDER   close_from:DESCRIPTOR   open:FILE (creates it, and leaves it open)
 //   file_limit[:BYTES] (a disk that is full at that size, or no longer)   resident (prints KiB)
 //   dlopen:LIBRARY [ STEPS ]       loads the agent, records the steps into t.klt, and closes it
@@ -56,6 +56,7 @@
 #include <vector>
 
 #include "tests/fake_cupti/fake_gpu.h"
+#include "tests/fake_cupti/slow_allocator.h"
 #ifdef FAKE_PROGRAM_LINKED
 #include "kernelight/kernelight.h"
 #endif
@@ -153,7 +154,7 @@ auto Annotate(const Step& step, auto narrow, auto wide, auto extended, auto in_d
   const auto spoil = [](std::string* used) { used->assign(used->size(), '?'); };
   const std::unique_ptr<std::string, decltype(spoil)> spoiled_on_return(&text, spoil);
   std::wstring wide_text(nvtx.form == "wide" ? text.size() : 0, L'\0');
-  std::mbstowcs(wide_text.data(), text.c_str(), wide_text.size());
+  if (!wide_text.empty()) std::mbstowcs(wide_text.data(), text.c_str(), wide_text.size());
   nvtxEventAttributes_t event{};
   event.version = NVTX_VERSION;
   event.size = NVTX_EVENT_ATTRIB_STRUCT_SIZE;
@@ -378,6 +379,7 @@ const auto& kActions = *new std::map<std::string, void (*)(S)>{
      [](S s) {
        on_exit([](int, void* body) { Run(*static_cast<Steps*>(body)); }, new Steps(s.body));
      }},
+    {"slow_allocator", [](S) { AllocateSlowlyOnThisThread(); }},
     {"signals", PrintSignals},
     {"exec", Exec},
     {"chdir",
