@@ -81,7 +81,7 @@ INSTANTIATE_TEST_SUITE_P(
     , EachCuptiCall,
     testing::Values(
         Way{"Tracing", ""}, Way{"Basic", "--set basic"},
-        Way{"Full", "--section SourceCounters,PmSampling"},
+        Way{"Full", "--section SourceCounters,PmSampling", "FAKE_CUPTI_PROMPT_HOST=1"},
         Way{"Steps", "--replay-mode step --step step --metrics smsp__inst_executed.sum"},
         Way{"Sessions", "--replay-mode step --step step --metrics smsp__inst_executed.sum",
             "FAKE_CUPTI_VERSION=26"},

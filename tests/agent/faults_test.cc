@@ -107,7 +107,7 @@ TEST_F(Faults, NoPermissionForASamplerIsExplainedToo) {
   for (const std::string function :
        {"cuptiPCSamplingEnable", "cuptiSassMetricsEnable", "cuptiPmSamplingEnable"}) {
     EXPECT_THAT(Provoke("-f -c 1 --section SourceCounters,PmSampling",
-                        "FAKE_CUPTI_FAIL=" + function + ":35"),
+                        "FAKE_CUPTI_PROMPT_HOST=1 FAKE_CUPTI_FAIL=" + function + ":35"),
                 HasSubstr("NVreg_RestrictProfilingToAdminUsers"))
         << function;
     EXPECT_EQ(Load().kernels.size(), 2);

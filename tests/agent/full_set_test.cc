@@ -28,7 +28,7 @@ class FullSet : public AgentTest {
     const std::string count = std::to_string(launches);
     const Outcome outcome = Run(Preloaded(
         "-f " + options, before + " repeat:" + count + " [ launch:k,us=50,grid=2 ] sync runs",
-        environment));
+        "FAKE_CUPTI_PROMPT_HOST=1 " + environment));
     EXPECT_EQ(outcome.out, "runs " + count + "\n") << outcome.err;
     Recording recording = Load();
     EXPECT_EQ(NamesOf(recording.kernels), std::vector<std::string>(launches, "k"));
@@ -107,6 +107,13 @@ TEST_F(FullSet, GoesOnWithoutACollectorThatFails) {
     EXPECT_THAT(recording.notices, ElementsAre(Pair("part_of_set_missing", HasSubstr(function))));
     EXPECT_EQ(recording.counters.size(), 1);
   }
+}
+
+TEST_F(FullSet, GivesNoSamplesOverTimeAfterAnOverflow) {
+  const Recording recording =
+      RecordLaunches("--section PmSampling", 1, "", "FAKE_CUPTI_SAMPLE_BYTES=100000000");
+  EXPECT_THAT(recording.notices, ElementsAre(Pair("part_of_set_missing", HasSubstr("buffer"))));
+  EXPECT_THAT(recording.counters.at(0).samples.durations_ns, IsEmpty());
 }
 
 TEST_F(FullSet, SaysSoIfARunCannotBeUndone) {

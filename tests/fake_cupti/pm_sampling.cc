@@ -3,6 +3,8 @@
 //
 //   FAKE_CUPTI_SAMPLE_BYTES=N   what a sample takes of the hardware's buffer, 4096 by default
 //   FAKE_CUPTI_DECODE_NS=N      how long decoding takes for each sample
+//   FAKE_CUPTI_PROMPT_HOST=1    sampling starts just before its last kernel and stops just after,
+//                               however long the host was held up around it
 #include <cupti.h>
 // After cupti.h, whose types it uses.
 #include <cupti_pmsampling.h>
@@ -91,6 +93,15 @@ Sample SampleOf(int64_t start_ns, int64_t end_ns) {
         run.instructions * shared_ns / static_cast<double>(run.end_ns - run.start_ns);
   }
   return sample;
+}
+
+void Stop(CUpti_PmSampling_Object& sampler) {
+  sampler.stopped_ns = NowNs();
+  if (Setting("FAKE_CUPTI_PROMPT_HOST", 0) == 0 || State().runs.empty()) return;
+  const Run& run = State().runs.back();
+  const int64_t idle_ns = 8 * sampler.interval_ns;
+  sampler.decoded_until_ns = std::max(sampler.decoded_until_ns, run.start_ns - idle_ns);
+  sampler.stopped_ns = std::min(sampler.stopped_ns, run.end_ns + idle_ns);
 }
 
 CUptiResult Decode(CUpti_PmSampling_DecodeData_Params& params) {
@@ -202,7 +213,7 @@ CUptiResult cuptiPmSamplingStart(CUpti_PmSampling_Start_Params* pParams) {
 }
 
 CUptiResult cuptiPmSamplingStop(CUpti_PmSampling_Stop_Params* pParams) {
-  return ServeSampler(__func__, [&] { pParams->pPmSamplingObject->stopped_ns = NowNs(); });
+  return ServeSampler(__func__, [&] { Stop(*pParams->pPmSamplingObject); });
 }
 
 CUptiResult cuptiPmSamplingDecodeData(CUpti_PmSampling_DecodeData_Params* pParams) {
