@@ -126,17 +126,17 @@ class PyTorch(GpuTest):
             if row["metric"] == INSTRUCTIONS
         }
         for launches in stepped:
-            equal = 0
+            errors = []
             for launch, counts in launches.items():
                 theirs = replayed[launch % length]
-                equal += counts[INSTRUCTIONS] == theirs["value"]
+                errors.append(abs(counts[INSTRUCTIONS] / theirs["value"] - 1))
                 # These spin on barriers or branch on their data, so no two runs count alike.
                 is_exact = not any(word in theirs["kernel"] for word in ("xmma", "max_pool_back"))
                 slack = 0 if is_exact else 0.03 * theirs["value"]
                 self.assertAlmostEqual(
                     counts[INSTRUCTIONS], theirs["value"], delta=slack, msg=theirs["kernel"]
                 )
-            print(f"{equal} of {length} launches have exactly kernel replay's instructions")
+            print(f"{errors.count(0)} of {length} counts are equal; the worst is {max(errors):.2%}")
 
     def test_a_decode_loop_of_graphs_in_a_full_gpu(self) -> None:
         loop = [sys.executable, str(PROGRAMS / "torch_decode.py"), "80"]
