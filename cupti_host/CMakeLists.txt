@@ -8,6 +8,7 @@ add_library(kernelight_cupti_host STATIC
   driver_library.cc
   management_library.cc
   metric_catalog.cc
-  metric_selection.cc)
+  metric_selection.cc
+  subscriber_slot.cc)
 target_link_libraries(kernelight_cupti_host
   PUBLIC kernelight_format kernelight_cuda_headers ${CMAKE_DL_LIBS})

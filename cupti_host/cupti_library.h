@@ -16,23 +16,8 @@
 #include <string>
 #include <vector>
 
+#include "cupti_host/struct_sizes.h"
 #include "proto/failure.h"
-
-// A zeroed CUPTI parameter struct with its structSize set.
-#define KLT_CUPTI_PARAMS(Type)              \
-  [] {                                      \
-    Type params{};                          \
-    params.structSize = Type##_STRUCT_SIZE; \
-    return params;                          \
-  }()
-
-// The PC Sampling API spells that otherwise.
-#define KLT_PC_SAMPLING_PARAMS(Type) \
-  [] {                               \
-    Type params{};                   \
-    params.size = Type##Size;        \
-    return params;                   \
-  }()
 
 namespace klt {
 

@@ -1,12 +1,11 @@
 #include "cupti_agent/cupti/subscription.h"
 
-#include <array>
 #include <atomic>
 #include <chrono>
 #include <thread>
 
 #include "cupti_agent/writer/host.h"
-#include "cupti_host/cupti_search.h"
+#include "cupti_host/subscriber_slot.h"
 
 namespace klt::agent {
 namespace {
@@ -18,31 +17,10 @@ std::atomic<const Subscription*> active_subscription = nullptr;
 std::atomic<int> running_dispatches = 0;
 thread_local bool is_in_handler = false;
 
-constexpr uint32_t kFirstVersionThatNamesHolders = 130000;
-
-// CUPTI knows the name of a holder only if that gave one, which the frameworks do not.
-std::string WhoMayHoldIt(const std::string& named_by_cupti) {
-  return (named_by_cupti.empty() ? "" : " CUPTI names the holder '" + named_by_cupti + "'.") +
-         SentenceOnLoadedProfilers();
-}
-
 }  // namespace
 
-Subscription::Subscription(const CuptiLibrary& cupti) : cupti_(cupti) {
-  std::array<char, CUPTI_OLD_SUBSCRIBER_NAME_MIN_LEN + 1> holder{};
-  auto params = KLT_CUPTI_PARAMS(CUpti_SubscriberParams);
-  params.subscriberName = "Kernelight";
-  params.oldSubscriberName = holder.data();
-  params.oldSubscriberSize = holder.size() - 1;
-  const CUptiResult result =
-      cupti_.version() >= kFirstVersionThatNamesHolders && cupti_.Subscribe_v2.exists()
-          ? cupti_.Subscribe_v2.Try(&subscriber_, &Dispatch, nullptr, &params)
-          : cupti_.Subscribe.Try(&subscriber_, &Dispatch, nullptr);
-  if (result == CUPTI_SUCCESS) return;
-  const Failure failure = cupti_.Explain(result, "cuptiSubscribe", CuptiFeature::kTracing);
-  const bool is_taken = result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
-  throw Failure(failure.code(), failure.what() + (is_taken ? WhoMayHoldIt(holder.data()) : ""));
-}
+Subscription::Subscription(const CuptiLibrary& cupti)
+    : cupti_(cupti), subscriber_(TakeSubscriberSlot(cupti, &Dispatch)) {}
 
 Subscription::~Subscription() {
   Deactivate();

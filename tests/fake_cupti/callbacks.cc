@@ -153,6 +153,7 @@ CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t* nodeId) {
 CUptiResult cuptiSubscribe_v2(CUpti_SubscriberHandle* subscriber, CUpti_CallbackFunc callback,
                               void* userdata, CUpti_SubscriberParams* pParams) {
   if (Setting("FAKE_CUPTI_VERSION", 130001) < 130000) Die(__func__, "is not in CUPTI 12");
+  if (const CUptiResult fault = InjectedFault(__func__); fault != CUPTI_SUCCESS) return fault;
   return Subscribe(subscriber, callback, userdata, *pParams);
 }
 

@@ -3,7 +3,7 @@
 import re
 import subprocess
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -56,13 +56,23 @@ def read_entries(object_file: Path) -> dict[int, Entry]:
 
 
 class Abi:
-    """The structs and enumerators of `headers`, and the values of the `macros` that they define."""
+    """The structs and enumerators of `headers`, and the values of the `macros` that they define.
 
-    def __init__(self, folders: Iterable[Path], headers: Iterable[str], macros: Iterable[str]):
+    `expressions` are evaluated too, and are among the constants under their keys.
+    """
+
+    def __init__(
+        self,
+        folders: Iterable[Path],
+        headers: Iterable[str],
+        macros: Iterable[str],
+        expressions: Mapping[str, str],
+    ):
         source = [f"#include <{header}>" for header in headers]
-        source.append("using namespace NV::Cupti::Checkpoint;")
+        source.append("namespace NV::Cupti::Checkpoint {} using namespace NV::Cupti::Checkpoint;")
         for macro in macros:
             source += [f"#ifdef {macro}", f"enum {{ {MACRO_PREFIX}{macro} = {macro} }};", "#endif"]
+        source += [f"enum {{ {name} = {value} }};" for name, value in expressions.items()]
         with tempfile.NamedTemporaryFile(suffix=".o") as output:
             command = ["g++", "-c", "-w", "-g", "-fno-eliminate-unused-debug-types", "-xc++", "-"]
             command += [f"-I{folder}" for folder in folders]

@@ -1,11 +1,13 @@
 """The agent is built with one CUPTI's headers and loads the program's CUPTI. This checks what its
-sources use against the real headers and libraries of the other releases.
+sources use, as each release from 13.0 on declares it, against the real headers and libraries of
+all the others.
 
 KERNELIGHT_CUPTI_RELEASES names the folder that scripts/fetch-cupti-releases filled.
 KERNELIGHT_CUDA_INCLUDES has the build's own header folders, separated by colons.
 """
 
 import csv
+import itertools
 import os
 import re
 import subprocess
@@ -20,6 +22,7 @@ SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("KERNELIGHT_BUILD", SOURCE / "build"))
 RELEASES = sorted(Path(os.environ["KERNELIGHT_CUPTI_RELEASES"]).glob("*/targets/*-linux"))
 SKIPPED = 77
+OLDEST_TOOLKIT = 130000
 
 # Only cuptiSubscribe_v2 takes these, and it is called only where it exists.
 OF_NEWER_FUNCTIONS = re.compile(r"CUpti_SubscriberParams.*|CUPTI_OLD_SUBSCRIBER_NAME_MIN_LEN")
@@ -34,18 +37,23 @@ class Uses:
         folders = ("cupti_agent", "cupti_host", "viewer_cli/machine")
         paths = [path for folder in folders for path in (SOURCE / folder).rglob("*.[ch]*")]
         text = "\n".join(path.read_text() for path in paths if path.suffix in (".cc", ".h"))
+        self.asserting = [path for path in paths if "static_assert" in path.read_text()]
         self.headers = sorted(set(re.findall(r"#include <(cupti\w*\.h|cuda\.h)>", text)))
         code = re.sub(r"(?s)static_assert\(.*?\);", "", re.sub(r"//.*", "", text))
         self.words = set(re.findall(r"\b(?:CU|cu)\w+", code))
         self.fields = set(re.findall(r"(?:\.|->)\s*(\w+)", code))
         self.in_arrays = set(re.findall(r"(?:vector<|array<|sizeof\()\s*(CU\w+)", code))
-        self.sizes = {
-            **{f"{name}_STRUCT_SIZE": name for name in self.words},
-            **{f"{name}Size": name for name in self.words if name.endswith("Params")},
+        # The structs of cupti_host/struct_sizes.h, each with the macro for a release's own size.
+        self.own_sizes = {
+            name: name + ("Size" if re.search(r"PCSampling|Crc", name) else "_STRUCT_SIZE")
+            for name in re.findall(r"(?m)^KLT_ENDS_WITH\((\w+),", code)
         }
         # Where a struct is cut short for an older release: the first field that is left out.
         self.cuts = set(re.findall(r"structSize\s*=\s*offsetof\(\s*(\w+),\s*(\w+)\)", code))
-        self.macros = [*self.sizes, *(word for word in self.words if word.startswith("CUPTI_"))]
+        self.macros = [*self.own_sizes.values(), "CUPTI_API_VERSION"]
+        self.macros += [
+            word for word in self.words if re.fullmatch(r"CUPTI_.*|.*_STRUCT_SIZE", word)
+        ]
         optional = set(re.findall(r"(\w+)\.exists\(\)", code))
         names = set(re.findall(r"(?m)^\s+KLT_(?:TRACING|COUNTERS)\((\w+)\)", code))
         self.functions = {f"cupti{name}" for name in names - optional}
@@ -76,21 +84,44 @@ def struct_differences(uses: Uses, ours: Abi, theirs: Abi) -> Iterator[str]:
                 yield f"{name}.{path} is {place}, but in {filled} {fields.get(path, 'absent')}"
 
 
-def constant_differences(uses: Uses, ours: Abi, theirs: Abi, is_newer: bool) -> Iterator[str]:
-    for name in sorted((uses.words | uses.sizes.keys()) & ours.constants.keys() - MAY_DIFFER):
+def constant_differences(uses: Uses, ours: Abi, theirs: Abi) -> Iterator[str]:
+    for name in sorted(uses.words & ours.constants.keys() - MAY_DIFFER):
         value, their_value = ours.constants[name], theirs.constants.get(name)
         if their_value is None:
             if not OF_NEWER_FUNCTIONS.fullmatch(name):
                 yield f"{name} is absent"
-        elif name in uses.sizes and value < their_value and is_newer:
-            pass  # That is what the size is for: a CUPTI takes the structs of earlier releases.
-        elif value != their_value and not is_cut_to(their_value, uses.sizes.get(name), uses, ours):
+        elif value != their_value:
             yield f"{name} is {their_value}, not {value}"
 
 
-def is_cut_to(size: int, struct: str | None, uses: Uses, ours: Abi) -> bool:
-    return any(
-        ours.fields(name)[field].offset == size for name, field in uses.cuts if name == struct
+def refused_sizes(uses: Uses, ours: Abi, theirs_and_earlier: list[Abi]) -> Iterator[str]:
+    """A CUPTI takes a struct of its own size, or of an earlier release's."""
+    for struct, macro in uses.own_sizes.items():
+        taken = {each.constants[macro] for each in theirs_and_earlier if macro in each.constants}
+        stated = {ours.constants[f"stated_{struct}"]}
+        stated |= {ours.fields(name)[field].offset for name, field in uses.cuts if name == struct}
+        if not stated & taken and (taken or not OF_NEWER_FUNCTIONS.fullmatch(struct)):
+            yield f"{struct} states {stated} bytes, and is taken with {taken}"
+
+
+def header_folders() -> dict[int, list[Path]]:
+    """Those of the build and of each release, by CUPTI's version, the oldest first."""
+    own = [Path(each) for each in os.environ["KERNELIGHT_CUDA_INCLUDES"].split(":")]
+    by_version = {}
+    for folders in [*([release / "include"] for release in RELEASES), own]:
+        text = "".join(
+            path.read_text() for each in folders for path in each.glob("cupti_version.h")
+        )
+        by_version[int(re.findall(r"#define CUPTI_API_VERSION (\d+)", text)[0])] = folders
+    return dict(sorted(by_version.items()))
+
+
+def read_abi(uses: Uses, version: int, folders: list[Path]) -> Abi:
+    if version < OLDEST_TOOLKIT:
+        return Abi(folders, uses.headers, uses.macros, {})
+    stated = {f"stated_{name}": f"klt::StructSize<{name}>::value" for name in uses.own_sizes}
+    return Abi(
+        [*folders, SOURCE], [*uses.headers, "cupti_host/struct_sizes.h"], uses.macros, stated
     )
 
 
@@ -107,20 +138,39 @@ def metric_units(cupti: Path | None, metric_set: str) -> dict[str, str]:
 class OtherReleases(unittest.TestCase):
     maxDiff = None
 
-    def test_the_structs_and_constants_that_we_use_are_the_same(self) -> None:
+    def test_a_build_with_any_toolkit_fits_every_release(self) -> None:
         uses = Uses()
-        folders = [Path(each) for each in os.environ["KERNELIGHT_CUDA_INCLUDES"].split(":")]
-        macros = [*uses.macros, "CUPTI_API_VERSION"]
-        ours = Abi(folders, uses.headers, macros)
+        abis = {
+            version: read_abi(uses, version, each) for version, each in header_folders().items()
+        }
+        builds = {version: abi for version, abi in abis.items() if version >= OLDEST_TOOLKIT}
         # So that a change in how the sources are written cannot leave nothing to compare.
-        self.assertGreater(len(uses.words & ours.structs.keys()), 50)
-        self.assertGreater(len(uses.sizes.keys() & ours.constants.keys()), 40)
-        for release in RELEASES:
-            with self.subTest(release.parents[1].name):
-                theirs = Abi([release / "include"], uses.headers, macros)
-                is_newer = ours.constants[macros[-1]] < theirs.constants[macros[-1]]
+        self.assertGreater(len(builds), 1)
+        self.assertGreater(len(uses.own_sizes), 40)
+        for (build, ours), (release, theirs) in itertools.product(builds.items(), abis.items()):
+            with self.subTest(built_with=build, runs_with=release):
+                self.assertGreater(len(uses.words & ours.structs.keys()), 50)
+                earlier = [abi for version, abi in abis.items() if version <= release]
                 self.assertEqual(list(struct_differences(uses, ours, theirs)), [])
-                self.assertEqual(list(constant_differences(uses, ours, theirs, is_newer)), [])
+                self.assertEqual(list(constant_differences(uses, ours, theirs)), [])
+                self.assertEqual(list(refused_sizes(uses, ours, earlier)), [])
+
+    def test_the_sources_compile_with_any_toolkit(self) -> None:
+        """The test above finds names that are gone. That leaves functions, and assertions."""
+        sources = [SOURCE / "cupti_host/subscriber_slot.cc", *Uses().asserting]
+        for version, folders in header_folders().items():
+            if version < OLDEST_TOOLKIT:
+                continue
+            with self.subTest(version):
+                command = [
+                    "g++",
+                    "-std=c++20",
+                    "-fsyntax-only",
+                    f"-I{SOURCE}",
+                    f"-I{BUILD}/generated",
+                ]
+                command += [f"-isystem{folder}" for folder in folders]
+                subprocess.run([*command, *map(str, sources)], check=True)
 
     def test_the_functions_that_we_need_are_there(self) -> None:
         functions = Uses().functions

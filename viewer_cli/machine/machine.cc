@@ -7,6 +7,7 @@
 #include "cupti_host/counter_access.h"
 #include "cupti_host/driver_library.h"
 #include "cupti_host/metric_selection.h"
+#include "cupti_host/subscriber_slot.h"
 #include "proto/notices.h"
 #include "proto/versions.h"
 
@@ -14,11 +15,9 @@ namespace klt::viewer {
 namespace {
 
 std::string TryTracing(const CuptiLibrary& cupti) {
-  CUpti_SubscriberHandle subscriber = nullptr;
   const CUpti_CallbackFunc ignore = [](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {
   };
-  cupti.Subscribe(&subscriber, ignore, nullptr);
-  cupti.Unsubscribe(subscriber);
+  cupti.Unsubscribe(TakeSubscriberSlot(cupti, ignore));
   return "CUPTI attaches to the driver";
 }
 
