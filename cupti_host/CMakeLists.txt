@@ -2,10 +2,13 @@
 # `doctor` and `record` share it; like proto/, it uses neither Protobuf nor Abseil.
 add_library(kernelight_cupti_host STATIC
   counter_access.cc
+  cupti_choice.cc
   cupti_errors.cc
   cupti_library.cc
   cupti_search.cc
   driver_library.cc
+  exported_symbols.cc
+  library_path.cc
   management_library.cc
   metric_catalog.cc
   metric_selection.cc

@@ -24,6 +24,8 @@ namespace klt {
 // What an error from a CUPTI function costs the user.
 enum class CuptiFeature { kTracing, kCounters };
 
+struct OpenedCupti;
+
 class CuptiLibrary {
  public:
   template <typename Pointer>
@@ -74,7 +76,7 @@ class CuptiLibrary {
     Pointer pointer_;
   };
 
-  // Finds, opens and checks CUPTI on the first call. It is never closed: CUPTI 13.0 leaves
+  // Opens the best CUPTI that fits on the first call. It is never closed: CUPTI 13.0 leaves
   // dangling pointers in the driver if it is. `driver_version` is 0 without a driver. Throws.
   static const CuptiLibrary& Load(uint32_t driver_version);
 
@@ -98,12 +100,12 @@ class CuptiLibrary {
     CuptiFeature feature;
   };
 
-  CuptiLibrary(void* handle, uint32_t driver_version);
+  CuptiLibrary(const OpenedCupti& opened, uint32_t driver_version);
   void KeepTolerated(const Tolerated& error) const;
 
   void* handle_;  // Declared before the functions, which look themselves up in it.
   uint32_t driver_version_;
-  uint32_t version_ = 0;
+  uint32_t version_;
   std::string path_;
 
   mutable std::mutex tolerated_mutex_;
@@ -117,7 +119,6 @@ class CuptiLibrary {
 #define KLT_COUNTERS(name) \
   Function<decltype(&::cupti##name)> name { this, "cupti" #name, CuptiFeature::kCounters }
   // NOLINTEND(bugprone-macro-parentheses)
-  KLT_TRACING(GetVersion);
   KLT_TRACING(GetResultString);
   KLT_TRACING(GetCallbackName);
   KLT_TRACING(GetDeviceId);

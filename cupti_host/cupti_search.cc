@@ -1,15 +1,16 @@
 #include "cupti_host/cupti_search.h"
 
+#include <dlfcn.h>
 #include <glob.h>
 #include <link.h>
 #include <sys/auxv.h>
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <filesystem>
 #include <string_view>
 
+#include "cupti_host/library_path.h"
 #include "proto/text.h"
 
 namespace klt {
@@ -44,54 +45,90 @@ std::vector<fs::path> Glob(const fs::path& pattern) {
   return paths;
 }
 
-// Toolkits, conda environments and Python virtual environments.
-std::vector<fs::path> InstallRoots() {
-  std::vector<fs::path> roots;
-  for (const char* variable :
-       {"CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CUDAToolkit_ROOT", "CONDA_PREFIX", "VIRTUAL_ENV"}) {
-    if (const char* root = std::getenv(variable); root != nullptr && *root == '/') {
-      roots.emplace_back(root);
-    }
-  }
-  std::error_code error;
-  // An environment's Python that was run by its path, which /proc/self/exe would see through.
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives an address.
-  if (const auto* program = reinterpret_cast<const char*>(getauxval(AT_EXECFN))) {
-    const fs::path folder = fs::absolute(program, error).parent_path();
-    if (fs::exists(folder / "python3", error)) roots.push_back(folder.parent_path());
-  }
-  const std::string search_path = Variable("PATH");
-  for (const fs::path folder : SplitList(search_path, ":")) {
-    if (!folder.is_absolute()) continue;
-    const fs::path nvcc = fs::canonical(folder / "nvcc", error);
-    if (!error) roots.push_back(nvcc.parent_path().parent_path());
-    if (fs::exists(folder / "python3", error)) roots.push_back(folder.parent_path());
-  }
-  if (const fs::path home = Variable("HOME"); home.is_absolute()) roots.push_back(home / ".local");
-  roots.emplace_back("/usr/local/cuda");
-  roots.emplace_back("/opt/cuda");
-  for (fs::path& root : Glob("/usr/local/cuda-*")) roots.push_back(std::move(root));
-  return roots;
+void Append(std::vector<fs::path>& paths, const std::vector<fs::path>& more) {
+  paths.insert(paths.end(), more.begin(), more.end());
 }
 
-std::vector<fs::path> InstallFolders() {
+std::vector<fs::path> FoldersInVariables(std::initializer_list<const char*> variables) {
   std::vector<fs::path> folders;
-  const auto add_matches = [&](const fs::path& pattern) {
-    for (fs::path& match : Glob(pattern)) folders.push_back(std::move(match));
-  };
-  for (const fs::path& root : InstallRoots()) {
-    for (const char* folder : {"lib64", "lib", "extras/CUPTI/lib64"}) {
-      folders.push_back(root / folder);
+  for (const char* variable : variables) {
+    const std::string value = Variable(variable);
+    for (const fs::path folder : SplitList(value, ":")) {
+      if (folder.is_absolute()) folders.push_back(folder);
     }
-    add_matches(root / "targets/*/lib");
-    add_matches(root / "lib*/python3*/*-packages/nvidia/cu*/lib");
-  }
-  const std::string python_path = Variable("PYTHONPATH");
-  for (const fs::path packages : SplitList(python_path, ":")) {
-    if (packages.is_absolute()) add_matches(packages / "nvidia/cu*/lib");
   }
   return folders;
 }
+
+// Virtual environments, conda environments and installations, the likeliest to be running first.
+std::vector<fs::path> PythonRoots() {
+  std::vector<fs::path> roots;
+  std::error_code error;
+  const auto add_root_of = [&](const fs::path& programs) {
+    if (fs::exists(programs / "python3", error)) roots.push_back(programs.parent_path());
+  };
+  // An environment's Python that was run by its path, which /proc/self/exe would see through.
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives an address.
+  if (const auto* program = reinterpret_cast<const char*>(getauxval(AT_EXECFN))) {
+    add_root_of(fs::absolute(program, error).lexically_normal().parent_path());
+  }
+  Append(roots, FoldersInVariables({"VIRTUAL_ENV", "CONDA_PREFIX"}));
+  for (const fs::path& folder : FoldersInVariables({"PATH"})) add_root_of(folder);
+  for (const fs::path& home : FoldersInVariables({"HOME"})) roots.push_back(home / ".local");
+  roots.emplace_back("/usr/local");  // Where pip installs for Debian's /usr/bin/python3.
+  return roots;
+}
+
+// Those of wheels and of conda's packages.
+std::vector<fs::path> EnvironmentFolders() {
+  std::vector<fs::path> folders;
+  for (const fs::path& packages : FoldersInVariables({"PYTHONPATH"})) {
+    Append(folders, Glob(packages / "nvidia/cu*/lib"));
+  }
+  for (const fs::path& root : PythonRoots()) {
+    Append(folders, Glob(root / "lib*/python3*/*-packages/nvidia/cu*/lib"));
+    std::error_code error;
+    if (fs::exists(root / "conda-meta", error)) folders.push_back(root / "lib");
+  }
+  return folders;
+}
+
+std::vector<fs::path> ToolkitFolders() {
+  std::vector<fs::path> roots = FoldersInVariables(
+      {"CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CUDAToolkit_ROOT", "CONDA_PREFIX", "VIRTUAL_ENV"});
+  for (const fs::path& folder : FoldersInVariables({"PATH"})) {
+    std::error_code error;
+    const fs::path nvcc = fs::canonical(folder / "nvcc", error);
+    if (!error) roots.push_back(nvcc.parent_path().parent_path());
+  }
+  Append(roots, {"/usr/local/cuda", "/opt/cuda"});
+  Append(roots, Glob("/usr/local/cuda-*"));
+  std::vector<fs::path> folders;
+  for (const fs::path& root : roots) {
+    Append(folders, {root / "lib64", root / "lib", root / "extras/CUPTI/lib64"});
+    Append(folders, Glob(root / "targets/*/lib"));
+  }
+  return folders;
+}
+
+// Beside each CUDA runtime that is loaded: as in a wheel of CUDA 13, of CUDA 12, and in toolkits.
+std::vector<fs::path> RuntimeFolders(const std::vector<fs::path>& libraries) {
+  std::vector<fs::path> folders;
+  for (const fs::path& library : libraries) {
+    if (!library.filename().native().starts_with("libcudart.so")) continue;
+    for (const char* folder :
+         {"", "../../cuda_cupti/lib", "../extras/CUPTI/lib64", "../../../extras/CUPTI/lib64"}) {
+      folders.push_back(library.parent_path() / folder);
+    }
+  }
+  return folders;
+}
+
+bool IsInWheel(const fs::path& folder) {
+  return folder.native().find("-packages/nvidia/") != std::string::npos;
+}
+
+bool RunsPython() { return dlsym(RTLD_DEFAULT, "Py_IsInitialized") != nullptr; }
 
 }  // namespace
 
@@ -103,27 +140,34 @@ std::vector<std::string> CuptiFilesIn(const std::string& folder, uint32_t driver
 }
 
 std::vector<std::string> CuptiCandidates(uint32_t driver_version) {
-  std::vector<std::string> candidates;
-  std::vector<fs::path> runtime_folders;
-  for (const fs::path& library : LoadedLibraries()) {
+  const std::vector<fs::path> libraries = LoadedLibraries();
+  for (const fs::path& library : libraries) {
     const std::string name = library.filename();
     // A second copy beside the host's own would fight it for the driver's single hook.
     if (name.starts_with("libcupti.so") || name.starts_with("libcupti-")) return {library};
-    if (name.starts_with("libcudart.so")) {
-      // The second is that of CUDA 12's wheels, and the others a toolkit's.
-      for (const char* folder :
-           {"", "../../cuda_cupti/lib", "../extras/CUPTI/lib64", "../../../extras/CUPTI/lib64"}) {
-        runtime_folders.push_back(library.parent_path() / folder);
-      }
+  }
+  std::vector<std::string> candidates;
+  const auto add = [&](const std::string& file) {
+    if (std::count(candidates.begin(), candidates.end(), file) == 0) candidates.push_back(file);
+  };
+  const auto add_files_in = [&](const fs::path& folder) {
+    for (const std::string& file : CuptiFilesIn(folder, driver_version)) add(file);
+  };
+  const std::vector<fs::path> runtime_folders = RuntimeFolders(libraries);
+  const std::vector<fs::path> environment_folders = EnvironmentFolders();
+  // A framework that is imported later gets the CUPTI that is loaded, and needs its own.
+  if (RunsPython()) {
+    for (const fs::path& folder : runtime_folders) {
+      if (IsInWheel(folder)) add_files_in(folder);
     }
+    for (const fs::path& folder : environment_folders) add_files_in(folder);
   }
-  const std::vector<fs::path> install_folders = InstallFolders();
+  for (const fs::path& folder : runtime_folders) add_files_in(folder);
+  const std::vector<fs::path> toolkit_folders = ToolkitFolders();
   for (const std::string& soname : Sonames(driver_version)) {
-    for (const fs::path& folder : runtime_folders) candidates.push_back(folder / soname);
-  }
-  for (const std::string& soname : Sonames(driver_version)) {
-    candidates.push_back(soname);
-    for (const fs::path& folder : install_folders) candidates.push_back(folder / soname);
+    for (const fs::path& folder : environment_folders) add(folder / soname);
+    for (const std::string& file : FilesOnLibraryPath(soname)) add(file);
+    for (const fs::path& folder : toolkit_folders) add(folder / soname);
   }
   return candidates;
 }
