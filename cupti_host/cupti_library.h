@@ -175,6 +175,8 @@ class CuptiLibrary {
   KLT_COUNTERS(ProfilerEndPass);
   KLT_COUNTERS(ProfilerEnableProfiling);
   KLT_COUNTERS(ProfilerDisableProfiling);
+  KLT_COUNTERS(ProfilerPushRange);
+  KLT_COUNTERS(ProfilerPopRange);
   KLT_COUNTERS(ProfilerFlushCounterData);
   KLT_COUNTERS(GetCubinCrc);
   KLT_COUNTERS(PCSamplingEnable);

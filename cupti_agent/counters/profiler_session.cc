@@ -37,10 +37,11 @@ bool ProfilerSession::IsNeeded(const CuptiLibrary& cupti) {
 
 ProfilerSession::ProfilerSession(const CuptiLibrary& cupti, CUcontext context,
                                  std::shared_ptr<std::vector<uint8_t>> counter_data, size_t ranges,
-                                 CUpti_ProfilerReplayMode mode)
+                                 CUpti_ProfilerRange range, CUpti_ProfilerReplayMode mode)
     : cupti_(cupti),
       context_(context),
       replays_(mode == CUPTI_KernelReplay),
+      is_group_(range == CUPTI_UserRange),
       counter_data_(std::move(counter_data)),
       scratch_(NewScratchFor(cupti, *counter_data_)) {
   auto begin = In(context_, KLT_CUPTI_PARAMS(CUpti_Profiler_BeginSession_Params));
@@ -48,7 +49,7 @@ ProfilerSession::ProfilerSession(const CuptiLibrary& cupti, CUcontext context,
   begin.pCounterDataImage = counter_data_->data();
   begin.counterDataScratchBufferSize = scratch_.size();
   begin.pCounterDataScratchBuffer = scratch_.data();
-  begin.range = CUPTI_AutoRange;
+  begin.range = range;
   // Under CUPTI_UserReplay every new session would take the first pass.
   begin.replayMode = replays_ ? CUPTI_KernelReplay : CUPTI_ApplicationReplay;
   begin.maxRangesPerPass = begin.maxLaunchesPerPass = ranges;
@@ -56,6 +57,8 @@ ProfilerSession::ProfilerSession(const CuptiLibrary& cupti, CUcontext context,
 }
 
 ProfilerSession::~ProfilerSession() {
+  auto pop = In(context_, KLT_CUPTI_PARAMS(CUpti_Profiler_PopRange_Params));
+  if (is_in_range_) cupti_.ProfilerPopRange.Tolerate(&pop);
   auto disable = In(context_, KLT_CUPTI_PARAMS(CUpti_Profiler_DisableProfiling_Params));
   if (is_profiling_) cupti_.ProfilerDisableProfiling.Tolerate(&disable);
   auto pass = In(context_, KLT_CUPTI_PARAMS(CUpti_Profiler_EndPass_Params));
@@ -79,9 +82,16 @@ void ProfilerSession::Start(std::span<const uint8_t> config, size_t pass) {
   auto enable = In(context_, KLT_CUPTI_PARAMS(CUpti_Profiler_EnableProfiling_Params));
   cupti_.ProfilerEnableProfiling(&enable);
   is_profiling_ = true;
+  if (!is_group_) return;
+  auto push = In(context_, KLT_CUPTI_PARAMS(CUpti_Profiler_PushRange_Params));
+  push.pRangeName = "group";
+  cupti_.ProfilerPushRange(&push);
+  is_in_range_ = true;
 }
 
 EndedPass ProfilerSession::Finish() {
+  auto pop = In(context_, KLT_CUPTI_PARAMS(CUpti_Profiler_PopRange_Params));
+  if (std::exchange(is_in_range_, false)) cupti_.ProfilerPopRange(&pop);
   is_profiling_ = false;
   auto disable = In(context_, KLT_CUPTI_PARAMS(CUpti_Profiler_DisableProfiling_Params));
   cupti_.ProfilerDisableProfiling(&disable);

@@ -16,8 +16,9 @@ struct EndedPass {
   size_t dropped_ranges = 0;
 };
 
-// One pass over single kernels, or one kernel replay, through CUPTI's older Profiling API. It fills
-// the same counter data as the Range Profiler. Everything but the destructor throws Failure.
+// One pass over single kernels or a group, or one kernel replay, through CUPTI's older Profiling
+// API. It fills the same counter data as the Range Profiler. Everything but the destructor throws
+// Failure.
 class ProfilerSession {
  public:
   // On a driver of another CUDA release, the Range Profiler may let single kernels run unmeasured
@@ -27,7 +28,7 @@ class ProfilerSession {
   // Takes the GPU's counters until it is destroyed.
   ProfilerSession(const CuptiLibrary& cupti, CUcontext context,
                   std::shared_ptr<std::vector<uint8_t>> counter_data, size_t ranges,
-                  CUpti_ProfilerReplayMode mode);
+                  CUpti_ProfilerRange range, CUpti_ProfilerReplayMode mode);
   // Even without Finish, the pass goes into the counter data.
   ~ProfilerSession();
   ProfilerSession(const ProfilerSession&) = delete;
@@ -41,11 +42,13 @@ class ProfilerSession {
   const CuptiLibrary& cupti_;
   CUcontext context_;
   const bool replays_;
+  const bool is_group_;
   // CUPTI keeps pointers into both.
   const std::shared_ptr<std::vector<uint8_t>> counter_data_;
   std::vector<uint8_t> scratch_;
   bool is_in_pass_ = false;
   bool is_profiling_ = false;
+  bool is_in_range_ = false;
 };
 
 }  // namespace klt::agent

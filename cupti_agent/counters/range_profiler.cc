@@ -12,6 +12,10 @@ MetricCatalog CatalogOf(const CuptiLibrary& cupti, CUcontext context, uint32_t d
   return {cupti, ChipName(cupti, device), CounterAvailability(cupti, context)};
 }
 
+CUpti_ProfilerRange RangeOf(const RangeProfiler::Progress& progress) {
+  return progress.is_group ? CUPTI_UserRange : CUPTI_AutoRange;
+}
+
 size_t FirstWantedPass(const RangeProfiler::Progress& progress) {
   return std::find(progress.taken.begin(), progress.taken.end(), false) - progress.taken.begin();
 }
@@ -94,7 +98,7 @@ bool RangeProfiler::CanGoOnWith(const Progress& progress, CUpti_ProfilerReplayMo
 
 void RangeProfiler::Start(Progress& progress, CUpti_ProfilerReplayMode mode, size_t most_ranges) {
   progress.taken.resize(passes());
-  if (!progress.is_group && ProfilerSession::IsNeeded(cupti_)) return StartSession(progress, mode);
+  if (ProfilerSession::IsNeeded(cupti_)) return StartSession(progress, mode);
   if (!CanGoOnWith(progress, mode, most_ranges)) Disable();
   Enable();
   if (progress.counter_data == nullptr) {
@@ -108,7 +112,7 @@ void RangeProfiler::Start(Progress& progress, CUpti_ProfilerReplayMode mode, siz
   config.pConfig = config_.image.data();
   config.counterDataImageSize = progress.counter_data->size();
   config.pCounterDataImage = progress.counter_data->data();
-  config.range = progress.is_group ? CUPTI_UserRange : CUPTI_AutoRange;
+  config.range = RangeOf(progress);
   config.replayMode = mode;
   config.maxRangesPerPass = most_ranges;
   config.numNestingLevels = 1;
@@ -137,7 +141,7 @@ void RangeProfiler::StartSession(Progress& progress, CUpti_ProfilerReplayMode mo
   if (progress.counter_data == nullptr) progress.counter_data = NewCounterData(progress.ranges);
   Disable();
   auto session = std::make_unique<ProfilerSession>(cupti_, context_, progress.counter_data,
-                                                   progress.ranges, mode);
+                                                   progress.ranges, RangeOf(progress), mode);
   open_pass_ = FirstWantedPass(progress);
   session->Start(config_.image, open_pass_);
   session_ = std::move(session);

@@ -1,4 +1,4 @@
-// The older Profiling API, as far as it measures single kernels.
+// The older Profiling API.
 #include <cupti_profiler_target.h>
 
 #include <utility>
@@ -42,6 +42,7 @@ CUptiResult cuptiProfilerBeginSession(CUpti_Profiler_BeginSession_Params* pParam
                            .is_session = true,
                            .heeds_pass_index = pParams->replayMode == CUPTI_ApplicationReplay,
                            .replays = pParams->replayMode == CUPTI_KernelReplay,
+                           .has_user_ranges = pParams->range == CUPTI_UserRange,
                            .image = {pParams->pCounterDataImage, pParams->counterDataImageSize}};
     const bool is_new = TheProfilers().by_device.emplace(session.device, session).second;
     return is_new ? CUPTI_SUCCESS : CUPTI_ERROR_HARDWARE_BUSY;
@@ -75,7 +76,16 @@ CUptiResult cuptiProfilerEndPass(CUpti_Profiler_EndPass_Params* pParams) {
 }
 
 CUptiResult cuptiProfilerEnableProfiling(CUpti_Profiler_EnableProfiling_Params* pParams) {
+  return ServeSession(__func__, pParams,
+                      [](Profiler& session) { session.started = !session.has_user_ranges; });
+}
+
+CUptiResult cuptiProfilerPushRange(CUpti_Profiler_PushRange_Params* pParams) {
   return ServeSession(__func__, pParams, [](Profiler& session) { session.started = true; });
+}
+
+CUptiResult cuptiProfilerPopRange(CUpti_Profiler_PopRange_Params* pParams) {
+  return ServeSession(__func__, pParams, [](Profiler& session) { session.started = false; });
 }
 
 CUptiResult cuptiProfilerDisableProfiling(CUpti_Profiler_DisableProfiling_Params* pParams) {
