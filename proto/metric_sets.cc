@@ -19,8 +19,8 @@ MetricSet ParseLine(std::string_view line) {
     return {.samples_stalls = rest == "stall_samples",
             .counts_instructions = rest == "instruction_counts"};
   }
-  MetricChoice choice{.optional = line.starts_with('?')};
-  for (const std::string_view spelling : SplitList(choice.optional ? rest : line, "|")) {
+  MetricChoice choice{.optional = line.starts_with('?'), .is_rare = line.starts_with("??")};
+  for (const std::string_view spelling : SplitList(line, "? |")) {
     choice.spellings.emplace_back(spelling);
   }
   return {.metrics = {choice}};

@@ -14,6 +14,7 @@ inline constexpr std::string_view kDurationMetric = "gpu__time_duration.sum";
 struct MetricChoice {
   std::vector<std::string> spellings{};  // The first that the chip has is collected.
   bool optional = false;                 // Some chips have none of them.
+  bool is_rare = false;                  // Optional, and nothing is missing on such a chip.
 };
 
 struct MetricSet {

@@ -49,11 +49,29 @@ TEST(MetricCatalog, GivesPlainUnitsAndEachMetricOnce) {
                                              FieldsAre("lts__t_sector_hit_rate.pct", "%")));
 }
 
-std::vector<std::string> SelectedOnHopper(const CounterOptions& options) {
-  const MetricSelection selection = SelectMetrics(MetricCatalog(RealCupti(), "GH100"), options);
+std::vector<std::string> SelectedOn(const std::string& chip, const CounterOptions& options) {
+  const MetricSelection selection = SelectMetrics(MetricCatalog(RealCupti(), chip), options);
   for (const Notice& problem : selection.problems) ADD_FAILURE() << problem.message;
   const std::vector<const char*> names = NamePointers(selection.metrics);
   return {names.begin(), names.end()};
+}
+
+std::vector<std::string> SelectedOnHopper(const CounterOptions& options) {
+  return SelectedOn("GH100", options);
+}
+
+TEST(MetricCatalog, TakesTheArithmeticThatOnlySomeChipsHave) {
+  EXPECT_THAT(SelectedOn("GB100", {.set = "basic"}),
+              testing::IsSupersetOf({"smsp__sass_thread_inst_executed_op_fadd2_pred_on.sum",
+                                     "smsp__sass_thread_inst_executed_op_fmul2_pred_on.sum",
+                                     "smsp__sass_thread_inst_executed_op_ffma2_pred_on.sum"}));
+  for (const auto& [chip, type] : {std::pair("GB100", "fp4_dst_fp32"),
+                                   {"GB202", "fp4_dst_fp32"},
+                                   {"GA100", "fp16_dst_fp32_sparsity_on"},
+                                   {"TU104", "fp16_bf16_tf32_dst_fp32"}}) {
+    EXPECT_THAT(SelectedOn(chip, {.sections = {"roofline"}}),
+                testing::Contains(std::string("sm__ops_path_tensor_src_") + type + ".sum"));
+  }
 }
 
 TEST(MetricCatalog, DetailedHoldsBasic) {

@@ -10,6 +10,7 @@
 #include "viewer_cli/analysis/processes.h"
 #include "viewer_cli/analysis/sampling/coverage.h"
 #include "viewer_cli/analysis/sampling/coverage_table.h"
+#include "viewer_cli/analysis/sections/arithmetic.h"
 #include "viewer_cli/analysis/sections/conditions.h"
 #include "viewer_cli/analysis/sections/profiled_launch.h"
 #include "viewer_cli/analysis/sections/summary.h"
@@ -86,16 +87,9 @@ Rate DramRate(const Profile& p) {
   return {Ratio(bytes, p[kDurationMetric]), Ratio(peak, 1e9)};
 }
 
-// A fused multiply-add is two operations.
 Rate Fp32Rate(const Profile& p) {
-  const auto count = [&](const std::string& opcode) {
-    return p["smsp__sass_thread_inst_executed_op_" + opcode + "_pred_on.sum"];
-  };
-  const Value operations = Sum(Sum(count("fadd"), count("fmul")), Product(count("ffma"), 2));
-  const Value fmas_per_second =
-      Product(p["sm__sass_thread_inst_executed_op_ffma_pred_on.sum.peak_sustained"],
-              p["sm__cycles_elapsed.avg.per_second"]);
-  return {Ratio(operations, p[kDurationMetric]), Product(fmas_per_second, 2e-9)};
+  const Arithmetic fp32 = Fp32Arithmetic(p.values);
+  return {(fp32.achieved * 1e-9).optional(), (fp32.peak * 1e-9).optional()};
 }
 
 // Those asked for with --metrics, which no other column shows.

@@ -143,6 +143,12 @@ void DeriveOperationRates(LaunchValues& values) {
     values.Set("derived__sm" + scaled, "thread",
                values["sm" + stem + ".sum.peak_sustained"] * factor);
   }
+  for (const auto& [opcode, factor] : {std::pair("ffma2", 4), {"fadd2", 2}, {"fmul2", 2}}) {
+    const std::string stem =
+        std::string("smsp__sass_thread_inst_executed_op_") + opcode + "_pred_on";
+    values.Set("derived__" + stem + "_x" + std::to_string(factor), "thread",
+               values[stem + ".sum"] / cycles * factor);
+  }
 }
 
 // Only the compiler knows which local accesses are spills, unless there are none.

@@ -49,7 +49,7 @@ void LaunchValues::ResolveSets() {
     for (const MetricChoice& choice : set.metrics) {
       if (const NamedAmount* value = taken(choice)) {
         values_.try_emplace(choice.spellings.front(), *value);
-      } else if (was_asked_for) {
+      } else if (was_asked_for && !choice.is_rare) {
         Set(choice.spellings.front(), "", kUnavailable);
       }
     }

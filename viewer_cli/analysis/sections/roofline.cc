@@ -1,19 +1,10 @@
 #include <algorithm>
 
+#include "viewer_cli/analysis/sections/arithmetic.h"
 #include "viewer_cli/analysis/sections/section.h"
 
 namespace klt::viewer {
 namespace {
-
-constexpr auto kDuration = "gpu__time_duration.sum";
-
-// One kind of arithmetic, in operations a second.
-struct Arithmetic {
-  std::string name;
-  std::string key;
-  Amount achieved;
-  Amount peak;
-};
 
 struct Bandwidth {
   std::string name;
@@ -21,34 +12,6 @@ struct Bandwidth {
   NamedAmount achieved;
   Amount peak;
 };
-
-// A multiply-add is two operations, and an FP16 instruction works on two values.
-Arithmetic Scalar(const LaunchValues& values, const char* name, const char* key,
-                  const std::string& letter, double lanes) {
-  const std::string stem = "__sass_thread_inst_executed_op_" + letter;
-  const auto count = [&](const char* opcode) {
-    return values["smsp" + stem + opcode + "_pred_on.sum"];
-  };
-  return {name, key,
-          (count("add") + count("mul") + count("fma") * 2) * (lanes * 1e9) / values[kDuration],
-          values["sm" + stem + "fma_pred_on.sum.peak_sustained"] *
-              values["sm__cycles_elapsed.avg.per_second"] * (2 * lanes)};
-}
-
-bool IsHopper(const LaunchValues& values) {
-  return values["device__attribute_compute_capability_major"].optional() == 9;
-}
-
-Arithmetic Tensor(const LaunchValues& values, const std::string& name, const std::string& type) {
-  const std::string stem = "sm__ops_path_tensor_src_" + type;
-  const Amount achieved = values[stem + ".sum"] * 1e9 / values[kDuration];
-  const Amount peak =
-      values[stem + ".sum.peak_sustained"] * values["sm__cycles_elapsed.avg.per_second"];
-  // On Hopper, CUPTI's peak is that for sparse matrices, which is twice what dense ones can reach.
-  const bool is_dense = IsHopper(values) && type != "fp64" && achieved.value <= peak.value / 2;
-  return {(is_dense ? "Dense tensor " : "Tensor ") + name, "tensor_" + type, achieved,
-          is_dense ? peak * 0.5 : peak};
-}
 
 std::vector<Bandwidth> Bandwidths(const LaunchValues& values) {
   const auto level = [&](const char* name, const char* key, const std::string& stem,
@@ -94,16 +57,7 @@ FigureGroup RateGroup(const Arithmetic& kind) {
 }  // namespace
 
 Section RooflineSection(const LaunchValues& values) {
-  const std::vector<Arithmetic> kinds = {Scalar(values, "FP32", "fp32", "f", 1),
-                                         Scalar(values, "FP64", "fp64", "d", 1),
-                                         Scalar(values, "FP16", "fp16", "h", 2),
-                                         Tensor(values, "FP16", "fp16"),
-                                         Tensor(values, "FP16 to FP16", "fp16_dst_fp16"),
-                                         Tensor(values, "BF16", "bf16_dst_fp32"),
-                                         Tensor(values, "TF32", "tf32_dst_fp32"),
-                                         Tensor(values, "FP8", "fp8"),
-                                         Tensor(values, "INT8", "int8"),
-                                         Tensor(values, "FP64", "fp64")};
+  const std::vector<Arithmetic> kinds = KindsOfArithmetic(values);
   Section section;
   const Arithmetic* chief = &kinds.front();
   for (const Arithmetic& kind : kinds) {
@@ -144,7 +98,7 @@ Section RooflineSection(const LaunchValues& values) {
   } else if (ShareOfPeak(*chief) > 0 && !chart.levels.empty()) {
     section.roofline = chart;
   }
-  if (is_tensor && !IsHopper(values)) {
+  if (chief->may_be_sparse_peak) {
     section.notes.emplace_back(
         "The tensor peak is CUPTI's, and may hold only for sparse matrices.");
   }
