@@ -2,6 +2,7 @@
 # `doctor` and `record` share it; like proto/, it uses neither Protobuf nor Abseil.
 add_library(kernelight_cupti_host STATIC
   counter_access.cc
+  counter_plan.cc
   cupti_choice.cc
   cupti_errors.cc
   cupti_library.cc

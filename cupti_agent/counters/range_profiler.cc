@@ -34,7 +34,8 @@ RangeProfiler::RangeProfiler(const CuptiLibrary& cupti, CUcontext context, uint3
       context_(context),
       catalog_(CatalogOf(cupti, context, device)),
       selection_(SelectMetrics(catalog_, options)),
-      names_(NamePointers(selection_.metrics)),
+      plan_(catalog_, selection_.metrics),
+      names_(plan_.names()),
       config_(catalog_.Configure(names_)),
       object_(nullptr, {&cupti}) {}
 
@@ -222,13 +223,13 @@ std::optional<std::vector<double>> RangeProfiler::Evaluate(const Progress& progr
   if (!HoldsItsRanges(progress)) return std::nullopt;
   std::vector<const char*> names = names_;
   std::vector<double> values = catalog_.Evaluate(*progress.counter_data, range, names);
-  if (progress.is_complete()) return values;
+  if (progress.is_complete()) return plan_.ValuesFrom(values);
   // A throughput is the highest of many parts, and CUPTI gives the highest of those that it has.
   for (size_t i = 0; i < values.size(); ++i) {
     const std::optional<MetricDescription> metric = catalog_.Find(names[i]);
     if (!metric || metric->type == CUPTI_METRIC_TYPE_THROUGHPUT) values[i] = NAN;
   }
-  return values;
+  return plan_.ValuesFrom(values);
 }
 
 void RangeProfiler::StartReplay() {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cupti_agent/counters/profiler_session.h"
+#include "cupti_host/counter_plan.h"
 #include "cupti_host/metric_catalog.h"
 #include "cupti_host/metric_selection.h"
 
@@ -82,6 +83,7 @@ class RangeProfiler {
   CUcontext context_;
   MetricCatalog catalog_;
   const MetricSelection selection_;
+  const CounterPlan plan_;
   std::vector<const char*> names_;
   std::optional<size_t> objects_pass_;  // The one that it takes next; any, while it is new.
   size_t objects_ranges_ = 0;

@@ -1,8 +1,10 @@
 // The metric sets against the toolkit's real CUPTI, whose host API needs no GPU.
 #include <gmock/gmock.h>
 
+#include "cupti_host/counter_plan.h"
 #include "cupti_host/metric_selection.h"
 #include "proto/metric_sets.h"
+#include "tests/agent/real_cupti.h"
 
 namespace klt {
 namespace {
@@ -10,13 +12,6 @@ namespace {
 using testing::ElementsAre;
 using testing::FieldsAre;
 using testing::HasSubstr;
-
-const CuptiLibrary& RealCupti() {
-  setenv("KERNELIGHT_CUPTI", KERNELIGHT_REAL_CUPTI, /*overwrite=*/1);
-  const CuptiLibrary& cupti = CuptiLibrary::Load(/*driver_version=*/0);
-  unsetenv("KERNELIGHT_CUPTI");
-  return cupti;
-}
 
 TEST(MetricCatalog, SchedulesEverySetOnEveryChip) {
   const std::vector<std::string> chips = MetricCatalog::Chips(RealCupti());
@@ -30,8 +25,7 @@ TEST(MetricCatalog, SchedulesEverySetOnEveryChip) {
       MetricCatalog catalog(RealCupti(), chip);
       const MetricSelection selection = SelectMetrics(catalog, {.set = set.name});
       for (const Notice& problem : selection.problems) ADD_FAILURE() << problem.message;
-      std::vector<const char*> names = NamePointers(selection.metrics);
-      EXPECT_GT(catalog.Configure(names).passes, 0);
+      EXPECT_GT(CountPasses(catalog, selection.metrics), 0);
     }
   }
 }

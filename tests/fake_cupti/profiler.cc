@@ -44,6 +44,9 @@ double ValueOf(std::string_view metric, const Range& range) {
   if (range.is_mixed) return -1;
   if (metric.starts_with("gpu__time_duration")) return range.duration_ns;
   if (metric.find("throughput") != metric.npos && !is_complete) return 1;
+  // As on a GPU, CUPTI's own rates of L2 join the hits of one pass and the lookups of another.
+  if (metric.starts_with("lts__") && metric.ends_with("_hit_rate.pct")) return 110;
+  if (metric.ends_with("_hit_rate_realtime.ratio")) return is_complete ? 0.5 : NAN;
   if (metric.find(".pct") != metric.npos) return is_complete ? 50 : NAN;
   if (metric.ends_with(".per_second")) return 2e9;
   if (metric.ends_with(".peak_sustained")) return 1024;

@@ -12,6 +12,11 @@ add_executable(driver_only driver_only.cc)
 target_link_libraries(driver_only PRIVATE kernelight_options CUDA::cuda_driver)
 set(programs scenarios scenarios_shared_runtime driver_only)
 
+kernelight_cuda_objects(kernelight_cache_patterns_objects cache_patterns.cu)
+add_executable(cache_patterns)
+target_link_libraries(cache_patterns PRIVATE kernelight_cache_patterns_objects)
+list(APPEND programs cache_patterns)
+
 add_library(bare_cupti MODULE ../bench/bare_cupti.cc)
 target_link_libraries(bare_cupti PRIVATE kernelight_agent_core)
 target_link_options(bare_cupti PRIVATE ${KERNELIGHT_STATIC_RUNTIME} LINKER:--exclude-libs,ALL)

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "cupti_host/counter_access.h"
+#include "cupti_host/counter_plan.h"
 #include "cupti_host/driver_library.h"
 #include "cupti_host/metric_selection.h"
 #include "cupti_host/subscriber_slot.h"
@@ -32,9 +33,7 @@ std::string TryCounters(const DriverLibrary& driver, const CuptiLibrary& cupti, 
                                                driver.ErrorName(result) + "). Check nvidia-smi.");
   }
   MetricCatalog catalog(cupti, ChipName(cupti, device), CounterAvailability(cupti, context));
-  const MetricSelection basic = SelectMetrics(catalog, {.set = "basic"});
-  std::vector<const char*> names = NamePointers(basic.metrics);
-  const uint32_t passes = catalog.Configure(names).passes;
+  const uint32_t passes = CountPasses(catalog, SelectMetrics(catalog, {.set = "basic"}).metrics);
 
   auto enable = KLT_CUPTI_PARAMS(CUpti_RangeProfiler_Enable_Params);
   enable.ctx = context;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "cupti_host/counter_access.h"
+#include "cupti_host/counter_plan.h"
 #include "cupti_host/driver_library.h"
 #include "cupti_host/metric_selection.h"
 #include "proto/notices.h"
@@ -46,10 +47,9 @@ absl::StatusOr<Table> Search(MetricCatalog& catalog, const MetricQuery& query) {
   const auto exact = words.size() == 1 ? catalog.Find(words[0]) : std::nullopt;
   if (!query.set.empty()) {
     const MetricSelection selection = SelectMetrics(catalog, {.set = query.set});
-    std::vector<const char*> pointers = NamePointers(selection.metrics);
-    names.assign(pointers.begin(), pointers.end());
+    for (const MetricInfo& metric : selection.metrics) names.push_back(metric.name);
     table.notes.push_back(absl::StrCat("--set ", query.set, " takes ",
-                                       catalog.Configure(pointers).passes,
+                                       CountPasses(catalog, selection.metrics),
                                        " passes on this chip."));
   } else if (exact) {
     for (const std::string& suffix : catalog.Suffixes(*exact))
