@@ -219,7 +219,11 @@ Function* Find(const char* library, const char* symbol) {
 
 void Subscribe(const Step& step) {
   std::array<char, 64> holder{};
-  CUpti_SubscriberParams params{sizeof params, step.value.c_str(), holder.data(), holder.size()};
+  CUpti_SubscriberParams params{};
+  params.structSize = sizeof params;
+  params.subscriberName = step.value.c_str();
+  params.oldSubscriberName = holder.data();
+  params.oldSubscriberSize = holder.size();
   CUpti_SubscriberHandle handle = nullptr;
   const CUptiResult result = IN_CUPTI(cuptiSubscribe_v2)(
       &handle, [](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {}, nullptr, &params);
