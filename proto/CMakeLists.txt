@@ -34,6 +34,8 @@ add_library(kernelight_format STATIC
   ranks.cc
   record_flags.cc
   record_options.cc
+  secret_signs.cc
+  secrets.cc
   text.cc
   trace_paths.cc)
 target_link_libraries(kernelight_format PUBLIC kernelight_options kernelight_protozero)

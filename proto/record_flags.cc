@@ -191,6 +191,9 @@ constexpr auto kFlags = std::to_array<RecordFlag>({
     {"env-var", 'e', "A=B,C=D", "Set these variables for the program", AddVariables},
     {"host-name", 0, "NAME", "Store this name in the trace instead of the host's own",
      [](Options& options, Value value) { options.host_name = value; }},
+    {"command-line", 0, "masked|full|none",
+     "What the trace keeps of each command line. Default: masked, which hides keys and passwords",
+     [](Options& options, Value value) { options.command_line = ParseCommandLineChoice(value); }},
     {"quiet", 'q', "", "Print problems only: no progress and no summary",
      [](Options& options, Value value) { options.quiet = value == "true"; }},
 });

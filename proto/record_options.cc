@@ -241,7 +241,7 @@ RecordCommand ParseRecordCommand(const std::vector<std::string>& words) {
 RecordOptions ParseRecordOptions(std::string_view text) {
   std::optional<std::vector<std::string>> words = SplitWords(text);
   if (!words) {
-    throw Failure(notice::kBadOptions, "a quote is not closed in: " + std::string(text));
+    throw Failure(notice::kBadOptions, "a quote is not closed in: " + MaskSecrets(text));
   }
   words->emplace_back("--");
   RecordCommand command = ParseRecordCommand(*words);
@@ -251,7 +251,7 @@ RecordOptions ParseRecordOptions(std::string_view text) {
   }
   if (!command.program.empty()) {
     throw Failure(notice::kBadOptions,
-                  "'" + command.program.front() +
+                  "'" + MaskSecrets(command.program.front()) +
                       "' is not an option. Put quotes around a value that has spaces.");
   }
   return std::move(command.options);

@@ -12,6 +12,7 @@
 
 #include "proto/kernel_name.h"
 #include "proto/launch_choice.h"
+#include "proto/secrets.h"
 
 namespace klt {
 
@@ -135,6 +136,7 @@ struct RecordOptions {
   bool force = false;
   bool quiet = false;
   std::string host_name{};
+  CommandLine command_line = CommandLine::kMasked;
   bool follows_children = true;
   TraceOptions trace{};
   WindowOptions windows{};

@@ -10,6 +10,7 @@
 #include "cupti_agent/writer/host.h"
 #include "proto/chunk_builder.h"
 #include "proto/ranks.h"
+#include "proto/secrets.h"
 #include "proto/text.h"
 #include "proto/trace_paths.h"
 #include "proto/version.h"
@@ -38,11 +39,12 @@ std::vector<std::string> KeptEnvironment() {
   std::vector<std::string> kept = Environment();
   std::erase_if(
       kept, [](std::string_view entry) { return !IsSafeToKeep(entry.substr(0, entry.find('='))); });
+  for (std::string& entry : kept) entry = MaskSecrets(entry);
   std::sort(kept.begin(), kept.end());
   return kept;
 }
 
-std::vector<std::string> CommandLine() {
+std::vector<std::string> Arguments() {
   std::ifstream file("/proc/self/cmdline");
   std::vector<std::string> arguments;
   size_t bytes = 0;
@@ -60,7 +62,7 @@ ProcessInfo DescribeThisProcess(const RecordOptions& options) {
           .parent_pid = static_cast<uint32_t>(getppid()),
           .host = options.host_name.empty() ? HostName() : options.host_name,
           .clock_domain = ClockDomain(),
-          .arguments = CommandLine(),
+          .arguments = KeptArguments(Arguments(), options.command_line),
           .environment = KeptEnvironment(),
           .options = JoinWords(options.given),
           .producer = std::string(kProducer),

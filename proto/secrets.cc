@@ -1,0 +1,272 @@
+#include "proto/secrets.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "proto/flag_values.h"
+#include "proto/secret_signs.h"
+
+namespace klt {
+namespace {
+
+using std::string_view;
+
+constexpr string_view kMask = "***";
+constexpr string_view kSpaces = " \t\r\n";
+constexpr string_view kQuotes = "\"'";
+constexpr string_view kEndsOfShellWord = ";&|)}";
+constexpr string_view kDigits = "0123456789";
+constexpr string_view kCapitals = "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+// A user's name or a word of prose is shorter, and a generated key longer.
+constexpr size_t kShortestKey = 20;
+// Bounds each look ahead, so that the time is linear in the text.
+constexpr size_t kLongestName = 256;
+constexpr size_t kLongestLogin = 4096;
+
+struct Span {
+  size_t start = 0;
+  size_t end = 0;
+};
+
+bool IsIn(string_view set, char c) { return set.find(c) != set.npos; }
+bool HasOnly(string_view set, string_view text) { return text.find_first_not_of(set) == text.npos; }
+bool IsAlphanumeric(char c) { return (c & 0x80) == 0 && std::isalnum(c) != 0; }
+bool IsOfName(char c) { return IsAlphanumeric(c) || IsIn("_-.", c); }
+
+bool IsAnyOf(string_view text, std::initializer_list<string_view> lower_case_words) {
+  return std::any_of(lower_case_words.begin(), lower_case_words.end(), [&](string_view word) {
+    return std::equal(text.begin(), text.end(), word.begin(), word.end(),
+                      [](char a, char b) { return (a | 0x20) == (b | 0x20); });
+  });
+}
+
+bool IsFlag(string_view word) {
+  return word.starts_with("--") || (word.starts_with('-') && word.size() <= 2);
+}
+
+// $NAME or ${NAME}, which a shell has yet to replace.
+bool IsVariable(string_view word) {
+  if (word.starts_with("${") && word.ends_with('}')) {
+    return HasOnly(kCapitals, word.substr(2, word.size() - 3));
+  }
+  return word.starts_with('$') && HasOnly(kCapitals, word.substr(1));
+}
+
+bool IsHarmless(string_view value, Secrecy secrecy) {
+  const bool is_count = value.size() <= 4 && HasOnly(kDigits, value);
+  return value.empty() || IsVariable(value) || IsAnyOf(value, {"true", "false", "none", "null"}) ||
+         (secrecy == Secrecy::kLikely && is_count);
+}
+
+// Finds the secrets of one argument, or of any other text.
+class Scanner {
+ public:
+  // In an argument that is no script, the shell has taken the quotes off a value with spaces.
+  Scanner(string_view text, bool is_script) : text_(text), is_script_(is_script) {}
+
+  // `name` is the argument before this one.
+  void TakeAsValueOf(string_view name) {
+    if (name.size() > kLongestName || !std::all_of(name.begin(), name.end(), IsOfName)) return;
+    AddIfSecretAfter(name, {0, text_.size()});
+  }
+
+  std::string Masked() {
+    for (size_t at = 0; at < text_.size(); ++at) {
+      if (!secrets_.empty() && at >= secrets_.back().start) at = std::max(at, secrets_.back().end);
+      if (at == text_.size()) break;
+      const char previous = at > 0 ? text_[at - 1] : ' ';
+      if (!IsAlphanumeric(previous)) Add({at, at + LengthOfCredential(text_.substr(at))});
+      if (!IsOfName(previous) && IsOfName(text_[at])) ScanName(at);
+      if (text_.substr(at).starts_with("://")) ScanLogin(at + 3);
+    }
+    std::sort(secrets_.begin(), secrets_.end(), [](Span a, Span b) { return a.start < b.start; });
+    std::string masked;
+    size_t done = 0;
+    for (const Span secret : secrets_) {
+      if (secret.start >= done) masked.append(Of({done, secret.start})).append(kMask);
+      done = std::max(done, secret.end);
+    }
+    return masked.append(text_.substr(done));
+  }
+
+ private:
+  char At(size_t at) const { return at < text_.size() ? text_[at] : '\0'; }
+  string_view Of(Span span) const { return text_.substr(span.start, span.end - span.start); }
+  size_t Skip(string_view set, size_t at) const {
+    return std::min(text_.find_first_not_of(set, at), text_.size());
+  }
+  size_t EndOfName(size_t at) const {
+    const size_t limit = at + kLongestName;
+    while (at < limit && IsOfName(At(at))) ++at;
+    return at;
+  }
+  void Add(Span span) {
+    if (span.start < span.end) secrets_.push_back(span);
+  }
+
+  // NAME=VALUE, "NAME": VALUE, --NAME VALUE, and ["--NAME", "VALUE"].
+  void ScanName(size_t start) {
+    const size_t end = EndOfName(start);
+    const string_view name = Of({start, end});
+    const size_t after_quote = Skip("\"'\\]", end);
+    const size_t sign = Skip(" \t", after_quote);
+    if (!IsIn("=:", At(sign))) {
+      const size_t next = Skip(" \t\r\n\\", sign + (At(sign) == ',' && after_quote > end ? 1 : 0));
+      const size_t value = next - (IsIn(kQuotes, At(next)) && text_[next - 1] == '\\' ? 1 : 0);
+      if (next > after_quote && TakesSecret(name)) {
+        AddIfSecretAfter(name, ValueAt(value, kEndsOfShellWord));
+      }
+      return;
+    }
+    if (At(sign + 1) == At(sign) || text_.substr(sign).starts_with("://")) return;
+    if (IsUserFlag(name)) return AddPasswordOf(ValueAt(sign + 1, kEndsOfShellWord));
+    const Secrecy secrecy = SecrecyOfName(name);
+    if (secrecy == Secrecy::kNone) return;
+    const Span value = WithoutScheme(ValueAssignedTo({start, end}, sign));
+    if (!IsHarmless(Of(value), secrecy)) Add(value);
+  }
+
+  Span ValueAssignedTo(Span name, size_t sign) const {
+    const bool is_field = At(sign) == ':' || sign > name.end;
+    const size_t start = is_field ? Skip(" \t", sign + 1) : sign + 1;
+    if (IsIn("\"'\\", At(name.end))) return ValueAt(start, ",}]");
+    if (name.start > 0 && IsIn("?&", text_[name.start - 1])) return ValueAt(start, "&#");
+    if (is_field && IsAnyOf(Of(name), {"cookie"})) return RestOfHeader(start);
+    // Hydra puts + before a name. NAME=VALUE with more words after it is a command for a shell.
+    const bool is_whole_argument =
+        !is_script_ && !is_field && HasOnly("+", Of({0, name.start})) &&
+        !(HasOnly(kCapitals, Of(name)) && text_.find_first_of(kSpaces) != text_.npos);
+    return is_whole_argument ? Span{start, EndOfListItem(start)} : ValueAt(start, kEndsOfShellWord);
+  }
+
+  // Of a header's value, such as "Bearer X".
+  Span WithoutScheme(Span value) const {
+    const size_t space = std::min(EndOfName(value.start), value.end);
+    if (At(space) != ' ' || !IsAnyOf(Of({value.start, space}), {"bearer", "basic", "token"})) {
+      return value;
+    }
+    return space < value.end ? Span{space + 1, value.end} : ValueAt(space + 1, kEndsOfShellWord);
+  }
+
+  static bool IsUserFlag(string_view name) {
+    return name == "-u" || name == "--user" || name == "--proxy-user";
+  }
+
+  static bool TakesSecret(string_view name) {
+    if (IsUserFlag(name) || IsAnyOf(name, {"bearer", "login"})) return true;
+    const Secrecy least = name.starts_with('-') ? Secrecy::kLikely : Secrecy::kCertain;
+    return SecrecyOfName(name) >= least && !IsNameOfSwitch(name);
+  }
+
+  // For a name and a value with only space between them.
+  void AddIfSecretAfter(string_view name, Span value) {
+    const string_view word = Of(value);
+    if (!TakesSecret(name) || IsFlag(word)) return;
+    if (IsUserFlag(name)) return AddPasswordOf(value);
+    // After a plain word, such as `login`, a host's or a file's name is likelier than a key.
+    const bool looks_generated = word.size() >= kShortestKey && !IsIn(word, '.') &&
+                                 !word.starts_with('/') && word.find_first_of(kDigits) != word.npos;
+    const bool names_it = name.starts_with('-') || name == "Bearer";
+    if (names_it ? !IsHarmless(word, SecrecyOfName(name)) : looks_generated) Add(value);
+  }
+
+  // USER:PASSWORD, but not docker's UID:GID.
+  void AddPasswordOf(Span login) {
+    const size_t colon = Of(login).find(':');
+    if (colon == text_.npos || HasOnly("0123456789:", Of(login))) return;
+    if (!Of(login).substr(colon).starts_with("://")) Add({login.start + colon + 1, login.end});
+  }
+
+  // What stands before the @ of a URL.
+  void ScanLogin(size_t start) {
+    string_view url = text_.substr(start, kLongestLogin);
+    url = url.substr(0, url.find_first_of(" \t\r\n\"'"));
+    url = url.substr(0, std::min(url.find("://"), url.find("@sha256:")));
+    const string_view authority = url.substr(0, url.find_first_of("/?#"));
+    const size_t colon = authority.find(':');
+    size_t at = authority.rfind('@');
+    // Unless it is a port, the text after the colon is a password that was not escaped.
+    if (at == url.npos && colon != url.npos && !authority.starts_with('[') &&
+        !HasOnly(kDigits, authority.substr(colon + 1))) {
+      at = url.find('@');
+    }
+    if (at == url.npos) return;
+    if (std::min(colon, at) >= kShortestKey) Add({start, start + std::min(colon, at)});
+    if (colon < at) Add({start + colon + 1, start + at});
+  }
+
+  // A list such as model=gpt2,token=X,batch=4 goes on after the value.
+  bool EndsListItem(size_t at) const {
+    return At(at) == ',' && EndOfName(at + 1) > at + 1 && At(EndOfName(at + 1)) == '=';
+  }
+
+  size_t EndOfListItem(size_t at) const {
+    while (at < text_.size() && !EndsListItem(at)) ++at;
+    return at;
+  }
+
+  Span RestOfHeader(size_t start) const {
+    return {start, std::min(text_.find_first_of("\"'\n", start), text_.size())};
+  }
+
+  // `quote` may be escaped, as inside a string that holds JSON.
+  size_t EndOfQuoted(size_t at, string_view quote) const {
+    while (at < text_.size() && !text_.substr(at).starts_with(quote)) {
+      at += text_[at] == '\\' && quote != "'" ? 2 : 1;
+    }
+    return std::min(at, text_.size());
+  }
+
+  size_t EndOfBrackets(size_t at) const {
+    for (int depth = 0; at < text_.size(); ++at) {
+      if (text_[at] == '"') at = EndOfQuoted(at + 1, "\"");
+      depth += IsIn("[{", At(at)) ? 1 : IsIn("]}", At(at)) ? -1 : 0;
+      if (depth == 0) return at + 1;
+    }
+    return text_.size();
+  }
+
+  // Without its quotes or brackets. One that has none ends at a space or one of `stops`.
+  Span ValueAt(size_t start, string_view stops) const {
+    start = std::min(start, text_.size());
+    if (IsIn("[{", At(start))) return {start, EndOfBrackets(start)};
+    const size_t inside = Skip("\\", start) + 1;
+    if (IsIn(kQuotes, At(inside - 1))) return {inside, EndOfQuoted(inside, Of({start, inside}))};
+    size_t end = start;
+    for (; end < text_.size(); ++end) {
+      const size_t next = end + (text_[end] == '\\' ? 1 : 0);
+      const bool closes_outer_quote = IsIn(kQuotes, At(next)) && !IsAlphanumeric(At(next + 1));
+      if (IsIn(kSpaces, text_[end]) || closes_outer_quote || EndsListItem(end)) break;
+      if (IsIn(stops, text_[end]) && !(text_[end] == '}' && At(start) == '$')) break;
+      end = next;
+    }
+    return {start, std::min(end, text_.size())};
+  }
+
+  const string_view text_;
+  const bool is_script_;
+  std::vector<Span> secrets_;
+};
+
+}  // namespace
+
+CommandLine ParseCommandLineChoice(string_view word) {
+  return static_cast<CommandLine>(flag_value::Choice(word, {"masked", "full", "none"}));
+}
+
+std::vector<std::string> KeptArguments(std::vector<std::string> arguments, CommandLine choice) {
+  if (choice == CommandLine::kNone) return {};
+  if (choice == CommandLine::kFull) return arguments;
+  // From the end, so that each sees the argument before it as it was given.
+  for (size_t i = arguments.size(); i-- > 0;) {
+    const string_view previous = i > 0 ? arguments[i - 1] : string_view();
+    Scanner scanner(arguments[i], /*is_script=*/i == 0 || IsAnyOf(previous, {"-c", "-lc", "-ec"}));
+    scanner.TakeAsValueOf(previous);
+    arguments[i] = scanner.Masked();
+  }
+  return arguments;
+}
+
+std::string MaskSecrets(string_view text) { return Scanner(text, /*is_script=*/true).Masked(); }
+
+}  // namespace klt

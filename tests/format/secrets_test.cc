@@ -1,0 +1,153 @@
+#include "proto/secrets.h"
+
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "proto/text.h"
+
+namespace klt {
+namespace {
+
+using Words = std::vector<std::string>;
+
+Words Masked(Words words) { return KeptArguments(std::move(words), CommandLine::kMasked); }
+
+Words With(Words words, const std::string& secret) {
+  for (std::string& word : words) {
+    for (size_t at = word.find('^'); at != word.npos; at = word.find('^', at + secret.size())) {
+      word.replace(at, 1, secret);
+    }
+  }
+  words.insert(words.begin(), "app");
+  return words;
+}
+
+// ^ stands for the secret. Importing an export masks a line for the second time.
+void ExpectMasked(const Words& line, const std::string& secret = "s3cr.et-Z") {
+  EXPECT_EQ(Masked(With(line, secret)), With(line, "***"));
+  EXPECT_EQ(Masked(With(line, "***")), With(line, "***"));
+}
+
+TEST(Secrets, AreKnownByTheirNamesInAnySpelling) {
+  for (const std::string name : {"api-key",
+                                 "api_key",
+                                 "apiKey",
+                                 "apikey",
+                                 "hf-token",
+                                 "token",
+                                 "key",
+                                 "password",
+                                 "db-pass",
+                                 "client_secret",
+                                 "wandb.key",
+                                 "secret-access-key",
+                                 "auth",
+                                 "PGPASSWORD",
+                                 "HF_TOKEN_WRITE",
+                                 "OPENAI_API_KEY2",
+                                 "slack-bot-token",
+                                 "passphrase",
+                                 "credentials",
+                                 "token-value"}) {
+    ExpectMasked({"--" + name, "^", "--lr", "3"});
+    ExpectMasked({"--" + name + "=^", "data"});
+    ExpectMasked({"-" + name, "^"});
+    ExpectMasked({name + "=^", "epochs=3"});
+    ExpectMasked({"+logger." + name + "=^"});
+  }
+}
+
+TEST(Secrets, GoWholeWhateverTheyHold) {
+  for (const char* secret : {"two words", "a&b;c|d)e}", "it's\"", "-dash", "1234", "a,b", "x=="}) {
+    ExpectMasked({"--password", "^", "next"}, secret);
+    ExpectMasked({"--password=^", "next"}, secret);
+    ExpectMasked({"db.password=^", "next"}, secret);
+  }
+  ExpectMasked({"DB_PASSWORD=^"}, "a&b;c");
+}
+
+TEST(Secrets, AreFoundInsideOneArgument) {
+  for (const char* text : {
+           "python serve.py --api-key ^ --port 80",
+           "HF_TOKEN=^ python train.py --max-tokens 5",
+           "export WANDB_API_KEY='^'; run --token=\"^\" && echo done",
+           "run --password \\\n  ^ --lr 3",
+           "--env=HF_TOKEN=^",
+           "pretrained=gpt2,token=^,batch=4",
+           R"({"api_key": "^", "max_tokens": 5, "db": {"password":"^"}})",
+           R"({'hfToken': '^', 'tokenizer': 'gpt2'})",
+           R"(run --config "{\"api_key\": \"^\", \"n\": 1}")",
+           R"(["serve", "--api-key", "^", "--port", "80"])",
+           R"(os.environ["HF_TOKEN"] = "^"; login(token='^'))",
+           "Authorization: Bearer ^",
+           "authorization: Basic ^",
+           R"(curl -H "Authorization: Bearer ^" -H 'X-Api-Key: ^' -u me:^ https://host)",
+           R"({"Authorization": "Bearer ^"})",
+           "--header=Bearer ^",
+           "password: ^\nuser: me",
+           "https://user:^@host:8080/a@b",
+           "--store=redis://:^@host",
+           "https://host/data?sv=2020&sig=^&part=2",
+           "Server=db;Password=^;Port=1",
+       }) {
+    ExpectMasked({text});
+    ExpectMasked({"-c", text});
+  }
+  ExpectMasked({"-c", "run --password '^' --lr 3"}, "two words");
+  ExpectMasked({R"({"password": "^", "n": 1})"}, R"(a\"b, c)");
+  ExpectMasked({R"({"api_keys": ^, "n": 1})"}, R"(["a]", "b"])");
+  ExpectMasked({"postgres://me:^@db/main"}, "p@ss");
+  ExpectMasked({"s3://id:^@bucket/key"}, "with/slash");
+  ExpectMasked({"Cookie: ^"}, "a=1; b=2");
+  ExpectMasked({"--user", "me:^"});
+}
+
+// Put together here, so that no scanner takes this file for a leak.
+TEST(Secrets, AreKnownByTheirShapesUnderAnyName) {
+  const std::string tail = "Ab3dEf6hIj9lMn2pQr5tUv8xYz1bCd4f";
+  for (const char* prefix :
+       {"hf_", "sk-", "sk-ant-api03-", "ghp_", "github_pat_11A_", "glpat-", "xoxb-12-34-", "AKIA",
+        "AIza-", "nvapi-", "eyJhbGciOiJIUzI1NiJ9.e30."}) {
+    ExpectMasked({"^", "-t", "^", "--x=^", "a ^ b", "https://^@host/repo"}, prefix + tail);
+  }
+  ExpectMasked({"-c", "wandb login ^ && git clone https://^@host/repo"}, tail);
+  ExpectMasked({"--opts", "WANDB.API_KEY", "^", "SOLVER.LR", "3"}, tail);
+  const std::string kind = "RSA PRIVATE KEY-----";
+  ExpectMasked({"--pem=^ rest"}, "-----BEGIN " + kind + "\n" + tail + "\n-----END " + kind);
+}
+
+TEST(Secrets, LeaveEverythingElseAsItWas) {
+  for (const char* text : {
+           "--max-tokens 5 --tokenizer gpt2 --max_new_tokens=128 --num-tokens 100000",
+           "--eos-token '</s>' --pad_token=[PAD] --eos_token_id 50256 --tokens-per-batch 65536",
+           "--tokenizer-path /m/tok --token-file t.txt --password-file /run/pw --api-key-env KEY",
+           "--num-key-value-heads 8 --key-size 64 --sort-key loss --text_key=content --monkey see",
+           "--keyframes 3 --passes 4 --pass 2 --author me --bypass all --max-token 200000",
+           "--use_auth_token model.py --no-auth data --use_auth_token=True --token --lr 3",
+           "hf_model_checkpoint_directory sk-learn-baseline-experiment task-0123456789abcdefgh",
+           "https://host:8080/a@b ssh://git@host/repo docker://cuda:12.4@sha256:0123 me@host:dir",
+           "--user 1000:1000 -u train.py --user me 'the bearer of a key or a token' std::key::get",
+           "-c 'run --api-key $KEY --token=${HF_TOKEN} && [ $key == 1 ]'",
+           R"('{"max_tokens": 5, "eos_token": "</s>", "token": null}' '' - -- = : "'")",
+       }) {
+    const Words line = With(*SplitWords(text), "");
+    EXPECT_EQ(Masked(line), line);
+    EXPECT_EQ(MaskSecrets(text), text);
+  }
+}
+
+TEST(Secrets, AreFoundAfterAnyText) {
+  const Words pieces = {"--token", "password", "=",  ":", " ",    "\"",         "'",
+                        "\\",      "{",        "]",  "$", "://",  "@",          ",",
+                        "Bearer",  "hf_",      "-u", "a", "\xff", "-----BEGIN "};
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the same cases each time.
+  for (int round = 0; round < 20'000; ++round) {
+    std::string text;
+    for (size_t left = random() % 9; left > 0; --left) text += pieces[random() % pieces.size()];
+    ASSERT_EQ(Masked({"app", text, "--api-key", "Z"}).back(), "***") << text;
+  }
+}
+
+}  // namespace
+}  // namespace klt
