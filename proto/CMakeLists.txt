@@ -28,8 +28,11 @@ add_library(kernelight_format STATIC
   kernel_name.cc
   launch_choice.cc
   metric_sets.cc
+  name_claim.cc
   nsight_flags.cc
+  output_report.cc
   private_descriptor.cc
+  process_state.cc
   range_pattern.cc
   ranks.cc
   record_flags.cc
@@ -37,6 +40,7 @@ add_library(kernelight_format STATIC
   secret_signs.cc
   secrets.cc
   text.cc
+  trace_activity.cc
   trace_paths.cc)
 target_link_libraries(kernelight_format PUBLIC kernelight_options kernelight_protozero)
 

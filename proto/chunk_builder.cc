@@ -71,6 +71,7 @@ struct ChunkBuilder::Pending {
   std::string last_text;  // Names come in runs, and comparing is cheaper than hashing.
   uint64_t last_text_id = 0;
   size_t events = 0;
+  size_t open_range_count = 0;
   size_t open_range_bytes = 0;
   Interval bounds;
 };
@@ -113,6 +114,7 @@ bool ChunkBuilder::AddOpenRange(const RangeEvent& event) {
   pending_->open_range_bytes += kBytesPerOpenRange + std::min(event.name.size(), kMaxTextBytes) +
                                 std::min(event.domain.size(), kMaxTextBytes);
   if (pending_->open_range_bytes > kMaxOpenRangeBytes) return false;
+  ++pending_->open_range_count;
   const uint64_t name_id = TextId(event.name);
   pending_->open_ranges[event.thread].Add(event, name_id, TextId(event.domain));
   return true;
@@ -120,7 +122,7 @@ bool ChunkBuilder::AddOpenRange(const RangeEvent& event) {
 
 void ChunkBuilder::DropOpenRanges() {
   pending_->open_ranges.clear();
-  pending_->open_range_bytes = 0;
+  pending_->open_range_count = pending_->open_range_bytes = 0;
 }
 
 void ChunkBuilder::Add(const SpanEvent& event) {
@@ -242,7 +244,17 @@ bool ChunkBuilder::HasNews() const { return pending_->events > 0 || description_
 
 void ChunkBuilder::Flush() { WriteChunk(/*last=*/false); }
 
-void ChunkBuilder::Finish() { WriteChunk(/*last=*/true); }
+void ChunkBuilder::Finish(bool is_complete) {
+  records_ += pending_->open_range_count;
+  WriteChunk(/*last=*/is_complete);
+}
+
+void ChunkBuilder::FinishAfterDiscarding(uint64_t chunks_in_file, bool is_complete) {
+  pending_ = std::make_unique<Pending>();
+  sequence_ = chunks_in_file;
+  discards_events_ = false;
+  WriteChunk(/*last=*/is_complete);
+}
 
 void ChunkBuilder::BeginEvent(Interval time) {
   if (pending_->events >= kMaxEventsPerChunk ||
@@ -250,6 +262,7 @@ void ChunkBuilder::BeginEvent(Interval time) {
     Flush();
   }
   ++pending_->events;
+  ++records_;
   if (!IsTimed(time)) return;
   Interval& bounds = pending_->bounds;
   bounds.start_ns = IsTimed(bounds) ? std::min(bounds.start_ns, time.start_ns) : time.start_ns;
@@ -257,7 +270,7 @@ void ChunkBuilder::BeginEvent(Interval time) {
 }
 
 uint64_t ChunkBuilder::TextId(std::string_view text) {
-  if (text.empty()) return 0;
+  if (text.empty() || discards_events_) return 0;
   text = text.substr(0, kMaxTextBytes);
   if (text == pending_->last_text) return pending_->last_text_id;
   const auto [id, must_write] = texts_.Intern(text, sequence_);
@@ -359,6 +372,7 @@ uint64_t ChunkBuilder::DefinitionId(DefinitionTable& table, uint32_t chunk_field
 void ChunkBuilder::WriteChunk(bool last) {
   namespace f = field::chunk;
   const std::unique_ptr<Pending> pending = std::exchange(pending_, std::make_unique<Pending>());
+  if (discards_events_) return;
   std::string body;
   pbf_writer chunk(body);
   chunk.add_uint32(f::kMajorVersion, kMajorVersion);

@@ -55,8 +55,15 @@ class ChunkBuilder {
 
   // Writes the chunk in hand, even if it has no events.
   void Flush();
-  // The same, and marks it as the recording's last.
-  void Finish();
+  // The same, and marks it as the recording's last unless the file lacks some of the recording.
+  void Finish(bool is_complete = true);
+
+  // How many events and other records have been added. Open ranges count once they are final.
+  uint64_t records() const { return records_; }
+  // For a file that takes no more: from now on records are only counted, and no chunk is written.
+  void DiscardEvents() { discards_events_ = true; }
+  // Writes the description alone, as the chunk after the first `chunks_in_file`.
+  void FinishAfterDiscarding(uint64_t chunks_in_file, bool is_complete);
 
  private:
   struct Pending;
@@ -75,6 +82,8 @@ class ChunkBuilder {
   const uint64_t run_id_;
   const Output output_;
   uint64_t sequence_ = 0;
+  uint64_t records_ = 0;
+  bool discards_events_ = false;
   Description description_;
   DefinitionTable texts_;
   DefinitionTable kernels_;

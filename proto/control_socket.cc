@@ -1,7 +1,6 @@
 #include "proto/control_socket.h"
 
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/un.h>
 
 #include <array>
@@ -9,6 +8,8 @@
 #include <climits>
 #include <cstddef>
 #include <cstring>
+
+#include "proto/process_state.h"
 
 namespace klt {
 namespace {
@@ -31,9 +32,7 @@ struct Address {
 
 std::string control::AddressOf(pid_t pid) {
   // Containers can share the network's namespace, and with it these names, but not their pids.
-  struct stat pid_namespace {};
-  stat("/proc/self/ns/pid", &pid_namespace);
-  return "kernelight/" + std::to_string(pid_namespace.st_ino) + "/" + std::to_string(pid);
+  return "kernelight/" + std::to_string(PidNamespace()) + "/" + std::to_string(pid);
 }
 
 int ControlSocket::Listen(const std::string& address) {

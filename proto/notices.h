@@ -1,8 +1,10 @@
 // What can go wrong while recording, and what can be missing from a trace.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <string_view>
+#include <vector>
 
 #include "proto/events.h"
 
@@ -35,10 +37,18 @@ inline constexpr const char* kRunsDiffer = "runs_differ";
 inline constexpr const char* kSamplesLost = "samples_lost";
 inline constexpr const char* kWorkOverdue = "work_overdue";
 inline constexpr const char* kNoKernelRecords = "no_kernel_records";
+inline constexpr const char* kSlowDisk = "slow_disk";
 
 inline bool EndsTracing(std::string_view code) {
   return code == kNoDriver || code == kNoCupti || code == kCuptiVersion || code == kOtherProfiler ||
          code == kTracingFailed || code == kBadOptions || code == kOutputFailed;
+}
+
+// Whether a recording with these notices is incomplete because of its disk.
+inline bool AnyBlamesDisk(const std::vector<Notice>& notices) {
+  return std::any_of(notices.begin(), notices.end(), [](const Notice& each) {
+    return each.code == kOutputFailed || each.code == kSlowDisk;
+  });
 }
 
 }  // namespace notice
@@ -66,6 +76,8 @@ inline constexpr LossKind kNvtxUnmatched{"nvtx_unmatched_ends",
                                          "NVTX pops or ends without an open range"};
 inline constexpr LossKind kUnwrittenChunks{"unwritten_chunks",
                                            "chunks that could not be written to the file"};
+inline constexpr LossKind kUnwrittenRecords{
+    "unwritten_records", "records in chunks that could not be written to the file"};
 inline constexpr LossKind kSkippedPeerKernels{
     "skipped_peer_kernels",
     "launches not replayed because the kernel waits for other GPUs (NCCL, NVSHMEM)"};
@@ -82,10 +94,12 @@ inline constexpr LossKind kDroppedSamples{
 inline constexpr LossKind kUnfinishedRecords{
     "unfinished_records", "records of work that was still running when they had to be written"};
 
-inline constexpr std::array kAll = {
-    kCuptiDropped, kDropCountUnknown, kBacklog,          kUnknownRecords,     kBrokenBuffers,
-    kNvtxDropped,  kNvtxUnmatched,    kUnwrittenChunks,  kSkippedPeerKernels, kSkippedGraphLaunches,
-    kSkippedBusy,  kFailedReplays,    kLaunchesInPasses, kDroppedSamples,     kUnfinishedRecords};
+inline constexpr std::array kAll = {kCuptiDropped,       kDropCountUnknown,     kBacklog,
+                                    kUnknownRecords,     kBrokenBuffers,        kNvtxDropped,
+                                    kNvtxUnmatched,      kUnwrittenChunks,      kUnwrittenRecords,
+                                    kSkippedPeerKernels, kSkippedGraphLaunches, kSkippedBusy,
+                                    kFailedReplays,      kLaunchesInPasses,     kDroppedSamples,
+                                    kUnfinishedRecords};
 
 // The name itself for a kind that a later version added.
 inline std::string_view Meaning(std::string_view name) {

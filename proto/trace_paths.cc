@@ -1,7 +1,6 @@
 #include "proto/trace_paths.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -47,7 +46,40 @@ std::string ExpandVariable(const std::string& pattern, size_t& position) {
   return value;
 }
 
-std::string Expand(const std::string& pattern, uint64_t number) {
+// The folder at which the file's disk is mounted.
+std::string DiskOf(const std::string& path) {
+  const auto device_of = [](const fs::path& folder) {
+    struct stat status {};
+    stat(folder.c_str(), &status);
+    return status.st_dev;
+  };
+  std::error_code ignored;
+  fs::path folder = fs::weakly_canonical(fs::absolute(path, ignored), ignored).parent_path();
+  while (folder.has_relative_path() && device_of(folder.parent_path()) == device_of(folder)) {
+    folder = folder.parent_path();
+  }
+  return folder;
+}
+
+std::string FixFor(const std::string& path, int error) {
+  switch (error) {
+    case ENOENT:
+      return "Create the folder, or name another file with -o.";
+    case EISDIR:
+      return "Name a file with -o.";
+    case ENOSPC:
+    case EDQUOT:
+      return "Make room on the disk at " + DiskOf(path) + ", or name another disk with -o.";
+    case EFBIG:
+      return "Raise `ulimit -f`, or name a disk that takes larger files with -o.";
+    default:
+      return "Name a file in a writable folder with -o.";
+  }
+}
+
+}  // namespace
+
+std::string ExpandOutputPattern(const std::string& pattern, uint64_t number) {
   std::string path;
   for (size_t i = 0; i < pattern.size(); ++i) {
     if (pattern[i] != '%') {
@@ -82,18 +114,8 @@ std::string Expand(const std::string& pattern, uint64_t number) {
   return name.has_extension() || is_special ? path : path + ".klt";
 }
 
-bool IsTaken(const std::string& trace) {
-  std::error_code ignored;
-  return fs::exists(trace, ignored) || !FindParts(trace).empty();
-}
-
-}  // namespace
-
-std::string ExpandOutputPattern(const std::string& pattern) {
-  std::string path = Expand(pattern, 1);
-  const bool is_numbered = path != Expand(pattern, 2);
-  for (uint64_t number = 2; is_numbered && IsTaken(path); ++number) path = Expand(pattern, number);
-  return path;
+bool IsNumbered(const std::string& pattern) {
+  return ExpandOutputPattern(pattern, 1) != ExpandOutputPattern(pattern, 2);
 }
 
 std::string PatternForRank(const std::string& pattern, uint32_t rank) {
@@ -135,19 +157,9 @@ std::vector<PartFile> FindParts(const std::string& trace) {
   return parts;
 }
 
-bool IsBeingWritten(const std::string& path) {
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) return false;
-  const bool is_locked = flock(descriptor, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-  close(descriptor);
-  return is_locked;
-}
-
 std::string CannotWriteMessage(const std::string& path, int error) {
-  const char* fix = error == ENOENT   ? "Create the folder, or name another file with -o."
-                    : error == EISDIR ? "Name a file with -o."
-                                      : "Name a file in a writable folder with -o.";
-  return "cannot write " + path + ": " + std::generic_category().message(error) + ". " + fix;
+  return "cannot write " + path + ": " + std::generic_category().message(error) + ". " +
+         FixFor(path, error);
 }
 
 std::string HostName() {

@@ -7,8 +7,10 @@
 
 namespace klt {
 
-// Expands the % patterns of `-o` and adds .klt to a name with no extension. Throws Failure.
-std::string ExpandOutputPattern(const std::string& pattern);
+// Expands the % patterns of `-o`, with `number` for %n, and adds .klt to a name with no extension.
+// Both throw Failure.
+std::string ExpandOutputPattern(const std::string& pattern, uint64_t number = 1);
+bool IsNumbered(const std::string& pattern);
 
 // Where a job starts one `record` for each rank, all get the same -o. Unless the pattern tells them
 // apart, the ranks after 0 get names of their own: app.klt, app.rank1.klt.
@@ -28,10 +30,7 @@ struct PartFile {
 // The part files beside `trace`, sorted by name.
 std::vector<PartFile> FindParts(const std::string& trace);
 
-// Whether an agent holds the file's lock.
-bool IsBeingWritten(const std::string& path);
-
-// The message for an output that cannot be created. `error` is an errno value.
+// The message for an output that cannot be written. `error` is an errno value.
 std::string CannotWriteMessage(const std::string& path, int error);
 
 std::string HostName();

@@ -1,3 +1,7 @@
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <iostream>
@@ -7,6 +11,7 @@
 #include "viewer_cli/commands/command.h"
 #include "viewer_cli/commands/completion.h"
 #include "viewer_cli/commands/reading.h"
+#include "viewer_cli/launcher/signals.h"
 
 namespace klt::viewer {
 namespace {
@@ -21,6 +26,26 @@ bool AsksForHelp(const Command& command, const Words& words) {
     return word == "--" || (!command.run && &word == &words.front() && !word.starts_with('-'));
   });
   return std::any_of(words.begin(), end, IsHelp);
+}
+
+// The others only print, and should end at once when nobody reads any more.
+bool WritesFiles(const Command& command) {
+  return command.name == "record" || command.name == "import" || command.name == "export" ||
+         command.name == "report" || command.name == "comment";
+}
+
+// A file that we open would otherwise get a closed stream's number, and with it our messages. These
+// take no writes, and a recorded program finds the stream closed.
+void OccupyClosedStreams() {
+  for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY | O_CLOEXEC);
+  }
+}
+
+// As `head` does once it has its lines, or a terminal that is closed.
+bool HasReaderLeft() {
+  pollfd output{.fd = STDOUT_FILENO, .events = 0, .revents = 0};
+  return poll(&output, 1, 0) > 0 && (output.revents & (POLLERR | POLLHUP)) != 0;
 }
 
 absl::Status Parse(const Command& command, Words words) {
@@ -75,6 +100,7 @@ Outcome Dispatch(Words words) {
       PrintHelp(command, std::cout);
       return 0;
     }
+    if (WritesFiles(command)) OutliveFailedWrites();
     if (!command.run) return Record(arguments);
     if (absl::Status status = Parse(command, arguments); !status.ok()) return status;
     return command.run();
@@ -88,14 +114,16 @@ Outcome Dispatch(Words words) {
 
 int main(int argc, char** argv) {
   using klt::viewer::Say;
+  klt::viewer::OccupyClosedStreams();
   std::ios::sync_with_stdio(false);
   try {
     const klt::viewer::Outcome outcome = klt::viewer::Dispatch({argv + 1, argv + argc});
     if (!outcome.ok()) {
       Say(std::string(outcome.status().message()));
       if (absl::IsInvalidArgument(outcome.status())) return klt::viewer::kExitUsage;
-    } else if (!std::cout.flush()) {
+    } else if (!std::cout.flush() && !klt::viewer::HasReaderLeft()) {
       Say("cannot write the output. Check that its disk has room.");
+      if (*outcome != 0) return *outcome;
     } else {
       return *outcome;
     }

@@ -17,6 +17,7 @@
 #include "cupti_host/cupti_search.h"
 #include "proto/failure.h"
 #include "proto/metric_sets.h"
+#include "proto/output_report.h"
 #include "proto/text.h"
 #include "proto/trace_paths.h"
 
@@ -106,10 +107,10 @@ void Agent::RecordWholeProcess() {
 
 // A relative -o is meant for where the program was started, wherever it has gone since.
 std::string Agent::OutputFromEnvironment(const std::string& pattern) const {
-  if (first_folder_ == WorkingDirectory()) return ExpandOutputPattern(pattern);
+  if (first_folder_ == WorkingDirectory()) return pattern;
   std::string escaped;
   for (const char letter : first_folder_) escaped.append(letter == '%' ? 2 : 1, letter);
-  return ExpandOutputPattern(std::filesystem::path(escaped) / pattern);
+  return std::filesystem::path(escaped) / pattern;
 }
 
 // The caller holds mutex_.
@@ -126,7 +127,10 @@ void Agent::StartFromEnvironment() {
         launched ? Session::Owner::kLauncher : Session::Owner::kEnvironment, RunFromEnvironment());
     RenewExitHandler();
   } catch (const Failure& failure) {
-    Say(std::string("not recording: ") + failure.what());
+    Say("not recording: " + std::string(failure.what()));
+    if (failure.code() != std::string_view(notice::kOutputFailed)) return;
+    SendToLauncher(RunFromEnvironment().id,
+                   {.pid = static_cast<uint32_t>(getpid()), .problem = failure.notice()});
   }
 }
 
@@ -170,7 +174,8 @@ bool Agent::StartForProgram(std::string_view options_text) {
   if (session_ != nullptr) return false;
   const int64_t start_ns = NowNs();
   WatchThisThreadsExit();
-  const std::string output = ExpandOutputPattern(options.output);
+  const std::string output = options.output;
+  ExpandOutputPattern(output);  // A bad pattern is refused before CUPTI is touched.
   auto cuda =
       NewCudaRecording(options, /*may_be_late=*/true);  // First, so that a failure leaves no file.
   cuda_seen_ = true;
@@ -227,7 +232,12 @@ void Agent::EndForExitOnAnotherThread() {
     EndForExit();
     ended->set_value();
   }).detach();
-  if (end.wait_for(kPatienceInSignalHandler) == std::future_status::timeout) {
+  const auto has_ended_in = [&](auto time) {
+    return end.wait_for(time) == std::future_status::ready;
+  };
+  if (has_ended_in(kPatienceInSignalHandler)) return;
+  // A slow disk is no deadlock, and what it costs must still be counted.
+  if (!has_ended_in(TraceWriter::TimeLeftToFinish())) {
     Say("gave up ending the trace, since the program called exit in a signal handler. Its last "
         "second may be missing. Have the handler set a flag, and exit from the main loop.");
   }

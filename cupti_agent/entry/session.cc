@@ -21,7 +21,7 @@ Session::Session(RecordOptions options, const std::string& output, Owner owner, 
   }
   ProcessInfo process = DescribeThisProcess(options_);
   // An injected program cannot be told that its output is taken, and its run would be lost.
-  const OutputFile::Request request{.path = output,
+  const OutputFile::Request request{.output = output,
                                     .run_id = run.id,
                                     .recording_id = RandomId(),
                                     .force = options_.force,
@@ -79,13 +79,7 @@ Session::Outcome Session::End(Ending ending) {
   const std::string& path = writer_->file().path();
   const bool has_written = writer_->Finish();
   if (ending == Ending::kProcessExit && cuda_ != nullptr && callbacks_ended) cuda_->LetGoOfCupti();
-  if (!has_written) {
-    const Notice stalled{notice::kOutputFailed,
-                         "gave up waiting for the disk; the end of " + path +
-                             " is missing. Record to a faster disk with -o."};
-    Say(stalled.message);
-    return {.write_failure = stalled};
-  }
+  if (!has_written) return {.write_failure = writer_->write_failure()};
   if (owner_ != Owner::kLauncher && !has_recorded) {
     Say(path + " is empty: " + WhyNoWindowOpened(options_.windows));
   } else if (owner_ == Owner::kEnvironment && !options_.quiet && !writer_->write_failure()) {

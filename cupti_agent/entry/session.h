@@ -26,7 +26,7 @@ class Session {
     int64_t start_ns = 0;
   };
 
-  // `output` is the expanded path. Throws Failure.
+  // `output` is a pattern of -o, or the launcher's path. Throws Failure.
   Session(RecordOptions options, const std::string& output, Owner owner, Run run);
 
   Owner owner() const { return owner_; }

@@ -94,16 +94,27 @@ bool IsInSignalHandler() {
 
 void RememberStderr() { first_stderr = FileAt(STDERR_FILENO); }
 
+SignalsOfWritesHeld::SignalsOfWritesHeld() {
+  sigset_t pending;
+  sigpending(&pending);
+  sigemptyset(&ours_);
+  for (const int signal : {SIGPIPE, SIGXFSZ}) {
+    if (sigismember(&pending, signal) == 0) sigaddset(&ours_, signal);
+  }
+  pthread_sigmask(SIG_BLOCK, &ours_, &previous_mask_);
+}
+
+SignalsOfWritesHeld::~SignalsOfWritesHeld() {
+  const timespec at_once{};
+  while (sigtimedwait(&ours_, nullptr, &at_once) > 0) {
+  }
+  pthread_sigmask(SIG_SETMASK, &previous_mask_, nullptr);
+}
+
 void WriteToStderr(std::string_view text) noexcept {
   if (!IsStderrForMessages()) return;
-  sigset_t pipe_signal;
-  sigemptyset(&pipe_signal);
-  sigaddset(&pipe_signal, SIGPIPE);
-  const BlockedSignals blocked(pipe_signal);
-  if (write(STDERR_FILENO, text.data(), text.size()) < 0 && errno == EPIPE) {
-    const timespec at_once{};
-    sigtimedwait(&pipe_signal, nullptr, &at_once);
-  }
+  const SignalsOfWritesHeld held;
+  [[maybe_unused]] const ssize_t ignored = write(STDERR_FILENO, text.data(), text.size());
 }
 
 void Say(std::string_view message) noexcept {

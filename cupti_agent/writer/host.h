@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cerrno>
+#include <csignal>
 #include <cstdint>
 #include <exception>
 #include <functional>
@@ -30,7 +31,21 @@ bool IsInSignalHandler();
 // file that it opens, which is no place for messages.
 void RememberStderr();
 
-// Bypasses stdio, whose locks and buffers are the program's, and never raises SIGPIPE.
+// While it lives, a write of this thread's to a closed pipe or past `ulimit -f` only fails. Either
+// would otherwise raise a signal that ends the program.
+class SignalsOfWritesHeld {
+ public:
+  SignalsOfWritesHeld();
+  ~SignalsOfWritesHeld();
+  SignalsOfWritesHeld(const SignalsOfWritesHeld&) = delete;
+  SignalsOfWritesHeld& operator=(const SignalsOfWritesHeld&) = delete;
+
+ private:
+  sigset_t previous_mask_{};
+  sigset_t ours_{};  // Without one that was pending already, which is the program's.
+};
+
+// Bypasses stdio, whose locks and buffers are the program's, and raises no signal.
 void WriteToStderr(std::string_view text) noexcept;
 
 // Prints "kernelight: <message>" as one line of stderr.

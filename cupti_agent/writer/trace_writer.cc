@@ -1,11 +1,14 @@
 #include "cupti_agent/writer/trace_writer.h"
 
+#include <unistd.h>
+
 #include <array>
 #include <chrono>
-#include <system_error>
 #include <utility>
 
 #include "cupti_agent/writer/host.h"
+#include "proto/output_report.h"
+#include "proto/trace_paths.h"
 
 namespace klt::agent {
 namespace {
@@ -15,15 +18,18 @@ using namespace std::chrono_literals;
 // Polling spares the program's threads the cost of waking this one.
 constexpr auto kPollInterval = 20ms;
 constexpr int64_t kChunkIntervalNs = 500'000'000;
-constexpr auto kStallLimit = 10s;
-constexpr auto kRetryInterval = 500ms;
+// For the thread to say how its last write went.
+constexpr int64_t kGraceNs = 300'000'000;
+// `record` takes it off its own time for joining the parts.
+constexpr int64_t kDelayToReportNs = 500'000'000;
 constexpr auto kFirstChunkPatience = 500ms;
 constexpr size_t kMaxWaitingTasks = 100'000;
 
+std::atomic<int64_t> latest_finish_deadline_ns = 0;
+
 // The others are choices, or the program's own mistakes, which the viewer tells of.
-constexpr std::array kLossesToTellOf = {loss::kBacklog,       loss::kCuptiDropped,
-                                        loss::kBrokenBuffers, loss::kDropCountUnknown,
-                                        loss::kNvtxDropped,   loss::kUnwrittenChunks};
+constexpr std::array kLossesToTellOf = {loss::kBacklog, loss::kCuptiDropped, loss::kBrokenBuffers,
+                                        loss::kDropCountUnknown, loss::kNvtxDropped};
 
 void TellOfLosses(const Description& description) {
   for (const LossKind& kind : kLossesToTellOf) {
@@ -57,9 +63,11 @@ void Report(ChunkBuilder& builder, const Notice& notice) {
 
 TraceWriter::TraceWriter(std::unique_ptr<OutputFile> file, uint64_t recording_id, uint64_t run_id,
                          ProcessInfo process, EventSource& last_source)
-    : file_(std::move(file)),
+    : run_id_(run_id),
+      delivery_(std::move(file), run_id),
       builder_(recording_id, run_id,
-               {.read_clock = ReadClocks, .write = [this](auto chunk) { Write(chunk); }}),
+               {.read_clock = [this] { return delivery_.ReadClock(); },
+                .write = [this](auto chunk) { delivery_.Write(chunk, builder_); }}),
       sources_{&last_source} {
   builder_.description().SetProcess(std::move(process));
   thread_ = StartQuietThread("kernelight", [this] {
@@ -114,14 +122,33 @@ void TraceWriter::Report(const Notice& notice) {
 }
 
 bool TraceWriter::Finish() {
+  const int64_t since_ns = delivery_.BeginEnding();
   std::unique_lock lock(mutex_);
-  finishing_ = true;
+  const bool is_first_call = !std::exchange(finishing_, true);
   changed_.notify_all();
-  while (true) {
-    const uint64_t before = chunks_written_;
-    if (changed_.wait_for(lock, kStallLimit, [this] { return finished_; })) return true;
-    if (chunks_written_ == before) return false;
+  const int64_t deadline_ns = since_ns + ChunkDelivery::kEndingNs + kGraceNs;
+  latest_finish_deadline_ns = deadline_ns + kGraceNs;
+  const std::chrono::nanoseconds left(deadline_ns - NowNs());
+  const bool has_finished = changed_.wait_for(lock, left, [this] { return finished_; });
+  const ChunkDelivery::Outcome outcome = outcome_;
+  lock.unlock();
+  if (!is_first_call) return has_finished && !outcome.is_stalled;
+  write_failure_ = outcome.problem;
+  if (!has_finished && !write_failure_) {
+    write_failure_ = {notice::kOutputFailed,
+                      "gave up waiting for the last records, so the end of " +
+                          TraceOfPart(file().path()) + " is missing. Record less with --trace."};
   }
+  const OutputReport report{static_cast<uint32_t>(getpid()), NowNs() - since_ns,
+                            write_failure_.value_or(Notice{})};
+  if (write_failure_ || report.exit_delay_ns > kDelayToReportNs) {
+    if (!SendToLauncher(run_id_, report) && write_failure_) Say(write_failure_->message);
+  }
+  return has_finished && !outcome.is_stalled;
+}
+
+std::chrono::nanoseconds TraceWriter::TimeLeftToFinish() {
+  return std::chrono::nanoseconds(std::max<int64_t>(latest_finish_deadline_ns - NowNs(), 0));
 }
 
 void TraceWriter::Run() {
@@ -148,7 +175,11 @@ void TraceWriter::Run() {
     for (const auto& done : std::exchange(after_chunk_, {})) done();
   }
   Collect(Occasion::kFinalChunk);
-  builder_.Finish();
+  const ChunkDelivery::Outcome outcome = delivery_.End(builder_);
+  {
+    const std::lock_guard lock(mutex_);
+    outcome_ = outcome;
+  }
   TellOfLosses(builder_.description());
 }
 
@@ -166,27 +197,7 @@ void TraceWriter::Collect(EventSource::Occasion occasion) {
   }
   for (const auto& task : tasks) task(builder_);
   for (EventSource* source : sources_) source->Collect(builder_, occasion);
-}
-
-// A full disk is waited for like a slow one, while the queues count what they drop. Going on
-// without this chunk would orphan the events of later ones, which use its names.
-void TraceWriter::Write(std::string_view chunk) {
-  const auto cannot_write = [this](int error) {
-    return "cannot write " + file_->path() + ": " + std::generic_category().message(error) + ". ";
-  };
-  constexpr const char* kFix = "Free some space, or record to another disk with -o.";
-  int error = file_->Append(chunk);
-  if (error != 0 && !std::exchange(has_told_of_write_error_, true)) {
-    Say(cannot_write(error) + "The program goes on, and the trace resumes once there is room. " +
-        kFix);
-  }
-  for (bool may_wait = true; error != 0 && may_wait; error = file_->Append(chunk)) {
-    may_wait = SleepUnlessFinishing(kRetryInterval);
-  }
-  ++chunks_written_;
-  if (error == 0) return;
-  builder_.description().CountLoss(loss::kUnwrittenChunks, 1);
-  write_failure_ = {notice::kOutputFailed, cannot_write(error) + kFix};
+  delivery_.CheckLosses(builder_);
 }
 
 }  // namespace klt::agent

@@ -11,7 +11,7 @@
 #include <thread>
 #include <vector>
 
-#include "cupti_agent/writer/output_file.h"
+#include "cupti_agent/writer/chunk_delivery.h"
 #include "proto/chunk_builder.h"
 
 namespace klt::agent {
@@ -38,7 +38,8 @@ void AddCall(ChunkBuilder& builder, const CallEvent& call);
 // Stores the notice and prints it.
 void Report(ChunkBuilder& builder, const Notice& notice);
 
-// Owns the one thread that encodes and writes, so that the program's threads never do.
+// Owns the thread that collects and encodes, and through it the one that writes, so that the
+// program's threads never do.
 class TraceWriter {
  public:
   // `last_source` is asked last for each chunk, which lets it add open ranges.
@@ -61,28 +62,28 @@ class TraceWriter {
   // sources, which run there.
   void WriteChunkNow(std::function<void()> done) { after_chunk_.push_back(std::move(done)); }
 
-  // Writes the final chunk. Returns false if the disk has stalled: the thread then still runs, and
-  // this object and its sources must be leaked.
+  // Writes the final chunk, within 10 seconds, and tells of any problem. Returns false if the disk
+  // has stalled: a thread then still runs, and this object and its sources must be leaked.
   bool Finish();
+  // How much longer the process's latest call of Finish can take. Takes no lock.
+  static std::chrono::nanoseconds TimeLeftToFinish();
 
-  // Why the end of the trace is missing. Valid after Finish returned true.
+  // Why the trace is incomplete. Valid after Finish.
   const std::optional<Notice>& write_failure() const { return write_failure_; }
 
-  OutputFile& file() { return *file_; }
+  OutputFile& file() { return delivery_.file(); }
 
  private:
   void Run();
   void Collect(EventSource::Occasion occasion);
-  void Write(std::string_view chunk);
   bool SleepUnlessFinishing(std::chrono::milliseconds time);
 
-  const std::unique_ptr<OutputFile> file_;
+  const uint64_t run_id_;
+  ChunkDelivery delivery_;
 
   // Owned by the thread.
   ChunkBuilder builder_;
   std::vector<EventSource*> sources_;
-  std::optional<Notice> write_failure_;
-  bool has_told_of_write_error_ = false;
   std::vector<std::function<void()>> after_chunk_;
 
   std::mutex mutex_;
@@ -92,9 +93,10 @@ class TraceWriter {
   bool has_begun_file_ = false;
   bool finishing_ = false;
   bool finished_ = false;
+  ChunkDelivery::Outcome outcome_;
+  std::optional<Notice> write_failure_;
 
   std::atomic<bool> is_dormant_ = false;
-  std::atomic<uint64_t> chunks_written_ = 0;
   std::thread thread_;
 };
 

@@ -7,6 +7,7 @@
 #include "proto/clock.h"
 #include "proto/failure.h"
 #include "proto/metric_sets.h"
+#include "proto/name_claim.h"
 #include "proto/record_options.h"
 #include "proto/text.h"
 #include "proto/trace_paths.h"
@@ -186,8 +187,8 @@ TEST(OutputPattern, NumbersPastTracesAndLeftoverParts) {
   const Sandbox box;
   box.Write("r1.klt", "");
   box.Write(PartPath("r2.klt", 1, 2), "");
-  EXPECT_EQ(ExpandOutputPattern(box / "r%n"), box / "r3.klt");
-  EXPECT_EQ(ExpandOutputPattern(box / "r%i.klt"), box / "r3.klt");
+  EXPECT_EQ(ClaimOutput(box / "r%n").trace(), box / "r3.klt");
+  EXPECT_EQ(ClaimOutput(box / "r%i.klt").trace(), box / "r3.klt");
 }
 
 TEST(OutputPattern, TellsRanksApartUnlessItDoesSoItself) {

@@ -225,8 +225,10 @@ std::vector<std::string> Shortcomings(const Trace& trace) {
   std::map<std::string, uint64_t> totals;
   for (const Process& process : trace.processes) {
     if (!process.complete && !process.is_paused) {
-      lines.push_back("the recording of " + ProcessLabel(process) +
-                      " is incomplete: the process was killed or still runs, or the file is cut");
+      lines.push_back("the recording of " + ProcessLabel(process) + " is incomplete: " +
+                      (notice::AnyBlamesDisk(process.notices)
+                           ? "the disk did not take all of it"
+                           : "the process was killed or still runs, or the file is cut"));
     }
     for (const CountedLoss& each : LossesOf(process)) {
       // That is how those counters are taken, and no fault.

@@ -2,6 +2,8 @@
 #include <fstream>
 #include <memory>
 
+#include "proto/failure.h"
+#include "proto/secrets.h"
 #include "proto/text.h"
 #include "proto/trace_paths.h"
 #include "viewer_cli/commands/reading.h"
@@ -17,12 +19,24 @@ struct Options {
   std::vector<std::string> files;
   std::string output;
   bool force = false;
+  std::string command_line = "masked";
 };
 
-absl::Status Convert(const std::string& path, uint64_t run_id, std::ostream& out,
-                     std::vector<Comment>& comments) {
+absl::StatusOr<CommandLine> CommandLineChoice(const std::string& word) {
+  try {
+    return ParseCommandLineChoice(word);
+  } catch (const Failure& failure) {
+    return absl::InvalidArgumentError(std::string("--command-line: ") + failure.what());
+  }
+}
+
+absl::Status Convert(const std::string& path, CommandLine command_line, uint64_t run_id,
+                     std::ostream& out, std::vector<Comment>& comments) {
   Imported imported;
   if (absl::Status status = Import(path, imported); !status.ok()) return status;
+  for (auto& [id, process] : imported.processes) {
+    process.info.arguments = KeptArguments(std::move(process.info.arguments), command_line);
+  }
   const std::string lead = path + " has ";
   for (const std::string& absence : imported.absences) Warn(lead + absence);
   comments.insert(comments.end(), imported.comments.begin(), imported.comments.end());
@@ -34,20 +48,22 @@ Outcome Run(const Options& options) {
     return absl::InvalidArgumentError(
         "name the file to import and the trace to write: import FILE -o TRACE.klt");
   }
+  const absl::StatusOr<CommandLine> command_line = CommandLineChoice(options.command_line);
+  if (!command_line.ok()) return command_line.status();
   // RunOutput knows the name with its extension, and so whether that exists.
   if (auto status = CheckOutput(options.files, options.output, /*may_replace=*/true);
       !status.ok()) {
     return status;
   }
   // Through a part file, so that a failure leaves an older trace as it was.
-  const RunOutput output(options.output, options.force);
+  const RunOutput output(NameClaim(options.output), options.force);
   absl::Status status = output.CheckWritable();
   if (!status.ok()) return status;
   const std::string part_path = PartPath(output.path(), output.run_id(), 1);
   std::ofstream part(part_path, std::ios::binary);
   std::vector<Comment> comments;
   for (const std::string& path : options.files) {
-    if (status.ok()) status = Convert(path, output.run_id(), part, comments);
+    if (status.ok()) status = Convert(path, *command_line, output.run_id(), part, comments);
   }
   part.close();
   if (status.ok() && !part) status = absl::DataLossError(CannotWriteMessage(output.path(), errno));
@@ -56,7 +72,7 @@ Outcome Run(const Options& options) {
     output.DiscardParts();
     return status;
   }
-  if (status = output.JoinParts(); !status.ok()) return status;
+  if (status = output.JoinParts().status(); !status.ok()) return status;
   Say("wrote " + output.path() + ". Try: kernelight stats " + JoinWords({output.path()}));
   return 0;
 }
@@ -73,7 +89,11 @@ Command ImportCommand() {
                      "export`; gzipped or not",
                      &options->files},
                     {"-o,--output", "TRACE", "The trace to write", &options->output},
-                    {"-f,--force-overwrite", "", "Replace TRACE if it exists", &options->force}},
+                    {"-f,--force-overwrite", "", "Replace TRACE if it exists", &options->force},
+                    {"--command-line", "masked|full|none",
+                     "What the trace keeps of each command line. Default: masked, which hides keys "
+                     "and passwords",
+                     &options->command_line}},
           .examples = {"import report1.sqlite -o report1.klt",
                        "import rank0.json.gz rank1.json.gz -o job.klt"},
           .run = [options] { return Run(*options); }};

@@ -24,6 +24,7 @@ namespace {
 constexpr size_t kTopRows = 5;
 // Beyond this the summary would cost a job that has just ended a second and much memory.
 constexpr uint64_t kMaxEventsToSumUp = 5'000'000;
+constexpr uint64_t kMaxDefinitionBytesToSumUp = 64 << 20;
 
 Table Top(Table table, const std::set<std::string>& keys) {
   for (Column& column : table.columns) {
@@ -89,6 +90,44 @@ void PrintNextSteps(const std::string& path, bool has_counters) {
             << "\n      kernelight " << (has_counters ? "counters " : "stats ") << file << '\n';
 }
 
+absl::Status PrintAndExport(const RecordOptions& options, const std::string& path) {
+  const LauncherOptions& wanted = options.launcher;
+  const absl::StatusOr<Trace> trace = LoadTrace({path}, {}, AddSampledCounters);
+  if (!trace.ok()) return trace.status();
+  // First, since printing can wait for a pager, or for a pipe that nobody reads.
+  absl::Status exported =
+      wanted.export_sqlite ? ExportSqlite(*trace, ExportPath(path)) : absl::OkStatus();
+  for (const std::string& line : ExplainUnknownDerivedNames(*trace)) Warn(line);
+  if (!options.quiet) PrintCounts(path, *trace);
+  if (!options.quiet && wanted.export_sqlite && exported.ok()) Say("wrote " + ExportPath(path));
+  if (wanted.stats) {
+    if (const Outcome printed = Output().Print(DefaultTerminalReports(*trace)); !printed.ok()) {
+      return printed.status();
+    }
+    std::cout.flush();
+  } else if (!options.quiet) {
+    PrintTopKernels(*trace);
+  }
+  if (wanted.prints_details) {
+    DrawAllDetails(*trace, *SelectSections({}), /*explains=*/false, Terminal::Of(STDOUT_FILENO),
+                   std::cout);
+    std::cout.flush();
+  }
+  return exported;
+}
+
+// Nobody asked for the summary, so it is no failure if the trace is too large for it.
+absl::Status PrintSummary(const RecordOptions& options, uint64_t events, const std::string& path) {
+  try {
+    if (events <= kMaxEventsToSumUp && DefinitionBytes({path}) <= kMaxDefinitionBytesToSumUp) {
+      return PrintAndExport(options, path);
+    }
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the line below stands in.
+  }
+  Say("wrote " + path + ": " + CountOf(events, "event", "events"));
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status CheckExportIsFree(const RecordOptions& options, const std::string& trace_path) {
@@ -107,35 +146,10 @@ absl::Status SumUpRun(const RecordOptions& options, const Trace& outline, const 
   const EventCounts counts = TotalCounts(outline);
   const bool needs_events = wanted.stats || wanted.export_sqlite || wanted.prints_details;
   if (options.quiet && !needs_events) return absl::OkStatus();
-  if (!needs_events && counts.total() > kMaxEventsToSumUp) {
-    Say("wrote " + path + ": some " + std::to_string(counts.total() / 1'000'000) +
-        " million events");
-    PrintNextSteps(path, counts.counters + counts.samples > 0);
-    return absl::OkStatus();
-  }
-  const absl::StatusOr<Trace> trace = LoadTrace({path}, {}, AddSampledCounters);
-  if (!trace.ok()) return trace.status();
-  for (const std::string& line : ExplainUnknownDerivedNames(*trace)) Warn(line);
-  if (!options.quiet) PrintCounts(path, *trace);
-  if (wanted.stats) {
-    if (const Outcome printed = Output().Print(DefaultTerminalReports(*trace)); !printed.ok()) {
-      return printed.status();
-    }
-    std::cout.flush();
-  } else if (!options.quiet) {
-    PrintTopKernels(*trace);
-  }
-  if (wanted.prints_details) {
-    DrawAllDetails(*trace, *SelectSections({}), /*explains=*/false, Terminal::Of(STDOUT_FILENO),
-                   std::cout);
-    std::cout.flush();
-  }
-  if (wanted.export_sqlite) {
-    if (absl::Status status = ExportSqlite(*trace, ExportPath(path)); !status.ok()) return status;
-    if (!options.quiet) Say("wrote " + ExportPath(path));
-  }
-  if (!options.quiet) PrintNextSteps(path, counts.counters + counts.samples > 0);
-  return absl::OkStatus();
+  absl::Status status =
+      needs_events ? PrintAndExport(options, path) : PrintSummary(options, counts.total(), path);
+  if (status.ok() && !options.quiet) PrintNextSteps(path, counts.counters + counts.samples > 0);
+  return status;
 }
 
 }  // namespace klt::viewer

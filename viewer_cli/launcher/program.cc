@@ -1,16 +1,19 @@
 #include "viewer_cli/launcher/program.h"
 
 #include <absl/strings/str_cat.h>
-#include <spawn.h>
+#include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <cstring>
 #include <filesystem>
 
 #include "proto/ranks.h"
 #include "proto/record_options.h"
+#include "proto/secrets.h"
+#include "viewer_cli/launcher/signals.h"
 
 namespace klt::viewer {
 namespace {
@@ -44,30 +47,66 @@ absl::Status CannotRun(const std::string& program, int error) {
       : is_here       ? "It is not on PATH; write ./" + program
                       : "Check its name and path.";
   return absl::NotFoundError(
-      absl::StrCat("cannot run '", program, "': ", std::strerror(error), ". ", fix));
+      absl::StrCat("cannot run '", MaskSecrets(program), "': ", std::strerror(error), ". ", fix));
 }
 
-// `signals` are blocked, and stay so: a second Ctrl-C must not cut the joining of the trace short.
+// A terminal signals its whole foreground group, with one exception: when it closes, it tells only
+// the leader of its session, which without us would have been the program.
+void PassOn(const siginfo_t& info, pid_t program) {
+  const int signal = info.si_signo;
+  const bool is_from_terminal =
+      info.si_code == SI_KERNEL && (signal == SIGINT || signal == SIGQUIT || signal == SIGHUP);
+  const bool is_for_leader = is_from_terminal && signal == SIGHUP && getsid(0) == getpid();
+  if (is_from_terminal && !is_for_leader && getpgid(program) == getpgrp()) return;
+  kill(program, signal);
+  if (is_for_leader) kill(program, SIGCONT);
+}
+
+bool AsksToEnd(int signal) {
+  return (signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM) &&
+         !WasIgnoredAtStart(signal);
+}
+
 ProgramEnd WaitPassingSignals(pid_t child, const sigset_t& signals) {
   bool was_asked_to_end = false;
-  const auto pass_on = [&](int patience_ns) {
+  const auto take_signal = [&](int patience_ns) {
     const timespec patience{.tv_sec = 0, .tv_nsec = patience_ns};
     siginfo_t info{};
     const int signal = sigtimedwait(&signals, &info, &patience);
-    if (signal <= 0 || signal == SIGCHLD) return signal > 0;
-    was_asked_to_end |= signal != SIGUSR1 && signal != SIGUSR2;
-    // The terminal signals the whole process group, so the program has had its Ctrl-C already.
-    if (child != 0 && info.si_code != SI_KERNEL) kill(child, signal);
-    return true;
+    was_asked_to_end |= AsksToEnd(signal);
+    if (signal > 0 && signal != SIGCHLD && child != 0) PassOn(info, child);
+    return signal > 0;
   };
   int status = 0;
   // The timeout covers a SIGCHLD taken by a thread of the CUDA driver.
-  while (waitpid(child, &status, WNOHANG) != child) pass_on(100'000'000);
+  while (waitpid(child, &status, WNOHANG) != child) take_signal(100'000'000);
   child = 0;
-  while (pass_on(0)) {
+  while (take_signal(0)) {
   }
   return {.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
           .was_interrupted = was_asked_to_end || !WIFEXITED(status)};
+}
+
+// posix_spawn cannot hand an ignored SIGCHLD down, and leaves two signals of glibc's ignored.
+absl::StatusOr<pid_t> Start(std::vector<std::string> command,
+                            std::vector<std::string> environment) {
+  const std::vector<char*> arguments = NullTerminated(command);
+  const std::vector<char*> variables = NullTerminated(environment);
+  std::array<int, 2> failure_pipe{};  // It closes unwritten if the program starts.
+  if (pipe2(failure_pipe.data(), O_CLOEXEC) != 0) return CannotRun(command.front(), errno);
+  const pid_t child = fork();
+  if (child == 0) {
+    RestoreSignalsOfStart();
+    execvpe(arguments.front(), arguments.data(), variables.data());
+    [[maybe_unused]] const ssize_t ignored = write(failure_pipe[1], &errno, sizeof errno);
+    _exit(EXIT_FAILURE);
+  }
+  int error = child < 0 ? errno : 0;
+  close(failure_pipe[1]);
+  if (read(failure_pipe[0], &error, sizeof error) > 0) waitpid(child, nullptr, 0);
+  close(failure_pipe[0]);
+  if (error != 0) return CannotRun(command.front(), error);
+  return child;
 }
 
 }  // namespace
@@ -94,32 +133,14 @@ absl::Status CheckNoOtherInjection() {
 
 absl::StatusOr<ProgramEnd> RunProgram(const std::vector<std::string>& command,
                                       const std::map<std::string, std::string>& variables) {
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int signal : {SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2}) {
-    sigaddset(&signals, signal);
-  }
-  std::signal(SIGCHLD, SIG_DFL);  // If it were ignored, there would be no status to wait for.
-  // From before the first run.
-  static const sigset_t original = [&] {
-    sigset_t before;
-    pthread_sigmask(SIG_BLOCK, &signals, &before);
-    return before;
-  }();
-
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setsigmask(&attributes, &original);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-  std::vector<std::string> arguments = command;
-  std::vector<std::string> environment = EnvironmentWith(variables);
-  pid_t child = 0;
-  const int error =
-      posix_spawnp(&child, command.front().c_str(), nullptr, &attributes,
-                   NullTerminated(arguments).data(), NullTerminated(environment).data());
-  posix_spawnattr_destroy(&attributes);
-  if (error != 0) return CannotRun(command.front(), error);
-  return WaitPassingSignals(child, signals);
+  const sigset_t signals = HoldSignalsForProgram();
+  sigset_t early;
+  sigpending(&early);
+  const absl::StatusOr<pid_t> child = Start(command, EnvironmentWith(variables));
+  if (!child.ok()) return child.status();
+  // The program was not yet there for the terminal to signal.
+  if (sigismember(&early, SIGINT) == 1) kill(*child, SIGINT);
+  return WaitPassingSignals(*child, signals);
 }
 
 }  // namespace klt::viewer

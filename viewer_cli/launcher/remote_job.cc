@@ -7,12 +7,11 @@
 #include <chrono>
 #include <cstring>
 #include <filesystem>
-#include <fstream>
 #include <map>
-#include <sstream>
 #include <thread>
 
 #include "proto/control_socket.h"
+#include "proto/process_state.h"
 #include "proto/text.h"
 #include "proto/trace_paths.h"
 
@@ -24,24 +23,13 @@ namespace fs = std::filesystem;
 // After a stop, an agent waits up to 10 seconds for running GPU work.
 constexpr std::chrono::seconds kPatience{20};
 
-// Nothing for a process that has ended, even if it has not been waited for.
-std::optional<pid_t> ParentOf(pid_t pid) {
-  std::string status;
-  std::getline(std::ifstream(absl::StrCat("/proc/", pid, "/stat")), status, '\0');
-  // The name before these fields may hold anything, parentheses too.
-  std::istringstream fields(status.substr(status.rfind(')') + 1));
-  char state = 0;
-  pid_t parent = 0;
-  return fields >> state >> parent && state != 'Z' ? std::optional(parent) : std::nullopt;
-}
-
 std::vector<pid_t> WithDescendants(pid_t root) {
   std::multimap<pid_t, pid_t> children;
   std::error_code error;
   for (fs::directory_iterator entry("/proc", error), end; !error && entry != end;
        entry.increment(error)) {
     const auto pid = static_cast<pid_t>(ParseCount(entry->path().filename().string()).value_or(0));
-    if (const std::optional<pid_t> parent = ParentOf(pid)) children.emplace(*parent, pid);
+    if (const auto state = StateOfProcess(pid)) children.emplace(state->parent, pid);
   }
   std::vector<pid_t> family = {root};
   for (size_t i = 0; i < family.size(); ++i) {
@@ -61,7 +49,7 @@ AgentAnswer AnswerOf(const ControlSocket::Message& message) {
 }  // namespace
 
 absl::StatusOr<std::vector<AgentAnswer>> AskJob(pid_t pid, std::string_view request) {
-  if (!ParentOf(pid)) {
+  if (!StateOfProcess(pid)) {
     return absl::NotFoundError(
         absl::StrCat("there is no process ", pid, ". Run ctl on the job's own host."));
   }
@@ -96,7 +84,7 @@ absl::StatusOr<std::vector<AgentAnswer>> AskJob(pid_t pid, std::string_view requ
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
     std::vector<pid_t> ended;
     std::copy_if(awaited.begin(), awaited.end(), std::back_inserter(ended),
-                 [](pid_t process) { return !ParentOf(process); });
+                 [](pid_t process) { return !StateOfProcess(process); });
     collect();
     for (const pid_t process : ended) {
       if (std::erase(awaited, process) > 0) give_up_on(process, "it ended before it answered.");

@@ -30,7 +30,9 @@ uint64_t PassesAskedFor(const fs::path& folder) {
 
 absl::StatusOr<ProgramEnd> RunOnceForEachPass(const std::vector<std::string>& command,
                                               std::map<std::string, std::string> variables,
-                                              const RunOutput& output, const RerunMessages& say) {
+                                              const RunOutput& output,
+                                              const OutputReportInbox& inbox,
+                                              const RerunMessages& say) {
   // Beside the trace, since that is a place that the program's processes can write to.
   const fs::path folder =
       fs::absolute(output.path()).replace_filename(".kernelight-passes-" + Hex(output.run_id()));
@@ -45,6 +47,7 @@ absl::StatusOr<ProgramEnd> RunOnceForEachPass(const std::vector<std::string>& co
   const off_t input_start = lseek(STDIN_FILENO, 0, SEEK_CUR);
   const auto run = [&](const std::string& name) {
     output.DiscardParts();
+    inbox.Take();
     if (input_start >= 0) lseek(STDIN_FILENO, input_start, SEEK_SET);
     variables[kPassRunVariable] = name;
     variables[kRunStartVariable] = StampNow();

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "proto/output_report.h"
 #include "viewer_cli/launcher/program.h"
 #include "viewer_cli/launcher/run_output.h"
 
@@ -18,9 +19,12 @@ struct RerunMessages {
   std::function<void(const std::string&)> warning;
 };
 
-// Leaves the part files of the latest run in `output`, and returns how that run ended.
+// Leaves the part files of the latest run in `output` and its reports in `inbox`, and returns how
+// that run ended.
 absl::StatusOr<ProgramEnd> RunOnceForEachPass(const std::vector<std::string>& command,
                                               std::map<std::string, std::string> variables,
-                                              const RunOutput& output, const RerunMessages& say);
+                                              const RunOutput& output,
+                                              const OutputReportInbox& inbox,
+                                              const RerunMessages& say);
 
 }  // namespace klt::viewer

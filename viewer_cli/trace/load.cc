@@ -1,5 +1,6 @@
 #include "viewer_cli/trace/load.h"
 
+#include "proto/trace.pb.h"
 #include "viewer_cli/trace/event_loader.h"
 #include "viewer_cli/trace/late_filter.h"
 #include "viewer_cli/trace/outline.h"
@@ -32,9 +33,24 @@ absl::Status FinishWhole(const Filter& filter, SampleReader read_samples, Trace&
 
 absl::StatusOr<Trace> LoadOutline(const std::vector<std::string>& paths) {
   Trace trace;
-  Outline outline(trace);
+  Outline outline(trace, Outline::Definitions::kSkipped);
   if (absl::Status status = ReadOutline(paths, outline, trace); !status.ok()) return status;
   return trace;
+}
+
+uint64_t DefinitionBytes(const std::vector<std::string>& paths) {
+  constexpr uint64_t kBytesInTables = 160;
+  uint64_t bytes = 0;
+  const auto add = [&](const auto& definitions) {
+    for (const auto& each : definitions) bytes += kBytesInTables + 2 * each.ByteSizeLong();
+  };
+  SkimChunks(paths, [&](const pb::Chunk& chunk, const SkimmedRows&) {
+    add(chunk.text());
+    add(chunk.kernel());
+    add(chunk.scope());
+    add(chunk.stack());
+  }).IgnoreError();
+  return bytes;
 }
 
 absl::StatusOr<Trace> LoadTrace(const std::vector<std::string>& paths, const Filter& filter,

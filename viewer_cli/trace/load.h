@@ -18,7 +18,11 @@ using SampleReader = void (*)(const Trace& whole, const Filter& filter, Trace& k
 absl::StatusOr<Trace> LoadTrace(const std::vector<std::string>& paths, const Filter& filter = {},
                                 SampleReader read_samples = nullptr);
 
-// The processes with their devices, counts and losses, but no events: for files of any size.
+// The processes with their devices, counts and losses, but no events and no names of events: for
+// files of any size.
 absl::StatusOr<Trace> LoadOutline(const std::vector<std::string>& paths);
+
+// About how much memory LoadTrace needs for names, launch shapes and call stacks.
+uint64_t DefinitionBytes(const std::vector<std::string>& paths);
 
 }  // namespace klt::viewer

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "proto/chunk_builder.h"
+#include "proto/notices.h"
 #include "proto/ranks.h"
 #include "proto/trace.pb.h"
 #include "viewer_cli/trace/column_values.h"
@@ -101,7 +102,7 @@ void SetWindows(const Recording& recording, Process& process) {
     process.windows = {{process.info.start_ns, std::max(process.info.start_ns, process.end_ns)}};
     return;
   }
-  process.is_paused = !process.complete;
+  process.is_paused = !process.complete && !notice::AnyBlamesDisk(process.notices);
   for (const auto& [start_ns, end_ns] : recording.window_ends) {
     Interval window{start_ns + recording.shift_ns,
                     end_ns != 0 ? end_ns + recording.shift_ns : process.end_ns};
@@ -116,7 +117,9 @@ void SetWindows(const Recording& recording, Process& process) {
 
 }  // namespace
 
-Outline::Outline(Trace& trace) : trace_(trace) { InternText(""); }
+Outline::Outline(Trace& trace, Definitions definitions) : trace_(trace), definitions_(definitions) {
+  InternText("");
+}
 
 uint32_t Outline::InternText(const std::string& text) {
   const auto [entry, is_new] = texts_.try_emplace(text, trace_.texts.size());
@@ -167,8 +170,10 @@ void Outline::Add(const pb::Chunk& chunk, const SkimmedRows& skimmed) {
   }
   recording.last_sequence = std::max(recording.last_sequence, chunk.sequence());
   AddDescription(chunk, recording, process);
-  AddDefinitions(chunk, recording);
-  AddContexts(chunk, recording);
+  if (definitions_ == Definitions::kKept) {
+    AddDefinitions(chunk, recording);
+    AddContexts(chunk, recording);
+  }
   for (const pb::Window& window : chunk.window()) {
     int64_t& end_ns = recording.window_ends[Plausible(window.start_ns())];
     end_ns = std::max(end_ns, Plausible(window.end_ns()));

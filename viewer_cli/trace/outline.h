@@ -52,7 +52,9 @@ struct Recording {
 
 class Outline {
  public:
-  explicit Outline(Trace& trace);
+  // Only the second pass needs the definitions, of which there can be one for each event.
+  enum class Definitions { kKept, kSkipped };
+  explicit Outline(Trace& trace, Definitions definitions = Definitions::kKept);
 
   // Takes a chunk without its kernels and calls.
   void Add(const pb::Chunk& chunk, const SkimmedRows& skimmed);
@@ -77,6 +79,7 @@ class Outline {
   void AddContexts(const pb::Chunk& chunk, Recording& recording);
 
   Trace& trace_;
+  const Definitions definitions_;
   std::vector<Recording> recordings_;
   absl::flat_hash_map<uint64_t, uint32_t> processes_;
   absl::flat_hash_set<uint64_t> attachments_;  // The sequences of chunks without a recording.
