@@ -161,10 +161,10 @@ TEST(MetricSets, HaveASummaryAlternativesAndOptionalMetrics) {
   ASSERT_NE(basic, nullptr);
   EXPECT_THAT(basic->summary, testing::StartsWith("What limits a kernel"));
   EXPECT_THAT(basic->metrics,
-              testing::Contains(FieldsAre(ElementsAre("smsp__inst_executed.sum"), false)));
+              testing::Contains(FieldsAre(ElementsAre("smsp__inst_executed.sum"), false, false)));
   EXPECT_THAT(basic->metrics,
-              testing::Contains(
-                  FieldsAre(ElementsAre("dram__bytes_read.sum", "dram__bytes_op_read.sum"), true)));
+              testing::Contains(FieldsAre(
+                  ElementsAre("dram__bytes_read.sum", "dram__bytes_op_read.sum"), true, false)));
 }
 
 TEST(OutputPattern, ExpandsAndAddsTheExtension) {
