@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <thread>
 #include <utility>
@@ -17,6 +18,7 @@ using namespace std::chrono_literals;
 
 // The rest of the ending is for the write under way, the counting and the closing chunk.
 constexpr int64_t kPatienceForEventsNs = 6'500'000'000;
+constexpr int64_t kPatienceForClosingNs = 9'000'000'000;
 constexpr int64_t kRetryIntervalNs = 500'000'000;
 constexpr auto kPollInterval = 20ms;
 
@@ -54,13 +56,14 @@ ClockSnapshot ChunkDelivery::ReadClock() {
 void ChunkDelivery::Write(std::string_view chunk, ChunkBuilder& builder) {
   using Place = OutputFile::Place;
   const bool is_closing = stage_ == Stage::kClosingChunk;
+  latest_chunk_ns_ = NowNs();
   is_last_chunk_in_hand_ = stage_ != Stage::kRunning;
   appending_ = {written_.chunks + 1, builder.records(), latest_clock_};
   while (true) {
     const bool is_last_try = HasWaited(0);
     append_ =
         disk_.Append(std::string(chunk), is_last_chunk_in_hand_ ? Place::kLast : Place::kInner);
-    if (!AwaitAppend(is_closing ? kEndingNs : kPatienceForEventsNs)) break;
+    if (!AwaitAppend(is_closing ? kPatienceForClosingNs : kPatienceForEventsNs)) break;
     if (error_ == 0) return;
     if (is_last_try) break;
     NoteFailedWrite(builder);
@@ -74,19 +77,32 @@ void ChunkDelivery::Write(std::string_view chunk, ChunkBuilder& builder) {
   builder.DiscardEvents();
 }
 
+// Where most of the time goes into encoding, as on a busy host, the disk is no reason to give up.
 bool ChunkDelivery::HasWaited(int64_t patience_ns) const {
   const int64_t since_ns = ending_since_ns_;
-  return since_ns != 0 && NowNs() - since_ns >= patience_ns;
+  return since_ns != 0 && NowNs() - since_ns >= patience_ns && disk_wait_ns_ >= patience_ns / 3;
+}
+
+bool ChunkDelivery::IsOverdue() const {
+  const int64_t quiet_since_ns = std::max<int64_t>(ending_since_ns_, latest_chunk_ns_);
+  return HasWaited(kLongestEndingNs) || NowNs() - quiet_since_ns >= kLongestEndingNs;
 }
 
 // Returns false if it is still under way.
 bool ChunkDelivery::AwaitAppend(int64_t patience_ns) {
-  while (append_.valid() && !HasWaited(patience_ns)) {
-    if (append_.wait_for(kPollInterval) != std::future_status::ready) continue;
-    error_ = append_.get();
-    if (error_ == 0) written_ = appending_;
+  while (append_.valid()) {
+    const int64_t start_ns = NowNs();
+    const bool is_ready = append_.wait_for(kPollInterval) == std::future_status::ready;
+    // A much longer wait is this thread's for a core.
+    if (HasWaited(0)) disk_wait_ns_ += std::min(NowNs() - start_ns, 2 * kPollInterval / 1ns);
+    if (is_ready) {
+      error_ = append_.get();
+      if (error_ == 0) written_ = appending_;
+    } else if (HasWaited(patience_ns)) {
+      return false;
+    }
   }
-  return !append_.valid();
+  return true;
 }
 
 void ChunkDelivery::NoteFailedWrite(ChunkBuilder& builder) {
@@ -120,7 +136,7 @@ ChunkDelivery::Outcome ChunkDelivery::End(ChunkBuilder& builder) {
 }
 
 ChunkDelivery::Outcome ChunkDelivery::CloseAfterGivingUp(ChunkBuilder& builder) {
-  const bool is_stalled = !AwaitAppend(kEndingNs);
+  const bool is_stalled = !AwaitAppend(kPatienceForClosingNs);
   if (!is_stalled && error_ == 0 && is_last_chunk_in_hand_) return {loss_in_outage_};
   const uint64_t unwritten = builder.records() - written_.records;
   if (is_stalled) return {Explain(unwritten, is_stalled), is_stalled};

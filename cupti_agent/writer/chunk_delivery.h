@@ -20,15 +20,18 @@ namespace klt::agent {
 // the file with a chunk that has the count.
 class ChunkDelivery {
  public:
-  // No call blocks for longer than this after BeginEnding.
-  static constexpr int64_t kEndingNs = 9'000'000'000;
+  // From BeginEnding until IsOverdue, unless the disk is quick and there is much to encode.
+  static constexpr int64_t kLongestEndingNs = 9'300'000'000;
 
   ChunkDelivery(std::unique_ptr<OutputFile> file, uint64_t run_id);
 
-  // Any thread may call these two. Only the first call of BeginEnding counts; each returns its
+  // Any thread may call these four. Only the first call of BeginEnding counts; each returns its
   // time.
   OutputFile& file() { return *file_; }
   int64_t BeginEnding();
+  // Whether the program has waited long enough for End to return.
+  bool IsOverdue() const;
+  int64_t disk_wait_ns() const { return disk_wait_ns_; }
 
   // The output of `builder`, to which the other calls refer as well.
   ClockSnapshot ReadClock();
@@ -68,6 +71,8 @@ class ChunkDelivery {
   const std::unique_ptr<OutputFile> file_;
   const uint64_t run_id_;
   std::atomic<int64_t> ending_since_ns_ = 0;
+  std::atomic<int64_t> disk_wait_ns_ = 0;  // Since then.
+  std::atomic<int64_t> latest_chunk_ns_ = 0;
 
   Stage stage_ = Stage::kRunning;
   ClockSnapshot latest_clock_;

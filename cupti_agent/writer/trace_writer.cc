@@ -18,7 +18,7 @@ using namespace std::chrono_literals;
 // Polling spares the program's threads the cost of waking this one.
 constexpr auto kPollInterval = 20ms;
 constexpr int64_t kChunkIntervalNs = 500'000'000;
-// For the thread to say how its last write went.
+// For Finish to tell of a problem.
 constexpr int64_t kGraceNs = 300'000'000;
 // `record` takes it off its own time for joining the parts.
 constexpr int64_t kDelayToReportNs = 500'000'000;
@@ -126,10 +126,9 @@ bool TraceWriter::Finish() {
   std::unique_lock lock(mutex_);
   const bool is_first_call = !std::exchange(finishing_, true);
   changed_.notify_all();
-  const int64_t deadline_ns = since_ns + ChunkDelivery::kEndingNs + kGraceNs;
-  latest_finish_deadline_ns = deadline_ns + kGraceNs;
-  const std::chrono::nanoseconds left(deadline_ns - NowNs());
-  const bool has_finished = changed_.wait_for(lock, left, [this] { return finished_; });
+  latest_finish_deadline_ns = since_ns + ChunkDelivery::kLongestEndingNs + kGraceNs;
+  while (!finished_ && !delivery_.IsOverdue()) changed_.wait_for(lock, kPollInterval);
+  const bool has_finished = finished_;
   const ChunkDelivery::Outcome outcome = outcome_;
   lock.unlock();
   if (!is_first_call) return has_finished && !outcome.is_stalled;
@@ -139,7 +138,7 @@ bool TraceWriter::Finish() {
                       "gave up waiting for the last records, so the end of " +
                           TraceOfPart(file().path()) + " is missing. Record less with --trace."};
   }
-  const OutputReport report{static_cast<uint32_t>(getpid()), NowNs() - since_ns,
+  const OutputReport report{static_cast<uint32_t>(getpid()), delivery_.disk_wait_ns(),
                             write_failure_.value_or(Notice{})};
   if (write_failure_ || report.exit_delay_ns > kDelayToReportNs) {
     if (!SendToLauncher(run_id_, report) && write_failure_) Say(write_failure_->message);

@@ -62,10 +62,11 @@ class TraceWriter {
   // sources, which run there.
   void WriteChunkNow(std::function<void()> done) { after_chunk_.push_back(std::move(done)); }
 
-  // Writes the final chunk, within 10 seconds, and tells of any problem. Returns false if the disk
-  // has stalled: a thread then still runs, and this object and its sources must be leaked.
+  // Writes the final chunk, waits 10 s at most for the disk, and tells of any problem. Returns
+  // false if the disk has stalled: a thread then still runs, and this object and its sources must
+  // be leaked.
   bool Finish();
-  // How much longer the process's latest call of Finish can take. Takes no lock.
+  // How much longer the process's latest Finish may wait for the disk. Takes no lock.
   static std::chrono::nanoseconds TimeLeftToFinish();
 
   // Why the trace is incomplete. Valid after Finish.

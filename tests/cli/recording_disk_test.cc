@@ -60,6 +60,16 @@ TEST_F(BadDisk, ThatIsSlowLosesNothingThatFitsTheWait) {
   EXPECT_EQ(Process()["ranges"], 10);
 }
 
+// Suspending the process as it ends stands for a host that is too busy to encode.
+TEST_F(BadDisk, IsNotBlamedForABusyHost) {
+  const Outcome outcome =
+      RunOn("DELAY_MS=80",
+            kRecord + Ranges(150'000) +
+                "'shell:(sleep 0.05; kill -STOP $PPID; sleep 7; kill -CONT $PPID) 2>&- &'");
+  EXPECT_EQ(std::pair(outcome.status, outcome.err), std::pair(0, std::string()));
+  EXPECT_EQ(Process()["ranges"], 150'000);
+}
+
 TEST_F(BadDisk, ThatStallsStillGivesTheCount) {
   const Outcome outcome =
       RunOn("NO_LOCKS=0", kRecord + ("-e BAD_DISK_DELAY_MS=900000" + Ranges(77)));

@@ -79,6 +79,7 @@ std::string WhyEmpty(const Trace& trace) {
   for (const Process& process : trace.processes) {
     for (const Notice& each : process.notices) {
       if (notice::EndsTracing(each.code)) return "tracing failed: " + each.message;
+      if (each.code == notice::kSlowDisk) return each.message;
     }
   }
   uint64_t windows = 0;
