@@ -64,13 +64,14 @@ struct ChunkBuilder::Pending {
   std::map<uint32_t, CallBlock> calls;
   std::map<uint32_t, RangeBlock> ranges;
   std::map<uint32_t, RangeBlock> open_ranges;
+  std::map<SliceBlock::Key, SliceBlock> slices;
   std::map<uint32_t, AllocationBlock> allocations;
   std::optional<GraphNodeBlock> graph_nodes;
   std::optional<CallStackBlock> call_stacks;
   std::string messages;   // Definitions and the rarer events, as encoded fields of the chunk.
   std::string last_text;  // Names come in runs, and comparing is cheaper than hashing.
   uint64_t last_text_id = 0;
-  size_t events = 0;
+  size_t events = 0;  // An argument counts as one.
   size_t open_range_count = 0;
   size_t open_range_bytes = 0;
   Interval bounds;
@@ -105,18 +106,29 @@ void ChunkBuilder::Add(const CallEvent& event) {
 }
 
 void ChunkBuilder::Add(const RangeEvent& event) {
-  BeginEvent(event.time);
-  const uint64_t name_id = TextId(event.name);
-  pending_->ranges[event.thread].Add(event, name_id, TextId(event.domain));
+  BeginEvent(event.time, event.arguments.size());
+  pending_->ranges[event.thread].Add(event, [this](std::string_view text) { return TextId(text); });
+}
+
+void ChunkBuilder::Add(const SliceEvent& event) {
+  // A track takes as many fields as two streams do, and a reader limits those of a chunk.
+  BeginEvent(event.time, 1 + event.arguments.size());
+  const SliceTrack& track = event.track;
+  pending_->slices[{TextId(track.kind), track.use, track.owner, track.thread, track.stream}].Add(
+      event, [this](std::string_view text) { return TextId(text); });
 }
 
 bool ChunkBuilder::AddOpenRange(const RangeEvent& event) {
-  pending_->open_range_bytes += kBytesPerOpenRange + std::min(event.name.size(), kMaxTextBytes) +
-                                std::min(event.domain.size(), kMaxTextBytes);
+  const auto charge = [this](std::string_view first, std::string_view second) {
+    pending_->open_range_bytes += kBytesPerOpenRange + std::min(first.size(), kMaxTextBytes) +
+                                  std::min(second.size(), kMaxTextBytes);
+  };
+  charge(event.name, event.domain);
+  for (const Argument& argument : event.arguments) charge(argument.name, argument.text);
   if (pending_->open_range_bytes > kMaxOpenRangeBytes) return false;
   ++pending_->open_range_count;
-  const uint64_t name_id = TextId(event.name);
-  pending_->open_ranges[event.thread].Add(event, name_id, TextId(event.domain));
+  pending_->open_ranges[event.thread].Add(event,
+                                          [this](std::string_view text) { return TextId(text); });
   return true;
 }
 
@@ -256,12 +268,12 @@ void ChunkBuilder::FinishAfterDiscarding(uint64_t chunks_in_file, bool is_comple
   WriteChunk(/*last=*/is_complete);
 }
 
-void ChunkBuilder::BeginEvent(Interval time) {
+void ChunkBuilder::BeginEvent(Interval time, size_t arguments) {
   if (pending_->events >= kMaxEventsPerChunk ||
       pending_->messages.size() >= kMaxMessageBytesPerChunk) {
     Flush();
   }
-  ++pending_->events;
+  pending_->events += 1 + arguments;
   ++records_;
   if (!IsTimed(time)) return;
   Interval& bounds = pending_->bounds;
@@ -397,6 +409,7 @@ void ChunkBuilder::WriteChunk(bool last) {
   WriteBlocks(chunk, f::kCalls, pending->calls);
   WriteBlocks(chunk, f::kRanges, pending->ranges);
   WriteBlocks(chunk, f::kOpenRanges, pending->open_ranges);
+  WriteBlocks(chunk, f::kSlices, pending->slices);
   WriteBlocks(chunk, f::kAllocations, pending->allocations);
   WriteBlock(chunk, f::kGraphNodes, pending->graph_nodes);
   WriteBlock(chunk, f::kCallStacks, pending->call_stacks);

@@ -34,6 +34,7 @@ class ChunkBuilder {
   void Add(const SyncEvent& event);
   void Add(const CallEvent& event);
   void Add(const RangeEvent& event);
+  void Add(const SliceEvent& event);
   void Add(const SpanEvent& event);
   void Add(const CountersEvent& event);
   void Add(const DeviceSamples& event);
@@ -68,7 +69,7 @@ class ChunkBuilder {
  private:
   struct Pending;
 
-  void BeginEvent(Interval time);
+  void BeginEvent(Interval time, size_t arguments = 0);
   uint64_t TextId(std::string_view text);
   uint64_t KernelId(const KernelEvent& event);
   uint64_t MetricListId(const std::vector<MetricInfo>& metrics);

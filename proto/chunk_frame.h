@@ -10,7 +10,7 @@
 namespace klt {
 
 inline constexpr uint32_t kMajorVersion = 1;
-inline constexpr uint32_t kMinorVersion = 3;
+inline constexpr uint32_t kMinorVersion = 4;
 
 // Chunk.magic with its tag.
 inline constexpr std::string_view kChunkMarker = "\x09\x89KLT\r\n\x1A\n";

@@ -10,6 +10,13 @@
 
 namespace klt {
 
+inline void WriteStream(protozero::pbf_writer& parent, uint32_t field, const StreamKey& key) {
+  protozero::pbf_writer stream(parent, field);
+  stream.add_uint32(field::stream::kDevice, key.device);
+  stream.add_uint32(field::stream::kContext, key.context);
+  stream.add_uint32(field::stream::kId, key.id);
+}
+
 class VarintColumn {
  public:
   void Add(uint64_t value) {

@@ -4,6 +4,7 @@
 #include <protozero/pbf_writer.hpp>
 #include <utility>
 
+#include "proto/columns.h"
 #include "proto/definition_table.h"
 #include "proto/fields.h"
 
@@ -12,7 +13,8 @@ namespace {
 
 using protozero::pbf_writer;
 
-constexpr size_t kMaxThreadNames = 4096;
+constexpr size_t kMaxNames = 4096;  // Of threads, of streams and of categories.
+constexpr size_t kMaxLabelBytes = 1024;
 constexpr size_t kMaxWindows = 4096;
 constexpr size_t kMaxNotices = 64;
 constexpr uint32_t kMapKeyField = 1;
@@ -95,8 +97,19 @@ void Description::SetChip(uint32_t device, std::string chip, std::optional<Topol
 }
 
 void Description::NameThread(uint32_t thread, std::string name, std::optional<int32_t> priority) {
-  ForgetWrittenIfFull(thread_names_, kMaxThreadNames);
+  ForgetWrittenIfFull(thread_names_, kMaxNames);
   thread_names_[thread] = {.value = {std::move(name), priority}};
+}
+
+void Description::NameStream(const StreamKey& stream, std::string_view name) {
+  ForgetWrittenIfFull(stream_names_, kMaxNames);
+  stream_names_[stream] = {.value = std::string(name.substr(0, kMaxLabelBytes))};
+}
+
+void Description::NameCategory(std::string domain, uint32_t category, std::string_view name) {
+  ForgetWrittenIfFull(category_names_, kMaxNames);
+  category_names_[{std::move(domain), category}] = {
+      .value = std::string(name.substr(0, kMaxLabelBytes))};
 }
 
 void Description::AddNotice(Notice notice) {
@@ -122,8 +135,8 @@ bool Description::HasNews() const {
     return std::all_of(table.begin(), table.end(), kIsWritten);
   };
   return has_new_losses_ || process_.copies_owed > 0 || !is_written(devices_) ||
-         !is_written(thread_names_) || !is_written(window_ends_) ||
-         (!notices_.empty() && notices_.back().copies_owed > 0);
+         !is_written(thread_names_) || !is_written(stream_names_) || !is_written(category_names_) ||
+         !is_written(window_ends_) || (!notices_.empty() && notices_.back().copies_owed > 0);
 }
 
 void Description::AppendTo(std::string& chunk, uint64_t sequence) {
@@ -139,6 +152,19 @@ void Description::AppendTo(std::string& chunk, uint64_t sequence) {
     message.add_uint32(field::thread_name::kThread, thread);
     message.add_bytes(field::thread_name::kName, name.value.text);
     if (name.value.priority) message.add_int32(field::thread_name::kPriority, *name.value.priority);
+  }
+  for (auto& [stream, name] : stream_names_) {
+    if (!name.TakeTurn(everything)) continue;
+    pbf_writer message(fields, field::chunk::kStreamName);
+    WriteStream(message, field::stream_name::kStream, stream);
+    message.add_bytes(field::stream_name::kName, name.value);
+  }
+  for (auto& [key, name] : category_names_) {
+    if (!name.TakeTurn(everything)) continue;
+    pbf_writer message(fields, field::chunk::kCategoryName);
+    message.add_bytes(field::category_name::kDomain, key.first);
+    message.add_uint32(field::category_name::kCategory, key.second);
+    message.add_bytes(field::category_name::kName, name.value);
   }
   for (auto& notice : notices_) {
     if (!notice.TakeTurn(everything)) continue;

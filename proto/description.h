@@ -23,6 +23,8 @@ class Description {
   void SetChip(uint32_t device, std::string chip, std::optional<Topology> topology = {});
   void NameThread(uint32_t thread, std::string name, std::optional<int32_t> priority = {});
   bool IsNamed(uint32_t thread) const { return thread_names_.contains(thread); }
+  void NameStream(const StreamKey& stream, std::string_view name);
+  void NameCategory(std::string domain, uint32_t category, std::string_view name);
   void AddNotice(Notice notice);
   // An open window ends at 0. Give the same start again to end it.
   void SetWindow(Interval window);
@@ -54,6 +56,8 @@ class Description {
   Recurring<ProcessInfo> process_;
   std::map<uint32_t, Recurring<DeviceInfo>> devices_;
   std::map<uint32_t, Recurring<ThreadName>> thread_names_;
+  std::map<StreamKey, Recurring<std::string>> stream_names_;
+  std::map<std::pair<std::string, uint32_t>, Recurring<std::string>> category_names_;
   std::vector<Recurring<Notice>> notices_;
   std::map<int64_t, Recurring<int64_t>> window_ends_;  // By start.
   std::map<std::string_view, uint64_t> losses_;

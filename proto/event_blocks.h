@@ -4,12 +4,47 @@
 
 #include <cstdint>
 #include <protozero/pbf_writer.hpp>
+#include <span>
+#include <tuple>
 
 #include "proto/columns.h"
 #include "proto/events.h"
 #include "proto/fields.h"
 
 namespace klt {
+
+class ArgumentColumns {
+ public:
+  // `text_id` gives the id of a text.
+  void Add(std::span<const Argument> arguments, const auto& text_id) {
+    counts_.Add(arguments.size());
+    for (const Argument& argument : arguments) {
+      name_ids_.Add(text_id(argument.name));
+      types_.Add(static_cast<uint64_t>(argument.type));
+      if (argument.type == ArgumentType::kSigned) {
+        values_.AddSigned(static_cast<int64_t>(argument.bits));
+      } else {
+        values_.Add(argument.type == ArgumentType::kText ? text_id(argument.text) : argument.bits);
+      }
+    }
+  }
+
+  // Protozero leaves out a message that stays empty.
+  void Write(protozero::pbf_writer& parent, uint32_t field) const {
+    namespace f = field::argument_columns;
+    protozero::pbf_writer message(parent, field);
+    counts_.WriteUnlessZeros(message, f::kCount);
+    name_ids_.Write(message, f::kNameId);
+    types_.WriteUnlessZeros(message, f::kType);
+    values_.WriteUnlessZeros(message, f::kValue);
+  }
+
+ private:
+  VarintColumn counts_;
+  VarintColumn name_ids_;
+  VarintColumn types_;
+  VarintColumn values_;
+};
 
 // The columns that kernels and transfers share, under the same field numbers.
 class StreamWorkColumns {
@@ -26,12 +61,7 @@ class StreamWorkColumns {
     static_assert(f::kStream == twin::kStream && f::kTimes == twin::kTimes &&
                   f::kCorrelationDelta == twin::kCorrelationDelta &&
                   f::kGraphNodeDelta == twin::kGraphNodeDelta);
-    {
-      protozero::pbf_writer stream(message, f::kStream);
-      stream.add_uint32(field::stream::kDevice, key.device);
-      stream.add_uint32(field::stream::kContext, key.context);
-      stream.add_uint32(field::stream::kId, key.id);
-    }
+    WriteStream(message, f::kStream, key);
     times_.Write(message, f::kTimes);
     correlations_.WriteUnlessZeros(message, f::kCorrelationDelta);
     graph_nodes_.WriteUnlessZeros(message, f::kGraphNodeDelta);
@@ -70,6 +100,7 @@ class TransferBlock {
     destinations_.Add(static_cast<uint64_t>(event.transfer.destination));
     source_devices_.Add(event.transfer.source_device);
     destination_devices_.Add(event.transfer.destination_device);
+    copy_counts_.Add(event.transfer.copy_count > 1 ? event.transfer.copy_count : 0);
   }
 
   void Write(protozero::pbf_writer& message, const StreamKey& stream) const {
@@ -81,6 +112,7 @@ class TransferBlock {
     destinations_.WriteUnlessZeros(message, f::kDestination);
     source_devices_.WriteUnlessZeros(message, f::kSourceDevice);
     destination_devices_.WriteUnlessZeros(message, f::kDestinationDevice);
+    copy_counts_.WriteUnlessZeros(message, f::kCopyCount);
   }
 
  private:
@@ -91,6 +123,7 @@ class TransferBlock {
   VarintColumn destinations_;
   VarintColumn source_devices_;
   VarintColumn destination_devices_;
+  VarintColumn copy_counts_;
 };
 
 class SyncBlock {
@@ -145,11 +178,12 @@ class CallBlock {
 
 class RangeBlock {
  public:
-  void Add(const RangeEvent& event, uint64_t name_id, uint64_t domain_id) {
+  void Add(const RangeEvent& event, const auto& text_id) {
     times_.Add(event.time);
-    name_ids_.Add(name_id);
-    domain_ids_.Add(domain_id);
+    name_ids_.Add(text_id(event.name));
+    domain_ids_.Add(text_id(event.domain));
     styles_.Add(static_cast<uint64_t>(event.style));
+    arguments_.Add(event.arguments, text_id);
   }
 
   void Write(protozero::pbf_writer& message, uint32_t thread) const {
@@ -159,6 +193,7 @@ class RangeBlock {
     name_ids_.WriteUnlessZeros(message, f::kNameId);
     domain_ids_.WriteUnlessZeros(message, f::kDomainId);
     styles_.WriteUnlessZeros(message, f::kStyle);
+    arguments_.Write(message, f::kArguments);
   }
 
  private:
@@ -166,6 +201,46 @@ class RangeBlock {
   VarintColumn name_ids_;
   VarintColumn domain_ids_;
   VarintColumn styles_;
+  ArgumentColumns arguments_;
+};
+
+class SliceBlock {
+ public:
+  // A track's kind as the id of a text, its use, owner, thread and stream.
+  using Key = std::tuple<uint64_t, TrackUse, TrackOwner, uint32_t, StreamKey>;
+
+  void Add(const SliceEvent& event, const auto& text_id) {
+    times_.Add(event.time);
+    correlations_.Add(event.correlation);
+    name_ids_.Add(text_id(event.name));
+    arguments_.Add(event.arguments, text_id);
+  }
+
+  void Write(protozero::pbf_writer& message, const Key& key) const {
+    namespace f = field::slice_columns;
+    {
+      const auto& [kind_id, use, owner, thread, stream] = key;
+      protozero::pbf_writer track(message, f::kTrack);
+      track.add_uint64(field::track::kKindId, kind_id);
+      track.add_enum(field::track::kUse, static_cast<int>(use));
+      track.add_enum(field::track::kOwner, static_cast<int>(owner));
+      if (owner == TrackOwner::kThread) {
+        track.add_uint32(field::track::kThread, thread);
+      } else {
+        WriteStream(track, field::track::kStream, stream);
+      }
+    }
+    times_.Write(message, f::kTimes);
+    correlations_.WriteUnlessZeros(message, f::kCorrelationDelta);
+    name_ids_.WriteUnlessZeros(message, f::kNameId);
+    arguments_.Write(message, f::kArguments);
+  }
+
+ private:
+  TimeColumns times_;
+  DeltaColumn correlations_;
+  VarintColumn name_ids_;
+  ArgumentColumns arguments_;
 };
 
 class AllocationBlock {

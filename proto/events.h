@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -50,6 +51,20 @@ enum class SyncKind : uint8_t {
 };
 
 enum class RangeStyle : uint8_t { kPushPop = 0, kStartEnd = 1, kMark = 2 };
+
+enum class ArgumentType : uint8_t {
+  kUnsigned = 0,
+  kSigned = 1,
+  kReal = 2,
+  kText = 3,
+  kAddress = 4,
+  kBytes = 5,
+  kColor = 6,
+  kCategory = 7,
+};
+
+enum class TrackOwner : uint8_t { kThread = 0, kDevice = 1, kStream = 2 };
+enum class TrackUse : uint8_t { kNone = 0, kCompute = 1, kCopy = 2, kHost = 3 };
 
 enum class SpanKind : uint8_t {
   kUnknown = 0,
@@ -131,6 +146,7 @@ struct Transfer {
   MemoryKind destination = MemoryKind::kUnknown;
   uint32_t source_device = 0;
   uint32_t destination_device = 0;
+  uint64_t copy_count = 1;  // More for a batch.
 };
 
 struct TransferEvent {
@@ -154,12 +170,36 @@ struct CallEvent {
   uint32_t result = 0;
 };
 
+struct Argument {
+  std::string_view name{};
+  ArgumentType type = ArgumentType::kUnsigned;
+  uint64_t bits = 0;        // Of an int64_t, a double or a uint64_t.
+  std::string_view text{};  // Of a text. A reader also gives a category its name here.
+};
+
 struct RangeEvent {
   uint32_t thread = 0;
   Interval time{};
   std::string_view name{};
   std::string_view domain{};
   RangeStyle style = RangeStyle::kPushPop;
+  std::span<const Argument> arguments{};
+};
+
+struct SliceTrack {
+  std::string_view kind{};  // One of slice_kinds.h.
+  TrackUse use = TrackUse::kNone;
+  TrackOwner owner = TrackOwner::kThread;
+  uint32_t thread = 0;
+  StreamKey stream{};
+};
+
+struct SliceEvent {
+  SliceTrack track{};
+  Interval time{};
+  uint64_t correlation = 0;
+  std::string_view name{};
+  std::span<const Argument> arguments{};
 };
 
 struct SpanEvent {

@@ -38,6 +38,7 @@ inline constexpr const char* kSamplesLost = "samples_lost";
 inline constexpr const char* kWorkOverdue = "work_overdue";
 inline constexpr const char* kNoKernelRecords = "no_kernel_records";
 inline constexpr const char* kSlowDisk = "slow_disk";
+inline constexpr const char* kWorkNotRecorded = "work_not_recorded";
 
 inline bool EndsTracing(std::string_view code) {
   return code == kNoDriver || code == kNoCupti || code == kCuptiVersion || code == kOtherProfiler ||
@@ -74,6 +75,9 @@ inline constexpr LossKind kNvtxDropped{
     "NVTX ranges dropped because too many were open or waiting for the disk"};
 inline constexpr LossKind kNvtxUnmatched{"nvtx_unmatched_ends",
                                          "NVTX pops or ends without an open range"};
+inline constexpr LossKind kNvtxUnread{
+    "nvtx_unread_payloads",
+    "NVTX payloads left out in whole or in part: deferred, too large, or unlike their schema"};
 inline constexpr LossKind kUnwrittenChunks{"unwritten_chunks",
                                            "chunks that could not be written to the file"};
 inline constexpr LossKind kUnwrittenRecords{
@@ -94,12 +98,23 @@ inline constexpr LossKind kDroppedSamples{
 inline constexpr LossKind kUnfinishedRecords{
     "unfinished_records", "records of work that was still running when they had to be written"};
 
-inline constexpr std::array kAll = {kCuptiDropped,       kDropCountUnknown,     kBacklog,
-                                    kUnknownRecords,     kBrokenBuffers,        kNvtxDropped,
-                                    kNvtxUnmatched,      kUnwrittenChunks,      kUnwrittenRecords,
-                                    kSkippedPeerKernels, kSkippedGraphLaunches, kSkippedBusy,
-                                    kFailedReplays,      kLaunchesInPasses,     kDroppedSamples,
-                                    kUnfinishedRecords};
+inline constexpr std::array kAll = {kCuptiDropped,
+                                    kDropCountUnknown,
+                                    kBacklog,
+                                    kUnknownRecords,
+                                    kBrokenBuffers,
+                                    kNvtxDropped,
+                                    kNvtxUnmatched,
+                                    kUnwrittenChunks,
+                                    kUnwrittenRecords,
+                                    kSkippedPeerKernels,
+                                    kSkippedGraphLaunches,
+                                    kSkippedBusy,
+                                    kFailedReplays,
+                                    kLaunchesInPasses,
+                                    kDroppedSamples,
+                                    kUnfinishedRecords,
+                                    kNvtxUnread};
 
 // The name itself for a kind that a later version added.
 inline std::string_view Meaning(std::string_view name) {

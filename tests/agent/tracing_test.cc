@@ -71,10 +71,11 @@ TEST_F(Tracing, KeepsCopiesMemsetsAndWaits) {
   EXPECT_THAT(
       recording.transfers,
       ElementsAre(
-          FieldsAre(_, FieldsAre(1, TransferKind::kHostToDevice, M::kPageable, M::kDevice, 0, 0)),
-          FieldsAre(_, FieldsAre(2, TransferKind::kDeviceToHost, M::kDevice, M::kPinned, 0, 0)),
-          FieldsAre(_, FieldsAre(3, TransferKind::kPeerToPeer, M::kDevice, M::kDevice, 0, 1)),
-          FieldsAre(_, FieldsAre(4, TransferKind::kMemset, M::kUnknown, M::kDevice, 0, 0))));
+          FieldsAre(_,
+                    FieldsAre(1, TransferKind::kHostToDevice, M::kPageable, M::kDevice, 0, 0, 1)),
+          FieldsAre(_, FieldsAre(2, TransferKind::kDeviceToHost, M::kDevice, M::kPinned, 0, 0, 1)),
+          FieldsAre(_, FieldsAre(3, TransferKind::kPeerToPeer, M::kDevice, M::kDevice, 0, 1, 1)),
+          FieldsAre(_, FieldsAre(4, TransferKind::kMemset, M::kUnknown, M::kDevice, 0, 0, 1))));
   EXPECT_THAT(recording.syncs, ElementsAre(FieldsAre(_, 5, SyncKind::kStream, 1, 7),
                                            FieldsAre(_, 6, SyncKind::kContext, 1, 0)));
 }
@@ -170,9 +171,9 @@ TEST_F(Nvtx, GivesTheSameNamesInEveryFormAndDomain) {
       SCOPED_TRACE(steps);
       const Recording recording = Record("", steps);
       EXPECT_THAT(recording.ranges,
-                  ElementsAre(FieldsAre(_, _, "größe", domain, RangeStyle::kPushPop),
-                              FieldsAre(_, _, "😀", domain, RangeStyle::kMark),
-                              FieldsAre(_, _, "矩阵", domain, RangeStyle::kStartEnd)));
+                  ElementsAre(FieldsAre(_, _, "größe", domain, RangeStyle::kPushPop, _),
+                              FieldsAre(_, _, "😀", domain, RangeStyle::kMark, _),
+                              FieldsAre(_, _, "矩阵", domain, RangeStyle::kStartEnd, _)));
     }
   }
 }

@@ -117,7 +117,7 @@ std::multiset<std::string> EventsOf(const viewer::Trace& trace) {
     events.insert(Line(info.pid, time, info.start_ns, fields...));
   };
   for (const viewer::GpuWork& item : trace.work) {
-    const auto& [process, stream] = trace.streams[item.stream];
+    const auto& [process, stream, stream_name] = trace.streams[item.stream];
     if (item.is_kernel) {
       note(process, item.time, "kernel", stream.device, stream.id, item.correlation,
            trace.KernelName(item.detail), trace.kernels[item.detail].shape.grid[0]);

@@ -53,10 +53,12 @@ COMMANDS = [
     "source matmul_full.klt",
     "source matmul_full.klt --sass",
     "timeline matmul.klt",
+    "timeline other_work.klt",
 ]
 RECORDING_FOR_REPORT = {
     "cuda_launch_site_sum": "call_stacks.klt",
     "cuda_memory_usage": "allocations.klt",
+    "cuda_other_sum": "other_work.klt",
 }
 
 # Figures that were recorded, or summed from those, and so never change: command, table, fields.
@@ -71,6 +73,7 @@ FIGURES = [
     ("stats", "cuda_gpu_mem_size_sum", "operation count total_bytes"),
     ("stats", "cuda_api_sum", "name count"),
     ("stats -r cuda_gpu_kern_sum:base", "cuda_gpu_kern_sum", "name count total_ns"),
+    ("stats -r cuda_other_sum", "cuda_other_sum", "kind name count total_ns"),
     ("stats -r cuda_memory_usage", "cuda_memory_usage", "kind allocations peak_bytes"),
     ("raw --metrics gpu__time_duration.sum,smsp__inst_executed.sum", "metrics", "launch value"),
     ("source", "launches", "launch samples instructions"),

@@ -59,7 +59,7 @@ TEST_F(Chunks, KeepEveryColumnOfGpuWork) {
   builder.Add(KernelEvent{{stream, {100, 550}, 5, 0}, "b"});  // Every difference is negative.
   builder.Add(TransferEvent{
       {stream, {7, 8}, 6, 4},
-      {wide, TransferKind::kPeerToPeer, MemoryKind::kDevice, MemoryKind::kManaged, 1, 2}});
+      {wide, TransferKind::kPeerToPeer, MemoryKind::kDevice, MemoryKind::kManaged, 1, 2, 8}});
   const Recording recording = Finish();
   EXPECT_THAT(
       recording.kernels,
@@ -70,7 +70,7 @@ TEST_F(Chunks, KeepEveryColumnOfGpuWork) {
   EXPECT_THAT(recording.transfers,
               ElementsAre(FieldsAre(FieldsAre(stream, Interval{7, 8}, 6, 4),
                                     FieldsAre(wide, TransferKind::kPeerToPeer, MemoryKind::kDevice,
-                                              MemoryKind::kManaged, 1, 2))));
+                                              MemoryKind::kManaged, 1, 2, 8))));
 }
 
 TEST_F(Chunks, KeepEveryColumnOfHostEvents) {
@@ -83,11 +83,11 @@ TEST_F(Chunks, KeepEveryColumnOfHostEvents) {
   const Recording recording = Finish();
   EXPECT_THAT(recording.syncs, ElementsAre(FieldsAre(time, 1, SyncKind::kStream, 2, 3)));
   EXPECT_THAT(recording.calls, ElementsAre(FieldsAre(4, time, 5, "cudaMalloc", 2)));
-  EXPECT_THAT(recording.ranges,
-              ElementsAre(FieldsAre(4, time, "\xff\xfe", "domain", RangeStyle::kStartEnd)));
+  EXPECT_THAT(recording.ranges, ElementsAre(FieldsAre(4, time, "\xff\xfe", "domain",
+                                                      RangeStyle::kStartEnd, testing::_)));
   EXPECT_THAT(recording.spans, ElementsAre(FieldsAre(SpanKind::kKernelReplay, 4, time, 6)));
   EXPECT_THAT(recording.open_ranges,
-              ElementsAre(FieldsAre(4, time, "open", "", RangeStyle::kPushPop)));
+              ElementsAre(FieldsAre(4, time, "open", "", RangeStyle::kPushPop, testing::_)));
 }
 
 TEST_F(Chunks, KeepCountersAndTheirGaps) {

@@ -67,7 +67,8 @@ void AddGpuWork(const kernelight::Chunk& chunk, const Definitions& defined, Reco
           {work,
            {At<uint64_t>(columns.bytes(), row), At<TransferKind>(columns.kind(), row),
             At<MemoryKind>(columns.source(), row), At<MemoryKind>(columns.destination(), row),
-            At(columns.source_device(), row), At(columns.destination_device(), row)}});
+            At(columns.source_device(), row), At(columns.destination_device(), row),
+            std::max<uint64_t>(At(columns.copy_count(), row), 1)}});
     });
   }
 }

@@ -66,7 +66,8 @@ bool AnyProcess(const Trace& trace, Predicate holds) {
 
 bool HasEvents(const Trace& trace) {
   return !trace.work.empty() || !trace.calls.empty() || !trace.ranges.empty() ||
-         !trace.syncs.empty() || !trace.allocations.empty() || !trace.counters.empty();
+         !trace.syncs.empty() || !trace.slices.empty() || !trace.allocations.empty() ||
+         !trace.counters.empty();
 }
 
 bool HasRecordedEvents(const Trace& trace) {

@@ -7,8 +7,10 @@
 
 #include "proto/kernel_name.h"
 #include "proto/text.h"
+#include "viewer_cli/analysis/arguments.h"
 #include "viewer_cli/analysis/processes.h"
 #include "viewer_cli/analysis/profiler_time.h"
+#include "viewer_cli/analysis/slices.h"
 #include "viewer_cli/analysis/wording.h"
 
 namespace klt::viewer {
@@ -25,6 +27,7 @@ enum Field : size_t {
   kShownName,
   kShownScope,
   kDetails,
+  kShownArguments,
   kPid,
   kThread,
   kDevice,
@@ -45,6 +48,9 @@ enum Field : size_t {
   kGraph,
   kGraphNode,
   kCapturedIn,
+  kStreamName,
+  kCopies,
+  kArguments,
   kFieldCount,
 };
 
@@ -62,6 +68,7 @@ std::vector<Column> Columns(const Trace& trace) {
           {"Name", "", "", Kind::kName},
           {"Graph:node, ranges", "", "", Kind::kName},
           {"Details", "", "", Kind::kText, 1},
+          {trace.arguments.empty() ? "" : "Arguments", "", "", Kind::kText, -1},
           both("", "pid", Kind::kId),
           both("", "thread", Kind::kId),
           both("", "device", Kind::kId),
@@ -81,7 +88,10 @@ std::vector<Column> Columns(const Trace& trace) {
           both("", "rank", Kind::kId),
           both("", "graph", Kind::kId),
           both("", "graph_node", Kind::kId),
-          both("", "captured_in")};
+          both("", "captured_in"),
+          both("", "stream_name"),
+          both("", "copies", Kind::kNumber),
+          both("", "arguments", Kind::kJson)};
 }
 
 class Lister {
@@ -97,9 +107,7 @@ class Lister {
     std::vector<Cell>& row = NewRow(item.time, stream.process, item.correlation);
     if (item.timing == Timing::kUntimed) row[kStart] = row[kDuration] = Cell();
     row[kTiming] = std::string(TimingName(item.timing));
-    row[kDevice] = Count(stream.key.device);
-    row[kStream] = Count(stream.key.id);
-    row[kWhere] = absl::StrCat("GPU ", stream.key.device, " stream ", stream.key.id);
+    FillStream(stream, row);
     if (trace_.IsWholeGraph(item)) {
       row[kKind] = "graph";
       row[kName] = trace_.KernelName(item.detail);
@@ -125,6 +133,25 @@ class Lister {
     row[kShownName] = TerminalRangeName(trace_.texts[range.domain], trace_.texts[range.name]);
     row[kProfilerNs] = profiler_.In(range);
     if (range.is_cut) row[kDetails] = row[kTiming] = "cut";
+    FillArguments(range.arguments, row);
+  }
+
+  void Add(const Slice& slice) {
+    const Track& track = trace_.tracks[slice.track];
+    const std::string& kind = trace_.texts[track.kind];
+    std::vector<Cell>& row = track.device
+                                 ? NewRow(slice.time, track.process, slice.correlation)
+                                 : NewThreadRow(slice.time, track.thread, slice.correlation, "");
+    row[kKind] = kind;
+    row[kName] = trace_.texts[slice.name];
+    if (track.owner == TrackOwner::kStream) {
+      FillStream(trace_.streams[track.stream], row);
+    } else if (track.device) {
+      row[kDevice] = Count(*track.device);
+      row[kWhere] = absl::StrCat("GPU ", *track.device);
+    }
+    row[kBytes] = Maybe<int64_t>(BytesOf(trace_, slice));
+    FillArguments(slice.arguments, row);
   }
 
   void Add(const Span& span) {
@@ -156,7 +183,7 @@ class Lister {
     row[kPid] = row[kShownPid] = Count(trace_.processes[process].info.pid);
     row[kRank] = row[kShownRank] = RankOf(trace_.processes[process]);
     row[kTiming] = "traced";
-    row[kDetails] = "";
+    row[kDetails] = row[kShownArguments] = "";
     if (correlation != 0) row[kCorrelation] = Count(correlation);
     return row;
   }
@@ -168,6 +195,20 @@ class Lister {
     row[kThread] = Count(trace_.threads[thread].id);
     row[kWhere] = absl::StrCat("thread ", trace_.threads[thread].id);
     return row;
+  }
+
+  static void FillStream(const Stream& stream, std::vector<Cell>& row) {
+    row[kDevice] = Count(stream.key.device);
+    row[kStream] = Count(stream.key.id);
+    row[kWhere] = absl::StrCat("GPU ", stream.key.device, " ", StreamLabel(stream));
+    if (!stream.name.empty()) row[kStreamName] = stream.name;
+  }
+
+  void FillArguments(uint32_t list, std::vector<Cell>& row) const {
+    if (list == 0) return;
+    const std::vector<Argument> arguments = trace_.ArgumentsOf(list);
+    row[kArguments] = ArgumentsJson(arguments);
+    row[kShownArguments] = ArgumentsText(arguments);
   }
 
   void FillKernel(const GpuWork& item, std::vector<Cell>& row) const {
@@ -208,9 +249,10 @@ class Lister {
     row[kName] = std::string(ShortOperationName(transfer.kind));
     row[kBytes] = Count(transfer.bytes);
     if (!is_memset) row[kSource] = source;
+    if (!is_memset) row[kCopies] = Count(transfer.copy_count);
     row[kDestination] = destination;
-    row[kDetails] = absl::StrCat(BytesText(static_cast<double>(transfer.bytes)), ", ",
-                                 is_memset ? "" : source + " to ", destination);
+    row[kDetails] =
+        absl::StrCat(SizeText(transfer), ", ", is_memset ? "" : source + " to ", destination);
   }
 
   const Trace& trace_;
@@ -245,6 +287,7 @@ Table EventList(const Trace& trace) {
   for (const Span& span : SpansAmongEvents(trace)) lister.Add(span);
   for (const Sync& sync : trace.syncs) lister.Add(sync);
   for (const GpuWork& item : trace.work) lister.Add(item);
+  for (const Slice& slice : trace.slices) lister.Add(slice);
   Table table{.name = "events", .columns = Columns(trace), .rows = std::move(lister.rows())};
   for (std::vector<Cell>& row : table.rows) {
     if (std::holds_alternative<std::monostate>(row[kShownName])) row[kShownName] = row[kName];

@@ -2,6 +2,7 @@
 #include <tuple>
 
 #include "viewer_cli/analysis/reports.h"
+#include "viewer_cli/analysis/slices.h"
 #include "viewer_cli/analysis/summary_table.h"
 #include "viewer_cli/analysis/wording.h"
 
@@ -23,6 +24,16 @@ Table GpuSummary(const Trace& trace) {
         : is_kernel ? "CUDA_KERNEL"
                     : "MEMORY_OPER",
         is_kernel ? trace.texts[operation] : OperationName(static_cast<TransferKind>(operation))};
+    groups.push_back(std::move(group));
+  }
+  std::map<std::pair<bool, std::string>, Group> slices;
+  for (const Slice& slice : trace.slices) {
+    if (!IsGpuWork(trace, slice)) continue;
+    const bool copies = trace.tracks[slice.track].use == TrackUse::kCopy;
+    slices[{copies, OperationName(trace, slice)}].values.push_back(slice.time.duration_ns());
+  }
+  for (auto& [key, group] : slices) {
+    group.labels = {key.first ? "MEMORY_OPER" : "OTHER", key.second};
     groups.push_back(std::move(group));
   }
   return SummaryTable(

@@ -2,8 +2,11 @@
 
 #include <absl/strings/ascii.h>
 
+#include <algorithm>
+
 #include "viewer_cli/analysis/launch_sites.h"
 #include "viewer_cli/analysis/skew.h"
+#include "viewer_cli/analysis/slices.h"
 
 namespace klt::viewer {
 namespace {
@@ -69,6 +72,10 @@ std::span<const Report> Reports() {
        kNamesKernels},
       {"nvtx_gpu_proj_sum", "NVTX ranges on the GPU", RangeProjectionSummary, {kRanges, kCalls}},
       {"nvtx_kern_sum", "Kernels by NVTX range", RangeKernelSummary, {kCalls}, kNamesKernels},
+      {"cuda_other_sum",
+       "Migrations, host functions and other work",
+       Plain<SliceSummary>,
+       {kGpuWork}},
   };
   return reports;
 }
@@ -85,6 +92,11 @@ std::vector<const Report*> DefaultReports(const Trace& trace, bool for_terminal)
       FindReport("cuda_gpu_kern_sum"), FindReport("cuda_gpu_mem_time_sum"),
       FindReport("cuda_gpu_mem_size_sum"), FindReport("cuda_api_sum"), FindReport("nvtx_sum")};
   if (!for_terminal) return reports;
+  // Migrations stand among the copies already.
+  if (std::any_of(trace.slices.begin(), trace.slices.end(),
+                  [&](const Slice& slice) { return !IsMigration(trace, slice); })) {
+    reports.push_back(FindReport("cuda_other_sum"));
+  }
   if (!trace.allocations.empty()) reports.push_back(FindReport("cuda_memory_usage"));
   if (trace.stacks.size() > 1) reports.push_back(FindReport("cuda_launch_site_sum"));
   return reports;

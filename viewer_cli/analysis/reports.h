@@ -27,6 +27,7 @@ Table RangeTree(const Trace& trace, const ReportOptions& options);
 Table MemoryUsage(const Trace& trace);
 Table GpuSummary(const Trace& trace);
 Table GpuTrace(const Trace& trace);
+Table SliceSummary(const Trace& trace);
 Table CallTrace(const Trace& trace);
 Table LaunchLatencySummary(const Trace& trace);
 Table RangeProjectionSummary(const Trace& trace, const ReportOptions& options);

@@ -49,7 +49,8 @@ Table ProcessTable(const Trace& trace) {
                   Field("Written by", "producer"),
                   Field("Format", "format_version"),
                   Field("Rank", "rank", Kind::kId),
-                  Field("Counter samples", "counter_samples", Kind::kNumber)},
+                  Field("Counter samples", "counter_samples", Kind::kNumber),
+                  Field("Other work", "slices", Kind::kNumber)},
       .is_list_of_records = true};
 }
 
@@ -69,7 +70,7 @@ std::vector<Cell> ProcessRow(const Process& process) {
                               : "incomplete",
           Count(counts.kernels),
           Count(counts.counters),
-          Count(counts.transfers),
+          Count(counts.transfers + counts.extra_copies),
           Count(counts.syncs),
           Count(counts.calls),
           Count(counts.ranges),
@@ -78,7 +79,8 @@ std::vector<Cell> ProcessRow(const Process& process) {
           info.producer,
           std::to_string(kMajorVersion) + "." + std::to_string(process.minor_version),
           RankOf(process),
-          counts.samples > 0 ? Count(counts.samples) : Cell()};
+          counts.samples > 0 ? Count(counts.samples) : Cell(),
+          counts.slices > 0 ? Count(counts.slices) : Cell()};
 }
 
 Table DeviceTable() {

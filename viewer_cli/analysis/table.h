@@ -27,6 +27,7 @@ enum class Kind {
   kName,       // Text that names the row; the terminal shortens it to fit.
   kKernel,     // A symbol, shown without return type and parameters.
   kSignature,  // A symbol, shown whole in CSV and JSON, as Nsight Systems does.
+  kJson,       // Text that is a JSON value, and stands as one in JSON.
   kId,
   kNumber,
   kDuration,  // Nanoseconds.
@@ -41,7 +42,7 @@ struct Column {
   std::string csv{};
   std::string key{};  // In JSON.
   Kind kind = Kind::kText;
-  int drop_order = 0;     // A narrow terminal leaves out the highest first, and never 0.
+  int drop_order = 0;     // A narrow terminal drops the highest first, never 0, and wraps -1.
   int csv_decimals = -1;  // For fractions; -1 keeps every digit.
 };
 

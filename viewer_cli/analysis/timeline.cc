@@ -12,6 +12,7 @@
 #include "viewer_cli/analysis/sampling/coarse_samples.h"
 #include "viewer_cli/analysis/sections/sampled_lanes.h"
 #include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/trace/sort_events.h"
 
 namespace klt::viewer {
 namespace {
@@ -57,6 +58,7 @@ Interval HullOfEvents(const Trace& trace) {
   for (const GpuWork& item : trace.work) {
     if (item.timing != Timing::kUntimed) include(item.time);
   }
+  for (const Slice& slice : trace.slices) include(slice.time);
   for (const Call& call : trace.calls) include(call.time);
   for (const Range& range : trace.ranges) include(range.time);
   for (const Span& span : trace.spans) {
@@ -96,6 +98,7 @@ class Builder {
     }
     for (const Span& span : trace_.spans) AddSpan(span);
     for (const GpuWork& item : trace_.work) AddWork(item);
+    AddSlices();
     for (const uint32_t process : ProcessesInOrder(trace_)) {
       const size_t first = timeline_.groups.size();
       AppendThreads(process);
@@ -120,6 +123,12 @@ class Builder {
     Lane marks{.label = "marks"};
     Lane calls{.label = "CUDA"};
     Lane profiler{.label = "profiler"};
+    std::map<std::string, Lane> slices{};  // By kind.
+  };
+
+  struct DeviceLanes {
+    std::map<StreamKey, Lane> streams;
+    std::map<std::string, Lane> slices;  // By kind, for those that are in no stream.
   };
 
   uint32_t NameOf(const std::string& text) {
@@ -178,8 +187,38 @@ class Builder {
       bar.name = NameOf(std::string(ShortOperationName(trace_.transfers[item.detail].kind)));
     }
     bar.event = IndexOf(item, trace_.work);
-    const Stream& stream = trace_.streams[item.stream];
-    streams_[stream.process][stream.key].bars.push_back(bar);
+    LaneOf(trace_.streams[item.stream]).bars.push_back(bar);
+  }
+
+  Lane& LaneOf(const Stream& stream) {
+    Lane& lane = devices_[stream.process][stream.key.device].streams[stream.key];
+    if (lane.label.empty()) lane.label = StreamLabel(stream);
+    return lane;
+  }
+
+  Lane& LaneOf(const Track& track) {
+    if (track.owner == TrackOwner::kStream) return LaneOf(trace_.streams[track.stream]);
+    const std::string& kind = trace_.texts[track.kind];
+    Lane& lane = track.device ? devices_[track.process][*track.device].slices[kind]
+                              : threads_[track.thread].slices[kind];
+    lane.label = kind;
+    return lane;
+  }
+
+  void AddSlices() {
+    std::vector<Lane*> lanes(trace_.tracks.size());
+    for (const Slice& slice : trace_.slices) {
+      const Track& track = trace_.tracks[slice.track];
+      if (lanes[slice.track] == nullptr) {
+        lanes[slice.track] = &LaneOf(track);
+        timeline_.slice_kinds.insert(trace_.texts[track.kind]);
+      }
+      lanes[slice.track]->bars.push_back(
+          {slice.time, slice.name, BarKind::kSlice, IndexOf(slice, trace_.slices)});
+    }
+    for (Lane* lane : lanes) {
+      if (lane != nullptr) SortByStart(lane->bars);
+    }
   }
 
   std::string ProcessPrefix(uint32_t process) const {
@@ -200,26 +239,24 @@ class Builder {
       for (Lane* lane : {&thread.marks, &thread.calls, &thread.profiler}) {
         if (!lane->bars.empty()) group.lanes.push_back(std::move(*lane));
       }
+      for (auto& [kind, lane] : thread.slices) group.lanes.push_back(std::move(lane));
       if (!group.lanes.empty()) timeline_.groups.push_back(std::move(group));
     }
   }
 
   void AppendDevices(uint32_t process) {
     const auto& devices = trace_.processes[process].devices;
-    std::optional<uint32_t> current;
-    for (auto& [key, lane] : streams_[process]) {
-      if (std::exchange(current, key.device) != key.device) {
-        const std::string name = devices.contains(key.device) ? devices.at(key.device).name : "";
-        timeline_.groups.push_back(
-            {.heading = absl::StrCat(ProcessPrefix(process), "GPU ", key.device, " ", name),
-             .device = key.device});
-        for (const SampleSeries& series : trace_.samples) {
-          if (series.process != process || series.device != key.device) continue;
-          timeline_.groups.back().counters = CounterLanesOf(trace_, series, timeline_.window);
-        }
+    for (auto& [device, lanes] : devices_[process]) {
+      const std::string name = devices.contains(device) ? devices.at(device).name : "";
+      LaneGroup& group = timeline_.groups.emplace_back(
+          LaneGroup{.heading = absl::StrCat(ProcessPrefix(process), "GPU ", device, " ", name),
+                    .device = device});
+      for (const SampleSeries& series : trace_.samples) {
+        if (series.process != process || series.device != device) continue;
+        group.counters = CounterLanesOf(trace_, series, timeline_.window);
       }
-      lane.label = absl::StrCat("stream ", key.id);
-      timeline_.groups.back().lanes.push_back(std::move(lane));
+      for (auto& [key, lane] : lanes.streams) group.lanes.push_back(std::move(lane));
+      for (auto& [kind, lane] : lanes.slices) group.lanes.push_back(std::move(lane));
     }
   }
 
@@ -229,7 +266,7 @@ class Builder {
   std::vector<ThreadLanes> threads_;
   std::vector<std::map<uint32_t, uint32_t>> threads_by_id_;  // By process.
   const bool has_many_hosts_;
-  std::map<uint32_t, std::map<StreamKey, Lane>> streams_;
+  std::map<uint32_t, std::map<uint32_t, DeviceLanes>> devices_;  // By process and ordinal.
   std::map<std::string, uint32_t> added_names_;
   std::map<uint32_t, uint32_t> kernel_names_;
 };
@@ -268,6 +305,7 @@ void ChooseFolds(const Trace& trace, Timeline& timeline) {
   for (const GpuWork& item : trace.work) {
     if (item.timing != Timing::kUntimed) work_times.push_back(item.time);
   }
+  for (const Slice& slice : trace.slices) work_times.push_back(slice.time);
   const IntervalSet gpu_busy(std::move(work_times));
   std::vector<Interval> profiler;
   std::vector<Interval> all;

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,7 @@ enum class BarKind : uint8_t {
   kReplayedKernel,
   kGraph,
   kTransfer,
+  kSlice,
   kCall,
   kRange,
   kMark,
@@ -27,7 +29,7 @@ struct Bar {
   Interval time{};
   uint32_t name = 0;  // Into Timeline::names.
   BarKind kind = BarKind::kKernel;
-  uint32_t event = 0;  // Into Trace::work, calls, ranges or spans, as its kind says.
+  uint32_t event = 0;  // Into Trace::work, slices, calls, ranges or spans, as its kind says.
 };
 
 struct Lane {
@@ -62,6 +64,7 @@ struct Timeline {
   Interval window{};
   std::vector<std::string> names{};
   std::vector<LaneGroup> groups{};
+  std::set<std::string> slice_kinds{};  // Of the slices that are drawn.
   uint64_t ranges_too_deep = 0;
 
   // Stretches that take no room on the axis: the profiler's time, CUDA's start-up and the time

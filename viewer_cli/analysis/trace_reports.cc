@@ -5,13 +5,14 @@
 #include "viewer_cli/analysis/processes.h"
 #include "viewer_cli/analysis/profiler_time.h"
 #include "viewer_cli/analysis/reports.h"
+#include "viewer_cli/analysis/slices.h"
 #include "viewer_cli/analysis/wording.h"
 
 namespace klt::viewer {
 namespace {
 
 constexpr size_t kKernelColumns = 9;
-constexpr size_t kTransferColumns = 5;
+constexpr size_t kTransferColumns = 6;
 
 // "Device Static".
 std::string MemoryTitle(MemoryKind kind) {
@@ -49,7 +50,60 @@ std::vector<Cell> TransferCells(const Transfer& transfer, int64_t duration_ns) {
   const bool is_memset = transfer.kind == TransferKind::kMemset;
   cells[3] = MemoryTitle(is_memset ? transfer.destination : transfer.source);
   if (!is_memset) cells[4] = MemoryTitle(transfer.destination);
+  if (transfer.copy_count > 1) cells[5] = Count(transfer.copy_count);
   return cells;
+}
+
+void Append(std::vector<Cell>& row, const std::vector<Cell>& cells) {
+  row.insert(row.end(), cells.begin(), cells.end());
+}
+
+// From the rank to the stream. `stream` is null for work that is in none.
+std::vector<Cell> PlaceCells(const Process& process, uint32_t device, const Stream* stream) {
+  const std::string name = process.devices.contains(device) ? process.devices.at(device).name : "";
+  return {RankOf(process),
+          Count(process.info.pid),
+          name.empty() ? absl::StrCat(device) : absl::StrCat(name, " (", device, ")"),
+          stream != nullptr ? Count(stream->key.context) : Cell(),
+          Cell(),
+          stream != nullptr ? Count(stream->key.id) : Cell(),
+          stream != nullptr && !stream->name.empty() ? Cell(stream->name) : Cell()};
+}
+
+std::vector<Cell> WorkRow(const Trace& trace, const GpuWork& item) {
+  const Stream& stream = trace.streams[item.stream];
+  const bool is_timed = item.timing != Timing::kUntimed;
+  std::vector<Cell> row = {is_timed ? Cell(item.time.start_ns) : Cell(),
+                           is_timed ? Cell(item.time.duration_ns()) : Cell(),
+                           Count(item.correlation)};
+  Append(row, item.is_kernel && !trace.IsWholeGraph(item)
+                  ? KernelCells(trace.kernels[item.detail].shape)
+                  : std::vector<Cell>(kKernelColumns));
+  Append(row, item.is_kernel
+                  ? std::vector<Cell>(kTransferColumns)
+                  : TransferCells(trace.transfers[item.detail], item.time.duration_ns()));
+  Append(row, PlaceCells(trace.processes[stream.process], stream.key.device, &stream));
+  Append(row, {std::string(TimingName(item.timing)),
+               item.is_kernel ? trace.KernelName(item.detail)
+                              : OperationName(trace.transfers[item.detail].kind)});
+  return row;
+}
+
+std::vector<Cell> SliceRow(const Trace& trace, const Slice& slice) {
+  const Track& track = trace.tracks[slice.track];
+  std::vector<Cell> row = {slice.time.start_ns, slice.time.duration_ns(),
+                           slice.correlation != 0 ? Count(slice.correlation) : Cell()};
+  Append(row, std::vector<Cell>(kKernelColumns));
+  const MemoryKind memory = IsMigration(trace, slice) ? MemoryKind::kManaged : MemoryKind::kUnknown;
+  const std::optional<uint64_t> bytes = BytesOf(trace, slice);
+  Append(row, bytes ? TransferCells({.bytes = *bytes, .source = memory, .destination = memory},
+                                    slice.time.duration_ns())
+                    : std::vector<Cell>(kTransferColumns));
+  Append(row,
+         PlaceCells(trace.processes[track.process], track.device.value_or(0),
+                    track.owner == TrackOwner::kStream ? &trace.streams[track.stream] : nullptr));
+  Append(row, {std::string(TimingName(Timing::kTraced)), OperationName(trace, slice)});
+  return row;
 }
 
 }  // namespace
@@ -72,40 +126,27 @@ Table GpuTrace(const Trace& trace) {
                           {"GB/s", "", "gigabytes_per_second", Kind::kNumber, 1},
                           {"", "SrcMemKd", "source"},
                           {"", "DstMemKd", "destination"},
+                          {"Batch of", "", "copies_in_batch", Kind::kNumber, 1},
                           RankColumn(),
                           {"", "", "pid", Kind::kId},
                           {"", "Device", "device"},
                           {"", "Ctx", "context", Kind::kId},
                           {"", "GreenCtx", ""},
                           {"Stream", "Strm", "stream", Kind::kId},
+                          {"", "", "stream_name"},
                           {trace.counters.empty() ? "" : "Timing", "", "timing"},
                           {"Name", "Name", "name", Kind::kSignature}}};
-  for (const GpuWork& item : trace.work) {
-    const Stream& stream = trace.streams[item.stream];
-    const Process& process = trace.processes[stream.process];
-    const auto& devices = process.devices;
-    const uint32_t device = stream.key.device;
-    const bool is_timed = item.timing != Timing::kUntimed;
-    std::vector<Cell>& row = table.rows.emplace_back();
-    row = {is_timed ? Cell(item.time.start_ns) : Cell(),
-           is_timed ? Cell(item.time.duration_ns()) : Cell(), Count(item.correlation)};
-    for (const std::vector<Cell>& cells :
-         {item.is_kernel && !trace.IsWholeGraph(item)
-              ? KernelCells(trace.kernels[item.detail].shape)
-              : std::vector<Cell>(kKernelColumns),
-          item.is_kernel ? std::vector<Cell>(kTransferColumns)
-                         : TransferCells(trace.transfers[item.detail], item.time.duration_ns())}) {
-      row.insert(row.end(), cells.begin(), cells.end());
+  auto slice = trace.slices.begin();
+  const auto add_slices_until = [&](int64_t start_ns) {
+    for (; slice != trace.slices.end() && slice->time.start_ns <= start_ns; ++slice) {
+      if (IsGpuWork(trace, *slice)) table.rows.push_back(SliceRow(trace, *slice));
     }
-    const std::string device_name = devices.contains(device) ? devices.at(device).name : "";
-    row.insert(row.end(), {RankOf(process), Count(process.info.pid),
-                           device_name.empty() ? absl::StrCat(device)
-                                               : absl::StrCat(device_name, " (", device, ")"),
-                           Count(stream.key.context), Cell(), Count(stream.key.id),
-                           std::string(TimingName(item.timing)),
-                           item.is_kernel ? trace.KernelName(item.detail)
-                                          : OperationName(trace.transfers[item.detail].kind)});
+  };
+  for (const GpuWork& item : trace.work) {
+    add_slices_until(item.time.start_ns);
+    table.rows.push_back(WorkRow(trace, item));
   }
+  add_slices_until(INT64_MAX);
   return table;
 }
 

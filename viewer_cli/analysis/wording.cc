@@ -98,6 +98,23 @@ std::string_view ShortOperationName(TransferKind kind) {
   return kind == TransferKind::kMemset ? "memset" : kCopyNames[static_cast<size_t>(kind)].brief;
 }
 
+std::string SizeText(const Transfer& transfer) {
+  const std::string size = BytesText(static_cast<double>(transfer.bytes));
+  if (transfer.copy_count <= 1) return size;
+  return size + " in " + CountOf(transfer.copy_count, "copy", "copies");
+}
+
+std::string StreamLabel(const Stream& stream) {
+  constexpr size_t kLongestName = 32;
+  std::string name = stream.name.substr(0, kLongestName);
+  if (name.size() < stream.name.size()) {
+    // Not in the middle of a character.
+    while (!name.empty() && (stream.name[name.size()] & 0xC0) == 0x80) name.pop_back();
+    name += "…";
+  }
+  return absl::StrCat("stream ", stream.key.id, name.empty() ? "" : " (" + name + ")");
+}
+
 std::string RangeName(const Trace& trace, const Range& range) {
   const std::string& name = trace.texts[range.name];
   return range.domain == 0 ? name : trace.texts[range.domain] + ":" + name;

@@ -20,6 +20,8 @@ std::string_view StyleName(RangeStyle style);  // As Nsight Systems spells it.
 std::string_view TimingName(Timing timing);
 std::string OperationName(TransferKind kind);  // "[CUDA memcpy Host-to-Device]", as there.
 std::string_view ShortOperationName(TransferKind kind);  // "HtoD".
+std::string SizeText(const Transfer& transfer);  // "262 kB", and " in 8 copies" for a batch.
+std::string StreamLabel(const Stream& stream);   // "stream 7", and " (upload)" if it has a name.
 
 // "name", or "domain:name" outside the default domain.
 std::string RangeName(const Trace& trace, const Range& range);

@@ -57,7 +57,11 @@ void PrintCounts(const std::string& path, const Trace& trace) {
   uint64_t graphs = 0;
   uint64_t transfers = 0;
   for (const GpuWork& item : trace.work) {
-    ++(trace.IsWholeGraph(item) ? graphs : item.is_kernel ? kernels : transfers);
+    if (item.is_kernel) {
+      ++(trace.IsWholeGraph(item) ? graphs : kernels);
+    } else {
+      transfers += trace.transfers[item.detail].copy_count;
+    }
   }
   Say("wrote " + path + ": " + CountOf(kernels, "kernel", "kernels") + ", " +
       (graphs > 0 ? CountOf(graphs, "whole graph", "whole graphs") + ", " : "") +

@@ -18,7 +18,7 @@ struct ChromeContext {
 
   // Leaves the event's object open.
   JsonWriter& BeginEvent(std::string_view phase, std::string_view category, std::string_view name,
-                         Track track, int64_t time_ns) const {
+                         ChromeTrack track, int64_t time_ns) const {
     json.BeginObject().Add("ph", phase).Add("cat", category).Add("name", name);
     return json.Add("pid", track.pid).Add("tid", track.tid).Key("ts").Microseconds(time_ns);
   }

@@ -4,6 +4,7 @@
 #include <absl/strings/str_cat.h>
 
 #include "proto/kernel_name.h"
+#include "viewer_cli/analysis/arguments.h"
 #include "viewer_cli/analysis/submissions.h"
 #include "viewer_cli/analysis/wording.h"
 #include "viewer_cli/exchange/chrome_context.h"
@@ -38,7 +39,7 @@ class WorkWriter : ChromeContext {
     }
   }
 
-  void WriteSlice(const GpuWork& item, Track track, Interval time) {
+  void WriteSlice(const GpuWork& item, ChromeTrack track, Interval time) {
     BeginEvent("X", CategoryOf(item), NameOf(item), track, time.start_ns);
     json.Key("dur").Microseconds(time.duration_ns());
     EndWithArguments(item);
@@ -64,7 +65,7 @@ class WorkWriter : ChromeContext {
   }
 
   void EndWithArguments(const GpuWork& item) {
-    const auto& [process, stream] = trace.streams[item.stream];
+    const auto& [process, stream, stream_name] = trace.streams[item.stream];
     BeginArguments(process).Add("device", stream.device).Add("context", stream.context);
     json.Add("stream", stream.id).Add("correlation", item.correlation);
     json.AddUnlessZero("graph node id", trace.graph_nodes[item.graph_node].id);
@@ -104,6 +105,7 @@ class WorkWriter : ChromeContext {
   void AddTransfer(const GpuWork& item) {
     const Transfer& transfer = trace.transfers[item.detail];
     json.Add("bytes", transfer.bytes);
+    if (transfer.copy_count > 1) json.Add("copies", transfer.copy_count);
     if (transfer.kind == TransferKind::kPeerToPeer) {
       json.Add("fromDevice", transfer.source_device).Add("toDevice", transfer.destination_device);
     }
@@ -126,6 +128,7 @@ class SliceWriter : ChromeContext {
   void WriteAll() {
     WriteWork();
     WriteThreads();
+    for (const Slice& slice : trace.slices) WriteOther(slice);
     for (const Sync& sync : trace.syncs) WriteSync(sync);
     for (const Allocation& allocation : trace.allocations) WriteAllocation(allocation);
     for (const Span& span : trace.spans) {
@@ -159,12 +162,13 @@ class SliceWriter : ChromeContext {
     for (; range != trace.ranges.end(); ++range) WriteRange(*range);
   }
 
-  void BeginSlice(std::string_view category, std::string_view name, Track track, Interval time) {
+  void BeginSlice(std::string_view category, std::string_view name, ChromeTrack track,
+                  Interval time) {
     BeginEvent("X", category, name, track, time.start_ns);
     json.Key("dur").Microseconds(time.duration_ns());
   }
 
-  void BeginThreadArguments(uint32_t index, Track track) {
+  void BeginThreadArguments(uint32_t index, ChromeTrack track) {
     const Thread& thread = trace.threads[index];
     BeginArguments(thread.process);
     if (track.tid != thread.id) json.Add("thread", thread.id);
@@ -172,7 +176,7 @@ class SliceWriter : ChromeContext {
 
   void WriteCall(const Call& call, std::span<const Submission> submitted) {
     const Interval time = axis.Time(call);
-    const Track track = tracks_.OnThread(call.thread, time);
+    const ChromeTrack track = tracks_.OnThread(call.thread, time);
     const std::string& name = trace.texts[call.name];
     BeginSlice(IsDriverCall(name) ? "cuda_driver" : "cuda_runtime", name, track, time);
     BeginThreadArguments(call.thread, track);
@@ -194,10 +198,10 @@ class SliceWriter : ChromeContext {
     const bool is_operator = domain == kOperatorDomain;
     const std::string_view category = is_operator ? "cpu_op" : "user_annotation";
     // A start/end range may end in the middle of a call, which would then lose its place.
-    const Track track = range.style == RangeStyle::kMark ? tracks_.OwnTrack(range.thread)
-                        : range.style == RangeStyle::kPushPop
-                            ? tracks_.OnThread(range.thread, time)
-                            : tracks_.BesideThread(range.thread, time);
+    const ChromeTrack track = range.style == RangeStyle::kMark ? tracks_.OwnTrack(range.thread)
+                              : range.style == RangeStyle::kPushPop
+                                  ? tracks_.OnThread(range.thread, time)
+                                  : tracks_.BesideThread(range.thread, time);
     if (range.style == RangeStyle::kMark) {
       BeginEvent("i", category, trace.texts[range.name], track, time.start_ns).Add("s", "t");
     } else {
@@ -206,7 +210,25 @@ class SliceWriter : ChromeContext {
     BeginThreadArguments(range.thread, track);
     if (!domain.empty() && !is_operator) json.Add("domain", domain);
     if (range.style != RangeStyle::kPushPop) json.Add("style", kStyleWords.Of(range.style));
-    json.AddUnlessZero("cut", range.is_cut).End().End();
+    json.AddUnlessZero("cut", range.is_cut);
+    EndWithArguments(range.arguments);
+  }
+
+  // In an object of their own, since the program chooses their names.
+  void EndWithArguments(uint32_t list) {
+    if (list != 0) json.Key("arguments").Literal(ArgumentsJson(trace.ArgumentsOf(list)));
+    json.End().End();
+  }
+
+  void WriteOther(const Slice& slice) {
+    const Track& track = trace.tracks[slice.track];
+    const Interval time = axis.Time(track.process, slice.time);
+    BeginSlice("other_work", trace.texts[slice.name], tracks_.OnTrack(slice.track, time), time);
+    BeginArguments(track.process).Add("kind", trace.texts[track.kind]);
+    if (track.device) json.Add("device", *track.device);
+    if (track.owner == TrackOwner::kStream) json.Add("stream", trace.streams[track.stream].key.id);
+    json.AddUnlessZero("correlation", slice.correlation);
+    EndWithArguments(slice.arguments);
   }
 
   void WriteSync(const Sync& sync) {
@@ -219,7 +241,7 @@ class SliceWriter : ChromeContext {
 
   void WriteAllocation(const Allocation& event) {
     const int64_t time_ns = axis.Time(event.process, event.time_ns);
-    const Track track = tracks_.OnRow(event.process, "Memory", {time_ns, time_ns});
+    const ChromeTrack track = tracks_.OnRow(event.process, "Memory", {time_ns, time_ns});
     BeginEvent("i", "cuda_memory", event.is_release ? "Release" : "Allocation", track, time_ns);
     json.Add("s", "t");
     BeginArguments(event.process).Add("device", event.device).Add("memory", MemoryName(event.kind));
@@ -230,7 +252,7 @@ class SliceWriter : ChromeContext {
   void WriteStartup(const Span& span) {
     const uint32_t process = trace.threads[span.thread].process;
     const Interval time = axis.Time(process, span.time);
-    const Track track = tracks_.OnRow(process, "CUDA start-up", time);
+    const ChromeTrack track = tracks_.OnRow(process, "CUDA start-up", time);
     BeginSlice("cuda_startup", "CUDA start-up", track, time);
     BeginThreadArguments(span.thread, track);
     json.End().End();
@@ -249,7 +271,7 @@ class SliceWriter : ChromeContext {
   }
 
   ChromeTracks& tracks_;
-  std::vector<Track> work_tracks_;
+  std::vector<ChromeTrack> work_tracks_;
   uint64_t flows_ = 0;
 };
 

@@ -3,6 +3,7 @@
 #include <absl/strings/str_cat.h>
 
 #include "viewer_cli/analysis/processes.h"
+#include "viewer_cli/analysis/wording.h"
 
 namespace klt::viewer {
 namespace {
@@ -19,7 +20,8 @@ ChromeTracks::ChromeTracks(const Trace& trace, JsonWriter& events)
       host_pids_(trace.processes.size()),
       spare_id_(kFirstSpareId),
       streams_(trace.streams.size()),
-      threads_(trace.threads.size()) {
+      threads_(trace.threads.size()),
+      slice_rows_(trace.tracks.size()) {
   uint32_t place = 0;
   for (const uint32_t index : ProcessesInOrder(trace)) {
     const Process& process = trace.processes[index];
@@ -32,7 +34,8 @@ ChromeTracks::ChromeTracks(const Trace& trace, JsonWriter& events)
   }
 }
 
-void ChromeTracks::Describe(Track track, const char* what, const char* key, const auto& value) {
+void ChromeTracks::Describe(ChromeTrack track, const char* what, const char* key,
+                            const auto& value) {
   events_.BeginObject().Add("ph", "M").Add("name", what).Add("pid", track.pid);
   events_.Add("tid", track.tid).Key("args").BeginObject().Add(key, value).End().End();
 }
@@ -44,7 +47,7 @@ uint32_t ChromeTracks::AddProcess(uint32_t pid, const std::string& name, uint32_
   return pid;
 }
 
-Track ChromeTracks::AddTrack(Track wanted, const std::string& name, uint32_t place) {
+ChromeTrack ChromeTracks::AddTrack(ChromeTrack wanted, const std::string& name, uint32_t place) {
   while (!used_tids_.emplace(wanted.pid, wanted.tid).second) wanted.tid = spare_id_++;
   Describe(wanted, "thread_name", "name", name);
   Describe(wanted, "thread_sort_index", "sort_index", place);
@@ -66,8 +69,8 @@ uint32_t ChromeTracks::PidOf(uint32_t process, uint32_t device) {
   return entry->second;
 }
 
-Track ChromeTracks::Row::Place(Interval time,
-                               const std::function<Track(const std::string& suffix)>& add_track) {
+ChromeTrack ChromeTracks::Row::Place(
+    Interval time, const std::function<ChromeTrack(const std::string& suffix)>& add_track) {
   for (; !busy_until.empty() && busy_until.top().first <= time.start_ns; busy_until.pop()) {
     free.push(busy_until.top().second);
   }
@@ -81,11 +84,12 @@ Track ChromeTracks::Row::Place(Interval time,
   return tracks[index];
 }
 
-Track ChromeTracks::OnStream(uint32_t stream, Interval time) {
+ChromeTrack ChromeTracks::OnStream(uint32_t stream, Interval time) {
   return streams_[stream].Place(time, [this, stream](const std::string& suffix) {
-    const auto& [process, key] = trace_.streams[stream];
+    const auto& [process, key, name] = trace_.streams[stream];
     return AddTrack({PidOf(process, key.device), suffix.empty() ? key.id : spare_id_++},
-                    absl::StrCat("stream ", key.id, suffix), key.id);
+                    absl::StrCat("stream ", key.id, name.empty() ? "" : " (" + name + ")", suffix),
+                    key.id);
   });
 }
 
@@ -94,14 +98,14 @@ std::string ChromeTracks::ThreadLabel(uint32_t thread) const {
   return absl::StrCat("thread ", named.id, named.name.empty() ? "" : " (" + named.name + ")");
 }
 
-Track ChromeTracks::OwnTrack(uint32_t thread) {
-  std::optional<Track>& own = threads_[thread].own;
+ChromeTrack ChromeTracks::OwnTrack(uint32_t thread) {
+  std::optional<ChromeTrack>& own = threads_[thread].own;
   const Thread& named = trace_.threads[thread];
   if (!own) own = AddTrack({PidOf(named.process), named.id}, ThreadLabel(thread), named.id);
   return *own;
 }
 
-Track ChromeTracks::OnThread(uint32_t thread, Interval time) {
+ChromeTrack ChromeTracks::OnThread(uint32_t thread, Interval time) {
   std::vector<int64_t>& open_ends = threads_[thread].open_ends;
   while (!open_ends.empty() && open_ends.back() <= time.start_ns) open_ends.pop_back();
   if (!open_ends.empty() && open_ends.back() < time.end_ns) return BesideThread(thread, time);
@@ -109,7 +113,7 @@ Track ChromeTracks::OnThread(uint32_t thread, Interval time) {
   return OwnTrack(thread);
 }
 
-Track ChromeTracks::BesideThread(uint32_t thread, Interval time) {
+ChromeTrack ChromeTracks::BesideThread(uint32_t thread, Interval time) {
   return threads_[thread].beside.Place(time, [this, thread](const std::string& suffix) {
     const Thread& named = trace_.threads[thread];
     return AddTrack({PidOf(named.process), spare_id_++},
@@ -117,9 +121,24 @@ Track ChromeTracks::BesideThread(uint32_t thread, Interval time) {
   });
 }
 
-Track ChromeTracks::OnRow(uint32_t process, const std::string& name, Interval time) {
+ChromeTrack ChromeTracks::OnRow(uint32_t process, const std::string& name, Interval time) {
   return other_rows_[{process, name}].Place(time, [&](const std::string& suffix) {
     return AddTrack({PidOf(process), spare_id_++}, name + suffix, kFirstSpareId);
+  });
+}
+
+ChromeTrack ChromeTracks::OnTrack(uint32_t track, Interval time) {
+  return slice_rows_[track].Place(time, [this, track](const std::string& suffix) {
+    const Track& own = trace_.tracks[track];
+    const std::string kind = trace_.texts[own.kind] + suffix;
+    const ChromeTrack wanted{own.device ? PidOf(own.process, *own.device) : PidOf(own.process),
+                             spare_id_++};
+    if (own.owner == TrackOwner::kDevice) return AddTrack(wanted, kind, kFirstSpareId);
+    if (own.owner == TrackOwner::kThread) {
+      return AddTrack(wanted, ThreadLabel(own.thread) + ", " + kind, trace_.threads[own.thread].id);
+    }
+    const Stream& stream = trace_.streams[own.stream];
+    return AddTrack(wanted, StreamLabel(stream) + ", " + kind, stream.key.id);
   });
 }
 

@@ -16,7 +16,7 @@
 
 namespace klt::viewer {
 
-struct Track {
+struct ChromeTrack {
   uint32_t pid = 0;
   uint32_t tid = 0;
 };
@@ -30,13 +30,15 @@ class ChromeTracks {
   uint32_t PidOf(uint32_t process) const { return host_pids_[process]; }
   uint32_t PidOf(uint32_t process, uint32_t device);
 
-  Track OnStream(uint32_t stream, Interval time);
-  Track OwnTrack(uint32_t thread);
+  ChromeTrack OnStream(uint32_t stream, Interval time);
+  ChromeTrack OwnTrack(uint32_t thread);
   // The thread's own track if the slice nests there.
-  Track OnThread(uint32_t thread, Interval time);
-  Track BesideThread(uint32_t thread, Interval time);
+  ChromeTrack OnThread(uint32_t thread, Interval time);
+  ChromeTrack BesideThread(uint32_t thread, Interval time);
   // A row of the process that is no thread's.
-  Track OnRow(uint32_t process, const std::string& name, Interval time);
+  ChromeTrack OnRow(uint32_t process, const std::string& name, Interval time);
+  // A row for each track of slices, beside its thread or its stream.
+  ChromeTrack OnTrack(uint32_t track, Interval time);
 
  private:
   template <typename Value>
@@ -44,22 +46,23 @@ class ChromeTracks {
 
   // Tracks on which no two slices overlap.
   struct Row {
-    std::vector<Track> tracks{};
+    std::vector<ChromeTrack> tracks{};
     MinHeap<std::pair<int64_t, size_t>> busy_until{};
     MinHeap<size_t> free{};
 
-    Track Place(Interval time, const std::function<Track(const std::string& suffix)>& add_track);
+    ChromeTrack Place(Interval time,
+                      const std::function<ChromeTrack(const std::string& suffix)>& add_track);
   };
 
   struct ThreadTracks {
-    std::optional<Track> own{};
+    std::optional<ChromeTrack> own{};
     std::vector<int64_t> open_ends{};
     Row beside{};
   };
 
   uint32_t AddProcess(uint32_t pid, const std::string& name, uint32_t place);
-  Track AddTrack(Track wanted, const std::string& name, uint32_t place);
-  void Describe(Track track, const char* what, const char* key, const auto& value);
+  ChromeTrack AddTrack(ChromeTrack wanted, const std::string& name, uint32_t place);
+  void Describe(ChromeTrack track, const char* what, const char* key, const auto& value);
   std::string ThreadLabel(uint32_t thread) const;
 
   const Trace& trace_;
@@ -72,6 +75,7 @@ class ChromeTracks {
   uint32_t spare_id_;
   std::vector<Row> streams_;
   std::vector<ThreadTracks> threads_;
+  std::vector<Row> slice_rows_;
   std::map<std::pair<uint32_t, std::string>, Row> other_rows_;
 };
 

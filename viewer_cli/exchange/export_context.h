@@ -37,6 +37,7 @@ class ExportContext {
 
 // Nsight Systems' tables of events; its tables that describe the session; and our own.
 void ExportEvents(ExportContext& context);
+void ExportRanges(ExportContext& context);  // A part of ExportEvents.
 void ExportSession(ExportContext& context);
 void ExportAdditions(ExportContext& context);
 

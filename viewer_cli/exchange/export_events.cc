@@ -1,8 +1,13 @@
 #include <absl/strings/str_cat.h>
 
+#include <algorithm>
 #include <map>
+#include <span>
 
 #include "proto/kernel_name.h"
+#include "proto/slice_kinds.h"
+#include "viewer_cli/analysis/arguments.h"
+#include "viewer_cli/analysis/slices.h"
 #include "viewer_cli/exchange/export_context.h"
 #include "viewer_cli/exchange/export_words.h"
 #include "viewer_cli/exchange/nsys_schema.h"
@@ -18,6 +23,11 @@ constexpr const char* kWorkColumns =
     "start, end, deviceId, contextId, greenContextId, streamId, correlationId, globalPid, ";
 
 Value NullIfZero(uint64_t value) { return value != 0 ? Value(value) : Value(nullptr); }
+
+std::optional<int64_t> IndexIn(std::span<const std::string_view> words, std::string_view word) {
+  const auto found = std::find(words.begin(), words.end(), word);
+  return found != words.end() ? std::optional(found - words.begin()) : std::nullopt;
+}
 
 class WorkTables {
  public:
@@ -52,6 +62,42 @@ class WorkTables {
     }
   }
 
+  void AddMigration(const Slice& slice) {
+    const Track& track = trace_.tracks[slice.track];
+    const std::vector<Argument> arguments = trace_.ArgumentsOf(slice.arguments);
+    const auto number = [&](std::string_view name) {
+      const Argument* found = FindArgument(arguments, name);
+      return found != nullptr ? Value(found->bits) : nullptr;
+    };
+    const Argument* cause = FindArgument(arguments, slice::kCause);
+    const std::optional<int64_t> direction =
+        IndexIn(slice::kMigrationNames, trace_.texts[slice.name]);
+    const bool is_between_gpus = FindArgument(arguments, slice::kSourceDevice) != nullptr;
+    const auto [start_ns, end_ns] = context_.axis().Time(track.process, slice.time);
+    const int64_t managed = nsys::MemoryCode(MemoryKind::kManaged);
+    copies_.Insert({start_ns,
+                    end_ns,
+                    track.device,
+                    0,
+                    nullptr,
+                    0,
+                    nullptr,
+                    context_.GlobalPid(track.process),
+                    number(slice::kBytes),
+                    direction ? nsys::kFirstMigration + *direction : 0,
+                    nullptr,
+                    managed,
+                    managed,
+                    number(slice::kSourceDevice),
+                    nullptr,
+                    is_between_gpus ? Value(track.device) : nullptr,
+                    nullptr,
+                    cause != nullptr ? IndexIn(slice::kMigrationCauses, cause->text) : 0,
+                    nullptr,
+                    number(slice::kAddress),
+                    1});
+  }
+
  private:
   Table& AddTable(std::string name, const char* columns) {
     return context_.file().AddTable(std::move(name), absl::StrCat(kWorkColumns, columns));
@@ -59,7 +105,7 @@ class WorkTables {
 
   template <typename... Values>
   void Insert(Table& table, const GpuWork& item, const Values&... values) {
-    const auto& [process, stream] = trace_.streams[item.stream];
+    const auto& [process, stream, stream_name] = trace_.streams[item.stream];
     const auto [start_ns, end_ns] = context_.axis().Time(item);
     const bool is_timed = item.timing != Timing::kUntimed;
     table.Insert({is_timed ? Value(start_ns) : nullptr, is_timed ? Value(end_ns) : nullptr,
@@ -95,7 +141,7 @@ class WorkTables {
            nsys::MemoryCode(transfer.source), nsys::MemoryCode(transfer.destination),
            is_peer ? Value(transfer.source_device) : nullptr, nullptr,
            is_peer ? Value(transfer.destination_device) : nullptr, nullptr, nullptr,
-           NullIfZero(node));
+           NullIfZero(node), nullptr, transfer.copy_count);
   }
 
   ExportContext& context_;
@@ -113,6 +159,32 @@ void ExportWork(ExportContext& context) {
   timed.CreateCommonTables();
   for (const GpuWork& item : context.trace().work) {
     (item.timing == Timing::kUntimed ? untimed : timed).Add(item);
+  }
+  for (const Slice& slice : context.trace().slices) {
+    if (IsMigration(context.trace(), slice)) timed.AddMigration(slice);
+  }
+}
+
+// Those that Nsight Systems has no table for.
+void ExportSlices(ExportContext& context) {
+  const Trace& trace = context.trace();
+  Table& table =
+      context.file().AddTable("KERNELIGHT_SLICES",
+                              "start, end, kind TEXT, name TEXT, globalPid, globalTid, "
+                              "deviceId, contextId, streamId, correlationId, jsonText TEXT");
+  for (const Slice& slice : trace.slices) {
+    if (IsMigration(trace, slice)) continue;
+    const Track& track = trace.tracks[slice.track];
+    const auto [start_ns, end_ns] = context.axis().Time(track.process, slice.time);
+    const Stream* stream =
+        track.owner == TrackOwner::kStream ? &trace.streams[track.stream] : nullptr;
+    table.Insert({start_ns, end_ns, trace.texts[track.kind], trace.texts[slice.name],
+                  context.GlobalPid(track.process),
+                  track.device ? Value(nullptr) : context.GlobalTid(track.thread), track.device,
+                  stream != nullptr ? Value(stream->key.context) : nullptr,
+                  stream != nullptr ? Value(stream->key.id) : nullptr,
+                  NullIfZero(slice.correlation),
+                  ArgumentsJson(trace.ArgumentsOf(slice.arguments))});
   }
 }
 
@@ -167,40 +239,6 @@ void ExportSyncs(ExportContext& context) {
   }
 }
 
-void ExportRanges(ExportContext& context) {
-  const Trace& trace = context.trace();
-  Table& table = context.file().AddTable(
-      "NVTX_EVENTS",
-      "start, end, eventType, rangeId, category, color, text TEXT, globalTid, endGlobalTid, "
-      "textId, "
-      "domainId, uint64Value, int64Value, doubleValue REAL, uint32Value, int32Value, "
-      "floatValue REAL, jsonTextId, jsonText TEXT, binaryData TEXT");
-  table.Create();
-  Table& cut_ranges = context.file().AddTable("KERNELIGHT_CUT_RANGES", "globalTid, start, end");
-  std::map<std::pair<uint32_t, uint32_t>, int64_t> domains;
-  int64_t range_id = 0;
-  for (const Range& range : trace.ranges) {
-    const uint32_t process = trace.threads[range.thread].process;
-    const auto [start_ns, end_ns] = context.axis().Time(range);
-    const int64_t thread = context.GlobalTid(range.thread);
-    int64_t& domain = domains[{process, range.domain}];
-    if (range.domain != 0 && domain == 0) {
-      domain = static_cast<int64_t>(domains.size());
-      table.Insert({start_ns, nullptr, nsys::kDomainCreate, nullptr, nullptr, nullptr,
-                    trace.texts[range.domain], thread, nullptr, nullptr, domain});
-    }
-    const bool is_mark = range.style == RangeStyle::kMark;
-    const bool is_start_end = range.style == RangeStyle::kStartEnd;
-    if (range.is_cut) cut_ranges.Insert({thread, start_ns, end_ns});
-    table.Insert({start_ns, is_mark ? Value(nullptr) : end_ns,
-                  is_mark        ? nsys::kMark
-                  : is_start_end ? nsys::kStartEnd
-                                 : nsys::kPushPop,
-                  is_start_end ? Value(++range_id) : nullptr, nullptr, nullptr,
-                  trace.texts[range.name], thread, nullptr, nullptr, domain});
-  }
-}
-
 void ExportAllocations(ExportContext& context) {
   Table& table = context.file().AddTable(
       "CUDA_GPU_MEMORY_USAGE_EVENTS",
@@ -217,6 +255,7 @@ void ExportAllocations(ExportContext& context) {
 
 void ExportEvents(ExportContext& context) {
   ExportWork(context);
+  ExportSlices(context);
   ExportCalls(context);
   ExportStacks(context);
   ExportSyncs(context);

@@ -34,7 +34,11 @@ void ExportEnums(SqliteWriter& file) {
   AddEnum(table("ENUM_CUDA_MEMCPY_OPER"), "CUDA_MEMCPY_KIND_",
           "UNKNOWN=Unknown, HTOD=Host-to-Device, DTOH=Device-to-Host, HTOA=Host-to-Array, "
           "ATOH=Array-to-Host, ATOA=Array-to-Array, ATOD=Array-to-Device, DTOA=Device-to-Array, "
-          "DTOD=Device-to-Device, HTOH=Host-to-Host, PTOP=Peer-to-Peer");
+          "DTOD=Device-to-Device, HTOH=Host-to-Host, PTOP=Peer-to-Peer, UVM_HTOD=Unified "
+          "Host-to-Device, UVM_DTOH=Unified Device-to-Host, UVM_DTOD=Unified Device-to-Device");
+  AddEnum(table("ENUM_CUDA_UNIF_MEM_MIGRATION"), "CUDA_UNIFIED_MEMORY_MIGRATION_CAUSE_",
+          "UNKNOWN=Unknown, USER=User prefetch, COHERENCE=Page fault, PREFETCH=Speculative "
+          "prefetch, EVICTION=Eviction, ACCESS_COUNTERS=Access counters");
   AddEnum(table("ENUM_CUDA_MEM_KIND"), "CUDA_MEMOPR_MEMORY_KIND_",
           "PAGEABLE=Pageable, PINNED=Pinned, DEVICE=Device, ARRAY=Array, MANAGED=Managed, "
           "DEVICE_STATIC=Device Static, MANAGED_STATIC=Managed Static, UNKNOWN=Unknown");
@@ -47,6 +51,7 @@ void ExportEnums(SqliteWriter& file) {
           "CUDA_RUNTIME=CUDA runtime, CUDA_DRIVER=CUDA driver");
   Table& types = table("ENUM_NSYS_EVENT_TYPE");
   for (const auto& [id, name] : {std::pair(nsys::kMark, "NvtxMark"),
+                                 {nsys::kCategory, "NvtxCategory"},
                                  {nsys::kPushPop, "NvtxPushPopRange"},
                                  {nsys::kStartEnd, "NvtxStartEndRange"},
                                  {nsys::kDomainCreate, "NvtxDomainCreate"}}) {
@@ -135,8 +140,11 @@ void ExportDevices(ExportContext& context) {
 void ExportStreams(ExportContext& context) {
   Table& streams = context.file().AddTable(
       "TARGET_INFO_CUDA_STREAM", "streamId, hwId, vmId, processId, contextId, priority, flag");
-  for (const auto& [process, key] : context.trace().streams) {
+  Table& names = context.file().AddTable("KERNELIGHT_STREAM_NAMES",
+                                         "globalPid, deviceId, contextId, streamId, name TEXT");
+  for (const auto& [process, key, name] : context.trace().streams) {
     const int64_t id = context.GlobalPid(process);
+    if (!name.empty()) names.Insert({id, key.device, key.context, key.id, name});
     streams.Insert({key.id, nsys::MachineOf(id) >> 8, nsys::MachineOf(id) & 0xFF, nsys::PidOf(id),
                     key.context});
   }

@@ -47,6 +47,7 @@ class ProcessWriter {
     Describe(process);
     Add(process.kernels);
     Add(process.transfers);
+    Add(process.slices);
     Add(process.syncs);
     Add(process.calls);
     // Files list an outer range before an inner one of the same times, and we store it after.
@@ -111,6 +112,7 @@ class ProcessWriter {
     std::map<uint32_t, DeviceInfo> devices;
     for (const KernelEvent& kernel : process.kernels) devices[kernel.work.stream.device];
     for (const TransferEvent& transfer : process.transfers) devices[transfer.work.stream.device];
+    for (const SliceEvent& slice : process.slices) devices[slice.track.stream.device];
     for (const AllocationEvent& allocation : process.allocations) devices[allocation.device];
     for (const CountersEvent& launch : process.counters) devices[launch.device];
     for (auto& [index, device] : devices) {

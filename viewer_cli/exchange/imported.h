@@ -5,9 +5,11 @@
 #include <absl/status/statusor.h>
 
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <optional>
 #include <ostream>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,6 +36,7 @@ struct ImportedProcess {
   std::map<uint32_t, ImportedThread> threads{};
   std::vector<KernelEvent> kernels{};
   std::vector<TransferEvent> transfers{};
+  std::vector<SliceEvent> slices{};
   std::vector<SyncEvent> syncs{};
   std::vector<CallEvent> calls{};
   std::vector<RangeEvent> ranges{};
@@ -48,8 +51,9 @@ struct ImportedProcess {
   std::vector<std::pair<uint64_t, uint32_t>> code_variants{};  // By correlation too.
 
   bool is_empty() const {
-    return kernels.empty() && transfers.empty() && calls.empty() && ranges.empty() &&
-           open_ranges.empty() && cut_ranges.empty() && allocations.empty() && counters.empty();
+    return kernels.empty() && transfers.empty() && slices.empty() && calls.empty() &&
+           ranges.empty() && open_ranges.empty() && cut_ranges.empty() && allocations.empty() &&
+           counters.empty();
   }
 };
 
@@ -66,8 +70,12 @@ struct Imported {
   bool is_empty() const;
   // A copy that lives as long as this object, for the names in events.
   std::string_view Keep(const std::string& text);
+  std::span<const Argument> Keep(std::vector<Argument> arguments) {
+    return argument_lists_.emplace_back(std::move(arguments));
+  }
 
  private:
+  std::deque<std::vector<Argument>> argument_lists_;
   absl::node_hash_set<std::string> texts_;
   bool has_cut_a_text_ = false;
 };

@@ -29,6 +29,7 @@ class JsonWriter {
     if constexpr (std::same_as<Number, bool>) return Literal(number ? "true" : "false");
     return Literal(std::to_string(number));
   }
+  JsonWriter& Literal(std::string_view json);  // A value that is JSON already.
   // Exact, where a double would round.
   JsonWriter& Microseconds(int64_t ns);
 
@@ -47,7 +48,6 @@ class JsonWriter {
 
  private:
   JsonWriter& Begin(char opening, char closing);
-  JsonWriter& Literal(std::string_view json);
   void Separate();
   void Drain();
 

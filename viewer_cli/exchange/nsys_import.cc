@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "proto/slice_kinds.h"
 #include "proto/text.h"
 
 namespace klt::viewer {
@@ -14,10 +15,6 @@ using nsys::MemoryKindOf;
 using nsys::TidOf;
 
 TransferKind CopyKindOf(int64_t kind) {
-  // Unified memory's migrations follow CUPTI's own kinds.
-  if (kind == 11) return TransferKind::kHostToDevice;
-  if (kind == 12) return TransferKind::kDeviceToHost;
-  if (kind == 13) return TransferKind::kDeviceToDevice;
   const bool is_known = kind >= 0 && kind <= static_cast<int>(TransferKind::kPeerToPeer);
   return is_known ? static_cast<TransferKind>(kind) : TransferKind::kUnknown;
 }
@@ -149,7 +146,35 @@ class Importer : SqliteImport {
                  .shared_config_bytes = optional("sharedMemoryExecuted")}});
   }
 
+  void AddMigration(const Row& row, std::string_view name) {
+    const auto cause = static_cast<size_t>(row.Integer("migrationCause").value_or(0));
+    std::vector<Argument> arguments = {
+        {slice::kBytes, ArgumentType::kBytes, static_cast<uint64_t>(row["bytes"])},
+        {slice::kCause, ArgumentType::kText, 0,
+         slice::kMigrationCauses[cause < slice::kMigrationCauses.size() ? cause : 0]}};
+    if (const std::optional<int64_t> address = row.Integer("virtualAddress")) {
+      arguments.push_back(
+          {slice::kAddress, ArgumentType::kAddress, static_cast<uint64_t>(*address)});
+    }
+    if (name == slice::kMigrationNames.back()) {
+      arguments.push_back(
+          {slice::kSourceDevice, ArgumentType::kUnsigned, row.Small("srcDeviceId")});
+    }
+    ProcessOf(row["globalPid"])
+        .slices.push_back({.track = {.kind = slice::kMigration,
+                                     .use = TrackUse::kCopy,
+                                     .owner = TrackOwner::kDevice,
+                                     .stream = {.device = row.Small("deviceId")}},
+                           .time = WorkOf(row).time,
+                           .name = name,
+                           .arguments = imported.Keep(std::move(arguments))});
+  }
+
   void AddCopy(const Row& row) {
+    const uint64_t migration = static_cast<uint64_t>(row["copyKind"]) - nsys::kFirstMigration;
+    if (migration < slice::kMigrationNames.size()) {
+      return AddMigration(row, slice::kMigrationNames[migration]);
+    }
     ProcessOf(row["globalPid"])
         .transfers.push_back(
             {WorkOf(row),
@@ -158,8 +183,8 @@ class Importer : SqliteImport {
               .source = MemoryKindOf(row.Integer("srcKind")),
               .destination = MemoryKindOf(row.Integer("dstKind")),
               .source_device = static_cast<uint32_t>(row.Integer("srcDeviceId").value_or(0)),
-              .destination_device =
-                  static_cast<uint32_t>(row.Integer("dstDeviceId").value_or(0))}});
+              .destination_device = static_cast<uint32_t>(row.Integer("dstDeviceId").value_or(0)),
+              .copy_count = static_cast<uint64_t>(row.Integer("copyCount").value_or(1))}});
   }
 
   void AddMemset(const Row& row) {

@@ -9,10 +9,14 @@
 namespace klt::viewer::nsys {
 
 // Values of NVTX_EVENTS.eventType.
+inline constexpr int64_t kCategory = 33;
 inline constexpr int64_t kMark = 34;
 inline constexpr int64_t kPushPop = 59;
 inline constexpr int64_t kStartEnd = 60;
 inline constexpr int64_t kDomainCreate = 75;
+
+// The first value of CUPTI_ACTIVITY_KIND_MEMCPY.copyKind that is a migration.
+inline constexpr int64_t kFirstMigration = 11;
 
 // In place of a stream or an event, where none is involved.
 inline constexpr uint32_t kNoId = UINT32_MAX;

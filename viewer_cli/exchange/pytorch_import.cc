@@ -68,7 +68,8 @@ Transfer TransferOf(const std::string& name, const Json& arguments, bool is_mems
                     .destination = MemoryKindOf(
                         [&](const std::string& word) { return lower.ends_with(word + ")"); }),
                     .source_device = Small(arguments, "fromDevice"),
-                    .destination_device = Small(arguments, "toDevice")};
+                    .destination_device = Small(arguments, "toDevice"),
+                    .copy_count = Id(arguments, "copies")};
   for (int value = 1; value <= static_cast<int>(TransferKind::kPeerToPeer); ++value) {
     const auto kind = static_cast<TransferKind>(value);
     if (name.find(ShortOperationName(kind)) != std::string::npos) transfer.kind = kind;

@@ -65,7 +65,7 @@ std::string JsonText(const std::string& text) {
 
 std::string JsonValue(const Cell& cell, const Column& column, Texts& texts) {
   if (const auto* text = std::get_if<std::string>(&cell))
-    return JsonText(texts.Of(*text, column.kind));
+    return column.kind == Kind::kJson ? *text : JsonText(texts.Of(*text, column.kind));
   if (const auto* list = std::get_if<TextList>(&cell)) {
     TextList items;
     for (const std::string& item : *list) items.push_back(JsonText(item));

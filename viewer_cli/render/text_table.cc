@@ -68,6 +68,7 @@ std::vector<TextColumn> TextColumns(const Table& table) {
 size_t TotalWidth(const std::vector<TextColumn>& columns, size_t name_width) {
   size_t total = 0;
   for (const TextColumn& text : columns) {
+    if (text.column.drop_order < 0) continue;  // It takes the room that is left.
     total += kGap + (IsName(text.column.kind) ? std::min(text.width, name_width) : text.width);
   }
   return total - kGap;
@@ -115,6 +116,7 @@ void WriteBlock(std::vector<TextColumn> columns, const Terminal& terminal, std::
         Wrap(last.cells[row], wraps ? terminal.width - indent : kUnlimited);
     if (!goes_below) columns.back().cells[row] = prose.front();
     out << line([&](const TextColumn& text) { return text.cells[row]; }) << '\n';
+    if (last.cells[row].empty()) continue;
     for (size_t i = goes_below ? 0 : 1; i < prose.size(); ++i) {
       out << std::string(indent, ' ') << prose[i] << '\n';
     }

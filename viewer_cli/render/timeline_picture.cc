@@ -18,6 +18,7 @@ namespace {
 constexpr size_t kIndent = 2;
 constexpr size_t kNarrowestLabel = 4;
 constexpr size_t kWidestCounterLabel = 12;
+constexpr size_t kLabelsPerWidth = 4;  // A stream's name may take a quarter of the line.
 
 struct Look {
   const char* busy;   // A cell that such bars mostly fill.
@@ -31,6 +32,7 @@ constexpr auto kLooks = std::to_array<Look>({{"█", "▖", "32", "kernel"},
                                              {"▓", "▖", "92", "replayed kernel"},
                                              {"▚", "▖", "32", "CUDA graph"},
                                              {"▒", "░", "34", "copy or memset"},
+                                             {"▞", "▗", "95", "" /* The kinds of the slices. */},
                                              {"━", "╹", "33", "CUDA call"},
                                              {"┼", "│", "36", "NVTX range"},
                                              {"◆", "◆", "35", "NVTX mark"},
@@ -175,7 +177,7 @@ class LanePainter {
       --room;
     }
     if (room < kNarrowestLabel) return;
-    const bool is_solid = kind <= BarKind::kTransfer;
+    const bool is_solid = kind <= BarKind::kSlice;
     row_.Write(first, LabelOf(run, room), is_solid ? colour + ";7" : "");
   }
 
@@ -186,6 +188,12 @@ class LanePainter {
 
 std::string LabelOf(const CounterLane& lane) {
   return Truncate(Printable(lane.label), kWidestCounterLabel);
+}
+
+std::string LabelOf(const Lane& lane, const Terminal& terminal) {
+  constexpr size_t kWidestUnnamed = 16;
+  return Truncate(Printable(lane.label),
+                  std::max(kWidestUnnamed, terminal.width / kLabelsPerWidth));
 }
 
 struct CounterRow {
@@ -252,15 +260,20 @@ std::vector<std::string> Footnotes(const Timeline& timeline) {
   return notes;
 }
 
-void WriteLegend(const std::set<BarKind>& kinds, const Terminal& terminal, std::ostream& out) {
+void WriteLegend(const Timeline& timeline, const std::set<BarKind>& kinds, const Terminal& terminal,
+                 std::ostream& out) {
   size_t used = 0;
   for (const BarKind kind : kinds) {
     const Look& look = LookOf(kind);
     const std::string glyphs = kind == BarKind::kRange ? "├┤" : look.busy;
-    const size_t width = DisplayWidth(glyphs) + 1 + DisplayWidth(look.meaning);
+    const std::string meaning =
+        kind == BarKind::kSlice
+            ? Truncate(Printable(ListSome(timeline.slice_kinds)), terminal.width - 2)
+            : look.meaning;
+    const size_t width = DisplayWidth(glyphs) + 1 + DisplayWidth(meaning);
     if (used > 0 && used + 2 + width > terminal.width) used = 0, out << '\n';
     out << (used > 0 ? "  " : "") << terminal.Styled(glyphs, look.colour) << ' '
-        << terminal.Dim(look.meaning);
+        << terminal.Dim(meaning);
     used += width + (used > 0 ? 2 : 0);
   }
   out << '\n';
@@ -277,7 +290,7 @@ void DrawTimeline(const Timeline& timeline, const Terminal& terminal, std::ostre
       margin = std::max(margin, kIndent + DisplayWidth(LabelOf(lane)) + 1);
     }
     for (const Lane& lane : group.lanes) {
-      margin = std::max(margin, kIndent + lane.label.size() + 1);
+      margin = std::max(margin, kIndent + DisplayWidth(LabelOf(lane, terminal)) + 1);
       for (const Bar& bar : lane.bars) kinds.insert(bar.kind);
     }
   }
@@ -295,7 +308,7 @@ void DrawTimeline(const Timeline& timeline, const Terminal& terminal, std::ostre
   for (const LaneGroup& group : timeline.groups) {
     out << terminal.Bold(Truncate(Printable(Trim(group.heading)), terminal.width)) << '\n';
     for (const Lane& lane : group.lanes)
-      write_row(lane.label, LanePainter(timeline, axis).Paint(lane, group.unrecorded));
+      write_row(LabelOf(lane, terminal), LanePainter(timeline, axis).Paint(lane, group.unrecorded));
     std::string scales;
     for (const CounterLane& lane : group.counters) {
       const auto [row, full] = PaintCounter(lane, axis);
@@ -309,7 +322,7 @@ void DrawTimeline(const Timeline& timeline, const Terminal& terminal, std::ostre
                     Printable(scales) + ".");
   }
   out << '\n';
-  WriteLegend(kinds, terminal, out);
+  WriteLegend(timeline, kinds, terminal, out);
   for (const std::string& note : Footnotes(timeline)) notes.push_back(note);
   for (const std::string& note : notes) {
     for (const std::string& line : Wrap(note, terminal.width)) out << terminal.Dim(line) << '\n';

@@ -12,6 +12,7 @@
 #include <protozero/varint.hpp>
 
 #include "proto/kernel_name.h"
+#include "viewer_cli/analysis/arguments.h"
 #include "viewer_cli/analysis/processes.h"
 #include "viewer_cli/analysis/submissions.h"
 #include "viewer_cli/analysis/wording.h"
@@ -22,8 +23,11 @@ namespace klt::viewer::report {
 namespace {
 
 // By BarKind.
-constexpr std::array kKindNames = {"kernel", "replayed", "graph",    "transfer",  "call",
-                                   "range",  "mark",     "profiler", "unrecorded"};
+constexpr std::array kKindNames = {"kernel", "replayed", "graph", "transfer", "slice",
+                                   "call",   "range",    "mark",  "profiler", "unrecorded"};
+
+// Each distinct set of arguments is a look, and a program can give every range its own.
+constexpr size_t kMostArgumentSets = 50'000;
 
 bool IsWork(BarKind kind) { return kind <= BarKind::kTransfer; }
 
@@ -60,6 +64,7 @@ class EventWriter {
       links_of_work_[each.work - trace.work.data()] = call + 1;
       has_work_[call] = true;
     });
+    LinkSlices();
   }
 
   // For each run: its times, twice its look plus 1 if it has several events, and then either their
@@ -110,8 +115,21 @@ class EventWriter {
 
   const std::string& bytes() const { return bytes_; }
   const std::vector<Json>& looks() const { return looks_; }
+  bool lacks_arguments() const { return lacks_arguments_; }
 
  private:
+  void LinkSlices() {
+    for (const Slice& slice : trace_.slices) {
+      if (slice.correlation != 0) links_of_slices_[trace_.KeyOf(slice)] = 0;
+    }
+    for (size_t call = 0; call < trace_.calls.size() && !links_of_slices_.empty(); ++call) {
+      const auto link = links_of_slices_.find(trace_.KeyOf(trace_.calls[call]));
+      if (link == links_of_slices_.end() || link->second != 0) continue;
+      link->second = call + 1;
+      has_work_[call] = true;
+    }
+  }
+
   void BeginRow() {
     runs_ = 0;
     last_end_ns_ = 0;
@@ -129,6 +147,10 @@ class EventWriter {
   // A call shares it with the work that it submitted. 0 is none.
   int64_t LinkOf(const Bar& bar) const {
     if (IsWork(bar.kind)) return links_of_work_[bar.event];
+    if (bar.kind == BarKind::kSlice) {
+      const auto link = links_of_slices_.find(trace_.KeyOf(trace_.slices[bar.event]));
+      return link != links_of_slices_.end() ? link->second : 0;
+    }
     return bar.kind == BarKind::kCall && has_work_[bar.event] ? bar.event + 1 : 0;
   }
 
@@ -141,38 +163,65 @@ class EventWriter {
   uint32_t DetailOf(const Bar& bar) const {
     if (IsWork(bar.kind)) return trace_.work[bar.event].detail;
     if (bar.kind == BarKind::kCall) return trace_.calls[bar.event].result;
+    if (bar.kind == BarKind::kSlice) return trace_.slices[bar.event].track;
     return bar.kind == BarKind::kRange && trace_.ranges[bar.event].is_cut ? 1 : 0;
   }
 
   std::string RemarkOn(BarKind kind, uint32_t detail) const {
     if (kind == BarKind::kTransfer) {
       const Transfer& transfer = trace_.transfers[detail];
-      std::string size = BytesText(static_cast<double>(transfer.bytes));
+      std::string size = SizeText(transfer);
       if (transfer.source == MemoryKind::kUnknown || transfer.kind == TransferKind::kMemset)
         return size;
       return absl::StrCat(size, ", ", std::string(MemoryName(transfer.source)), " to ",
                           std::string(MemoryName(transfer.destination)));
     }
-    if (IsWork(kind) || detail == 0) return "";
+    if (IsWork(kind) || kind == BarKind::kSlice || detail == 0) return "";
     return kind == BarKind::kCall ? absl::StrCat("Returned error ", detail)
                                   : "It reaches beyond what was recorded";
+  }
+
+  std::vector<Argument> ArgumentsOf(const Bar& bar) const {
+    if (bar.kind == BarKind::kSlice) return trace_.ArgumentsOf(trace_.slices[bar.event].arguments);
+    if (bar.kind != BarKind::kRange && bar.kind != BarKind::kMark) return {};
+    return trace_.ArgumentsOf(trace_.ranges[bar.event].arguments);
+  }
+
+  // Equal sets get equal numbers, from 1. A set for which there is no room is emptied.
+  size_t NumberOf(std::vector<Argument>& arguments) {
+    if (arguments.empty()) return 0;
+    const std::string text = ArgumentsText(arguments);
+    if (argument_sets_.size() < kMostArgumentSets || argument_sets_.contains(text)) {
+      return argument_sets_.try_emplace(text, argument_sets_.size() + 1).first->second;
+    }
+    lacks_arguments_ = true;
+    arguments.clear();
+    return 0;
   }
 
   size_t LookOf(const Bar& bar) {
     const uint32_t detail = DetailOf(bar);
     const int64_t profiler_ns = ProfilerNsIn(bar);
-    const auto [look, is_new] =
-        look_numbers_.try_emplace({bar.kind, bar.name, detail, profiler_ns}, looks_.size());
+    std::vector<Argument> arguments = ArgumentsOf(bar);
+    const auto [look, is_new] = look_numbers_.try_emplace(
+        {bar.kind, bar.name, detail, profiler_ns, NumberOf(arguments)}, looks_.size());
     if (!is_new) return look->second;
     const bool is_kernel = IsWork(bar.kind) && bar.kind != BarKind::kTransfer;
     const bool communicates =
         bar.kind == BarKind::kKernel && WaitsForPeers(trace_.KernelName(detail));
+    const Argument* colour = FindArgument(arguments, ArgumentType::kColor);
+    const auto as_fact = [](const Argument& each) {
+      return std::vector{std::string(each.name), ValueText(each)};
+    };
     looks_.push_back(Json::Object(
         {{"name", timeline_.names[bar.name]},
          {"kind", communicates ? "communication" : kKindNames[static_cast<size_t>(bar.kind)]},
          {"kernel", is_kernel ? kernels_.NumberOf(detail) : Json()},
          {"profilerTime", profiler_ns > 0 ? DurationText(static_cast<double>(profiler_ns)) : ""},
-         {"remark", RemarkOn(bar.kind, detail)}}));
+         {"remark", RemarkOn(bar.kind, detail)},
+         {"title", bar.kind == BarKind::kSlice ? trace_.texts[trace_.tracks[detail].kind] : ""},
+         {"colour", colour != nullptr ? ValueText(*colour) : ""},
+         {"facts", Json::Each(arguments, as_fact)}}));
     return look->second;
   }
 
@@ -183,7 +232,11 @@ class EventWriter {
   const ProfilerTime profiler_;
   std::vector<uint32_t> links_of_work_;
   std::vector<bool> has_work_;
-  absl::flat_hash_map<std::tuple<BarKind, uint32_t, uint32_t, int64_t>, size_t> look_numbers_;
+  absl::flat_hash_map<CallKey, uint32_t> links_of_slices_;
+  absl::flat_hash_map<std::string, size_t> argument_sets_;
+  bool lacks_arguments_ = false;
+  absl::flat_hash_map<std::tuple<BarKind, uint32_t, uint32_t, int64_t, size_t>, size_t>
+      look_numbers_;
   std::vector<Json> looks_;
   std::string bytes_;
   uint64_t runs_ = 0;
@@ -215,6 +268,12 @@ void AddTimeline(const Subject& subject, const KernelIndex& kernels, HtmlFile& f
     notes.push_back(absl::StrCat(CountOf(rows.too_deep, "event is", "events are"),
                                  " not drawn, since a lane has at most ", kMostRowsOfLane,
                                  " rows."));
+  }
+  if (events.lacks_arguments()) {
+    omissions.push_back(absl::StrCat(
+        "Some events lack their arguments, since a report holds ", NumberText(kMostArgumentSets),
+        " different sets of them. `kernelight timeline --list` shows them all."));
+    notes.push_back(omissions.back());
   }
   std::string summarised;
   if (step_ns > 0) {

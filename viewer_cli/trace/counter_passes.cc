@@ -115,6 +115,8 @@ void TrimCallsAndTheirWork(const std::vector<Passes>& passes,
     if (drops && item.timing == Timing::kUntimed && untimed > 0) --untimed;  // It is not missed.
     return drops;
   });
+  std::erase_if(trace.slices,
+                [&](const Slice& slice) { return dropped.contains(trace.KeyOf(slice)); });
   std::erase_if(trace.syncs, [&](const Sync& sync) {
     const CallKey key{sync.process, sync.correlation};
     return dropped.contains(key) || is_inside(key, sync.time);
@@ -165,6 +167,24 @@ void LeaveOutCounterPasses(Trace& trace) {
     trace.spans.insert(trace.spans.end(), each.spans().begin(), each.spans().end());
   }
   SortByStart(trace.spans);
+}
+
+void LeaveOutSlicesOfCounting(Trace& trace) {
+  std::vector<int64_t> counting_until_ns(trace.processes.size(), INT64_MIN);
+  auto span = trace.spans.begin();
+  auto kept_end = trace.slices.begin();
+  for (const Slice& slice : trace.slices) {
+    for (; span != trace.spans.end() && span->time.start_ns <= slice.time.start_ns; ++span) {
+      if (span->kind != SpanKind::kKernelReplay && span->kind != SpanKind::kCounterPasses) continue;
+      int64_t& until_ns = counting_until_ns[trace.KeyOf(*span).first];
+      until_ns = std::max(until_ns, span->time.end_ns);
+    }
+    if (slice.correlation != 0 ||
+        slice.time.start_ns >= counting_until_ns[trace.KeyOf(slice).first]) {
+      *kept_end++ = slice;
+    }
+  }
+  trace.slices.erase(kept_end, trace.slices.end());
 }
 
 }  // namespace klt::viewer

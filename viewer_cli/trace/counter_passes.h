@@ -9,4 +9,8 @@ namespace klt::viewer {
 // traced kernels stay, and are marked as cut. The trace must be sorted.
 void LeaveOutCounterPasses(Trace& trace);
 
+// Takes out the migrations that began during a replay or a pass. Saving and restoring memory moves
+// pages too, and CUPTI does not say who caused a migration.
+void LeaveOutSlicesOfCounting(Trace& trace);
+
 }  // namespace klt::viewer

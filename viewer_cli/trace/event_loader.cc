@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "proto/metric_sets.h"
+#include "viewer_cli/trace/argument_loader.h"
 #include "viewer_cli/trace/column_values.h"
 #include "viewer_cli/trace/counter_passes.h"
 #include "viewer_cli/trace/limits.h"
@@ -18,12 +19,6 @@ namespace {
 template <typename Block>
 int RowsOf(const Block& block) {
   return block.times().duration_ns_size();
-}
-
-// A value from a newer minor version reads as the enum's zero.
-template <typename Enum>
-Enum EnumOf(int value, bool (*is_known)(int)) {
-  return static_cast<Enum>(is_known(value) ? value : 0);
 }
 
 // A range, and a capture window, choose GPU work by the call that submitted it.
@@ -75,6 +70,7 @@ void EventLoader::Add(const pb::Chunk& chunk) {
   if (chunk.sequence() == recording_->last_sequence) {
     for (const auto& block : chunk.open_ranges()) AddRanges(block, /*are_open=*/true);
   }
+  for (const auto& block : chunk.slices()) AddSlices(block);
   for (const auto& block : chunk.allocations()) AddAllocations(block);
   for (const auto& span : chunk.span()) AddSpan(span);
   for (const auto& counters : chunk.counters()) AddCounters(counters);
@@ -155,11 +151,12 @@ void EventLoader::AddTransfers(const pb::TransferColumns& block) {
          .source = EnumOf<MemoryKind>(At(block.source(), row), pb::MemoryKind_IsValid),
          .destination = EnumOf<MemoryKind>(At(block.destination(), row), pb::MemoryKind_IsValid),
          .source_device = At(block.source_device(), row),
-         .destination_device = At(block.destination_device(), row)});
+         .destination_device = At(block.destination_device(), row),
+         .copy_count = CopyCountOf(At(block.copy_count(), row))});
   };
   ForEachRow(block.times(), add, block.correlation_delta(), block.kind(), block.bytes(),
-             block.source(), block.destination(), block.source_device(),
-             block.destination_device());
+             block.source(), block.destination(), block.source_device(), block.destination_device(),
+             block.copy_count());
 }
 
 void EventLoader::AddSyncs(const pb::SyncColumns& block) {
@@ -188,16 +185,37 @@ void EventLoader::AddCalls(const pb::CallColumns& block) {
 void EventLoader::AddRanges(const pb::RangeColumns& block, bool are_open) {
   const uint32_t thread = ThreadOf(block.thread());
   const int64_t recording_start_ns = trace_.processes[process_].info.start_ns;
+  ArgumentLoader arguments(block.arguments(), RowsOf(block), *recording_, outline_, trace_);
+  if (arguments.is_malformed()) ++malformed_;
   const auto add = [&](int row, std::optional<Interval> time) {
     if (!time) return;
     const bool began_earlier = time->start_ns < recording_start_ns;
     if (began_earlier) time->start_ns = std::min(recording_start_ns, time->end_ns);
-    trace_.ranges.push_back({*time, thread, TextOf(At(block.name_id(), row)),
-                             TextOf(At(block.domain_id(), row)),
+    const uint32_t name = TextOf(At(block.name_id(), row));
+    const uint32_t domain = TextOf(At(block.domain_id(), row));
+    trace_.ranges.push_back({*time, thread, name, domain,
                              EnumOf<RangeStyle>(At(block.style(), row), pb::RangeStyle_IsValid),
-                             are_open || began_earlier});
+                             are_open || began_earlier, arguments.Load(row, domain)});
   };
   ForEachRow(block.times(), add, block.name_id(), block.domain_id(), block.style());
+}
+
+void EventLoader::AddSlices(const pb::SliceColumns& block) {
+  const bool is_on_gpu = block.track().owner() != pb::OWNER_THREAD;
+  if (!pb::TrackOwner_IsValid(block.track().owner()) || !filter_.kernel.empty() ||
+      (is_on_gpu && !WantsDevice(block.track().stream().device()))) {
+    return;
+  }
+  const uint32_t track = TrackOf(block.track());
+  const std::vector<uint64_t> correlations = RunningSums(block.correlation_delta(), RowsOf(block));
+  ArgumentLoader arguments(block.arguments(), RowsOf(block), *recording_, outline_, trace_);
+  if (arguments.is_malformed()) ++malformed_;
+  const auto add = [&](int row, std::optional<Interval> time) {
+    if (!time) return;
+    trace_.slices.push_back(
+        {*time, correlations[row], track, TextOf(At(block.name_id(), row)), arguments.Load(row)});
+  };
+  ForEachRow(block.times(), add, block.correlation_delta(), block.name_id());
 }
 
 // Never filtered by time: what is in use at a moment depends on all that came before.
@@ -328,8 +346,10 @@ void EventLoader::Finish() {
   // Ranges are stored as they end, so of two with equal times the outer one comes later.
   std::reverse(trace_.ranges.begin(), trace_.ranges.end());
   SortByStart(trace_.ranges);
+  SortByStart(trace_.slices);
   SortByStart(trace_.spans);
   LeaveOutCounterPasses(trace_);
+  LeaveOutSlicesOfCounting(trace_);
   malformed_ += samples_.Finish();
   std::stable_sort(trace_.allocations.begin(), trace_.allocations.end(),
                    [](const auto& a, const auto& b) { return a.time_ns < b.time_ns; });
@@ -352,10 +372,25 @@ uint32_t EventLoader::ThreadOf(uint32_t id) {
 }
 
 uint32_t EventLoader::StreamOf(const pb::Stream& stream) {
-  const StreamKey key{stream.device(), stream.context(), stream.id()};
+  const StreamKey key = StreamKeyOf(stream);
   const auto [entry, is_new] =
       streams_.try_emplace({process_, key.device, key.context, key.id}, trace_.streams.size());
-  if (is_new) trace_.streams.push_back({process_, key});
+  if (is_new) trace_.streams.push_back({process_, key, recording_->stream_names[key]});
+  return entry->second;
+}
+
+uint32_t EventLoader::TrackOf(const pb::Track& stored) {
+  Track track{.process = process_,
+              .kind = TextOf(stored.kind_id()),
+              .use = EnumOf<TrackUse>(stored.use(), pb::TrackUse_IsValid),
+              .owner = static_cast<TrackOwner>(stored.owner())};
+  uint32_t owner = stored.stream().device();
+  if (track.owner != TrackOwner::kThread) track.device = owner;
+  if (track.owner == TrackOwner::kThread) owner = track.thread = ThreadOf(stored.thread());
+  if (track.owner == TrackOwner::kStream) owner = track.stream = StreamOf(stored.stream());
+  const auto [entry, is_new] = tracks_.try_emplace(
+      {process_, track.kind, track.use, track.owner, owner}, trace_.tracks.size());
+  if (is_new) trace_.tracks.push_back(track);
   return entry->second;
 }
 

@@ -34,6 +34,7 @@ class EventLoader {
   void AddSyncs(const pb::SyncColumns& block);
   void AddCalls(const pb::CallColumns& block);
   void AddRanges(const pb::RangeColumns& block, bool are_open);
+  void AddSlices(const pb::SliceColumns& block);
   void AddAllocations(const pb::AllocationColumns& block);
   void AddSpan(const pb::Span& span);
   void AddCounters(const pb::Counters& counters);
@@ -53,6 +54,7 @@ class EventLoader {
   }
   uint32_t ThreadOf(uint32_t id);
   uint32_t StreamOf(const pb::Stream& stream);
+  uint32_t TrackOf(const pb::Track& track);
   uint32_t KernelOf(uint64_t id, uint64_t correlation);
   uint32_t InternKernel(uint64_t id, uint32_t variant);
   uint32_t InternKernel(const Kernel& kernel);
@@ -74,6 +76,8 @@ class EventLoader {
 
   absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint32_t> threads_;
   absl::flat_hash_map<std::array<uint32_t, 4>, uint32_t> streams_;
+  absl::flat_hash_map<std::tuple<uint32_t, uint32_t, TrackUse, TrackOwner, uint32_t>, uint32_t>
+      tracks_;
   absl::flat_hash_map<KernelKey, uint32_t> kernels_;
   std::vector<bool> wanted_kernels_;
   uint64_t malformed_ = 0;

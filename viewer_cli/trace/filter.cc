@@ -116,6 +116,10 @@ absl::Status KeepInsideRange(const std::string& wanted, Trace& trace) {
   for (const Call& call : trace.calls) {
     if (!is_outside(call)) kept.insert(trace.KeyOf(call));
   }
+  std::erase_if(trace.slices, [&](const Slice& slice) {
+    const CallKey key = trace.KeyOf(slice);
+    return key.second != 0 ? !kept.contains(key) : !is_inside(key.first, slice.time);
+  });
   absl::flat_hash_set<CallKey> graph_launches;
   std::erase_if(trace.work, [&](const GpuWork& item) {
     if (!scopes[trace.graph_nodes[item.graph_node].scope]) return !kept.contains(trace.KeyOf(item));
@@ -149,6 +153,7 @@ absl::Status KeepCallsOfKernels(const std::string& pattern, Trace& trace) {
   for (const GpuWork& item : trace.work) kept.insert(trace.KeyOf(item));
   std::erase_if(trace.calls, [&](const Call& call) { return !kept.contains(trace.KeyOf(call)); });
   trace.syncs.clear();
+  trace.slices.clear();
   return absl::OkStatus();
 }
 
@@ -169,6 +174,8 @@ absl::Status KeepRank(uint32_t rank, Trace& trace) {
   const auto by_thread = [&](const auto& event) { return by_process(trace.threads[event.thread]); };
   std::erase_if(trace.work,
                 [&](const GpuWork& item) { return by_process(trace.streams[item.stream]); });
+  std::erase_if(trace.slices,
+                [&](const Slice& slice) { return by_process(trace.tracks[slice.track]); });
   std::erase_if(trace.calls, by_thread);
   std::erase_if(trace.ranges, by_thread);
   std::erase_if(trace.spans, by_thread);

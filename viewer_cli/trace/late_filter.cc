@@ -35,8 +35,13 @@ void KeepProcessAndDevice(const Filter& filter, Trace& trace) {
     return is_other(event.process) || filter.device.value_or(event.device) != event.device;
   };
   std::erase_if(trace.work, [&](const GpuWork& item) {
-    const auto& [process, key] = trace.streams[item.stream];
+    const auto& [process, key, name] = trace.streams[item.stream];
     return is_other(process) || filter.device.value_or(key.device) != key.device;
+  });
+  std::erase_if(trace.slices, [&](const Slice& slice) {
+    const Track& track = trace.tracks[slice.track];
+    return is_other(track.process) ||
+           (filter.device && track.device && filter.device != track.device);
   });
   std::erase_if(trace.calls, by_thread);
   std::erase_if(trace.ranges, by_thread);
@@ -68,6 +73,7 @@ void KeepWindow(Interval window, Trace& trace) {
   std::erase_if(trace.calls, is_outside);
   std::erase_if(trace.syncs, is_outside);
   std::erase_if(trace.ranges, is_outside);
+  std::erase_if(trace.slices, is_outside);
   if (trace.counters.empty()) return;
   absl::flat_hash_set<CallKey> kept;
   for (const GpuWork& item : trace.work) kept.insert(trace.KeyOf(item));

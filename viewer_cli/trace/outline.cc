@@ -185,6 +185,10 @@ void Outline::Add(const pb::Chunk& chunk, const SkimmedRows& skimmed) {
   counts.calls += skimmed.calls.all;
   counts.untimed += skimmed.calls.untimed;
   counts.transfers += CountRows(chunk.transfers(), counts.untimed);
+  for (const pb::TransferColumns& block : chunk.transfers()) {
+    for (const uint64_t copies : block.copy_count()) counts.extra_copies += CopyCountOf(copies) - 1;
+  }
+  counts.slices += CountRows(chunk.slices(), counts.untimed);
   counts.syncs += CountRows(chunk.syncs(), counts.untimed);
   counts.ranges += CountRows(chunk.ranges(), counts.untimed);
   counts.allocations += CountRows(chunk.allocations(), counts.untimed);
@@ -244,6 +248,13 @@ void Outline::AddDefinitions(const pb::Chunk& chunk, Recording& recording) {
     Thread& thread = recording.named_threads[name.thread()];
     thread.name = name.name();
     if (name.has_priority()) thread.priority = name.priority();
+  }
+  for (const pb::StreamName& name : chunk.stream_name()) {
+    recording.stream_names[StreamKeyOf(name.stream())] = name.name();
+  }
+  for (const pb::CategoryName& name : chunk.category_name()) {
+    const uint32_t domain = InternText(name.domain());
+    recording.category_names[{domain, name.category()}] = InternText(name.name());
   }
   for (const pb::CodeVariant& code : chunk.code_variant()) {
     recording.code_variants[code.correlation()] = code.variant();

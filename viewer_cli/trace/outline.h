@@ -37,6 +37,9 @@ struct Recording {
   absl::flat_hash_map<uint64_t, KernelDefinition> kernels{};
   absl::flat_hash_map<uint64_t, uint32_t> metric_lists{};
   absl::flat_hash_map<uint32_t, Thread> named_threads{};
+  std::map<StreamKey, std::string> stream_names{};
+  // Indices of texts, by that of the domain and by the category.
+  absl::flat_hash_map<std::pair<uint32_t, uint64_t>, uint32_t> category_names{};
   absl::flat_hash_map<uint64_t, uint32_t> code_variants{};  // By correlation.
   absl::flat_hash_map<uint64_t, NodeOrigin> node_origins{};
   absl::flat_hash_map<uint64_t, IdPairs> scopes{};  // Names and domains.

@@ -21,11 +21,13 @@ struct EventCounts {
   uint64_t ranges = 0;
   uint64_t counters = 0;
   uint64_t allocations = 0;
-  uint64_t samples = 0;  // Of DeviceSamples. No events, and so not in the total.
-  uint64_t untimed = 0;  // Without replayed launches, whose counters give their time.
+  uint64_t slices = 0;
+  uint64_t extra_copies = 0;  // Of batches, beyond the one that `transfers` counts for each.
+  uint64_t samples = 0;       // Of DeviceSamples. No events, and so not in the total.
+  uint64_t untimed = 0;       // Without replayed launches, whose counters give their time.
 
   uint64_t total() const {
-    return kernels + transfers + syncs + calls + ranges + counters + allocations;
+    return kernels + transfers + syncs + calls + ranges + counters + allocations + slices;
   }
 };
 
@@ -57,6 +59,7 @@ struct Thread {
 struct Stream {
   uint32_t process = 0;
   StreamKey key{};
+  std::string name{};  // Given through NVTX.
 };
 
 // A distinct kernel: name, code and launch shape.
@@ -123,6 +126,35 @@ struct Range {
   uint32_t domain = 0;
   RangeStyle style = RangeStyle::kPushPop;
   bool is_cut = false;  // Not all of it was recorded: it reaches beyond the recording or a window.
+  uint32_t arguments = 0;  // For Trace::ArgumentsOf.
+};
+
+// A lane of slices.
+struct Track {
+  uint32_t process = 0;
+  uint32_t kind = 0;  // Into Trace::texts.
+  TrackUse use = TrackUse::kNone;
+  TrackOwner owner = TrackOwner::kThread;
+  uint32_t thread = 0;               // Into Trace::threads, if a thread owns it.
+  uint32_t stream = 0;               // Into Trace::streams, if a stream owns it.
+  std::optional<uint32_t> device{};  // Unless a thread owns it.
+};
+
+// The general kind of event: a migration, a host function, or whatever a later version records.
+struct Slice {
+  Interval time{};
+  uint64_t correlation = 0;
+  uint32_t track = 0;
+  uint32_t name = 0;
+  uint32_t arguments = 0;  // For Trace::ArgumentsOf.
+};
+
+// An Argument whose name and text are indices into Trace::texts.
+struct StoredArgument {
+  uint64_t bits = 0;
+  uint32_t name = 0;
+  uint32_t text = 0;
+  ArgumentType type = ArgumentType::kUnsigned;
 };
 
 struct Span {
@@ -180,9 +212,12 @@ struct Trace {
   std::vector<Process> processes{};
   std::vector<Thread> threads{};
   std::vector<Stream> streams{};
+  std::vector<Track> tracks{};
   std::vector<Kernel> kernels{};
   std::vector<Transfer> transfers{};
   std::vector<std::vector<MetricInfo>> metric_lists{};
+  std::vector<StoredArgument> arguments{};
+  std::vector<uint32_t> argument_ends{0};  // Where each event's arguments end. The first has none.
   // In each of these the first entry is empty, and stands for none.
   std::vector<GraphNode> graph_nodes = std::vector<GraphNode>(1);
   std::vector<std::vector<RangeName>> scopes{{}};  // Outermost first.
@@ -194,6 +229,7 @@ struct Trace {
   std::vector<Call> calls{};
   std::vector<Sync> syncs{};
   std::vector<Range> ranges{};
+  std::vector<Slice> slices{};
   std::vector<Span> spans{};
   std::vector<Allocation> allocations{};
   std::vector<Counters> counters{};  // By process and launch.
@@ -218,6 +254,12 @@ struct Trace {
   }
   CallKey KeyOf(const Call& call) const { return {threads[call.thread].process, call.correlation}; }
   CallKey KeyOf(const Span& span) const { return {threads[span.thread].process, span.correlation}; }
+  CallKey KeyOf(const Slice& slice) const {
+    return {tracks[slice.track].process, slice.correlation};
+  }
+
+  // They point into `texts`.
+  std::vector<Argument> ArgumentsOf(uint32_t list) const;
 
   // Nothing if the metric was not taken, or the GPU gave no value.
   std::optional<double> ValueOf(const Counters& launch, std::string_view metric) const;

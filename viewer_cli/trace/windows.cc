@@ -30,6 +30,11 @@ void TrimCallsAndTheirWork(Trace& trace) {
     dropped.insert(key);
     return true;
   });
+  std::erase_if(trace.slices, [&](const Slice& slice) {
+    const CallKey key = trace.KeyOf(slice);
+    return key.second != 0 ? dropped.contains(key)
+                           : IsOutside(trace.processes[key.first], slice.time);
+  });
   if (dropped.empty()) return;
   std::erase_if(trace.work,
                 [&](const GpuWork& item) { return dropped.contains(trace.KeyOf(item)); });

@@ -1,19 +1,35 @@
 #include "viewer_cli/analysis/diagnosis/attribution.h"
 
+#include <array>
 #include <optional>
+#include <utility>
 
 #include "viewer_cli/analysis/diagnosis/phases.h"
 
 namespace klt::viewer::diagnosis {
 namespace {
 
-// Submitted work that an idle GPU has not begun by then is waiting for something else: an event, a
-// host function or another process's time slice.
+// Submitted work that an idle GPU has not begun by then is waiting for something else: an event, or
+// another process's time slice.
 constexpr int64_t kLongestLatencyNs = 30'000;
 
+// Where slices overlap, the first of these has the time.
+constexpr auto kPartsOfSlices =
+    std::to_array<std::pair<TrackUse, Part>>({{TrackUse::kCompute, Part::kKernels},
+                                              {TrackUse::kCopy, Part::kCopies},
+                                              {TrackUse::kHost, Part::kHostFunctions}});
+
+// The time between a lane's kernels and copies, which is idle unless a slice fills it.
 class IdleTime {
  public:
-  IdleTime(const HostCalls& calls, Lane& lane) : calls_(calls), lane_(lane) {
+  IdleTime(const Trace& trace, const HostCalls& calls, Lane& lane) : calls_(calls), lane_(lane) {
+    rest_ = lane.wall;
+    for (const auto& [use, part] : kPartsOfSlices) {
+      const IntervalSet time = Intersection(rest_, TimeOfSlices(trace, lane, use));
+      if (time.intervals().empty()) continue;
+      rest_ = Difference(rest_, time);
+      slices_.emplace_back(part, time);
+    }
     std::vector<Interval> startup = calls.StartupsOf(lane.process);
     std::vector<Interval> allocation;
     // These hold a lock of the driver's, so they count on whichever thread they are made.
@@ -24,8 +40,8 @@ class IdleTime {
       if (role == Role::kStartup || restarts) startup.push_back(call->time);
       if (role == Role::kAllocate || role == Role::kRelease) allocation.push_back(call->time);
     }
-    startup_ = Intersection(lane.wall, IntervalSet(std::move(startup)));
-    rest_ = Difference(lane.wall, startup_);
+    startup_ = Intersection(rest_, IntervalSet(std::move(startup)));
+    rest_ = Difference(rest_, startup_);
     allocation_ = Intersection(rest_, IntervalSet(std::move(allocation)));
     rest_ = Difference(rest_, allocation_);
   }
@@ -37,6 +53,7 @@ class IdleTime {
     if (item != nullptr && item->call != nullptr) thread_ = item->call->thread;
     if (lane_.LengthOf(time) == 0) return;
 
+    for (const auto& [part, filled] : slices_) lane_.breakdown[part] += LengthIn(filled, time);
     const int64_t startup_ns = LengthIn(startup_, time);
     lane_.breakdown[Part::kStartup] += startup_ns;
     if (next > 0 && item != nullptr) lane_.restart_ns += startup_ns;
@@ -120,7 +137,8 @@ class IdleTime {
 
   const HostCalls& calls_;
   Lane& lane_;
-  // These three make up the wall time.
+  // These make up the wall time.
+  std::vector<std::pair<Part, IntervalSet>> slices_;
   IntervalSet startup_;
   IntervalSet allocation_;
   IntervalSet rest_;
@@ -143,7 +161,7 @@ void AttributeBusyTime(Lane& lane) {
 void AttributeTime(const Trace& trace, const HostCalls& calls, Lane& lane) {
   AttributeBusyTime(lane);
   const std::vector<Phase> phases = FindPhases(trace, calls, lane);
-  IdleTime idle(calls, lane);
+  IdleTime idle(trace, calls, lane);
   int64_t busy_until_ns = lane.wall.intervals().front().start_ns;
   const auto count = static_cast<uint32_t>(lane.items.size());
   for (uint32_t next = 0; next < count; ++next) {

@@ -2,11 +2,14 @@
 
 #include <absl/strings/str_cat.h>
 
+#include "proto/notices.h"
 #include "viewer_cli/analysis/diagnosis/attribution.h"
 #include "viewer_cli/analysis/diagnosis/findings.h"
 #include "viewer_cli/analysis/diagnosis/kernels/kernel_findings.h"
 #include "viewer_cli/analysis/diagnosis/rank_waits.h"
 #include "viewer_cli/analysis/diagnosis/wall_time.h"
+#include "viewer_cli/analysis/slices.h"
+#include "viewer_cli/analysis/wording.h"
 
 namespace klt::viewer::diagnosis {
 namespace {
@@ -33,11 +36,39 @@ std::string WhyNothing(const Trace& trace) {
   if (any_process([](const Process& process) { return process.counts.untimed > 0; })) {
     return "None of the GPU work in this trace has times.";
   }
+  if (!trace.slices.empty()) {
+    return "This trace has no kernel, copy or memset. `kernelight stats` shows its other work.";
+  }
   if (any_process([](const Process& process) { return process.info.has_windows; })) {
     return "No GPU work was submitted while the capture was on. Check --delay, --duration and "
            "--capture-range.";
   }
   return "This trace has no GPU work: no kernel, copy or memset was recorded.";
+}
+
+// The mean over the lanes of the time in which pages migrated while a kernel ran.
+double MigrationInKernelsNs(const Trace& trace, const std::vector<Lane>& lanes) {
+  double sum_ns = 0;
+  for (const Lane& lane : lanes) {
+    std::vector<Interval> migrations;
+    for (const Slice* slice : lane.slices) {
+      if (IsMigration(trace, *slice)) migrations.push_back(slice->time);
+    }
+    if (migrations.empty()) continue;
+    std::vector<Interval> kernels;
+    for (const Item& item : lane.items) {
+      if (item.work->is_kernel) kernels.push_back(item.time());
+    }
+    const IntervalSet both =
+        Intersection(IntervalSet(std::move(migrations)), IntervalSet(std::move(kernels)));
+    sum_ns += static_cast<double>(Length(Intersection(both, lane.wall)));
+  }
+  return sum_ns / static_cast<double>(lanes.size());
+}
+
+bool LacksKindOfWork(const Process& process) {
+  return std::any_of(process.notices.begin(), process.notices.end(),
+                     [](const Notice& each) { return each.code == notice::kWorkNotRecorded; });
 }
 
 std::vector<std::string> Notes(const Trace& trace, const std::vector<Lane>& lanes,
@@ -72,6 +103,19 @@ std::vector<std::string> Notes(const Trace& trace, const std::vector<Lane>& lane
   }
   if (any_work([](const GpuWork& work) { return work.timing == Timing::kUntimed; })) {
     notes.emplace_back("Some GPU work has no times, and shows as idle time.");
+  }
+  if (std::any_of(lanes.begin(), lanes.end(), [&](const Lane& lane) {
+        return LacksKindOfWork(trace.processes[lane.process]);
+      })) {
+    notes.emplace_back(
+        "The program has work that could not be recorded, so the GPU may have been busy in what "
+        "shows as idle time. `kernelight info` says which work.");
+  }
+  if (const double ns = MigrationInKernelsNs(trace, lanes); ns > 0) {
+    notes.push_back(
+        absl::StrCat("Managed memory migrated for ", DurationText(ns),
+                     " of the kernels' time. A kernel that touches a page elsewhere waits for it; "
+                     "cudaMemPrefetchAsync moves pages beforehand."));
   }
   if (any_work([&](const GpuWork& work) { return trace.IsWholeGraph(work); })) {
     notes.emplace_back(

@@ -49,6 +49,14 @@ void Name(const Trace& trace, std::vector<Lane>& lanes) {
 
 }  // namespace
 
+IntervalSet TimeOfSlices(const Trace& trace, const Lane& lane, TrackUse use) {
+  std::vector<Interval> times;
+  for (const Slice* slice : lane.slices) {
+    if (trace.tracks[slice->track].use == use) times.push_back(slice->time);
+  }
+  return IntervalSet(std::move(times));
+}
+
 std::vector<Lane> FindLanes(const Trace& trace) {
   std::vector<const Call*> calls(trace.work.size());
   Submissions(trace).ForEachTimed(
@@ -73,6 +81,13 @@ std::vector<Lane> FindLanes(const Trace& trace) {
                               : communicates[work.detail] ? Activity::kCommunication
                                                           : Activity::kKernel;
     lane.items.push_back({&work, calls[i], activity});
+  }
+  for (const Slice& slice : trace.slices) {
+    const Track& track = trace.tracks[slice.track];
+    if (!track.device) continue;
+    const auto lane = found.find(
+        {trace.processes[track.process].rank.value_or(UINT32_MAX), track.process, *track.device});
+    if (lane != found.end()) lane->second.slices.push_back(&slice);
   }
   std::vector<Lane> lanes;
   lanes.reserve(found.size());

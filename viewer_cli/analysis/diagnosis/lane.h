@@ -56,7 +56,8 @@ struct Lane {
   uint32_t device = 0;
   std::string name{};  // "rank 1" or "GPU 0": no more than tells it from the others.
   bool has_calls = false;
-  std::vector<Item> items{};  // Timed, by start; also those outside the wall time.
+  std::vector<Item> items{};           // Timed, by start; also those outside the wall time.
+  std::vector<const Slice*> slices{};  // Of its GPU and streams, by start.
   IntervalSet wall{};
   std::vector<Gap> gaps{};
   Breakdown breakdown{};
@@ -88,6 +89,9 @@ struct Lane {
     return busy_ns;
   }
 };
+
+// When the lane has a slice of this use.
+IntervalSet TimeOfSlices(const Trace& trace, const Lane& lane, TrackUse use);
 
 // With their items and names, by rank, process and device. A process without GPU work has none.
 std::vector<Lane> FindLanes(const Trace& trace);

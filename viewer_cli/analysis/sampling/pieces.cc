@@ -99,8 +99,8 @@ Amounts::Amounts(const Trace& trace, const SampleSeries& series) : series_(serie
 Pieces PiecesOf(const Trace& trace, const SampleSeries& series) {
   std::vector<bool> is_on_gpu;
   is_on_gpu.reserve(trace.streams.size());
-  for (const auto& [process, key] : trace.streams) {
-    is_on_gpu.push_back(IsSampledGpu(trace, series, process, key.device));
+  for (const Stream& stream : trace.streams) {
+    is_on_gpu.push_back(IsSampledGpu(trace, series, stream.process, stream.key.device));
   }
   const Placer placer(series);
   absl::flat_hash_map<std::pair<bool, uint32_t>, uint32_t> kinds;

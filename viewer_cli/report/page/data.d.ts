@@ -289,6 +289,7 @@ type EventKind =
   | "communication"
   | "graph"
   | "transfer"
+  | "slice"
   | "call"
   | "range"
   | "mark"
@@ -301,4 +302,9 @@ interface LookData {
   kernel: number | null;
   profilerTime: string;
   remark: string;
+  // A slice's kind, such as "migration".
+  title: string;
+  // The program's own choice, as "#76b900", or empty.
+  colour: string;
+  facts: [string, string][];
 }

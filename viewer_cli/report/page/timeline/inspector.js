@@ -23,7 +23,7 @@ export function eventTitle(model, place) {
  */
 export function eventFacts(model, place) {
   const { row, index } = place;
-  const { kind, remark, profilerTime } = model.lookOf(place);
+  const { kind, remark, profilerTime, facts: given } = model.lookOf(place);
   const isMerged = Boolean(row.merged?.[index]);
   /** @type {[string, string][]} */
   const facts = [
@@ -36,7 +36,7 @@ export function eventFacts(model, place) {
     [kind === "transfer" ? "Size" : "Note", isMerged ? "" : remark],
     ["Timed", kind === "replayed" && !isMerged ? "by its counters, in a replay" : ""],
   ];
-  return facts.filter(([, text]) => text);
+  return [...facts.filter(([, text]) => text), ...(isMerged ? [] : given)];
 }
 
 /** @param {Inspected} model */
@@ -109,14 +109,14 @@ export function inspectorContent(report, model) {
       ),
     ];
   }
-  const { kind, kernel } = model.lookOf(selected);
+  const { kind, kernel, title: kindTitle } = model.lookOf(selected);
   const isOneKernel = kernel !== null && !selected.row.merged?.[selected.index];
   const title = isOneKernel ? kernelName(report, kernel).brief : eventTitle(model, selected);
   return [
     el(
       "div",
       "event",
-      el("p", "kind", el("i", `swatch ${kind}`), KIND_TITLES[kind]),
+      el("p", "kind", el("i", `swatch ${kind}`), kindTitle || KIND_TITLES[kind]),
       el("h2", "code", title),
       factsView(eventFacts(model, selected)),
       linkView(model),

@@ -136,7 +136,7 @@ class LanePainter {
     const alpha = row.isDimmed(index, index + 1) ? DIMMED : 1;
     const share = merged ? row.sum(index, index + 1) / (row.end(index) - row.start(index)) : 1;
     pen.globalAlpha = alpha * (0.4 + 0.6 * share);
-    pen.fillStyle = merged ? palette.get(look.kind) : palette.fill(look);
+    pen.fillStyle = merged ? look.colour || palette.get(look.kind) : palette.fill(look);
     pen.fillRect(x, y, width > 5 ? width - 1 : width, height);
     if (width < LABEL_PIXELS) return;
     pen.globalAlpha = alpha < 1 ? 0.45 : 1;

@@ -7,6 +7,7 @@ export const KIND_TITLES = {
   communication: "Communication",
   graph: "CUDA graph",
   transfer: "Copy or memset",
+  slice: "Other work",
   call: "CUDA call",
   range: "NVTX range",
   mark: "NVTX mark",
@@ -15,6 +16,12 @@ export const KIND_TITLES = {
 
 // Names tell apart neighbours of these kinds, by shades of one hue.
 const SHADES = 3;
+
+/** @param {string} colour As "#rrggbb". */
+function isLight(colour) {
+  const channel = (/** @type {number} */ at) => parseInt(colour.slice(at, at + 2), 16);
+  return 0.3 * channel(1) + 0.59 * channel(3) + 0.11 * channel(5) > 128;
+}
 
 export class Palette {
   #style = getComputedStyle(document.documentElement);
@@ -36,6 +43,7 @@ export class Palette {
 
   /** @param {LookData} look */
   fill(look) {
+    if (look.colour) return look.colour;
     let colour = this.#fills.get(look);
     if (colour === undefined) {
       let hash = 0;
@@ -54,6 +62,7 @@ export class Palette {
 
   /** @param {LookData} look */
   ink(look) {
+    if (look.colour) return isLight(look.colour) ? "#000000" : "#ffffff";
     return this.get(`on-${look.kind}`) || this.get("ink");
   }
 }

@@ -1,0 +1,31 @@
+// The kinds of slices that the agent writes, and the words in them that readers look for. Traces
+// carry these, so they never change.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+namespace klt::slice {
+
+inline constexpr std::string_view kMigration = "migration";
+inline constexpr std::string_view kHostFunction = "host function";
+inline constexpr std::string_view kDecompression = "decompression";
+inline constexpr std::string_view kDeviceGraph = "device graph";
+
+// The names of migrations, which are those of Nsight Systems, in the order of its numbers.
+inline constexpr std::array<std::string_view, 3> kMigrationNames = {
+    "Unified Host-to-Device", "Unified Device-to-Host", "Unified Device-to-Device"};
+
+// By the numbers that both CUPTI and Nsight Systems have for them.
+inline constexpr std::array<std::string_view, 6> kMigrationCauses = {
+    "unknown",  "prefetch call",  "page fault", "speculative prefetch",
+    "eviction", "access counters"};
+
+// Names of arguments.
+inline constexpr std::string_view kBytes = "bytes";
+inline constexpr std::string_view kAddress = "address";
+inline constexpr std::string_view kCause = "cause";
+inline constexpr std::string_view kSourceDevice = "source device";
+inline constexpr std::string_view kPayload = "payload";
+
+}  // namespace klt::slice

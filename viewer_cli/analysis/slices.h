@@ -1,0 +1,21 @@
+// What the reports need to know of a slice, whatever its kind.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "viewer_cli/trace/trace.h"
+
+namespace klt::viewer {
+
+// Whether the GPU computes or moves data during it.
+bool IsGpuWork(const Trace& trace, const Slice& slice);
+bool IsMigration(const Trace& trace, const Slice& slice);
+
+std::optional<uint64_t> BytesOf(const Trace& trace, const Slice& slice);
+
+// "[CUDA memcpy Unified Host-to-Device]", as in Nsight Systems, or "[CUDA decompression]".
+std::string OperationName(const Trace& trace, const Slice& slice);
+
+}  // namespace klt::viewer
