@@ -134,6 +134,8 @@ class CuptiLibrary {
   KLT_TRACING(ActivityRegisterTimestampCallback);
   KLT_TRACING(ActivityRegisterCallbacks);
   KLT_TRACING(ActivityEnable);
+  KLT_TRACING(ActivityConfigureUnifiedMemoryCounter);
+  KLT_TRACING(ActivityEnableDeviceGraph);
   KLT_TRACING(ActivityDisable);
   KLT_TRACING(ActivityEnableRuntimeApi);
   KLT_TRACING(ActivityEnableDriverApi);

@@ -3,11 +3,12 @@
 namespace klt::agent {
 
 std::vector<CUpti_CallbackId> SelectedRuntimeCalls(const CallNames& names) {
-  return names.StartingWith(
-      {"cudaLaunch", "cudaGraphLaunch", "cudaGraphInstantiate", "cudaMemcpy", "cudaMemset",
-       "cudaMemPrefetch", "cudaMalloc", "cudaFree", "cudaHostAlloc", "cudaHostRegister",
-       "cudaHostUnregister", "cudaDeviceSynchronize", "cudaThreadSynchronize",
-       "cudaStreamSynchronize", "cudaEventSynchronize", "cudaStreamWaitEvent", "cudaDeviceReset"});
+  return names.StartingWith({"cudaLaunch", "cudaGraphLaunch", "cudaGraphInstantiate", "cudaMemcpy",
+                             "cudaMemset", "cudaMemPrefetch", "cudaMalloc", "cudaFree",
+                             "cudaHostAlloc", "cudaHostRegister", "cudaHostUnregister",
+                             "cudaDeviceSynchronize", "cudaThreadSynchronize",
+                             "cudaStreamSynchronize", "cudaEventSynchronize", "cudaStreamWaitEvent",
+                             "cudaStreamAddCallback", "cudaMemDiscard", "cudaDeviceReset"});
 }
 
 std::vector<CUpti_CallbackId> SelectedDriverCalls(const CallNames& names) {
@@ -17,6 +18,9 @@ std::vector<CUpti_CallbackId> SelectedDriverCalls(const CallNames& names) {
                              "cuMemcpy",
                              "cuMemset",
                              "cuMemPrefetch",
+                             "cuMemDiscard",
+                             "cuMemBatchDecompress",
+                             "cuStreamAddCallback",
                              "cuMemAlloc",
                              "cuMemFree",
                              "cuMemHostAlloc",

@@ -17,6 +17,9 @@ static_assert(offsetof(CUpti_ActivityMemcpy5, graphNodeId) ==
 static_assert(offsetof(CUpti_ActivityMemory3, deviceId) ==
               offsetof(CUpti_ActivityMemory4, deviceId));
 
+// CUPTI 12.8. The records of earlier ones end before copyCount.
+constexpr uint32_t kFirstVersionWithBatches = 26;
+
 // The trace format took over CUPTI's numbers for these.
 static_assert(static_cast<int>(TransferKind::kPeerToPeer) == CUPTI_ACTIVITY_MEMCPY_KIND_PTOP);
 static_assert(static_cast<int>(MemoryKind::kManagedStatic) ==
@@ -117,6 +120,13 @@ void RecordDecoder::AddLike(uint64_t earlier_correlation, const StreamWork& work
   }
 }
 
+void RecordDecoder::AddSlice(const SliceRecord& slice, ChunkBuilder& builder) {
+  const uint64_t correlation = cuda_.correlations.Widen(slice.correlation);
+  if (!IsInside(correlation)) return;
+  devices_.insert(slice.track.stream.device);
+  builder.Add(SliceEvent{slice.track, slice.time, correlation, slice.name, slice.arguments});
+}
+
 void RecordDecoder::AddProgramCall(const CallEvent& call, ChunkBuilder& builder) {
   if (own_->HasCall(call)) return;
   launches_.AddCall(call);
@@ -185,7 +195,11 @@ void RecordDecoder::Decode(const CUpti_Activity& record, ChunkBuilder& builder) 
       break;
     case CUPTI_ACTIVITY_KIND_MEMCPY: {
       const auto& copy = As<CUpti_ActivityMemcpy5>(record);
-      AddIfInside(TransferEvent{WorkOf(copy), CopyOf(copy)}, builder);
+      TransferEvent event{WorkOf(copy), CopyOf(copy)};
+      if (cuda_.cupti.version() >= kFirstVersionWithBatches) {
+        event.transfer.copy_count = As<CUpti_ActivityMemcpy6>(record).copyCount;
+      }
+      AddIfInside(event, builder);
       break;
     }
     case CUPTI_ACTIVITY_KIND_MEMCPY2: {
@@ -221,7 +235,11 @@ void RecordDecoder::Decode(const CUpti_Activity& record, ChunkBuilder& builder) 
       AddProgramCall(CallOf(As<CUpti_ActivityAPI>(record), cuda_.driver_calls), builder);
       break;
     default:
-      builder.description().CountLoss(loss::kUnknownRecords, 1);
+      if (const std::optional<SliceRecord> slice = SliceOf(record)) {
+        AddSlice(*slice, builder);
+      } else {
+        builder.description().CountLoss(loss::kUnknownRecords, 1);
+      }
   }
 }
 

@@ -9,6 +9,7 @@
 #include "cupti_agent/cupti/cuda_access.h"
 #include "cupti_agent/cupti/launch_tally.h"
 #include "cupti_agent/cupti/own_work.h"
+#include "cupti_agent/cupti/slice_records.h"
 #include "proto/chunk_builder.h"
 
 namespace klt::agent {
@@ -16,7 +17,7 @@ namespace klt::agent {
 // Turns CUPTI's activity records into trace events, on the writer's thread.
 //
 // Records carry no version, and each CUPTI fills its own newest struct. From 12.0 on those structs
-// have only grown at the end, so this reads just the fields that the oldest supported one has.
+// have only grown at the end, so this reads a later field only from a release that has it.
 class RecordDecoder {
  public:
   explicit RecordDecoder(CudaAccess& cuda) : cuda_(cuda) {}
@@ -57,6 +58,7 @@ class RecordDecoder {
   AllocationEvent AllocationOf(const CUpti_ActivityMemory3& record);
   CallEvent CallOf(const CUpti_ActivityAPI& record, const CallNames& names);
   void AddKernel(const KernelEvent& kernel, ChunkBuilder& builder);
+  void AddSlice(const SliceRecord& slice, ChunkBuilder& builder);
   void AddProgramCall(const CallEvent& call, ChunkBuilder& builder);
 
   CudaAccess& cuda_;

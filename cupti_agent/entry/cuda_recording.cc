@@ -6,6 +6,7 @@
 #include "cupti_agent/entry/exit_hold.h"
 #include "cupti_agent/entry/exit_order.h"
 #include "cupti_agent/tracing/graph_origins.h"
+#include "cupti_agent/tracing/nvtx_recorder.h"
 #include "cupti_agent/tracing/startup_timer.h"
 #include "cupti_agent/tracing/sync_recorder.h"
 #include "cupti_agent/writer/host.h"
@@ -28,6 +29,11 @@ TraceOptions WithoutCalls(TraceOptions options) {
   return options;
 }
 
+bool IsCudaStarted(const DriverLibrary& driver) {
+  CUcontext context = nullptr;
+  return driver.CtxGetCurrent(&context) == CUDA_SUCCESS;
+}
+
 // Their own error does not say who holds CUPTI, and CUPTI does not tell us when it refuses them.
 void TellOfExcludedProfilers() {
   static std::atomic<bool> has_told = false;
@@ -43,7 +49,8 @@ CudaRecording::CudaRecording(const RecordOptions& options, bool may_be_late)
     : watcher_(may_be_late || options.windows.enabled()
                    ? std::make_unique<CallWatcher>(cuda_, subscription_, options.trace.calls)
                    : nullptr),
-      tracer_(cuda_, watcher_ != nullptr ? WithoutCalls(options.trace) : options.trace) {}
+      tracer_(cuda_, watcher_ != nullptr ? WithoutCalls(options.trace) : options.trace),
+      has_missed_calls_(may_be_late && IsCudaStarted(cuda_.driver)) {}
 
 void CudaRecording::Start(const RecordOptions& options, TraceWriter& writer,
                           WindowSchedule& schedule) {
@@ -57,11 +64,13 @@ void CudaRecording::Start(const RecordOptions& options, TraceWriter& writer,
   AddHandlers(options, writer, schedule);
   try {
     tracer_.Prepare();
+    if (other_work_ != nullptr) other_work_->Start(has_missed_calls_);
     subscription_.Activate(Subscription::Urgency::kAtOnce);
     // Whole graphs are recorded all the time, and only the watcher can tell which to keep.
     if (options.trace.whole_graphs) subscription_.Activate(Subscription::Urgency::kWithFirstWindow);
   } catch (...) {
     subscription_.Deactivate();
+    NvtxRecorder::Get().stream_names().Detach();
     throw;
   }
   if (!options.quiet) TellOfExcludedProfilers();
@@ -74,6 +83,7 @@ void CudaRecording::AddHandlers(const RecordOptions& options, TraceWriter& write
                                 WindowSchedule& schedule) {
   subscription_.OnFatalError([this, &writer](const std::string& error) {
     tracer_.MakeNoMoreCalls();
+    NvtxRecorder::Get().stream_names().Detach();
     NoteCuptiAttached(false);
     writer.Report({notice::kTracingFailed, "CUPTI shut down (" + error +
                                                "). The program goes on, and the trace ends here."});
@@ -90,6 +100,13 @@ void CudaRecording::AddHandlers(const RecordOptions& options, TraceWriter& write
   }
   if (options.trace.gpu_work && options.trace.nvtx && !options.trace.whole_graphs) {
     RecordGraphOrigins(cuda_, subscription_, writer);
+  }
+  if (options.trace.gpu_work) {
+    other_work_ = std::make_unique<OtherWork>(cuda_, subscription_, tracer_.switches(), writer,
+                                              is_paused_, options.trace.whole_graphs);
+  }
+  if (options.trace.gpu_work && options.trace.nvtx) {
+    NvtxRecorder::Get().stream_names().Attach(cuda_, subscription_, has_missed_calls_);
   }
   if (options.windows.trigger == Trigger::kProfilerApi) {
     subscription_.OnDriverCalls(
@@ -146,6 +163,7 @@ void CudaRecording::Collect(ChunkBuilder& builder, Occasion occasion) {
     caught_up_to_ns_ = pending_->time_ns;
     pending_.reset();
   }
+  if (other_work_ != nullptr) other_work_->WriteTo(builder);
   SwitchOffUnlessResumed();
 }
 
@@ -165,6 +183,7 @@ bool CudaRecording::End(Ending ending) {
     if (counters_ != nullptr) have_counters_ended = counters_->Stop();
     ending == Ending::kStop ? tracer_.Stop(kPatienceAtStopNs) : tracer_.Drain(kPatienceAtExitNs);
   }
+  NvtxRecorder::Get().stream_names().Detach();
   return subscription_.Deactivate() && have_counters_ended;
 }
 

@@ -10,6 +10,7 @@
 #include "cupti_agent/cupti/subscription.h"
 #include "cupti_agent/tracing/activity_tracer.h"
 #include "cupti_agent/tracing/call_watcher.h"
+#include "cupti_agent/tracing/other_work.h"
 #include "cupti_agent/tracing/stack_recorder.h"
 #include "cupti_agent/windows/window_schedule.h"
 #include "cupti_agent/writer/trace_writer.h"
@@ -67,6 +68,8 @@ class CudaRecording : public Switchable, public EventSource {
   ActivityTracer tracer_;
   std::unique_ptr<CounterTaker> counters_;
   std::unique_ptr<StackRecorder> stacks_;
+  std::unique_ptr<OtherWork> other_work_;  // Null unless GPU work is traced.
+  const bool has_missed_calls_;            // CUDA was started before the recording.
   bool started_ = false;
   bool has_traced_ = false;
   std::atomic<uint64_t> exit_renewals_ = 0;

@@ -87,3 +87,9 @@ extern "C" [[gnu::visibility("default")]] int InitializeInjectionNvtx2(
     klt::agent::NvtxExportTableGetter get_export_table) noexcept {
   return klt::agent::InstallNvtxHandler(get_export_table) ? 1 : 0;
 }
+
+// And this once for each of NVTX's extensions that it uses.
+extern "C" [[gnu::visibility("default")]] int InitializeInjectionNvtxExtension(
+    const nvtxExtModuleInfo_t* module) noexcept {
+  return module != nullptr && klt::agent::InstallNvtxExtension(*module) ? 1 : 0;
+}

@@ -28,6 +28,7 @@ class ActivityTracer {
   void Prepare();
   void TurnOn();
   void TurnOff();
+  ActivitySwitches& switches() { return switches_; }
 
   // Stands for all the records that exist now, complete or not.
   static uint64_t MarkRecords();

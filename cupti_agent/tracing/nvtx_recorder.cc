@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "cupti_agent/tracing/packed_arguments.h"
 #include "cupti_agent/writer/host.h"
 
 namespace klt::agent {
@@ -44,6 +45,7 @@ void NvtxRecorder::ResetAfterFork() {
 }
 
 void NvtxRecorder::StartRecording() {
+  Names().RenewCategories();
   const std::lock_guard lock(mutex_);
   for (const auto& log : logs_) log->Skip();
   thread_names_changed_ = true;
@@ -151,38 +153,53 @@ int NvtxRecorder::Pop(uint32_t domain) {
   return popped.depth;
 }
 
-uint64_t NvtxRecorder::Start(uint32_t domain, std::string_view name) {
+void NvtxRecorder::Amend(uint32_t domain, std::string_view name, std::string_view arguments) {
+  if (!name.empty() || !arguments.empty()) LogOfThisThread().Amend(domain, name, arguments);
+}
+
+void NvtxRecorder::CountUnreadPayloads(uint64_t count) {
+  BeforeEvent();
+  if (latest_start_ns_ == INT64_MAX) LogOfThisThread().CountUnreadPayloads(count);
+}
+
+uint64_t NvtxRecorder::Start(uint32_t domain, std::string_view name, std::string_view arguments) {
   BeforeEvent();
   const uint8_t watchers = AnnounceIfWatched(domain, name);
   NvtxThreadLog& log = LogOfThisThread();
   const std::lock_guard lock(mutex_);
   if (started_.size() == kMaxStartedRanges) {
-    started_.erase(started_.begin());  // The oldest is the likeliest never to end.
+    // The oldest is the likeliest never to end.
+    last_evicted_id_ = started_.extract(started_.begin()).key();
+    ++evicted_and_not_ended_;
     log.CountDropped();
   }
-  started_[++last_range_id_] = {NowNs(),  log.thread(),     domain, RangeStyle::kStartEnd,
-                                watchers, std::string(name)};
+  started_[++last_range_id_] = {
+      NowNs(),           log.thread(),          domain, RangeStyle::kStartEnd, watchers,
+      std::string(name), std::string(arguments)};
   return last_range_id_;
 }
 
-void NvtxRecorder::End(uint64_t id) {
+void NvtxRecorder::End(uint64_t id, std::string_view name, std::string_view arguments) {
   const int64_t now_ns = NowNs();
   NvtxThreadLog& log = LogOfThisThread();
   std::unique_lock lock(mutex_);
   if (const auto range = started_.extract(id)) {
+    range.mapped().Amend(name, arguments);
     AddEnded(range.mapped(), now_ns);
     lock.unlock();
     if (range.mapped().watchers != 0) Announce(range.mapped().watchers, /*begins=*/false);
+  } else if (id != 0 && id <= last_evicted_id_ && evicted_and_not_ended_ > 0) {
+    --evicted_and_not_ended_;
   } else {
     log.CountUnmatchedEnd();
   }
 }
 
-void NvtxRecorder::Mark(uint32_t domain, std::string_view name) {
+void NvtxRecorder::Mark(uint32_t domain, std::string_view name, std::string_view arguments) {
   BeforeEvent();
   const int64_t now_ns = NowNs();
   AddEnded({now_ns, LogOfThisThread().thread(), domain, RangeStyle::kMark, /*watchers=*/0,
-            std::string(name)},
+            std::string(name), std::string(arguments)},
            now_ns);
 }
 
@@ -203,6 +220,11 @@ void NvtxRecorder::Collect(ChunkBuilder& builder, Occasion occasion) {
                             : occasion == Occasion::kChunkEnd ? kOpenRangesPerChunk
                                                               : SIZE_MAX;
   WriteThreadNames(builder);
+  stream_names_.WriteTo(builder.description());
+  for (const auto& [key, name] : Names().TakeNewCategories()) {
+    builder.description().NameCategory(std::string(Names().Find(key.first)), key.second,
+                                       Names().Find(name));
+  }
   std::vector<std::shared_ptr<NvtxThreadLog>> logs;
   {
     const std::lock_guard lock(mutex_);
@@ -229,7 +251,8 @@ void NvtxRecorder::Collect(ChunkBuilder& builder, Occasion occasion) {
                                             {range.start_ns, now_ns},
                                             range.name,
                                             Names().Find(range.domain),
-                                            range.style});
+                                            range.style,
+                                            Unpack(range.arguments)});
     if (!fits && occasion == Occasion::kFinalChunk) {
       builder.description().CountLoss(loss::kNvtxDropped, 1);
     }

@@ -15,6 +15,7 @@
 
 #include "cupti_agent/tracing/nvtx_names.h"
 #include "cupti_agent/tracing/nvtx_thread_log.h"
+#include "cupti_agent/tracing/stream_names.h"
 #include "cupti_agent/writer/trace_writer.h"
 #include "proto/range_pattern.h"
 
@@ -32,6 +33,8 @@ class NvtxRecorder : public EventSource {
   static NvtxNames& Names();
   // In a forked child: forgets the parent's threads and ranges. Handles stay valid.
   static void ResetAfterFork();
+
+  StreamNames& stream_names() { return stream_names_; }
 
   // Calls `hook` once, before the next range or mark.
   void OnFirstEvent(void (*hook)()) { first_event_hook_ = hook; }
@@ -58,9 +61,13 @@ class NvtxRecorder : public EventSource {
 
   int Push(uint32_t domain, std::string_view name);
   int Pop(uint32_t domain);
-  uint64_t Start(uint32_t domain, std::string_view name);
-  void End(uint64_t id);
-  void Mark(uint32_t domain, std::string_view name);
+  // Arguments are packed. Amend, for the innermost pushed range, and End take the range's new name
+  // or an empty one.
+  void Amend(uint32_t domain, std::string_view name, std::string_view arguments);
+  uint64_t Start(uint32_t domain, std::string_view name, std::string_view arguments);
+  void End(uint64_t id, std::string_view name, std::string_view arguments);
+  void Mark(uint32_t domain, std::string_view name, std::string_view arguments);
+  void CountUnreadPayloads(uint64_t count);
   void NameThread(uint32_t thread, std::string_view name);
 
   void Collect(ChunkBuilder& builder, Occasion occasion) override;
@@ -82,6 +89,7 @@ class NvtxRecorder : public EventSource {
   std::atomic<int64_t> latest_start_ns_ = 0;              // Of the ranges that are recorded.
   std::array<std::atomic<uint32_t>, 2> watched_names_{};  // Handles of Names(), read with no lock.
   pthread_key_t thread_end_key_{};
+  StreamNames stream_names_;
 
   std::mutex mutex_;
   std::vector<std::shared_ptr<NvtxThreadLog>> logs_;
@@ -89,6 +97,9 @@ class NvtxRecorder : public EventSource {
   std::array<Watcher, 2> watchers_;
   int64_t latest_start_at_stop_ns_ = 0;  // For the last chunk, which is written after the stop.
   uint64_t last_range_id_ = 0;
+  // Started ranges that made room for newer ones, and were counted then.
+  uint64_t last_evicted_id_ = 0;
+  uint64_t evicted_and_not_ended_ = 0;
   uint64_t dropped_with_logs_ = 0;
   std::map<uint32_t, std::string> thread_names_;
   bool thread_names_changed_ = false;

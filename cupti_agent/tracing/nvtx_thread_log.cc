@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cupti_agent/tracing/packed_arguments.h"
 #include "cupti_agent/writer/trace_writer.h"
 
 namespace klt::agent {
@@ -28,6 +29,11 @@ Value Take(std::string_view& bytes) {
 
 }  // namespace
 
+void OpenRange::Amend(std::string_view new_name, std::string_view more_arguments) {
+  if (!new_name.empty()) name = new_name;
+  MergePacked(more_arguments, arguments);
+}
+
 char* NvtxThreadLog::ReserveSlowly(size_t size, Kind kind) {
   if (!has_writer_) Skip();
   // The pop of a logged push is never dropped, or later pops would end the wrong ranges.
@@ -35,8 +41,15 @@ char* NvtxThreadLog::ReserveSlowly(size_t size, Kind kind) {
       kind == Kind::kPopUnrecorded) {
     return queue_.ReserveInNewBlock(size);
   }
-  CountDropped();
+  kind == Kind::kAmend ? CountUnreadPayloads(1) : CountDropped();
   return nullptr;
+}
+
+void NvtxThreadLog::Amend(uint32_t domain, std::string_view name, std::string_view arguments) {
+  const Stack<Pushed>& stack = StackOf(pushed_, domain);
+  if (stack.depth == 0 || stack.depth > kMaxDepth || !stack.slots[stack.depth - 1].is_logged)
+    return;
+  Append(Kind::kAmend, std::ssize(name), domain, std::string(name).append(arguments));
 }
 
 void NvtxThreadLog::KeepName(uint32_t domain, int depth, std::string_view name) {
@@ -62,9 +75,10 @@ std::vector<ScopeRange> NvtxThreadLog::KeptRanges() {
 }
 
 void NvtxThreadLog::AddEnded(const OpenRange& range, int64_t end_ns) {
-  const EndedRange ended{range.start_ns, range.thread, range.style};
+  const EndedRange ended{range.start_ns, range.thread, static_cast<uint32_t>(range.name.size()),
+                         range.style};
   std::string payload(reinterpret_cast<const char*>(&ended), sizeof ended);
-  Append(Kind::kEnded, end_ns, range.domain, payload += range.name);
+  Append(Kind::kEnded, end_ns, range.domain, payload.append(range.name).append(range.arguments));
 }
 
 bool NvtxThreadLog::AddGraphNode(uint64_t node) {
@@ -97,7 +111,9 @@ uint64_t NvtxThreadLog::Read(ChunkBuilder* builder) {
   });
   const uint64_t dropped = dropped_.exchange(0);
   const uint64_t unmatched_ends = unmatched_ends_.exchange(0);
+  const uint64_t unread_payloads = unread_payloads_.exchange(0);
   if (builder == nullptr) return ranges + dropped;
+  builder->description().CountLoss(loss::kNvtxUnread, unread_payloads);
   builder->description().CountLoss(loss::kNvtxDropped, dropped);
   builder->description().CountLoss(loss::kNvtxUnmatched, unmatched_ends);
   return ranges;
@@ -111,20 +127,30 @@ void NvtxThreadLog::Apply(const Header& header, std::string_view payload, ChunkB
     OpenRange& range = stack.slots[stack.depth++];
     range.start_ns = header.value;
     if (range.name != payload) range.name = payload;  // In a loop it is the same.
+    range.arguments.clear();
+  } else if (header.kind == Kind::kAmend) {
+    Stack<OpenRange>& stack = StackOf(open_, header.domain);
+    const auto name_bytes = static_cast<size_t>(header.value);
+    stack.slots[stack.depth - 1].Amend(payload.substr(0, name_bytes), payload.substr(name_bytes));
   } else if (header.kind == Kind::kPop || header.kind == Kind::kPopUnrecorded) {
     Stack<OpenRange>& stack = StackOf(open_, header.domain);
     const OpenRange& range = stack.slots[--stack.depth];
     if (builder == nullptr || header.kind == Kind::kPopUnrecorded) return;
-    builder->Add(RangeEvent{
-        thread_, {range.start_ns, header.value}, range.name, names_.Find(header.domain)});
+    builder->Add(RangeEvent{thread_,
+                            {range.start_ns, header.value},
+                            range.name,
+                            names_.Find(header.domain),
+                            RangeStyle::kPushPop,
+                            Unpack(range.arguments)});
   } else if (builder != nullptr && header.kind == Kind::kEnded) {
     const auto range = Take<EndedRange>(payload);
     NameThreadOnce(*builder, range.thread);
     builder->Add(RangeEvent{range.thread,
                             {range.start_ns, header.value},
-                            payload,
+                            payload.substr(0, range.name_bytes),
                             names_.Find(header.domain),
-                            range.style});
+                            range.style,
+                            Unpack(payload.substr(range.name_bytes))});
   } else if (builder != nullptr) {
     builder->Add(GraphNodeEvent{.node = static_cast<uint64_t>(header.value), .scope = Scope()});
   }

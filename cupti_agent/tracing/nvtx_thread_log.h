@@ -21,6 +21,10 @@ struct OpenRange {
   RangeStyle style = RangeStyle::kPushPop;
   uint8_t watchers = 0;  // Of NvtxRecorder.
   std::string name{};
+  std::string arguments{};  // Packed.
+
+  // An empty name leaves the one that it has.
+  void Amend(std::string_view new_name, std::string_view more_arguments);
 };
 
 // One thread's NVTX calls on their way to the writer. The thread only appends them, with their
@@ -41,6 +45,8 @@ class NvtxThreadLog {
   };
   // A range that began after `latest_start_ns` is not recorded.
   Popped Pop(uint32_t domain, int64_t now_ns, int64_t latest_start_ns);
+  // As OpenRange::Amend, for the innermost range of the domain.
+  void Amend(uint32_t domain, std::string_view name, std::string_view arguments);
   // The log hands names on and forgets them. These keep those of open ranges for its own thread.
   void KeepName(uint32_t domain, int depth, std::string_view name);
   std::vector<ScopeRange> KeptRanges();
@@ -49,6 +55,7 @@ class NvtxThreadLog {
   bool AddGraphNode(uint64_t node);
   void CountDropped() { ++dropped_; }
   void CountUnmatchedEnd() { ++unmatched_ends_; }
+  void CountUnreadPayloads(uint64_t count) { unread_payloads_ += count; }
   void MarkThreadEnded();
 
   // These are for any thread. Write also appends open ranges, outermost first, until `open` has
@@ -59,11 +66,12 @@ class NvtxThreadLog {
   bool has_ended_with_nothing_open() const { return has_ended_with_nothing_open_; }
 
  private:
-  enum class Kind : uint8_t { kPush, kPop, kPopUnrecorded, kEnded, kGraphNode };
+  enum class Kind : uint8_t { kPush, kPop, kPopUnrecorded, kAmend, kEnded, kGraphNode };
 
-  // Followed by `size` bytes: for kPush the name, for kEnded an EndedRange and the name.
+  // Followed by `size` bytes: for kPush the name, for kAmend a name and arguments, and for kEnded
+  // an EndedRange, a name and arguments.
   struct Header {
-    int64_t value;  // A time, or the node.
+    int64_t value;  // A time, the node, or for kAmend the size of the name.
     uint32_t domain;
     uint32_t size : 24;
     Kind kind : 8;
@@ -71,6 +79,7 @@ class NvtxThreadLog {
   struct EndedRange {
     int64_t start_ns;
     uint32_t thread;
+    uint32_t name_bytes;
     RangeStyle style;
   };
 
@@ -114,6 +123,7 @@ class NvtxThreadLog {
   std::vector<Stack<KeptName>> kept_names_;
   std::atomic<uint64_t> dropped_ = 0;
   std::atomic<uint64_t> unmatched_ends_ = 0;
+  std::atomic<uint64_t> unread_payloads_ = 0;
   std::atomic<bool> has_ended_with_nothing_open_ = false;
 
   // Held while the writer waits for the disk, so the program's threads never wait for it.

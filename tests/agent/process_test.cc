@@ -101,10 +101,10 @@ TEST_F(Process, UnderTheLauncherWritesAPartAndLeavesTheVerdictToIt) {
 
 TEST_F(Process, GetsSevenSymbolsAndNoLibrariesButGlibcs) {
   EXPECT_THAT(SplitList(Run("nm -D --defined-only --format=just-symbols $AGENT").out, "\n"),
-              testing::UnorderedElementsAre("InitializeInjection", "InitializeInjectionNvtx2",
-                                            "kernelight_last_error", "kernelight_start",
-                                            "kernelight_step_begin", "kernelight_step_end",
-                                            "kernelight_stop"));
+              testing::UnorderedElementsAre(
+                  "InitializeInjection", "InitializeInjectionNvtx2",
+                  "InitializeInjectionNvtxExtension", "kernelight_last_error", "kernelight_start",
+                  "kernelight_step_begin", "kernelight_step_end", "kernelight_stop"));
   const std::string needed =
       Run(R"(readelf -d $AGENT | sed -n 's/.*(NEEDED).*\[\(.*\)]/\1/p')").out;
   EXPECT_THAT(needed,

@@ -6,5 +6,5 @@ kernelight_test(cli_test SOURCES ${sources} LIBRARIES kernelight_viewer nlohmann
 kernelight_precompile(cli_test <nlohmann/json.hpp>)
 add_dependencies(cli_test product)
 if(KERNELIGHT_HAS_CUDA)
-  add_dependencies(cli_test bad_disk fake_program fake_program_linked)
+  add_dependencies(cli_test bad_disk fake_program fake_program_linked fake_scenarios)
 endif()

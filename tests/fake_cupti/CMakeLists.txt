@@ -20,6 +20,11 @@ find_library(KERNELIGHT_REAL_CUPTI NAMES libcupti.so.13 cupti
   HINTS "${CUDAToolkit_LIBRARY_DIR}" "${CUPTI_INCLUDE_DIR}/../lib64" REQUIRED)
 target_compile_definitions(fake_cupti PRIVATE KERNELIGHT_REAL_CUPTI="${KERNELIGHT_REAL_CUPTI}")
 
+add_executable(fake_scenarios scenarios.cc nvtx_scenarios.cc other_work_scenarios.cc)
+target_link_libraries(fake_scenarios PRIVATE fake_driver kernelight::agent Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(fake_scenarios PROPERTIES INSTALL_RPATH "$ORIGIN/fake;$ORIGIN/../lib")
+add_dependencies(fake_scenarios fake_cupti)
+
 foreach(program fake_program fake_program_linked)
   add_executable(${program} fake_program.cc slow_allocator.cc)
   target_link_libraries(${program} PRIVATE fake_driver Threads::Threads ${CMAKE_DL_LIBS})

@@ -24,9 +24,11 @@ constexpr int64_t kNever = INT64_MAX;
 template <typename Record>
 RecordSize SizeOf() {
   static const bool is_old = Setting("FAKE_CUPTI_VERSION", 130001) < 130000;
+  static const bool lacks_batches = Setting("FAKE_CUPTI_VERSION", 130001) < 26;
   if (is_old && std::is_same_v<Record, CUpti_ActivityKernel10>)
     return sizeof(CUpti_ActivityKernel9);
-  if (is_old && std::is_same_v<Record, CUpti_ActivityMemcpy6>) return sizeof(CUpti_ActivityMemcpy5);
+  if (lacks_batches && std::is_same_v<Record, CUpti_ActivityMemcpy6>)
+    return sizeof(CUpti_ActivityMemcpy5);
   if (is_old && std::is_same_v<Record, CUpti_ActivityMemory4>) return sizeof(CUpti_ActivityMemory3);
   return sizeof(Record);
 }
@@ -56,6 +58,7 @@ struct Activity {
   std::list<Buffer> closed;
   std::set<std::string> names;
   size_t dropped = 0;
+  bool traces_device_graphs = false;
   int64_t kernels_to_drop = Setting("FAKE_CUPTI_DROP", 0);
   int64_t kernels_to_leave_untimed = Setting("FAKE_CUPTI_UNTIMED", 0);
   int64_t kernels_to_disguise = Setting("FAKE_CUPTI_UNKNOWN", 0);
@@ -84,8 +87,7 @@ struct Activity {
   }
 
   template <typename Record>
-  void Append(const Record& record, int64_t complete_ns = 0) {
-    const RecordSize size = SizeOf<Record>();
+  void Append(const Record& record, int64_t complete_ns = 0, RecordSize size = SizeOf<Record>()) {
     Buffer& buffer = open[gettid()];
     if (buffer.used + sizeof size + size > buffer.capacity) {
       if (buffer.memory != nullptr) closed.push_back(std::exchange(buffer, {}));
@@ -219,7 +221,9 @@ void Cupti::Record(const Work& work, const Placement& placement) {
     record.dstDeviceId = placement.device + 1;
     append(record);
   } else {
-    append(Copy<CUpti_ActivityMemcpy6>(CUPTI_ACTIVITY_KIND_MEMCPY, work, placement));
+    auto record = Copy<CUpti_ActivityMemcpy6>(CUPTI_ACTIVITY_KIND_MEMCPY, work, placement);
+    record.copyCount = work.copy_count;
+    append(record);
   }
 }
 
@@ -246,6 +250,17 @@ bool Cupti::Record(const CUpti_ActivityGraphTrace2& graph) {
   return true;
 }
 
+void Cupti::Record(const CUpti_Activity& record, size_t size) {
+  Activity& activity = TheActivity();
+  const std::lock_guard lock(activity.mutex);
+  const CUpti_ActivityKind kind = record.kind;
+  const bool is_on = kind == CUPTI_ACTIVITY_KIND_DEVICE_GRAPH_TRACE
+                         ? activity.traces_device_graphs &&
+                               activity.kinds.contains(CUPTI_ACTIVITY_KIND_GRAPH_TRACE)
+                         : activity.kinds.contains(kind);
+  if (is_on) activity.Append(record, 0, size);
+}
+
 }  // namespace klt::fake
 
 using namespace klt::fake;
@@ -268,6 +283,16 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   // CUPTI 13.0 crashes a little later, on a graph that was made before.
   if (kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE && HasContext()) std::abort();
   return ServeLocked(__func__, [&](Activity& activity) { activity.kinds.insert(kind); });
+}
+
+CUptiResult cuptiActivityConfigureUnifiedMemoryCounter(CUpti_ActivityUnifiedMemoryCounterConfig*,
+                                                       uint32_t) {
+  return InjectedFault(__func__);
+}
+
+CUptiResult cuptiActivityEnableDeviceGraph(uint8_t enable) {
+  return ServeLocked(__func__,
+                     [&](Activity& activity) { activity.traces_device_graphs = enable != 0; });
 }
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {

@@ -16,6 +16,7 @@ class Cupti : public Tool {
   void Record(const CUpti_ActivityAPI& call) override;
   void Record(const CUpti_ActivityMemory4& allocation) override;
   bool Record(const CUpti_ActivityGraphTrace2& graph) override;
+  void Record(const CUpti_Activity& record, size_t size) override;
 };
 
 bool TracesKernels();

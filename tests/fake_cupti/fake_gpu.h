@@ -36,6 +36,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <ctime>
+#include <functional>
 #include <string>
 
 namespace klt::fake {
@@ -71,6 +72,7 @@ struct Work {
   uint64_t bytes = 0;
   CUpti_ActivityMemcpyKind direction = CUPTI_ACTIVITY_MEMCPY_KIND_HTOD;
   bool pinned = false;
+  uint64_t copy_count = 1;
 };
 
 // Where and when a piece of work ran.
@@ -94,6 +96,8 @@ class Tool {
   virtual void Record(const CUpti_ActivityMemory4& allocation) = 0;
   // Returns false if the graph is to be traced by node.
   virtual bool Record(const CUpti_ActivityGraphTrace2& graph) = 0;
+  // A complete record of any other kind, which is kept if that kind is on.
+  virtual void Record(const CUpti_Activity& record, size_t size) = 0;
 };
 void Attach(Tool* tool);
 void NotifyOfContext(CUpti_CallbackIdResource id, CUcontext context);
@@ -113,6 +117,11 @@ CUresult Free();  // What was allocated last.
 CUresult SwitchProfiler(bool on);
 CUresult GetLastError();
 CUresult CallRuntime(CUpti_CallbackId id);  // Any, with no effect.
+// Any driver call. `body` gets its correlation id, and sees what callbacks did to `params`.
+CUresult CallDriver(CUpti_CallbackId id, const void* params,
+                    const std::function<void(uint32_t correlation)>& body);
+void NotifyOfResource(CUpti_CallbackIdResource id, CUpti_ResourceData data);
+void RecordOther(const void* record, size_t size);
 CUresult SynchronizeDevice();
 CUresult SynchronizeStream(uint32_t stream);
 CUresult BeginCapture(uint32_t stream);

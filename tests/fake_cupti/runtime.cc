@@ -268,6 +268,9 @@ void SetDevice(uint32_t device) { TheGpu().device = device; }
 
 CUresult Submit(const Work& work, bool through_driver) {
   Call call{RUNTIME(cudaMemcpyAsync_v3020), DRIVER(cuMemcpyAsync)};
+  const cuMemcpyAsync_params copy{
+      .dst = 0, .src = 0, .ByteCount = work.bytes, .hStream = HandleOf<CUstream>(work.stream)};
+  call.params = &copy;
   cuLaunchKernel_params params{};
   if (work.kind == Work::Kind::kKernel) {
     params = LaunchParams(work);
@@ -312,6 +315,23 @@ CUresult GetLastError() { return Make({RUNTIME(cudaGetLastError_v3020)}, Succeed
 
 CUresult CallRuntime(CUpti_CallbackId id) { return Make({id}, Succeed); }
 
+CUresult CallDriver(CUpti_CallbackId id, const void* params,
+                    const std::function<void(uint32_t correlation)>& body) {
+  return Make({0, id, params}, [&] {
+    body(open_correlation);
+    return CUDA_SUCCESS;
+  });
+}
+
+void NotifyOfResource(CUpti_CallbackIdResource id, CUpti_ResourceData data) {
+  data.context = CurrentContext();
+  Notify(CUPTI_CB_DOMAIN_RESOURCE, id, &data);
+}
+
+void RecordOther(const void* record, size_t size) {
+  if (Tool* tool = TheGpu().tool) tool->Record(*static_cast<const CUpti_Activity*>(record), size);
+}
+
 CUresult LaunchFaultyKernel() {
   const CUresult result = Submit({.duration_ns = 3'600'000'000'000, .name = "faulty"});
   const std::lock_guard lock(TheGpu().mutex);
@@ -350,7 +370,8 @@ CUresult EndCapture() {
 }
 
 CUresult InstantiateGraph() {
-  return Make({RUNTIME(cudaGraphInstantiate_v12000), DRIVER(cuGraphInstantiateWithFlags)},
+  const cuGraphInstantiateWithFlags_params params{};
+  return Make({RUNTIME(cudaGraphInstantiate_v12000), DRIVER(cuGraphInstantiateWithFlags), &params},
               Instantiate);
 }
 

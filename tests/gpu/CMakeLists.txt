@@ -17,6 +17,16 @@ add_executable(cache_patterns)
 target_link_libraries(cache_patterns PRIVATE kernelight_cache_patterns_objects)
 list(APPEND programs cache_patterns)
 
+kernelight_cuda_objects(kernelight_other_work_objects other_work.cu)
+add_executable(other_work)
+target_link_libraries(other_work PRIVATE kernelight_other_work_objects)
+kernelight_cuda_objects(kernelight_nested_launch_objects nested_launch.cu)
+add_executable(nested_launch)
+target_link_libraries(nested_launch PRIVATE kernelight_nested_launch_objects)
+set_target_properties(kernelight_nested_launch_objects nested_launch
+  PROPERTIES CUDA_SEPARABLE_COMPILATION ON)
+list(APPEND programs other_work nested_launch)
+
 add_library(bare_cupti MODULE ../bench/bare_cupti.cc)
 target_link_libraries(bare_cupti PRIVATE kernelight_agent_core)
 target_link_options(bare_cupti PRIVATE ${KERNELIGHT_STATIC_RUNTIME} LINKER:--exclude-libs,ALL)

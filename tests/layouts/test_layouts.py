@@ -26,6 +26,15 @@ OLDEST_TOOLKIT = 130000
 
 # Only cuptiSubscribe_v2 takes these, and it is called only where it exists.
 OF_NEWER_FUNCTIONS = re.compile(r"CUpti_SubscriberParams.*|CUPTI_OLD_SUBSCRIBER_NAME_MIN_LEN")
+# These came with this CUPTI, and are used only from it on. Older ones make no such calls or records.
+SINCE = {
+    "CUpti_ActivityMemcpy6.copyCount": 26,
+    "CUpti_ActivityMemDecompress": 26,
+    "CUPTI_ACTIVITY_KIND_MEM_DECOMPRESS": 26,
+    "CUpti_ActivityDeviceGraphTrace": 26,
+    "CUPTI_ACTIVITY_KIND_DEVICE_GRAPH_TRACE": 26,
+    "cuMemGetDefaultMemPool_params": 130000,
+}
 # The count of device attributes: the driver refuses those that it does not know.
 MAY_DIFFER = {"CU_DEVICE_ATTRIBUTE_MAX"}
 
@@ -68,11 +77,15 @@ def struct_filled(name: str, theirs: Abi) -> str:
     return max(versions, key=lambda each: int(each.removeprefix(family) or 0), default=name)
 
 
+def is_too_old(theirs: Abi, name: str) -> bool:
+    return theirs.constants["CUPTI_API_VERSION"] < SINCE.get(name, 0)
+
+
 def struct_differences(uses: Uses, ours: Abi, theirs: Abi) -> Iterator[str]:
     for name in sorted(uses.words & ours.structs.keys()):
         filled = struct_filled(name, theirs)
         if filled not in theirs.structs:
-            if not OF_NEWER_FUNCTIONS.fullmatch(name):
+            if not OF_NEWER_FUNCTIONS.fullmatch(name) and not is_too_old(theirs, name):
                 yield f"{name} is absent"
             continue
         if name in uses.in_arrays and ours.size(name) != theirs.size(filled):
@@ -80,7 +93,7 @@ def struct_differences(uses: Uses, ours: Abi, theirs: Abi) -> Iterator[str]:
         fields = theirs.fields(filled)
         for path, place in ours.fields(name).items():
             is_used = set(path.split(".")) <= uses.fields and (name, path) not in uses.cuts
-            if is_used and fields.get(path) != place:
+            if is_used and fields.get(path) != place and not is_too_old(theirs, f"{name}.{path}"):
                 yield f"{name}.{path} is {place}, but in {filled} {fields.get(path, 'absent')}"
 
 
@@ -88,7 +101,7 @@ def constant_differences(uses: Uses, ours: Abi, theirs: Abi) -> Iterator[str]:
     for name in sorted(uses.words & ours.constants.keys() - MAY_DIFFER):
         value, their_value = ours.constants[name], theirs.constants.get(name)
         if their_value is None:
-            if not OF_NEWER_FUNCTIONS.fullmatch(name):
+            if not OF_NEWER_FUNCTIONS.fullmatch(name) and not is_too_old(theirs, name):
                 yield f"{name} is absent"
         elif value != their_value:
             yield f"{name} is {their_value}, not {value}"
