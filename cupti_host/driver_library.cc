@@ -65,6 +65,12 @@ DeviceInfo DriverLibrary::Describe(uint32_t index) const {
   return info;
 }
 
+int DriverLibrary::Attribute(CUdevice_attribute attribute, uint32_t device) const {
+  int value = 0;
+  DeviceGetAttribute(&value, attribute, static_cast<CUdevice>(device));
+  return value;
+}
+
 void DriverLibrary::Check(CUresult result, const char* what) const {
   if (result == CUDA_SUCCESS) return;
   throw Failure(notice::kCountersFailed,

@@ -25,6 +25,9 @@ class DriverLibrary {
   // Whatever the driver will say about the device; CUDA must be initialised.
   DeviceInfo Describe(uint32_t index) const;
 
+  // 0 if the driver does not know it.
+  int Attribute(CUdevice_attribute attribute, uint32_t device) const;
+
   std::string ErrorName(CUresult result) const;
   // Throws a Failure of the counters, which says that we could not do `what`.
   void Check(CUresult result, const char* what) const;
@@ -54,17 +57,36 @@ class DriverLibrary {
   KLT_DRIVER(CtxGetCurrent);
   KLT_DRIVER(CtxSetCurrent);
   KLT_DRIVER(CtxSynchronize);
+  KLT_DRIVER(CtxRecordEvent);
+  KLT_DRIVER(CtxGetLimit);
+  KLT_DRIVER(CtxSetLimit);
+  KLT_DRIVER(EventCreate);
+  KLT_DRIVER(EventQuery);
+  KLT_DRIVER(EventDestroy_v2);
   KLT_DRIVER(StreamIsCapturing);
   KLT_DRIVER(DeviceGetPCIBusId);
   KLT_DRIVER(LaunchKernel);
   KLT_DRIVER(LaunchKernelEx);
-  KLT_DRIVER(LaunchCooperativeKernel);
   KLT_DRIVER(MemGetInfo_v2);
-  KLT_DRIVER(MemAlloc_v2);
-  KLT_DRIVER(MemFree_v2);
+  KLT_DRIVER(MemGetAllocationGranularity);
+  KLT_DRIVER(MemAddressReserve);
+  KLT_DRIVER(MemAddressFree);
+  KLT_DRIVER(MemCreate);
+  KLT_DRIVER(MemRelease);
+  KLT_DRIVER(MemMap);
+  KLT_DRIVER(MemUnmap);
+  KLT_DRIVER(MemSetAccess);
+  KLT_DRIVER(Memcpy);
+  KLT_DRIVER(MemsetD8_v2);
+  KLT_DRIVER(PointerGetAttributes);
   KLT_DRIVER(ModuleLoadData);
   KLT_DRIVER(ModuleUnload);
   KLT_DRIVER(ModuleGetFunction);
+  KLT_DRIVER(ModuleGetGlobal_v2);
+  KLT_DRIVER(KernelGetFunction);
+  KLT_DRIVER(FuncLoad);
+  KLT_DRIVER(FuncGetModule);
+  KLT_DRIVER(FuncGetParamInfo);
 #undef KLT_DRIVER
 };
 

@@ -85,11 +85,15 @@ inline constexpr LossKind kUnwrittenRecords{
 inline constexpr LossKind kSkippedPeerKernels{
     "skipped_peer_kernels",
     "launches not replayed because the kernel waits for other GPUs (NCCL, NVSHMEM)"};
+inline constexpr LossKind kSkippedWaitingKernels{
+    "skipped_waiting_kernels",
+    "launches not measured because the kernel did not end while the program was held"};
 inline constexpr LossKind kSkippedGraphLaunches{
     "skipped_graph_launches", "CUDA graph launches, whose kernels are traced but not replayed"};
 inline constexpr LossKind kSkippedBusy{
     "skipped_busy_launches",
-    "launches not replayed because another thread was inside a CUDA call or a stream capture"};
+    "launches not measured because earlier GPU work, another thread's CUDA call or a stream "
+    "capture had not ended"};
 inline constexpr LossKind kFailedReplays{"failed_replays", "replays that gave no counters"};
 inline constexpr LossKind kLaunchesInPasses{
     "launches_in_passes", "launches that ran during counter passes, and so were not traced"};
@@ -98,23 +102,13 @@ inline constexpr LossKind kDroppedSamples{
 inline constexpr LossKind kUnfinishedRecords{
     "unfinished_records", "records of work that was still running when they had to be written"};
 
-inline constexpr std::array kAll = {kCuptiDropped,
-                                    kDropCountUnknown,
-                                    kBacklog,
-                                    kUnknownRecords,
-                                    kBrokenBuffers,
-                                    kNvtxDropped,
-                                    kNvtxUnmatched,
-                                    kUnwrittenChunks,
-                                    kUnwrittenRecords,
-                                    kSkippedPeerKernels,
-                                    kSkippedGraphLaunches,
-                                    kSkippedBusy,
-                                    kFailedReplays,
-                                    kLaunchesInPasses,
-                                    kDroppedSamples,
-                                    kUnfinishedRecords,
-                                    kNvtxUnread};
+inline constexpr std::array kAll = {
+    kCuptiDropped,       kDropCountUnknown,     kBacklog,
+    kUnknownRecords,     kBrokenBuffers,        kNvtxDropped,
+    kNvtxUnmatched,      kUnwrittenChunks,      kUnwrittenRecords,
+    kSkippedPeerKernels, kSkippedGraphLaunches, kSkippedBusy,
+    kFailedReplays,      kLaunchesInPasses,     kDroppedSamples,
+    kUnfinishedRecords,  kNvtxUnread,           kSkippedWaitingKernels};
 
 // The name itself for a kind that a later version added.
 inline std::string_view Meaning(std::string_view name) {

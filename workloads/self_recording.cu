@@ -1,7 +1,8 @@
 // Links the agent and records only its timed steps, not its set-up or warm-up:
 //
 //   self_recording                       writes self_recording.klt
-//   self_recording --variant counters    the same, with hardware counters
+//   self_recording --variant counters    the same, with hardware counters. CUDA has started by
+//                                        then, so each pass takes a step of its own
 #include <kernelight/kernelight.h>
 
 #include <algorithm>
@@ -22,7 +23,7 @@ __global__ void advance(float* values, int n) {
 
 int main(int argc, char** argv) {
   const workload::Options options = workload::ParseOptions(
-      argc, argv, {.size = 1 << 24, .warmup = 3, .repeat = 10, .variant = "trace"},
+      argc, argv, {.size = 1 << 24, .warmup = 3, .repeat = 12, .variant = "trace"},
       {"trace", "counters"});
   constexpr int kBlockSize = 256;
   const int n = options.size;

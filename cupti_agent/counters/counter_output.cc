@@ -3,6 +3,8 @@
 #include <cmath>
 #include <utility>
 
+#include "proto/kernel_name.h"
+
 namespace klt::agent {
 namespace {
 
@@ -76,6 +78,16 @@ void CounterOutput::NoteFailedReplay(const std::optional<Failure>& failure) {
   has_given_up_ = true;
   ReportOnce({notice::kCountersFailed,
               "tracing goes on without counters, since several replays failed in a row."});
+}
+
+void CounterOutput::NoteWaitingKernel(std::string_view symbol) {
+  writer_.CountLoss(loss::kSkippedWaitingKernels);
+  ReportOnce(
+      {notice::kKernelsLeftOut,
+       FunctionName(symbol) +
+           " was skipped, because it had not ended in the few seconds for which the program can be "
+           "held, and may be waiting for later work. --sample-counters can measure it, and so can "
+           "--replay-mode range with a range that lasts until it has ended."});
 }
 
 void CounterOutput::GiveUp(const Failure& failure) {

@@ -39,6 +39,8 @@ class CounterOutput {
   void ReportOnce(const Notice& notice);
   // `failure` is nothing if CUPTI gave neither values nor an error.
   void NoteFailedReplay(const std::optional<Failure>& failure);
+  // For a kernel that the program could not be held up for any longer.
+  void NoteWaitingKernel(std::string_view symbol);
   void GiveUp(const Failure& failure);
   // Set after an error that trying again would not mend.
   bool has_given_up() const { return has_given_up_; }

@@ -1,8 +1,8 @@
 #include "cupti_agent/counters/counter_taker.h"
 
-#include "cupti_agent/counters/counter_collector.h"
 #include "cupti_agent/counters/pass_collector.h"
 #include "cupti_agent/counters/pass_folder.h"
+#include "cupti_agent/counters/replay/counter_collector.h"
 #include "cupti_agent/counters/sample_collector.h"
 
 namespace klt::agent {

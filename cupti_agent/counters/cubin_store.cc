@@ -6,17 +6,13 @@ namespace {
 // CUDA loads code lazily, so a large program stays far below this.
 constexpr size_t kMostKeptBytes = size_t{2} << 30;
 
-const CUpti_ModuleResourceData& ModuleOf(const CUpti_ResourceData& resource) {
-  return *static_cast<const CUpti_ModuleResourceData*>(resource.resourceDescriptor);
-}
-
 }  // namespace
 
 CubinStore::CubinStore(const CuptiLibrary& cupti, Subscription& subscription) : cupti_(cupti) {
   subscription.OnResource(CUPTI_CBID_RESOURCE_MODULE_LOADED,
-                          [this](const auto& resource) { Add(ModuleOf(resource)); });
+                          [this](const auto& resource) { Add(ModuleIn(resource)); });
   subscription.OnResource(CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
-                          [this](const auto& resource) { Remove(ModuleOf(resource).moduleId); });
+                          [this](const auto& resource) { Remove(ModuleIn(resource).moduleId); });
 }
 
 void CubinStore::Add(const CUpti_ModuleResourceData& module) {

@@ -1,7 +1,5 @@
 #include "cupti_agent/counters/launch.h"
 
-#include <algorithm>
-
 #include "cupti_agent/cupti/stream_place.h"
 
 namespace klt::agent {
@@ -52,33 +50,11 @@ std::optional<Launch> PerThread(std::optional<Launch> launch) {
 
 }  // namespace
 
-void RunAgain(const DriverLibrary& driver, const Launch& launch) {
-  const auto& [grid, block] = std::pair(launch.grid, launch.block);
-  CUresult result = CUDA_SUCCESS;
-  if (launch.config != nullptr) {
-    CUlaunchConfig config = *launch.config;
-    config.hStream = launch.stream;
-    result = driver.LaunchKernelEx(&config, launch.function, launch.arguments, launch.extra);
-  } else if (launch.is_cooperative) {
-    result = driver.LaunchCooperativeKernel(launch.function, grid[0], grid[1], grid[2], block[0],
-                                            block[1], block[2], launch.dynamic_shared_bytes,
-                                            launch.stream, launch.arguments);
-  } else {
-    result = driver.LaunchKernel(launch.function, grid[0], grid[1], grid[2], block[0], block[1],
-                                 block[2], launch.dynamic_shared_bytes, launch.stream,
-                                 launch.arguments, launch.extra);
-  }
-  if (result != CUDA_SUCCESS) throw LaunchRefused();
-  driver.Check(driver.CtxSynchronize(), "run the kernel");
-}
-
-bool RecordsEvent(const Launch& launch) {
-  if (launch.config == nullptr || launch.config->attrs == nullptr) return false;
-  const CUlaunchAttribute* first = launch.config->attrs;
-  return std::any_of(first, first + launch.config->numAttrs, [](const CUlaunchAttribute& each) {
-    return each.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT ||
-           each.id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT;
-  });
+CUfunction FunctionOf(const DriverLibrary& driver, const Launch& launch) {
+  CUfunction function = nullptr;
+  const CUresult result =
+      driver.KernelGetFunction(&function, reinterpret_cast<CUkernel>(launch.function));
+  return result == CUDA_SUCCESS ? function : launch.function;
 }
 
 StreamKey PlaceOf(const CuptiLibrary& cupti, const Launch& launch) {

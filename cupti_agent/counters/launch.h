@@ -40,16 +40,8 @@ struct GraphLaunch {
   CUstream stream = nullptr;
 };
 
-// The driver will refuse the program's own launch too, and tell it why.
-struct LaunchRefused : Failure {
-  LaunchRefused() : Failure(notice::kCountersFailed, "the driver refused the launch.") {}
-};
-
-// Runs the kernel once more, and waits for it. Throws Failure.
-void RunAgain(const DriverLibrary& driver, const Launch& launch);
-
-// Whether the launch records an event by itself, which an extra run would do too early.
-bool RecordsEvent(const Launch& launch);
+// A launch may name its kernel by a CUkernel, which few other calls take.
+CUfunction FunctionOf(const DriverLibrary& driver, const Launch& launch);
 
 // Where a launch goes, in the numbers that a trace has.
 StreamKey PlaceOf(const CuptiLibrary& cupti, const Launch& launch);

@@ -77,8 +77,8 @@ PassCollector::PassCollector(const RecordingParts& parts, const RecordOptions& o
                           [this](const CUpti_ResourceData& resource) {
                             if (is_in_collector || calls_.Get<ThreadState>().depth > 0) return;
                             const std::lock_guard lock(guard_->mutex);
+                            runner_.Forget(resource.context);
                             Interrupt();
-                            runner_.Release();
                             if (resource.context == followed_context_) followed_context_ = nullptr;
                           });
   selector_.WatchFunctionHandles(subscription);
@@ -120,6 +120,7 @@ std::optional<Submission> PassCollector::Read(CUpti_CallbackId id, const CUpti_C
   const LaunchSelector::Decision decision = selector_.Consider(*launch);
   runner_.output().WriteCodeVariant(submission.correlation, decision.code_variant);
   submission.key = KeyOf(*launch, decision);
+  submission.function = Mix(decision.symbol_hash, decision.code_variant);
   submission.launch = decision.launch;
   submission.symbol = decision.symbol;
   submission.is_chosen = decision.choice == LaunchSelector::Choice::kReplay;
@@ -193,7 +194,7 @@ bool PassCollector::Stop() {
   guard_->is_stopped = true;
   OutsideHandler([&] {
     Interrupt();
-    runner_.Release();
+    runner_.WaitAndRelease();
   });
   return true;
 }
@@ -201,8 +202,7 @@ bool PassCollector::Stop() {
 std::vector<Notice> PassCollector::Conclude() {
   if (is_stuck_) {
     return {{notice::kCountersFailed,
-             "the recording ended during a counter pass. If a kernel in it waits for another, use "
-             "--replay-mode range around both, or --sample-counters."}};
+             "the recording ended during a counter pass, which gave no counters."}};
   }
   const std::lock_guard lock(guard_->mutex);
   std::vector<Notice> notices = mode_->Conclude();

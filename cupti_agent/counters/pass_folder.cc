@@ -125,7 +125,7 @@ void PassFolder::Store(uint64_t unit, const Entry& entry) const {
     message.add_string(kMetricUnit, metric.unit);
   }
   for (const double value : entry.counters.values) message.add_double(kValue, value);
-  if (!entry.progress.is_complete()) {
+  if (!entry.progress.is_complete() && entry.progress.counter_data != nullptr) {
     const std::vector<uint8_t>& data = *entry.progress.counter_data;
     message.add_bytes(kCounterData, reinterpret_cast<const char*>(data.data()), data.size());
   }

@@ -17,6 +17,9 @@ class PassFolder {
     uint64_t order = 0;  // Among the units of its process.
     RangeProfiler::Progress progress{};
     CountersEvent counters{};  // As far as the passes go.
+
+    // Its work did not end by itself, so it gets no pass.
+    bool is_skipped() const { return progress.taken.empty(); }
   };
 
   // Whether the launcher has made one.
@@ -28,7 +31,8 @@ class PassFolder {
   PassFolder();
   std::optional<Entry> Load(uint64_t unit) const;
   void Store(uint64_t unit, const Entry& entry) const;
-  // Tells the launcher how many runs to make, by an entry named as in "10.passes".
+  // Tells the launcher how many runs to make, by an entry named as in "10.passes". A trial counts
+  // as a pass.
   void AskForPasses(uint32_t passes) const;
 
   size_t CountEntries() const;

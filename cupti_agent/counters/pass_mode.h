@@ -11,11 +11,13 @@ namespace klt::agent {
 
 // A launch of a kernel or a CUDA graph that is about to run.
 struct Submission {
+  // A peer kernel waits for other work, or is waited for.
   enum class Kind : uint8_t { kKernel, kPeerKernel, kGraph };
 
   CUcontext context = nullptr;
   uint64_t correlation = 0;
   uint64_t key = 0;           // Of name, code and shape; the same in every run of the program.
+  uint64_t function = 0;      // The same without the shape.
   uint64_t launch = 0;        // Its place among the launches of kernels.
   std::string_view symbol{};  // Lasts as long as the recording. Empty for a graph.
   uint32_t graph = 0;

@@ -22,25 +22,6 @@ std::optional<size_t> PlaceOfCheckedMetric(const RangeProfiler& profiler) {
   return std::nullopt;
 }
 
-// A pass can end on a thread that has another context or none, as an NVTX range can.
-class InContext {
- public:
-  InContext(const DriverLibrary& driver, CUcontext context) : driver_(driver), context_(context) {
-    driver_.CtxGetCurrent(&previous_);
-    if (previous_ != context_) driver_.CtxSetCurrent(context_);
-  }
-  ~InContext() {
-    if (previous_ != context_) driver_.CtxSetCurrent(previous_);
-  }
-  InContext(const InContext&) = delete;
-  InContext& operator=(const InContext&) = delete;
-
- private:
-  const DriverLibrary& driver_;
-  CUcontext context_;
-  CUcontext previous_ = nullptr;
-};
-
 }  // namespace
 
 PassRunner::Gpu::Gpu(const CudaAccess& cuda, CUcontext context, uint32_t device,
@@ -55,14 +36,45 @@ PassRunner::Gpu::Gpu(const CudaAccess& cuda, CUcontext context, uint32_t device,
   most_ranges = std::max<size_t>(1, kMostCounterDataBytes / (bytes + bytes / 8 + 1));
 }
 
+bool PassRunner::Gpu::is_enabled() const {
+  return main.ranges.is_enabled() || (checker != nullptr && checker->is_enabled());
+}
+
+void PassRunner::Gpu::Disable() {
+  main.ranges.Disable();
+  if (checker != nullptr) checker->Disable();
+}
+
 PassRunner::PassRunner(const RecordingParts& parts, const CounterOptions& options,
                        const CaptureWatch& captures)
-    : parts_(parts), options_(options), captures_(captures), output_(parts.writer, nullptr) {}
+    : parts_(parts),
+      options_(options),
+      captures_(captures),
+      idle_(parts.cuda.driver, parts.subscription),
+      output_(parts.writer, nullptr) {}
+
+PassRunner::~PassRunner() {
+  if (owes_release_) Guarded([this] { Leak(std::move(gpus_)); });
+}
+
+bool PassRunner::BeginTrial(CUcontext context) {
+  if (!is_open() && !captures_.IsAnyOpen() && WaitUntilIdle(context)) trial_context_ = context;
+  return is_in_trial();
+}
+
+bool PassRunner::EndTrial() {
+  const int64_t start_ns = NowNs();
+  const IdleWatch::State state = idle_.WaitForLaunch(std::exchange(trial_context_, nullptr));
+  parts_.writer.AddSpan(SpanKind::kWaitBeforeReplay, {start_ns, NowNs()});
+  return state != IdleWatch::State::kBusy;
+}
 
 bool PassRunner::Prepare(CUcontext context) {
   if (output_.has_given_up() || captures_.IsAnyOpen() || is_over_budget()) return false;
   uint32_t device = 0;
   if (!parts_.cuda.cupti.GetDeviceId.Tolerate(context, &device)) return false;
+  const bool is_new = !gpus_.contains(device) || gpus_.at(device)->main.ranges.context() != context;
+  if (is_new && !WaitUntilIdle(context)) return false;
   if (!gpus_.contains(device)) SetUp(context, device);
   if (output_.has_given_up()) return false;
   gpu_ = gpus_.at(device).get();
@@ -103,16 +115,15 @@ Measurement PassRunner::NewMeasurement(size_t ranges, bool is_group) const {
 }
 
 // Earlier work would land in the pass. Waiting for it also keeps its true times.
-bool PassRunner::WaitUntilIdle() {
-  const int64_t deadline_ns = NowNs() + kLaunchPatienceNs;
-  while (launches_under_way_ > 0) {
-    if (NowNs() > deadline_ns) {
-      parts_.writer.CountLoss(loss::kSkippedBusy);
-      return false;
-    }
+bool PassRunner::WaitUntilIdle(CUcontext context) {
+  const int64_t start_ns = NowNs();
+  while (launches_under_way_ > 0 && NowNs() < start_ns + kLaunchPatienceNs)
     std::this_thread::yield();
-  }
-  return parts_.cuda.driver.CtxSynchronize() == CUDA_SUCCESS;
+  const IdleWatch::State state =
+      launches_under_way_ > 0 ? IdleWatch::State::kBusy : idle_.WaitForEarlierWork(context);
+  parts_.writer.AddSpan(SpanKind::kWaitBeforeReplay, {start_ns, NowNs()});
+  if (state == IdleWatch::State::kBusy) parts_.writer.CountLoss(loss::kSkippedBusy);
+  return state == IdleWatch::State::kIdle;
 }
 
 RangeProfiler& PassRunner::OpenProfiler() const {
@@ -124,11 +135,10 @@ RangeProfiler::Progress& PassRunner::OpenProgress() const {
 }
 
 bool PassRunner::Begin(Measurement& measurement, size_t most_ranges) {
-  const int64_t entered_ns = NowNs();
-  const bool is_idle = WaitUntilIdle();
+  if (!WaitUntilIdle(gpu_->main.ranges.context())) return false;
+  if (owes_release_) Release();
+  if (owes_release_) return false;
   start_ns_ = NowNs();
-  parts_.writer.AddSpan(SpanKind::kWaitBeforeReplay, {entered_ns, start_ns_});
-  if (!is_idle) return false;
   open_ = &measurement;
   is_check_ = measurement.passes.is_complete();
   try {
@@ -154,8 +164,18 @@ bool PassRunner::Begin(Measurement& measurement, size_t most_ranges) {
   return false;
 }
 
-void PassRunner::End() {
-  if (!is_open()) return;
+bool PassRunner::AwaitWork() {
+  if (idle_.WaitForLaunch(OpenProfiler().context()) != IdleWatch::State::kBusy) return true;
+  RangeProfiler::Progress& progress = OpenProgress();
+  progress = {.ranges = progress.ranges, .is_group = progress.is_group};
+  owes_release_ = true;
+  Close();
+  return false;
+}
+
+bool PassRunner::End() {
+  if (!is_open()) return true;
+  if (!AwaitWork()) return false;
   RangeProfiler& profiler = OpenProfiler();
   RangeProfiler::Progress& progress = OpenProgress();
   const InContext in_context(parts_.cuda.driver, profiler.context());
@@ -174,10 +194,11 @@ void PassRunner::End() {
     output_.NoteFailedReplay(failure);
   }
   Close();
+  return true;
 }
 
 void PassRunner::Abandon() {
-  if (!is_open()) return;
+  if (!is_open() || !AwaitWork()) return;
   const InContext in_context(parts_.cuda.driver, OpenProfiler().context());
   OpenProfiler().AbandonPass(OpenProgress());
   Close();
@@ -226,10 +247,46 @@ std::optional<CountersEvent> PassRunner::Evaluate(const Measurement& measurement
   }
 }
 
+void PassRunner::NoteLaunch() {
+  if (is_open()) {
+    ++untraced_launches_;
+  } else if (owes_release_ && launches_under_way_ == 0) {
+    Release();
+  }
+}
+
 void PassRunner::Release() {
+  const bool may_be_in_pass = std::exchange(owes_release_, false);
   for (const auto& [device, gpu] : gpus_) {
-    gpu->main.ranges.Disable();
-    if (gpu->checker != nullptr) gpu->checker->Disable();
+    if (!gpu->is_enabled()) continue;
+    CUcontext context = gpu->main.ranges.context();
+    if (captures_.IsAnyOpen() || idle_.Look(context) == IdleWatch::State::kBusy) {
+      owes_release_ = true;
+      continue;
+    }
+    // CUPTI ends a pass with a kernel of its own.
+    if (may_be_in_pass) Guarded([&] { parts_.tracer.SuspendWorkRecords(); });
+    const InContext in_context(parts_.cuda.driver, context);
+    gpu->Disable();
+    if (may_be_in_pass) parts_.tracer.ResumeWorkRecords();
+  }
+}
+
+void PassRunner::WaitAndRelease() {
+  for (const auto& [device, gpu] : gpus_) {
+    if (gpu->is_enabled() && !captures_.IsAnyOpen())
+      idle_.WaitForEarlierWork(gpu->main.ranges.context());
+  }
+  Release();
+}
+
+void PassRunner::Forget(CUcontext context) {
+  if (is_open() && OpenProfiler().context() == context) {
+    OpenProfiler().AbandonPass(OpenProgress());
+    Close();
+  }
+  for (const auto& [device, gpu] : gpus_) {
+    if (gpu->main.ranges.context() == context) gpu->Disable();
   }
 }
 

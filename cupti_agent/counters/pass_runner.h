@@ -9,6 +9,7 @@
 #include "cupti_agent/counters/capture_watch.h"
 #include "cupti_agent/counters/counter_output.h"
 #include "cupti_agent/counters/counter_taker.h"
+#include "cupti_agent/counters/idle_watch.h"
 #include "cupti_agent/counters/pass_mode.h"
 
 namespace klt::agent {
@@ -30,6 +31,16 @@ class PassRunner {
  public:
   PassRunner(const RecordingParts& parts, const CounterOptions& options,
              const CaptureWatch& captures);
+  ~PassRunner();
+  PassRunner(const PassRunner&) = delete;
+  PassRunner& operator=(const PassRunner&) = delete;
+
+  // In a pass over single kernels, all later work queues behind each kernel, and CUPTI offers no
+  // way out. So a kernel must first have ended by itself in a trial: a launch on an idle GPU, with
+  // no counters. EndTrial follows the launch if BeginTrial returns true, and says whether it ended.
+  bool BeginTrial(CUcontext context);
+  bool EndTrial();
+  bool is_in_trial() const { return trial_context_ != nullptr; }
 
   // Sets the context's counters up if need be. The functions below are about that context. Returns
   // false if no pass can begin now.
@@ -41,7 +52,11 @@ class PassRunner {
 
   // `measurement` must stay where it is until the pass ends.
   bool Begin(Measurement& measurement, size_t most_ranges = 1);
-  void End();
+  // Waits for the pass's work so far. If that does not end, it returns false and the pass is lost,
+  // with the measurement's earlier ones.
+  bool AwaitWork();
+  // Likewise.
+  bool End();
   // The pass in hand, if there is one, counts for nothing.
   void Abandon();
   bool is_open() const { return open_ != nullptr; }
@@ -52,12 +67,15 @@ class PassRunner {
   // The time since `start_ns` was the profiler's.
   void NoteOwnTime(int64_t start_ns);
 
-  // Frees the counters for other programs.
+  // Frees the counters for other programs: now, or at the first launch that finds the GPU idle.
   void Release();
+  void WaitAndRelease();
+  // For a context that is being destroyed.
+  void Forget(CUcontext context);
 
   // The collector reports launches here: those that began without the lock, until they end.
   std::atomic<int>& launches_under_way() { return launches_under_way_; }
-  void NoteLaunch() { untraced_launches_ += is_open() ? 1 : 0; }
+  void NoteLaunch();
 
   CounterOutput& output() { return output_; }
   bool is_over_budget() const { return options_.budget_ns && spent_ns_ >= *options_.budget_ns; }
@@ -66,13 +84,16 @@ class PassRunner {
   struct Gpu {
     Gpu(const CudaAccess& cuda, CUcontext context, uint32_t device, const CounterOptions& options);
 
+    bool is_enabled() const;
+    void Disable();
+
     ProfiledGpu main;
     std::unique_ptr<RangeProfiler> checker;  // Null where a check would tell nothing.
     size_t most_ranges = 1;
   };
 
   void SetUp(CUcontext context, uint32_t device);
-  bool WaitUntilIdle();
+  bool WaitUntilIdle(CUcontext context);
   RangeProfiler& OpenProfiler() const;
   RangeProfiler::Progress& OpenProgress() const;
   void Close();
@@ -80,11 +101,14 @@ class PassRunner {
   const RecordingParts parts_;
   const CounterOptions options_;
   const CaptureWatch& captures_;
+  IdleWatch idle_;
   CounterOutput output_;
   std::map<uint32_t, std::unique_ptr<Gpu>> gpus_;  // By device.
   Gpu* gpu_ = nullptr;
   std::atomic<int> launches_under_way_ = 0;
   int64_t spent_ns_ = 0;
+  CUcontext trial_context_ = nullptr;
+  bool owes_release_ = false;
 
   // Of the open pass.
   Measurement* open_ = nullptr;

@@ -86,7 +86,8 @@ std::shared_ptr<std::vector<uint8_t>> RangeProfiler::NewCounterData(size_t range
 bool RangeProfiler::CanGoOnWith(const Progress& progress, CUpti_ProfilerReplayMode mode,
                                 size_t most_ranges) {
   if (!objects_pass_) return true;
-  if (most_ranges != objects_ranges_) return false;
+  // It keeps its first configuration, whatever it is given later.
+  if (most_ranges != objects_ranges_ || mode != objects_mode_) return false;
   if (mode == CUPTI_KernelReplay) return *objects_pass_ == 0;
   if (progress.taken[*objects_pass_]) return false;
   if (*objects_pass_ > 0 && !has_changed_image_ && progress.counter_data == last_counter_data_) {
@@ -126,6 +127,7 @@ void RangeProfiler::Start(Progress& progress, CUpti_ProfilerReplayMode mode, siz
   last_counter_data_ = progress.counter_data;
   objects_pass_ = open_pass_ = config.passIndex;
   objects_ranges_ = most_ranges;
+  objects_mode_ = mode;
 
   auto start = KLT_CUPTI_PARAMS(CUpti_RangeProfiler_Start_Params);
   start.pRangeProfilerObject = object_.get();

@@ -62,6 +62,7 @@ class RangeProfiler {
   // Takes the GPU's counters, and lets another collector have them. A start takes them too.
   void Enable();
   void Disable();
+  bool is_enabled() const { return object_ != nullptr || session_ != nullptr; }
   // For another context of the same device.
   void MoveTo(CUcontext context);
 
@@ -87,6 +88,7 @@ class RangeProfiler {
   std::vector<const char*> names_;
   std::optional<size_t> objects_pass_;  // The one that it takes next; any, while it is new.
   size_t objects_ranges_ = 0;
+  CUpti_ProfilerReplayMode objects_mode_ = CUPTI_UserReplay;
   size_t open_pass_ = 0;
   bool has_changed_image_ = false;
   std::optional<uint32_t> patched_passes_;

@@ -52,7 +52,7 @@ void RepeatedGroups::EndUnit(const Unit& unit, bool is_whole) {
   Group* group = std::exchange(in_pass_, nullptr);
   if (group != nullptr) {
     if (is_whole && group->traced.signature == unit.signature) {
-      runner().End();
+      if (!runner().End()) GiveUp(*group);
     } else {
       runner().Abandon();
       ++group->wasted_passes;
@@ -83,6 +83,13 @@ void RepeatedGroups::NoteSighting(const Unit& unit, bool was_traced) {
   if (group.measurement || group.is_closed || !was_traced) return;
   group.traced = unit;
   ++group.sightings;
+}
+
+void RepeatedGroups::GiveUp(Group& group) {
+  runner().output().NoteWaitingKernel(group.traced.name);
+  group.measurement.reset();
+  group.is_closed = true;
+  --unfinished_;
 }
 
 void RepeatedGroups::Close(Group& group) {

@@ -34,6 +34,8 @@ class RepeatedGroups : public UnitMode {
   Group* Guess(const Unit& unit);
   void StartMeasuring(Group& group);
   void NoteSighting(const Unit& unit, bool was_traced);
+  // For a group whose work does not end by itself.
+  void GiveUp(Group& group);
   void Close(Group& group);
 
   const bool quiet_;

@@ -32,8 +32,12 @@ void RerunUnits::BeginUnit(const Unit& unit) {
 
 void RerunUnits::BeginPass(const Unit& unit, Chosen& chosen, const PassFolder& folder) {
   if (!runner().Prepare(unit.first.context)) return;
-  folder.AskForPasses(runner().passes());
+  folder.AskForPasses(runner().passes() + (unit.is_group ? 0 : 1));
   chosen.measurement = runner().NewMeasurement(1, unit.is_group);
+  if (!unit.is_group && !chosen.earlier) {
+    runner().BeginTrial(unit.first.context);
+    return;
+  }
   if (chosen.earlier) {
     const RangeProfiler::Progress& earlier = chosen.earlier->progress;
     if (earlier.is_complete() || earlier.taken.size() != runner().passes() ||
@@ -51,10 +55,17 @@ void RerunUnits::EndUnit(const Unit& unit, bool is_whole) {
   Chosen& chosen = *chosen_;
   const bool matches = is_whole && (!chosen.earlier || chosen.earlier->signature == unit.signature);
   if (!matches) runner().Abandon();
-  if (runner().is_open()) {
+  if (runner().is_in_trial()) {
+    const size_t passes = runner().EndTrial() ? runner().passes() : 0;
+    if (is_whole)
+      Store(unit, chosen, {.taken = std::vector<bool>(passes)},
+            {.device = chosen.measurement.device});
+  } else if (runner().is_open()) {
     EndPass(unit, chosen);
+  } else if (is_last_run_ && chosen.earlier && chosen.earlier->is_skipped()) {
+    runner().output().NoteWaitingKernel(unit.name);
   } else if (is_last_run_) {
-    const bool has_values = matches && chosen.earlier;
+    const bool has_values = matches && chosen.earlier && chosen.earlier->counters.passes > 0;
     if (!has_values || chosen.earlier->counters.missing_passes > 0) {
       unmatched_.insert(unit.is_group ? unit.name : FunctionName(unit.name));
     }
@@ -67,17 +78,21 @@ void RerunUnits::EndUnit(const Unit& unit, bool is_whole) {
 }
 
 void RerunUnits::EndPass(const Unit& unit, Chosen& chosen) {
-  runner().End();
+  if (!runner().End()) return Store(unit, chosen, {}, {});
   const std::optional<CountersEvent> counters = runner().Evaluate(chosen.measurement, 0);
-  if (!counters || !folder_) return;
+  if (!counters) return;
+  Store(unit, chosen, chosen.measurement.passes, *counters);
+  FileUnder(unit, *counters);  // This run's trace is kept if no other follows.
+}
+
+void RerunUnits::Store(const Unit& unit, const Chosen& chosen,
+                       const RangeProfiler::Progress& progress, const CountersEvent& counters) {
+  const uint64_t order = chosen.earlier ? chosen.earlier->order : chosen.order;
   try {
-    folder_->Store(chosen.id,
-                   {unit.signature, chosen.earlier ? chosen.earlier->order : chosen.order,
-                    chosen.measurement.passes, *counters});
+    if (folder_) folder_->Store(chosen.id, {unit.signature, order, progress, counters});
   } catch (const Failure& failure) {
     runner().output().GiveUp(failure);
   }
-  FileUnder(unit, *counters);  // This run's trace is kept if no other follows.
 }
 
 void RerunUnits::FileUnder(const Unit& unit, CountersEvent counters) {

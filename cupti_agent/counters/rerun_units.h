@@ -12,7 +12,8 @@
 namespace klt::agent {
 
 // --replay-mode application and app-range, in one of the program's runs. Each run but the last
-// takes one pass of each chosen unit. The last is traced undisturbed, and gets the values.
+// takes one pass of each chosen unit, or a kernel's trial. The last is traced undisturbed, and gets
+// the values.
 //
 // A unit is the same one in another run if it has the same name and shape, and as many chosen
 // ones of that kind came before it.
@@ -34,6 +35,8 @@ class RerunUnits : public UnitMode {
   void EndUnit(const Unit& unit, bool is_whole) override;
   void BeginPass(const Unit& unit, Chosen& chosen, const PassFolder& folder);
   void EndPass(const Unit& unit, Chosen& chosen);
+  void Store(const Unit& unit, const Chosen& chosen, const RangeProfiler::Progress& progress,
+             const CountersEvent& counters);
   void FileUnder(const Unit& unit, CountersEvent counters);
 
   const bool is_last_run_ = PassFolder::IsLastRun();

@@ -85,12 +85,14 @@ bool StepJob::BeginPass(const Submission& launch, Window& window) {
          runner_.Begin(window.measurement, largest_window_);
 }
 
-void StepJob::AfterLaunch(bool succeeded) {
-  if (!succeeded) {
+bool StepJob::AfterLaunch(bool succeeded) {
+  const bool has_ended = runner_.AwaitWork();
+  if (!succeeded || !has_ended) {
     LeaveStep();
   } else if (position_ == windows_[next_window_ - 1].end) {
     runner_.End();
   }
+  return has_ended;
 }
 
 bool StepJob::IsRoundComplete() const {

@@ -32,7 +32,8 @@ class StepJob {
 
   // As in PassMode.
   bool OnLaunch(const Submission& launch);
-  void AfterLaunch(bool succeeded);
+  // Returns false if the kernel did not end.
+  bool AfterLaunch(bool succeeded);
 
   bool is_complete() const { return is_planned_ && first_window_ == windows_.size(); }
 

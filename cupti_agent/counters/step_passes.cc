@@ -23,18 +23,37 @@ StepPasses::StepPasses(const RecordOptions& options, PassRunner& runner)
       runner_(runner),
       uses_marks_(!options_.step.empty()) {}
 
-bool StepPasses::OnLaunch(const Submission& launch) {
+bool StepPasses::OnLaunch(const Submission& given) {
   if (!uses_marks_) {
     SeekUnmarkedStep();
   } else if (!step_start_) {
     return false;
   }
+  const Submission launch = latest_ = Screen(given);
   history_.Add(launch);
+  if (runner_.is_in_trial()) {
+    OnInterruption();
+    return true;
+  }
   if (job_ == nullptr) return false;
   const bool is_in_pass = job_->OnLaunch(launch);
   if (is_in_pass) history_.MarkLatestUntraced();
   if (job_->has_matched_step()) Favour(job_->step().size());
   return is_in_pass;
+}
+
+// Begins the trial of a kernel that has had none. One that has not passed it is kept out of passes.
+Submission StepPasses::Screen(Submission launch) {
+  if (launch.kind != Submission::Kind::kKernel || runner_.output().has_given_up()) return launch;
+  const auto tried = ends_by_itself_.find(launch.function);
+  if (tried == ends_by_itself_.end()) runner_.Abandon();
+  if (tried != ends_by_itself_.end() ? tried->second : runner_.BeginTrial(launch.context)) {
+    return launch;
+  }
+  launch.kind = Submission::Kind::kPeerKernel;
+  launch.is_chosen = false;
+  launch.key = Mix(launch.key, 1);  // No step that has it in a pass may match.
+  return launch;
 }
 
 // Between two launches, so that the next can be the first of a step.
@@ -46,7 +65,11 @@ void StepPasses::SeekUnmarkedStep() {
 }
 
 void StepPasses::AfterLaunch(bool succeeded) {
-  job_->AfterLaunch(succeeded);
+  const bool was_trial = runner_.is_in_trial();
+  const bool has_ended = was_trial ? runner_.EndTrial() : job_->AfterLaunch(succeeded);
+  if (!has_ended) runner_.output().NoteWaitingKernel(latest_.symbol);
+  if (!has_ended || (was_trial && succeeded)) ends_by_itself_[latest_.function] = has_ended;
+  if (was_trial) return;
   if (runner_.is_open()) return;
   const int64_t start_ns = NowNs();
   std::vector<StepJob::Result> results = job_->TakeResults(/*is_last_call=*/false);
@@ -137,7 +160,8 @@ void StepPasses::ReportLeftOut(const std::vector<Submission>& step) {
          launch.kind == Submission::Kind::kGraph
              ? "the step launches CUDA graphs, whose kernels CUPTI cannot measure one by one. "
                "--sample-counters covers them, and --replay-mode range measures a whole graph."
-             : "the step has kernels that wait for other GPUs, which run without counters. "
+             : "the step has kernels that wait for each other or for other GPUs, which run without "
+               "counters. "
                "--sample-counters covers them."});
   }
 }

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "cupti_agent/counters/launch_history.h"
@@ -26,6 +27,7 @@ class StepPasses : public PassMode {
   std::vector<Notice> Conclude() override;
 
  private:
+  Submission Screen(Submission launch);
   void SeekUnmarkedStep();
   void EndMarkedStep();
   // The latest `length` launches are a step that has repeated.
@@ -40,6 +42,8 @@ class StepPasses : public PassMode {
   const bool quiet_;
   PassRunner& runner_;
   LaunchHistory history_;
+  Submission latest_;
+  std::unordered_map<uint64_t, bool> ends_by_itself_;  // By function, once it has had a trial.
 
   bool uses_marks_;
   std::optional<uint64_t> step_start_;  // A count of history_, inside a marked step.

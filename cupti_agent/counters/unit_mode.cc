@@ -34,7 +34,7 @@ bool UnitMode::OnLaunch(const Submission& launch) {
   unit_->first.correlation = std::min(unit_->first.correlation, launch.correlation);
   unit_->last_correlation = std::max(unit_->last_correlation, launch.correlation);
   if (uses_ranges_) return false;
-  if (runner_.is_open()) return true;
+  if (runner_.is_open() || runner_.is_in_trial()) return true;
   End(/*is_whole=*/true);
   return false;
 }

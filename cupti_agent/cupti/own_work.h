@@ -16,17 +16,20 @@ class OwnWork {
     return Any(call.time.start_ns, [&](const Stretch& each) { return each.thread == call.thread; });
   }
   bool HasWork(const StreamWork& work) const {
-    return Any(work.time.start_ns,
-               [&](const Stretch& each) { return each.context == work.stream.context; });
+    return Any(work.time.start_ns, [&](const Stretch& each) {
+      return each.context == work.stream.context &&
+             (each.programs_launch == 0 || each.programs_launch != work.correlation);
+    });
   }
   bool HasAllocation(const AllocationEvent& allocation) const {
     return Any(allocation.time_ns, [](const Stretch&) { return true; });
   }
 
-  void Begin(uint32_t context, uint32_t thread, int64_t now_ns) {
+  // The GPU's clock is too rough to tell the stretch from the program's launch right beside it.
+  void Begin(uint32_t context, uint32_t thread, uint64_t programs_launch, int64_t now_ns) {
     // Their records are flushed as they end, and the writer is never this far behind.
     if (stretches_.size() == kMostStretches) stretches_.erase(stretches_.begin());
-    stretches_.push_back({context, thread, {now_ns, INT64_MAX}});
+    stretches_.push_back({context, thread, programs_launch, {now_ns, INT64_MAX}});
   }
   void End(int64_t now_ns) { stretches_.back().time.end_ns = now_ns; }
 
@@ -34,6 +37,7 @@ class OwnWork {
   struct Stretch {
     uint32_t context;
     uint32_t thread;
+    uint64_t programs_launch;
     Interval time;
   };
   static constexpr size_t kMostStretches = 1024;

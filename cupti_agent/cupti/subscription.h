@@ -16,6 +16,11 @@ inline bool HasSucceeded(const CUpti_CallbackData& call) {
          *static_cast<const CUresult*>(call.functionReturnValue) == CUDA_SUCCESS;
 }
 
+// For the resource callbacks about modules.
+inline const CUpti_ModuleResourceData& ModuleIn(const CUpti_ResourceData& resource) {
+  return *static_cast<const CUpti_ModuleResourceData*>(resource.resourceDescriptor);
+}
+
 // The process's one CUPTI subscriber slot, and the handlers behind it. Handlers run on the
 // program's threads, inside its CUDA calls.
 class Subscription {

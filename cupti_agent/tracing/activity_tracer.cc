@@ -91,6 +91,15 @@ void ActivityTracer::TurnOff() {
 
 void ActivityTracer::SuspendWorkRecords() {
   const std::lock_guard lock(flush_mutex_);
+  SuspendWhileLocked();
+}
+
+void ActivityTracer::ResumeWorkRecords() {
+  const std::lock_guard lock(flush_mutex_);
+  ResumeWhileLocked();
+}
+
+void ActivityTracer::SuspendWhileLocked() {
   if (finished_ || is_work_suspended_) return;
   Flush(0);
   is_work_suspended_ = true;  // First, so that a failure is undone too.
@@ -99,8 +108,7 @@ void ActivityTracer::SuspendWorkRecords() {
   for (const CUpti_ActivityKind kind : kKindsOfGpuWork) cuda_.cupti.ActivityDisable(kind);
 }
 
-void ActivityTracer::ResumeWorkRecords() {
-  const std::lock_guard lock(flush_mutex_);
+void ActivityTracer::ResumeWhileLocked() {
   if (!std::exchange(is_work_suspended_, false) || !is_on_ || finished_) return;
   for (const CUpti_ActivityKind kind : kKindsOfGpuWork) cuda_.cupti.ActivityEnable.Tolerate(kind);
 }
@@ -147,15 +155,14 @@ void ActivityTracer::TurnOffAfterDrain() {
   if (traces_whole_graphs_) cuda_.cupti.ActivityDisable.Tolerate(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
 }
 
-ActivityTracer::ReplayScope::ReplayScope(ActivityTracer& tracer)
-    : tracer_(tracer), lock_(tracer.flush_mutex_) {
+ActivityTracer::ReplayScope::ReplayScope(ActivityTracer& tracer, uint64_t correlation)
+    : tracer_(tracer), lock_(tracer.flush_mutex_), correlation_(correlation) {
   tracer_.Flush(0);
-  first_loan_ = State().pool.next_loan();
 }
 
 void ActivityTracer::ReplayScope::BeginOwnWork(uint32_t context) {
   const std::lock_guard lock(tracer_.replays_mutex_);
-  tracer_.own_work_.Begin(context, CurrentThreadId(), NowNs());
+  tracer_.own_work_.Begin(context, CurrentThreadId(), correlation_, NowNs());
 }
 
 void ActivityTracer::ReplayScope::EndOwnWork() {
@@ -163,17 +170,9 @@ void ActivityTracer::ReplayScope::EndOwnWork() {
   tracer_.own_work_.End(NowNs());
 }
 
-void ActivityTracer::ReplayScope::StopKernelRecords() {
-  if (has_stopped_kernels_ || tracer_.finished_) return;
-  tracer_.Flush(0);
-  tracer_.cuda_.cupti.ActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
-  has_stopped_kernels_ = true;
-  tracer_.expects_kernels_ = false;
-}
-
-void ActivityTracer::ReplayScope::RememberKernelOf(uint64_t correlation) {
+void ActivityTracer::ReplayScope::RememberKernel() {
   const std::lock_guard lock(tracer_.replays_mutex_);
-  tracer_.launches_to_remember_.push_back(correlation);
+  tracer_.launches_to_remember_.push_back(correlation_);
 }
 
 void ActivityTracer::ReplayScope::AddUnseenLaunch(uint64_t earlier_correlation,
@@ -183,16 +182,8 @@ void ActivityTracer::ReplayScope::AddUnseenLaunch(uint64_t earlier_correlation,
 }
 
 ActivityTracer::ReplayScope::~ReplayScope() {
-  if (has_stopped_kernels_ && !tracer_.finished_) {
-    Guarded([&] { tracer_.cuda_.cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL); });
-  }
+  tracer_.ResumeWhileLocked();
   tracer_.Flush(0);
-  BufferPool& pool = State().pool;
-  const size_t loans = pool.CountLoans();
-  if (loans > pool.CountLoans(first_loan_)) ++tracer_.stuck_buffers_;
-  if (loans > tracer_.stuck_buffers_) return;
-  tracer_.Flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-  tracer_.stuck_buffers_ = 0;
 }
 
 // The caller holds flush_mutex_. Without a flag, only buffers whose records are complete come back.

@@ -54,13 +54,10 @@ class ActivityTracer {
   void ResumeWorkRecords();
 
   // Brackets a kernel replay, during which the writer's thread does not flush.
-  //
-  // CUPTI 13.0 never completes a replayed launch's record, so its buffer comes back only with a
-  // forced flush, which would also cut short whatever runs in other contexts. So the record gets a
-  // buffer to itself, and the flush is forced once only such buffers are out.
   class ReplayScope {
    public:
-    explicit ReplayScope(ActivityTracer& tracer);
+    // `correlation` is that of the program's launch, if one comes in this time.
+    explicit ReplayScope(ActivityTracer& tracer, uint64_t correlation = 0);
     ~ReplayScope();
     ReplayScope(const ReplayScope&) = delete;
     ReplayScope& operator=(const ReplayScope&) = delete;
@@ -68,25 +65,26 @@ class ActivityTracer {
     // Between these, the calling thread's work in the context is left out.
     void BeginOwnWork(uint32_t context);
     void EndOwnWork();
-    // Until the scope ends. Kernel records instrument the kernels, which spoils exact counts.
-    void StopKernelRecords();
-    bool has_stopped_kernel_records() const { return has_stopped_kernels_; }
+    // Until the scope ends; see SuspendWorkRecords.
+    void StopWorkRecords() { tracer_.SuspendWhileLocked(); }
+    bool has_stopped_work_records() const { return tracer_.is_work_suspended_; }
     // The program's launch in that time is added without times, as the kernel of an earlier launch
     // that was announced before it ran.
-    void RememberKernelOf(uint64_t correlation);
+    void RememberKernel();
     void AddUnseenLaunch(uint64_t earlier_correlation, const StreamWork& work);
 
    private:
     ActivityTracer& tracer_;
     const std::lock_guard<std::mutex> lock_;
-    uint64_t first_loan_ = 0;
-    bool has_stopped_kernels_ = false;
+    const uint64_t correlation_;
   };
 
   // On the writer's thread. With a watcher, only the GPU work of its windows is kept.
   void Collect(ChunkBuilder& builder, EventSource::Occasion occasion, CallWatcher* watcher);
 
  private:
+  void SuspendWhileLocked();
+  void ResumeWhileLocked();
   bool Flush(uint32_t flags);
   size_t ForceFlush(uint64_t mark);
   bool ForceFlushIfOverdue();

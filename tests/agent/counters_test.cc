@@ -27,11 +27,9 @@ TEST_F(Counters, AreTakenOncePerNameCodeAndShape) {
              "repeat:2 [ launch:a launch:b launch:a,grid=2 launch:a,block=64 launch:a,dynamic=8 "
              "launch:a,code=1 launch:a,stream=9 ] sync");
   EXPECT_THAT(Replayed(recording), ElementsAre(0, 1, 2, 3, 4, 5));
-  EXPECT_THAT(recording.code_variants, ElementsAre(Pair(6, 1), Pair(13, 1)));
-  EXPECT_EQ(recording.kernels.size(), 14);
-  for (const KernelEvent& kernel : recording.kernels) {
-    EXPECT_EQ(IsTimed(kernel.work.time), kernel.work.correlation > 6) << kernel.work.correlation;
-  }
+  EXPECT_THAT(recording.code_variants, ElementsAre(Pair(recording.calls.at(5).correlation, 1),
+                                                   Pair(recording.calls.at(12).correlation, 1)));
+  EXPECT_EQ(TimedKernels(recording).size(), 14);
 }
 
 TEST_F(Counters, FollowNsightComputesOtherFilters) {
@@ -112,7 +110,7 @@ TEST_F(Counters, CarryValuesUnitsAndHowTheyWereGot) {
                                     ElementsAre(FieldsAre("gpu__time_duration.sum", "ns"),
                                                 FieldsAre("smsp__inst_executed.sum", "inst"),
                                                 FieldsAre("dram__bytes_read.sum", "byte")),
-                                    ElementsAre(7000, 256, 256), false, _, _, 0, std::nullopt, 0)));
+                                    ElementsAre(7000, 256, 256), true, _, _, 0, std::nullopt, 0)));
   EXPECT_EQ(recording.devices.at(0).chip(), "GH100");
 }
 
@@ -130,6 +128,7 @@ TEST_F(Counters, MarkTheProfilersTimeInsideTheLaunchCall) {
   }
   EXPECT_LE(reached_ns, call.time.end_ns);
   EXPECT_THAT(kinds, ElementsAre(SpanKind::kWaitBeforeReplay, SpanKind::kProfilerSetup,
+                                 SpanKind::kKernelReplay, SpanKind::kWaitBeforeReplay,
                                  SpanKind::kKernelReplay));
   EXPECT_EQ(recording.kernels.at(0).work.time.duration_ns(), 50'000'000);
   EXPECT_THAT(recording.syncs, IsEmpty()) << "the program itself never synchronised";
@@ -165,10 +164,7 @@ TEST_F(Counters, HoldOtherThreadsDuringAReplay) {
              "threads:4 [ repeat:10 [ launch:chosen launch:other copy:h2d memset:4 ] ] sync");
   EXPECT_EQ(recording.counters.size(), 40);
   EXPECT_THAT(recording.losses, IsEmpty());
-  EXPECT_EQ(recording.kernels.size(), 80);
-  for (const KernelEvent& kernel : recording.kernels) {
-    EXPECT_EQ(IsTimed(kernel.work.time), kernel.name == "other");
-  }
+  EXPECT_EQ(TimedKernels(recording).size(), 80);
 }
 
 TEST_F(Counters, AreTakenOnEachDeviceAndAfterAReset) {
@@ -184,10 +180,7 @@ TEST_F(Counters, DoNotCutShortAKernelOnAnotherDevice) {
       Record("-k replayed",
              "launch:replayed device:1 launch:long,us=300000 device:0 launch:replayed,grid=2",
              "FAKE_CUDA_DEVICES=2");
-  EXPECT_EQ(recording.kernels.size(), 3);
-  for (const KernelEvent& kernel : recording.kernels) {
-    EXPECT_EQ(IsTimed(kernel.work.time), kernel.name == "long");
-  }
+  EXPECT_EQ(TimedKernels(recording).size(), 3);
 }
 
 TEST_F(Counters, ReachTheFileWithTheirLaunchBeforeExit) {

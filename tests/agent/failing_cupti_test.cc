@@ -10,6 +10,7 @@ struct Way {
   const char* name;
   const char* options;
   const char* environment = "";
+  const char* first_steps = "";
 };
 
 void PrintTo(const Way& way, std::ostream* out) { *out << way.name; }
@@ -19,11 +20,19 @@ class EachCuptiCall : public AgentTest, public testing::WithParamInterface<Way> 
  protected:
   Outcome RunWith(const std::string& options, const std::string& environment) const {
     return Run(
-        "rm -rf passes; mkdir passes\n" +
+        "rm -rf passes; cp -r trials passes\n" +
         Preloaded("-f " + options,
-                  "launch:_Z1kv sync push:r capture [ launch:node ] pop instantiate graph "
-                  "repeat:8 [ push:step launch:_Z1kv,us=300 copy:h2d sync:7 pop ] runs exit:3",
-                  environment + " " + GetParam().environment));
+                  std::string(GetParam().first_steps) +
+                      " launch:_Z1kv sync push:r capture [ launch:node ] pop instantiate graph "
+                      "repeat:8 [ push:step launch:_Z1kv,us=300 copy:h2d sync:7 pop ] runs exit:3",
+                  GetParam().environment + (" " + environment)));
+  }
+
+  // Application replay takes no pass in its first run.
+  void SetUp() override {
+    Run("mkdir trials");
+    RunWith(GetParam().options, "KERNELIGHT_PASS_RUN=0");
+    Run("rmdir trials; mv passes trials");
   }
 
   // With how often each was called, up to 2.
@@ -66,8 +75,7 @@ TEST_P(EachCuptiCall, FailsInTurnAndIsSurvivedAndExplained) {
       SCOPED_TRACE(fault);
       const Outcome outcome = RunWith(options, fault);
       EXPECT_EQ(outcome.status, 3) << outcome.err;
-      // The kernels ran as often as the program asked, or the user is told that they did not.
-      EXPECT_TRUE(outcome.out == good_outcome.out || function == "cuptiCheckpointRestore");
+      EXPECT_EQ(outcome.out, good_outcome.out) << "each kernel has left its mark once";
       const Recording recording = Load();
       EXPECT_TRUE(recording.complete);
       if (Yield(recording) == Yield(good)) continue;
@@ -81,13 +89,14 @@ INSTANTIATE_TEST_SUITE_P(
     , EachCuptiCall,
     testing::Values(
         Way{"Tracing", ""}, Way{"Basic", "--set basic"},
+        Way{"Probed", "--metrics smsp__inst_executed.sum", "", "buffer:x,pinned"},
         Way{"Full", "--section SourceCounters,PmSampling", "FAKE_CUPTI_PROMPT_HOST=1"},
         Way{"Steps", "--replay-mode step --step step --metrics smsp__inst_executed.sum"},
         Way{"Sessions", "--replay-mode step --step step --metrics smsp__inst_executed.sum",
             "FAKE_CUPTI_VERSION=26"},
         Way{"Ranges", "--replay-mode range --step step --metrics smsp__inst_executed.sum"},
         Way{"Runs", "--replay-mode application --metrics smsp__inst_executed.sum",
-            "KERNELIGHT_PASS_FOLDER=$PWD/passes KERNELIGHT_PASS_RUN=0"},
+            "KERNELIGHT_PASS_FOLDER=$PWD/passes KERNELIGHT_PASS_RUN=1"},
         Way{"Sampling", "--sample-counters"}),
     [](const auto& each) { return each.param.name; });
 

@@ -1,4 +1,4 @@
-// What takes more than CUPTI's replay of a launch: the full set, cold caches and later launches.
+// What takes more than counter passes: the full set, cold caches and later launches.
 #include <cmath>
 
 #include "tests/agent/agent_fixture.h"
@@ -16,19 +16,16 @@ using testing::Pair;
 
 constexpr auto kSampled = InstructionMethod::kSampled;
 constexpr auto kCounted = InstructionMethod::kCounted;
-// A hardware counter, and one that patches the code.
-constexpr const char* kTwoPasses =
-    " --metrics smsp__inst_executed.sum,smsp__sass_thread_inst_executed_op_fadd_pred_on.sum ";
 
 class FullSet : public AgentTest {
  protected:
   // Whatever is collected, each launch must leave its mark once, and be in the trace once.
-  Recording RecordLaunches(const std::string& options, int launches, const std::string& before = "",
+  Recording RecordLaunches(const std::string& options, int launches,
                            const std::string& environment = "") {
     const std::string count = std::to_string(launches);
-    const Outcome outcome = Run(Preloaded(
-        "-f " + options, before + " repeat:" + count + " [ launch:k,us=50,grid=2 ] sync runs",
-        "FAKE_CUPTI_PROMPT_HOST=1 " + environment));
+    const Outcome outcome =
+        Run(Preloaded("-f " + options, "repeat:" + count + " [ launch:k,us=50,grid=2 ] sync runs",
+                      "FAKE_CUPTI_PROMPT_HOST=1 " + environment));
     EXPECT_EQ(outcome.out, "runs " + count + "\n") << outcome.err;
     Recording recording = Load();
     EXPECT_EQ(NamesOf(recording.kernels), std::vector<std::string>(launches, "k"));
@@ -74,7 +71,6 @@ TEST_F(FullSet, TakesOnlyWhatASectionOrADerivedNameNeeds) {
       RecordLaunches("--metrics sass__inst_executed_global_loads,launch__grid_size", 1);
   EXPECT_THAT(loads.notices, IsEmpty());
   EXPECT_EQ(loads.counters.at(0).metrics.back().name, "smsp__sass_inst_executed_op_global_ld.sum");
-  EXPECT_FALSE(loads.counters.at(0).ran_apart);
 }
 
 TEST_F(FullSet, FlushesCachesOnRequestAndLeavesNoTraceOfIt) {
@@ -84,25 +80,10 @@ TEST_F(FullSet, FlushesCachesOnRequestAndLeavesNoTraceOfIt) {
   for (const auto& chunk : recording.trace->chunk()) EXPECT_THAT(chunk.allocations(), IsEmpty());
 }
 
-TEST_F(FullSet, UsesLaterLaunchesForInstructionsWithoutACheckpoint) {
-  for (const char* cause : {"FAKE_CUPTI_FAIL=cuptiCheckpointSave:999", "FAKE_CUDA_USED_GIB=43"}) {
-    const Recording recording = RecordLaunches("--set full --cache-control all", 4, "", cause);
-    EXPECT_THAT(recording.notices,
-                ElementsAre(Pair("no_checkpoint", HasSubstr("Caches stay warm"))));
-    EXPECT_EQ(recording.counters.at(0).cache, CacheState::kWarm);
-    const uint64_t first = recording.counters.at(0).correlation;
-    EXPECT_THAT(Sources(recording), ElementsAre(Pair(kSampled, testing::Gt(first)),
-                                                Pair(kCounted, testing::Gt(first))));
-    EXPECT_EQ(TimedKernels(recording).size(), 2);
-  }
-  const Recording once = RecordLaunches("--set full", 1, "", "FAKE_CUDA_USED_GIB=43");
-  EXPECT_THAT(once.notices, Contains(Pair("part_of_set_missing", HasSubstr("instruction of: k."))));
-}
-
 TEST_F(FullSet, GoesOnWithoutACollectorThatFails) {
   for (const char* function :
        {"cuptiPCSamplingStart", "cuptiSassMetricsFlushData", "cuptiPmSamplingDecodeData"}) {
-    const Recording recording = RecordLaunches("--set full --section PmSampling", 1, "",
+    const Recording recording = RecordLaunches("--set full --section PmSampling", 1,
                                                std::string("FAKE_CUPTI_FAIL=") + function + ":999");
     EXPECT_THAT(recording.notices, ElementsAre(Pair("part_of_set_missing", HasSubstr(function))));
     EXPECT_EQ(recording.counters.size(), 1);
@@ -111,26 +92,9 @@ TEST_F(FullSet, GoesOnWithoutACollectorThatFails) {
 
 TEST_F(FullSet, GivesNoSamplesOverTimeAfterAnOverflow) {
   const Recording recording =
-      RecordLaunches("--section PmSampling", 1, "", "FAKE_CUPTI_SAMPLE_BYTES=100000000");
+      RecordLaunches("--section PmSampling", 1, "FAKE_CUPTI_SAMPLE_BYTES=100000000");
   EXPECT_THAT(recording.notices, ElementsAre(Pair("part_of_set_missing", HasSubstr("buffer"))));
   EXPECT_THAT(recording.counters.at(0).samples.durations_ns, IsEmpty());
-}
-
-TEST_F(FullSet, SaysSoIfARunCannotBeUndone) {
-  const Outcome outcome =
-      Run(Preloaded("--set full", "launch:k", "FAKE_CUPTI_FAIL=cuptiCheckpointRestore:999"));
-  EXPECT_THAT(outcome.err, HasSubstr("do not trust the results"));
-}
-
-TEST_F(FullSet, ReplaysNothingWhileAnotherThreadMayWritePinnedMemory) {
-  for (const char* steps : {"pin background [ repeat:60000 [ write_pinned sleep:1 ] ]",
-                            "background [ pin touch:pinned sleep:60000 ] await:pinned"}) {
-    const Recording recording = RecordLaunches(kTwoPasses, 5, steps);
-    EXPECT_THAT(recording.notices, ElementsAre(Pair("no_checkpoint", HasSubstr("pinned"))));
-    EXPECT_EQ(recording.counters.at(0).method, CounterMethod::kLaterLaunches);
-  }
-  const Recording idle = RecordLaunches(kTwoPasses, 1, "pin background [ sleep:60000 ]");
-  EXPECT_EQ(idle.counters.at(0).method, CounterMethod::kKernelReplay);
 }
 
 TEST_F(FullSet, TakesOnePassFromEachLaterLaunch) {
@@ -147,10 +111,14 @@ TEST_F(FullSet, TakesOnePassFromEachLaterLaunch) {
   EXPECT_EQ(two.counters.at(0).values.front(), 10'000);
   EXPECT_EQ(two.counters.at(1).values.front(), 20'000);
 
-  const Recording cut = RecordLaunches("--replay-mode launches --set full", 4);
+  const Recording cut = RecordLaunches("--replay-mode launches --set full", 3);
   EXPECT_THAT(cut.notices, ElementsAre(Pair("part_of_set_missing", HasSubstr("counters of: k."))));
   EXPECT_TRUE(std::isnan(cut.counters.at(0).values.at(0)));
   EXPECT_THAT(Sources(cut), ElementsAre(Pair(kSampled, _), Pair(kCounted, _)));
+
+  const Recording partial = RecordLaunches("--replay-mode launches --set basic", 4);
+  EXPECT_EQ(partial.counters.at(0).passes, 3);
+  EXPECT_EQ(partial.counters.at(0).missing_passes, counters.passes - 3);
 }
 
 }  // namespace

@@ -153,7 +153,8 @@ TEST_F(LinkedApi, GivesEachOfManyRecordingsItsOwnLaunch) {
 
 // The fake refuses a second profiler on a device.
 TEST_F(LinkedApi, GivesTheCountersBackAtStop) {
-  EXPECT_THAT(Run("fake_program_linked repeat:2 [ 'record:-q --set basic' launch:k stop ]"),
+  EXPECT_THAT(Run("fake_program_linked 'record:-q --set basic' launch:k stop 'record:-q --set "
+                  "basic' launch:new stop"),
               FieldsAre(0, _, ""));
   EXPECT_EQ(Load("report2.klt").counters.size(), 1);
 }
@@ -161,7 +162,8 @@ TEST_F(LinkedApi, GivesTheCountersBackAtStop) {
 TEST_F(LinkedApi, StopsWhileOtherThreadsLaunch) {
   const Outcome outcome =
       Run("fake_program_linked repeat:3 [ background [ repeat:100000000 [ launch:other sync ] ] ] "
-          "repeat:5 [ 'record:-q -f -k k -o t.klt' launch:k stop ]");
+          "repeat:5 [ 'record:-q -f -k k --replay-mode launches -o t.klt' repeat:12 [ launch:k ] "
+          "stop ]");
   EXPECT_THAT(outcome, FieldsAre(0, MatchesRegex("(record 0\nstop 0\n){5}"), ""));
   EXPECT_EQ(Load().counters.size(), 1);
 }

@@ -73,6 +73,7 @@ CUresult cuDeviceGetAttribute(int* pi, CUdevice_attribute attrib, CUdevice) {
   const std::map<CUdevice_attribute, int> attributes = {
       {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1024},
       {CU_DEVICE_ATTRIBUTE_WARP_SIZE, 32},
+      {CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, Setting("FAKE_CUDA_PAGEABLE", 0)},
       {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 50 << 20},
       {CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 1'980'000},
       {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 132},

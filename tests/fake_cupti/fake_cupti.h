@@ -12,6 +12,7 @@ class Cupti : public Tool {
  public:
   void Notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) override;
   bool Replay(const Work& work, uint32_t device) override;
+  bool Serialises(uint32_t device) override;
   void Record(const Work& work, const Placement& placement) override;
   void Record(const CUpti_ActivityAPI& call) override;
   void Record(const CUpti_ActivityMemory4& allocation) override;

@@ -68,6 +68,12 @@ struct Work {
   uint32_t static_shared_bytes = 0;
   uint32_t dynamic_shared_bytes = 0;
   uint32_t instructions = 1;  // Of each thread.
+  void* argument = nullptr;
+  int64_t* counter = nullptr;  // The kernel adds 1 to it.
+  bool prints = false;         // Its name.
+  bool mallocs = false;
+  // Ends whatever is running, unless a pass over single kernels makes it queue behind that.
+  bool releases = false;
 
   uint64_t bytes = 0;
   CUpti_ActivityMemcpyKind direction = CUPTI_ACTIVITY_MEMCPY_KIND_HTOD;
@@ -91,6 +97,7 @@ class Tool {
   virtual void Notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) = 0;
   // Returns true if the range profiler took the work and has run it.
   virtual bool Replay(const Work& work, uint32_t device) = 0;
+  virtual bool Serialises(uint32_t device) = 0;
   virtual void Record(const Work& work, const Placement& placement) = 0;
   virtual void Record(const CUpti_ActivityAPI& call) = 0;
   virtual void Record(const CUpti_ActivityMemory4& allocation) = 0;
@@ -102,17 +109,19 @@ class Tool {
 void Attach(Tool* tool);
 void NotifyOfContext(CUpti_CallbackIdResource id, CUcontext context);
 
-// All of the GPU's memory: every kernel that the program launched adds 1 when it runs.
+// A variable on the GPU: every kernel that the program launched adds 1 when it runs.
 std::atomic<int64_t>& Memory();
 
 uint32_t DeviceOf(CUcontext context);
 bool HasContext();
+Work WorkOf(CUfunction function);  // As it was last launched.
+void WaitForDevice(uint32_t device);
+int64_t CountReleased();  // How many running kernels `releases` has ended.
 
 // What the CUDA runtime is to a program. Each of these starts CUDA if need be. With
 // `through_driver` the call is cuLaunchKernel or the like instead of cudaLaunchKernel.
 CUresult Submit(const Work& work, bool through_driver = false);
 CUresult Allocate(uint64_t bytes);
-CUresult AllocatePinned(void* address, size_t bytes);
 CUresult Free();  // What was allocated last.
 CUresult SwitchProfiler(bool on);
 CUresult GetLastError();

@@ -5,11 +5,16 @@
 // CUDA, which the first of these starts. A call that fails ends the program with status 70.
 //   launch:SYMBOL[,KEY=VALUE...]   keys: grid, block (N or XxYxZ), registers, static, dynamic
 //                                  (shared bytes), code (another function of the same name),
-//                                  instructions (of each thread, 1)
+//                                  instructions (of each thread, 1), adds (to a buffer), given
+//                                  (the buffer in its argument, if not that one, or none), and
+//                                  prints, mallocs, releases (see Work)
 //   copy:h2d|d2h|d2d|peer[,...]    keys: bytes, pinned=1
 //   memset:BYTES[,...]             all three also take stream (7), us (10) and driver=1
 //   malloc[:BYTES]   free (the last)   profiler:start|stop
-//   pin (allocates pinned memory)  write_pinned (with no call)
+//   buffer:NAME[,KIND[,OTHER]]     of a kind in memory.h, and holding a pointer to OTHER
+//   write:NAME                     adds 1 to it with no call, beside where kernels add
+//   show:NAME                      prints what kernels have added, and how many writes were undone
+//   released                       prints how many running kernels were released
 //   runs                           prints how many kernel runs have left their mark
 //   init   last_error   sync[:STREAM]   device:N   reset
 //   load:SYMBOL   unload           fatal (CUPTI shuts down)
@@ -51,11 +56,12 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <sstream>
 #include <thread>
 #include <vector>
 
-#include "tests/fake_cupti/fake_gpu.h"
+#include "tests/fake_cupti/memory.h"
 #include "tests/fake_cupti/slow_allocator.h"
 #ifdef FAKE_PROGRAM_LINKED
 #include "kernelight/kernelight.h"
@@ -102,6 +108,47 @@ void Check(CUresult result) {
   if (result != CUDA_SUCCESS) Fail("CUDA error " + std::to_string(result));
 }
 
+// Spans several of the pieces that the agent saves.
+struct Buffer {
+  void* other;
+  std::array<char, 3 << 19> unused;
+  int64_t added;
+  int64_t written;
+};
+struct NamedBuffer {
+  Buffer* memory = nullptr;
+  int64_t writes = 0;
+};
+auto& buffers = *new std::map<std::string, NamedBuffer>;
+
+void MakeBuffer(const Step& step) {
+  std::istringstream fields(step.value);
+  std::array<std::string, 3> words;
+  for (std::string& word : words) std::getline(fields, word, ',');
+  const auto& [name, kind, other] = words;
+  Buffer* memory = buffers[name].memory =
+      static_cast<Buffer*>(NewBuffer(kind.empty() ? "device" : kind, sizeof(Buffer)));
+  if (!other.empty()) memory->other = buffers.at(other).memory;
+}
+
+std::mutex& WriteMutex() {
+  static auto* const mutex = new std::mutex;
+  return *mutex;
+}
+
+void WriteBuffer(const Step& step) {
+  const std::lock_guard lock(WriteMutex());
+  ++buffers.at(step.value).memory->written;
+  ++buffers.at(step.value).writes;
+}
+
+void ShowBuffer(const Step& step) {
+  const std::lock_guard lock(WriteMutex());
+  const NamedBuffer& buffer = buffers.at(step.value);
+  Print(step.value + " " + std::to_string(buffer.memory->added) + " undone " +
+        std::to_string(buffer.writes - buffer.memory->written));
+}
+
 void SubmitWork(Work::Kind kind, const Step& step) {
   Work work{.kind = kind};
   std::istringstream fields(step.value);
@@ -129,6 +176,16 @@ void SubmitWork(Work::Kind kind, const Step& step) {
   take("stream", work.stream);
   take("us", duration_us);
   take("driver", through_driver);
+  take("prints", work.prints);
+  take("mallocs", work.mallocs);
+  take("releases", work.releases);
+  if (const auto entry = keys.extract("adds")) {
+    work.argument = buffers.at(entry.mapped()).memory;
+    work.counter = &buffers.at(entry.mapped()).memory->added;
+  }
+  if (const auto entry = keys.extract("given")) {
+    work.argument = entry.mapped() == "none" ? nullptr : buffers.at(entry.mapped()).memory;
+  }
   if (!keys.empty()) Fail("unknown key " + keys.begin()->first);
   work.duration_ns = duration_us * 1000;
   if (kind == Work::Kind::kMemset) work.bytes = std::stoull(work.name);
@@ -298,8 +355,6 @@ void Report(const Step& step, kernelight_status status) {
 }
 #endif
 
-std::atomic<int> pinned = 0;
-
 using S = const Step&;
 // Leaked, like the steps: a background thread runs on through exit.
 const auto& kActions = *new std::map<std::string, void (*)(S)>{
@@ -308,8 +363,10 @@ const auto& kActions = *new std::map<std::string, void (*)(S)>{
     {"memset", [](S s) { SubmitWork(Work::Kind::kMemset, s); }},
     {"init", [](S) { Check(cuInit(0)); }},
     {"malloc", [](S s) { Check(Allocate(s.number(256))); }},
-    {"pin", [](S) { Check(AllocatePinned(&pinned, sizeof pinned)); }},
-    {"write_pinned", [](S) { ++pinned; }},
+    {"buffer", MakeBuffer},
+    {"write", WriteBuffer},
+    {"show", ShowBuffer},
+    {"released", [](S) { Print("released " + std::to_string(CountReleased())); }},
     {"runs", [](S) { Print("runs " + std::to_string(Memory())); }},
     {"free", [](S) { Check(Free()); }},
     {"profiler", [](S s) { Check(SwitchProfiler(s.value == "start")); }},

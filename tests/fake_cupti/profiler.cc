@@ -21,6 +21,7 @@
 #include <utility>
 
 #include "tests/fake_cupti/fake_cupti.h"
+#include "tests/fake_cupti/memory.h"
 
 namespace klt::fake {
 namespace {
@@ -43,6 +44,9 @@ double ValueOf(std::string_view metric, const Range& range) {
   const bool is_complete = std::popcount(range.passes_taken) == static_cast<int>(range.passes);
   if (range.is_mixed) return -1;
   if (metric.starts_with("gpu__time_duration")) return range.duration_ns;
+  if (metric.ends_with("tex_aperture_sysmem.sum")) return range.host_accesses;
+  if (metric.ends_with("tex_aperture_peer.sum")) return range.peer_accesses;
+  if (metric.ends_with("mem_surface.sum")) return 0;
   if (metric.find("throughput") != metric.npos && !is_complete) return 1;
   // As on a GPU, CUPTI's own rates of L2 join the hits of one pass and the lookups of another.
   if (metric.starts_with("lts__") && metric.ends_with("_hit_rate.pct")) return 110;
@@ -95,6 +99,13 @@ bool HasRangeProfiler() {
   return !TheProfilers().by_device.empty();
 }
 
+bool Cupti::Serialises(uint32_t device) {
+  const std::lock_guard lock(TheProfilers().mutex);
+  const auto found = TheProfilers().by_device.find(device);
+  return found != TheProfilers().by_device.end() && found->second.started &&
+         !found->second.has_user_ranges;
+}
+
 // Any other work during a kernel replay spoils the measurement. Kernel records spoil other passes.
 bool Cupti::Replay(const Work& work, uint32_t device) {
   if (work.kind == Work::Kind::kKernel) ShowToSamplers(work);
@@ -117,11 +128,15 @@ bool Cupti::Replay(const Work& work, uint32_t device) {
     Range& range = profiler.measured.back();
     range.duration_ns += static_cast<double>(work.duration_ns);
     range.threads += ThreadsOf(work);
+    range.host_accesses += work.prints || PlaceOf(work.counter) == Place::kHost ? 1 : 0;
+    range.peer_accesses += PlaceOf(work.counter) == Place::kPeer ? 1 : 0;
     range.instructions +=
         ThreadsOf(work) * (work.instructions + (!profiler.replays && TracesKernels() ? 8 : 0));
     if (!profiler.replays) return false;
   }
-  std::this_thread::sleep_for(std::chrono::microseconds(Setting("FAKE_CUPTI_REPLAY_US", 1000)));
+  RestoreAllAfter([&] {
+    std::this_thread::sleep_for(std::chrono::microseconds(Setting("FAKE_CUPTI_REPLAY_US", 1000)));
+  });
   return true;
 }
 
@@ -203,6 +218,7 @@ CUptiResult cuptiRangeProfilerEnable(CUpti_RangeProfiler_Enable_Params* pParams)
 
 CUptiResult cuptiRangeProfilerDisable(CUpti_RangeProfiler_Disable_Params* pParams) {
   return ServeProfiler(__func__, pParams, [](Profiler& profiler) {
+    if (!profiler.image.empty()) WaitForDevice(profiler.device);
     Decode(profiler);  // As on a GPU, a pass that nobody decoded still goes into the image.
     TheProfilers().by_device.erase(uint32_t{profiler.device});
   });
@@ -256,6 +272,7 @@ CUptiResult cuptiRangeProfilerPopRange(CUpti_RangeProfiler_PopRange_Params* pPar
 
 CUptiResult cuptiRangeProfilerStop(CUpti_RangeProfiler_Stop_Params* pParams) {
   return ServeProfiler(__func__, pParams, [&](Profiler& profiler) {
+    WaitForDevice(profiler.device);
     profiler.started = false;
     pParams->passIndex = ++profiler.pass % profiler.passes;
     pParams->isAllPassSubmitted = pParams->passIndex == 0 ? 1 : 0;

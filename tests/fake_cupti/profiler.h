@@ -15,6 +15,8 @@ struct Range {
   double duration_ns = 0;
   double threads = 0;
   double instructions = 0;
+  double host_accesses = 0;
+  double peer_accesses = 0;
   uint64_t passes_taken = 0;  // One bit each.
   uint64_t passes = 0;
   bool is_mixed = false;  // Its passes were of different kernels.

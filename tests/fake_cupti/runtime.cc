@@ -12,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-#include "tests/fake_cupti/fake_gpu.h"
+#include "tests/fake_cupti/memory.h"
 
 struct CUctx_st {
   uint32_t device = 0;
@@ -41,6 +41,7 @@ struct Gpu {
   std::vector<Work> graph;
   uint64_t graph_id = 0;  // Of the captured one; its executable copy has the next.
   std::vector<uint64_t> allocations;
+  std::atomic<int64_t> released = 0;
 };
 
 // Leaked, since the agent makes calls at exit.
@@ -130,17 +131,27 @@ CUresult Make(const Call& call, const std::function<CUresult()>& body) {
   return result;
 }
 
+void ReleaseRunning() {
+  const std::lock_guard lock(TheGpu().mutex);
+  for (auto& [stream, idle_ns] : CurrentContext()->stream_idle_ns) {
+    if (idle_ns > NowNs() + 1'000'000'000) ++TheGpu().released;
+    idle_ns = 0;
+  }
+}
+
 void Run(const Work& work, uint64_t graph_node) {
   Gpu& gpu = TheGpu();
   Tool* tool = gpu.tool;
   Placement place{.device = gpu.device, .correlation = open_correlation, .graph_node = graph_node};
+  if (work.kind == Work::Kind::kKernel) LoadCodeOf(work);
+  if (work.releases && (tool == nullptr || !tool->Serialises(place.device))) ReleaseRunning();
   if (tool == nullptr || !tool->Replay(work, place.device)) {
     const std::lock_guard lock(gpu.mutex);
     int64_t& idle_ns = CurrentContext()->stream_idle_ns[work.stream];
     place.start_ns = std::max(idle_ns, NowNs());
     place.end_ns = idle_ns = place.start_ns + work.duration_ns;
   }
-  if (work.kind == Work::Kind::kKernel && !work.name.starts_with("kernelight")) ++Memory();
+  if (work.kind == Work::Kind::kKernel) ApplyEffects(work);
   if (tool != nullptr) tool->Record(work, place);
 }
 
@@ -209,22 +220,30 @@ CUresult NoteAllocation(CUpti_ActivityMemoryOperationType operation) {
   return CUDA_SUCCESS;
 }
 
-// Without a stream, waits for the context.
-CUresult Wait(std::optional<uint32_t> stream) {
-  Gpu& gpu = TheGpu();
+// Without a stream, of the context.
+int64_t IdleAtNs(CUcontext context, std::optional<uint32_t> stream) {
+  const std::lock_guard lock(TheGpu().mutex);
   int64_t until_ns = 0;
-  {
-    const std::lock_guard lock(gpu.mutex);
-    if (gpu.has_faulted) return CUDA_ERROR_LAUNCH_FAILED;
-    if (gpu.capturing_stream && (!stream || stream == gpu.capturing_stream)) {
-      gpu.capture_invalidated = true;
-      return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
-    }
-    for (const auto& [id, idle_ns] : CurrentContext()->stream_idle_ns) {
-      if (!stream || stream == id) until_ns = std::max(until_ns, idle_ns);
-    }
+  for (const auto& [id, idle_ns] : context->stream_idle_ns) {
+    if (!stream || stream == id) until_ns = std::max(until_ns, idle_ns);
   }
-  std::this_thread::sleep_for(std::chrono::nanoseconds(until_ns - NowNs()));
+  return until_ns;
+}
+
+// The error that waiting for the stream, or else for the context, gives.
+CUresult CheckWait(std::optional<uint32_t> stream) {
+  Gpu& gpu = TheGpu();
+  const std::lock_guard lock(gpu.mutex);
+  if (gpu.has_faulted) return CUDA_ERROR_LAUNCH_FAILED;
+  if (!gpu.capturing_stream || (stream && stream != gpu.capturing_stream)) return CUDA_SUCCESS;
+  gpu.capture_invalidated = true;
+  return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+}
+
+CUresult Wait(std::optional<uint32_t> stream) {
+  if (const CUresult error = CheckWait(stream); error != CUDA_SUCCESS) return error;
+  std::this_thread::sleep_for(
+      std::chrono::nanoseconds(IdleAtNs(CurrentContext(), stream) - NowNs()));
   return CUDA_SUCCESS;
 }
 
@@ -264,6 +283,19 @@ std::atomic<int64_t>& Memory() {
 
 uint32_t DeviceOf(CUcontext context) { return context->device; }
 bool HasContext() { return CurrentContext()->created; }
+int64_t CountReleased() { return TheGpu().released; }
+
+Work WorkOf(CUfunction function) {
+  const std::lock_guard lock(TheGpu().mutex);
+  return *reinterpret_cast<const Work*>(function);
+}
+
+void WaitForDevice(uint32_t device) {
+  if (const std::lock_guard lock(TheGpu().mutex); TheGpu().has_faulted) return;
+  const int64_t until_ns = IdleAtNs(&TheGpu().contexts.at(device), std::nullopt);
+  std::this_thread::sleep_for(std::chrono::nanoseconds(until_ns - NowNs()));
+}
+
 void SetDevice(uint32_t device) { TheGpu().device = device; }
 
 CUresult Submit(const Work& work, bool through_driver) {
@@ -272,8 +304,10 @@ CUresult Submit(const Work& work, bool through_driver) {
       .dst = 0, .src = 0, .ByteCount = work.bytes, .hStream = HandleOf<CUstream>(work.stream)};
   call.params = &copy;
   cuLaunchKernel_params params{};
+  void* argument = const_cast<void**>(&work.argument);
   if (work.kind == Work::Kind::kKernel) {
     params = LaunchParams(work);
+    params.kernelParams = &argument;
     call = {RUNTIME(cudaLaunchKernel_v7000), DRIVER(cuLaunchKernel), &params, work.name.c_str()};
   } else if (work.kind == Work::Kind::kMemset) {
     call = {RUNTIME(cudaMemset_v3020), DRIVER(cuMemsetD8_v2)};
@@ -283,16 +317,13 @@ CUresult Submit(const Work& work, bool through_driver) {
 }
 
 CUresult Allocate(uint64_t bytes) {
-  return Make({RUNTIME(cudaMalloc_v3020), DRIVER(cuMemAlloc_v2)}, [&] {
+  CUdeviceptr nowhere = 0;
+  const cuMemAlloc_v2_params params{&nowhere, bytes};
+  return Make({RUNTIME(cudaMalloc_v3020), DRIVER(cuMemAlloc_v2), &params}, [&] {
     const std::lock_guard lock(TheGpu().mutex);
     TheGpu().allocations.push_back(bytes);
     return NoteAllocation(CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION);
   });
-}
-
-CUresult AllocatePinned(void* address, size_t bytes) {
-  const cuMemHostAlloc_params params{&address, bytes, 0};
-  return Make({RUNTIME(cudaHostAlloc_v3020), DRIVER(cuMemHostAlloc), &params}, Succeed);
 }
 
 CUresult Free() {
@@ -435,22 +466,32 @@ CUresult cuCtxSynchronize() {
   return Make({.driver_id = DRIVER(cuCtxSynchronize)}, [] { return Wait(std::nullopt); });
 }
 
-CUresult cuLaunchKernel(CUfunction f, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
-                        unsigned, CUstream, void**, void**) {
-  return Submit(Work(*reinterpret_cast<const Work*>(f)), /*through_driver=*/true);
+CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned, unsigned, unsigned, unsigned,
+                        unsigned, unsigned, CUstream, void** kernelParams, void**) {
+  const Work work = WorkOf(f);
+  if (work.name == "kernelight_scan") Scan(gridDimX, kernelParams);
+  return Submit(work, /*through_driver=*/true);
 }
 
-// The fake program launches in neither way.
-CUresult cuLaunchKernelEx(const CUlaunchConfig*, CUfunction, void**, void**) {
-  return CUDA_ERROR_NOT_SUPPORTED;
-}
-CUresult cuLaunchCooperativeKernel(CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned,
-                                   unsigned, unsigned, CUstream, void**) {
-  return CUDA_ERROR_NOT_SUPPORTED;
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction f, void** kernelParams, void**) {
+  Work work = WorkOf(f);
+  work.grid = {config->gridDimX, config->gridDimY, config->gridDimZ};
+  work.argument = *static_cast<void**>(kernelParams[0]);
+  return Submit(work, /*through_driver=*/true);
 }
 
-CUresult cuMemAlloc(CUdeviceptr*, size_t bytesize) { return Allocate(bytesize); }
-CUresult cuMemFree(CUdeviceptr) { return Free(); }
+// An event is its context, and is complete once that is idle.
+CUresult cuEventCreate(CUevent* phEvent, unsigned) {
+  *phEvent = reinterpret_cast<CUevent>(CurrentContext());
+  return CUDA_SUCCESS;
+}
+CUresult cuEventDestroy(CUevent) { return CUDA_SUCCESS; }
+CUresult cuCtxRecordEvent(CUcontext, CUevent) { return CheckWait(std::nullopt); }
+CUresult cuEventQuery(CUevent hEvent) {
+  const bool is_idle = IdleAtNs(reinterpret_cast<CUcontext>(hEvent), std::nullopt) <= NowNs();
+  return is_idle ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+}
+
 CUresult cuModuleLoadData(CUmodule*, const void*) { return CUDA_SUCCESS; }
 CUresult cuModuleUnload(CUmodule) { return CUDA_SUCCESS; }
 

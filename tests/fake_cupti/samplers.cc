@@ -1,8 +1,7 @@
-// The PC Sampling, SASS Metrics and Checkpoint APIs. As on a GPU, the first two give
-// nothing, and no error, in the wrong company.
+// The PC Sampling and SASS Metrics APIs. As on a GPU, they give nothing, and no error, in the wrong
+// company.
 #include <cupti.h>
 // After cupti.h, whose types they use.
-#include <cupti_checkpoint.h>
 #include <cupti_pcsampling.h>
 #include <cupti_sass_metrics.h>
 
@@ -28,7 +27,6 @@ struct Samplers {
   std::vector<uint64_t> sass_metrics;
   bool counts = false;
   bool has_counts = false;
-  int64_t saved_memory = 0;
 };
 
 Samplers& State() {
@@ -124,11 +122,3 @@ CUptiResult cuptiSassMetricsFlushData(CUpti_SassMetricsFlushData_Params* pParams
     }
   });
 }
-
-namespace NV::Cupti::Checkpoint {
-
-CUptiResult cuptiCheckpointSave(CUpti_Checkpoint*) { SERVE(State().saved_memory = Memory()); }
-CUptiResult cuptiCheckpointRestore(CUpti_Checkpoint*) { SERVE(Memory() = State().saved_memory); }
-CUptiResult cuptiCheckpointFree(CUpti_Checkpoint*) { SERVE(); }
-
-}  // namespace NV::Cupti::Checkpoint

@@ -178,7 +178,11 @@ void AddDescription(const kernelight::Chunk& chunk, Recording& recording) {
   if (chunk.has_process()) recording.process = chunk.process();
   for (const auto& device : chunk.device()) recording.devices[device.index()] = device;
   for (const auto& name : chunk.thread_name()) recording.thread_names[name.thread()] = name.name();
-  for (const auto& notice : chunk.notice()) recording.notices[notice.code()] = notice.message();
+  for (const auto& notice : chunk.notice()) {
+    std::string& messages = recording.notices[notice.code()];
+    if (messages.find(notice.message()) != std::string::npos) continue;
+    messages += (messages.empty() ? "" : "\n") + notice.message();
+  }
   for (const auto& loss : chunk.loss()) recording.losses[loss.name()] = loss.count();
   recording.complete = chunk.last();
 }

@@ -18,7 +18,7 @@ struct Recording {
   kernelight::Process process{};
   std::map<uint32_t, kernelight::Device> devices{};
   std::map<uint32_t, std::string> thread_names{};
-  std::map<std::string, std::string> notices{};  // By code.
+  std::map<std::string, std::string> notices{};  // By code, a line for each.
   std::map<std::string, uint64_t> losses{};
   bool complete = false;
 

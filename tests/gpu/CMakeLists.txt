@@ -10,7 +10,11 @@ target_link_libraries(scenarios_shared_runtime PRIVATE kernelight_scenarios_obje
 set_target_properties(scenarios_shared_runtime PROPERTIES CUDA_RUNTIME_LIBRARY None)
 add_executable(driver_only driver_only.cc)
 target_link_libraries(driver_only PRIVATE kernelight_options CUDA::cuda_driver)
-set(programs scenarios scenarios_shared_runtime driver_only)
+kernelight_cuda_objects(kernelight_hazards_objects hazards.cu hazard_heap.cu hazard_variable.cu
+  hazard_writers.cu)
+add_executable(hazards)
+target_link_libraries(hazards PRIVATE kernelight_hazards_objects CUDA::cuda_driver)
+set(programs scenarios scenarios_shared_runtime driver_only hazards)
 
 kernelight_cuda_objects(kernelight_cache_patterns_objects cache_patterns.cu)
 add_executable(cache_patterns)

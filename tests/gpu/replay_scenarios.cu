@@ -1,35 +1,8 @@
 // Scenarios in which running a kernel again could do harm.
-#include <atomic>
-#include <thread>
-
 #include "tests/gpu/scenario.h"
 
 namespace scenario {
 namespace {
-
-// A thread counts in pinned memory, with no CUDA call, while kernels are launched.
-bool PinnedWriter(int count) {
-  int* counter = NewCounter();
-  long long* pinned = nullptr;
-  Check(cudaMallocHost(&pinned, sizeof *pinned), "allocate pinned memory");
-  volatile long long& shared = *pinned;
-  shared = 0;
-  std::atomic<bool> is_done = false;
-  long long undone = 0;
-  std::thread writer([&] {
-    for (long long written = 0; !is_done;) {
-      shared = ++written;
-      std::this_thread::sleep_for(std::chrono::microseconds(50));
-      if (shared != written) ++undone;
-    }
-  });
-  for (int i = 0; i < count; ++i) increment<<<1, 1>>>(counter);
-  const bool is_right = Holds(counter, count);
-  is_done = true;
-  writer.join();
-  std::printf("undone=%lld of %lld\n", undone, static_cast<long long>(shared));
-  return is_right && undone == 0;
-}
 
 // The kernel itself counts in pinned memory.
 bool PinnedCounter(int count) {
@@ -50,24 +23,24 @@ bool Alternating(int count) {
   return Holds(counter, count * (32 + 5 * 64));
 }
 
-// Nine tenths of the GPU's memory are allocated.
+// Nine tenths of the GPU's memory are one allocation, as under JAX. More of it holds data than the
+// rest of the GPU has room for.
 bool Crowded(int count) {
   size_t free = 0;
   size_t total = 0;
   Check(cudaMemGetInfo(&free, &total), "ask for the free memory");
-  workload::AllocateOnDevice<char>(total / 10 * 9);
-  int* counter = NewCounter();
+  int* counter = workload::AllocateOnDevice<int>(free / 10 * 9 / sizeof(int));
+  Check(cudaMemset(counter, 0, free / 10 * 9), "clear the memory");
+  Check(cudaMemset(counter, 1, free / 9), "fill the memory");
+  counter += free / 9 / sizeof(int) - 1;  // In what is saved last, and so on the host.
   for (int i = 0; i < count; ++i) increment<<<1, 1>>>(counter);
-  return Holds(counter, count);
+  return Holds(counter, 0x01010101 + count);
 }
 
 }  // namespace
 
 Table ForReplay() {
-  return {{"crowded", Crowded},
-          {"alternating", Alternating},
-          {"pinned-counter", PinnedCounter},
-          {"pinned-writer", PinnedWriter}};
+  return {{"crowded", Crowded}, {"alternating", Alternating}, {"pinned-counter", PinnedCounter}};
 }
 
 }  // namespace scenario

@@ -31,21 +31,16 @@ class FullSet(GpuTest):
         self.assertIn("value=500 ", output)
         self.assertEqual(len(events(self.trace, "kernel")), 200)
 
-    def test_a_kernels_writes_to_pinned_memory_are_undone(self) -> None:
-        output = self.record_whole("--set", "full", "--", SCENARIOS, "pinned-counter", "1")
-        self.assertIn("value=1 ", output)
-        self.assert_has_instructions()
-
-    def test_another_threads_writes_to_pinned_memory_are_kept(self) -> None:
-        output = record(self.trace, "--set", "full", "--", SCENARIOS, "pinned-writer", "32").stdout
-        self.assertIn("value=32 expected=32\nundone=0 ", output)
+    def test_a_kernel_that_writes_pinned_memory_gets_the_set_from_later_launches(self) -> None:
+        output = record(self.trace, "--set", "full", "--", SCENARIOS, "pinned-counter", "32").stdout
+        self.assertIn("value=32 ", output)
         self.assertEqual(list(self.notices()), ["no_checkpoint"])
         self.assertEqual(len(events(self.trace, "kernel")), 32)
         self.assert_has_instructions()
 
     def test_later_launches_count_as_replay_does(self) -> None:
         def counts(*options: str) -> list[float]:
-            record(self.trace, *options, "--", SCENARIOS, "alternating", "12")
+            record(self.trace, *options, "--", SCENARIOS, "alternating", "13")
             rows = read("raw", "metrics", self.trace, "--metrics", INSTRUCTIONS)
             return [row["value"] for row in rows]
 
@@ -74,9 +69,8 @@ class FullSet(GpuTest):
         self.assertEqual(list(self.notices()), ["no_kernel_matched"])
 
     def test_with_nine_tenths_of_the_memory_allocated(self) -> None:
-        output = record(self.trace, "--set", "full", "--", SCENARIOS, "crowded", "3").stdout
-        self.assertIn("value=3 ", output)
-        self.assertEqual(list(self.notices()), ["no_checkpoint"])
+        output = self.record_whole("--set", "full", "--", SCENARIOS, "crowded", "1")
+        self.assertIn(f"value={0x01010102} ", output)
         self.assert_has_instructions()
 
 

@@ -35,6 +35,10 @@ def census(trace: Path, *kinds: str) -> Counter[tuple[object, ...]]:
     return Counter(tuple(row[key] for key in SHAPE) for row in events(trace, *kinds))
 
 
+def replayed(trace: Path) -> int:
+    return sum(row["replayed_launches"] for row in read("counters", "kernels", trace))
+
+
 class Tracing(GpuTest):
     def test_every_way_in_records_the_same(self) -> None:
         kinds = ("kernel", "copy", "range", "call")
@@ -69,15 +73,17 @@ class Tracing(GpuTest):
             self.assertEqual("pinned" in (row["source"], row["destination"]), is_copy)
 
     def test_a_linked_program_records_only_its_chosen_part(self) -> None:
-        for variant, replayed in [("trace", 0), ("counters", 1)]:
+        trace = self.folder / "self_recording.klt"
+        for variant in ("trace", "counters"):
             run(PREFIX / "bin/self_recording", "--variant", variant, folder=self.folder)
-            kernels = report(self.folder / "self_recording.klt", "cuda_gpu_kern_sum")
-            self.assertEqual(list(kernels), ["advance"])
-            self.assertEqual(kernels["advance"]["count"], 10)
-            self.assertEqual(kernels["advance"]["replayed"], replayed)
-            self.assertEqual(kernels["advance"]["untimed"], 0)
-            calls = report(self.folder / "self_recording.klt", "cuda_api_sum")
-            self.assertEqual(calls["cudaLaunchKernel"]["count"], 10)
+            self.assertEqual(
+                [row["name"].split("(")[0] for row in events(trace, "kernel")], ["advance"] * 12
+            )
+            self.assertEqual(report(trace, "cuda_api_sum")["cudaLaunchKernel"]["count"], 12)
+            untimed = report(trace, "cuda_gpu_kern_sum")["advance"]["untimed"]
+            self.assertEqual(untimed, 0 if variant == "trace" else 11)
+        [kernel] = read("counters", "kernels", trace)
+        self.assertEqual((kernel["method"], kernel["verdict"]), ("later_launches", "memory (DRAM)"))
 
     def test_a_sync_names_its_stream(self) -> None:
         self.record_whole("--", SCENARIOS, "threads", "2")
@@ -96,7 +102,7 @@ class Tracing(GpuTest):
         self.assertGreater(report(self.trace, "cuda_gpu_kern_sum")["spin"]["total_ns"], 1e8)
 
     def test_a_killed_program_keeps_what_it_had_done(self) -> None:
-        """With the GPU never idle, and after a replay, whose record CUPTI never completes."""
+        """With the GPU never idle, and after a replay."""
         variables = [f"LD_PRELOAD={AGENT}", f"KERNELIGHT_OPTIONS=-q --set basic -o {self.trace}"]
         with subprocess.Popen(["env", *variables, SCENARIOS, "busy", "3000"]) as program:
             spin: Row = {"count": 0}
@@ -107,7 +113,8 @@ class Tracing(GpuTest):
             program.kill()
         self.assertEqual(read("info", "processes", self.trace)[0]["state"], "incomplete")
         self.assertGreaterEqual(spin["count"], 50)
-        self.assertEqual((spin["replayed"], spin["untimed"]), (1, 0))
+        self.assertEqual(spin["untimed"], 0)
+        self.assertEqual(replayed(self.trace), 1)
 
 
 class Counters(GpuTest):
@@ -151,7 +158,7 @@ class Counters(GpuTest):
     def test_a_replayed_increment_happens_once(self) -> None:
         output = self.record_whole("--every-launch", "--", SCENARIOS, "increment", "3")
         self.assertIn("value=3 ", output)
-        self.assertEqual(report(self.trace, "cuda_gpu_kern_sum")["increment"]["replayed"], 3)
+        self.assertEqual(replayed(self.trace), 3)
 
     def test_other_threads_work_is_neither_counted_nor_undone(self) -> None:
         self.assertIn("value=200 ", self.record_whole(*BASIC, "--", SCENARIOS, "threads", "20"))
@@ -181,7 +188,7 @@ class Counters(GpuTest):
     def test_captured_launches_are_not_replayed(self) -> None:
         self.assertIn("value=7 ", record(self.trace, *BASIC, "--", SCENARIOS, "graph", "2").stdout)
         kernel = report(self.trace, "cuda_gpu_kern_sum")["increment"]
-        self.assertEqual((kernel["count"], kernel["replayed"]), (7, 1))
+        self.assertEqual((kernel["count"], replayed(self.trace)), (7, 1))
         [loss] = read("info", "losses", self.trace)
         self.assertEqual((loss["name"], loss["count"]), ("skipped_graph_launches", 2))
 
@@ -189,7 +196,7 @@ class Counters(GpuTest):
         for scenario, launches in [("reset", 2), ("bad-launch", 1)]:
             self.record_whole("--every-launch", "--", SCENARIOS, scenario, "1")
             kernel = report(self.trace, "cuda_gpu_kern_sum")["increment"]
-            self.assertEqual((kernel["count"], kernel["replayed"]), (launches, launches))
+            self.assertEqual((kernel["count"], replayed(self.trace)), (launches, launches))
 
     def test_selection_and_single_metrics(self) -> None:
         metric = "smsp__inst_executed_op_shared_st.sum"

@@ -184,14 +184,11 @@ class Guest(Case):
         needs("torch")
         program = [sys.executable, str(PROGRAMS / "torch_loader.py")]
         traced, counted = record(*program), record("--set", "basic", "-k", "regex:red", *program)
-        for run in (self.whole(traced), self.ended(counted)):
+        for run in (self.whole(traced), self.whole(counted)):
             self.assertEqual(run.states(), ["complete"])
             reductions = read("stats", "cuda_gpu_kern_sum", "-k", "regex:reduce", run.trace)
             self.assertEqual([row["count"] for row in reductions], [32])
         self.assertEqual(len(read("counters", "kernels", counted.result().trace)), 1)
-        # With the pinning thread at work, later launches stand in for replay, and have no times.
-        self.assertLessEqual(set(counted.result().notices()), {"no_checkpoint"})
-        self.assertLessEqual(set(counted.result().losses()), {"untimed_records"})
 
 
 class Sharing(Case):

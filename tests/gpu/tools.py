@@ -17,6 +17,7 @@ AGENT = PREFIX / "lib/libkernelight.so"
 MATMUL = PREFIX / "bin/matmul"
 VECTOR_ADD = PREFIX / "bin/vector_add"
 SCENARIOS = PREFIX / "libexec/scenarios"
+HAZARDS = PREFIX / "libexec/hazards"
 BARE_CUPTI = PREFIX / "libexec/libbare_cupti.so"
 # Like Kernelight, ncu then leaves the clocks and the caches as they are.
 NCU = ["ncu", "--clock-control", "none", "--cache-control", "none"]

@@ -69,7 +69,6 @@ class Abi:
         expressions: Mapping[str, str],
     ):
         source = [f"#include <{header}>" for header in headers]
-        source.append("namespace NV::Cupti::Checkpoint {} using namespace NV::Cupti::Checkpoint;")
         for macro in macros:
             source += [f"#ifdef {macro}", f"enum {{ {MACRO_PREFIX}{macro} = {macro} }};", "#endif"]
         source += [f"enum {{ {name} = {value} }};" for name, value in expressions.items()]

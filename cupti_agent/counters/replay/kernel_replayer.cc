@@ -1,0 +1,289 @@
+#include "cupti_agent/counters/replay/kernel_replayer.h"
+
+#include <utility>
+
+#include "cupti_agent/counters/replay/extra_runs.h"
+#include "cupti_agent/counters/replay/not_repeatable.h"
+#include "cupti_agent/writer/host.h"
+#include "proto/kernel_name.h"
+#include "proto/text.h"
+
+namespace klt::agent {
+namespace {
+
+using State = IdleWatch::State;
+
+bool MeansNoCounters(const Failure& failure) {
+  const std::string_view code = failure.code();
+  return code == notice::kCountersBusy || code == notice::kNoCounterPermission;
+}
+
+}  // namespace
+
+KernelReplayer::KernelReplayer(const RecordingParts& parts, const RecordOptions& options)
+    : cuda_(parts.cuda),
+      tracer_(parts.tracer),
+      writer_(parts.writer),
+      options_(options.counters),
+      set_(Combine(options_)),
+      cubins_(set_.reads_instructions()
+                  ? std::make_unique<CubinStore>(cuda_.cupti, parts.subscription)
+                  : nullptr),
+      idle_(cuda_.driver, parts.subscription),
+      allocations_(cuda_.driver, parts.subscription),
+      code_(cuda_.driver, parts.subscription, allocations_),
+      output_(writer_, cubins_.get()),
+      later_launches_(cuda_, set_, cubins_.get(), output_),
+      progress_(options) {}
+
+// What a GPU that never became idle still holds is leaked: stopping it would wait for ever.
+KernelReplayer::~KernelReplayer() {
+  if (gpus_.empty()) return;
+  Guarded([this] { Leak(std::pair(std::move(gpus_), std::move(stop_open_collector_))); });
+}
+
+ReplayGpu& KernelReplayer::GpuOf(CUcontext context) {
+  uint32_t device = 0;
+  cuda_.cupti.GetDeviceId(context, &device);
+  std::unique_ptr<ReplayGpu>& gpu = gpus_[device];
+  if (gpu != nullptr && gpu->ranges.context() == context) return *gpu;
+  gpu.reset();  // A device's counters serve one context at a time.
+  gpu = std::make_unique<ReplayGpu>(cuda_, context, device, options_);
+  gpu->ranges.Enable();  // Another program's hold on the counters shows here.
+  output_.Describe(*gpu);
+  return *gpu;
+}
+
+void KernelReplayer::AddSpan(Replay& replay, SpanKind kind) {
+  const Interval time{replay.span_start_ns, NowNs()};
+  writer_.AddSpan(kind, time, replay.chosen.correlation);
+  replay.span_start_ns = time.end_ns;
+  if (kind != SpanKind::kKernelReplay) return;
+  replay_ns_ += time.duration_ns();
+  progress_.NoteSpent(replay_ns_);
+}
+
+std::optional<KernelReplayer::Replay> KernelReplayer::Prepare(const ChosenLaunch& chosen) {
+  Replay replay{.chosen = chosen,
+                .symbol = std::string(chosen.launch.symbol),
+                .span_start_ns = chosen.entered_ns};
+  // The copies and kernels of other contexts can write this one's memory.
+  const State state = idle_.WaitForEarlierWork(chosen.launch.context, IdleWatch::Others::kAwaited);
+  AddSpan(replay, SpanKind::kWaitBeforeReplay);
+  if (state == State::kBusy) {
+    writer_.CountLoss(loss::kSkippedBusy);
+    passed_over_.insert(replay.symbol);
+  }
+  if (state != State::kIdle) return std::nullopt;
+  passed_over_.erase(replay.symbol);
+  StopOpenCollector();
+
+  replay.scope = std::make_unique<ActivityTracer::ReplayScope>(tracer_, chosen.correlation);
+  try {
+    replay.gpu = &GpuOf(chosen.launch.context);
+  } catch (const Failure& failure) {
+    output_.GiveUp(failure);
+  }
+  AddSpan(replay, SpanKind::kProfilerSetup);
+  if (replay.gpu == nullptr) return std::nullopt;
+  return replay;
+}
+
+void KernelReplayer::OnOwnThread(ActivityTracer::ReplayScope& scope, CUcontext context,
+                                 const std::function<void()>& work) const {
+  StartQuietThread("kernelight", [&] {
+    Subscription::IgnoreCallsOfThisThread();
+    uint32_t context_id = 0;
+    cuda_.cupti.GetContextId.Tolerate(context, &context_id);
+    scope.BeginOwnWork(context_id);
+    cuda_.driver.CtxSetCurrent(context);
+    Guarded(work);
+    scope.EndOwnWork();
+  }).join();
+}
+
+void KernelReplayer::Watch(Replay& replay, const std::function<void()>& step) {
+  try {
+    return step();
+  } catch (const NotRepeatable& reason) {
+    replay.why_once = reason.what();
+  } catch (const Failure& failure) {
+    MeansNoCounters(failure) ? output_.GiveUp(failure) : output_.ReportOnce(failure.notice());
+    replay.why_once = "the checks of its memory fail";
+  } catch (const std::bad_alloc&) {
+    replay.why_once = "the host has run out of memory";
+  }
+  replay.watched.reset();
+}
+
+void KernelReplayer::NoteLaunch(const Launch& launch) {
+  code_.NoteLaunch(launch);
+  later_launches_.NoteStream(launch);
+}
+
+bool KernelReplayer::Begin(const ChosenLaunch& chosen) {
+  std::optional<Replay> prepared = Prepare(chosen);
+  if (!prepared) return false;
+  Replay& replay = *prepared;
+  replay.counters = {.correlation = chosen.correlation,
+                     .launch = chosen.index,
+                     .kernel_name = replay.symbol,
+                     .device = replay.gpu->device,
+                     .method = CounterMethod::kKernelReplay,
+                     .cache = CacheState::kWarm,
+                     .ran_apart = true};
+  replay.gpu->managed.ReadClocks(replay.counters.clocks);
+  replay.scope->RememberKernel();
+  if (options_.mode != ReplayMode::kLaunches) {
+    OnOwnThread(*replay.scope, chosen.launch.context, [&] {
+      Watch(replay, [&] {
+        replay.watched = std::make_unique<WatchedLaunch>(
+            WatchedLaunch::Watches{cuda_, idle_, allocations_, code_}, *replay.gpu, chosen.launch);
+      });
+    });
+  }
+  Await(std::move(replay));
+  return true;
+}
+
+bool KernelReplayer::BeginStandIn(const ChosenLaunch& chosen) {
+  std::optional<Replay> replay = Prepare(chosen);
+  if (!replay) return false;
+  replay->is_stand_in = later_launches_.Begin(chosen, *replay->gpu, *replay->scope);
+  if (!replay->is_stand_in) {
+    AddSpan(*replay, SpanKind::kKernelReplay);
+    return false;
+  }
+  Await(std::move(*replay));
+  return true;
+}
+
+void KernelReplayer::Await(Replay replay) {
+  AddSpan(replay, SpanKind::kKernelReplay);
+  replay_ = std::move(replay);
+}
+
+void KernelReplayer::End(bool launch_succeeded) {
+  if (!replay_) return;
+  Replay replay = std::move(*replay_);
+  replay_.reset();
+  replay.chosen.launch.symbol = replay.symbol;
+  CUcontext context = replay.chosen.launch.context;
+  if (replay.is_stand_in && launch_succeeded) later_launches_.Note(replay.chosen, *replay.scope);
+  const State state = idle_.WaitForLaunch(context);
+  const int64_t run_ns = NowNs() - replay.span_start_ns;
+  // A stand-in is slowed by its collector, so its time is not the program's.
+  if (!replay.is_stand_in) AddSpan(replay, SpanKind::kWaitBeforeReplay);
+  if (!launch_succeeded || state != State::kIdle) {
+    Abandon(replay, state);
+  } else if (replay.is_stand_in) {
+    later_launches_.End(replay.chosen, *replay.gpu);
+  } else {
+    bool has_run_again = false;
+    if (replay.watched != nullptr) {
+      OnOwnThread(*replay.scope, context, [&] { has_run_again = RunAgainIfSafe(replay); });
+    }
+    if (!has_run_again && !has_given_up()) {
+      replay.counters.method = CounterMethod::kLaterLaunches;
+      later_launches_.Add(replay.chosen, run_ns, std::move(replay.counters), replay.why_once);
+    }
+  }
+  replay.scope.reset();
+  if (state != State::kBusy) StopOpenCollector();
+  AddSpan(replay, SpanKind::kKernelReplay);
+}
+
+bool KernelReplayer::RunAgainIfSafe(Replay& replay) {
+  Watch(replay, [&] { replay.watched->Judge(); });
+  const std::unique_ptr<WatchedLaunch> watched = std::move(replay.watched);
+  if (watched == nullptr) return false;
+  progress_.Begin(replay.symbol, replay.gpu->ranges.passes());
+  ExtraRuns::Result result = ExtraRuns::Measure(
+      {cuda_, *replay.gpu, cubins_.get(), *replay.scope, set_, options_.flushes_caches, *watched});
+  progress_.End();
+  for (const Notice& problem : result.problems) output_.ReportOnce(problem);
+  if (result.values) {
+    if (options_.flushes_caches) replay.counters.cache = CacheState::kCold;
+    replay.counters.samples = std::move(result.samples);
+    output_.Write(std::move(replay.counters), *replay.gpu, std::move(*result.values));
+    output_.Write(replay.chosen.correlation, std::move(result.instructions));
+  } else if (result.failure && MeansNoCounters(*result.failure)) {
+    output_.GiveUp(*result.failure);
+  } else {
+    output_.NoteFailedReplay(result.failure);
+  }
+  return true;
+}
+
+// The driver refused the launch, or the kernel has faulted or not ended. Nothing here waits.
+void KernelReplayer::Abandon(Replay& replay, State state) {
+  if (state == State::kBusy) output_.NoteWaitingKernel(replay.symbol);
+  CUcontext context = replay.chosen.launch.context;
+  if (replay.is_stand_in) {
+    stop_open_collector_ =
+        later_launches_.Abandon(replay.chosen, *replay.gpu, state == State::kBusy);
+  } else if (replay.watched != nullptr) {
+    if (replay.watched->is_probing()) {
+      stop_open_collector_ = [gpu = replay.gpu] { gpu->probe->Abandon(); };
+    }
+    OnOwnThread(*replay.scope, context, [&] { replay.watched.reset(); });
+  }
+  if (stop_open_collector_) open_collector_context_ = context;
+}
+
+void KernelReplayer::StopOpenCollector() {
+  CUcontext context = open_collector_context_;
+  if (context == nullptr || idle_.Look(context) == State::kBusy) return;
+  ActivityTracer::ReplayScope scope(tracer_);
+  OnOwnThread(scope, context, std::exchange(stop_open_collector_, nullptr));
+  open_collector_context_ = nullptr;
+}
+
+void KernelReplayer::Release() {
+  StopOpenCollector();
+  for (auto& entry : gpus_) {
+    std::unique_ptr<ReplayGpu>& gpu = entry.second;
+    if (gpu == nullptr) continue;
+    CUcontext context = gpu->ranges.context();
+    if (context == open_collector_context_ || idle_.Look(context) == State::kBusy) continue;
+    const int64_t start_ns = NowNs();
+    ActivityTracer::ReplayScope scope(tracer_);
+    OnOwnThread(scope, context, [&] { gpu.reset(); });
+    writer_.AddSpan(SpanKind::kProfilerSetup, {start_ns, NowNs()});
+  }
+  std::erase_if(gpus_, [](const auto& entry) { return entry.second == nullptr; });
+}
+
+void KernelReplayer::WaitAndRelease() {
+  for (const auto& [device, gpu] : gpus_) {
+    if (gpu != nullptr) idle_.WaitForEarlierWork(gpu->ranges.context());
+  }
+  Release();
+}
+
+void KernelReplayer::Forget(CUcontext context) {
+  if (context == open_collector_context_) {
+    std::exchange(stop_open_collector_, nullptr)();
+    open_collector_context_ = nullptr;
+  }
+  std::erase_if(gpus_, [&](const auto& entry) {
+    if (entry.second == nullptr || entry.second->ranges.context() != context) return false;
+    if (entry.second->scanner) entry.second->scanner->LeaveCodeToContext();
+    return true;
+  });
+}
+
+std::vector<Notice> KernelReplayer::Conclude() {
+  std::vector<Notice> notices = later_launches_.Finish();
+  if (passed_over_.empty()) return notices;
+  std::set<std::string> names;
+  for (const std::string& symbol : passed_over_) names.insert(FunctionName(symbol));
+  notices.push_back(
+      {notice::kKernelsLeftOut,
+       "earlier GPU work was still running, and may have been waiting for the launch, so these "
+       "kernels were skipped: " +
+           ListSome(names) + ". Use --sample-counters, or --replay-mode range around both."});
+  return notices;
+}
+
+}  // namespace klt::agent

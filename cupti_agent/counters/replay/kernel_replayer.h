@@ -1,0 +1,107 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "cupti_agent/counters/counter_output.h"
+#include "cupti_agent/counters/counter_taker.h"
+#include "cupti_agent/counters/replay/later_launches.h"
+#include "cupti_agent/counters/replay/replay_progress.h"
+#include "cupti_agent/counters/replay/watched_launch.h"
+
+namespace klt::agent {
+
+// Measures one launch, from inside its two callbacks, and accounts for the time that this costs.
+// The caller keeps all other threads out meanwhile.
+//
+// The program's launch always runs first, and is traced. If WatchedLaunch finds it repeatable,
+// ExtraRuns follow; if not, LaterLaunches stand in. A kernel that does not end by itself is
+// skipped.
+class KernelReplayer {
+ public:
+  KernelReplayer(const RecordingParts& parts, const RecordOptions& options);
+  ~KernelReplayer();
+  KernelReplayer(const KernelReplayer&) = delete;
+  KernelReplayer& operator=(const KernelReplayer&) = delete;
+
+  // If these return true, End must follow the launch. If not, the launch simply runs.
+  bool Begin(const ChosenLaunch& chosen);
+  // For a launch that later_launches() wants.
+  bool BeginStandIn(const ChosenLaunch& chosen);
+  void End(bool launch_succeeded);
+
+  // For any thread.
+  void NoteLaunch(const Launch& launch);
+  LaterLaunches& later_launches() { return later_launches_; }
+  CounterOutput& output() { return output_; }
+
+  bool holds_counters() const { return !gpus_.empty(); }
+  bool has_given_up() const { return output_.has_given_up(); }
+  // What replays have taken so far, without setting the counters up.
+  int64_t replay_ns() const { return replay_ns_; }
+
+  // A collector cannot be stopped while a kernel runs, so that of a skipped kernel
+  // stays open until StopOpenCollector finds the GPU idle.
+  bool has_open_collector() const { return open_collector_context_ != nullptr; }
+  void StopOpenCollector();
+
+  // Frees the counters of idle contexts for other programs.
+  void Release();
+  void WaitAndRelease();
+  // For a context that is being destroyed.
+  void Forget(CUcontext context);
+
+  std::vector<Notice> Conclude();
+
+ private:
+  struct Replay {
+    ChosenLaunch chosen{};
+    std::string symbol{};  // The launch's own dies with its first callback.
+    ReplayGpu* gpu = nullptr;
+    std::unique_ptr<ActivityTracer::ReplayScope> scope{};
+    int64_t span_start_ns = 0;
+    bool is_stand_in = false;
+    std::unique_ptr<WatchedLaunch> watched{};  // Null unless the kernel may yet run again.
+    std::string why_once{};
+    CountersEvent counters{};
+  };
+
+  // Nothing if the launch cannot be measured.
+  std::optional<Replay> Prepare(const ChosenLaunch& chosen);
+  ReplayGpu& GpuOf(CUcontext context);
+  // Launches and most other CUDA calls are unsupported inside CUPTI's callbacks.
+  void OnOwnThread(ActivityTracer::ReplayScope& scope, CUcontext context,
+                   const std::function<void()>& work) const;
+  // Runs a step of WatchedLaunch, and drops that if the step fails.
+  void Watch(Replay& replay, const std::function<void()>& step);
+  void Await(Replay replay);
+  bool RunAgainIfSafe(Replay& replay);
+  void Abandon(Replay& replay, IdleWatch::State state);
+  void AddSpan(Replay& replay, SpanKind kind);
+
+  CudaAccess& cuda_;
+  ActivityTracer& tracer_;
+  TraceWriter& writer_;
+  const CounterOptions options_;
+  const MetricSet set_;
+  const std::unique_ptr<CubinStore> cubins_;  // Null unless the set reads instructions.
+  IdleWatch idle_;
+  AllocationWatch allocations_;
+  CodeWatch code_;
+  CounterOutput output_;
+  LaterLaunches later_launches_;
+  ReplayProgress progress_;
+  std::map<uint32_t, std::unique_ptr<ReplayGpu>> gpus_;  // By device.
+  std::optional<Replay> replay_;
+  int64_t replay_ns_ = 0;
+  CUcontext open_collector_context_ = nullptr;
+  std::function<void()> stop_open_collector_;
+  std::set<std::string> passed_over_;  // Symbols of kernels that have only met a busy GPU.
+};
+
+}  // namespace klt::agent

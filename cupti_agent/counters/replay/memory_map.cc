@@ -1,0 +1,85 @@
+#include "cupti_agent/counters/replay/memory_map.h"
+
+#include <algorithm>
+#include <fstream>
+#include <string>
+#include <string_view>
+
+#include "cupti_agent/counters/replay/not_repeatable.h"
+#include "proto/text.h"
+
+namespace klt::agent {
+namespace {
+
+// Adds the parts of the process's mappings that pass `is_wanted`, and that no region has yet.
+template <typename Test>
+void FillGaps(std::vector<Region>& regions, const char* why_shared, Test is_wanted) {
+  std::ifstream mappings("/proc/self/maps");
+  if (!mappings) throw NotRepeatable("/proc/self/maps cannot be read");
+  std::vector<Region> filled;
+  auto next = regions.begin();
+  for (std::string line; std::getline(mappings, line);) {
+    const std::vector<std::string_view> words = SplitList(line, " ");
+    const std::vector<std::string_view> bounds = SplitList(words.at(0), "-");
+    CUdeviceptr start = ParseCount(bounds.at(0), 16).value_or(0);
+    const CUdeviceptr end = ParseCount(bounds.at(1), 16).value_or(0);
+    if (!is_wanted(Extent{start, end}, words.at(1), words.back())) continue;
+    while (start < end) {
+      if (!filled.empty()) start = std::max(start, filled.back().extent.end);
+      const bool meets_next = next != regions.end() && next->extent.start < end;
+      const CUdeviceptr gap_end = meets_next ? next->extent.start : end;
+      if (start < gap_end) filled.push_back({{start, gap_end}, start, why_shared});
+      if (!meets_next) break;
+      filled.push_back(*next++);
+    }
+  }
+  filled.insert(filled.end(), next, regions.end());
+  regions = std::move(filled);
+}
+
+}  // namespace
+
+void MemoryMap::Append(const Region& region) {
+  if (regions.empty() || regions.back().extent.end <= region.extent.start) {
+    regions.push_back(region);
+  }
+}
+
+// Its pages move to the GPU as they are used, so the counters of host memory miss them.
+void MemoryMap::AddPageableHostMemory(std::span<const CUdeviceptr> argument_words) {
+  has_remote_memory = true;
+  FillGaps(regions, "it can reach ordinary host memory",
+           [&](Extent extent, std::string_view access, std::string_view) {
+             const auto is_inside = [&](CUdeviceptr word) {
+               return extent.start <= word && word < extent.end;
+             };
+             return access.starts_with("rw") &&
+                    (extent.start > UINT32_MAX || std::ranges::any_of(argument_words, is_inside));
+           });
+}
+
+// The driver keeps the addresses of device memory from other use with mappings that allow nothing.
+void MemoryMap::AddOlderAllocations() {
+  has_remote_memory = has_surfaces = true;
+  FillGaps(regions,
+           "it can reach memory that was allocated before kernelight_start, and may have been "
+           "shared since",
+           [](Extent, std::string_view access, std::string_view file) {
+             return access.starts_with("---") || file == "/dev/nvidia-uvm";
+           });
+}
+
+std::optional<size_t> MemoryMap::Find(CUdeviceptr address) const {
+  const auto after = std::partition_point(regions.begin(), regions.end(), [&](const Region& each) {
+    return each.extent.start <= address;
+  });
+  if (after == regions.begin() || address > std::prev(after)->extent.end) return std::nullopt;
+  return after - regions.begin() - 1;
+}
+
+bool MemoryMap::has_shared_regions() const {
+  return std::any_of(regions.begin(), regions.end(),
+                     [](const Region& each) { return each.why_shared != nullptr; });
+}
+
+}  // namespace klt::agent

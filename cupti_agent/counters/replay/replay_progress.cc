@@ -1,0 +1,70 @@
+#include "cupti_agent/counters/replay/replay_progress.h"
+
+#include <unistd.h>
+
+#include <cmath>
+#include <string>
+
+#include "cupti_agent/writer/host.h"
+#include "proto/kernel_name.h"
+#include "proto/text.h"
+
+namespace klt::agent {
+namespace {
+
+constexpr uint64_t kAlwaysLogged = 10;
+constexpr int64_t kLogIntervalNs = 5'000'000'000;
+// A line that wraps cannot be rewritten.
+constexpr size_t kMaxNameBytes = 36;
+constexpr std::string_view kClearLine = "\r\x1b[K";
+constexpr double kLongRunSeconds = 120;
+// With no limit given, a program that is still bringing new kernels after this long has many.
+constexpr double kTellingSeconds = 10;
+constexpr uint64_t kLaunchesOfAStep = 1000;
+// The first replay alone is no measure, since it starts the counters.
+constexpr uint64_t kTellingReplays = 5;
+
+}  // namespace
+
+ReplayProgress::ReplayProgress(const RecordOptions& options)
+    : quiet_(options.quiet),
+      on_terminal_(isatty(STDERR_FILENO) != 0),
+      planned_replays_(options.counters.picks.empty() ? options.counters.launch_count
+                                                      : options.counters.picks.size()),
+      has_budget_(options.counters.budget_ns.has_value()) {}
+
+void ReplayProgress::Begin(std::string_view symbol, uint32_t passes) {
+  ++replays_;
+  if (quiet_ || (!on_terminal_ && replays_ > kAlwaysLogged && NowNs() < next_log_line_ns_)) return;
+  next_log_line_ns_ = NowNs() + kLogIntervalNs;
+  std::string name = FunctionName(symbol);
+  if (name.size() > kMaxNameBytes) name.erase(kMaxNameBytes).append("...");
+  const std::string line = "kernelight: replay " + std::to_string(replays_) + ": " +
+                           Printable(name) + ", " + std::to_string(passes) +
+                           (passes == 1 ? " pass" : " passes");
+  WriteToStderr(on_terminal_ ? std::string(kClearLine) + line : line + "\n");
+}
+
+void ReplayProgress::NoteSpent(int64_t total_ns) {
+  if (quiet_ || has_budget_ || has_advised_ || replays_ == 0 || replays_ == planned_replays_)
+    return;
+  const double spent = static_cast<double>(total_ns) / 1e9;
+  const double each = spent / static_cast<double>(replays_);
+  const double expected = each * static_cast<double>(planned_replays_.value_or(kLaunchesOfAStep));
+  if (expected < kLongRunSeconds ||
+      (spent < kTellingSeconds && (!planned_replays_ || replays_ < kTellingReplays))) {
+    return;
+  }
+  has_advised_ = true;
+  Say("kernel replay takes " + std::to_string(std::llround(each * 1000)) +
+      " ms a launch here, so " + std::to_string(planned_replays_.value_or(kLaunchesOfAStep)) +
+      " launches take " + std::to_string(std::llround(expected / 60)) +
+      " minutes. If the program has a loop, --replay-mode step is many times faster; "
+      "--sample-counters runs at full speed; -k and --top choose fewer kernels.");
+}
+
+void ReplayProgress::End() const {
+  if (!quiet_ && on_terminal_) WriteToStderr(kClearLine);
+}
+
+}  // namespace klt::agent

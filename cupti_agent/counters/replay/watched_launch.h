@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "cupti_agent/counters/idle_watch.h"
+#include "cupti_agent/counters/profiled_gpu.h"
+#include "cupti_agent/counters/replay/access_probe.h"
+#include "cupti_agent/counters/replay/code_watch.h"
+#include "cupti_agent/counters/replay/relaunch.h"
+#include "cupti_agent/counters/replay/snapshot.h"
+
+namespace klt::agent {
+
+// What is set up once for replays in a context. It may be destroyed only while that is idle.
+struct ReplayGpu : ProfiledGpu {
+  using ProfiledGpu::ProfiledGpu;
+
+  // Each is made when it is first needed.
+  std::optional<MemoryScanner> scanner;
+  std::optional<AccessProbe> probe;
+};
+
+// The program's own launch, which runs first and shows whether the kernel may run again. It may if
+// it used nothing but the context's private device memory, all of which can be put back.
+//
+// The constructor and Judge need the context current and idle, and a thread of the agent's own.
+// They throw NotRepeatable, or another Failure. The destructor never waits.
+class WatchedLaunch {
+ public:
+  struct Watches {
+    const CudaAccess& cuda;
+    IdleWatch& contexts;
+    AllocationWatch& allocations;
+    CodeWatch& code;
+  };
+
+  // Just before the launch.
+  WatchedLaunch(const Watches& watches, ReplayGpu& gpu, const Launch& launch);
+  // Once it has ended.
+  void Judge();
+
+  // Whether the GPU's probe has been started, and must be finished or abandoned.
+  bool is_probing() const { return is_probing_; }
+  // CUPTI's own replay restores all memory that the driver knows, whoever else writes it.
+  bool allows_cupti_replay() const { return allows_cupti_replay_; }
+
+  Relaunch& relaunch() { return relaunch_; }
+  Snapshot& snapshot() { return snapshot_; }
+
+ private:
+  const DriverLibrary& driver_;
+  ReplayGpu& gpu_;
+  Relaunch relaunch_;
+  const CodeWatch::Module module_;
+  const MemoryMap map_;
+  Snapshot snapshot_;
+  const bool may_have_heap_;
+  bool is_probing_ = false;
+  bool allows_cupti_replay_ = false;
+};
+
+}  // namespace klt::agent
