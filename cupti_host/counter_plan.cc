@@ -128,7 +128,7 @@ std::vector<double> CounterPlan::ValuesFrom(std::span<const double> counted) con
 uint32_t CountPasses(MetricCatalog& catalog, const std::vector<MetricInfo>& metrics) {
   const CounterPlan plan(catalog, metrics);
   std::vector<const char*> names = plan.names();
-  return catalog.Configure(names).passes;
+  return catalog.Configure(names, FirstPasses::kCold).passes;
 }
 
 }  // namespace klt

@@ -37,7 +37,7 @@ class CounterPlan {
   std::vector<Formula> formulas_;
 };
 
-// Uses up the catalogue's one Configure.
+// Those of a kernel replay. Uses up the catalogue's one Configure.
 uint32_t CountPasses(MetricCatalog& catalog, const std::vector<MetricInfo>& metrics);
 
 }  // namespace klt

@@ -28,12 +28,10 @@ std::string PlainUnit(std::string_view cupti_unit) {
   return unit == "cycle/s" ? "hz" : unit;
 }
 
-// Each group gets passes of its own, so there are few. The first passes find the caches cold, after
-// CUPTI has saved memory, and so go to exact counts, which caches do not affect.
-std::array<std::vector<const char*>, 3> GroupsInOrder(std::span<const char*> names) {
-  // Patched code leaves the kernel's own out of the caches. A pass to bring it back is worth its
-  // time only beside many others.
-  constexpr size_t kFewestMetricsForLeadIn = 50;
+// Each group gets passes of its own, so there are few. The first two passes of a kernel replay find
+// the caches cold, and so go to exact counts, which caches do not affect.
+std::array<std::vector<const char*>, 3> GroupsInOrder(std::span<const char*> names,
+                                                      FirstPasses first) {
   std::vector<const char*> patched;
   std::vector<const char*> lead_in;
   std::vector<const char*> rest;
@@ -43,12 +41,16 @@ std::array<std::vector<const char*>, 3> GroupsInOrder(std::span<const char*> nam
         name.ends_with(".sum") || name.ends_with(".ratio") || name.ends_with(".pct");
     if (name.starts_with("smsp__sass_") && is_timeless) {
       patched.push_back(each);
-    } else if (name == "smsp__inst_executed_op_global_ld.sum" &&
-               names.size() >= kFewestMetricsForLeadIn) {
+    } else if (name == "smsp__inst_executed_op_global_ld.sum" && first == FirstPasses::kCold) {
       lead_in.push_back(each);
     } else {
       rest.push_back(each);
     }
+  }
+  if (patched.empty()) {
+    // One pass is not enough to warm the caches, so it is not spent.
+    rest.insert(rest.end(), lead_in.begin(), lead_in.end());
+    lead_in.clear();
   }
   return {patched, lead_in, rest};
 }
@@ -162,8 +164,8 @@ std::optional<MetricDescription> MetricCatalog::Find(const std::string& name) co
   return std::nullopt;
 }
 
-CounterConfig MetricCatalog::Configure(std::span<const char*> names) {
-  for (std::vector<const char*>& group : GroupsInOrder(names)) {
+CounterConfig MetricCatalog::Configure(std::span<const char*> names, FirstPasses first) {
+  for (std::vector<const char*>& group : GroupsInOrder(names, first)) {
     auto add = KLT_CUPTI_PARAMS(CUpti_Profiler_Host_ConfigAddMetrics_Params);
     add.pHostObject = host_;
     add.ppMetricNames = group.data();
@@ -197,7 +199,7 @@ CounterConfig MetricCatalog::Configure(std::span<const char*> names) {
 }
 
 uint32_t MetricCatalog::BoundPatchedPasses(std::span<const char*> names) const {
-  auto [patched, lead_in, rest] = GroupsInOrder(names);
+  auto [patched, lead_in, rest] = GroupsInOrder(names, FirstPasses::kAsOthers);
   if (std::any_of(rest.begin(), rest.end(), NeedsPatchedCode)) return UINT32_MAX;
   return patched.empty() ? 0
                          : MetricCatalog(cupti_, chip_, availability_).Configure(patched).passes;

@@ -24,6 +24,9 @@ struct CounterConfig {
   uint32_t passes = 0;
 };
 
+// How the first passes find the caches. CUPTI's kernel replay empties them.
+enum class FirstPasses : uint8_t { kAsOthers, kCold };
+
 // CUPTI patches the kernels for such a metric. It has passes of its own, in which kernels run one
 // at a time.
 bool NeedsPatchedCode(std::string_view metric);
@@ -50,7 +53,7 @@ class MetricCatalog {
   std::optional<MetricDescription> Find(const std::string& name) const;
 
   // Schedules the metrics into passes. Call it once: CUPTI adds to what it scheduled before.
-  CounterConfig Configure(std::span<const char*> names);
+  CounterConfig Configure(std::span<const char*> names, FirstPasses first = FirstPasses::kAsOthers);
   // Of the passes that Configure gives, none after so many runs patched code.
   uint32_t BoundPatchedPasses(std::span<const char*> names) const;
   std::vector<double> Evaluate(std::span<const uint8_t> counter_data, size_t range,

@@ -30,6 +30,16 @@ TEST(MetricCatalog, SchedulesEverySetOnEveryChip) {
   }
 }
 
+TEST(MetricCatalog, SpendsAPassOnWarmingTheCachesOnlyWhereTheyAreCold) {
+  const auto passes = [](FirstPasses first) {
+    MetricCatalog catalog(RealCupti(), "GH100");
+    const CounterPlan plan(catalog, SelectMetrics(catalog, {.set = "basic"}).metrics);
+    std::vector<const char*> names = plan.names();
+    return catalog.Configure(names, first).passes;
+  };
+  EXPECT_EQ(passes(FirstPasses::kCold), passes(FirstPasses::kAsOthers) + 1);
+}
+
 TEST(MetricCatalog, GivesPlainUnitsAndEachMetricOnce) {
   const MetricCatalog catalog(RealCupti(), "GH100");
   const MetricSelection selection =

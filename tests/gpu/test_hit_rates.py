@@ -27,7 +27,9 @@ class HitRates(GpuTest):
 
     def test_the_basic_set_counts_them_with_warm_caches_too(self) -> None:
         self.record_whole("--set", "basic", "-k", "small_copy", "--", CACHE_PATTERNS)
-        self.assertGreater(counters(self.trace)["small_copy"][L2_RATE], 80)
+        copy = counters(self.trace)["small_copy"]
+        self.assertGreater(copy[L2_RATE], 80)
+        self.assertLess(copy["dram__bytes_read.sum"], 400_000)  # Of its 4 MB.
 
     def test_no_launch_of_a_matmul_passes_100_percent(self) -> None:
         self.record_whole("--set", "basic", "--every-launch", "-c", "12", "--", MATMUL)
