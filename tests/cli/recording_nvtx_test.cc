@@ -33,7 +33,7 @@ class NvtxDetails : public OnFakeGpu {
 };
 
 TEST_F(NvtxDetails, ARangeThatEndsThroughThePayloadExtensionEnds) {
-  EXPECT_EQ(Out("record -q -o t.klt fake_scenarios collectives"), "0\n");
+  EXPECT_EQ(Out("record -q -t nvtx -o t.klt fake_scenarios collectives"), "0\n");
   EXPECT_EQ(Annotations(), R"([
       ["collectives:init", {"rank": 3}],
       ["collectives:reduce", {"communicator": 18364758544493064721, "size": 4096, "operation": "Max"}],
@@ -44,7 +44,7 @@ TEST_F(NvtxDetails, ARangeThatEndsThroughThePayloadExtensionEnds) {
 }
 
 TEST_F(NvtxDetails, APayloadCanNameARangeAndItsEndCanAmendIt) {
-  Out("record -q -o t.klt fake_scenarios payload-calls");
+  Out("record -q -t nvtx -o t.klt fake_scenarios payload-calls");
   EXPECT_EQ(Annotations(), R"([
       ["pushed", {"color": "#112233", "step": 1, "loss": 0.5}],
       ["renamed", {"color": "#445566", "step": 3}],
@@ -53,7 +53,7 @@ TEST_F(NvtxDetails, APayloadCanNameARangeAndItsEndCanAmendIt) {
 }
 
 TEST_F(NvtxDetails, CategoriesColoursAndPlainPayloadsAreKept) {
-  Out("record -q -o t.klt fake_scenarios attributes");
+  Out("record -q -t nvtx -o t.klt fake_scenarios attributes");
   EXPECT_EQ(Annotations(), R"([
       ["whole", {"category": 1, "category name": "loading", "color": "#76b900", "payload": 12}],
       ["plain", null],
@@ -67,7 +67,7 @@ TEST_F(NvtxDetails, CategoriesColoursAndPlainPayloadsAreKept) {
 }
 
 TEST_F(NvtxDetails, StructuredPayloadsFollowTheirSchemas) {
-  Out("record -q -o t.klt fake_scenarios layouts");
+  Out("record -q -t nvtx -o t.klt fake_scenarios layouts");
   EXPECT_EQ(Annotations(), R"([
       ["aligned", {"small": -2, "point.x": -3, "point.y": 1.5, "shape[0]": 4, "shape[1]": 5,
                    "label": "abc", "flags": "read|run", "half": -2.5, "address": "0x0",
@@ -81,7 +81,7 @@ TEST_F(NvtxDetails, StructuredPayloadsFollowTheirSchemas) {
 }
 
 TEST_F(NvtxDetails, AWrongPayloadIsCountedAndCostsNeitherTheRangeNorTheProgram) {
-  Out("record -q -o t.klt fake_scenarios wrong-payloads");
+  Out("record -q -t nvtx -o t.klt fake_scenarios wrong-payloads");
   EXPECT_EQ(Annotations(), R"([
       ["wild pointer", {"after": 9}], ["short", {"inside": 8}], ["circular", null],
       ["endless", {"values[0]": 8, "values[1]": 9}], ["unregistered", null]])"_json);
@@ -89,7 +89,7 @@ TEST_F(NvtxDetails, AWrongPayloadIsCountedAndCostsNeitherTheRangeNorTheProgram) 
 }
 
 TEST_F(NvtxDetails, ARangeThatWasDroppedIsNotAlsoAnUnmatchedEnd) {
-  Out("record -q -o t.klt fake_scenarios many-open-ranges");
+  Out("record -q -t nvtx -o t.klt fake_scenarios many-open-ranges");
   EXPECT_EQ(Losses(), R"({"nvtx_dropped_ranges": 50000, "nvtx_unmatched_ends": 1})"_json);
   EXPECT_EQ(Rows("info t.klt", "processes")[0]["ranges"], 200'000);
 }

@@ -164,7 +164,7 @@ void AppendKernel(Activity& activity, const Work& work, const Placement& placeme
     record.end = left % 3 == 0 ? record.start - 1 : 0;
     if (left % 3 == 1) record.start = 0;
   } else if (activity.kernels_to_disguise-- > 0) {
-    record.kind = CUPTI_ACTIVITY_KIND_COUNT;
+    record.kind = static_cast<CUpti_ActivityKind>(1000);
   }
   record.name = activity.names.insert(work.name).first->c_str();
   record.gridX = work.grid[0];

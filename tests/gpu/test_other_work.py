@@ -48,9 +48,7 @@ class OtherWork(GpuTest):
     def test_host_functions_lie_between_the_kernels_of_their_stream(self) -> None:
         self.record_whole("--", OTHER_WORK, "host-functions")
         rows = events(self.trace, "kernel", "host function")
-        self.assertEqual(
-            [row["kind"][0] for row in rows], ["k", "h", "k", "h", "k", "h", "h", "k"]
-        )
+        self.assertEqual([row["kind"][0] for row in rows], ["k", "h", "k", "h", "k", "h", "h", "k"])
         self.assertEqual(len({row["stream"] for row in rows}), 1)
         parts = {row["part"]: row["time_ns"] for row in read("diagnose", "breakdown", self.trace)}
         self.assertGreaterEqual(parts["idle_host_functions"], 4 * 5_000_000)

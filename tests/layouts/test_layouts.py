@@ -26,7 +26,7 @@ OLDEST_TOOLKIT = 130000
 
 # Only cuptiSubscribe_v2 takes these, and it is called only where it exists.
 OF_NEWER_FUNCTIONS = re.compile(r"CUpti_SubscriberParams.*|CUPTI_OLD_SUBSCRIBER_NAME_MIN_LEN")
-# These came with this CUPTI, and are used only from it on. Older ones make no such calls or records.
+# Each came with this CUPTI, and older ones make no such calls or records.
 SINCE = {
     "CUpti_ActivityMemcpy6.copyCount": 26,
     "CUpti_ActivityMemDecompress": 26,
