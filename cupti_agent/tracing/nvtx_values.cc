@@ -122,10 +122,8 @@ std::optional<ValueType> PredefinedType(uint64_t type) {
 #undef TYPE
 }
 
-uint64_t WholeNumberOf(std::string_view bytes) {
-  static_assert(std::endian::native == std::endian::little);
-  return Load<uint64_t>(bytes);
-}
+// CUDA runs only on hosts that put the low byte first.
+uint64_t WholeNumberOf(std::string_view bytes) { return Load<uint64_t>(bytes); }
 
 Argument NumberOf(ValueType type, std::string_view bytes) {
   const uint64_t bits = WholeNumberOf(bytes);

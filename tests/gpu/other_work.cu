@@ -15,8 +15,10 @@
 
 __global__ void add_one(int* values) { ++values[blockIdx.x * blockDim.x + threadIdx.x]; }
 
-__global__ void launch_graph(cudaGraphExec_t graph) {
+__global__ void launch_graph([[maybe_unused]] cudaGraphExec_t graph) {
+#ifdef __NVCC__  // Clang, which lints this file, knows no launches from the device.
   cudaGraphLaunch(graph, cudaStreamGraphFireAndForget);
+#endif
 }
 
 namespace {

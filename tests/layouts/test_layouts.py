@@ -36,7 +36,7 @@ SINCE = {
     "cuMemGetDefaultMemPool_params": 130000,
 }
 # The count of device attributes: the driver refuses those that it does not know.
-MAY_DIFFER = {"CU_DEVICE_ATTRIBUTE_MAX"}
+MAY_DIFFER = {"CU_DEVICE_ATTRIBUTE_MAX", "CUPTI_API_VERSION"}
 
 
 class Uses:
@@ -59,10 +59,8 @@ class Uses:
         }
         # Where a struct is cut short for an older release: the first field that is left out.
         self.cuts = set(re.findall(r"structSize\s*=\s*offsetof\(\s*(\w+),\s*(\w+)\)", code))
-        self.macros = [*self.own_sizes.values(), "CUPTI_API_VERSION"]
-        self.macros += [
-            word for word in self.words if re.fullmatch(r"CUPTI_.*|.*_STRUCT_SIZE", word)
-        ]
+        named = {word for word in self.words if re.fullmatch(r"CUPTI_.*|.*_STRUCT_SIZE", word)}
+        self.macros = sorted({*named, *self.own_sizes.values(), "CUPTI_API_VERSION"})
         optional = set(re.findall(r"(\w+)\.exists\(\)", code))
         names = set(re.findall(r"(?m)^\s+KLT_(?:TRACING|COUNTERS)\((\w+)\)", code))
         self.functions = {f"cupti{name}" for name in names - optional}

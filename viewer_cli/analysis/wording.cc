@@ -99,7 +99,7 @@ std::string_view ShortOperationName(TransferKind kind) {
 }
 
 std::string SizeText(const Transfer& transfer) {
-  const std::string size = BytesText(static_cast<double>(transfer.bytes));
+  std::string size = BytesText(static_cast<double>(transfer.bytes));
   if (transfer.copy_count <= 1) return size;
   return size + " in " + CountOf(transfer.copy_count, "copy", "copies");
 }

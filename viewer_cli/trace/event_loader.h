@@ -54,7 +54,7 @@ class EventLoader {
   }
   uint32_t ThreadOf(uint32_t id);
   uint32_t StreamOf(const pb::Stream& stream);
-  uint32_t TrackOf(const pb::Track& track);
+  uint32_t TrackOf(const pb::Track& stored);
   uint32_t KernelOf(uint64_t id, uint64_t correlation);
   uint32_t InternKernel(uint64_t id, uint32_t variant);
   uint32_t InternKernel(const Kernel& kernel);
