@@ -425,3 +425,19 @@ test("a group has its page, and samples have their lanes", async () => {
     assert.match(await page.innerText("main"), /sampled over its 6 launches/);
   });
 });
+
+test("the timeline shows a range in its colour with its arguments, and other work", () =>
+  visit(writeReport("v1/other_work.klt"), "timeline", async (page) => {
+    await zoomTo(page, "solve");
+    assert.match(
+      await page.innerText(".inspector"),
+      /physics \(2\).*#76b900.*-3.*jacobi.*residual\s+0\.25/s,
+    );
+    await press(page, "Escape");
+    const [red, green, blue] = await pixelAt(page, await middleOf(page, "NVTX"));
+    assert.deepEqual([red, green, blue], [0x76, 0xb9, 0x00]);
+    await zoomTo(page, "Unified Device-to-Host");
+    assert.match(await page.innerText(".inspector"), /migration.*cause\s+page fault/is);
+    await zoomTo(page, "host function");
+    assert.match(await page.innerText(".inspector"), /Submitted by cuda/);
+  }));
