@@ -55,10 +55,8 @@ bool IsTheApplication(bool launched) {
   return !first || *first == static_cast<uint64_t>(launched ? getppid() : getpid());
 }
 
-// Null if the options need nothing from CUPTI. Throws Failure.
-std::unique_ptr<CudaRecording> NewCudaRecording(const RecordOptions& options, bool may_be_late) {
-  if (!options.trace.gpu_work && options.windows.trigger != Trigger::kProfilerApi) return nullptr;
-  return std::make_unique<CudaRecording>(options, may_be_late);
+bool NeedsCupti(const RecordOptions& options) {
+  return options.trace.gpu_work || options.windows.trigger == Trigger::kProfilerApi;
 }
 
 void Dispose(std::unique_ptr<Session> session, bool may_destroy) {
@@ -143,7 +141,9 @@ void Agent::OnCudaInitializing() {
   StartFromEnvironment();
   if (session_ == nullptr) return;
   try {
-    session_->AttachCuda(NewCudaRecording(session_->options(), /*may_be_late=*/false));
+    if (const RecordOptions& options = session_->options(); NeedsCupti(options)) {
+      session_->AttachCuda(std::make_unique<CudaRecording>(options, /*may_be_late=*/false));
+    }
     RenewExitHandler();
   } catch (const Failure& failure) {
     session_->writer().Report(
@@ -176,8 +176,8 @@ bool Agent::StartForProgram(std::string_view options_text) {
   WatchThisThreadsExit();
   const std::string output = options.output;
   ExpandOutputPattern(output);  // A bad pattern is refused before CUPTI is touched.
-  auto cuda =
-      NewCudaRecording(options, /*may_be_late=*/true);  // First, so that a failure leaves no file.
+  // First, so that a failure leaves no file.
+  auto cuda = NeedsCupti(options) ? late_attach_.NewRecording(options) : nullptr;
   cuda_seen_ = true;
   auto session = std::make_unique<Session>(std::move(options), output, Session::Owner::kProgram,
                                            Session::Run{RandomId(), start_ns});
@@ -260,7 +260,8 @@ void Agent::OnForkInChild() {
   NvtxRecorder::ResetAfterFork();
   Agent& agent = Get();
   if (agent.session_ != nullptr) agent.session_->CloseDescriptorsAfterFork();
-  forked_from_cuda_process = forked_from_cuda_process || agent.cuda_seen_;
+  forked_from_cuda_process =
+      forked_from_cuda_process || agent.cuda_seen_ || agent.late_attach_.is_under_way();
   const bool records = agent.records_whole_process_;
   new (&agent) Agent;
   if (records && !forked_from_cuda_process) agent.RecordWholeProcess();

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <utility>
 
+#include "cupti_agent/entry/late_attach.h"
 #include "cupti_agent/entry/session.h"
 
 namespace klt::agent {
@@ -43,6 +44,7 @@ class Agent {
   // Held while a session starts or ends.
   std::mutex mutex_;
   std::unique_ptr<Session> session_;
+  LateAttach late_attach_;
   std::atomic<bool> records_whole_process_ = false;
   // Whole-process recording starts once at most, and never in the child of a CUDA process.
   bool may_start_ = true;

@@ -1,7 +1,9 @@
 #include "cupti_agent/writer/host.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -90,6 +92,23 @@ bool IsInSignalHandler() {
       },
       &was_interrupted);
   return was_interrupted != 0;
+}
+
+bool IsInDynamicLoader() {
+  bool is_in_loader = false;
+  _Unwind_Backtrace(
+      [](_Unwind_Context* frame, void* result) {
+        Dl_info module{};
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): the unwinder gives addresses as numbers.
+        if (dladdr(reinterpret_cast<void*>(_Unwind_GetIP(frame)), &module) == 0 ||
+            reinterpret_cast<uintptr_t>(module.dli_fbase) != getauxval(AT_BASE)) {
+          return _URC_NO_REASON;
+        }
+        *static_cast<bool*>(result) = true;
+        return _URC_END_OF_STACK;
+      },
+      &is_in_loader);
+  return is_in_loader;
 }
 
 void RememberStderr() { first_stderr = FileAt(STDERR_FILENO); }

@@ -27,6 +27,9 @@ std::string FieldOf(const std::string& path, std::string_view name);
 // Whether the calling thread was interrupted by a signal, perhaps while it held a lock.
 bool IsInSignalHandler();
 
+// Whether the calling thread runs a library's constructor, and so may hold the loader's lock.
+bool IsInDynamicLoader();
+
 // To be called as the library loads: a program that closes its stderr gives that number to the next
 // file that it opens, which is no place for messages.
 void RememberStderr();

@@ -49,6 +49,8 @@ int CountCall(const char* function) {
 
 CUptiResult Subscribe(CUpti_SubscriberHandle* subscriber, CUpti_CallbackFunc callback,
                       void* user_data, const CUpti_SubscriberParams& params) {
+  const char* busy = std::getenv("FAKE_CUDA_BUSY");
+  while (busy != nullptr && access(busy, F_OK) == 0) usleep(1000);
   // Both versions fail under the one name.
   return Serve("cuptiSubscribe", [&] {
     Subscriber& slot = TheSubscriber();

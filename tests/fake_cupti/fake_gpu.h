@@ -10,6 +10,8 @@
 //   FAKE_CUDA_VERSION=N            what cuDriverGetVersion gives, 13000 by default
 //   FAKE_CUDA_CORRELATION=N        the last correlation id before the program's first
 //   FAKE_CUDA_USED_GIB=N           how much of the 80 GiB is taken
+//   FAKE_CUDA_BUSY=FILE            cuptiSubscribe waits while FILE exists, as it does for threads
+//                                  that launch without pause
 //   FAKE_CUPTI_FAIL=NAME:CODE,...  those functions fail, as in cuptiRangeProfilerEnable:35;
 //                                  with NAME:CODE@N only the Nth call does
 //   FAKE_CUPTI_LOG=FILE            gets the name of each function at its first and second call

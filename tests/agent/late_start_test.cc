@@ -1,0 +1,64 @@
+// kernelight_start in a process whose other threads keep CUPTI from attaching.
+#include "tests/agent/agent_fixture.h"
+
+namespace klt::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::FieldsAre;
+using testing::MatchesRegex;
+
+class LateStart : public AgentTest {
+ protected:
+  Outcome RunBusy(const std::string& steps) const {
+    return Run("touch busy; FAKE_CUDA_BUSY=busy timeout 40 fake_program_linked launch:a " + steps);
+  }
+};
+
+const std::string kRefusal = "record 5 CUPTI could not attach within 5 seconds[^\n]*\n";
+
+TEST_F(LateStart, WaitsForAShortPause) {
+  EXPECT_THAT(RunBusy("background [ sleep:500 'shell:rm busy' ] 'record:-o t.klt' launch:k stop"),
+              FieldsAre(0, "record 0\nstop 0\n", ""));
+  EXPECT_THAT(TimedKernels(Load()), ElementsAre("k"));
+}
+
+TEST_F(LateStart, FailsInTimeAndWorksLater) {
+  EXPECT_THAT(
+      RunBusy("'record:-o t.klt' launch:b stop 'record:-o t.klt' 'shell:rm busy' "
+              "'record:-o t.klt' launch:k stop"),
+      FieldsAre(0, MatchesRegex(kRefusal + "stop 3 [^\n]*\n" + kRefusal + "record 0\nstop 0\n"),
+                ""));
+  EXPECT_THAT(TimedKernels(Load()), ElementsAre("k"));
+}
+
+TEST_F(LateStart, ThatFailedLeavesCuptiToOthers) {
+  EXPECT_THAT(RunBusy("record: 'shell:rm busy' sleep:1500 enabled subscribe:Kineto"),
+              FieldsAre(0, MatchesRegex(kRefusal + "enabled 0\nsubscribe 0 \n"), ""));
+}
+
+TEST_F(LateStart, ThatFailedLeavesNoFileAndLetsTheProgramForkAndEnd) {
+  EXPECT_THAT(
+      RunBusy("record: fork [ record: ] exit:3; echo $?; ls"),
+      FieldsAre(
+          0, MatchesRegex(kRefusal + "record 5 this process was forked[^\n]*\nchild 0\n3\nbusy\n"),
+          ""));
+}
+
+// CUPTI loads libraries as it attaches, which no other thread could do meanwhile.
+TEST_F(LateStart, WorksInTheConstructorOfALibrary) {
+  box.Write(
+      "plugin.c",
+      "int kernelight_start(const char*);\n"
+      "__attribute__((constructor)) static void start() { kernelight_start(\"-q -o t.klt\"); }");
+  box.Write("host.c",
+            "#include <dlfcn.h>\n"
+            "int main() { return dlopen(\"./plugin.so\", RTLD_NOW) == 0; }");
+  EXPECT_THAT(Run("cc -shared -fPIC plugin.c $AGENT -o plugin.so && cc host.c -ldl -o host && "
+                  "LD_LIBRARY_PATH+=:$BUILD/lib ./host"),
+              FieldsAre(0, "", ""));
+  EXPECT_TRUE(Load().complete);
+}
+
+}  // namespace
+}  // namespace klt::test
