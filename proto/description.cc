@@ -68,6 +68,12 @@ void WriteDevice(pbf_writer& chunk, const DeviceInfo& device) {
   if (device.topology) WriteTopology(message, *device.topology);
 }
 
+void WriteNotice(pbf_writer& chunk, uint32_t chunk_field, const Notice& notice) {
+  pbf_writer message(chunk, chunk_field);
+  message.add_bytes(field::notice::kCode, notice.code);
+  message.add_bytes(field::notice::kMessage, notice.message);
+}
+
 constexpr auto kIsWritten = [](const auto& entry) { return entry.second.copies_owed == 0; };
 
 // A program that keeps starting threads or windows must not grow these tables. What was written
@@ -118,6 +124,11 @@ void Description::AddNotice(Notice notice) {
   if (!known && notices_.size() < kMaxNotices) notices_.push_back({.value = std::move(notice)});
 }
 
+void Description::SetInterimNotice(std::optional<Notice> notice) {
+  if (notice != interim_notice_) has_new_interim_notice_ = true;
+  interim_notice_ = std::move(notice);
+}
+
 void Description::SetWindow(Interval window) {
   if (window_ends_.size() % kMaxWindows == 0) ForgetWrittenIfFull(window_ends_, kMaxWindows);
   Recurring<int64_t>& end = window_ends_[window.start_ns];
@@ -134,6 +145,7 @@ bool Description::HasNews() const {
   const auto is_written = [](const auto& table) {
     return std::all_of(table.begin(), table.end(), kIsWritten);
   };
+  if (has_new_interim_notice_) return true;
   return has_new_losses_ || process_.copies_owed > 0 || !is_written(devices_) ||
          !is_written(thread_names_) || !is_written(stream_names_) || !is_written(category_names_) ||
          !is_written(window_ends_) || (!notices_.empty() && notices_.back().copies_owed > 0);
@@ -167,11 +179,10 @@ void Description::AppendTo(std::string& chunk, uint64_t sequence) {
     message.add_bytes(field::category_name::kName, name.value);
   }
   for (auto& notice : notices_) {
-    if (!notice.TakeTurn(everything)) continue;
-    pbf_writer message(fields, field::chunk::kNotice);
-    message.add_bytes(field::notice::kCode, notice.value.code);
-    message.add_bytes(field::notice::kMessage, notice.value.message);
+    if (notice.TakeTurn(everything)) WriteNotice(fields, field::chunk::kNotice, notice.value);
   }
+  has_new_interim_notice_ = false;
+  if (interim_notice_) WriteNotice(fields, field::chunk::kInterimNotice, *interim_notice_);
   for (auto& [start_ns, end] : window_ends_) {
     if (!end.TakeTurn(everything)) continue;
     pbf_writer message(fields, field::chunk::kWindow);

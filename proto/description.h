@@ -26,6 +26,8 @@ class Description {
   void NameStream(const StreamKey& stream, std::string_view name);
   void NameCategory(std::string domain, uint32_t category, std::string_view name);
   void AddNotice(Notice notice);
+  // Readers see it only if the recording ends before it is replaced.
+  void SetInterimNotice(std::optional<Notice> notice);
   // An open window ends at 0. Give the same start again to end it.
   void SetWindow(Interval window);
   void CountLoss(const LossKind& kind, uint64_t count);
@@ -59,6 +61,8 @@ class Description {
   std::map<StreamKey, Recurring<std::string>> stream_names_;
   std::map<std::pair<std::string, uint32_t>, Recurring<std::string>> category_names_;
   std::vector<Recurring<Notice>> notices_;
+  std::optional<Notice> interim_notice_;
+  bool has_new_interim_notice_ = false;
   std::map<int64_t, Recurring<int64_t>> window_ends_;  // By start.
   std::map<std::string_view, uint64_t> losses_;
   bool has_new_losses_ = false;

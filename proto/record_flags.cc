@@ -157,7 +157,8 @@ constexpr auto kFlags = std::to_array<RecordFlag>({
     {"call-stack", 0, "", "Record the CPU stack of each launch, copy and memset",
      [](Options& options, Value value) { options.trace.call_stacks = value == "true"; }},
     {"flush-timeout", 0, "TIME",
-     "Write the records that a hung kernel holds back after this long; 0 for never. Default: 10",
+     "Give up on the times of a kernel that has held the records of later launches back for this "
+     "long, while the program goes on; 0 for never. Default: 30",
      [](Options& options, Value value) { options.trace.flush_timeout_ns = DurationNs(value); }},
     {"delay", 'y', "TIME", "Record nothing for this long after the program starts: 30, 0.5, 200ms",
      [](Options& options, Value value) { options.windows.delay_ns = DurationNs(value); }},

@@ -90,7 +90,7 @@ struct TraceOptions {
   bool allocations = false;
   bool call_stacks = false;
   // How long records may be held back by work that does not end; 0 for no limit.
-  int64_t flush_timeout_ns = 10'000'000'000;
+  int64_t flush_timeout_ns = 30'000'000'000;
 };
 
 // What opens a capture window.

@@ -20,6 +20,7 @@ struct RecordingParts {
   ActivityTracer& tracer;
   TraceWriter& writer;
   const std::atomic<bool>& is_paused;  // What runs meanwhile is neither measured nor counted.
+  const std::atomic<bool>& is_paused_work_running;  // It was submitted before the pause.
   // Makes the recording end before the exit handlers that exist now. CUPTI's collectors register
   // theirs as they are first used, and crash when they are called after them.
   std::function<void()> end_before_exit_handlers;
@@ -33,6 +34,9 @@ class CounterTaker {
                                            const RecordingParts& parts);
 
   virtual ~CounterTaker() = default;
+
+  // Whether the writer has been given all that was measured until then. Never waits.
+  virtual bool HasPostedUpTo(int64_t /*time_ns*/) { return true; }
 
   // Begins nothing more, and ends or waits for what is under way. Returns false if it gave up
   // waiting: the recording's parts are then still in use, and must be leaked.

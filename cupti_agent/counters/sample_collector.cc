@@ -1,5 +1,7 @@
 #include "cupti_agent/counters/sample_collector.h"
 
+#include <algorithm>
+
 #include "cupti_agent/counters/launch.h"
 #include "cupti_agent/writer/host.h"
 
@@ -31,6 +33,13 @@ void SampleCollector::BeforeLaunch(CUcontext context) {
   if (stream == nullptr) stream = std::make_unique<SampleStream>(parts_, options_, device);
   stream->Wake();
   parts_.writer.AddSpan(SpanKind::kProfilerSetup, {start_ns, NowNs()});
+}
+
+bool SampleCollector::HasPostedUpTo(int64_t time_ns) {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  return lock && std::all_of(streams_.begin(), streams_.end(), [&](const auto& entry) {
+           return entry.second == nullptr || entry.second->posted_until_ns() >= time_ns;
+         });
 }
 
 bool SampleCollector::Stop() {

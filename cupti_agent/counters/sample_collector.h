@@ -16,6 +16,7 @@ class SampleCollector : public CounterTaker {
  public:
   SampleCollector(const RecordingParts& parts, const RecordOptions& options);
 
+  bool HasPostedUpTo(int64_t time_ns) override;
   bool Stop() override;
   std::vector<Notice> Conclude() override;
 

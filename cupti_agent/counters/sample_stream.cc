@@ -17,8 +17,9 @@ using std::chrono::nanoseconds;
 // Decoding a sample of an H100 takes 50 to 100 us, depending on the host.
 constexpr int64_t kDefaultIntervalNs = 200'000;
 constexpr int64_t kDrainIntervalNs = 50'000'000;
-// Work that was submitted in a capture window may run on after it.
+// After a capture window. The longer time is for work of that window which still runs.
 constexpr int64_t kLingerNs = 200'000'000;
+constexpr int64_t kLongestLingerNs = 60'000'000'000;
 constexpr std::chrono::seconds kPatience{20};
 // The buffer holds this much time, within these bounds.
 constexpr int64_t kBufferedNs = 2'000'000'000;
@@ -50,6 +51,7 @@ SampleStream::SampleStream(const RecordingParts& parts, const SamplingOptions& o
         Subscription::IgnoreCallsOfThisThread();
         Guarded([this] { Run(); });
         if (evaluator_.joinable()) evaluator_.join();
+        posted_until_ns_ = INT64_MAX;
         sampler_.reset();
         const std::lock_guard lock(mutex_);
         has_ended_ = true;
@@ -109,15 +111,25 @@ void SampleStream::Run() {
       }
       if (sampler_ == nullptr) SetUp();
       decoded_until_ns_ = 0;
-      while (SampleUntilGap() && Sleep(0) && !parts_.is_paused) sampler_->Disable();
+      posted_until_ns_ = unpaused_at_ns_ = NowNs();
+      while (SampleUntilGap() && Sleep(0) && IsWanted()) sampler_->Disable();
       sampler_->Disable();
-      const std::lock_guard lock(mutex_);
-      is_wanted_ = false;
-      needs_waking_ = true;
+      {
+        const std::lock_guard lock(mutex_);
+        is_wanted_ = false;
+        needs_waking_ = true;
+      }
+      if (evaluator_.joinable()) evaluator_.join();
+      posted_until_ns_ = INT64_MAX;
     }
   } catch (const Failure& failure) {
     parts_.writer.Report(CountersEnded(failure));
   }
+}
+
+bool SampleStream::IsWanted() {
+  if (!parts_.is_paused) unpaused_at_ns_ = NowNs();
+  return NowNs() - unpaused_at_ns_ < (parts_.is_paused_work_running ? kLongestLingerNs : kLingerNs);
 }
 
 int64_t SampleStream::WaitingSamples() const {
@@ -157,12 +169,10 @@ bool SampleStream::SampleUntilGap() {
 
   // An overflow loses all that the buffer holds, so sampling stops before one.
   const int64_t safe_samples = buffer_samples_ * 4 / 5;
-  int64_t unpaused_at_ns = NowNs();
   bool is_behind = false;
   while (Sleep(std::min(kDrainIntervalNs, safe_samples * interval_ns_ / 2) -
                WaitingSamples() * interval_ns_)) {
-    if (!parts_.is_paused) unpaused_at_ns = NowNs();
-    if (NowNs() - unpaused_at_ns > kLingerNs) break;
+    if (!IsWanted()) break;
     is_behind = WaitingSamples() * std::max(interval_ns_, cost_per_sample_ns_) >
                 safe_samples * interval_ns_;
     if (is_behind) {
@@ -207,8 +217,12 @@ bool SampleStream::Drain() {
   // A mean, so that one stall of this thread does not start bursts.
   const int64_t cost_ns = (NowNs() - start_ns) / static_cast<int64_t>(batch.times.size());
   cost_per_sample_ns_ = (3 * cost_per_sample_ns_ + cost_ns) / 4;
-  evaluator_ =
-      StartQuietThread("kernelight-pm", [this, &batch] { Guarded([&] { Write(batch); }); });
+  // The last sample was still being counted.
+  const int64_t until_ns = decoded_until_ns_ - interval_ns_;
+  evaluator_ = StartQuietThread("kernelight-pm", [this, &batch, until_ns] {
+    Guarded([&] { Write(batch); });
+    posted_until_ns_ = until_ns;
+  });
   next_batch_ = 1 - next_batch_;
   return is_whole;
 }

@@ -29,6 +29,8 @@ class SampleStream {
   // be leaked.
   bool Stop();
 
+  // The writer has been given the samples until then, and no more are to come of that time.
+  int64_t posted_until_ns() const { return posted_until_ns_; }
   uint64_t lost_samples() const { return lost_samples_; }
   int64_t interval_ns() const { return interval_ns_; }
 
@@ -36,6 +38,7 @@ class SampleStream {
   void Run();
   void SetUp();
   void Rehearse();
+  bool IsWanted();
   // Returns whether it ended only because it had fallen behind.
   bool SampleUntilGap();
   void MakeRoom(PmSampler::Batch& batch);
@@ -52,6 +55,7 @@ class SampleStream {
   const int64_t interval_ns_;
   const int64_t buffer_samples_;
   std::atomic<bool> needs_waking_ = true;
+  std::atomic<int64_t> posted_until_ns_ = INT64_MAX;
   std::atomic<uint64_t> lost_samples_ = 0;
   const std::shared_ptr<std::atomic<size_t>> unwritten_samples_ =
       std::make_shared<std::atomic<size_t>>(0);
@@ -64,6 +68,7 @@ class SampleStream {
   int64_t buffer_bytes_ = 0;
   int64_t decoded_until_ns_ = 0;
   int64_t stopped_at_ns_ = 0;
+  int64_t unpaused_at_ns_ = 0;
   int64_t cost_per_sample_ns_;
 
   std::mutex mutex_;

@@ -54,9 +54,10 @@ Dim3 Dimensions(int64_t x, int64_t y, int64_t z) {
   return {static_cast<uint32_t>(x), static_cast<uint32_t>(y), static_cast<uint32_t>(z)};
 }
 
-// Returns false if the buffer ends in a record that CUPTI cannot step over.
-template <typename Visitor>
-bool ForEachRecord(const CuptiLibrary& cupti, std::span<uint8_t> buffer, Visitor visit) {
+}  // namespace
+
+bool VisitRecords(const CuptiLibrary& cupti, std::span<uint8_t> buffer,
+                  const std::function<void(const CUpti_Activity&)>& visit) {
   if (buffer.empty()) return true;
   CUpti_Activity* record = nullptr;
   while (true) {
@@ -67,40 +68,29 @@ bool ForEachRecord(const CuptiLibrary& cupti, std::span<uint8_t> buffer, Visitor
   }
 }
 
-}  // namespace
-
 uint64_t CountRecords(const CuptiLibrary& cupti, std::span<uint8_t> buffer) {
   uint64_t count = 0;
-  ForEachRecord(cupti, buffer, [&](const CUpti_Activity&) { ++count; });
+  VisitRecords(cupti, buffer, [&](const CUpti_Activity&) { ++count; });
   return count;
 }
 
-void RecordDecoder::Decode(std::span<uint8_t> buffer, const CorrelationSpans* inside,
-                           const OwnWork& own, Unfinished* unfinished, ChunkBuilder& builder) {
+bool RecordDecoder::Decode(std::span<uint8_t> buffer, const Filter& is_wanted,
+                           const CorrelationSpans* inside, const OwnWork& own, uint64_t* unfinished,
+                           ChunkBuilder& builder) {
   inside_ = inside;
   unfinished_ = unfinished;
   own_ = &own;
-  if (ForEachRecord(cuda_.cupti, buffer, [&](const auto& each) { Decode(each, builder); })) return;
-  if (unfinished != nullptr) {
-    ++unfinished->records;  // A thread was writing it as the flush was forced.
-  } else {
-    builder.description().CountLoss(loss::kBrokenBuffers, 1);
-  }
+  return VisitRecords(cuda_.cupti, buffer, [&](const CUpti_Activity& record) {
+    if (is_wanted(record)) Decode(record, builder);
+  });
 }
 
 template <typename Event>
 void RecordDecoder::AddIfInside(const Event& event, ChunkBuilder& builder) {
-  constexpr bool kIsKernel = std::is_same_v<Event, KernelEvent>;
-  if constexpr (kIsKernel) launches_.AddKernel();
+  if constexpr (std::is_same_v<Event, KernelEvent>) launches_.AddKernel();
   if (!IsInside(event.work.correlation) || own_->HasWork(event.work)) return;
   builder.Add(event);
-  if (unfinished_ == nullptr || IsTimed(event.work.time)) return;
-  ++unfinished_->records;
-  if constexpr (kIsKernel) {
-    if (event.work.correlation >= unfinished_->kernel_correlation) return;
-    unfinished_->kernel = event.name;
-    unfinished_->kernel_correlation = event.work.correlation;
-  }
+  if (unfinished_ != nullptr && !IsTimed(event.work.time)) ++*unfinished_;
 }
 
 void RecordDecoder::AddKernel(const KernelEvent& kernel, ChunkBuilder& builder) {

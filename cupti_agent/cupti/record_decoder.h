@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <set>
 #include <span>
@@ -22,18 +23,13 @@ class RecordDecoder {
  public:
   explicit RecordDecoder(CudaAccess& cuda) : cuda_(cuda) {}
 
-  // What a forced flush took from CUPTI before it had ended.
-  struct Unfinished {
-    uint64_t records = 0;
-    // Of these, the kernel that was launched first.
-    std::string kernel{};
-    uint64_t kernel_correlation = UINT64_MAX;
-  };
+  // Is asked about each record of a buffer, in order.
+  using Filter = std::function<bool(const CUpti_Activity&)>;
 
   // If `inside` is given, GPU work and allocations outside it are left out. If `unfinished` is
-  // given, records without times are added to it.
-  void Decode(std::span<uint8_t> buffer, const CorrelationSpans* inside, const OwnWork& own,
-              Unfinished* unfinished, ChunkBuilder& builder);
+  // given, records without times are counted in it. Returns what VisitRecords does.
+  bool Decode(std::span<uint8_t> buffer, const Filter& is_wanted, const CorrelationSpans* inside,
+              const OwnWork& own, uint64_t* unfinished, ChunkBuilder& builder);
 
   // For a launch that CUPTI did not see: adds it without times, as the kernel of a remembered one.
   void Remember(uint64_t correlation) { remembered_[correlation]; }
@@ -65,12 +61,16 @@ class RecordDecoder {
   // While a buffer is decoded.
   const CorrelationSpans* inside_ = nullptr;
   const OwnWork* own_ = nullptr;
-  Unfinished* unfinished_ = nullptr;
+  uint64_t* unfinished_ = nullptr;
 
   LaunchTally launches_;
   std::map<uint64_t, std::pair<std::string, LaunchShape>> remembered_;  // By correlation.
   std::set<uint32_t> devices_;
 };
+
+// Returns false if the buffer ends in a record that CUPTI cannot step over.
+bool VisitRecords(const CuptiLibrary& cupti, std::span<uint8_t> buffer,
+                  const std::function<void(const CUpti_Activity&)>& visit);
 
 // For a buffer that must be dropped unread.
 uint64_t CountRecords(const CuptiLibrary& cupti, std::span<uint8_t> buffer);

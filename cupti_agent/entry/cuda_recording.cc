@@ -124,9 +124,10 @@ void CudaRecording::AddCounters(const RecordOptions& options, TraceWriter& write
   const auto renew = [this] {
     if (exit_renewals_++ < kMostExitRenewals) RenewExitHandler();
   };
-  counters_ =
-      CounterTaker::For(options, {cuda_, subscription_, tracer_, writer, is_paused_, renew});
+  counters_ = CounterTaker::For(
+      options, {cuda_, subscription_, tracer_, writer, is_paused_, is_paused_work_running_, renew});
   if (counters_ == nullptr) return;
+  samples_ = options.sampling.enabled;
   RenewExitHandlerAtExit();
   subscription_.OnDriverCalls(
       LaunchCalls(cuda_.driver_calls),
@@ -151,15 +152,25 @@ void CudaRecording::Pause() {
   is_paused_ = true;
 }
 
-void CudaRecording::Collect(ChunkBuilder& builder, Occasion occasion) {
+void CudaRecording::NoteNewPause() {
   const int64_t pause_ns = last_pause_ns_;
+  if (pause_ns == caught_up_to_ns_) return;
+  if (pending_ && pending_->time_ns == pause_ns && pending_->is_mark_final) return;
   // Only a recording with a watcher is ever paused.
-  if (!pending_ && pause_ns != caught_up_to_ns_ && watcher_->HaveClosedWindowsSettled()) {
-    pending_ = {pause_ns, ActivityTracer::MarkRecords()};
-  }
-  const bool is_delivered = pending_ && tracer_.HasDelivered(pending_->records);
-  tracer_.Collect(builder, occasion, watcher_.get());
-  if (is_delivered) {
+  const bool have_calls_returned = watcher_->HaveClosedWindowsSettled();
+  pending_ = {pause_ns, ActivityTracer::MarkRecords(), have_calls_returned};
+}
+
+void CudaRecording::Collect(ChunkBuilder& builder, Occasion occasion) {
+  NoteNewPause();
+  const bool awaits_records = pending_ && pending_->delivered_ns == 0;
+  const bool has_them =
+      tracer_.Collect(builder, occasion, watcher_.get(),
+                      awaits_records ? std::optional(pending_->records) : std::nullopt);
+  if (awaits_records && has_them && pending_->is_mark_final) pending_->delivered_ns = NowNs();
+  is_paused_work_running_ = pending_ && pending_->delivered_ns == 0;
+  if (pending_ && pending_->delivered_ns != 0 &&
+      (counters_ == nullptr || counters_->HasPostedUpTo(pending_->delivered_ns))) {
     caught_up_to_ns_ = pending_->time_ns;
     pending_.reset();
   }
@@ -180,8 +191,12 @@ bool CudaRecording::End(Ending ending) {
     const std::lock_guard lock(switch_mutex_);
     is_cupti_on_ = false;  // So that the writer's thread switches nothing from here on.
     if (ending == Ending::kStop && watcher_ != nullptr) watcher_->EndWindow();
-    if (counters_ != nullptr) have_counters_ended = counters_->Stop();
-    ending == Ending::kStop ? tracer_.Stop(kPatienceAtStopNs) : tracer_.Drain(kPatienceAtExitNs);
+    const bool is_stop = ending == Ending::kStop;
+    // The sampler must see the last work run. Other counters would begin replays meanwhile.
+    if (counters_ != nullptr && !samples_) have_counters_ended = counters_->Stop();
+    tracer_.AwaitWork(is_stop ? kPatienceAtStopNs : kPatienceAtExitNs, /*renews=*/is_stop);
+    if (counters_ != nullptr && samples_) have_counters_ended = counters_->Stop();
+    is_stop ? tracer_.Stop() : tracer_.Drain();
   }
   NvtxRecorder::Get().stream_names().Detach();
   return subscription_.Deactivate() && have_counters_ended;

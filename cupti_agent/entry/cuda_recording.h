@@ -39,6 +39,7 @@ class CudaRecording : public Switchable, public EventSource {
   void Resume() override;
   void Pause() override;
   int64_t CaughtUpToNs() const override { return caught_up_to_ns_; }
+  void GiveUpOnUnfinishedWork() override { tracer_.GiveUpOnUnfinishedWork(); }
 
   void Collect(ChunkBuilder& builder, Occasion occasion) override;
 
@@ -54,11 +55,14 @@ class CudaRecording : public Switchable, public EventSource {
  private:
   struct PendingPause {
     int64_t time_ns;
-    uint64_t records;  // A mark of the tracer's.
+    uint64_t records;          // A mark of the tracer's.
+    bool is_mark_final;        // Every call of the window had returned when it was taken.
+    int64_t delivered_ns = 0;  // When the last of those records came.
   };
 
   void AddHandlers(const RecordOptions& options, TraceWriter& writer, WindowSchedule& schedule);
   void AddCounters(const RecordOptions& options, TraceWriter& writer);
+  void NoteNewPause();
   void SwitchOffUnlessResumed();
 
   CudaAccess cuda_;
@@ -70,6 +74,7 @@ class CudaRecording : public Switchable, public EventSource {
   std::unique_ptr<StackRecorder> stacks_;
   std::unique_ptr<OtherWork> other_work_;  // Null unless GPU work is traced.
   const bool has_missed_calls_;            // CUDA was started before the recording.
+  bool samples_ = false;
   bool started_ = false;
   bool has_traced_ = false;
   std::atomic<uint64_t> exit_renewals_ = 0;
@@ -78,6 +83,7 @@ class CudaRecording : public Switchable, public EventSource {
   bool is_cupti_on_ = false;
   std::atomic<bool> is_paused_ = true;
   std::atomic<int64_t> last_pause_ns_ = 0;
+  std::atomic<bool> is_paused_work_running_ = false;
 
   // Owned by the writer's thread.
   int64_t caught_up_to_ns_ = 0;

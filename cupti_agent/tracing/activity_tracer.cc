@@ -16,7 +16,10 @@ namespace {
 // On a busy GPU one flush closes a buffer and only the next finds it complete, so a chunk needs
 // two.
 constexpr int64_t kFlushIntervalNs = 250'000'000;
+// Most buffers are back by then, and need not be looked into.
+constexpr int64_t kHeldAfterNs = 750'000'000;
 constexpr int64_t kPatienceAfterOffNs = 100'000'000;
+constexpr int64_t kPatienceForLockNs = 1'000'000'000;
 
 // CUPTI's buffer callbacks take no user pointer, and can come after a recording has ended. So
 // their state belongs to the process, and is leaked.
@@ -54,7 +57,38 @@ uint64_t ReadTimestamp() noexcept { return NowNs(); }
 
 void Pause() { std::this_thread::sleep_for(std::chrono::milliseconds(1)); }
 
+std::string FirstKernelOf(const HeldRecords::Survey& survey) {
+  return survey.first_kernel.empty() ? ""
+                                     : ", first the kernel " + FunctionName(survey.first_kernel);
+}
+
+std::optional<Notice> NoticeOfUnfinishedWork(const HeldRecords::Survey& survey) {
+  if (!survey.oldest_unfinished) return std::nullopt;
+  return Notice{notice::kWorkOverdue,
+                "the trace lacks at least " + std::to_string(survey.unfinished) +
+                    " of the launches and copies. When it was last written, they had not ended or "
+                    "were behind work that had not" +
+                    FirstKernelOf(survey) + "."};
+}
+
+Notice NoticeOfGivenUpWork(const HeldRecords::Survey& survey) {
+  return {notice::kWorkOverdue,
+          "GPU work that did not end held the records of later launches back, so they were forced "
+          "out. What was still in flight has no times" +
+              FirstKernelOf(survey) +
+              ". If it is slow rather than endless, raise --flush-timeout, or give it 0."};
+}
+
 }  // namespace
+
+ActivityTracer::ActivityTracer(CudaAccess& cuda, const TraceOptions& options)
+    : cuda_(cuda),
+      traces_whole_graphs_(options.whole_graphs),
+      expects_kernels_(options.gpu_work),
+      switches_(cuda, options),
+      decoder_(cuda),
+      held_(cuda, State().pool),
+      stall_(options.flush_timeout_ns) {}
 
 void ActivityTracer::Prepare() {
   const CuptiLibrary& cupti = cuda_.cupti;
@@ -115,34 +149,43 @@ void ActivityTracer::ResumeWhileLocked() {
 
 uint64_t ActivityTracer::MarkRecords() { return State().pool.next_loan(); }
 
-bool ActivityTracer::HasDelivered(uint64_t mark) {
+// Returns false once the buffers from before `mark` have all come back.
+bool ActivityTracer::FlushUnlessDelivered(uint64_t mark) {
   const std::unique_lock lock(flush_mutex_, std::try_to_lock);
-  if (!lock) return false;
-  Flush(0);
-  return finished_ || State().pool.CountLoans(mark) <= stuck_buffers_;
+  return !lock || (Flush(0) && State().pool.CountLoans(mark) > stuck_buffers_);
 }
 
-// The caller holds flush_mutex_.
-void ActivityTracer::WaitForRecords(uint64_t mark, int64_t deadline_ns) {
-  while (Flush(0) && State().pool.CountLoans(mark) > stuck_buffers_ && NowNs() < deadline_ns) {
-    Pause();
+void ActivityTracer::AwaitWork(int64_t patience_ns, bool renews) {
+  BufferPool& pool = State().pool;
+  last_mark_ = MarkRecords();
+  int64_t deadline_ns = NowNs() + patience_ns;
+  int64_t next_count_ns = NowNs() + kFlushIntervalNs;
+  HeldRecords held(cuda_, pool);
+  std::optional<HeldRecords::Position> position;
+  for (; FlushUnlessDelivered(last_mark_) && NowNs() < deadline_ns; Pause()) {
+    if (!renews || NowNs() < next_count_ns) continue;
+    next_count_ns = NowNs() + kFlushIntervalNs;
+    const auto reached = held.Inspect(pool.Loans(last_mark_)).oldest_unfinished;
+    if (std::exchange(position, reached) != reached) deadline_ns = NowNs() + patience_ns;
   }
 }
 
-void ActivityTracer::End(int64_t patience_ns, bool turns_off) {
+void ActivityTracer::End(bool turns_off) {
   // A replay whose kernel hangs keeps the lock for ever.
-  const int64_t deadline_ns = NowNs() + patience_ns;
+  int64_t deadline_ns = NowNs() + kPatienceForLockNs;
   std::unique_lock lock(flush_mutex_, std::defer_lock);
   while (!lock.try_lock() && NowNs() < deadline_ns) Pause();
   if (lock) {
-    const uint64_t mark = MarkRecords();
-    WaitForRecords(mark, deadline_ns);
     if (turns_off && !finished_) {
       switches_.TurnOff();
       // Other threads are in the middle of records, which a forced flush would take from them.
-      WaitForRecords(MarkRecords(), NowNs() + kPatienceAfterOffNs);
+      const uint64_t mark = MarkRecords();
+      deadline_ns = NowNs() + kPatienceAfterOffNs;
+      while (Flush(0) && State().pool.CountLoans(mark) > stuck_buffers_ && NowNs() < deadline_ns) {
+        Pause();
+      }
     }
-    kept_buffers_ += ForceFlush(mark);
+    kept_buffers_ += ForceFlush(last_mark_);
   }
   missed_last_flush_ = !lock;
   finished_ = true;
@@ -211,86 +254,100 @@ size_t ActivityTracer::ForceFlush(uint64_t mark) {
   return has_flushed ? pool.WriteOff(mark) : 0;
 }
 
-// The caller holds flush_mutex_. Forcing costs all work in flight its times, so a long queue that
-// moves must not pass for a hang. CUPTI fills in each record as its work ends, so what counts is
-// how long the oldest buffer has stayed the same.
-bool ActivityTracer::ForceFlushIfOverdue() {
+// Nothing if CUPTI cannot be flushed now.
+std::optional<ActivityTracer::Flushed> ActivityTracer::FlushAndInspect(uint64_t awaited_mark,
+                                                                       bool is_due) {
+  const std::unique_lock lock(flush_mutex_, std::try_to_lock);
+  if (!lock || !Flush(0)) return std::nullopt;
   BufferPool& pool = State().pool;
-  const std::optional<uint64_t> oldest = pool.OldestLoan(stuck_buffers_);
-  if (!oldest || flush_timeout_ns_ == 0) return false;
-  // Most buffers are gone by the next flush, and need no hash.
-  const size_t hash = oldest == oldest_.loan ? pool.HashOf(*oldest) : 0;
-  if (oldest != oldest_.loan || (oldest_.hash != 0 && oldest_.hash != hash)) {
-    oldest_.since_ns = NowNs();
-  }
-  oldest_.loan = oldest;
-  oldest_.hash = hash;
-  if (NowNs() - oldest_.since_ns < flush_timeout_ns_) return false;
-  kept_buffers_ += ForceFlush(*oldest + 1);
-  return true;
+  const std::vector<BufferPool::Loan> loans =
+      pool.Loans(awaited_mark, is_due ? NowNs() - kHeldAfterNs : 0);
+  const size_t replayed = std::min(stuck_buffers_, loans.size());
+  Flushed flushed{.survey = held_.Inspect(std::span(loans).subspan(replayed))};
+  if (flushed.survey.has_records_to_take) Flush(0);
+  flushed.was_forced = std::exchange(must_give_up_, false) ||
+                       (is_due && stall_.IsOverdue(flushed.survey, held_, NowNs()));
+  if (flushed.was_forced) kept_buffers_ += ForceFlush(loans.empty() ? 0 : loans.front().number + 1);
+  flushed.has_delivered = pool.CountLoans(awaited_mark) <= stuck_buffers_;
+  return flushed;
 }
 
-void ActivityTracer::Collect(ChunkBuilder& builder, EventSource::Occasion occasion,
-                             CallWatcher* watcher) {
-  bool was_overdue = false;
-  // CUPTI's own flush period delivers only full buffers, which a killed program would lose.
-  if (occasion == EventSource::Occasion::kChunkEnd || NowNs() >= next_flush_ns_) {
-    next_flush_ns_ = NowNs() + kFlushIntervalNs;
-    const std::unique_lock lock(flush_mutex_, std::try_to_lock);
-    was_overdue = lock && Flush(0) && ForceFlushIfOverdue();
-  }
-  const RecordDecoder::Unfinished unfinished = DecodeCompleted(builder, watcher);
-  if (watcher != nullptr) watcher->WriteTo(builder, decoder_.launches());
+bool ActivityTracer::Collect(ChunkBuilder& builder, EventSource::Occasion occasion,
+                             CallWatcher* watcher, std::optional<uint64_t> awaited_mark) {
   Description& description = builder.description();
-  description.CountLoss(loss::kUnfinishedRecords, unfinished.records);
+  // CUPTI's own flush period delivers only full buffers, which a killed program would lose.
+  const bool is_due = occasion == EventSource::Occasion::kChunkEnd || NowNs() >= next_flush_ns_;
+  if (is_due) next_flush_ns_ = NowNs() + kFlushIntervalNs;
+  const bool had_finished = finished_;
+  const std::optional<Flushed> flushed =
+      is_due || awaited_mark ? FlushAndInspect(awaited_mark.value_or(0), is_due) : std::nullopt;
+  const uint64_t unfinished =
+      DecodeRecords(flushed && flushed->survey.has_records_to_take, builder, watcher);
+  description.CountLoss(loss::kUnfinishedRecords, unfinished);
+  if (flushed && flushed->was_forced) {
+    description.SetInterimNotice(std::nullopt);
+    if (unfinished > 0 && !std::exchange(has_reported_overdue_, true)) {
+      Report(builder, NoticeOfGivenUpWork(flushed->survey));
+    }
+  } else if (flushed) {
+    description.SetInterimNotice(NoticeOfUnfinishedWork(flushed->survey));
+  }
+  if (watcher != nullptr) watcher->WriteTo(builder, decoder_.launches());
   description.CountLoss(loss::kBacklog, State().backlog_drops.exchange(0));
   description.CountLoss(loss::kCuptiDropped, dropped_by_cupti_.exchange(0));
   description.CountLoss(loss::kDropCountUnknown, failed_drop_queries_.exchange(0));
   DescribeNewDevices(builder);
-  if (was_overdue && unfinished.records > 0) ReportOverdue(unfinished, builder);
   for (const Failure& failure : cuda_.cupti.TakeToleratedFailures()) {
     Report(builder,
            {failure.code(), std::string("the trace may lack something: ") + failure.what()});
   }
-  if (occasion == EventSource::Occasion::kFinalChunk) ReportWhatIsMissing(builder);
+  if (occasion == EventSource::Occasion::kFinalChunk) {
+    description.SetInterimNotice(std::nullopt);
+    ReportWhatIsMissing(builder);
+  }
+  return had_finished || (flushed && flushed->has_delivered);
 }
 
-RecordDecoder::Unfinished ActivityTracer::DecodeCompleted(ChunkBuilder& builder,
-                                                          CallWatcher* watcher) {
+// Returns how many records a forced flush took before their work had ended.
+uint64_t ActivityTracer::DecodeRecords(bool takes_held, ChunkBuilder& builder,
+                                       CallWatcher* watcher) {
   BufferPool& pool = State().pool;
-  std::unique_lock replays_lock(replays_mutex_);
-  for (const uint64_t each : std::exchange(launches_to_remember_, {})) decoder_.Remember(each);
-  const auto unseen_launches = std::exchange(unseen_launches_, {});
-  const std::vector<BufferPool::Buffer> buffers = pool.TakeCompleted();
-  const OwnWork own = buffers.empty() ? OwnWork() : own_work_;
-  replays_lock.unlock();
-  // After the buffers, so that it knows every call whose work they hold.
+  OwnWork own;
   std::optional<CorrelationSpans> inside;
-  if (watcher != nullptr && !buffers.empty()) inside = watcher->Inside();
-  RecordDecoder::Unfinished unfinished;
+  // After the records are known, so that these know every call whose work they hold.
+  const auto learn_what_to_keep = [&] {
+    if (watcher != nullptr) inside = watcher->Inside();
+    const std::lock_guard lock(replays_mutex_);
+    for (const uint64_t each : std::exchange(launches_to_remember_, {})) decoder_.Remember(each);
+    own = own_work_;
+  };
+  uint64_t unfinished = 0;
+  bool was_forced = false;
+  const auto decode = [&](std::span<uint8_t> records, const RecordDecoder::Filter& is_wanted) {
+    return decoder_.Decode(records, is_wanted, inside ? &*inside : nullptr, own,
+                           was_forced ? &unfinished : nullptr, builder);
+  };
+  if (takes_held) {
+    learn_what_to_keep();
+    held_.TakeFinished(decode);
+  }
+
+  std::unique_lock replays_lock(replays_mutex_);
+  const auto unseen_launches = std::exchange(unseen_launches_, {});
+  replays_lock.unlock();
+  const std::vector<BufferPool::Buffer> buffers = pool.TakeCompleted();
+  if (!buffers.empty()) learn_what_to_keep();
   for (const BufferPool::Buffer& buffer : buffers) {
-    decoder_.Decode(buffer.records, inside ? &*inside : nullptr, own,
-                    buffer.was_forced ? &unfinished : nullptr, builder);
+    was_forced = buffer.was_forced;
+    const bool is_whole = held_.TakeRest(buffer, decode);
+    if (!is_whole && was_forced) ++unfinished;  // A thread was writing the last record.
+    if (!is_whole && !was_forced) builder.description().CountLoss(loss::kBrokenBuffers, 1);
     pool.Recycle(buffer);
   }
   for (const auto& [earlier, work] : unseen_launches) decoder_.AddLike(earlier, work, builder);
-  if (const uint64_t replays = std::min(forced_replays_.load(), unfinished.records); replays > 0) {
-    forced_replays_ -= replays;
-    return {.records = unfinished.records - replays};  // The kernel may be a replayed one.
-  }
-  return unfinished;
-}
-
-void ActivityTracer::ReportOverdue(const RecordDecoder::Unfinished& unfinished,
-                                   ChunkBuilder& builder) {
-  if (std::exchange(has_reported_overdue_, true)) return;
-  const std::string first =
-      unfinished.kernel.empty() ? "" : ", first the kernel " + FunctionName(unfinished.kernel);
-  Report(builder,
-         {notice::kWorkOverdue,
-          "GPU work has not moved for as long as --flush-timeout, so its records were written. "
-          "What was still in flight has no times" +
-              first + ". If it is slow rather than hung, raise the option, or give it 0."});
+  const uint64_t replays = std::min(forced_replays_.load(), unfinished);
+  forced_replays_ -= replays;
+  return unfinished - replays;
 }
 
 void ActivityTracer::ReportWhatIsMissing(ChunkBuilder& builder) {

@@ -9,6 +9,8 @@
 #include "cupti_agent/cupti/record_decoder.h"
 #include "cupti_agent/tracing/activity_switches.h"
 #include "cupti_agent/tracing/call_watcher.h"
+#include "cupti_agent/tracing/held_records.h"
+#include "cupti_agent/tracing/stall_watch.h"
 #include "cupti_agent/writer/trace_writer.h"
 
 namespace klt::agent {
@@ -16,13 +18,7 @@ namespace klt::agent {
 // Kernels, copies, allocations and calls, through CUPTI's Activity API.
 class ActivityTracer {
  public:
-  ActivityTracer(CudaAccess& cuda, const TraceOptions& options)
-      : cuda_(cuda),
-        traces_whole_graphs_(options.whole_graphs),
-        flush_timeout_ns_(options.flush_timeout_ns),
-        expects_kernels_(options.gpu_work),
-        switches_(cuda, options),
-        decoder_(cuda) {}
+  ActivityTracer(CudaAccess& cuda, const TraceOptions& options);
 
   // Both throw Failure. Nothing is recorded until it is turned on.
   void Prepare();
@@ -32,14 +28,15 @@ class ActivityTracer {
 
   // Stands for all the records that exist now, complete or not.
   static uint64_t MarkRecords();
-  // Flushes, and says whether those records are all ready for Collect. Never waits.
-  bool HasDelivered(uint64_t mark);
 
-  // Gets the last records out of CUPTI, waiting up to `patience_ns` for running GPU work. It does
-  // not synchronise: that would hang on a kernel that never ends, and break a stream capture.
-  void Drain(int64_t patience_ns) { End(patience_ns, /*turns_off=*/false); }
+  // Waits up to `patience_ns` for running GPU work. With `renews`, that time begins anew whenever
+  // some work ends. It does not synchronise: that would hang on a kernel that never ends, and break
+  // a stream capture.
+  void AwaitWork(int64_t patience_ns, bool renews);
+  // After AwaitWork: gets the last records out of CUPTI.
+  void Drain() { End(/*turns_off=*/false); }
   // The same, and leaves every record kind off.
-  void Stop(int64_t patience_ns) { End(patience_ns, /*turns_off=*/true); }
+  void Stop() { End(/*turns_off=*/true); }
   // For when the last Collect is over: graphs that run on spoil the times of their records.
   void TurnOffAfterDrain();
 
@@ -79,25 +76,32 @@ class ActivityTracer {
     const uint64_t correlation_;
   };
 
-  // On the writer's thread. With a watcher, only the GPU work of its windows is kept.
-  void Collect(ChunkBuilder& builder, EventSource::Occasion occasion, CallWatcher* watcher);
+  // On the writer's thread. With a watcher, only the GPU work of its windows is kept. With a mark,
+  // the finished records from before it are added at once; the result says whether that was all.
+  bool Collect(ChunkBuilder& builder, EventSource::Occasion occasion, CallWatcher* watcher,
+               std::optional<uint64_t> awaited_mark);
+  // On the writer's thread. The next flush is forced: unfinished work is added without times.
+  void GiveUpOnUnfinishedWork() { must_give_up_ = true; }
 
  private:
   void SuspendWhileLocked();
   void ResumeWhileLocked();
   bool Flush(uint32_t flags);
   size_t ForceFlush(uint64_t mark);
-  bool ForceFlushIfOverdue();
-  void WaitForRecords(uint64_t mark, int64_t deadline_ns);
-  void End(int64_t patience_ns, bool turns_off);
-  RecordDecoder::Unfinished DecodeCompleted(ChunkBuilder& builder, CallWatcher* watcher);
-  void ReportOverdue(const RecordDecoder::Unfinished& unfinished, ChunkBuilder& builder);
+  bool FlushUnlessDelivered(uint64_t mark);
+  void End(bool turns_off);
+  struct Flushed {
+    HeldRecords::Survey survey{};
+    bool has_delivered = false;
+    bool was_forced = false;
+  };
+  std::optional<Flushed> FlushAndInspect(uint64_t awaited_mark, bool is_due);
+  uint64_t DecodeRecords(bool takes_held, ChunkBuilder& builder, CallWatcher* watcher);
   void ReportWhatIsMissing(ChunkBuilder& builder);
   void DescribeNewDevices(ChunkBuilder& builder);
 
   CudaAccess& cuda_;
   const bool traces_whole_graphs_;
-  const int64_t flush_timeout_ns_;
   std::atomic<bool> expects_kernels_;  // Not once their records were switched off for counters.
   ActivitySwitches switches_;
   std::mutex flush_mutex_;
@@ -110,6 +114,7 @@ class ActivityTracer {
   std::atomic<uint64_t> forced_replays_ = 0;  // Their records look unfinished, and are not.
   std::atomic<size_t> kept_buffers_ = 0;      // By CUPTI, after the last flush.
   std::atomic<bool> missed_last_flush_ = false;
+  uint64_t last_mark_ = 0;  // Of AwaitWork.
 
   std::mutex replays_mutex_;
   OwnWork own_work_;
@@ -118,13 +123,11 @@ class ActivityTracer {
 
   // Owned by the writer's thread.
   RecordDecoder decoder_;
-  int64_t next_flush_ns_ = 0;
-  struct {
-    std::optional<uint64_t> loan;
-    size_t hash = 0;
-    int64_t since_ns = 0;
-  } oldest_;
+  HeldRecords held_;
+  StallWatch stall_;
+  bool must_give_up_ = false;
   bool has_reported_overdue_ = false;
+  int64_t next_flush_ns_ = 0;
   std::set<uint32_t> described_devices_;
 };
 

@@ -19,17 +19,26 @@ class BufferPool {
   struct Buffer {
     std::span<uint8_t> records{};
     size_t capacity = 0;
+    uint64_t loan = 0;
     bool was_forced = false;  // It came back while SetForcing was on.
   };
 
-  // Empty if memory has run out.
+  struct Loan {
+    uint64_t number = 0;
+    std::span<const uint8_t> memory{};
+    int64_t since_ns = 0;
+    bool is_written_off = false;
+  };
+
+  // All zeros, so that its records can be told from the rest while it is out. Empty if memory has
+  // run out.
   std::span<uint8_t> Lend();
-  // After a flush. The first loans that follow are small.
+  // After a flush. Each thread's next loan is small, and those that follow it grow.
   void StartSmall();
   void SetForcing(bool is_forcing);
 
-  // Queues the filled part of a lent buffer. If too much is waiting already it is returned instead;
-  // the caller then counts what is lost and recycles it.
+  // Queues the filled part of a lent buffer. If the writer has fallen too far behind it is returned
+  // instead; the caller then counts what is lost and recycles it.
   std::optional<Buffer> Complete(std::span<uint8_t> filled);
 
   std::vector<Buffer> TakeCompleted();
@@ -37,29 +46,29 @@ class BufferPool {
 
   // Loans are numbered. CountLoans(next_loan()) falls to 0 as the present ones come back.
   uint64_t next_loan();
-  size_t CountLoans(uint64_t before = kWrittenOff);
-  // The oldest loan that is out, but for the `skipped` oldest.
-  std::optional<uint64_t> OldestLoan(size_t skipped);
-  // Of what a loan holds now, while CUPTI may be writing to it. 0 if it has come back.
-  size_t HashOf(uint64_t number);
+  size_t CountLoans(uint64_t before = UINT64_MAX);
+  // Those that are out, and come before that number or began before that time; the oldest first.
+  std::vector<Loan> Loans(uint64_t before, int64_t before_ns = 0);
+  // What that part of a loan holds now, while CUPTI may be writing to it. Returns false if the loan
+  // has come back.
+  bool Copy(const Loan& loan, std::vector<uint8_t>& copy, size_t offset = 0,
+            size_t most_bytes = SIZE_MAX);
   // Those loans count no more, though they may still come back. Returns how many there were.
   size_t WriteOff(uint64_t before);
 
  private:
-  static constexpr uint64_t kWrittenOff = UINT64_MAX;
-
-  struct Loan {
-    uint64_t number;
-    size_t capacity;
-  };
+  size_t NextCapacity();
 
   std::mutex mutex_;
   std::map<const uint8_t*, Loan> loans_;
   uint64_t next_loan_ = 0;
-  size_t loans_since_flush_ = 0;
+  uint64_t flushes_ = 0;
   bool is_forcing_ = false;
   std::vector<Buffer> completed_;
-  size_t completed_bytes_ = 0;
+  // The backlog is what was lent, filled and given back since the writer last came. An older loan
+  // is no sign of a slow disk: it waited for a flush or for the GPU.
+  uint64_t first_loan_of_backlog_ = 0;
+  size_t backlog_bytes_ = 0;
   std::vector<uint8_t*> spare_;
   std::deque<Buffer> resting_;
 };

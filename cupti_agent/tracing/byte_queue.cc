@@ -6,6 +6,8 @@
 namespace klt::agent {
 namespace {
 
+// Blocks double up to the usual size, since thousands of threads may have one range each.
+constexpr size_t kFirstBlockBytes = 256;
 constexpr size_t kBlockBytes = size_t{64} << 10;
 // What a thread that does nothing but push and pop fills between two visits of the writer.
 constexpr size_t kMaxSpareBlocks = 256;
@@ -14,8 +16,10 @@ constexpr size_t kMaxSpareBlocks = 256;
 
 char* ByteQueue::ReserveInNewBlock(size_t size) {
   const std::lock_guard lock(mutex_);
+  const size_t usual_size =
+      current_ == nullptr ? kFirstBlockBytes : std::min(2 * current_->size, kBlockBytes);
   if (spare_.empty() || size > kBlockBytes) {
-    blocks_.push_back(std::make_unique<Block>(std::max(size, kBlockBytes)));
+    blocks_.push_back(std::make_unique<Block>(std::max(size, usual_size)));
   } else {
     blocks_.push_back(std::move(spare_.back()));
     spare_.pop_back();

@@ -32,7 +32,7 @@ class ByteQueue {
 
  private:
   struct Block {
-    // Not initialised, so that a thread with few ranges touches only one page.
+    // Not initialised, so that only the pages in use are touched.
     explicit Block(size_t bytes) : size(bytes), memory(new char[bytes]) {}
 
     const size_t size;

@@ -16,6 +16,7 @@ struct OpenCall {
   uint64_t correlation = 0;
   int64_t start_ns = 0;
   uint64_t window = 0;
+  bool is_counted = false;  // Among the calls under way.
 };
 
 // Calls are matched by correlation, not by depth: a recording may begin during a call.
@@ -64,6 +65,10 @@ void CallWatcher::BeginWindow() {
 
 void CallWatcher::EndWindow() {
   const std::lock_guard lock(mutex_);
+  // The call that closes the window waits for it to be written, so it cannot be waited for.
+  for (OpenCall* call : {&this_thread.runtime, &this_thread.driver}) {
+    if (std::exchange(call->is_counted, false)) CountEnd(call->window);
+  }
   window_ = 0;
   calls_of_closed_windows_ += std::exchange(calls_under_way_, 0);
   inside_.EndWindow();
@@ -79,11 +84,10 @@ CorrelationSpans CallWatcher::Inside() {
   return inside_;
 }
 
-// The caller holds mutex_. Returns false for a call of an earlier recording.
-bool CallWatcher::CountEnd(uint64_t window) {
-  if (window < first_window_) return false;
+// The caller holds mutex_.
+void CallWatcher::CountEnd(uint64_t window) {
+  if (window < first_window_) return;  // A call of an earlier recording.
   --(window == window_ ? calls_under_way_ : calls_of_closed_windows_);
-  return true;
 }
 
 void CallWatcher::OnEnter(bool is_runtime, uint64_t correlation) {
@@ -92,7 +96,7 @@ void CallWatcher::OnEnter(bool is_runtime, uint64_t correlation) {
   if (!is_runtime && thread.runtime.correlation == correlation) return;
   OpenCall& call = is_runtime ? thread.runtime : thread.driver;
   // The end of a call can go missing while callbacks are being enabled.
-  if (call.window != 0) {
+  if (call.is_counted) {
     const std::lock_guard lock(mutex_);
     CountEnd(call.window);
   }
@@ -101,6 +105,7 @@ void CallWatcher::OnEnter(bool is_runtime, uint64_t correlation) {
   const std::lock_guard lock(mutex_);
   call = {correlation, NowNs(), window_};
   if (call.window == 0) return;
+  call.is_counted = true;
   ++calls_under_way_;
   inside_.Add(correlation);
 }
@@ -114,7 +119,8 @@ void CallWatcher::OnExit(bool is_runtime, uint64_t correlation, std::string_view
   if (call.window == 0) return;
   const int64_t end_ns = NowNs();
   const std::lock_guard lock(mutex_);
-  if (!CountEnd(call.window) || !is_recording_) return;
+  if (call.is_counted) CountEnd(call.window);
+  if (call.window < first_window_ || !is_recording_) return;
   if (calls_.size() == kMaxWaitingCalls) {
     ++dropped_;
     return;

@@ -27,7 +27,8 @@ class CallWatcher {
 
   void BeginWindow();
   void EndWindow();
-  // Whether every call that began in a window that has ended has returned.
+  // Whether every call that began in a window that has ended has returned, but for the one that
+  // ended it.
   bool HaveClosedWindowsSettled();
 
   CorrelationSpans Inside();
@@ -35,7 +36,7 @@ class CallWatcher {
   void WriteTo(ChunkBuilder& builder, LaunchTally& launches);
 
  private:
-  bool CountEnd(uint64_t window);
+  void CountEnd(uint64_t window);
   void OnEnter(bool is_runtime, uint64_t correlation);
   void OnExit(bool is_runtime, uint64_t correlation, std::string_view name, const void* result);
 

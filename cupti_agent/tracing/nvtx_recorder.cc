@@ -10,7 +10,8 @@ namespace {
 
 constexpr size_t kMaxStartedRanges = 200'000;
 constexpr size_t kMaxThreadNames = 4096;
-constexpr size_t kMaxWaitingLogs = 4096;
+// Of threads that began since the writer last came.
+constexpr size_t kMaxWaitingLogs = 16'384;
 // Every chunk lists the open ranges in case it is the last. Only the real last one lists them all.
 constexpr size_t kOpenRangesPerChunk = 1024;
 
@@ -120,8 +121,9 @@ NvtxThreadLog& NvtxRecorder::AddLogForThisThread() {
   const std::lock_guard lock(mutex_);
   if (!has_writer_) {
     std::erase_if(logs_, [](const auto& log) { return log->has_ended_with_nothing_open(); });
-  } else if (logs_.size() >= kMaxWaitingLogs) {
+  } else if (++logs_since_collect_ > kMaxWaitingLogs) {
     // The disk has stalled under a program that keeps starting threads.
+    logs_since_collect_ = 0;
     std::erase_if(logs_, [this](const auto& log) {
       const bool has_ended = log->has_ended_with_nothing_open();
       if (has_ended) dropped_with_logs_ += log->Skip();
@@ -229,6 +231,7 @@ void NvtxRecorder::Collect(ChunkBuilder& builder, Occasion occasion) {
   {
     const std::lock_guard lock(mutex_);
     logs = logs_;
+    logs_since_collect_ = 0;
     builder.description().CountLoss(loss::kNvtxDropped, std::exchange(dropped_with_logs_, 0));
     // Such a log gets no more, so this reading is its last.
     std::erase_if(logs_, [](const auto& log) { return log->has_ended_with_nothing_open(); });

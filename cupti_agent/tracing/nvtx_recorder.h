@@ -100,6 +100,7 @@ class NvtxRecorder : public EventSource {
   // Started ranges that made room for newer ones, and were counted then.
   uint64_t last_evicted_id_ = 0;
   uint64_t evicted_and_not_ended_ = 0;
+  size_t logs_since_collect_ = 0;
   uint64_t dropped_with_logs_ = 0;
   std::map<uint32_t, std::string> thread_names_;
   bool thread_names_changed_ = false;

@@ -13,8 +13,8 @@
 namespace klt::agent {
 namespace {
 
-// A kernel that never ends must not keep its window from ending.
-constexpr int64_t kPatienceForGpuWorkNs = 10'000'000'000;
+// --kill costs the work that is still running, so it waits longer than anything else.
+constexpr int64_t kPatienceBeforeKillNs = 30'000'000'000;
 
 }  // namespace
 
@@ -50,18 +50,19 @@ void CaptureSwitch::Open() {
   });
 }
 
-void CaptureSwitch::Close(bool for_good) {
+bool CaptureSwitch::Close(bool for_good, int64_t patience_ns) {
   const std::lock_guard switching(switch_mutex_);
   const std::optional<int64_t> start_ns = OpenSince();
-  if (is_retired_ || !start_ns) return;
+  if (is_retired_ || !start_ns) return false;
   const int64_t end_ns = NowNs();
   if (options_.trace.nvtx) NvtxRecorder::Get().Pause(end_ns);
   if (cuda_ != nullptr) cuda_->Pause();
   writer_.SetDormant(true);
   const std::lock_guard lock(mutex_);
   open_since_ns_.reset();
-  closed_.push_back({*start_ns, end_ns});
-  is_closed_for_good_ = for_good;
+  closed_.push_back({{*start_ns, end_ns}, patience_ns});
+  if (for_good) closed_for_good_ns_ = end_ns;
+  return true;
 }
 
 void CaptureSwitch::Retire() {
@@ -69,8 +70,8 @@ void CaptureSwitch::Retire() {
   is_retired_ = true;
   const std::lock_guard lock(mutex_);
   const std::optional<int64_t> start_ns = std::exchange(open_since_ns_, std::nullopt);
-  if (start_ns && options_.windows.enabled()) closed_.push_back({*start_ns, NowNs()});
-  is_closed_for_good_ = false;  // The program needs neither a word nor a signal now.
+  if (start_ns && options_.windows.enabled()) closed_.push_back({{*start_ns, NowNs()}, 0});
+  closed_for_good_ns_.reset();  // The program needs neither a word nor a signal now.
 }
 
 std::optional<int64_t> CaptureSwitch::OpenSince() {
@@ -83,6 +84,11 @@ uint64_t CaptureSwitch::windows_opened() {
   return windows_opened_;
 }
 
+uint64_t CaptureSwitch::windows_written() {
+  const std::lock_guard lock(mutex_);
+  return windows_written_;
+}
+
 bool CaptureSwitch::AreClosedWindowsWritten() {
   const std::lock_guard lock(mutex_);
   return windows_written_ + (open_since_ns_ ? 1 : 0) == windows_opened_;
@@ -90,21 +96,34 @@ bool CaptureSwitch::AreClosedWindowsWritten() {
 
 void CaptureSwitch::Collect(ChunkBuilder& builder, Occasion occasion) {
   const std::lock_guard lock(mutex_);
-  const int64_t ready_ns = occasion == Occasion::kFinalChunk || cuda_ == nullptr
-                               ? INT64_MAX
-                               : std::max(cuda_->CaughtUpToNs(), NowNs() - kPatienceForGpuWorkNs);
-  const size_t windows = std::erase_if(closed_, [&](Interval window) {
-    if (window.end_ns <= ready_ns) builder.description().SetWindow(window);
-    return window.end_ns <= ready_ns;
+  const int64_t now_ns = NowNs();
+  const int64_t caught_up_ns =
+      occasion == Occasion::kFinalChunk || cuda_ == nullptr ? INT64_MAX : cuda_->CaughtUpToNs();
+  size_t ready = 0;
+  for (size_t i = 0; i < closed_.size(); ++i) {
+    const int64_t end_ns = closed_[i].time.end_ns;
+    if (end_ns <= caught_up_ns || now_ns - end_ns >= closed_[i].patience_ns) ready = i + 1;
+  }
+  for (size_t i = 0; i < ready; ++i) builder.description().SetWindow(closed_[i].time);
+  closed_.erase(closed_.begin(), closed_.begin() + static_cast<ptrdiff_t>(ready));
+
+  if (closed_for_good_ns_ && *closed_for_good_ns_ <= caught_up_ns) {
+    closed_for_good_ns_.reset();
+    writer_.WriteChunkNow([this] { AnnounceEnd(); });
+  } else if (closed_for_good_ns_ && options_.windows.kill_signal != 0 &&
+             now_ns - *closed_for_good_ns_ >= kPatienceBeforeKillNs) {
+    closed_for_good_ns_.reset();
+    cuda_->GiveUpOnUnfinishedWork();
+    writer_.WriteChunkNow([this] { AnnounceEnd(); });
+  }
+  if (ready == 0) return;
+  writer_.WriteChunkNow([this, ready] {
+    const std::lock_guard written(mutex_);
+    windows_written_ += ready;
   });
-  if (windows > 0) writer_.WriteChunkNow([this, windows] { OnWritten(windows); });
 }
 
-void CaptureSwitch::OnWritten(size_t windows) {
-  std::unique_lock lock(mutex_);
-  windows_written_ += windows;
-  if (!is_closed_for_good_ || windows_written_ < windows_opened_) return;
-  lock.unlock();
+void CaptureSwitch::AnnounceEnd() const {
   const int signal = options_.windows.kill_signal;
   if (!options_.quiet) {
     Say(std::string("the capture has ended and is written. ") +

@@ -18,6 +18,8 @@ class Switchable {
   virtual void Pause() = 0;
   // The windows that ended by then have all their events in the trace. For the writer's thread.
   virtual int64_t CaughtUpToNs() const = 0;
+  // The next chunk has it without times. For the writer's thread.
+  virtual void GiveUpOnUnfinishedWork() = 0;
 };
 
 // Turns a recording on and off, and keeps the trace's list of windows. A recording that has no
@@ -27,6 +29,9 @@ class Switchable {
 // missed. Readers drop what was recorded in the moments around it.
 class CaptureSwitch : public EventSource {
  public:
+  // A kernel that never ends must not keep its window from ending.
+  static constexpr int64_t kPatienceForGpuWorkNs = 10'000'000'000;
+
   CaptureSwitch(const RecordOptions& options, TraceWriter& writer);
 
   // CUDA may start at any time, inside a window or not. Throws Failure.
@@ -34,7 +39,9 @@ class CaptureSwitch : public EventSource {
 
   // Each does nothing if the switch is already so. Neither waits for the GPU or the disk.
   void Open();
-  void Close(bool for_good);
+  // The window is written once its GPU work has ended, or else after `patience_ns` as far as it
+  // has come. The rest then follows as it ends. Returns whether a window was open.
+  bool Close(bool for_good, int64_t patience_ns = kPatienceForGpuWorkNs);
   // The recording ends, and with it an open window. CUDA is left as it is.
   void Retire();
 
@@ -42,12 +49,19 @@ class CaptureSwitch : public EventSource {
   std::optional<int64_t> OpenSince();
   uint64_t windows_opened();
 
+  uint64_t windows_written();
   bool AreClosedWindowsWritten();
+  void HurryWriter() { writer_.Hurry(); }
 
   void Collect(ChunkBuilder& builder, Occasion occasion) override;
 
  private:
-  void OnWritten(size_t windows);
+  struct ClosedWindow {
+    Interval time;
+    int64_t patience_ns;
+  };
+
+  void AnnounceEnd() const;
 
   const RecordOptions options_;
   TraceWriter& writer_;
@@ -60,8 +74,8 @@ class CaptureSwitch : public EventSource {
   std::mutex mutex_;
   Switchable* cuda_ = nullptr;
   std::optional<int64_t> open_since_ns_;
-  std::vector<Interval> closed_;  // Their ends are not in the trace yet.
-  bool is_closed_for_good_ = false;
+  std::vector<ClosedWindow> closed_;           // Their ends are not in the trace yet.
+  std::optional<int64_t> closed_for_good_ns_;  // Until that has been announced.
   uint64_t windows_opened_ = 0;
   uint64_t windows_written_ = 0;
 };

@@ -13,6 +13,14 @@ namespace {
 constexpr int64_t kControlPollNs = 20'000'000;
 constexpr int64_t kLongestSleepNs = 3'600'000'000'000;
 
+// A kernel of the window may be waiting for work that the closing thread has yet to submit, and
+// nothing tells that from a slow kernel. A program that does it once will do it in every window, so
+// the patience shrinks each time that it runs out.
+constexpr int64_t kFirstPatienceNs = 5'000'000'000;
+constexpr int64_t kLeastPatienceNs = 20'000'000;
+constexpr int64_t kPatienceForDiskNs = 2'000'000'000;
+constexpr int64_t kShortestPollNs = 100'000;
+
 }  // namespace
 
 WindowSchedule::WindowSchedule(const RecordOptions& options, int64_t run_start_ns,
@@ -20,7 +28,8 @@ WindowSchedule::WindowSchedule(const RecordOptions& options, int64_t run_start_n
     : options_(options.windows),
       is_quiet_(options.quiet),
       earliest_ns_(run_start_ns + options_.delay_ns),
-      capture_(capture) {
+      capture_(capture),
+      patience_ns_(kFirstPatienceNs) {
   if (options_.trigger == Trigger::kControl) {
     remote_ = std::make_unique<RemoteControl>(capture, trace_path);
   }
@@ -32,18 +41,18 @@ WindowSchedule::WindowSchedule(const RecordOptions& options, int64_t run_start_n
 }
 
 void WindowSchedule::OnNvtxRange(bool begins) {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (begins) {
     ++open_ranges_;
     BeginRange();
   } else if (open_ranges_ > 0 && --open_ranges_ == 0) {
-    EndRange();
+    EndRange(lock);
   }
 }
 
 void WindowSchedule::OnProfilerCall(bool starts) {
-  const std::lock_guard lock(mutex_);
-  starts ? BeginRange() : EndRange();
+  std::unique_lock lock(mutex_);
+  starts ? BeginRange() : EndRange(lock);
 }
 
 void WindowSchedule::BeginRange() {
@@ -57,8 +66,28 @@ void WindowSchedule::BeginRange() {
   }
 }
 
-void WindowSchedule::EndRange() {
-  if (!is_stopped_ && options_.ends_with_range) capture_.Close(IsInLastWindow());
+void WindowSchedule::EndRange(std::unique_lock<std::mutex>& lock) {
+  if (is_stopped_ || !options_.ends_with_range) return;
+  if (capture_.Close(IsInLastWindow(), patience_ns_)) AwaitWindow(lock);
+}
+
+// Polls, so that nothing of the session is in use when Stop returns.
+void WindowSchedule::AwaitWindow(std::unique_lock<std::mutex>& lock) {
+  if (capture_.windows_written() < abandoned_window_) return;  // The disk still stalls.
+  const uint64_t window = capture_.windows_opened();
+  const int64_t patience_ns = patience_ns_;
+  const int64_t start_ns = NowNs();
+  while (!is_stopped_ && capture_.windows_written() < window) {
+    const int64_t waited_ns = NowNs() - start_ns;
+    if (waited_ns > patience_ns + kPatienceForDiskNs) {
+      abandoned_window_ = window;
+      break;
+    }
+    capture_.HurryWriter();
+    changed_.wait_for(
+        lock, std::chrono::nanoseconds(std::clamp(waited_ns / 8, kShortestPollNs, kControlPollNs)));
+  }
+  if (NowNs() - start_ns >= patience_ns) patience_ns_ = std::max(patience_ns / 4, kLeastPatienceNs);
 }
 
 // Or past it.

@@ -20,6 +20,7 @@ class WindowSchedule {
                  const std::string& trace_path);
   ~WindowSchedule() { Stop(); }
 
+  // The calls that close a window return once it is in the file, or they have waited long enough.
   // NVTX ranges of one name can nest and overlap: the window lasts until all have ended.
   void OnNvtxRange(bool begins);
   // cudaProfilerStart and cudaProfilerStop do not nest.
@@ -31,7 +32,8 @@ class WindowSchedule {
 
  private:
   void BeginRange();
-  void EndRange();
+  void EndRange(std::unique_lock<std::mutex>& lock);
+  void AwaitWindow(std::unique_lock<std::mutex>& lock);
   bool IsInLastWindow();
   // Returns when it must be called again.
   int64_t FollowClock();
@@ -48,6 +50,8 @@ class WindowSchedule {
   bool is_stopped_ = false;
   bool has_told_of_later_ranges_ = false;
   uint64_t open_ranges_ = 0;
+  int64_t patience_ns_;            // For the GPU work of the next window that a call closes.
+  uint64_t abandoned_window_ = 0;  // The last one that the disk did not take in time.
   std::thread thread_;
 };
 

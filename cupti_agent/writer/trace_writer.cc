@@ -121,6 +121,12 @@ void TraceWriter::Report(const Notice& notice) {
   Store(notice);
 }
 
+void TraceWriter::Hurry() {
+  const std::lock_guard lock(mutex_);
+  is_hurried_ = true;
+  changed_.notify_all();
+}
+
 bool TraceWriter::Finish() {
   const int64_t since_ns = delivery_.BeginEnding();
   std::unique_lock lock(mutex_);
@@ -165,13 +171,15 @@ void TraceWriter::Run() {
       continue;
     }
     next_chunk_ns = NowNs() + kChunkIntervalNs;
+    // Those who ask during this collection wait for the next, which has all that came before.
+    const auto waiting = std::exchange(after_chunk_, {});
     Collect(Occasion::kChunkEnd);
     if (is_dormant_ && !builder_.HasNews()) {
       builder_.DropOpenRanges();
     } else {
       builder_.Flush();
     }
-    for (const auto& done : std::exchange(after_chunk_, {})) done();
+    for (const auto& done : waiting) done();
   }
   Collect(Occasion::kFinalChunk);
   const ChunkDelivery::Outcome outcome = delivery_.End(builder_);
@@ -184,7 +192,8 @@ void TraceWriter::Run() {
 
 bool TraceWriter::SleepUnlessFinishing(std::chrono::milliseconds time) {
   std::unique_lock lock(mutex_);
-  return !changed_.wait_for(lock, time, [this] { return finishing_; });
+  changed_.wait_for(lock, time, [this] { return finishing_ || std::exchange(is_hurried_, false); });
+  return !finishing_;
 }
 
 void TraceWriter::Collect(EventSource::Occasion occasion) {

@@ -58,6 +58,8 @@ class TraceWriter {
 
   // While dormant, only chunks with news are written: a job may sleep so for weeks.
   void SetDormant(bool is_dormant) { is_dormant_ = is_dormant; }
+  // Has the thread collect now rather than at its next turn.
+  void Hurry();
   // Has a chunk written at once, and then calls `done` on the writer's thread. Only for tasks and
   // sources, which run there.
   void WriteChunkNow(std::function<void()> done) { after_chunk_.push_back(std::move(done)); }
@@ -92,6 +94,7 @@ class TraceWriter {
   std::vector<std::function<void(ChunkBuilder&)>> tasks_;
   uint64_t dropped_tasks_ = 0;
   bool has_begun_file_ = false;
+  bool is_hurried_ = false;
   bool finishing_ = false;
   bool finished_ = false;
   ChunkDelivery::Outcome outcome_;

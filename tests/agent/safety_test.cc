@@ -21,14 +21,11 @@ using testing::Pair;
 using testing::SizeIs;
 
 using Ending = AgentTest;
-using Hang = AgentTest;
 using Guest = AgentTest;
 using Disk = AgentTest;
 using Memory = AgentTest;
 using Sharing = AgentTest;
 using OtherCupti = AgentTest;
-
-constexpr const char* kEndless = ",us=9000000000";
 
 bool HasKernels(const Recording& so_far) { return !so_far.kernels.empty(); }
 
@@ -124,44 +121,6 @@ TEST_F(Ending, InAHandlerThatInterruptedCuptiDoesNotHang) {
       Run(Preloaded("", "handle:15 [ exit:3 ] launch:k", "FAKE_CUPTI_SIGNAL=15"));
   EXPECT_THAT(outcome, FieldsAre(3, "", HasSubstr("called exit in a signal handler")));
   EXPECT_FALSE(Load().complete);
-}
-
-TEST_F(Hang, LetsTheWorkInItsBufferOutAndIsNamed) {
-  const Outcome outcome =
-      RunUntil(Preloaded("--flush-timeout 300ms",
-                         std::string("launch:done launch:_Z4hungv") + kEndless +
-                             " launch:queued launch:beside,stream=8 await:go kill:9"),
-               [](const Recording& so_far) { return so_far.kernels.size() == 4; });
-  EXPECT_THAT(outcome, FieldsAre(137, "", HasSubstr("first the kernel hung.")));
-  const Recording recording = Load();
-  EXPECT_THAT(TimedKernels(recording), ElementsAre("done", "beside"));
-  EXPECT_THAT(recording.losses, ElementsAre(Pair("unfinished_records", 2)));
-  EXPECT_THAT(recording.notices, ElementsAre(Pair("work_overdue", HasSubstr("--flush-timeout"))));
-}
-
-TEST_F(Hang, IsNoticedWhileOtherStreamsGoOn) {
-  const Outcome outcome = RunUntil(
-      Preloaded("--flush-timeout 300ms",
-                std::string("launch:hung") + kEndless +
-                    " background [ repeat:10000 [ launch:k,stream=8 sleep:10 ] ] await:go"),
-      [](const Recording& so_far) { return so_far.notices.contains("work_overdue"); });
-  EXPECT_EQ(outcome.status, 0);
-}
-
-TEST_F(Hang, IsNotWhatALongQueueIs) {
-  const Recording recording = Record("--flush-timeout 1", "repeat:6 [ launch:k,us=400000 ] sync");
-  EXPECT_THAT(TimedKernels(recording), SizeIs(6));
-}
-
-TEST_F(Ending, ByAKillKeepsTheFinishedPartOfALongQueue) {
-  const Outcome outcome =
-      RunUntil(Preloaded("", "repeat:1000 [ launch:k,us=100000 ] await:go kill:9"), HasKernels);
-  EXPECT_EQ(outcome.status, 137);
-  EXPECT_THAT(Load().losses, IsEmpty());
-}
-
-TEST_F(Hang, IsWaitedForWithoutATimeout) {
-  EXPECT_THAT(TimedKernels(Record("--flush-timeout 0", "launch:k,us=800000 sync")), SizeIs(1));
 }
 
 TEST_F(Guest, KeepsBothImagesOfAnExecEvenAtOnce) {
@@ -345,7 +304,7 @@ TEST_F(Sharing, AProfilerThatTakesTheBuffersWithoutAskingIsNoticed) {
 // AddressSanitizer would see the write to a freed buffer.
 TEST_F(OtherCupti, MayKeepABufferAndWriteToItInTheNextRecording) {
   const Outcome outcome =
-      Run("FAKE_CUPTI_KEEP=1 fake_program_linked 'record:-o a.klt --flush-timeout 0.1' launch:a "
+      Run("FAKE_CUPTI_KEEP=1 fake_program_linked 'record:-o a.klt' launch:a "
           "sleep:1000 stop 'record:-o t.klt' repeat:5000 [ launch:b,us=0 ] stop");
   EXPECT_EQ(outcome.status, 0);
   EXPECT_THAT(Load("a.klt").notices, ElementsAre(Pair("other_profiler", _)));

@@ -143,6 +143,19 @@ TEST_F(Windows, OpenAndCloseByCtlForAWholeJob) {
   EXPECT_THAT(Names("kernel"), ElementsAre("inside", "inside"));
 }
 
+TEST_F(Windows, NameTheirRunningKernelOnlyUntilItHasEnded) {
+  const std::string steps = "push:step launch:a launch:slow,us=7000000 pop touch:ready ";
+  const std::string script = R"(
+      until [ -e ready ]; do sleep 0.01; done; cp t.klt*part* early.klt; wait)";
+  box_.Run(setup_ + "kernelight record -q -p step -o t fake_program " + steps + "sync &" + script);
+  const Json notices = Rows("info early.klt", "notices");
+  ASSERT_EQ(notices.size(), 1);
+  EXPECT_EQ(notices[0]["code"], "work_overdue");
+  EXPECT_THAT(notices[0]["message"].get<std::string>(), HasSubstr("first the kernel slow."));
+  EXPECT_EQ(Rows("info t.klt", "notices").size(), 0);
+  EXPECT_THAT(Names("kernel"), ElementsAre("a", "slow"));
+}
+
 TEST_F(Windows, LeaveTheFileAloneWhileDormant) {
   const Outcome outcome = WithJob("fake_program push:r launch:a touch:ready await:end",
                                   "sleep 3; kernelight dump t.klt | grep -c '^chunk'; touch end");

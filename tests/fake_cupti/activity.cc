@@ -4,8 +4,10 @@
 #include <algorithm>
 #include <csignal>
 #include <cstring>
+#include <deque>
 #include <list>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <set>
 #include <utility>
@@ -16,7 +18,6 @@
 namespace klt::fake {
 namespace {
 
-// In a buffer, each record follows its size.
 using RecordSize = uint64_t;
 constexpr int64_t kNever = INT64_MAX;
 
@@ -33,18 +34,29 @@ RecordSize SizeOf() {
   return sizeof(Record);
 }
 
-struct PendingTimes {
-  uint8_t* address;  // Of the record's start, which its end follows.
+// As in CUPTI, only its kind tells how long a record is.
+std::array<std::atomic<RecordSize>, 256> sizes_by_kind;
+
+// As in CUPTI, such a record has no times, and the highest bit of its kind is set.
+struct Unfinished {
+  uint8_t* record;
+  CUpti_ActivityKind kind;
+  size_t times_offset;  // Of the record's start, which its end follows.
+  std::array<uint64_t, 2> times;
   int64_t complete_ns;
-  std::array<uint64_t, 2> values{};  // The record has zeros until then.
+  std::shared_ptr<void> buffer_hold;
+
+  void Finish(int64_t now_ns) const {
+    if (complete_ns <= now_ns) std::memcpy(record + times_offset, &times, sizeof times);
+    std::memcpy(record, &kind, sizeof kind);
+  }
 };
 
 struct Buffer {
   uint8_t* memory = nullptr;
   size_t capacity = 0;
   size_t used = 0;
-  int64_t complete_ns = 0;
-  std::vector<PendingTimes> pending{};
+  std::shared_ptr<void> hold = std::make_shared<char>();  // Shared with its unfinished records.
 };
 
 // As in CUPTI, the buffer callbacks run under the lock.
@@ -56,6 +68,8 @@ struct Activity {
   std::set<std::pair<CUpti_ActivityKind, CUpti_CallbackId>> calls;
   std::map<pid_t, Buffer> open;
   std::list<Buffer> closed;
+  // As in CUPTI 13, a thread's records are finished in order, whatever their streams.
+  std::map<pid_t, std::deque<Unfinished>> unfinished;
   std::set<std::string> names;
   size_t dropped = 0;
   bool traces_device_graphs = false;
@@ -70,17 +84,21 @@ struct Activity {
 
   void Deliver(bool forced) {
     const int64_t now_ns = NowNs();
+    for (auto thread = unfinished.begin(); thread != unfinished.end();) {
+      std::deque<Unfinished>& records = thread->second;
+      for (; !records.empty() && (forced || records.front().complete_ns <= now_ns);
+           records.pop_front()) {
+        records.front().Finish(now_ns);
+      }
+      thread = records.empty() ? unfinished.erase(thread) : std::next(thread);
+    }
     if (!closed.empty() && std::exchange(keeps_a_buffer, false)) {
       kept = closed.front();
       closed.pop_front();
     }
     if (kept.memory != nullptr) std::memset(kept.memory, 0xFF, kept.capacity);
     closed.remove_if([&](const Buffer& buffer) {
-      for (const PendingTimes& times : buffer.pending) {
-        if (times.complete_ns <= now_ns)
-          std::memcpy(times.address, &times.values, sizeof times.values);
-      }
-      if (!forced && buffer.complete_ns > now_ns) return false;
+      if (buffer.hold.use_count() > 1) return false;
       complete(nullptr, 0, buffer.memory, buffer.capacity, buffer.used);
       return true;
     });
@@ -89,24 +107,34 @@ struct Activity {
   template <typename Record>
   void Append(const Record& record, int64_t complete_ns = 0, RecordSize size = SizeOf<Record>()) {
     Buffer& buffer = open[gettid()];
-    if (buffer.used + sizeof size + size > buffer.capacity) {
+    if (buffer.used + size > buffer.capacity) {
       if (buffer.memory != nullptr) closed.push_back(std::exchange(buffer, {}));
       Deliver(/*forced=*/false);
       size_t max_records = 0;
       request(&buffer.memory, &buffer.capacity, &max_records);
       if (buffer.memory == nullptr) std::abort();  // CUPTI before 12.9 crashes.
     }
-    uint8_t* address = buffer.memory + buffer.used + sizeof size;
-    std::memcpy(address - sizeof size, &size, sizeof size);
-    std::memcpy(address, &record, size);
-    buffer.used += sizeof size + size;
-    buffer.complete_ns = std::max(buffer.complete_ns, complete_ns);
+    uint8_t* address = buffer.memory + buffer.used;
+    sizes_by_kind.at(record.kind) = size;
+    buffer.used += size;
     if constexpr (requires { record.start; }) {
-      if (complete_ns == 0) return;
-      buffer.pending.push_back(
-          {address + offsetof(Record, start), complete_ns, {record.start, record.end}});
-      std::memset(buffer.pending.back().address, 0, sizeof(PendingTimes::values));
+      if (complete_ns != 0) {
+        // A replayed launch holds no other record up.
+        unfinished[complete_ns == kNever ? 0 : gettid()].push_back({address,
+                                                                    record.kind,
+                                                                    offsetof(Record, start),
+                                                                    {record.start, record.end},
+                                                                    complete_ns,
+                                                                    buffer.hold});
+        Record begun = record;
+        begun.start = begun.end = 0;
+        const uint32_t marked_kind = record.kind | uint32_t{1} << 31;
+        std::memcpy(&begun.kind, &marked_kind, sizeof marked_kind);
+        std::memcpy(address, &begun, size);
+        return;
+      }
     }
+    std::memcpy(address, &record, size);
   }
 };
 
@@ -325,13 +353,14 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t validBufferSizeBy
                                        CUpti_Activity** record) {
   return Serve(__func__, [&] {
     uint8_t* next = buffer;
-    if (auto* previous = reinterpret_cast<uint8_t*>(*record)) {
-      RecordSize size = 0;
-      std::memcpy(&size, previous - sizeof size, sizeof size);
-      next = previous + size;
+    if (*record != nullptr) {
+      next = reinterpret_cast<uint8_t*>(*record) + sizes_by_kind.at((*record)->kind);
     }
     if (next >= buffer + validBufferSizeBytes) return CUPTI_ERROR_MAX_LIMIT_REACHED;
-    *record = reinterpret_cast<CUpti_Activity*>(next + sizeof(RecordSize));
+    uint32_t kind = 0;
+    std::memcpy(&kind, next, sizeof kind);
+    if (kind >= sizes_by_kind.size() || sizes_by_kind[kind] == 0) return CUPTI_ERROR_INVALID_KIND;
+    *record = reinterpret_cast<CUpti_Activity*>(next);
     return CUPTI_SUCCESS;
   });
 }

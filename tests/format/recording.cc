@@ -183,6 +183,7 @@ void AddDescription(const kernelight::Chunk& chunk, Recording& recording) {
     if (messages.find(notice.message()) != std::string::npos) continue;
     messages += (messages.empty() ? "" : "\n") + notice.message();
   }
+  recording.interim_notice = chunk.interim_notice().message();
   for (const auto& loss : chunk.loss()) recording.losses[loss.name()] = loss.count();
   recording.complete = chunk.last();
 }

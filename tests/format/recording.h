@@ -19,6 +19,7 @@ struct Recording {
   std::map<uint32_t, kernelight::Device> devices{};
   std::map<uint32_t, std::string> thread_names{};
   std::map<std::string, std::string> notices{};  // By code, a line for each.
+  std::string interim_notice{};                  // Of the last chunk.
   std::map<std::string, uint64_t> losses{};
   bool complete = false;
 

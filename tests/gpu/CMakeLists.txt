@@ -2,7 +2,7 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/libexec")
 
 kernelight_cuda_objects(kernelight_scenarios_objects scenarios.cu pass_scenarios.cu
-  replay_scenarios.cu safety_scenarios.cu tracing_scenarios.cu)
+  replay_scenarios.cu safety_scenarios.cu slow_work_scenarios.cu tracing_scenarios.cu)
 add_executable(scenarios)
 target_link_libraries(scenarios PRIVATE kernelight_scenarios_objects)
 add_executable(scenarios_shared_runtime)

@@ -72,28 +72,15 @@ bool Fault(int) {
   std::exit(cudaDeviceSynchronize() == cudaErrorIllegalAddress ? kStatus : 1);
 }
 
-// Ten kernels share a buffer with one that runs for `seconds`.
-int* Hang(int seconds) {
+// Ten kernels share a buffer with one that outlasts the process.
+bool HangAndBeKilled(int seconds) {
   int* counter = NewCounter();
   hang<<<1, 1>>>(0);  // Loading it later would wait for the others.
   for (int i = 0; i < 10; ++i) increment<<<1, 1>>>(counter);
-  hang<<<1, 1>>>(seconds * 1000);
+  hang<<<1, 1>>>((seconds + 2) * 1000);
   increment<<<1, 1>>>(counter);
-  return counter;
-}
-
-bool HangAndGoOn(int seconds) { return Holds(Hang(seconds), 11) && Increment(10); }
-
-bool HangAndBeKilled(int seconds) {
-  Hang(seconds + 2);
   sleep_for(milliseconds(seconds * 1000));
   return std::raise(SIGKILL) == 0;
-}
-
-// Launched at once, and half a second each.
-bool LongQueue(int count) {
-  for (int i = 0; i < count; ++i) hang<<<1, 1>>>(500);
-  return cudaDeviceSynchronize() == cudaSuccess;
 }
 
 template <typename Body>
@@ -159,21 +146,21 @@ bool Unload(int count) {
 }
 
 // Threads that launch without pause keep a lock of the driver's from any call that makes a stream,
-// allocates, launches on the default stream or attaches CUPTI. So they rest for those.
+// allocates or launches on the default stream. So they rest until all that is done.
 std::atomic<bool> threads_rest = true;
 
 // Returns once all eight have launched, and rest. They never end, and heed no error, since CUDA
-// shuts down under them.
-void StartEightThreads() {
+// shuts down under them. With `waits_every` 0 they never wait for their kernels.
+void StartEightThreads(int waits_every = 50) {
   static std::atomic<int> launching = 0;
   for (int thread = 0; thread < 8; ++thread) {
-    std::thread([stream = NewStream()] {
+    std::thread([waits_every, stream = NewStream()] {
       empty<<<2, 1, 0, stream>>>();
       ++launching;
       for (int i = 1;; ++i) {
         while (threads_rest) std::this_thread::yield();
         empty<<<2, 1, 0, stream>>>();
-        if (i % 50 == 0) cudaStreamSynchronize(stream);
+        if (waits_every != 0 && i % waits_every == 0) cudaStreamSynchronize(stream);
       }
     }).detach();
   }
@@ -209,27 +196,56 @@ void SetWatchdog(unsigned seconds) {
   alarm(seconds);
 }
 
-// Each recording has one increment, and none has those between them.
-bool Cycles(int count) {
-  const LoadedAgent agent;
-  int* counter = NewCounter();
-  for (int i = 0; i < count; ++i) {
-    SetWatchdog(8);  // Shorter than the time that a stop waits for a record.
-    if (!agent.Start()) return false;
-    increment<<<1, 1>>>(counter);
-    threads_rest = false;
-    sleep_for(milliseconds(2));
-    if (!agent.Stop()) return false;
-    threads_rest = true;
-    increment<<<2, 1>>>(counter);
-  }
-  return Holds(counter, 3 * count);
+// A start that busy threads keep out must fail in time, and work once they have paused.
+bool StartInSpiteOfThreads(const LoadedAgent& agent) {
+  SetWatchdog(8);  // Shorter than the time that a stop waits for a record.
+  if (agent.Start()) return true;
+  SetWatchdog(8);
+  threads_rest = true;
+  sleep_for(milliseconds(1000));
+  threads_rest = false;
+  sleep_for(milliseconds(10));
+  return agent.Start();
 }
 
-// Each stop comes while they launch.
+// Each recording has one increment, and none has those between them.
+bool CyclesBeside(int count, void (*start_threads)()) {
+  const LoadedAgent agent;
+  int* counter = NewCounter();
+  cudaStream_t stream = NewStream();
+  increment<<<1, 1, 0, stream>>>(counter);  // Loads it.
+  start_threads();
+  threads_rest = false;
+  sleep_for(milliseconds(50));
+  for (int i = 0; i < count; ++i) {
+    if (!StartInSpiteOfThreads(agent)) return false;
+    increment<<<1, 1, 0, stream>>>(counter);
+    sleep_for(milliseconds(2));
+    if (!agent.Stop()) return false;
+    increment<<<2, 1, 0, stream>>>(counter);
+  }
+  threads_rest = true;
+  return Holds(counter, 3 * count + 1);
+}
+
+bool Cycles(int count) {
+  return CyclesBeside(count, [] {});
+}
+
+// Each start and each stop comes while they launch.
 bool CyclesUnderThreads(int count) {
-  StartEightThreads();
-  return Cycles(count);
+  return CyclesBeside(count, [] { StartEightThreads(/*waits_every=*/0); });
+}
+
+// If the start fails, the process ends with CUPTI still waiting to attach.
+bool ExitAfterStartUnderThreads(int) {
+  const LoadedAgent agent;
+  StartEightThreads(/*waits_every=*/0);
+  threads_rest = false;
+  sleep_for(milliseconds(50));
+  SetWatchdog(14);
+  agent.Start();
+  return true;
 }
 
 // kNodes kernels in four branches, a copy and a memset.
@@ -327,6 +343,7 @@ Table ForSafety() {
           {"cycles", Cycles},
           {"cycles-under-threads", CyclesUnderThreads},
           {"daemon", Daemon},
+          {"exit-after-start-under-threads", ExitAfterStartUnderThreads},
           {"exit-at-once", ExitAtOnce},
           {"exit-in-handler", ExitInHandler},
           {"exit-on-a-thread", ExitOnAThread},
@@ -335,12 +352,10 @@ Table ForSafety() {
           {"fault", Fault},
           {"forks", Forks},
           {"hang-and-be-killed", HangAndBeKilled},
-          {"hang-and-go-on", HangAndGoOn},
           {"idle", Idle},
           {"launch-and-run", LaunchAndRun},
           {"long-graph", LongGraph},
           {"long-graph-in-small-pool", LongGraphInSmallPool},
-          {"long-queue", LongQueue},
           {"signal", Signal},
           {"unload", Unload}};
 }

@@ -11,6 +11,7 @@
 __global__ void increment(int* value);
 __global__ void empty();
 __global__ void spin(long long cycles);
+__global__ void hang(long long milliseconds);
 
 namespace scenario {
 
@@ -24,6 +25,8 @@ Table ForReplay();
 Table ForPasses();
 // In safety_scenarios.cu.
 Table ForSafety();
+// In slow_work_scenarios.cu.
+Table ForSlowWork();
 
 using workload::Check;
 

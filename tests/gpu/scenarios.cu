@@ -170,6 +170,7 @@ int main(int argc, char** argv) {
   scenarios.merge(ForReplay());
   scenarios.merge(ForPasses());
   scenarios.merge(ForSafety());
+  scenarios.merge(ForSlowWork());
   const int count = argc > 2 ? workload::ParseNumber(argv[2]) : 1;
   if (argc < 2 || !scenarios.contains(argv[1]) || count < 1) {
     std::fprintf(stderr, "usage: scenarios NAME [COUNT], with one of these names:\n");

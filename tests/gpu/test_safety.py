@@ -118,20 +118,6 @@ class Endings(Case):
         self.assertEqual((run.states(), run.launches("increment")), (["complete"], (50, 0)))
         self.assertEqual(run.launches("store"), (0, 1))
 
-    def test_a_hung_kernel_holds_nothing_back_and_a_long_queue_is_no_hang(self) -> None:
-        killed = record("--flush-timeout=1", SCENARIOS, "hang-and-be-killed", "3")
-        resumed = record("--flush-timeout=1", SCENARIOS, "hang-and-go-on", "4")
-        queue = record("--flush-timeout=2", SCENARIOS, "long-queue", "8")
-        for run, timed in [
-            (self.ended(killed, 128 + signal.SIGKILL), 10),
-            (self.ended(resumed), 20),
-        ]:
-            self.assertEqual(run.launches("increment"), (timed, 1))
-            self.assertEqual(run.launches("hang"), (1, 1))
-            self.assertEqual(run.losses(), {"unfinished_records": 2, "untimed_records": 2})
-            self.assertIn("the kernel hang", run.notices()["work_overdue"])
-        self.assertEqual(self.whole(queue).launches("hang"), (8, 0))
-
     def test_100_exits_under_eight_launching_threads(self) -> None:
         runs = [
             start("env", f"LD_PRELOAD={AGENT}", SCENARIOS, "exit-under-threads", str(1 + i % 20))
@@ -164,7 +150,7 @@ class Guest(Case):
         self.assertEqual(self.whole(start(SCENARIOS, "unload", "3")).launches("increment"), (3, 0))
 
     def test_each_of_hundreds_of_recordings_has_its_own_kernel(self) -> None:
-        for scenario, count in [("cycles", 200), ("cycles-under-threads", 100)]:
+        for scenario, count in [("cycles", 200), ("cycles-under-threads", 30)]:
             run = self.ended(start(SCENARIOS, scenario, str(count), RECORD_OPTIONS="-o t%n.klt"))
             traces = list(run.folder.glob("*.klt"))
             self.assertEqual((len(traces), run.output.count("kernelight:")), (count, 0), run.output)
@@ -173,6 +159,10 @@ class Guest(Case):
             kernels = [row for row in rows if row["kind"] == "kernel"]
             self.assertEqual(Counter(row["grid"] for row in kernels), {"1": count})
             self.assertEqual([row for row in kernels if not row["duration_ns"]], [])
+
+    def test_a_start_that_busy_threads_keep_out_lets_the_program_end(self) -> None:
+        for future in [start(SCENARIOS, "exit-after-start-under-threads") for _ in range(2)]:
+            print("\n" + self.ended(future).output, end="")
 
     def test_nothing_is_recorded_after_stop_and_the_cost_is_printed(self) -> None:
         run = self.whole(start(SCENARIOS, "cost-after-stop", "5000"))

@@ -70,6 +70,11 @@ void AddDescription(const pb::Chunk& chunk, Recording& recording, Process& proce
       process.notices.push_back({entry.code(), entry.message()});
     }
   }
+  if (chunk.sequence() == recording.last_sequence) {
+    const pb::Notice& entry = chunk.interim_notice();
+    recording.interim_notice.reset();
+    if (chunk.has_interim_notice()) recording.interim_notice = {entry.code(), entry.message()};
+  }
   for (const pb::Loss& loss : chunk.loss()) {
     uint64_t& count = process.losses[loss.name()];
     count = std::max(count, loss.count());
@@ -324,6 +329,7 @@ void Outline::Finish() {
     process.info.start_ns += recording.shift_ns;
     process.end_ns += recording.shift_ns;
     SetWindows(recording, process);
+    if (recording.interim_notice) process.notices.push_back(*recording.interim_notice);
     process.lost_chunks = recording.last_sequence + 1 - recording.sequences.size();
     process.counts.untimed +=
         recording.untimed_kernels - std::min(recording.untimed_kernels, recording.replayed_kernels);

@@ -48,6 +48,7 @@ struct Recording {
   absl::flat_hash_map<uint64_t, uint64_t> call_stacks{};  // By correlation.
   std::map<int64_t, int64_t> window_ends{};               // By start.
   absl::flat_hash_set<std::pair<std::string, std::string>> notices{};
+  std::optional<Notice> interim_notice{};
   uint64_t untimed_kernels = 0;
   uint64_t replayed_kernels = 0;
   bool needs_all_work = false;

@@ -24,18 +24,19 @@ typedef enum kernelight_status {
   KERNELIGHT_NOT_RECORDING = 3,
   /* The file exists and there was no -f, or it could not be written. */
   KERNELIGHT_OUTPUT_FAILED = 4,
-  /* No driver, no usable CUPTI, or another profiler holds it. */
+  /* No driver, no usable CUPTI, another profiler holds it, or busy threads kept it out. */
   KERNELIGHT_UNAVAILABLE = 5,
   KERNELIGHT_INTERNAL_ERROR = 6
 } kernelight_status;
 
 /* Starts a recording, before or after CUDA has started. `options` are those of `kernelight record`,
- * split as a shell would; NULL means the defaults. */
+ * split as a shell would; NULL means the defaults. While other threads are in CUDA calls without
+ * any pause, the first start of a process fails after 5 seconds, and can be tried again. */
 kernelight_status kernelight_start(const char* options);
 
-/* Ends the recording and completes its file. Waits up to 10 seconds for GPU work that is still
- * running; what has not finished by then is counted as untimed. A recording that is never stopped
- * ends when the process exits. */
+/* Ends the recording and completes its file. Waits for GPU work that is still running, until none
+ * has ended for 10 seconds; what has not finished by then is counted as untimed. A recording that
+ * is never stopped ends when the process exits. */
 kernelight_status kernelight_stop(void);
 
 /* The cause of this thread's latest failure and how to fix it; "" if its latest call succeeded.
