@@ -35,7 +35,7 @@ RecordSize SizeOf() {
 }
 
 // As in CUPTI, only its kind tells how long a record is.
-std::array<std::atomic<RecordSize>, 256> sizes_by_kind;
+std::array<std::atomic<RecordSize>, 1024> sizes_by_kind;
 
 // As in CUPTI, such a record has no times, and the highest bit of its kind is set.
 struct Unfinished {
