@@ -82,12 +82,11 @@ void CounterOutput::NoteFailedReplay(const std::optional<Failure>& failure) {
 
 void CounterOutput::NoteWaitingKernel(std::string_view symbol) {
   writer_.CountLoss(loss::kSkippedWaitingKernels);
-  ReportOnce(
-      {notice::kKernelsLeftOut,
-       FunctionName(symbol) +
-           " was skipped, because it had not ended in the few seconds for which the program can be "
-           "held, and may be waiting for later work. --sample-counters can measure it, and so can "
-           "--replay-mode range with a range that lasts until it has ended."});
+  ReportOnce({notice::kKernelsLeftOut,
+              FunctionName(symbol) +
+                  " was skipped, because it had not ended after 5 seconds, and may be waiting for "
+                  "later work. --sample-counters can measure it, and so can a --range that lasts "
+                  "until it has ended. If the program hangs now, leave it out with -k."});
 }
 
 void CounterOutput::GiveUp(const Failure& failure) {

@@ -9,7 +9,8 @@
 namespace klt::agent {
 namespace {
 
-// With the second that other threads get to leave their calls, a launch is held for 9 at most.
+// With the second that other threads get to leave their calls, stuck work holds a launch for
+// under 10.
 constexpr int64_t kPatienceForEarlierWorkNs = 3'000'000'000;
 constexpr int64_t kPatienceForLaunchNs = 5'000'000'000;
 constexpr int64_t kLeastPatienceNs = 1'000'000;
@@ -33,10 +34,11 @@ void Patience::Note(bool has_succeeded) {
   ns_ = std::clamp(has_succeeded ? ns_ * 2 : ns_ / 4, kLeastPatienceNs, most_ns_);
 }
 
-IdleWatch::IdleWatch(const DriverLibrary& driver, Subscription& subscription)
-    : driver_(driver),
-      for_earlier_work_(kPatienceForEarlierWorkNs),
-      for_launch_(kPatienceForLaunchNs) {
+IdleWatch::IdleWatch(const RecordingParts& parts)
+    : driver_(parts.cuda.driver),
+      tracer_(parts.tracer),
+      for_earlier_work_(kPatienceForEarlierWorkNs) {
+  Subscription& subscription = parts.subscription;
   subscription.OnResource(CUPTI_CBID_RESOURCE_CONTEXT_CREATED, [this](const auto& resource) {
     const std::lock_guard lock(mutex_);
     contexts_.insert(resource.context);
@@ -53,30 +55,38 @@ bool IdleWatch::HasSeenStartOf(CUcontext context) {
 }
 
 IdleWatch::State IdleWatch::WaitForEarlierWork(CUcontext context, Others others) {
-  const int64_t deadline_ns = NowNs() + for_earlier_work_.ns();
+  int64_t deadline_ns = NowNs() + for_earlier_work_.ns();
+  ActivityTracer::WorkProgress progress(tracer_);
+  const auto goes_on = [&] {
+    if (progress.HasMoved()) deadline_ns = NowNs() + for_earlier_work_.ns();
+    return NowNs() < deadline_ns;
+  };
   std::unique_lock lock(mutex_);
   const std::set<CUcontext> contexts =
       others == Others::kAwaited ? contexts_ : std::set<CUcontext>();
   lock.unlock();
   const bool is_other_busy = std::any_of(contexts.begin(), contexts.end(), [&](CUcontext other) {
-    return other != context && Wait(other, deadline_ns) == State::kBusy;
+    return other != context && Wait(other, goes_on) == State::kBusy;
   });
-  const State state = is_other_busy ? State::kBusy : Wait(context, deadline_ns);
+  const State state = is_other_busy ? State::kBusy : Wait(context, goes_on);
   for_earlier_work_.Note(state != State::kBusy);
   return state;
 }
 
-IdleWatch::State IdleWatch::WaitForLaunch(CUcontext context) {
-  const State state = Wait(context, NowNs() + for_launch_.ns());
-  for_launch_.Note(state != State::kBusy);
-  return state;
+IdleWatch::State IdleWatch::WaitForLaunch(CUcontext context) const {
+  return Wait(context, kPatienceForLaunchNs);
 }
 
-IdleWatch::State IdleWatch::Look(CUcontext context) const {
-  return Wait(context, NowNs() + kGlanceNs);
+bool IdleWatch::MayStopCollectors(CUcontext context, Effort effort) {
+  return State::kBusy !=
+         (effort == Effort::kWait ? WaitForEarlierWork(context) : Wait(context, kGlanceNs));
 }
 
-IdleWatch::State IdleWatch::Wait(CUcontext context, int64_t deadline_ns) const {
+IdleWatch::State IdleWatch::Wait(CUcontext context, int64_t patience_ns) const {
+  return Wait(context, [deadline_ns = NowNs() + patience_ns] { return NowNs() < deadline_ns; });
+}
+
+IdleWatch::State IdleWatch::Wait(CUcontext context, const std::function<bool()>& goes_on) const {
   const InContext in_context(driver_, context);
   CUevent event = nullptr;
   CUresult result = driver_.EventCreate(&event, CU_EVENT_DISABLE_TIMING);
@@ -84,7 +94,7 @@ IdleWatch::State IdleWatch::Wait(CUcontext context, int64_t deadline_ns) const {
   result = driver_.CtxRecordEvent(context, event);
   if (result == CUDA_SUCCESS) {
     const int64_t spin_end_ns = NowNs() + kSpinNs;
-    while ((result = driver_.EventQuery(event)) == CUDA_ERROR_NOT_READY && NowNs() < deadline_ns) {
+    while ((result = driver_.EventQuery(event)) == CUDA_ERROR_NOT_READY && goes_on()) {
       if (NowNs() > spin_end_ns) std::this_thread::sleep_for(std::chrono::microseconds(100));
     }
   }

@@ -2,12 +2,12 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <set>
 #include <utility>
 
-#include "cupti_agent/cupti/subscription.h"
-#include "cupti_host/driver_library.h"
+#include "cupti_agent/counters/counter_taker.h"
 
 namespace klt::agent {
 
@@ -51,25 +51,28 @@ void Leak(Held held) {
 class IdleWatch {
  public:
   enum class State { kIdle, kBusy, kFaulted };
+  enum class Effort { kGlance, kWait };
   enum class Others { kIgnored, kAwaited };  // The process's other contexts.
 
-  IdleWatch(const DriverLibrary& driver, Subscription& subscription);
+  explicit IdleWatch(const RecordingParts& parts);
 
   // False if the context is older than the recording. For any thread.
   bool HasSeenStartOf(CUcontext context);
 
-  // For the work that came before a launch.
+  // For the work that came before a launch, as long as some of it keeps ending.
   State WaitForEarlierWork(CUcontext context, Others others = Others::kIgnored);
-  // For a launch that has just been made.
-  State WaitForLaunch(CUcontext context);
-  State Look(CUcontext context) const;
+  // For a launch that has just been made. Callers do not wait twice for a kernel that was busy.
+  State WaitForLaunch(CUcontext context) const;
+  // Whether the context is idle, or has faulted.
+  bool MayStopCollectors(CUcontext context, Effort effort);
 
  private:
-  State Wait(CUcontext context, int64_t deadline_ns) const;
+  State Wait(CUcontext context, const std::function<bool()>& goes_on) const;
+  State Wait(CUcontext context, int64_t patience_ns) const;
 
   const DriverLibrary& driver_;
+  ActivityTracer& tracer_;
   Patience for_earlier_work_;
-  Patience for_launch_;
 
   std::mutex mutex_;
   std::set<CUcontext> contexts_;

@@ -194,7 +194,7 @@ bool PassCollector::Stop() {
   guard_->is_stopped = true;
   OutsideHandler([&] {
     Interrupt();
-    runner_.WaitAndRelease();
+    runner_.Release(IdleWatch::Effort::kWait);
   });
   return true;
 }

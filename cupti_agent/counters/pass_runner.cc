@@ -50,7 +50,7 @@ PassRunner::PassRunner(const RecordingParts& parts, const CounterOptions& option
     : parts_(parts),
       options_(options),
       captures_(captures),
-      idle_(parts.cuda.driver, parts.subscription),
+      idle_(parts),
       output_(parts.writer, nullptr) {}
 
 PassRunner::~PassRunner() {
@@ -136,7 +136,7 @@ RangeProfiler::Progress& PassRunner::OpenProgress() const {
 
 bool PassRunner::Begin(Measurement& measurement, size_t most_ranges) {
   if (!WaitUntilIdle(gpu_->main.ranges.context())) return false;
-  if (owes_release_) Release();
+  if (owes_release_) Release(IdleWatch::Effort::kWait);
   if (owes_release_) return false;
   start_ns_ = NowNs();
   open_ = &measurement;
@@ -255,12 +255,12 @@ void PassRunner::NoteLaunch() {
   }
 }
 
-void PassRunner::Release() {
+void PassRunner::Release(IdleWatch::Effort effort) {
   const bool may_be_in_pass = std::exchange(owes_release_, false);
   for (const auto& [device, gpu] : gpus_) {
     if (!gpu->is_enabled()) continue;
     CUcontext context = gpu->main.ranges.context();
-    if (captures_.IsAnyOpen() || idle_.Look(context) == IdleWatch::State::kBusy) {
+    if (captures_.IsAnyOpen() || !idle_.MayStopCollectors(context, effort)) {
       owes_release_ = true;
       continue;
     }
@@ -270,14 +270,6 @@ void PassRunner::Release() {
     gpu->Disable();
     if (may_be_in_pass) parts_.tracer.ResumeWorkRecords();
   }
-}
-
-void PassRunner::WaitAndRelease() {
-  for (const auto& [device, gpu] : gpus_) {
-    if (gpu->is_enabled() && !captures_.IsAnyOpen())
-      idle_.WaitForEarlierWork(gpu->main.ranges.context());
-  }
-  Release();
 }
 
 void PassRunner::Forget(CUcontext context) {

@@ -68,8 +68,7 @@ class PassRunner {
   void NoteOwnTime(int64_t start_ns);
 
   // Frees the counters for other programs: now, or at the first launch that finds the GPU idle.
-  void Release();
-  void WaitAndRelease();
+  void Release(IdleWatch::Effort effort = IdleWatch::Effort::kGlance);
   // For a context that is being destroyed.
   void Forget(CUcontext context);
 

@@ -74,7 +74,7 @@ bool StepJob::OnLaunch(const Submission& launch) {
     return false;
   }
   position_ = position + 1;
-  if (!is_planned_ && position == 0 && runner_.Prepare(launch.context)) Plan();
+  if (!is_planned_ && step_[position].is_chosen && runner_.Prepare(launch.context)) Plan();
   if (runner_.is_open()) return true;
   if (!IsInRound(next_window_) || windows_[next_window_].first != position) return false;
   return BeginPass(launch, windows_[next_window_++]);

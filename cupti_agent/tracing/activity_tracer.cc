@@ -152,21 +152,29 @@ uint64_t ActivityTracer::MarkRecords() { return State().pool.next_loan(); }
 // Returns false once the buffers from before `mark` have all come back.
 bool ActivityTracer::FlushUnlessDelivered(uint64_t mark) {
   const std::unique_lock lock(flush_mutex_, std::try_to_lock);
-  return !lock || (Flush(0) && State().pool.CountLoans(mark) > stuck_buffers_);
+  return !lock || (Flush(0) && State().pool.CountLoans(mark) > 0);
+}
+
+ActivityTracer::WorkProgress::WorkProgress(ActivityTracer& tracer)
+    : tracer_(tracer),
+      mark_(MarkRecords()),
+      held_(tracer.cuda_, State().pool),
+      next_look_ns_(NowNs() + kFlushIntervalNs) {}
+
+bool ActivityTracer::WorkProgress::HasMoved() {
+  if (NowNs() < next_look_ns_) return false;
+  next_look_ns_ = NowNs() + kFlushIntervalNs;
+  tracer_.FlushUnlessDelivered(mark_);
+  const auto reached = held_.Inspect(State().pool.Loans(mark_)).oldest_unfinished;
+  return std::exchange(position_, reached) != reached;
 }
 
 void ActivityTracer::AwaitWork(int64_t patience_ns, bool renews) {
-  BufferPool& pool = State().pool;
   last_mark_ = MarkRecords();
   int64_t deadline_ns = NowNs() + patience_ns;
-  int64_t next_count_ns = NowNs() + kFlushIntervalNs;
-  HeldRecords held(cuda_, pool);
-  std::optional<HeldRecords::Position> position;
+  WorkProgress progress(*this);
   for (; FlushUnlessDelivered(last_mark_) && NowNs() < deadline_ns; Pause()) {
-    if (!renews || NowNs() < next_count_ns) continue;
-    next_count_ns = NowNs() + kFlushIntervalNs;
-    const auto reached = held.Inspect(pool.Loans(last_mark_)).oldest_unfinished;
-    if (std::exchange(position, reached) != reached) deadline_ns = NowNs() + patience_ns;
+    if (renews && progress.HasMoved()) deadline_ns = NowNs() + patience_ns;
   }
 }
 
@@ -181,7 +189,7 @@ void ActivityTracer::End(bool turns_off) {
       // Other threads are in the middle of records, which a forced flush would take from them.
       const uint64_t mark = MarkRecords();
       deadline_ns = NowNs() + kPatienceAfterOffNs;
-      while (Flush(0) && State().pool.CountLoans(mark) > stuck_buffers_ && NowNs() < deadline_ns) {
+      while (Flush(0) && State().pool.CountLoans(mark) > 0 && NowNs() < deadline_ns) {
         Pause();
       }
     }
@@ -247,7 +255,6 @@ bool ActivityTracer::Flush(uint32_t flags) {
 // bring back. The mark must be old, since one that a thread has only just taken may stay out.
 size_t ActivityTracer::ForceFlush(uint64_t mark) {
   BufferPool& pool = State().pool;
-  forced_replays_ += std::exchange(stuck_buffers_, 0);
   pool.SetForcing(true);
   const bool has_flushed = Flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   pool.SetForcing(false);
@@ -262,13 +269,12 @@ std::optional<ActivityTracer::Flushed> ActivityTracer::FlushAndInspect(uint64_t 
   BufferPool& pool = State().pool;
   const std::vector<BufferPool::Loan> loans =
       pool.Loans(awaited_mark, is_due ? NowNs() - kHeldAfterNs : 0);
-  const size_t replayed = std::min(stuck_buffers_, loans.size());
-  Flushed flushed{.survey = held_.Inspect(std::span(loans).subspan(replayed))};
+  Flushed flushed{.survey = held_.Inspect(loans)};
   if (flushed.survey.has_records_to_take) Flush(0);
   flushed.was_forced = std::exchange(must_give_up_, false) ||
                        (is_due && stall_.IsOverdue(flushed.survey, held_, NowNs()));
   if (flushed.was_forced) kept_buffers_ += ForceFlush(loans.empty() ? 0 : loans.front().number + 1);
-  flushed.has_delivered = pool.CountLoans(awaited_mark) <= stuck_buffers_;
+  flushed.has_delivered = pool.CountLoans(awaited_mark) == 0;
   return flushed;
 }
 
@@ -345,9 +351,7 @@ uint64_t ActivityTracer::DecodeRecords(bool takes_held, ChunkBuilder& builder,
     pool.Recycle(buffer);
   }
   for (const auto& [earlier, work] : unseen_launches) decoder_.AddLike(earlier, work, builder);
-  const uint64_t replays = std::min(forced_replays_.load(), unfinished);
-  forced_replays_ -= replays;
-  return unfinished - replays;
+  return unfinished;
 }
 
 void ActivityTracer::ReportWhatIsMissing(ChunkBuilder& builder) {

@@ -29,6 +29,22 @@ class ActivityTracer {
   // Stands for all the records that exist now, complete or not.
   static uint64_t MarkRecords();
 
+  // Tells a long queue from one that is stuck, by the records that exist when it is made.
+  class WorkProgress {
+   public:
+    explicit WorkProgress(ActivityTracer& tracer);
+
+    // Whether some of that work has ended since the last call. Cheap to call often.
+    bool HasMoved();
+
+   private:
+    ActivityTracer& tracer_;
+    const uint64_t mark_;
+    HeldRecords held_;
+    int64_t next_look_ns_;
+    std::optional<HeldRecords::Position> position_;
+  };
+
   // Waits up to `patience_ns` for running GPU work. With `renews`, that time begins anew whenever
   // some work ends. It does not synchronise: that would hang on a kernel that never ends, and break
   // a stream capture.
@@ -105,14 +121,12 @@ class ActivityTracer {
   std::atomic<bool> expects_kernels_;  // Not once their records were switched off for counters.
   ActivitySwitches switches_;
   std::mutex flush_mutex_;
-  size_t stuck_buffers_ = 0;        // Held by replayed launches. Guarded by flush_mutex_.
-  bool is_on_ = false;              // Likewise.
+  bool is_on_ = false;              // Guarded by flush_mutex_.
   bool is_work_suspended_ = false;  // Likewise.
   std::atomic<bool> finished_ = false;
   std::atomic<uint64_t> dropped_by_cupti_ = 0;
   std::atomic<uint64_t> failed_drop_queries_ = 0;
-  std::atomic<uint64_t> forced_replays_ = 0;  // Their records look unfinished, and are not.
-  std::atomic<size_t> kept_buffers_ = 0;      // By CUPTI, after the last flush.
+  std::atomic<size_t> kept_buffers_ = 0;  // By CUPTI, after the last flush.
   std::atomic<bool> missed_last_flush_ = false;
   uint64_t last_mark_ = 0;  // Of AwaitWork.
 

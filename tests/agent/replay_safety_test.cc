@@ -60,6 +60,8 @@ TEST_F(ReplaySafety, TakesLaterLaunchesOfAKernelWithEffectsElsewhere) {
       {"buffer:x,peer", "adds=x,given=none", "another GPU's memory"},
       {"buffer:x,managed", "adds=x", "managed memory"},
       {"buffer:x,managed buffer:b,device,x buffer:a,pool,b", "adds=x,given=a", "managed memory"},
+      {"buffer:x,managed", "adds=x,offset=-8", "managed memory"},
+      {"buffer:x,unannounced", "adds=x", "not allocated during the recording"},
       {"buffer:x,exported", "adds=x", "another process"},
       {"buffer:x,mapped-exported", "adds=x", "another process"},
       {"buffer:x,imported", "adds=x", "another process"},
@@ -130,14 +132,6 @@ TEST_F(ReplaySafety, LeavesTheResultRightOrSaysSoWhenCopiesBeginToFail) {
     outcomes.insert(has_warned);
   }
   EXPECT_EQ(outcomes.size(), 2);
-}
-
-TEST_F(ReplaySafety, GivesAKernelOfPeersNoStandInsBesideOtherStreams) {
-  const Recording recording = RecordUnchanged(
-      kTwoPasses, "buffer:x,imported launch:other,stream=9 repeat:4 [ launch:k,adds=x ] show:x");
-  EXPECT_EQ(recording.counters.size(), 1);
-  EXPECT_THAT(recording.notices, Contains(Pair("kernels_left_out", HasSubstr("skipped: k."))));
-  EXPECT_EQ(TimedKernels(recording).size(), 5);
 }
 
 }  // namespace

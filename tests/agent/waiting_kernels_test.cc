@@ -47,7 +47,8 @@ TEST_F(WaitingKernels, DoNotHoldUpTheLaunchThatTheyWaitFor) {
   const Recording recording =
       RecordReleasing(30, "-k setter", "repeat:30 [" + std::string(kPair) + "]");
   EXPECT_THAT(recording.losses, Contains(Pair("skipped_busy_launches", 30)));
-  EXPECT_THAT(recording.notices, Contains(Pair("kernels_left_out", HasSubstr("skipped: setter."))));
+  EXPECT_THAT(recording.notices,
+              Contains(Pair("kernels_left_out", HasSubstr("were skipped: setter."))));
 }
 
 TEST_F(WaitingKernels, OnAnotherGpuLeaveTheCountersToALaterLaunch) {
@@ -59,6 +60,36 @@ TEST_F(WaitingKernels, OnAnotherGpuLeaveTheCountersToALaterLaunch) {
   ASSERT_EQ(recording.counters.size(), 1);
   EXPECT_EQ(recording.counters[0].launch, 3);
   EXPECT_THAT(recording.notices, testing::IsEmpty());
+}
+
+TEST_F(WaitingKernels, MayBeginToWaitWhileTheyStandIn) {
+  for (const std::string other_stream : {"launch:other,stream=9", "copy:h2d,stream=9"}) {
+    const Recording recording = RecordReleasing(
+        1, "-k waiter", other_stream + " buffer:x,managed launch:waiter,adds=x,stream=8" + kPair);
+    EXPECT_THAT(recording.notices, NamesTheWaiter());
+  }
+}
+
+TEST_F(WaitingKernels, ThatNeverWaitAreCountedAsGroupsBesideOtherStreams) {
+  const Recording recording = RecordReleasing(
+      0, "-k k", "launch:other,stream=9 buffer:x,managed repeat:3 [ launch:k,adds=x ]");
+  ASSERT_THAT(Measured(recording), ElementsAre("[launch of k]"));
+  EXPECT_EQ(recording.counters[0].values.back(), 32);
+  EXPECT_EQ(recording.counters[0].group_end_correlation, recording.counters[0].correlation);
+}
+
+TEST_F(WaitingKernels, CostOtherKernelsNoneOfTheirTime) {
+  const Recording recording =
+      RecordReleasing(2, "-k 'regex:waiter|slow' --every-launch",
+                      "repeat:2 [" + std::string(kPair) + "] launch:slow,us=1500000");
+  EXPECT_THAT(Measured(recording), ElementsAre("slow"));
+  EXPECT_THAT(recording.losses, Contains(Pair("skipped_waiting_kernels", 2)));
+}
+
+TEST_F(WaitingKernels, AreToldFromALongQueueThatMoves) {
+  EXPECT_THAT(
+      Measured(RecordReleasing(0, "-k k", "repeat:45 [ launch:queued,us=100000 ] launch:k")),
+      ElementsAre("k"));
 }
 
 TEST_F(WaitingKernels, DoNotHoldUpTheReleaseOfTheCounters) {

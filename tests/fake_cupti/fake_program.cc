@@ -6,7 +6,8 @@
 //   launch:SYMBOL[,KEY=VALUE...]   keys: grid, block (N or XxYxZ), registers, static, dynamic
 //                                  (shared bytes), code (another function of the same name),
 //                                  instructions (of each thread, 1), adds (to a buffer), given
-//                                  (the buffer in its argument, if not that one, or none), and
+//                                  (the buffer in its argument, if not that one, or none), offset
+//                                  (added to the argument), and
 //                                  prints, mallocs, releases (see Work)
 //   copy:h2d|d2h|d2d|peer[,...]    keys: bytes, pinned=1
 //   memset:BYTES[,...]             all three also take stream (7), us (10) and driver=1
@@ -185,6 +186,9 @@ void SubmitWork(Work::Kind kind, const Step& step) {
   }
   if (const auto entry = keys.extract("given")) {
     work.argument = entry.mapped() == "none" ? nullptr : buffers.at(entry.mapped()).memory;
+  }
+  if (const auto entry = keys.extract("offset")) {
+    work.argument = static_cast<char*>(work.argument) + std::stoi(entry.mapped());
   }
   if (!keys.empty()) Fail("unknown key " + keys.begin()->first);
   work.duration_ns = duration_us * 1000;

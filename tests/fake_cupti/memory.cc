@@ -114,7 +114,7 @@ void* NewBuffer(const std::string& kind, size_t bytes) {
     AnnounceMapping(address, bytes, kind != "mapped");
   } else if (kind == "device" || kind == "peer" || kind == "exported" || kind == "network") {
     Announce(DRIVER(cuMemAlloc_v2), cuMemAlloc_v2_params{&address, bytes});
-  } else {
+  } else if (kind != "unannounced") {
     throw std::invalid_argument("unknown kind of buffer " + kind);
   }
   if (kind == "exported")
@@ -172,6 +172,7 @@ CUresult cuPointerGetAttributes(unsigned numAttributes, CUpointer_attribute* att
   const std::map<CUpointer_attribute, uint32_t> small = {
       {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, block.type},
       {CU_POINTER_ATTRIBUTE_IS_MANAGED, block.is_managed},
+      {CU_POINTER_ATTRIBUTE_MAPPED, 1},
       {CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, block.syncs},
       {CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, block.device},
       {CU_POINTER_ATTRIBUTE_ACCESS_FLAGS, CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE}};

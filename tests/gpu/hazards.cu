@@ -139,6 +139,18 @@ void CountAtDistance(const char* name, int launches, int* value) {
   Print(name, Read(value));
 }
 
+// The driver puts a large allocation right below the one before, so the pointer lies in device
+// memory.
+void CountFromOne(int launches) {
+  constexpr size_t kLarge = 16 << 20;
+  int* managed = nullptr;
+  Check(cudaMallocManaged(&managed, kLarge * sizeof(int)), "allocate managed memory");
+  *managed = 0;
+  NewInts(kLarge);
+  Launch(launches, once_offset, managed - 1, ptrdiff_t{1});
+  Print("from-one", Read(managed));
+}
+
 void Race(int launches) {
   int* places = NewInts(kCount);
   for (int i = 0; i < launches; ++i) private_race<<<2, 1>>>(places);
@@ -222,6 +234,7 @@ const std::map<std::string, Launches> kParts = {
        workload::Synchronize();
      }},
     {"distant", [](int n) { CountAtDistance("distant", n, NewInts()); }},
+    {"from-one", CountFromOne},
     {"surface", Surface},
     {"heap", UseHeap},
     {"pair", [](int n) { Wait(Setter::kKernel, n); }},

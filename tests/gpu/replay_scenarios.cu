@@ -30,7 +30,7 @@ bool Crowded(int count) {
   size_t total = 0;
   Check(cudaMemGetInfo(&free, &total), "ask for the free memory");
   int* counter = workload::AllocateOnDevice<int>(free / 10 * 9 / sizeof(int));
-  Check(cudaMemset(counter, 0, free / 10 * 9), "clear the memory");
+  Check(cudaMemset(counter, 0, free / 10 * 9 / sizeof(int) * sizeof(int)), "clear the memory");
   Check(cudaMemset(counter, 1, free / 9), "fill the memory");
   counter += free / 9 / sizeof(int) - 1;  // In what is saved last, and so on the host.
   for (int i = 0; i < count; ++i) increment<<<1, 1>>>(counter);

@@ -83,7 +83,7 @@ class Tracing(GpuTest):
             untimed = report(trace, "cuda_gpu_kern_sum")["advance"]["untimed"]
             self.assertEqual(untimed, 0 if variant == "trace" else 11)
         [kernel] = read("counters", "kernels", trace)
-        self.assertEqual((kernel["method"], kernel["verdict"]), ("later_launches", "memory (DRAM)"))
+        self.assertEqual((kernel["method"], kernel["mark"]), ("later_launches", None))
 
     def test_a_sync_names_its_stream(self) -> None:
         self.record_whole("--", SCENARIOS, "threads", "2")

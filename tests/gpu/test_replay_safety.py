@@ -79,6 +79,7 @@ class Hazards(GpuTest):
             "writer:pinned shared:pinned offset:pinned printf": "uses host memory, or calls printf",
             "writer:managed shared:managed stored:managed": "can reach managed memory",
             "writer:ipc shared:ipc stored:ipc": "another process or device can write",
+            "from-one": "can reach managed memory",
             "distant": "was given no pointer to",
             "surface": "uses a surface",
             "heap": "calls malloc in kernels",
@@ -108,6 +109,14 @@ class Hazards(GpuTest):
         options = [*ONE_PASS, "--every-launch", "-k", "waits_for_flag"]
         self.record_unchanged(options, "writer:pinned", "times:3", "late-pair")
         self.assertEqual(read("counters", "kernels", self.trace)[0]["replayed_launches"], 2)
+        self.assertIn("waits_for_flag was skipped", notices(self.trace))
+
+    def test_a_stand_in_that_begins_to_wait_lets_later_work_pass(self) -> None:
+        # The heap keeps every kernel from being replayed. Two stand-ins end, and the third waits.
+        options = ["--set", "basic", "-k", "waits_for_flag"]
+        self.record_unchanged(options, "heap", "times:4", "late-pair")
+        [group] = read("counters", "groups", self.trace)
+        self.assertEqual(group["passes"], 2)
         self.assertIn("waits_for_flag was skipped", notices(self.trace))
 
     def test_a_launch_that_earlier_work_waits_for_is_skipped(self) -> None:
@@ -163,6 +172,14 @@ class PyTorch(GpuTest):
         self.assertEqual(len(read("details", "launches", self.trace)), 5)
         rows = read("raw", "metrics", self.trace, "--metrics", ",".join(whole_set("full")))
         self.assertEqual([row["value"] > 0 for row in rows], [True] * 5 * len(whole_set("full")))
+
+    def test_several_kernels_take_turns_at_the_full_set_in_later_launches(self) -> None:
+        options = ["--replay-mode", "launches", "--set", "full", "-s", "60", "-c", "3"]
+        record(self.trace, *options, "--", sys.executable, PROGRAMS / "torch_pinned.py")
+        self.assertEqual(notices(self.trace), "")
+        self.assertEqual(
+            [row["mark"] for row in read("counters", "kernels", self.trace)], [None] * 3
+        )
 
     def test_two_nccl_ranks_keep_their_losses(self) -> None:
         job = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]

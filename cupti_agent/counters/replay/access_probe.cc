@@ -16,7 +16,7 @@ struct Access {
 };
 
 constexpr std::array kAccesses = {
-    Access{"lts__t_requests_srcunit_tex_aperture_peer.sum", true, kUsesPeerMemory},
+    Access{"lts__t_requests_srcunit_tex_aperture_peer.sum", true, "it uses another GPU's memory"},
     Access{"lts__t_requests_srcunit_tex_aperture_sysmem.sum", true,
            "it uses host memory, or calls printf"},
     Access{"l1tex__t_sectors_pipe_tex_mem_surface.sum", false, "it uses a surface"}};

@@ -4,7 +4,6 @@
 #include <iterator>
 
 #include "cupti_agent/counters/replay/device_buffer.h"
-#include "cupti_agent/counters/replay/not_repeatable.h"
 
 // Runs the statements after each such driver call that has succeeded, with its parameters as
 // `call`.
@@ -17,6 +16,7 @@ namespace {
 
 struct PointerFacts {
   unsigned memory_type = 0;  // 0 if nothing is there.
+  unsigned is_mapped = 0;    // The memory of a graph has no pages until the graph runs.
   unsigned is_managed = 0;
   // Libraries set this on memory that they give to a network card or a disk.
   unsigned syncs_memory_operations = 0;
@@ -31,15 +31,21 @@ struct PointerFacts {
 
 PointerFacts FactsOf(const DriverLibrary& driver, CUdeviceptr address) {
   PointerFacts facts;
-  std::array names = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,       CU_POINTER_ATTRIBUTE_IS_MANAGED,
-                      CU_POINTER_ATTRIBUTE_SYNC_MEMOPS,       CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
-                      CU_POINTER_ATTRIBUTE_CONTEXT,           CU_POINTER_ATTRIBUTE_ACCESS_FLAGS,
-                      CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,  CU_POINTER_ATTRIBUTE_RANGE_SIZE,
-                      CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR, CU_POINTER_ATTRIBUTE_MAPPING_SIZE};
+  std::array names = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                      CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                      CU_POINTER_ATTRIBUTE_SYNC_MEMOPS,
+                      CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+                      CU_POINTER_ATTRIBUTE_CONTEXT,
+                      CU_POINTER_ATTRIBUTE_ACCESS_FLAGS,
+                      CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+                      CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+                      CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR,
+                      CU_POINTER_ATTRIBUTE_MAPPING_SIZE,
+                      CU_POINTER_ATTRIBUTE_MAPPED};
   auto places = std::to_array<void*>(
       {&facts.memory_type, &facts.is_managed, &facts.syncs_memory_operations, &facts.device,
        static_cast<void*>(&facts.context), &facts.access, &facts.range_start, &facts.range_bytes,
-       &facts.mapping_start, &facts.mapping_bytes});
+       &facts.mapping_start, &facts.mapping_bytes, &facts.is_mapped});
   driver.Check(driver.PointerGetAttributes(names.size(), names.data(), places.data(), address),
                "describe the program's memory");
   return facts;
@@ -163,6 +169,17 @@ void AllocationWatch::ShareHandle(CUmemGenericAllocationHandle handle) {
   if (created != created_handles_.end()) *created->second = kShared;
 }
 
+void AllocationWatch::AddUnannounced(std::span<const CUdeviceptr> words) {
+  for (const CUdeviceptr word : words) {
+    const PointerFacts facts = FactsOf(driver_, word);
+    const std::lock_guard lock(mutex_);
+    const auto [first, last] = Overlapping(facts.range_start, facts.range_bytes);
+    if (facts.memory_type != 0 && first == last) {
+      Insert(facts.range_start, {facts.range_bytes, std::make_shared<Sharing>(kUnknown)});
+    }
+  }
+}
+
 MemoryMap AllocationWatch::MapFor(CUcontext context, uint32_t device) {
   MemoryMap map{.has_surfaces = has_surfaces_};
   const std::lock_guard lock(mutex_);
@@ -174,14 +191,17 @@ MemoryMap AllocationWatch::MapFor(CUcontext context, uint32_t device) {
     Region region{.extent = {start, start + bytes}, .reservation = facts.range_start};
     if (facts.is_managed != 0) {
       region.why_shared = "it can reach managed memory";
+      region.is_managed = true;
     } else if (facts.memory_type == CU_MEMORYTYPE_HOST ||
                facts.device != static_cast<int>(device)) {
       map.has_remote_memory = true;
       continue;
+    } else if (*allocation.sharing == kUnknown) {
+      region.why_shared = "it can reach memory that was not allocated during the recording";
     } else if (*allocation.sharing == kShared || facts.syncs_memory_operations != 0 ||
                (facts.context != nullptr && facts.context != context)) {
-      region.why_shared = kReachesExportedMemory;
-    } else if (facts.access == CU_POINTER_ATTRIBUTE_ACCESS_FLAG_NONE) {
+      region.why_shared = "it can reach memory that another process or device can write";
+    } else if (facts.is_mapped == 0 || facts.access == CU_POINTER_ATTRIBUTE_ACCESS_FLAG_NONE) {
       continue;
     }
     map.Append(region);

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <span>
 
 #include "cupti_agent/counters/replay/memory_map.h"
 #include "cupti_agent/cupti/subscription.h"
@@ -19,11 +20,14 @@ class AllocationWatch {
 
   void AddVariable(CUdeviceptr address, size_t bytes) { Add(address, bytes, Sharing::kPrivate); }
 
+  // Memory that these point into, and that no call has announced, is not known to be private.
+  void AddUnannounced(std::span<const CUdeviceptr> words);
+
   // As a kernel in that context sees it. The context must be current.
   MemoryMap MapFor(CUcontext context, uint32_t device);
 
  private:
-  enum Sharing : uint8_t { kPrivate, kShared };
+  enum Sharing : uint8_t { kPrivate, kShared, kUnknown };
   struct Allocation {
     size_t bytes = 0;
     std::shared_ptr<Sharing> sharing{};  // One for all mappings of the same physical memory.

@@ -29,36 +29,21 @@ CounterCollector::CounterCollector(const RecordingParts& parts, const RecordOpti
       gate_patience_(kLongestGateWaitNs),
       replayer_(parts, options) {
   Subscription& subscription = parts.subscription;
-  // Every call that runs work on the GPU, or reads, changes or shares its memory. That includes
-  // loading code.
-  subscription.OnDriverCalls(cuda_.driver_calls.StartingWith({"cuLaunch",
-                                                              "cuGraphLaunch",
-                                                              "cuMem",
-                                                              "cuIpc",
-                                                              "cuPointerSet",
-                                                              "cuMulticast",
-                                                              "cuStreamWrite",
-                                                              "cuStreamWaitValue",
-                                                              "cuStreamBatchMemOp",
-                                                              "cuStreamBeginCapture",
-                                                              "cuStreamEndCapture",
-                                                              "cuArray",
-                                                              "cuGraphics",
-                                                              "cuExternalMemory",
-                                                              "cuModuleLoad",
-                                                              "cuModuleUnload",
-                                                              "cuModuleGetFunction",
-                                                              "cuLibraryLoad",
-                                                              "cuLibraryUnload",
-                                                              "cuKernelGetFunction",
-                                                              "cuFuncLoad",
-                                                              "cuGraphInstantiate",
-                                                              "cuGraphUpload",
-                                                              "cuGraphExec"}),
-                             [this](CUpti_CallbackId id, const CUpti_CallbackData& call) {
-                               call.callbackSite == CUPTI_API_ENTER ? OnEnter(id, call)
-                                                                    : OnExit(id, call);
-                             });
+  // Every call that gives the GPU work or something to wait for, or that reads, changes or shares
+  // its memory. That includes loading code.
+  // clang-format off
+  const std::vector<CUpti_CallbackId> gated = cuda_.driver_calls.StartingWith({
+      "cuLaunch", "cuGraphLaunch", "cuGraphInstantiate", "cuGraphUpload", "cuGraphExec",
+      "cuStreamWrite", "cuStreamWait", "cuStreamBatchMemOp", "cuStreamAddCallback",
+      "cuStreamBeginCapture", "cuStreamEndCapture", "cuWaitExternal", "cuSignalExternal",
+      "cuMem", "cuArray", "cuSurf", "cuIpc", "cuPointerSet", "cuMulticast", "cuGraphics",
+      "cuExternalMemory", "cuCtxEnablePeerAccess", "cuModuleLoad", "cuModuleUnload",
+      "cuModuleGetFunction", "cuLibraryLoad", "cuLibraryUnload", "cuKernelGetFunction",
+      "cuFuncLoad"});
+  // clang-format on
+  subscription.OnDriverCalls(gated, [this](CUpti_CallbackId id, const CUpti_CallbackData& call) {
+    call.callbackSite == CUPTI_API_ENTER ? OnEnter(id, call) : OnExit(id, call);
+  });
   subscription.OnResource(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
                           [this](const CUpti_ResourceData& resource) {
                             if (!gate_.Close(kReplayPatience)) return;
@@ -77,7 +62,7 @@ bool CounterCollector::Stop() {
   }
   is_stuck_ = !gate_.WaitUntilOpen(kReplayPatience);
   if (!is_stuck_ && CloseGate(kLongestGateWaitNs)) {
-    Guarded([&] { replayer_.WaitAndRelease(); });
+    Guarded([&] { replayer_.Release(IdleWatch::Effort::kWait); });
     OpenGate();
   }
   return !is_stuck_;
@@ -142,7 +127,7 @@ bool CounterCollector::BeginReplayIfChosen(const Launch& launch, uint32_t cupti_
     });
     if (!is_under_way) OpenGate();
   } else {
-    writer_.CountLoss(loss::kSkippedBusy);
+    replayer_.NoteBusy(launch.symbol);
     writer_.AddSpan(SpanKind::kWaitBeforeReplay, {entered_ns, NowNs()}, correlation);
   }
   if (is_chosen && (is_stand_in || (!is_under_way && !stopped_))) selector_.Withdraw(launch);
@@ -181,7 +166,9 @@ void CounterCollector::OpenGate() {
   if (replayer_.has_given_up()) stopped_ = true;
   selector_.SetSpent(replayer_.replay_ns());
   const bool is_done = stopped_ || (selector_.IsExhausted() && replayer_.later_launches().empty());
-  Guarded([&] { is_done ? replayer_.Release() : replayer_.StopOpenCollector(); });
+  Guarded([&] {
+    is_done ? replayer_.Release(IdleWatch::Effort::kGlance) : replayer_.StopOpenCollectorIfIdle();
+  });
   has_collector_to_stop_ = is_done ? replayer_.holds_counters() : replayer_.has_open_collector();
   end_before_exit_handlers_();
   gate_.Open();

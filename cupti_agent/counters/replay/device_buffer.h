@@ -17,6 +17,7 @@ class DeviceBuffer {
   DeviceBuffer& operator=(const DeviceBuffer&) = delete;
 
   CUdeviceptr address() const { return address_; }
+  size_t bytes() const { return bytes_; }
 
  private:
   void Free();

@@ -32,7 +32,7 @@ ExtraRuns::Result ExtraRuns::Measure(const Request& request) {
 void ExtraRuns::RestoreResult() {
   try {
     request_.launch.snapshot().RestoreResult();
-  } catch (const Failure& failure) {
+  } catch (const std::exception& failure) {
     result_.problems.push_back(
         {notice::kCountersFailed,
          std::string("an extra run of a kernel could not be undone, so do not trust the results of "

@@ -29,11 +29,11 @@ KernelReplayer::KernelReplayer(const RecordingParts& parts, const RecordOptions&
       cubins_(set_.reads_instructions()
                   ? std::make_unique<CubinStore>(cuda_.cupti, parts.subscription)
                   : nullptr),
-      idle_(cuda_.driver, parts.subscription),
+      idle_(parts),
       allocations_(cuda_.driver, parts.subscription),
       code_(cuda_.driver, parts.subscription, allocations_),
       output_(writer_, cubins_.get()),
-      later_launches_(cuda_, set_, cubins_.get(), output_),
+      later_launches_(cuda_, parts.subscription, options_, cubins_.get(), output_),
       progress_(options) {}
 
 // What a GPU that never became idle still holds is leaked: stopping it would wait for ever.
@@ -63,19 +63,29 @@ void KernelReplayer::AddSpan(Replay& replay, SpanKind kind) {
   progress_.NoteSpent(replay_ns_);
 }
 
+void KernelReplayer::NoteBusy(std::string_view symbol) {
+  writer_.CountLoss(loss::kSkippedBusy);
+  const std::lock_guard lock(mutex_);
+  passed_over_.emplace(symbol);
+}
+
 std::optional<KernelReplayer::Replay> KernelReplayer::Prepare(const ChosenLaunch& chosen) {
   Replay replay{.chosen = chosen,
                 .symbol = std::string(chosen.launch.symbol),
                 .span_start_ns = chosen.entered_ns};
+  if (waiting_.contains(replay.symbol)) {
+    writer_.CountLoss(loss::kSkippedWaitingKernels);
+    return std::nullopt;
+  }
   // The copies and kernels of other contexts can write this one's memory.
   const State state = idle_.WaitForEarlierWork(chosen.launch.context, IdleWatch::Others::kAwaited);
   AddSpan(replay, SpanKind::kWaitBeforeReplay);
-  if (state == State::kBusy) {
-    writer_.CountLoss(loss::kSkippedBusy);
-    passed_over_.insert(replay.symbol);
-  }
+  if (state == State::kBusy) NoteBusy(replay.symbol);
   if (state != State::kIdle) return std::nullopt;
-  passed_over_.erase(replay.symbol);
+  {
+    const std::lock_guard lock(mutex_);
+    passed_over_.erase(replay.symbol);
+  }
   StopOpenCollector();
 
   replay.scope = std::make_unique<ActivityTracer::ReplayScope>(tracer_, chosen.correlation);
@@ -217,7 +227,10 @@ bool KernelReplayer::RunAgainIfSafe(Replay& replay) {
 
 // The driver refused the launch, or the kernel has faulted or not ended. Nothing here waits.
 void KernelReplayer::Abandon(Replay& replay, State state) {
-  if (state == State::kBusy) output_.NoteWaitingKernel(replay.symbol);
+  if (state == State::kBusy) {
+    output_.NoteWaitingKernel(replay.symbol);
+    waiting_.insert(replay.symbol);
+  }
   CUcontext context = replay.chosen.launch.context;
   if (replay.is_stand_in) {
     stop_open_collector_ =
@@ -231,34 +244,34 @@ void KernelReplayer::Abandon(Replay& replay, State state) {
   if (stop_open_collector_) open_collector_context_ = context;
 }
 
+// Its context must be idle.
 void KernelReplayer::StopOpenCollector() {
-  CUcontext context = open_collector_context_;
-  if (context == nullptr || idle_.Look(context) == State::kBusy) return;
+  if (open_collector_context_ == nullptr) return;
   ActivityTracer::ReplayScope scope(tracer_);
-  OnOwnThread(scope, context, std::exchange(stop_open_collector_, nullptr));
+  OnOwnThread(scope, open_collector_context_, std::exchange(stop_open_collector_, nullptr));
   open_collector_context_ = nullptr;
 }
 
-void KernelReplayer::Release() {
-  StopOpenCollector();
+void KernelReplayer::StopOpenCollectorIfIdle() {
+  if (has_open_collector() &&
+      idle_.MayStopCollectors(open_collector_context_, IdleWatch::Effort::kGlance)) {
+    StopOpenCollector();
+  }
+}
+
+void KernelReplayer::Release(IdleWatch::Effort effort) {
   for (auto& entry : gpus_) {
     std::unique_ptr<ReplayGpu>& gpu = entry.second;
     if (gpu == nullptr) continue;
     CUcontext context = gpu->ranges.context();
-    if (context == open_collector_context_ || idle_.Look(context) == State::kBusy) continue;
+    if (!idle_.MayStopCollectors(context, effort)) continue;
+    if (context == open_collector_context_) StopOpenCollector();
     const int64_t start_ns = NowNs();
     ActivityTracer::ReplayScope scope(tracer_);
     OnOwnThread(scope, context, [&] { gpu.reset(); });
     writer_.AddSpan(SpanKind::kProfilerSetup, {start_ns, NowNs()});
   }
   std::erase_if(gpus_, [](const auto& entry) { return entry.second == nullptr; });
-}
-
-void KernelReplayer::WaitAndRelease() {
-  for (const auto& [device, gpu] : gpus_) {
-    if (gpu != nullptr) idle_.WaitForEarlierWork(gpu->ranges.context());
-  }
-  Release();
 }
 
 void KernelReplayer::Forget(CUcontext context) {
@@ -275,14 +288,15 @@ void KernelReplayer::Forget(CUcontext context) {
 
 std::vector<Notice> KernelReplayer::Conclude() {
   std::vector<Notice> notices = later_launches_.Finish();
+  const std::lock_guard lock(mutex_);
   if (passed_over_.empty()) return notices;
   std::set<std::string> names;
   for (const std::string& symbol : passed_over_) names.insert(FunctionName(symbol));
-  notices.push_back(
-      {notice::kKernelsLeftOut,
-       "earlier GPU work was still running, and may have been waiting for the launch, so these "
-       "kernels were skipped: " +
-           ListSome(names) + ". Use --sample-counters, or --replay-mode range around both."});
+  notices.push_back({notice::kKernelsLeftOut,
+                     "these kernels were skipped: " + ListSome(names) +
+                         ". Earlier GPU work, or another thread's CUDA call or stream capture, had "
+                         "not ended, and may have been waiting for the launch. Synchronise before "
+                         "it if you can, or use --sample-counters."});
   return notices;
 }
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
@@ -37,6 +38,8 @@ class KernelReplayer {
 
   // For any thread.
   void NoteLaunch(const Launch& launch);
+  // For a launch that could not be given the GPU to itself.
+  void NoteBusy(std::string_view symbol);
   LaterLaunches& later_launches() { return later_launches_; }
   CounterOutput& output() { return output_; }
 
@@ -46,13 +49,12 @@ class KernelReplayer {
   int64_t replay_ns() const { return replay_ns_; }
 
   // A collector cannot be stopped while a kernel runs, so that of a skipped kernel
-  // stays open until StopOpenCollector finds the GPU idle.
+  // stays open until StopOpenCollectorIfIdle finds the GPU idle.
   bool has_open_collector() const { return open_collector_context_ != nullptr; }
-  void StopOpenCollector();
+  void StopOpenCollectorIfIdle();
 
   // Frees the counters of idle contexts for other programs.
-  void Release();
-  void WaitAndRelease();
+  void Release(IdleWatch::Effort effort);
   // For a context that is being destroyed.
   void Forget(CUcontext context);
 
@@ -82,6 +84,7 @@ class KernelReplayer {
   void Await(Replay replay);
   bool RunAgainIfSafe(Replay& replay);
   void Abandon(Replay& replay, IdleWatch::State state);
+  void StopOpenCollector();
   void AddSpan(Replay& replay, SpanKind kind);
 
   CudaAccess& cuda_;
@@ -101,6 +104,9 @@ class KernelReplayer {
   int64_t replay_ns_ = 0;
   CUcontext open_collector_context_ = nullptr;
   std::function<void()> stop_open_collector_;
+  std::set<std::string> waiting_;  // Symbols of kernels that have once not ended.
+
+  std::mutex mutex_;
   std::set<std::string> passed_over_;  // Symbols of kernels that have only met a busy GPU.
 };
 

@@ -1,15 +1,23 @@
 #include "cupti_agent/counters/replay/later_launches.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "cupti_agent/counters/instruction_counter.h"
-#include "cupti_agent/counters/replay/not_repeatable.h"
 #include "cupti_agent/counters/stall_sampler.h"
 #include "proto/kernel_name.h"
 #include "proto/text.h"
 
 namespace klt::agent {
+
+LaterLaunches::LaterLaunches(const CudaAccess& cuda, Subscription& subscription,
+                             const CounterOptions& options, CubinStore* cubins,
+                             CounterOutput& output)
+    : cuda_(cuda),
+      options_(options),
+      set_(Combine(options)),
+      streams_(cuda, subscription),
+      cubins_(cubins),
+      output_(output) {}
 
 LaterLaunches::Key LaterLaunches::KeyOf(const ChosenLaunch& chosen) {
   const Launch& launch = chosen.launch;
@@ -20,9 +28,7 @@ LaterLaunches::Key LaterLaunches::KeyOf(const ChosenLaunch& chosen) {
 
 void LaterLaunches::Add(const ChosenLaunch& chosen, int64_t duration_ns, CountersEvent counters,
                         const std::string& why) {
-  Job job{.duration_ns = duration_ns,
-          .counters = std::move(counters),
-          .involves_peers = InvolvesPeers(why)};
+  Job job{.duration_ns = duration_ns, .counters = std::move(counters)};
   if (set_.samples_stalls) job.methods.push_back(InstructionMethod::kSampled);
   if (set_.counts_instructions) job.methods.push_back(InstructionMethod::kCounted);
   const std::lock_guard lock(mutex_);
@@ -30,39 +36,59 @@ void LaterLaunches::Add(const ChosenLaunch& chosen, int64_t duration_ns, Counter
   jobs_.try_emplace(KeyOf(chosen), std::move(job));
 }
 
-void LaterLaunches::NoteStream(const Launch& launch) {
-  const std::lock_guard lock(mutex_);
-  has_several_streams_ |=
-      launch.stream == CU_STREAM_PER_THREAD ||
-      first_streams_.try_emplace(launch.context, launch.stream).first->second != launch.stream;
-}
-
 bool LaterLaunches::Wants(const ChosenLaunch& chosen) {
   const std::lock_guard lock(mutex_);
-  const auto job = jobs_.empty() ? jobs_.end() : jobs_.find(KeyOf(chosen));
-  return job != jobs_.end() && MayGoOn(job->second);
+  return !jobs_.empty() && jobs_.contains(KeyOf(chosen));
 }
 
 bool LaterLaunches::empty() {
   const std::lock_guard lock(mutex_);
-  return std::none_of(jobs_.begin(), jobs_.end(),
-                      [&](const auto& each) { return MayGoOn(each.second); });
+  return jobs_.empty();
 }
 
-bool LaterLaunches::Begin(const ChosenLaunch& chosen, ProfiledGpu& gpu,
+void LaterLaunches::MakeGroup(Job& job, const ChosenLaunch& chosen) {
+  Job single = job;
+  WriteWhatIsKnown(single);
+  const std::string name = FunctionName(chosen.launch.symbol);
+  grouped_.insert(name);
+  job.methods.clear();
+  job.progress = {.is_group = true};
+  job.counters.passes = 0;
+  job.counters.kernel_name = "[launch of " + name + "]";
+  job.counters.method = CounterMethod::kRepetitions;
+  job.counters.group_end_correlation = job.counters.correlation;
+}
+
+RangeProfiler& LaterLaunches::ProfilerOf(const Job& job, ReplayGpu& gpu) const {
+  if (!job.progress.is_group) return gpu.ranges;
+  if (gpu.groups) return *gpu.groups;
+  CounterOptions options = options_;
+  options.mode = ReplayMode::kRange;
+  return gpu.groups.emplace(cuda_.cupti, gpu.ranges.context(), gpu.device, options);
+}
+
+bool LaterLaunches::Begin(const ChosenLaunch& chosen, ReplayGpu& gpu,
                           ActivityTracer::ReplayScope& scope) {
   const std::lock_guard lock(mutex_);
   const auto found = jobs_.find(KeyOf(chosen));
   if (found == jobs_.end()) return false;  // Another thread's launch came first.
   Job& job = found->second;
   CUcontext context = chosen.launch.context;
+  streams_.Note(chosen.launch);
+  if (streams_.has_seen_several() && options_.mode != ReplayMode::kLaunches &&
+      !job.progress.is_group) {
+    MakeGroup(job, chosen);
+  }
   try {
+    // A profiler that takes turns between the many passes of several kernels fails to decode some
+    // (CUPTI 13.0), so each turn gets a new one.
+    const bool is_new_turn = std::exchange(latest_key_, found->first) != found->first;
+    if (is_new_turn || !job.methods.empty() || job.progress.is_group) gpu.ranges.Disable();
     if (job.methods.empty()) {
       scope.StopWorkRecords();
-      gpu.ranges.StartPass(job.progress);
+      ProfilerOf(job, gpu).StartPass(job.progress);
       return true;
     }
-    gpu.ranges.Disable();
     if (job.methods.front() == InstructionMethod::kSampled) {
       collector_ = std::make_unique<StallSampler>(cuda_.cupti, context, job.duration_ns);
     } else {
@@ -85,7 +111,7 @@ void LaterLaunches::Note(const ChosenLaunch& chosen, ActivityTracer::ReplayScope
       {.stream = PlaceOf(cuda_.cupti, chosen.launch), .correlation = chosen.correlation});
 }
 
-void LaterLaunches::End(const ChosenLaunch& chosen, ProfiledGpu& gpu) {
+void LaterLaunches::End(const ChosenLaunch& chosen, ReplayGpu& gpu) {
   const std::lock_guard lock(mutex_);
   const std::unique_ptr<InstructionCollector> collector = std::move(collector_);
   Job& job = jobs_.at(KeyOf(chosen));
@@ -106,45 +132,46 @@ void LaterLaunches::End(const ChosenLaunch& chosen, ProfiledGpu& gpu) {
   if (is_over) jobs_.erase(KeyOf(chosen));
 }
 
-std::function<void()> LaterLaunches::Abandon(const ChosenLaunch& chosen, ProfiledGpu& gpu,
+std::function<void()> LaterLaunches::Abandon(const ChosenLaunch& chosen, ReplayGpu& gpu,
                                              bool gives_kernel_up) {
   const std::lock_guard lock(mutex_);
   Job& job = jobs_.at(KeyOf(chosen));
-  job.progress = {};  // The pass in hand goes into their data, decoded or not.
+  job.progress = {
+      .is_group = job.progress.is_group};  // The pass in hand goes into their data, decoded or not.
   if (gives_kernel_up) {
     WriteWhatIsKnown(job);
     jobs_.erase(KeyOf(chosen));
   }
   return [&gpu, collector = std::shared_ptr(std::move(collector_))]() mutable {
     collector.reset();
-    gpu.ranges.Disable();
+    gpu.DisableProfilers();
   };
 }
 
 // Each pass is evaluated, since no more launches may come.
-bool LaterLaunches::EndPass(Job& job, ProfiledGpu& gpu) {
-  const bool is_last = gpu.ranges.StopPass(job.progress);
-  std::optional<std::vector<double>> values = gpu.ranges.Evaluate(job.progress);
+bool LaterLaunches::EndPass(Job& job, ReplayGpu& gpu) {
+  RangeProfiler& profiler = ProfilerOf(job, gpu);
+  const bool is_last = profiler.StopPass(job.progress);
+  if (job.progress.is_group) profiler.Disable();
+  std::optional<std::vector<double>> values = profiler.Evaluate(job.progress);
   if (!values) throw NothingMeasured();
-  if (is_last) {
-    job.counters.missing_passes = 0;
-    output_.Write(std::move(job.counters), gpu, std::move(*values));
-    return true;
-  }
   job.counters.passes = job.progress.passes_taken();
-  job.counters.missing_passes = gpu.ranges.passes() - job.counters.passes;
-  job.counters.metrics = gpu.ranges.selection().metrics;
+  job.counters.missing_passes = profiler.passes() - job.counters.passes;
+  job.counters.metrics = profiler.selection().metrics;
   job.counters.values = std::move(*values);
-  return false;
+  if (!is_last) return false;
+  gpu.managed.ReadClocks(job.counters.clocks);
+  output_.Write(std::move(job.counters));
+  return true;
 }
 
-bool LaterLaunches::Fail(Job& job, ProfiledGpu& gpu, const Failure& failure) {
+bool LaterLaunches::Fail(Job& job, ReplayGpu& gpu, const Failure& failure) {
   if (!job.methods.empty()) {
     output_.ReportOnce(MissingPart(NameOf(job.methods.front()), failure));
     job.methods.pop_front();
     return false;
   }
-  gpu.ranges.Disable();  // Its state is unknown; the next pass starts afresh.
+  gpu.DisableProfilers();  // Their state is unknown; the next pass starts afresh.
   output_.NoteFailedReplay(failure);
   WriteWhatIsKnown(job);
   return true;
@@ -154,7 +181,8 @@ void LaterLaunches::WriteWhatIsKnown(Job& job) {
   const size_t wanted = (set_.samples_stalls ? 1 : 0) + (set_.counts_instructions ? 1 : 0);
   if (job.counters.passes > 0) {
     output_.Write(std::move(job.counters));
-  } else if (job.methods.size() < wanted) {  // Values by instruction need their launch's entry.
+  } else if (job.methods.size() < wanted && !job.progress.is_group) {
+    // Values by instruction need their launch's entry.
     output_.WriteWithoutValues(std::move(job.counters));
   }
 }
@@ -164,13 +192,13 @@ std::vector<Notice> LaterLaunches::Finish() {
   std::vector<Notice> notices;
   for (const auto& [reason, names] : names_by_reason_) {
     notices.push_back({notice::kNoCheckpoint,
-                       "no kernel is replayed if " + reason +
-                           ", so each pass needs a later launch of: " + ListSome(names) + "."});
+                       "each pass of " + ListSome(names) +
+                           " takes a later launch. Such a kernel is not replayed, because " +
+                           reason + "."});
   }
   std::set<std::string> rare;
-  std::set<std::string> stopped;
   for (auto& [key, job] : std::exchange(jobs_, {})) {
-    (MayGoOn(job) ? rare : stopped).insert(FunctionName(std::get<0>(key)));
+    rare.insert(FunctionName(std::get<0>(key)));
     WriteWhatIsKnown(job);
   }
   if (!rare.empty()) {
@@ -180,13 +208,12 @@ std::vector<Notice> LaterLaunches::Finish() {
              ". Each pass, the stall samples and the counts by instruction take one launch. Run "
              "the program for longer, take a smaller set, or use --replay-mode application."});
   }
-  if (!stopped.empty()) {
-    notices.push_back({notice::kKernelsLeftOut,
-                       "these kernels may wait for peers and for other streams, so they were "
-                       "skipped: " +
-                           ListSome(stopped) +
-                           ". Use --sample-counters, or --replay-mode "
-                           "launches if they never wait for work that is launched after them."});
+  if (!grouped_.empty()) {
+    notices.push_back(
+        {notice::kPartOfSetMissing,
+         "the program has several streams, so the later launches of " + ListSome(grouped_) +
+             " were counted as groups, without FLOP/s or source lines. If they never wait for work "
+             "that is launched after them, --replay-mode launches gives those too."});
   }
   return notices;
 }

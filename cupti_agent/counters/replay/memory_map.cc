@@ -11,6 +11,11 @@
 namespace klt::agent {
 namespace {
 
+auto FirstAfter(const std::vector<Region>& regions, CUdeviceptr address) {
+  return std::partition_point(regions.begin(), regions.end(),
+                              [&](const Region& each) { return each.extent.start <= address; });
+}
+
 // Adds the parts of the process's mappings that pass `is_wanted`, and that no region has yet.
 template <typename Test>
 void FillGaps(std::vector<Region>& regions, const char* why_shared, Test is_wanted) {
@@ -70,11 +75,24 @@ void MemoryMap::AddOlderAllocations() {
 }
 
 std::optional<size_t> MemoryMap::Find(CUdeviceptr address) const {
-  const auto after = std::partition_point(regions.begin(), regions.end(), [&](const Region& each) {
-    return each.extent.start <= address;
-  });
+  const auto after = FirstAfter(regions, address);
   if (after == regions.begin() || address > std::prev(after)->extent.end) return std::nullopt;
   return after - regions.begin() - 1;
+}
+
+// Allocations can lie side by side, so the argument may be inside a private one. One that is at the
+// start of a private allocation is taken to mean that, unless it is also the end of managed memory:
+// small private allocations start at the end of exported ones all the time.
+const Region* MemoryMap::SharedRegionBeside(CUdeviceptr argument) const {
+  const auto after = FirstAfter(regions, argument);
+  auto before = std::make_reverse_iterator(after);
+  const bool is_at_start = before != regions.rend() && before->extent.start == argument;
+  if (is_at_start && ++before != regions.rend() && before->is_managed &&
+      before->extent.end == argument)
+    return &*before;
+  if (is_at_start || after == regions.end() || after->why_shared == nullptr) return nullptr;
+  const CUdeviceptr margin = after->is_managed ? 1 << 20 : 4096;
+  return after->extent.start - argument <= margin ? &*after : nullptr;
 }
 
 bool MemoryMap::has_shared_regions() const {

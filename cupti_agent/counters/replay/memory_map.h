@@ -15,6 +15,7 @@ struct Region {
   // Null if only this context can write it. Otherwise why a kernel that can reach it runs only
   // once.
   const char* why_shared = nullptr;
+  bool is_managed = false;
 };
 
 // The memory that may lie on one GPU. No counter tells a kernel's accesses to its shared regions
@@ -31,6 +32,10 @@ struct MemoryMap {
 
   // The region that an address points into, or just past.
   std::optional<size_t> Find(CUdeviceptr address) const;
+  // The shared region that an argument may be meant for although it points just outside, as those
+  // of reverse iterators, of arrays that count from 1 and of grids with ghost cells do. Null if
+  // none.
+  const Region* SharedRegionBeside(CUdeviceptr argument) const;
   bool has_shared_regions() const;
 
   std::vector<Region> regions{};  // In order.

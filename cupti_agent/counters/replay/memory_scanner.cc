@@ -1,7 +1,5 @@
 #include "cupti_agent/counters/replay/memory_scanner.h"
 
-#include "cupti_agent/counters/replay/device_buffer.h"
-
 namespace klt::agent {
 namespace {
 
@@ -89,13 +87,14 @@ MemoryScanner::MemoryScanner(const DriverLibrary& driver, uint32_t device)
     : driver_(driver), device_(device), kernel_(driver, kCode, "kernelight_scan") {}
 
 MemoryScanner::Result MemoryScanner::Scan(std::span<const Extent> pieces,
-                                          std::span<const Extent> targets) const {
+                                          std::span<const Extent> targets) {
   Result result{std::vector<uint64_t>(pieces.size()), std::vector<uint8_t>(targets.size())};
   if (pieces.empty()) return result;
   const size_t hash_bytes = pieces.size() * sizeof(uint64_t);
-  const DeviceBuffer buffer(
-      driver_, device_, pieces.size_bytes() + targets.size_bytes() + hash_bytes + targets.size());
-  const CUdeviceptr pieces_at = buffer.address();
+  const size_t needed = pieces.size_bytes() + targets.size_bytes() + hash_bytes + targets.size();
+  const CUdeviceptr pieces_at = buffer_ && buffer_->bytes() >= needed
+                                    ? buffer_->address()
+                                    : buffer_.emplace(driver_, device_, needed).address();
   const CUdeviceptr targets_at = pieces_at + pieces.size_bytes();
   const CUdeviceptr hashes_at = targets_at + targets.size_bytes();
   const CUdeviceptr hits_at = hashes_at + hash_bytes;

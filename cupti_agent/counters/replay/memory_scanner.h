@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "cupti_agent/counters/replay/device_buffer.h"
 #include "cupti_agent/counters/replay/own_kernel.h"
 
 namespace klt::agent {
@@ -33,7 +35,7 @@ class MemoryScanner {
   // A block of threads reads each piece, in aligned words of 8 bytes, which may reach past
   // its ends. `targets` are in order, and do not overlap. The address just past a target counts
   // as pointing into it, unless another starts there.
-  Result Scan(std::span<const Extent> pieces, std::span<const Extent> targets = {}) const;
+  Result Scan(std::span<const Extent> pieces, std::span<const Extent> targets = {});
 
   void LeaveCodeToContext() { kernel_.LeaveToContext(); }
 
@@ -41,6 +43,8 @@ class MemoryScanner {
   const DriverLibrary& driver_;
   const uint32_t device_;
   OwnKernel kernel_;
+  // Kept, so that undoing a run needs no new memory.
+  std::optional<DeviceBuffer> buffer_;
 };
 
 }  // namespace klt::agent

@@ -20,7 +20,7 @@ void AppendPieces(Extent extent, std::vector<Extent>& pieces) {
 
 }  // namespace
 
-Snapshot::Snapshot(const DriverLibrary& driver, uint32_t device, const MemoryScanner& scanner,
+Snapshot::Snapshot(const DriverLibrary& driver, uint32_t device, MemoryScanner& scanner,
                    const MemoryMap& map, std::span<const CUdeviceptr> roots)
     : driver_(driver), device_(device), scanner_(scanner) {
   FindReachable(map, roots);
@@ -89,12 +89,14 @@ void Snapshot::Rewind() {
 
 void Snapshot::RestoreResult() {
   if (!before_ || !after_) return;
-  const std::vector<uint64_t> hashes = scanner_.Scan(pieces_).hashes;
+  // Without a scan first, so that nothing but a copy has to succeed.
   size_t changed = 0;
   for (size_t i = 0; i < pieces_.size(); ++i) {
-    const bool was_changed = hashes_after_[i] != hashes_before_[i];
-    if (hashes[i] != hashes_after_[i]) was_changed ? after_->Restore(changed) : before_->Restore(i);
-    changed += was_changed ? 1 : 0;
+    if (hashes_after_[i] != hashes_before_[i]) after_->Restore(changed++);
+  }
+  const std::vector<uint64_t> hashes = scanner_.Scan(pieces_).hashes;
+  for (size_t i = 0; i < pieces_.size(); ++i) {
+    if (hashes[i] != hashes_after_[i] && hashes_after_[i] == hashes_before_[i]) before_->Restore(i);
   }
   Synchronize();
   if (!IsRestUnchanged()) {

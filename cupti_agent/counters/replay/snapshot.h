@@ -21,7 +21,7 @@ namespace klt::agent {
 class Snapshot {
  public:
   // Before the launch. Throws NotRepeatable if it can reach shared memory.
-  Snapshot(const DriverLibrary& driver, uint32_t device, const MemoryScanner& scanner,
+  Snapshot(const DriverLibrary& driver, uint32_t device, MemoryScanner& scanner,
            const MemoryMap& map, std::span<const CUdeviceptr> roots);
 
   // After the launch. Throws NotRepeatable if it wrote memory that was not saved.
@@ -38,7 +38,7 @@ class Snapshot {
 
   const DriverLibrary& driver_;
   const uint32_t device_;
-  const MemoryScanner& scanner_;
+  MemoryScanner& scanner_;
 
   std::vector<Extent> rest_;
   std::vector<uint64_t> hashes_of_rest_;

@@ -19,15 +19,21 @@ CodeWatch::Module ModuleOf(const WatchedLaunch::Watches& watches, const Relaunch
 
 MemoryMap MapOf(const WatchedLaunch::Watches& watches, const Relaunch& relaunch, CUcontext context,
                 uint32_t device) {
+  const std::vector<CUdeviceptr> words = relaunch.ArgumentWords(sizeof(CUdeviceptr));
+  watches.allocations.AddUnannounced(words);
   MemoryMap map = watches.allocations.MapFor(context, device);
+  for (const CUdeviceptr word : words) {
+    if (const Region* shared = map.SharedRegionBeside(word))
+      throw NotRepeatable(shared->why_shared);
+  }
   if (watches.cuda.driver.Attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, device) != 0) {
-    map.AddPageableHostMemory(relaunch.ArgumentWords(sizeof(CUdeviceptr)));
+    map.AddPageableHostMemory(words);
   }
   if (!watches.contexts.HasSeenStartOf(context)) map.AddOlderAllocations();
   return map;
 }
 
-const MemoryScanner& ScannerOf(const DriverLibrary& driver, ReplayGpu& gpu) {
+MemoryScanner& ScannerOf(const DriverLibrary& driver, ReplayGpu& gpu) {
   return gpu.scanner ? *gpu.scanner : gpu.scanner.emplace(driver, gpu.device);
 }
 

@@ -4,22 +4,12 @@
 #include <optional>
 
 #include "cupti_agent/counters/idle_watch.h"
-#include "cupti_agent/counters/profiled_gpu.h"
-#include "cupti_agent/counters/replay/access_probe.h"
 #include "cupti_agent/counters/replay/code_watch.h"
 #include "cupti_agent/counters/replay/relaunch.h"
+#include "cupti_agent/counters/replay/replay_gpu.h"
 #include "cupti_agent/counters/replay/snapshot.h"
 
 namespace klt::agent {
-
-// What is set up once for replays in a context. It may be destroyed only while that is idle.
-struct ReplayGpu : ProfiledGpu {
-  using ProfiledGpu::ProfiledGpu;
-
-  // Each is made when it is first needed.
-  std::optional<MemoryScanner> scanner;
-  std::optional<AccessProbe> probe;
-};
 
 // The program's own launch, which runs first and shows whether the kernel may run again. It may if
 // it used nothing but the context's private device memory, all of which can be put back.

@@ -1,0 +1,41 @@
+// Which region an argument is taken to mean, where allocations lie side by side.
+#include "cupti_agent/counters/replay/memory_map.h"
+
+#include <gtest/gtest.h>
+
+namespace klt::agent {
+namespace {
+
+constexpr CUdeviceptr kBlock = 64 << 20;
+
+// Private, managed, private, exported and private.
+MemoryMap SideBySide() {
+  MemoryMap map;
+  for (CUdeviceptr i = 1; i <= 5; ++i) {
+    map.Append({.extent = {i * kBlock, (i + 1) * kBlock},
+                .why_shared = i % 2 == 0 ? "shared" : nullptr,
+                .is_managed = i == 2});
+  }
+  return map;
+}
+
+TEST(MemoryMap, TakesAPointerJustOutsideSharedMemoryToMeanIt) {
+  const MemoryMap map = SideBySide();
+  EXPECT_EQ(map.SharedRegionBeside(2 * kBlock - 4), &map.regions[1]);
+  EXPECT_EQ(map.SharedRegionBeside(2 * kBlock - 100'000), &map.regions[1]);
+  EXPECT_EQ(map.SharedRegionBeside(3 * kBlock), &map.regions[1]);
+  EXPECT_EQ(map.SharedRegionBeside(4 * kBlock - 4), &map.regions[3]);
+}
+
+TEST(MemoryMap, LeavesOtherPointersToTheirPrivateRegion) {
+  const MemoryMap map = SideBySide();
+  for (const CUdeviceptr argument :
+       {kBlock, kBlock + kBlock / 2, 3 * kBlock + 4, 5 * kBlock, 6 * kBlock}) {
+    EXPECT_EQ(map.SharedRegionBeside(argument), nullptr) << argument;
+    EXPECT_EQ(map.regions.at(map.Find(argument).value_or(1)).why_shared, nullptr) << argument;
+  }
+  EXPECT_EQ(map.Find(kBlock - 1), std::nullopt);
+}
+
+}  // namespace
+}  // namespace klt::agent
