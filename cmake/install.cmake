@@ -43,7 +43,7 @@ if(KERNELIGHT_AGENT_ONLY)
   return()
 endif()
 
-install(FILES README.md DESTINATION "${doc_folder}")
+install(FILES README.md CHANGELOG.md DESTINATION "${doc_folder}")
 install(DIRECTORY docs DESTINATION "${doc_folder}")
 
 set(shells bash zsh fish)

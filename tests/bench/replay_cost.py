@@ -6,6 +6,7 @@ Exits 1 if the ratio of the medians misses the target.
 """
 
 import argparse
+import os
 import statistics
 import sys
 import tempfile
@@ -28,7 +29,10 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--set", choices=CASES, default="basic")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--pinned", action="store_true", help="the program has pinned memory")
     options = parser.parse_args()
+    if options.pinned:
+        os.environ["WITH_PINNED_MEMORY"] = "1"
     scenario, launches, target = CASES[options.set]
     same_metrics = ["--metrics", basic_metrics()] if options.set == "basic" else ["--set", "full"]
     program = [str(SCENARIOS), scenario, str(launches)]

@@ -1,6 +1,7 @@
 // Small programs for the GPU tests and benchmarks: scenarios NAME [COUNT]. Each checks its result.
 #include <array>
 #include <cstdio>
+#include <cstdlib>
 #include <fstream>
 #include <string>
 #include <thread>
@@ -161,6 +162,10 @@ bool Ranges(int count) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  // As nearly every PyTorch program has.
+  if (void* pinned = nullptr; std::getenv("WITH_PINNED_MEMORY") != nullptr) {
+    Check(cudaMallocHost(&pinned, 4096), "allocate pinned memory");
+  }
   Table scenarios = {
       {"bad-launch", BadLaunch}, {"busy", Busy},        {"exit-while-running", ExitWhileRunning},
       {"forms", Forms},          {"graph", Graph},      {"increment", Increment},
