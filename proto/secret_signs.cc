@@ -10,7 +10,8 @@ namespace {
 // Each list has a space on both sides of every word.
 constexpr std::string_view kCertainEndings =
     " password passwd passphrase secret secrets credential credentials apikey apikeys accesskey "
-    "secretkey privatekey authkey apitoken authtoken accesstoken hftoken authorization ";
+    "secretkey privatekey authkey apitoken authtoken accesstoken hftoken authorization "
+    "passcode ";
 constexpr std::string_view kLikelyWords =
     " token key pass pwd pw auth creds cookie cookies bearer jwt pat sig signature ";
 // These make a secret of a `key` or `token` that follows, wherever in the name the pair stands.
@@ -24,7 +25,7 @@ constexpr std::string_view kHarmlessOwners =
     "sort cache partition primary foreign group index join lookup public pub hot text label input "
     "output json jsonl column data dataset metric prompt response answer question target source "
     "feature obs state dict content message messages chat split monitor query forward backward "
-    "single multi two second ";
+    "single multi two second loss reward score caption ";
 // A name that ends so tells where the secret is, or something about it.
 constexpr std::string_view kAboutASecret =
     " file path dir folder env var variable name id ids type kind length len size count limit url "

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <span>
 
 #include "proto/flag_values.h"
 #include "proto/secret_signs.h"
@@ -19,6 +20,10 @@ constexpr string_view kDigits = "0123456789";
 constexpr string_view kCapitals = "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
 // A user's name or a word of prose is shorter, and a generated key longer.
 constexpr size_t kShortestKey = 20;
+// A model's name is cut into shorter pieces than this, and a UUID ends with one this long.
+constexpr size_t kShortestPieceOfKey = 12;
+// How many words may stand between a name and a generated key that belongs to it.
+constexpr size_t kMostWordsBeforeKey = 8;
 // Bounds each look ahead, so that the time is linear in the text.
 constexpr size_t kLongestName = 256;
 constexpr size_t kLongestLogin = 4096;
@@ -32,6 +37,10 @@ bool IsIn(string_view set, char c) { return set.find(c) != set.npos; }
 bool HasOnly(string_view set, string_view text) { return text.find_first_not_of(set) == text.npos; }
 bool IsAlphanumeric(char c) { return (c & 0x80) == 0 && std::isalnum(c) != 0; }
 bool IsOfName(char c) { return IsAlphanumeric(c) || IsIn("_-.", c); }
+
+bool IsName(string_view word) {
+  return word.size() <= kLongestName && std::ranges::all_of(word, IsOfName);
+}
 
 bool IsAnyOf(string_view text, std::initializer_list<string_view> lower_case_words) {
   return std::any_of(lower_case_words.begin(), lower_case_words.end(), [&](string_view word) {
@@ -58,16 +67,48 @@ bool IsHarmless(string_view value, Secrecy secrecy) {
          (secrecy == Secrecy::kLikely && is_count);
 }
 
+// Unlike the name of a host, a file or a model.
+bool LooksGenerated(string_view word) {
+  const auto is_of_key = [](char c) { return IsAlphanumeric(c) || IsIn("_-+/=", c); };
+  return word.size() >= kShortestKey && !word.starts_with('/') && !IsFlag(word) &&
+         word.find_first_of(kDigits) != word.npos && std::ranges::all_of(word, is_of_key) &&
+         word.find('=') >= word.size() - 2 &&
+         !std::ranges::search_n(word, kShortestPieceOfKey, true, {}, IsAlphanumeric).empty();
+}
+
+// A flag ends the values of another flag, but a command has flags of its own before its key.
+bool EndsValuesOf(string_view name, string_view word) { return name != "login" && IsFlag(word); }
+
+enum class Kind {
+  kScript,
+  kArgument,  // The shell has taken the quotes off a value with spaces.
+  kVariable,  // An argument that is one NAME=VALUE.
+};
+
+Kind KindOfArgumentAfter(string_view previous) {
+  if (IsAnyOf(previous, {"-c", "-lc", "-ec"})) return Kind::kScript;
+  return IsAnyOf(previous, {"-e", "--env", "env"}) ? Kind::kVariable : Kind::kArgument;
+}
+
 // Finds the secrets of one argument, or of any other text.
 class Scanner {
  public:
-  // In an argument that is no script, the shell has taken the quotes off a value with spaces.
-  Scanner(string_view text, bool is_script) : text_(text), is_script_(is_script) {}
+  Scanner(string_view text, Kind kind) : text_(text), kind_(kind) {}
 
-  // `name` is the argument before this one.
-  void TakeAsValueOf(string_view name) {
-    if (name.size() > kLongestName || !std::all_of(name.begin(), name.end(), IsOfName)) return;
-    AddIfSecretAfter(name, {0, text_.size()});
+  // `earlier` are the arguments before this one.
+  void TakeAsValueAfter(std::span<const std::string> earlier) {
+    const Span whole{0, text_.size()};
+    if (!earlier.empty() && IsName(earlier.back())) AddIfSecretAfter(earlier.back(), whole);
+    if (!LooksGenerated(text_)) return;
+    earlier = earlier.last(std::min(earlier.size(), kMostWordsBeforeKey + 1));
+    for (; !earlier.empty(); earlier = earlier.subspan(1)) {
+      const string_view name = earlier.front();
+      const auto ends_values = [&](string_view word) { return EndsValuesOf(name, word); };
+      if (IsName(name) && TakesKeys(name) &&
+          std::ranges::none_of(earlier.subspan(1), ends_values)) {
+        return Add(whole);
+      }
+    }
   }
 
   std::string Masked() {
@@ -77,7 +118,10 @@ class Scanner {
       const char previous = at > 0 ? text_[at - 1] : ' ';
       if (!IsAlphanumeric(previous)) Add({at, at + LengthOfCredential(text_.substr(at))});
       if (!IsOfName(previous) && IsOfName(text_[at])) ScanName(at);
-      if (text_.substr(at).starts_with("://")) ScanLogin(at + 3);
+      if (text_.substr(at).starts_with("://")) {
+        ScanLogin(at + 3);
+        ScanWebhook(at + 3);
+      }
     }
     std::sort(secrets_.begin(), secrets_.end(), [](Span a, Span b) { return a.start < b.start; });
     std::string masked;
@@ -115,6 +159,7 @@ class Scanner {
       const size_t value = next - (IsIn(kQuotes, At(next)) && text_[next - 1] == '\\' ? 1 : 0);
       if (next > after_quote && TakesSecret(name)) {
         AddIfSecretAfter(name, ValueAt(value, kEndsOfShellWord));
+        if (TakesKeys(name)) AddKeysAfter(name, value);
       }
       return;
     }
@@ -133,9 +178,10 @@ class Scanner {
     if (name.start > 0 && IsIn("?&", text_[name.start - 1])) return ValueAt(start, "&#");
     if (is_field && IsAnyOf(Of(name), {"cookie"})) return RestOfHeader(start);
     // Hydra puts + before a name. NAME=VALUE with more words after it is a command for a shell.
-    const bool is_whole_argument =
-        !is_script_ && !is_field && HasOnly("+", Of({0, name.start})) &&
-        !(HasOnly(kCapitals, Of(name)) && text_.find_first_of(kSpaces) != text_.npos);
+    const bool is_whole_argument = kind_ != Kind::kScript && !is_field &&
+                                   HasOnly("+", Of({0, name.start})) &&
+                                   (kind_ == Kind::kVariable || !HasOnly(kCapitals, Of(name)) ||
+                                    text_.find_first_of(kSpaces) == text_.npos);
     return is_whole_argument ? Span{start, EndOfListItem(start)} : ValueAt(start, kEndsOfShellWord);
   }
 
@@ -155,7 +201,21 @@ class Scanner {
   static bool TakesSecret(string_view name) {
     if (IsUserFlag(name) || IsAnyOf(name, {"bearer", "login"})) return true;
     const Secrecy least = name.starts_with('-') ? Secrecy::kLikely : Secrecy::kCertain;
-    return SecrecyOfName(name) >= least && !IsNameOfSwitch(name);
+    return SecrecyOfName(name) >= least;
+  }
+
+  static bool TakesKeys(string_view name) { return TakesSecret(name) && !IsUserFlag(name); }
+
+  // Among the next words of a script, as in `--api-key A B` and `login --relogin A`.
+  void AddKeysAfter(string_view name, size_t at) {
+    for (size_t i = 0; i <= kMostWordsBeforeKey; ++i) {
+      const size_t start = Skip(" \t\"'", at);
+      const string_view rest = text_.substr(start, kLongestName);
+      const string_view word = rest.substr(0, rest.find_first_of(" \t\r\n\"';&|)}"));
+      if (word.empty() || EndsValuesOf(name, word)) return;
+      at = start + word.size();
+      if (LooksGenerated(word)) Add({start, at});
+    }
   }
 
   // For a name and a value with only space between them.
@@ -163,11 +223,9 @@ class Scanner {
     const string_view word = Of(value);
     if (!TakesSecret(name) || IsFlag(word)) return;
     if (IsUserFlag(name)) return AddPasswordOf(value);
-    // After a plain word, such as `login`, a host's or a file's name is likelier than a key.
-    const bool looks_generated = word.size() >= kShortestKey && !IsIn(word, '.') &&
-                                 !word.starts_with('/') && word.find_first_of(kDigits) != word.npos;
-    const bool names_it = name.starts_with('-') || name == "Bearer";
-    if (names_it ? !IsHarmless(word, SecrecyOfName(name)) : looks_generated) Add(value);
+    // After a switch or a plain word, such as `login`, another argument is likelier than a key.
+    const bool names_it = (name.starts_with('-') && !IsNameOfSwitch(name)) || name == "Bearer";
+    if (names_it ? !IsHarmless(word, SecrecyOfName(name)) : LooksGenerated(word)) Add(value);
   }
 
   // USER:PASSWORD, but not docker's UID:GID.
@@ -193,6 +251,13 @@ class Scanner {
     if (at == url.npos) return;
     if (std::min(colon, at) >= kShortestKey) Add({start, start + std::min(colon, at)});
     if (colon < at) Add({start + colon + 1, start + at});
+  }
+
+  // Whoever has the path of such a URL can post to the channel.
+  void ScanWebhook(size_t start) {
+    for (const string_view prefix : {"hooks.slack.com/services/", "discord.com/api/webhooks/"}) {
+      if (text_.substr(start).starts_with(prefix)) Add(ValueAt(start + prefix.size(), ";&|)},?"));
+    }
   }
 
   // A list such as model=gpt2,token=X,batch=4 goes on after the value.
@@ -244,7 +309,7 @@ class Scanner {
   }
 
   const string_view text_;
-  const bool is_script_;
+  const Kind kind_;
   std::vector<Span> secrets_;
 };
 
@@ -257,16 +322,15 @@ CommandLine ParseCommandLineChoice(string_view word) {
 std::vector<std::string> KeptArguments(std::vector<std::string> arguments, CommandLine choice) {
   if (choice == CommandLine::kNone) return {};
   if (choice == CommandLine::kFull) return arguments;
-  // From the end, so that each sees the argument before it as it was given.
+  // From the end, so that each sees the arguments before it as they were given.
   for (size_t i = arguments.size(); i-- > 0;) {
-    const string_view previous = i > 0 ? arguments[i - 1] : string_view();
-    Scanner scanner(arguments[i], /*is_script=*/i == 0 || IsAnyOf(previous, {"-c", "-lc", "-ec"}));
-    scanner.TakeAsValueOf(previous);
+    Scanner scanner(arguments[i], i == 0 ? Kind::kScript : KindOfArgumentAfter(arguments[i - 1]));
+    scanner.TakeAsValueAfter(std::span(arguments).first(i));
     arguments[i] = scanner.Masked();
   }
   return arguments;
 }
 
-std::string MaskSecrets(string_view text) { return Scanner(text, /*is_script=*/true).Masked(); }
+std::string MaskSecrets(string_view text) { return Scanner(text, Kind::kScript).Masked(); }
 
 }  // namespace klt

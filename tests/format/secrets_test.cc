@@ -117,6 +117,27 @@ TEST(Secrets, AreKnownByTheirShapesUnderAnyName) {
   ExpectMasked({"--pem=^ rest"}, "-----BEGIN " + kind + "\n" + tail + "\n-----END " + kind);
 }
 
+TEST(Secrets, AreFoundAFewWordsAfterTheirNames) {
+  for (const char* key :
+       {"5f0c9a7e41d2b8366e07c1fa92d4b5081c3e7a6d", "3f2b8c1e-77aa-4d09-b3c5-0e91d6f4a2c7"}) {
+    for (const char* text : {
+             "wandb login --relogin ^",
+             "wandb login --host https://host --verify ^",
+             "vllm serve model --api-key ^ ^ ^ --port 8000",
+             "train.py --use_auth_token ^ --lr 3",
+         }) {
+      ExpectMasked(*SplitWords(text), key);
+      ExpectMasked({"-c", std::string(text) + " && run"}, key);
+    }
+  }
+}
+
+TEST(Secrets, GoWholeFromAVariableAndAWebhook) {
+  ExpectMasked({"-e", "DB_PASSWORD=^", "image"}, "three plain words");
+  ExpectMasked({"--notify-url", "https://hooks.slack.com/services/^"}, "T1/B2/c3");
+  ExpectMasked({R"({"to": "https://discord.com/api/webhooks/^", "n": 1})"}, "12/a-b_c");
+}
+
 TEST(Secrets, LeaveEverythingElseAsItWas) {
   for (const char* text : {
            "--max-tokens 5 --tokenizer gpt2 --max_new_tokens=128 --num-tokens 100000",
@@ -125,6 +146,10 @@ TEST(Secrets, LeaveEverythingElseAsItWas) {
            "--num-key-value-heads 8 --key-size 64 --sort-key loss --text_key=content --monkey see",
            "--keyframes 3 --passes 4 --pass 2 --author me --bypass all --max-token 200000",
            "--use_auth_token model.py --no-auth data --use_auth_token=True --token --lr 3",
+           "--use_auth_token meta-llama/Llama-2-7b-chat-hf --loss-key nll --reward_key score",
+           "--no-auth --revision 5f0c9a7e41d2b8366e07c1fa92d4b5081c3e7a6d",
+           "--no-auth commit=5f0c9a7e41d2b8366e07c1fa92d4b5081c3e7a6d",
+           "-c 'wandb login && git checkout 5f0c9a7e41d2b8366e07c1fa92d4b5081c3e7a6d'",
            "hf_model_checkpoint_directory sk-learn-baseline-experiment task-0123456789abcdefgh",
            "https://host:8080/a@b ssh://git@host/repo docker://cuda:12.4@sha256:0123 me@host:dir",
            "--user 1000:1000 -u train.py --user me 'the bearer of a key or a token' std::key::get",
