@@ -58,8 +58,8 @@ uint64_t ReadTimestamp() noexcept { return NowNs(); }
 void Pause() { std::this_thread::sleep_for(std::chrono::milliseconds(1)); }
 
 std::string FirstKernelOf(const HeldRecords::Survey& survey) {
-  return survey.first_kernel.empty() ? ""
-                                     : ", first the kernel " + FunctionName(survey.first_kernel);
+  if (survey.first_kernel.empty()) return "";
+  return " The first unfinished kernel was '" + FunctionName(survey.first_kernel) + "'.";
 }
 
 std::optional<Notice> NoticeOfUnfinishedWork(const HeldRecords::Survey& survey) {
@@ -67,16 +67,16 @@ std::optional<Notice> NoticeOfUnfinishedWork(const HeldRecords::Survey& survey) 
   return Notice{notice::kWorkOverdue,
                 "the trace lacks at least " + std::to_string(survey.unfinished) +
                     " of the launches and copies. When it was last written, they had not ended or "
-                    "were behind work that had not" +
-                    FirstKernelOf(survey) + "."};
+                    "were queued behind unfinished work." +
+                    FirstKernelOf(survey)};
 }
 
 Notice NoticeOfGivenUpWork(const HeldRecords::Survey& survey) {
   return {notice::kWorkOverdue,
           "GPU work that did not end held the records of later launches back, so they were forced "
-          "out. What was still in flight has no times" +
+          "out. What was still in flight has no times." +
               FirstKernelOf(survey) +
-              ". If it is slow rather than endless, raise --flush-timeout, or give it 0."};
+              " If the work is slow rather than endless, raise --flush-timeout, or give it 0."};
 }
 
 }  // namespace

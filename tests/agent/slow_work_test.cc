@@ -87,7 +87,7 @@ TEST_F(Hang, AndAKillKeepTheFinishedWorkAndNameTheKernel) {
   EXPECT_THAT(recording.transfers, SizeIs(2));
   EXPECT_THAT(recording.calls, SizeIs(5));
   EXPECT_THAT(recording.interim_notice, HasSubstr("at least 2 of"));
-  EXPECT_THAT(recording.interim_notice, HasSubstr("first the kernel hung."));
+  EXPECT_THAT(recording.interim_notice, HasSubstr("kernel was 'hung'"));
 }
 
 TEST_F(Hang, OfACopyIsNotTakenForAKernel) {
@@ -106,7 +106,7 @@ TEST_F(Hang, BesideAProgramThatGoesOnIsGivenUpAfterTheTimeout) {
       Preloaded("--flush-timeout 300ms",
                 std::string("background [ await:go kill:9 ] launch:done") + kHung + kBusyBeside),
       [](const Recording& so_far) { return so_far.kernels.size() > 30'000; });
-  EXPECT_THAT(outcome, FieldsAre(137, "", HasSubstr("first the kernel hung.")));
+  EXPECT_THAT(outcome, FieldsAre(137, "", HasSubstr("kernel was 'hung'")));
   const Recording recording = Load();
   EXPECT_EQ(std::ranges::count(NamesOf(recording.kernels), "done"), 1);
   EXPECT_THAT(recording.losses, ElementsAre(Pair("unfinished_records", 1)));

@@ -58,7 +58,7 @@ TEST_F(WindowEnd, GivesUpOnKernelsThatWaitForTheProgram) {
                     "launch:waiter,us=9000000000,stream=8 pop ] _exit:0"));
   EXPECT_THAT(outcome, FieldsAre(0, "", ""));
   EXPECT_THAT(TimedKernels(Load()), ElementsAre("k"));
-  EXPECT_THAT(Load().interim_notice, HasSubstr("the kernel waiter."));
+  EXPECT_THAT(Load().interim_notice, HasSubstr("kernel was 'waiter'"));
 }
 
 TEST_F(WindowEnd, StillTimesTheWorkThatItGaveUpOn) {
@@ -79,7 +79,7 @@ TEST_F(WindowEnd, KillsInSpiteOfAnEndlessKernelAndKeepsTheWorkBesideIt) {
   const Outcome outcome =
       Run(Preloaded("-p step --kill sigkill",
                     "push:step launch:endless,us=9000000000,stream=8 launch:k pop sleep:60000"));
-  EXPECT_THAT(outcome, FieldsAre(137, "", HasSubstr("first the kernel endless.")));
+  EXPECT_THAT(outcome, FieldsAre(137, "", HasSubstr("kernel was 'endless'")));
   EXPECT_THAT(TimedKernels(Load()), ElementsAre("k"));
 }
 

@@ -151,7 +151,8 @@ TEST_F(Windows, NameTheirRunningKernelOnlyUntilItHasEnded) {
   const Json notices = Rows("info early.klt", "notices");
   ASSERT_EQ(notices.size(), 1);
   EXPECT_EQ(notices[0]["code"], "work_overdue");
-  EXPECT_THAT(notices[0]["message"].get<std::string>(), HasSubstr("first the kernel slow."));
+  EXPECT_THAT(notices[0]["message"].get<std::string>(), HasSubstr("kernel was 'slow'"));
+  EXPECT_THAT(Run("diagnose early.klt").out, HasSubstr("work that could not be recorded"));
   EXPECT_EQ(Rows("info t.klt", "notices").size(), 0);
   EXPECT_THAT(Names("kernel"), ElementsAre("a", "slow"));
 }

@@ -32,7 +32,7 @@ class SlowWork(Case):
             run = self.ended(future, KILLED)
             self.assertEqual(run.launches("increment"), (count, 0))
             self.assertEqual(run.launches("hang"), (1, 0))
-            self.assertIn("first the kernel hang.", run.notices()["work_overdue"])
+            self.assertIn("kernel was 'hang'", run.notices()["work_overdue"])
             self.assertLess(report(run.trace, "cuda_gpu_kern_sum")["increment"]["max_ns"], 1e8)
         calls = report(runs[10].result().trace, "cuda_api_sum")
         self.assertEqual(calls["cudaLaunchKernel"]["count"], 13)

@@ -66,9 +66,10 @@ double MigrationInKernelsNs(const Trace& trace, const std::vector<Lane>& lanes) 
   return sum_ns / static_cast<double>(lanes.size());
 }
 
-bool LacksKindOfWork(const Process& process) {
-  return std::any_of(process.notices.begin(), process.notices.end(),
-                     [](const Notice& each) { return each.code == notice::kWorkNotRecorded; });
+bool LacksGpuWork(const Process& process) {
+  return std::any_of(process.notices.begin(), process.notices.end(), [](const Notice& each) {
+    return each.code == notice::kWorkNotRecorded || each.code == notice::kWorkOverdue;
+  });
 }
 
 std::vector<std::string> Notes(const Trace& trace, const std::vector<Lane>& lanes,
@@ -104,9 +105,8 @@ std::vector<std::string> Notes(const Trace& trace, const std::vector<Lane>& lane
   if (any_work([](const GpuWork& work) { return work.timing == Timing::kUntimed; })) {
     notes.emplace_back("Some GPU work has no times, and shows as idle time.");
   }
-  if (std::any_of(lanes.begin(), lanes.end(), [&](const Lane& lane) {
-        return LacksKindOfWork(trace.processes[lane.process]);
-      })) {
+  if (std::any_of(lanes.begin(), lanes.end(),
+                  [&](const Lane& lane) { return LacksGpuWork(trace.processes[lane.process]); })) {
     notes.emplace_back(
         "The program has work that could not be recorded, so the GPU may have been busy in what "
         "shows as idle time. `kernelight info` says which work.");
