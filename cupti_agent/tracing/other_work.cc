@@ -2,11 +2,13 @@
 
 #include <elf.h>
 
+#include <algorithm>
 #include <cstring>
 #include <optional>
 #include <string_view>
 
 #include "cupti_agent/cupti/slice_records.h"
+#include "cupti_agent/writer/host.h"
 
 namespace klt::agent {
 namespace {
@@ -42,6 +44,16 @@ bool LaunchesKernels(std::string_view cubin) {
     return has("cudaCDP2LaunchDevice") || has("cudaLaunchDevice");
   }
   return false;
+}
+
+bool HasManagedMemory(const DriverLibrary& driver) {
+  return std::ranges::any_of(ReadMappings(), [&](const Mapping& mapping) {
+    unsigned is_managed = 0;
+    CUpointer_attribute name = CU_POINTER_ATTRIBUTE_IS_MANAGED;
+    void* place = &is_managed;
+    driver.PointerGetAttributes(1, &name, &place, mapping.start);
+    return is_managed != 0;
+  });
 }
 
 std::string RefusalText(const CuptiLibrary& cupti, CUptiResult result) {
@@ -81,8 +93,9 @@ void OtherWork::Start(bool has_missed_calls) {
   // This kind costs nothing until it is used.
   if (cupti.version() >= kFirstCuptiWithDecompression)
     switches_.Wish(CUPTI_ACTIVITY_KIND_MEM_DECOMPRESS);
-  // There is no telling whether the program has managed memory already.
-  if (has_missed_calls) switches_.Wish(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
+  // CUPTI is slow to start and stop this kind, so other programs do without it.
+  if (has_missed_calls && HasManagedMemory(cuda_.driver))
+    switches_.Wish(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
   traces_device_graphs_ = traces_whole_graphs_ && !has_missed_calls &&
                           cupti.ActivityEnableDeviceGraph.exists() &&
                           cupti.ActivityEnableDeviceGraph.Try(uint8_t{1}) == CUPTI_SUCCESS;

@@ -11,6 +11,7 @@
 
 #include <array>
 #include <csignal>
+#include <fstream>
 #include <optional>
 #include <string>
 #include <utility>
@@ -81,6 +82,19 @@ std::string FieldOf(const std::string& path, std::string_view name) {
       return std::string(Trim(line.substr(colon + 1)));
   }
   return "";
+}
+
+std::vector<Mapping> ReadMappings() {
+  std::vector<Mapping> mappings;
+  std::ifstream file("/proc/self/maps");
+  for (std::string line; std::getline(file, line);) {
+    const std::vector<std::string_view> words = SplitList(line, " ");
+    const std::vector<std::string_view> bounds = SplitList(words.at(0), "-");
+    mappings.push_back({ParseCount(bounds.at(0), 16).value_or(0),
+                        ParseCount(bounds.at(1), 16).value_or(0), std::string(words.at(1)),
+                        words.back() == "/dev/nvidia-uvm"});
+  }
+  return mappings;
 }
 
 bool IsInSignalHandler() {

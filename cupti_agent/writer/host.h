@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 #include <thread>
+#include <vector>
 
 #include "proto/clock.h"
 
@@ -23,6 +24,15 @@ std::thread StartQuietThread(const char* name, std::function<void()> body);
 std::string ReadSmallFile(const std::string& path);
 // The value in such a file's line "NAME: value". Empty if there is none.
 std::string FieldOf(const std::string& path, std::string_view name);
+
+struct Mapping {
+  uint64_t start = 0;
+  uint64_t end = 0;
+  std::string access{};    // Such as "rw-p".
+  bool is_of_uvm = false;  // The driver's unified memory, part of which is managed memory.
+};
+// Of the process's addresses, in order. Empty if they cannot be read.
+std::vector<Mapping> ReadMappings();
 
 // Whether the calling thread was interrupted by a signal, perhaps while it held a lock.
 bool IsInSignalHandler();

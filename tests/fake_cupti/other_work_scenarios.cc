@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "tests/fake_cupti/fake_gpu.h"
+#include "tests/fake_cupti/memory.h"
 #include "tests/fake_cupti/scenarios.h"
 
 namespace klt::fake {
@@ -157,7 +158,7 @@ void LoadModuleWith(std::string_view symbol) {
 
 Scenarios OtherWorkScenarios() {
   return {{"advise", [] { Call(DRIVER(cuMemAdvise_v2)); }},
-          {"allocate-managed", [] { Call(DRIVER(cuMemAllocManaged)); }},
+          {"allocate-managed", [] { NewBuffer("managed", 1); }},
           {"batch", Batch},
           {"decompression", Decompression},
           {"device-graph", DeviceGraph},

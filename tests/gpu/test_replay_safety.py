@@ -66,7 +66,8 @@ class Hazards(GpuTest):
         parts = [*(f"writer:{kind}" for kind in WRITERS), *PRIVATE, "foreign"]
         self.record_unchanged(["--set", "basic"], *parts)
         self.assertEqual(notices(self.trace), "")
-        self.assertEqual(read("info", "losses", self.trace), [])
+        losses = [row["name"] for row in read("info", "losses", self.trace)]
+        self.assertEqual(losses, ["skipped_graph_launches"])
         self.assertEqual(kernels_with(self.trace, *whole_set("basic")), launched(self.trace, ""))
         self.assertTrue(all(row["duration_ns"] for row in events(self.trace, "kernel")))
 

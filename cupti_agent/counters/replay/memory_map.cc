@@ -1,12 +1,9 @@
 #include "cupti_agent/counters/replay/memory_map.h"
 
 #include <algorithm>
-#include <fstream>
-#include <string>
-#include <string_view>
 
 #include "cupti_agent/counters/replay/not_repeatable.h"
-#include "proto/text.h"
+#include "cupti_agent/writer/host.h"
 
 namespace klt::agent {
 namespace {
@@ -19,16 +16,14 @@ auto FirstAfter(const std::vector<Region>& regions, CUdeviceptr address) {
 // Adds the parts of the process's mappings that pass `is_wanted`, and that no region has yet.
 template <typename Test>
 void FillGaps(std::vector<Region>& regions, const char* why_shared, Test is_wanted) {
-  std::ifstream mappings("/proc/self/maps");
-  if (!mappings) throw NotRepeatable("/proc/self/maps cannot be read");
+  const std::vector<Mapping> mappings = ReadMappings();
+  if (mappings.empty()) throw NotRepeatable("/proc/self/maps cannot be read");
   std::vector<Region> filled;
   auto next = regions.begin();
-  for (std::string line; std::getline(mappings, line);) {
-    const std::vector<std::string_view> words = SplitList(line, " ");
-    const std::vector<std::string_view> bounds = SplitList(words.at(0), "-");
-    CUdeviceptr start = ParseCount(bounds.at(0), 16).value_or(0);
-    const CUdeviceptr end = ParseCount(bounds.at(1), 16).value_or(0);
-    if (!is_wanted(Extent{start, end}, words.at(1), words.back())) continue;
+  for (const Mapping& mapping : mappings) {
+    if (!is_wanted(mapping)) continue;
+    CUdeviceptr start = mapping.start;
+    const CUdeviceptr end = mapping.end;
     while (start < end) {
       if (!filled.empty()) start = std::max(start, filled.back().extent.end);
       const bool meets_next = next != regions.end() && next->extent.start < end;
@@ -53,14 +48,13 @@ void MemoryMap::Append(const Region& region) {
 // Its pages move to the GPU as they are used, so the counters of host memory miss them.
 void MemoryMap::AddPageableHostMemory(std::span<const CUdeviceptr> argument_words) {
   has_remote_memory = true;
-  FillGaps(regions, "it can reach ordinary host memory",
-           [&](Extent extent, std::string_view access, std::string_view) {
-             const auto is_inside = [&](CUdeviceptr word) {
-               return extent.start <= word && word < extent.end;
-             };
-             return access.starts_with("rw") &&
-                    (extent.start > UINT32_MAX || std::ranges::any_of(argument_words, is_inside));
-           });
+  FillGaps(regions, "it can reach ordinary host memory", [&](const Mapping& mapping) {
+    const auto is_inside = [&](CUdeviceptr word) {
+      return mapping.start <= word && word < mapping.end;
+    };
+    return mapping.access.starts_with("rw") &&
+           (mapping.start > UINT32_MAX || std::ranges::any_of(argument_words, is_inside));
+  });
 }
 
 // The driver keeps the addresses of device memory from other use with mappings that allow nothing.
@@ -69,8 +63,8 @@ void MemoryMap::AddOlderAllocations() {
   FillGaps(regions,
            "it can reach memory that was allocated before kernelight_start, and may have been "
            "shared since",
-           [](Extent, std::string_view access, std::string_view file) {
-             return access.starts_with("---") || file == "/dev/nvidia-uvm";
+           [](const Mapping& mapping) {
+             return mapping.access.starts_with("---") || mapping.is_of_uvm;
            });
 }
 
