@@ -80,11 +80,9 @@ bool LaterLaunches::Begin(const ChosenLaunch& chosen, ReplayGpu& gpu,
     MakeGroup(job, chosen);
   }
   try {
-    // A profiler that takes turns between the many passes of several kernels fails to decode some
-    // (CUPTI 13.0), so each turn gets a new one.
-    const bool is_new_turn = std::exchange(latest_key_, found->first) != found->first;
-    if (is_new_turn || !job.methods.empty() || job.progress.is_group) gpu.ranges.Disable();
-    if (job.methods.empty()) {
+    // Only a new profiler begins with the first pass.
+    if (!job.methods.empty() || job.progress.is_group) gpu.ranges.Disable();
+    if (!job.is_at_method()) {
       scope.StopWorkRecords();
       ProfilerOf(job, gpu).StartPass(job.progress);
       return true;
@@ -125,6 +123,7 @@ void LaterLaunches::End(const ChosenLaunch& chosen, ReplayGpu& gpu) {
       for (InstructionValues& each : functions) each.stand_in_correlation = chosen.correlation;
       output_.Write(job.counters.correlation, std::move(functions));
       job.methods.pop_front();
+      is_over = WriteIfDone(job, gpu);
     }
   } catch (const Failure& failure) {
     is_over = Fail(job, gpu, failure);
@@ -151,7 +150,7 @@ std::function<void()> LaterLaunches::Abandon(const ChosenLaunch& chosen, ReplayG
 // Each pass is evaluated, since no more launches may come.
 bool LaterLaunches::EndPass(Job& job, ReplayGpu& gpu) {
   RangeProfiler& profiler = ProfilerOf(job, gpu);
-  const bool is_last = profiler.StopPass(job.progress);
+  profiler.StopPass(job.progress);
   if (job.progress.is_group) profiler.Disable();
   std::optional<std::vector<double>> values = profiler.Evaluate(job.progress);
   if (!values) throw NothingMeasured();
@@ -159,17 +158,21 @@ bool LaterLaunches::EndPass(Job& job, ReplayGpu& gpu) {
   job.counters.missing_passes = profiler.passes() - job.counters.passes;
   job.counters.metrics = profiler.selection().metrics;
   job.counters.values = std::move(*values);
-  if (!is_last) return false;
+  return WriteIfDone(job, gpu);
+}
+
+bool LaterLaunches::WriteIfDone(Job& job, const ReplayGpu& gpu) {
+  if (!job.progress.is_complete() || !job.methods.empty()) return false;
   gpu.managed.ReadClocks(job.counters.clocks);
   output_.Write(std::move(job.counters));
   return true;
 }
 
 bool LaterLaunches::Fail(Job& job, ReplayGpu& gpu, const Failure& failure) {
-  if (!job.methods.empty()) {
+  if (job.is_at_method()) {
     output_.ReportOnce(MissingPart(NameOf(job.methods.front()), failure));
     job.methods.pop_front();
-    return false;
+    return WriteIfDone(job, gpu);
   }
   gpu.DisableProfilers();  // Their state is unknown; the next pass starts afresh.
   output_.NoteFailedReplay(failure);
@@ -178,13 +181,7 @@ bool LaterLaunches::Fail(Job& job, ReplayGpu& gpu, const Failure& failure) {
 }
 
 void LaterLaunches::WriteWhatIsKnown(Job& job) {
-  const size_t wanted = (set_.samples_stalls ? 1 : 0) + (set_.counts_instructions ? 1 : 0);
-  if (job.counters.passes > 0) {
-    output_.Write(std::move(job.counters));
-  } else if (job.methods.size() < wanted && !job.progress.is_group) {
-    // Values by instruction need their launch's entry.
-    output_.WriteWithoutValues(std::move(job.counters));
-  }
+  if (job.counters.passes > 0) output_.Write(std::move(job.counters));
 }
 
 std::vector<Notice> LaterLaunches::Finish() {
