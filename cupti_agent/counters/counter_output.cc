@@ -1,5 +1,6 @@
 #include "cupti_agent/counters/counter_output.h"
 
+#include <cmath>
 #include <utility>
 
 #include "proto/kernel_name.h"
@@ -40,6 +41,12 @@ void CounterOutput::Write(CountersEvent counters, const ProfiledGpu& gpu,
   counters.metrics = gpu.ranges.selection().metrics;
   counters.values = std::move(values);
   Write(std::move(counters));
+}
+
+void CounterOutput::WriteWithoutValues(CountersEvent counters) {
+  counters.metrics = {{std::string(kDurationMetric), "ns"}};
+  counters.values = {NAN};
+  writer_.Post([counters = std::move(counters)](auto& builder) { builder.Add(counters); });
 }
 
 void CounterOutput::Write(uint64_t correlation, std::vector<InstructionValues> functions) {

@@ -29,6 +29,7 @@ class CounterOutput {
   void Write(CountersEvent counters);
   // Completes `counters` with the values of all passes, and the clocks after them.
   void Write(CountersEvent counters, const ProfiledGpu& gpu, std::vector<double> values);
+  void WriteWithoutValues(CountersEvent counters);
   void Write(uint64_t correlation, std::vector<InstructionValues> functions);
 
   // For any thread. Variant 0 goes without saying.

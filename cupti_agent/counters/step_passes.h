@@ -20,7 +20,7 @@ class StepPasses : public PassMode {
  public:
   StepPasses(const RecordOptions& options, PassRunner& runner);
 
-  bool OnLaunch(const Submission& launch) override;
+  bool OnLaunch(const Submission& given) override;
   void AfterLaunch(bool succeeded) override;
   void OnRange(bool begins) override;
   void OnInterruption() override;

@@ -1,11 +1,12 @@
 // What takes more than counter passes: the full set, cold caches and later launches.
+#include <cmath>
+
 #include "tests/agent/agent_fixture.h"
 
 namespace klt::test {
 namespace {
 
 using testing::_;
-using testing::Contains;
 using testing::Each;
 using testing::ElementsAre;
 using testing::HasSubstr;
@@ -109,9 +110,9 @@ TEST_F(FullSet, TakesOnePassFromEachLaterLaunch) {
   EXPECT_EQ(two.counters.at(0).values.front(), 10'000);
   EXPECT_EQ(two.counters.at(1).values.front(), 20'000);
 
-  const Recording cut = RecordLaunches("--replay-mode launches --set full", 4);
+  const Recording cut = RecordLaunches("--replay-mode launches --set full", 3);
   EXPECT_THAT(cut.notices, ElementsAre(Pair("part_of_set_missing", HasSubstr("counters of: k."))));
-  EXPECT_EQ(cut.counters.at(0).passes, 1);
+  EXPECT_TRUE(std::isnan(cut.counters.at(0).values.at(0)));
   EXPECT_THAT(Sources(cut), ElementsAre(Pair(kSampled, _), Pair(kCounted, _)));
 
   const Recording partial = RecordLaunches("--replay-mode launches --set basic", 4);

@@ -4,7 +4,6 @@
 namespace klt::test {
 namespace {
 
-using testing::_;
 using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
@@ -29,6 +28,7 @@ class ReplaySafety : public AgentTest {
 
   static std::vector<CounterMethod> Methods(const Recording& recording) {
     std::vector<CounterMethod> methods;
+    methods.reserve(recording.counters.size());
     for (const CountersEvent& each : recording.counters) methods.push_back(each.method);
     return methods;
   }

@@ -25,6 +25,7 @@ class WaitingKernels : public AgentTest {
 
   static std::vector<std::string> Measured(const Recording& recording) {
     std::vector<std::string> names;
+    names.reserve(recording.counters.size());
     for (const CountersEvent& each : recording.counters) names.push_back(each.kernel_name);
     return names;
   }

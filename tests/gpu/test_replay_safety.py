@@ -1,7 +1,7 @@
 """Counters never change the program: nothing shared is restored, nothing happens twice, and nothing
 waits for ever. hazards.cu explains the parts that the tests name.
 
-STRESS_RUNS sets the number of seeded runs, 10 by default.
+STRESS_SEEDS=FROM:TO chooses the seeded runs, 0:10 by default.
 """
 
 import importlib.util
@@ -152,7 +152,7 @@ class Stress(GpuTest):
 
     def test_seeded_mixes_give_the_results_of_unprofiled_runs(self) -> None:
         with ThreadPoolExecutor(3) as pool:
-            seeds = range(int(os.environ.get("STRESS_RUNS", "10")))
+            seeds = range(*map(int, os.environ.get("STRESS_SEEDS", "0:10").split(":")))
             for seed, outcome in [(seed, pool.submit(self.check, seed)) for seed in seeds]:
                 with self.subTest(seed=seed, parts=parts_of(seed)):
                     outcome.result()

@@ -18,6 +18,16 @@ __device__ float atomicAdd(float* address, float value);
 __device__ float __shfl_down_sync(unsigned lanes, float value, unsigned distance);
 __device__ long long clock64();
 __device__ float fmaf(float x, float y, float z);
+extern "C" __device__ void* malloc(size_t bytes);
+template <class T>
+__device__ T surf2Dread(cudaSurfaceObject_t surface, int x, int y);
+template <class T>
+__device__ void surf2Dwrite(T value, cudaSurfaceObject_t surface, int x, int y);
+
+template <class T>
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, T* kernel);
+template <class T>
+cudaError_t cudaMemcpyFromSymbol(void* to, const T& symbol, size_t bytes);
 
 // Clang turns <<<...>>> into a call of one of these, by the toolkit version that it assumes.
 extern "C" int cudaConfigureCall(dim3 grid, dim3 block, size_t shared = 0,

@@ -80,9 +80,10 @@ bool LaterLaunches::Begin(const ChosenLaunch& chosen, ReplayGpu& gpu,
     MakeGroup(job, chosen);
   }
   try {
-    // Only a new profiler begins with the first pass.
-    if (!job.methods.empty() || job.progress.is_group) gpu.ranges.Disable();
-    if (!job.is_at_method()) {
+    // Each turn gets a new profiler, so that no kernel's pass inherits state from another's.
+    const bool is_new_turn = std::exchange(latest_key_, found->first) != found->first;
+    if (is_new_turn || !job.methods.empty() || job.progress.is_group) gpu.ranges.Disable();
+    if (job.methods.empty()) {
       scope.StopWorkRecords();
       ProfilerOf(job, gpu).StartPass(job.progress);
       return true;
@@ -123,7 +124,6 @@ void LaterLaunches::End(const ChosenLaunch& chosen, ReplayGpu& gpu) {
       for (InstructionValues& each : functions) each.stand_in_correlation = chosen.correlation;
       output_.Write(job.counters.correlation, std::move(functions));
       job.methods.pop_front();
-      is_over = WriteIfDone(job, gpu);
     }
   } catch (const Failure& failure) {
     is_over = Fail(job, gpu, failure);
@@ -150,7 +150,7 @@ std::function<void()> LaterLaunches::Abandon(const ChosenLaunch& chosen, ReplayG
 // Each pass is evaluated, since no more launches may come.
 bool LaterLaunches::EndPass(Job& job, ReplayGpu& gpu) {
   RangeProfiler& profiler = ProfilerOf(job, gpu);
-  profiler.StopPass(job.progress);
+  const bool is_last = profiler.StopPass(job.progress);
   if (job.progress.is_group) profiler.Disable();
   std::optional<std::vector<double>> values = profiler.Evaluate(job.progress);
   if (!values) throw NothingMeasured();
@@ -158,21 +158,17 @@ bool LaterLaunches::EndPass(Job& job, ReplayGpu& gpu) {
   job.counters.missing_passes = profiler.passes() - job.counters.passes;
   job.counters.metrics = profiler.selection().metrics;
   job.counters.values = std::move(*values);
-  return WriteIfDone(job, gpu);
-}
-
-bool LaterLaunches::WriteIfDone(Job& job, const ReplayGpu& gpu) {
-  if (!job.progress.is_complete() || !job.methods.empty()) return false;
+  if (!is_last) return false;
   gpu.managed.ReadClocks(job.counters.clocks);
   output_.Write(std::move(job.counters));
   return true;
 }
 
 bool LaterLaunches::Fail(Job& job, ReplayGpu& gpu, const Failure& failure) {
-  if (job.is_at_method()) {
+  if (!job.methods.empty()) {
     output_.ReportOnce(MissingPart(NameOf(job.methods.front()), failure));
     job.methods.pop_front();
-    return WriteIfDone(job, gpu);
+    return false;
   }
   gpu.DisableProfilers();  // Their state is unknown; the next pass starts afresh.
   output_.NoteFailedReplay(failure);
@@ -181,12 +177,19 @@ bool LaterLaunches::Fail(Job& job, ReplayGpu& gpu, const Failure& failure) {
 }
 
 void LaterLaunches::WriteWhatIsKnown(Job& job) {
-  if (job.counters.passes > 0) output_.Write(std::move(job.counters));
+  const size_t wanted = (set_.samples_stalls ? 1 : 0) + (set_.counts_instructions ? 1 : 0);
+  if (job.counters.passes > 0) {
+    output_.Write(std::move(job.counters));
+  } else if (job.methods.size() < wanted && !job.progress.is_group) {
+    // Values by instruction need their launch's entry.
+    output_.WriteWithoutValues(std::move(job.counters));
+  }
 }
 
 std::vector<Notice> LaterLaunches::Finish() {
   const std::lock_guard lock(mutex_);
   std::vector<Notice> notices;
+  notices.reserve(names_by_reason_.size());
   for (const auto& [reason, names] : names_by_reason_) {
     notices.push_back({notice::kNoCheckpoint,
                        "each pass of " + ListSome(names) +

@@ -56,13 +56,9 @@ class LaterLaunches {
   using Key = std::tuple<std::string, uint32_t, CUcontext, Dim3, Dim3, uint32_t>;
   struct Job {
     int64_t duration_ns = 0;
-    std::deque<InstructionMethod> methods{};
+    std::deque<InstructionMethod> methods{};  // They come before the passes.
     CountersEvent counters{};
     RangeProfiler::Progress progress{};
-
-    // The methods come after the first pass, which is that of patched code. CUPTI 13.0 fails to
-    // decode that pass for some kernels once it has counted their instructions in a later launch.
-    bool is_at_method() const { return !methods.empty() && counters.passes > 0; }
   };
 
   static Key KeyOf(const ChosenLaunch& chosen);
@@ -70,7 +66,6 @@ class LaterLaunches {
   RangeProfiler& ProfilerOf(const Job& job, ReplayGpu& gpu) const;
   // These return true if the job is over.
   bool EndPass(Job& job, ReplayGpu& gpu);
-  bool WriteIfDone(Job& job, const ReplayGpu& gpu);
   // Gives up the job's next step.
   bool Fail(Job& job, ReplayGpu& gpu, const Failure& failure);
   void WriteWhatIsKnown(Job& job);
@@ -81,6 +76,7 @@ class LaterLaunches {
   StreamWatch streams_;
   CubinStore* cubins_;
   CounterOutput& output_;
+  std::optional<Key> latest_key_;
   std::unique_ptr<InstructionCollector> collector_;  // Between Begin and End.
 
   std::mutex mutex_;
