@@ -126,7 +126,7 @@ bool CounterCollector::BeginReplayIfChosen(const Launch& launch, uint32_t cupti_
         is_under_way = is_stand_in ? replayer_.BeginStandIn(chosen) : replayer_.Begin(chosen);
     });
     if (!is_under_way) OpenGate();
-  } else {
+  } else if (!stopped_) {  // Once the recording ends, calls are no longer seen to leave the gate.
     replayer_.NoteBusy(launch.symbol);
     writer_.AddSpan(SpanKind::kWaitBeforeReplay, {entered_ns, NowNs()}, correlation);
   }
