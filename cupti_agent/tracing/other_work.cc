@@ -1,12 +1,10 @@
 #include "cupti_agent/tracing/other_work.h"
 
-#include <elf.h>
-
 #include <algorithm>
 #include <cstring>
-#include <optional>
 #include <string_view>
 
+#include "cupti_agent/cupti/cubin_sections.h"
 #include "cupti_agent/cupti/slice_records.h"
 #include "cupti_agent/writer/host.h"
 
@@ -17,33 +15,18 @@ constexpr uint32_t kFirstCuptiWithDecompression = 26;  // 12.8.
 constexpr uint32_t kFirstCuptiWithHostNodes = 130100;
 constexpr uint32_t kFirstDriverWithHostNodes = 13010;
 
-template <typename Struct>
-std::optional<Struct> StructAt(std::string_view bytes, uint64_t offset) {
-  if (offset > bytes.size() || bytes.size() - offset < sizeof(Struct)) return std::nullopt;
-  Struct value;
-  std::memcpy(&value, bytes.data() + offset, sizeof value);
-  return value;
-}
-
 // The linker adds the device runtime's function for launches only to code that calls it.
 bool LaunchesKernels(std::string_view cubin) {
-  const auto header = StructAt<Elf64_Ehdr>(cubin, 0);
-  if (!header || !cubin.starts_with(ELFMAG)) return false;
-  const auto section = [&](uint64_t index) {
-    return StructAt<Elf64_Shdr>(cubin, header->e_shoff + index * sizeof(Elf64_Shdr));
+  if (!cubin.starts_with(ELFMAG)) return false;
+  const CubinSections sections(cubin);
+  const Elf64_Shdr symbols = sections.OfType(SHT_SYMTAB);
+  const Elf64_Shdr names = sections.At(symbols.sh_link);
+  if (symbols.sh_type != SHT_SYMTAB || names.sh_offset > cubin.size()) return false;
+  const std::string_view text = cubin.substr(names.sh_offset, names.sh_size);
+  const auto has = [&](std::string_view name) {
+    return memmem(text.data(), text.size(), name.data(), name.size()) != nullptr;
   };
-  for (uint64_t i = 0; i < header->e_shnum; ++i) {
-    const auto symbols = section(i);
-    if (!symbols || symbols->sh_type != SHT_SYMTAB) continue;
-    const auto names = section(symbols->sh_link);
-    if (!names || names->sh_offset > cubin.size()) return false;
-    const std::string_view text = cubin.substr(names->sh_offset, names->sh_size);
-    const auto has = [&](std::string_view name) {
-      return memmem(text.data(), text.size(), name.data(), name.size()) != nullptr;
-    };
-    return has("cudaCDP2LaunchDevice") || has("cudaLaunchDevice");
-  }
-  return false;
+  return has("cudaCDP2LaunchDevice") || has("cudaLaunchDevice");
 }
 
 bool HasManagedMemory(const DriverLibrary& driver) {
@@ -80,8 +63,7 @@ OtherWork::OtherWork(CudaAccess& cuda, Subscription& subscription, ActivitySwitc
                              });
   subscription.OnResource(
       CUPTI_CBID_RESOURCE_MODULE_LOADED, [this](const CUpti_ResourceData& resource) {
-        const auto& module =
-            *static_cast<const CUpti_ModuleResourceData*>(resource.resourceDescriptor);
+        const CUpti_ModuleResourceData& module = ModuleIn(resource);
         if (module.pCubin == nullptr || !LaunchesKernels({module.pCubin, module.cubinSize})) return;
         TellOfMissing("kernels that other kernels launch",
                       "CUPTI has no record of them, and their parent's time leaves them out.");

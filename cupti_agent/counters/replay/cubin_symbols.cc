@@ -1,23 +1,12 @@
 #include "cupti_agent/counters/replay/cubin_symbols.h"
 
-#include <elf.h>
-
 #include <algorithm>
-#include <cstring>
 #include <functional>
+
+#include "cupti_agent/cupti/cubin_sections.h"
 
 namespace klt::agent {
 namespace {
-
-// All zeros if it lies outside.
-template <typename Record>
-Record RecordAt(std::string_view bytes, size_t offset) {
-  Record record{};
-  if (offset <= bytes.size() && sizeof record <= bytes.size() - offset) {
-    std::memcpy(&record, bytes.data() + offset, sizeof record);
-  }
-  return record;
-}
 
 std::string_view TextAt(std::string_view bytes, size_t offset) {
   bytes.remove_prefix(std::min(offset, bytes.size()));
@@ -38,21 +27,11 @@ bool IsCompilersText(std::string_view name) {
 CubinSymbols CubinSymbols::Of(std::string_view cubin) {
   CubinSymbols symbols;
   if (!cubin.starts_with(ELFMAG)) return symbols;
-  const auto file = RecordAt<Elf64_Ehdr>(cubin, 0);
-  const auto section = [&](size_t index) {
-    return RecordAt<Elf64_Shdr>(cubin, file.e_shoff + index * sizeof(Elf64_Shdr));
-  };
-  // With too many sections for 16 bits, the real numbers are kept elsewhere.
-  const size_t sections = file.e_shnum != 0 ? file.e_shnum : section(0).sh_size;
-  const size_t section_names =
-      section(file.e_shstrndx != SHN_XINDEX ? file.e_shstrndx : section(0).sh_link).sh_offset;
-  Elf64_Shdr table{};
-  Elf64_Shdr long_indices{};
-  for (size_t i = 0; i < std::min(sections, cubin.size() / sizeof(Elf64_Shdr)); ++i) {
-    if (section(i).sh_type == SHT_SYMTAB) table = section(i);
-    if (section(i).sh_type == SHT_SYMTAB_SHNDX) long_indices = section(i);
-  }
-  const size_t names = section(table.sh_link).sh_offset;
+  const CubinSections sections(cubin);
+  const size_t section_names = sections.OfSectionNames().sh_offset;
+  const Elf64_Shdr table = sections.OfType(SHT_SYMTAB);
+  const Elf64_Shdr long_indices = sections.OfType(SHT_SYMTAB_SHNDX);
+  const size_t names = sections.At(table.sh_link).sh_offset;
   for (size_t i = 0; i < std::min<size_t>(table.sh_size, cubin.size()) / sizeof(Elf64_Sym); ++i) {
     const auto symbol = RecordAt<Elf64_Sym>(cubin, table.sh_offset + i * sizeof(Elf64_Sym));
     if (ELF64_ST_TYPE(symbol.st_info) == STT_SECTION) continue;
@@ -67,7 +46,7 @@ CubinSymbols CubinSymbols::Of(std::string_view cubin) {
     } else if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC) {
       symbols.function_hashes.push_back(std::hash<std::string_view>()(name));
     } else if (symbol.st_size > 0 && !IsCompilersText(name) &&
-               HoldsVariables(TextAt(cubin, section_names + section(home).sh_name))) {
+               HoldsVariables(TextAt(cubin, section_names + sections.At(home).sh_name))) {
       symbols.variables.emplace_back(name);
     }
   }
