@@ -69,7 +69,8 @@ std::unique_ptr<CudaRecording> LateAttach::NewRecording(const RecordOptions& opt
   attempt_ = attempt;
   attempt->Await(deadline);
   attempt_.reset();
-  if (attempt->error) std::rethrow_exception(attempt->error);
+  // Taken out, so that the exception is freed on this thread and not with the thread's `attempt`.
+  if (attempt->error) std::rethrow_exception(std::exchange(attempt->error, nullptr));
   return std::move(attempt->recording);
 }
 
