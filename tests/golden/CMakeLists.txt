@@ -1,0 +1,8 @@
+file(GLOB transcripts CONFIGURE_DEPENDS *.golden)
+foreach(transcript IN LISTS transcripts)
+  get_filename_component(name "${transcript}" NAME_WE)
+  add_test(NAME Golden.${name}
+    COMMAND "${PYTHON3}" "${CMAKE_CURRENT_SOURCE_DIR}/golden.py" "${transcript}")
+  set_tests_properties(Golden.${name} PROPERTIES
+    TIMEOUT 120 ENVIRONMENT "KERNELIGHT_BUILD=${PROJECT_BINARY_DIR}")
+endforeach()
