@@ -47,6 +47,7 @@ target_compile_options(kernelight_options INTERFACE
 include(third_party/dependencies.cmake)
 
 add_subdirectory(proto)
+add_subdirectory(common)
 if(NOT KERNELIGHT_AGENT_ONLY)
   add_subdirectory(viewer_cli)
 endif()

@@ -15,4 +15,4 @@ add_library(kernelight_cupti_host STATIC
   metric_selection.cc
   subscriber_slot.cc)
 target_link_libraries(kernelight_cupti_host
-  PUBLIC kernelight_format kernelight_cuda_headers ${CMAKE_DL_LIBS})
+  PUBLIC kernelight_common kernelight_cuda_headers ${CMAKE_DL_LIBS})

@@ -7,11 +7,11 @@
 #include <optional>
 #include <vector>
 
+#include "common/base/failure.h"
+#include "common/base/text.h"
 #include "cupti_host/cupti_search.h"
 #include "cupti_host/exported_symbols.h"
 #include "cupti_host/library_path.h"
-#include "proto/failure.h"
-#include "proto/text.h"
 #include "proto/versions.h"
 
 namespace klt {

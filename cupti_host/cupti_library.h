@@ -16,8 +16,8 @@
 #include <string>
 #include <vector>
 
+#include "common/base/failure.h"
 #include "cupti_host/struct_sizes.h"
-#include "proto/failure.h"
 
 namespace klt {
 

@@ -10,8 +10,8 @@
 #include <filesystem>
 #include <string_view>
 
+#include "common/base/text.h"
 #include "cupti_host/library_path.h"
-#include "proto/text.h"
 
 namespace klt {
 namespace {

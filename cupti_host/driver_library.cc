@@ -3,7 +3,7 @@
 #include <array>
 #include <atomic>
 
-#include "proto/failure.h"
+#include "common/base/failure.h"
 
 namespace klt {
 namespace {

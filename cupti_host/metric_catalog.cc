@@ -5,7 +5,7 @@
 #include <limits>
 #include <utility>
 
-#include "proto/text.h"
+#include "common/base/text.h"
 #include "proto/versions.h"
 
 namespace klt {

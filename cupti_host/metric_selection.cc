@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <tuple>
 
-#include "proto/derived_metrics.h"
-#include "proto/metric_sets.h"
-#include "proto/text.h"
+#include "common/base/text.h"
+#include "common/options/derived_metrics.h"
+#include "common/options/metric_sets.h"
 
 namespace klt {
 namespace {

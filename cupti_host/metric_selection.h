@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
+#include "common/options/metric_sets.h"
+#include "common/options/record_options.h"
 #include "cupti_host/metric_catalog.h"
 #include "proto/events.h"
-#include "proto/metric_sets.h"
-#include "proto/record_options.h"
 
 namespace klt {
 

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <iostream>
 
-#include "proto/text.h"
+#include "common/base/text.h"
 #include "proto/version.h"
 #include "viewer_cli/commands/command.h"
 #include "viewer_cli/commands/completion.h"

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <utility>
 
-#include "proto/kernel_name.h"
+#include "common/base/kernel_name.h"
 
 namespace klt::agent {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cupti_agent/counters/cubin_store.h"
-#include "cupti_agent/counters/profiled_gpu.h"
+#include "cupti_agent/counters/profilers/profiled_gpu.h"
 #include "cupti_agent/writer/trace_writer.h"
 
 namespace klt::agent {

@@ -7,7 +7,7 @@
 #include <set>
 #include <utility>
 
-#include "cupti_agent/counters/counter_taker.h"
+#include "cupti_agent/counters/counting.h"
 
 namespace klt::agent {
 

@@ -9,17 +9,17 @@
 #include <thread>
 #include <utility>
 
+#include "common/base/failure.h"
+#include "common/base/text.h"
+#include "common/options/metric_sets.h"
+#include "common/run/output_report.h"
+#include "common/run/trace_paths.h"
 #include "cupti_agent/entry/exit_hold.h"
 #include "cupti_agent/entry/exit_order.h"
 #include "cupti_agent/tracing/nvtx_recorder.h"
 #include "cupti_agent/tracing/startup_timer.h"
 #include "cupti_agent/writer/host.h"
 #include "cupti_host/cupti_search.h"
-#include "proto/failure.h"
-#include "proto/metric_sets.h"
-#include "proto/output_report.h"
-#include "proto/text.h"
-#include "proto/trace_paths.h"
 
 namespace klt::agent {
 namespace {

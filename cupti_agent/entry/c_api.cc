@@ -7,10 +7,10 @@
 #include <cstdio>
 #include <string_view>
 
+#include "common/base/failure.h"
 #include "cupti_agent/entry/agent.h"
 #include "cupti_agent/tracing/step_marks.h"
 #include "cupti_agent/writer/host.h"
-#include "proto/failure.h"
 
 namespace {
 

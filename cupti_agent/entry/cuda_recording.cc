@@ -2,7 +2,9 @@
 
 #include <cstdlib>
 
-#include "cupti_agent/counters/launch.h"
+#include "common/base/text.h"
+#include "common/run/ranks.h"
+#include "cupti_agent/counters/selection/launch.h"
 #include "cupti_agent/entry/exit_hold.h"
 #include "cupti_agent/entry/exit_order.h"
 #include "cupti_agent/tracing/graph_origins.h"
@@ -11,8 +13,6 @@
 #include "cupti_agent/tracing/sync_recorder.h"
 #include "cupti_agent/writer/host.h"
 #include "cupti_host/cupti_search.h"
-#include "proto/ranks.h"
-#include "proto/text.h"
 
 namespace klt::agent {
 namespace {
@@ -124,7 +124,7 @@ void CudaRecording::AddCounters(const RecordOptions& options, TraceWriter& write
   const auto renew = [this] {
     if (exit_renewals_++ < kMostExitRenewals) RenewExitHandler();
   };
-  counters_ = CounterTaker::For(
+  counters_ = Counting::For(
       options, {cuda_, subscription_, tracer_, writer, is_paused_, is_paused_work_running_, renew});
   if (counters_ == nullptr) return;
   samples_ = options.sampling.enabled;

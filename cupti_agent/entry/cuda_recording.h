@@ -5,7 +5,8 @@
 #include <mutex>
 #include <optional>
 
-#include "cupti_agent/counters/counter_taker.h"
+#include "common/options/record_options.h"
+#include "cupti_agent/counters/counting.h"
 #include "cupti_agent/cupti/cuda_access.h"
 #include "cupti_agent/cupti/subscription.h"
 #include "cupti_agent/tracing/activity_tracer.h"
@@ -14,7 +15,6 @@
 #include "cupti_agent/tracing/stack_recorder.h"
 #include "cupti_agent/windows/window_schedule.h"
 #include "cupti_agent/writer/trace_writer.h"
-#include "proto/record_options.h"
 
 namespace klt::agent {
 
@@ -70,7 +70,7 @@ class CudaRecording : public Switchable, public EventSource {
   Subscription subscription_{cuda_.cupti};
   std::unique_ptr<CallWatcher> watcher_;  // Null if CUPTI's own records of calls will do.
   ActivityTracer tracer_;
-  std::unique_ptr<CounterTaker> counters_;
+  std::unique_ptr<Counting> counters_;
   std::unique_ptr<StackRecorder> stacks_;
   std::unique_ptr<OtherWork> other_work_;  // Null unless GPU work is traced.
   const bool has_missed_calls_;            // CUDA was started before the recording.

@@ -6,13 +6,13 @@
 #include <filesystem>
 #include <string>
 
+#include "common/base/text.h"
+#include "common/options/record_options.h"
+#include "common/run/trace_paths.h"
 #include "cupti_agent/entry/agent.h"
 #include "cupti_agent/entry/exit_order.h"
 #include "cupti_agent/tracing/nvtx_handler.h"
 #include "cupti_agent/writer/host.h"
-#include "proto/record_options.h"
-#include "proto/text.h"
-#include "proto/trace_paths.h"
 
 namespace klt::agent {
 namespace {

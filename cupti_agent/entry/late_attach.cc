@@ -6,10 +6,10 @@
 #include <mutex>
 #include <utility>
 
+#include "common/base/failure.h"
 #include "cupti_agent/entry/exit_hold.h"
 #include "cupti_agent/entry/exit_order.h"
 #include "cupti_agent/writer/host.h"
-#include "proto/failure.h"
 
 namespace klt::agent {
 namespace {

@@ -7,12 +7,12 @@
 #include <fstream>
 #include <string_view>
 
+#include "common/base/text.h"
+#include "common/options/secrets.h"
+#include "common/run/ranks.h"
+#include "common/run/trace_paths.h"
 #include "cupti_agent/writer/host.h"
 #include "proto/chunk_builder.h"
-#include "proto/ranks.h"
-#include "proto/secrets.h"
-#include "proto/text.h"
-#include "proto/trace_paths.h"
 #include "proto/version.h"
 
 namespace klt::agent {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "common/options/record_options.h"
 #include "proto/events.h"
-#include "proto/record_options.h"
 
 namespace klt::agent {
 

@@ -2,11 +2,11 @@
 
 #include <utility>
 
+#include "common/base/text.h"
+#include "common/run/trace_paths.h"
 #include "cupti_agent/entry/process_info.h"
 #include "cupti_agent/tracing/nvtx_recorder.h"
 #include "cupti_agent/writer/host.h"
-#include "proto/text.h"
-#include "proto/trace_paths.h"
 
 namespace klt::agent {
 

@@ -5,9 +5,9 @@
 #include <optional>
 #include <string>
 
+#include "common/options/record_options.h"
 #include "cupti_agent/entry/cuda_recording.h"
 #include "cupti_agent/writer/trace_writer.h"
-#include "proto/record_options.h"
 
 namespace klt::agent {
 

@@ -6,8 +6,8 @@
 #include <mutex>
 #include <vector>
 
+#include "common/options/record_options.h"
 #include "cupti_agent/cupti/cuda_access.h"
-#include "proto/record_options.h"
 
 namespace klt::agent {
 

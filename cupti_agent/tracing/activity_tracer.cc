@@ -5,9 +5,9 @@
 #include <optional>
 #include <thread>
 
+#include "common/base/kernel_name.h"
 #include "cupti_agent/tracing/buffer_pool.h"
 #include "cupti_agent/writer/host.h"
-#include "proto/kernel_name.h"
 #include "proto/versions.h"
 
 namespace klt::agent {

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <utility>
 
-#include "proto/clock.h"
+#include "common/run/clock.h"
 
 namespace klt::agent {
 namespace {

@@ -5,12 +5,12 @@
 #include <mutex>
 #include <vector>
 
+#include "common/options/record_options.h"
 #include "cupti_agent/cupti/correlation_spans.h"
 #include "cupti_agent/cupti/cuda_access.h"
 #include "cupti_agent/cupti/launch_tally.h"
 #include "cupti_agent/cupti/subscription.h"
 #include "proto/chunk_builder.h"
-#include "proto/record_options.h"
 
 namespace klt::agent {
 

@@ -10,10 +10,10 @@
 #include <string_view>
 #include <type_traits>
 
+#include "common/base/text.h"
 #include "cupti_agent/tracing/nvtx_payloads.h"
 #include "cupti_agent/tracing/nvtx_recorder.h"
 #include "cupti_agent/writer/host.h"
-#include "proto/text.h"
 
 namespace klt::agent {
 namespace {

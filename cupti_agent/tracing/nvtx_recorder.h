@@ -13,11 +13,11 @@
 #include <string_view>
 #include <vector>
 
+#include "common/options/range_pattern.h"
 #include "cupti_agent/tracing/nvtx_names.h"
 #include "cupti_agent/tracing/nvtx_thread_log.h"
 #include "cupti_agent/tracing/stream_names.h"
 #include "cupti_agent/writer/trace_writer.h"
-#include "proto/range_pattern.h"
 
 namespace klt::agent {
 

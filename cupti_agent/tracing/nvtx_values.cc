@@ -5,7 +5,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "proto/text.h"
+#include "common/base/text.h"
 
 namespace klt::agent {
 namespace {

@@ -6,9 +6,9 @@
 #include <csignal>
 #include <utility>
 
+#include "common/base/failure.h"
 #include "cupti_agent/tracing/nvtx_recorder.h"
 #include "cupti_agent/writer/host.h"
-#include "proto/failure.h"
 
 namespace klt::agent {
 namespace {

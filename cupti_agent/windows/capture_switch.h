@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
+#include "common/options/record_options.h"
 #include "cupti_agent/writer/trace_writer.h"
-#include "proto/record_options.h"
 
 namespace klt::agent {
 

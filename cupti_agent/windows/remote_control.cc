@@ -6,7 +6,7 @@
 #include <system_error>
 #include <utility>
 
-#include "proto/failure.h"
+#include "common/base/failure.h"
 
 namespace klt::agent {
 namespace {

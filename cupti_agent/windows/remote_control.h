@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "common/run/control_socket.h"
 #include "cupti_agent/windows/capture_switch.h"
-#include "proto/control_socket.h"
 
 namespace klt::agent {
 

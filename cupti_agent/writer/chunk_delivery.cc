@@ -7,9 +7,9 @@
 #include <thread>
 #include <utility>
 
+#include "common/run/output_report.h"
+#include "common/run/trace_paths.h"
 #include "cupti_agent/writer/host.h"
-#include "proto/output_report.h"
-#include "proto/trace_paths.h"
 
 namespace klt::agent {
 namespace {

@@ -16,7 +16,7 @@
 #include <string>
 #include <utility>
 
-#include "proto/text.h"
+#include "common/base/text.h"
 
 namespace klt::agent {
 namespace {

@@ -11,7 +11,7 @@
 #include <thread>
 #include <vector>
 
-#include "proto/clock.h"
+#include "common/run/clock.h"
 
 namespace klt::agent {
 

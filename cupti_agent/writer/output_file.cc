@@ -11,12 +11,12 @@
 #include <thread>
 #include <utility>
 
+#include "common/base/failure.h"
+#include "common/run/name_claim.h"
+#include "common/run/trace_activity.h"
+#include "common/run/trace_paths.h"
 #include "cupti_agent/writer/host.h"
 #include "proto/chunk_frame.h"
-#include "proto/failure.h"
-#include "proto/name_claim.h"
-#include "proto/trace_activity.h"
-#include "proto/trace_paths.h"
 
 namespace klt::agent {
 namespace {

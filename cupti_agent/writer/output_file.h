@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "proto/private_descriptor.h"
+#include "common/base/private_descriptor.h"
 
 namespace klt::agent {
 

@@ -7,7 +7,7 @@
 #include <functional>
 #include <future>
 
-#include "proto/text.h"
+#include "common/base/text.h"
 #include "tests/format/recording.h"
 #include "tests/support/harness.h"
 

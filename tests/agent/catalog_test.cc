@@ -1,9 +1,9 @@
 // The metric sets against the toolkit's real CUPTI, whose host API needs no GPU.
 #include <gmock/gmock.h>
 
+#include "common/options/metric_sets.h"
 #include "cupti_host/counter_plan.h"
 #include "cupti_host/metric_selection.h"
-#include "proto/metric_sets.h"
 #include "tests/agent/real_cupti.h"
 
 namespace klt {

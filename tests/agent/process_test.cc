@@ -1,5 +1,5 @@
 // The agent as a guest in a process: exits, forks, slow disks, and the C API.
-#include "proto/trace_paths.h"
+#include "common/run/trace_paths.h"
 #include "tests/agent/agent_fixture.h"
 
 namespace klt::test {

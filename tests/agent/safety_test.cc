@@ -3,8 +3,8 @@
 #include <csignal>
 #include <set>
 
+#include "common/run/trace_paths.h"
 #include "proto/notices.h"
-#include "proto/trace_paths.h"
 #include "tests/agent/agent_fixture.h"
 
 namespace klt::test {

@@ -8,8 +8,8 @@
 #include <iostream>
 #include <random>
 
+#include "common/base/text.h"
 #include "proto/chunk_builder.h"
-#include "proto/text.h"
 
 namespace klt {
 namespace {

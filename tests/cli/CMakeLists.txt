@@ -2,7 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.cc)
 if(NOT KERNELIGHT_HAS_CUDA)
   list(FILTER sources EXCLUDE REGEX "^recording")  # These run the agent.
 endif()
-kernelight_test(cli_test SOURCES ${sources} LIBRARIES kernelight_viewer nlohmann_json::nlohmann_json)
+kernelight_test(cli_test SOURCES ${sources} LIBRARIES kernelight_commands nlohmann_json::nlohmann_json)
 kernelight_precompile(cli_test <nlohmann/json.hpp>)
 add_dependencies(cli_test product)
 if(KERNELIGHT_HAS_CUDA)

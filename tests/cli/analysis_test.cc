@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "tests/cli/fixture.h"
-#include "viewer_cli/analysis/verdict.h"
+#include "viewer_cli/analysis/counters/verdict.h"
 #include "viewer_cli/render/short_name.h"
 
 namespace klt::test {

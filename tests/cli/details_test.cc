@@ -1,7 +1,7 @@
 #include <cmath>
 #include <sstream>
 
-#include "proto/metric_sets.h"
+#include "common/options/metric_sets.h"
 #include "tests/cli/fixture.h"
 #include "viewer_cli/analysis/sections/derived_values.h"
 #include "viewer_cli/analysis/sections/section.h"

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <set>
 
-#include "proto/text.h"
+#include "common/base/text.h"
 #include "tests/cli/fixture.h"
 #include "viewer_cli/trace/append.h"
 #include "viewer_cli/trace/load.h"

@@ -2,7 +2,7 @@
 // one of them, are not part of the project: those tests skip unless ../shared/data has them.
 #include <filesystem>
 
-#include "proto/text.h"
+#include "common/base/text.h"
 #include "tests/cli/fixture.h"
 #include "viewer_cli/render/terminal.h"
 #include "viewer_cli/trace/load.h"

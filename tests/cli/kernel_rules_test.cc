@@ -3,7 +3,7 @@
 #include <sstream>
 
 #include "tests/cli/fixture.h"
-#include "viewer_cli/analysis/device_attributes.h"
+#include "viewer_cli/analysis/metrics/device_attributes.h"
 #include "viewer_cli/render/terminal.h"
 
 namespace klt::test {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "proto/text.h"
+#include "common/base/text.h"
 #include "tests/cli/fixture.h"
 #include "viewer_cli/trace/load.h"
 

@@ -6,7 +6,7 @@
 #include <sstream>
 
 #include "tests/cli/fixture.h"
-#include "viewer_cli/analysis/submissions.h"
+#include "viewer_cli/model/submissions.h"
 #include "viewer_cli/trace/load.h"
 
 namespace klt::test {

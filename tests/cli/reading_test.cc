@@ -1,5 +1,5 @@
 // The reading commands on real recordings from an H100.
-#include "proto/text.h"
+#include "common/base/text.h"
 #include "tests/cli/fixture.h"
 #include "viewer_cli/render/terminal.h"
 

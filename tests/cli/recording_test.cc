@@ -3,7 +3,7 @@
 
 #include <fstream>
 
-#include "proto/metric_sets.h"
+#include "common/options/metric_sets.h"
 #include "tests/cli/recording_fixture.h"
 
 namespace klt::test {

@@ -2,11 +2,11 @@
 #include <fstream>
 #include <protozero/pbf_writer.hpp>
 
+#include "common/run/trace_paths.h"
 #include "proto/chunk_frame.h"
 #include "proto/fields.h"
-#include "proto/trace_paths.h"
 #include "tests/cli/fixture.h"
-#include "viewer_cli/analysis/reports.h"
+#include "viewer_cli/analysis/stats/reports.h"
 #include "viewer_cli/render/quoted_csv.h"
 #include "viewer_cli/trace/append.h"
 #include "viewer_cli/trace/load.h"

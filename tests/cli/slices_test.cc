@@ -4,7 +4,7 @@
 #include "proto/chunk_frame.h"
 #include "proto/slice_kinds.h"
 #include "tests/cli/fixture.h"
-#include "viewer_cli/exchange/sqlite_reader.h"
+#include "viewer_cli/io/sqlite_reader.h"
 
 namespace klt::test {
 namespace {

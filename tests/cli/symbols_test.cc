@@ -2,9 +2,9 @@
 // launch is replaced by a function that prints its stack.
 #include <absl/strings/escaping.h>
 
-#include "proto/text.h"
+#include "common/base/text.h"
 #include "tests/cli/fixture.h"
-#include "viewer_cli/analysis/launch_sites.h"
+#include "viewer_cli/analysis/stats/launch_sites.h"
 #include "viewer_cli/trace/load.h"
 
 namespace klt::test {

@@ -1,5 +1,5 @@
 add_library(kernelight_test_recording STATIC recording.cc)
-target_link_libraries(kernelight_test_recording PUBLIC kernelight_format kernelight_messages)
+target_link_libraries(kernelight_test_recording PUBLIC kernelight_common kernelight_messages)
 target_compile_options(kernelight_test_recording PRIVATE -O0)
 
 kernelight_test(format_test

@@ -3,9 +3,9 @@
 
 #include <cmath>
 
+#include "common/base/text.h"
 #include "proto/chunk_builder.h"
 #include "proto/chunk_frame.h"
-#include "proto/text.h"
 #include "tests/format/recording.h"
 
 namespace klt::test {

@@ -4,13 +4,13 @@
 
 #include <csignal>
 
-#include "proto/clock.h"
-#include "proto/failure.h"
-#include "proto/metric_sets.h"
-#include "proto/name_claim.h"
-#include "proto/record_options.h"
-#include "proto/text.h"
-#include "proto/trace_paths.h"
+#include "common/base/failure.h"
+#include "common/base/text.h"
+#include "common/options/metric_sets.h"
+#include "common/options/record_options.h"
+#include "common/run/clock.h"
+#include "common/run/name_claim.h"
+#include "common/run/trace_paths.h"
 #include "tests/support/harness.h"
 
 namespace klt::test {

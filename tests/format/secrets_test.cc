@@ -1,10 +1,10 @@
-#include "proto/secrets.h"
+#include "common/options/secrets.h"
 
 #include <gtest/gtest.h>
 
 #include <random>
 
-#include "proto/text.h"
+#include "common/base/text.h"
 
 namespace klt {
 namespace {

@@ -1,9 +1,9 @@
 // Kernel names, the -k filter and the string helpers.
-#include "proto/text.h"
+#include "common/base/text.h"
 
 #include <gmock/gmock.h>
 
-#include "proto/kernel_name.h"
+#include "common/base/kernel_name.h"
 #include "proto/versions.h"
 
 namespace klt {

@@ -21,20 +21,21 @@ function(parsers name)
   file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
   add_library(${name} OBJECT ${sources})
 endfunction()
-parsers(text proto/text.cc proto/kernel_name.cc)
-parsers(flags proto/*flag*.cc proto/record_options.cc proto/launch_choice.cc proto/trace_paths.cc)
+parsers(text common/base/text.cc common/base/kernel_name.cc)
+parsers(flags common/options/*flag*.cc common/options/record_options.cc
+  common/options/launch_choice.cc common/run/trace_paths.cc)
 parsers(reader viewer_cli/trace/*.cc viewer_cli/analysis/sampling/*.cc)
 parsers(filters viewer_cli/commands/reading.cc)
-parsers(importers viewer_cli/exchange/*import*.cc viewer_cli/exchange/*_reader.cc
-  viewer_cli/exchange/unpacked_file.cc)
+parsers(importers viewer_cli/exchange/imported.cc viewer_cli/exchange/*/*import*.cc
+  viewer_cli/io/*_reader.cc viewer_cli/io/unpacked_file.cc)
 parsers(cubins viewer_cli/symbols/cubin.cc viewer_cli/symbols/line_table.cc)
 
+file(GLOB archives "${KERNELIGHT_BUILD}/viewer_cli/*.a" "${KERNELIGHT_BUILD}/common/*.a"
+  "${KERNELIGHT_BUILD}/proto/*.a")
 function(fuzzer name source)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE ${ARGN}
-    "${KERNELIGHT_BUILD}/viewer_cli/libkernelight_viewer.a"
-    "${KERNELIGHT_BUILD}/proto/libkernelight_format.a"
-    "${KERNELIGHT_BUILD}/proto/libkernelight_messages.a"
+    -Wl,--start-group ${archives} -Wl,--end-group
     protobuf::libprotobuf kernelight_abseil kernelight_importer_libraries kernelight_dwarf)
 endfunction()
 fuzzer(trace trace_fuzzer.cc reader)

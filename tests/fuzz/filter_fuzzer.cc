@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <sstream>
 
-#include "proto/kernel_name.h"
+#include "common/base/kernel_name.h"
 #include "viewer_cli/analysis/sampling/sampled_counters.h"
 #include "viewer_cli/commands/reading.h"
 #include "viewer_cli/trace/load.h"

@@ -3,10 +3,10 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "proto/failure.h"
-#include "proto/record_options.h"
-#include "proto/text.h"
-#include "proto/trace_paths.h"
+#include "common/base/failure.h"
+#include "common/base/text.h"
+#include "common/options/record_options.h"
+#include "common/run/trace_paths.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   // Arguments, variables and kernelight_start's options all end at their first zero byte.

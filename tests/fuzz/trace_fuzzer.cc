@@ -3,12 +3,12 @@
 
 #include "proto/chunk_frame.h"
 #include "tests/fuzz/scratch_file.h"
-#include "viewer_cli/analysis/counter_tables.h"
+#include "viewer_cli/analysis/counters/counter_tables.h"
 #include "viewer_cli/analysis/diagnosis/diagnosis.h"
-#include "viewer_cli/analysis/reports.h"
 #include "viewer_cli/analysis/sampling/sampled_counters.h"
-#include "viewer_cli/analysis/timeline.h"
-#include "viewer_cli/exchange/chrome_export.h"
+#include "viewer_cli/analysis/stats/reports.h"
+#include "viewer_cli/analysis/timeline/timeline.h"
+#include "viewer_cli/exchange/chrome/chrome_export.h"
 #include "viewer_cli/trace/load.h"
 
 namespace klt::fuzz {

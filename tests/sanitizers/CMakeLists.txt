@@ -20,5 +20,5 @@ target_sources(fake_program_linked PRIVATE shallow_dlopen.cc)
 target_precompile_headers(kernelight_agent_core PRIVATE <cupti.h> <algorithm> <atomic> <chrono>
   <cmath> <condition_variable> <filesystem> <fstream> <functional> <map> <memory> <mutex> <optional>
   <set> <span> <string> <thread> <unordered_map> <vector>)
-target_precompile_headers(kernelight_format PRIVATE <algorithm> <chrono> <filesystem> <functional>
+target_precompile_headers(kernelight_common PRIVATE <algorithm> <chrono> <filesystem> <functional>
   <map> <memory> <optional> <string> <vector>)

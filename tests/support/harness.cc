@@ -7,7 +7,7 @@
 #include <sstream>
 #include <stdexcept>
 
-#include "proto/text.h"
+#include "common/base/text.h"
 
 namespace klt::test {
 

@@ -3,12 +3,12 @@
 #include <filesystem>
 #include <memory>
 
-#include "proto/kernel_name.h"
-#include "proto/text.h"
+#include "common/base/kernel_name.h"
+#include "common/base/text.h"
 #include "viewer_cli/analysis/sections/details.h"
-#include "viewer_cli/analysis/session_info.h"
-#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/analysis/session/session_info.h"
 #include "viewer_cli/commands/reading.h"
+#include "viewer_cli/model/wording.h"
 #include "viewer_cli/trace/append.h"
 
 namespace klt::viewer {

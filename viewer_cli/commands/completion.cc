@@ -5,9 +5,9 @@
 #include <memory>
 #include <optional>
 
-#include "proto/metric_sets.h"
-#include "proto/text.h"
-#include "viewer_cli/analysis/reports.h"
+#include "common/base/text.h"
+#include "common/options/metric_sets.h"
+#include "viewer_cli/analysis/stats/reports.h"
 
 namespace klt::viewer {
 namespace {

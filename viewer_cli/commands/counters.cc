@@ -1,6 +1,6 @@
 #include <memory>
 
-#include "viewer_cli/analysis/counter_tables.h"
+#include "viewer_cli/analysis/counters/counter_tables.h"
 #include "viewer_cli/analysis/sections/conditions.h"
 #include "viewer_cli/commands/reading.h"
 

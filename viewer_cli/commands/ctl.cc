@@ -3,9 +3,9 @@
 #include <iostream>
 #include <memory>
 
-#include "proto/control_socket.h"
-#include "proto/text.h"
-#include "proto/trace_paths.h"
+#include "common/base/text.h"
+#include "common/run/control_socket.h"
+#include "common/run/trace_paths.h"
 #include "viewer_cli/commands/reading.h"
 #include "viewer_cli/launcher/remote_job.h"
 

@@ -6,12 +6,12 @@
 #include <iostream>
 #include <memory>
 
-#include "proto/metric_sets.h"
-#include "proto/text.h"
-#include "viewer_cli/analysis/counter_profiles.h"
+#include "common/base/text.h"
+#include "common/options/metric_sets.h"
+#include "viewer_cli/analysis/counters/counter_profiles.h"
 #include "viewer_cli/analysis/sections/conditions.h"
-#include "viewer_cli/analysis/wording.h"
 #include "viewer_cli/commands/reading.h"
+#include "viewer_cli/model/wording.h"
 #include "viewer_cli/render/details_picture.h"
 
 namespace klt::viewer {

@@ -6,7 +6,7 @@
 #include <iostream>
 #include <memory>
 
-#include "proto/text.h"
+#include "common/base/text.h"
 #include "viewer_cli/analysis/sampling/sampled_counters.h"
 #include "viewer_cli/commands/reading.h"
 #include "viewer_cli/render/comparison_formats.h"

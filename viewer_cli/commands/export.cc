@@ -3,9 +3,9 @@
 #include "viewer_cli/analysis/diagnosis/diagnosis.h"
 #include "viewer_cli/analysis/sampling/sampled_counters.h"
 #include "viewer_cli/commands/reading.h"
-#include "viewer_cli/exchange/chrome_export.h"
-#include "viewer_cli/exchange/replace_file.h"
-#include "viewer_cli/exchange/sqlite_export.h"
+#include "viewer_cli/exchange/chrome/chrome_export.h"
+#include "viewer_cli/exchange/nsys/sqlite_export.h"
+#include "viewer_cli/io/replace_file.h"
 #include "viewer_cli/trace/load.h"
 
 namespace klt::viewer {

@@ -2,13 +2,13 @@
 #include <fstream>
 #include <memory>
 
-#include "proto/failure.h"
-#include "proto/secrets.h"
-#include "proto/text.h"
-#include "proto/trace_paths.h"
+#include "common/base/failure.h"
+#include "common/base/text.h"
+#include "common/options/secrets.h"
+#include "common/run/trace_paths.h"
 #include "viewer_cli/commands/reading.h"
 #include "viewer_cli/exchange/imported.h"
-#include "viewer_cli/exchange/replace_file.h"
+#include "viewer_cli/io/replace_file.h"
 #include "viewer_cli/launcher/run_output.h"
 #include "viewer_cli/trace/append.h"
 

@@ -1,8 +1,8 @@
 #include <memory>
 
-#include "viewer_cli/analysis/processes.h"
-#include "viewer_cli/analysis/session_info.h"
+#include "viewer_cli/analysis/session/session_info.h"
 #include "viewer_cli/commands/reading.h"
+#include "viewer_cli/model/processes.h"
 
 namespace klt::viewer {
 namespace {

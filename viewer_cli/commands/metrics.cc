@@ -1,6 +1,6 @@
 #include <memory>
 
-#include "proto/failure.h"
+#include "common/base/failure.h"
 #include "viewer_cli/commands/reading.h"
 #include "viewer_cli/machine/machine.h"
 

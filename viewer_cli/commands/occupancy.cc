@@ -7,7 +7,7 @@
 #include <iostream>
 #include <memory>
 
-#include "proto/text.h"
+#include "common/base/text.h"
 #include "viewer_cli/analysis/occupancy/occupancy_report.h"
 #include "viewer_cli/analysis/occupancy/sm_limits.h"
 #include "viewer_cli/commands/reading.h"

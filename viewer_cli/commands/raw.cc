@@ -1,8 +1,8 @@
 #include <iostream>
 #include <memory>
 
-#include "proto/text.h"
-#include "viewer_cli/analysis/counter_tables.h"
+#include "common/base/text.h"
+#include "viewer_cli/analysis/counters/counter_tables.h"
 #include "viewer_cli/commands/reading.h"
 #include "viewer_cli/render/quoted_csv.h"
 

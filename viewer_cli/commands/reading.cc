@@ -10,12 +10,12 @@
 #include <fstream>
 #include <iostream>
 
-#include "proto/failure.h"
-#include "proto/kernel_name.h"
-#include "proto/text.h"
-#include "viewer_cli/analysis/absence.h"
+#include "common/base/failure.h"
+#include "common/base/kernel_name.h"
+#include "common/base/text.h"
 #include "viewer_cli/analysis/sampling/sampled_counters.h"
-#include "viewer_cli/analysis/session_info.h"
+#include "viewer_cli/analysis/session/absence.h"
+#include "viewer_cli/analysis/session/session_info.h"
 #include "viewer_cli/render/tables.h"
 #include "viewer_cli/trace/late_filter.h"
 #include "viewer_cli/trace/load.h"

@@ -8,9 +8,9 @@
 #include <string_view>
 #include <vector>
 
-#include "viewer_cli/analysis/table.h"
 #include "viewer_cli/commands/command.h"
 #include "viewer_cli/render/terminal.h"
+#include "viewer_cli/table/table.h"
 #include "viewer_cli/trace/filter.h"
 #include "viewer_cli/trace/trace.h"
 

@@ -4,12 +4,12 @@
 #include <future>
 #include <map>
 
-#include "proto/clock.h"
-#include "proto/failure.h"
-#include "proto/ranks.h"
-#include "proto/record_options.h"
-#include "proto/text.h"
-#include "proto/trace_paths.h"
+#include "common/base/failure.h"
+#include "common/base/text.h"
+#include "common/options/record_options.h"
+#include "common/run/clock.h"
+#include "common/run/ranks.h"
+#include "common/run/trace_paths.h"
 #include "viewer_cli/commands/reading.h"
 #include "viewer_cli/commands/record_conclusion.h"
 #include "viewer_cli/commands/record_counters.h"

@@ -4,14 +4,14 @@
 #include <filesystem>
 #include <map>
 
-#include "proto/clock.h"
+#include "common/run/clock.h"
 #include "proto/notices.h"
-#include "viewer_cli/analysis/session_info.h"
+#include "viewer_cli/analysis/session/session_info.h"
 #include "viewer_cli/analysis/source/import_sources.h"
-#include "viewer_cli/analysis/wording.h"
 #include "viewer_cli/commands/reading.h"
 #include "viewer_cli/commands/record_summary.h"
 #include "viewer_cli/machine/machine.h"
+#include "viewer_cli/model/wording.h"
 #include "viewer_cli/trace/load.h"
 
 namespace klt::viewer {

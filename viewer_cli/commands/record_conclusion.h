@@ -5,8 +5,8 @@
 
 #include <vector>
 
-#include "proto/output_report.h"
-#include "proto/record_options.h"
+#include "common/options/record_options.h"
+#include "common/run/output_report.h"
 #include "viewer_cli/launcher/run_output.h"
 
 namespace klt::viewer {

@@ -3,11 +3,11 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_format.h>
 
-#include "proto/metric_sets.h"
-#include "proto/text.h"
-#include "viewer_cli/analysis/typical_launches.h"
-#include "viewer_cli/analysis/wording.h"
+#include "common/base/text.h"
+#include "common/options/metric_sets.h"
+#include "viewer_cli/analysis/counters/typical_launches.h"
 #include "viewer_cli/commands/reading.h"
+#include "viewer_cli/model/wording.h"
 
 namespace klt::viewer {
 namespace {

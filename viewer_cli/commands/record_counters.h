@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "proto/record_options.h"
+#include "common/options/record_options.h"
 #include "viewer_cli/commands/command.h"
 
 namespace klt::viewer {

@@ -7,13 +7,13 @@
 #include <iostream>
 #include <set>
 
-#include "proto/text.h"
-#include "viewer_cli/analysis/counter_tables.h"
-#include "viewer_cli/analysis/reports.h"
+#include "common/base/text.h"
+#include "viewer_cli/analysis/counters/counter_tables.h"
 #include "viewer_cli/analysis/sampling/sampled_counters.h"
-#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/analysis/stats/reports.h"
 #include "viewer_cli/commands/reading.h"
-#include "viewer_cli/exchange/sqlite_export.h"
+#include "viewer_cli/exchange/nsys/sqlite_export.h"
+#include "viewer_cli/model/wording.h"
 #include "viewer_cli/render/details_picture.h"
 #include "viewer_cli/render/tables.h"
 #include "viewer_cli/trace/load.h"

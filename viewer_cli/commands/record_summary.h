@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "proto/record_options.h"
+#include "common/options/record_options.h"
 #include "viewer_cli/trace/trace.h"
 
 namespace klt::viewer {

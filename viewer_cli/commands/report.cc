@@ -6,11 +6,11 @@
 #include <fstream>
 #include <memory>
 
-#include "proto/text.h"
+#include "common/base/text.h"
 #include "viewer_cli/analysis/sampling/sampled_counters.h"
-#include "viewer_cli/analysis/wording.h"
 #include "viewer_cli/commands/reading.h"
-#include "viewer_cli/exchange/replace_file.h"
+#include "viewer_cli/io/replace_file.h"
+#include "viewer_cli/model/wording.h"
 #include "viewer_cli/trace/load.h"
 
 namespace klt::viewer {

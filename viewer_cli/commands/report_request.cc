@@ -4,8 +4,8 @@
 #include <array>
 #include <map>
 
-#include "proto/kernel_name.h"
-#include "proto/text.h"
+#include "common/base/kernel_name.h"
+#include "common/base/text.h"
 
 namespace klt::viewer {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "viewer_cli/analysis/reports.h"
+#include "viewer_cli/analysis/stats/reports.h"
 
 namespace klt::viewer {
 

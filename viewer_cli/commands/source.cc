@@ -5,8 +5,8 @@
 #include <iostream>
 #include <memory>
 
-#include "proto/kernel_name.h"
-#include "proto/text.h"
+#include "common/base/kernel_name.h"
+#include "common/base/text.h"
 #include "viewer_cli/commands/reading.h"
 #include "viewer_cli/render/source_picture.h"
 

@@ -8,10 +8,10 @@
 #include <memory>
 #include <set>
 
-#include "proto/text.h"
-#include "viewer_cli/analysis/submissions.h"
+#include "common/base/text.h"
 #include "viewer_cli/commands/reading.h"
 #include "viewer_cli/commands/report_request.h"
+#include "viewer_cli/model/submissions.h"
 
 namespace klt::viewer {
 namespace {

@@ -1,13 +1,13 @@
-#include "viewer_cli/analysis/timeline.h"
+#include "viewer_cli/analysis/timeline/timeline.h"
 
 #include <unistd.h>
 
 #include <iostream>
 #include <memory>
 
-#include "viewer_cli/analysis/event_list.h"
-#include "viewer_cli/analysis/processes.h"
+#include "viewer_cli/analysis/timeline/event_list.h"
 #include "viewer_cli/commands/reading.h"
+#include "viewer_cli/model/processes.h"
 #include "viewer_cli/render/timeline_picture.h"
 
 namespace klt::viewer {

@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "viewer_cli/analysis/profiler_time.h"
+#include "viewer_cli/model/profiler_time.h"
 #include "viewer_cli/trace/trace.h"
 
 namespace klt::viewer {

@@ -1,6 +1,6 @@
 #include "viewer_cli/exchange/export_samples.h"
 
-#include "viewer_cli/trace/limits.h"
+#include "viewer_cli/io/limits.h"
 
 namespace klt::viewer {
 

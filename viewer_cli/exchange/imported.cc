@@ -9,10 +9,10 @@
 #include <fstream>
 #include <utility>
 
+#include "common/run/trace_paths.h"
 #include "proto/chunk_builder.h"
 #include "proto/chunk_frame.h"
 #include "proto/notices.h"
-#include "proto/trace_paths.h"
 
 namespace klt::viewer {
 namespace {

@@ -15,7 +15,7 @@
 #include <vector>
 
 #include "proto/events.h"
-#include "viewer_cli/exchange/unpacked_file.h"
+#include "viewer_cli/io/unpacked_file.h"
 
 namespace klt::viewer {
 

@@ -10,9 +10,9 @@
 #include <cstring>
 #include <filesystem>
 
-#include "proto/ranks.h"
-#include "proto/record_options.h"
-#include "proto/secrets.h"
+#include "common/options/record_options.h"
+#include "common/options/secrets.h"
+#include "common/run/ranks.h"
 #include "viewer_cli/launcher/signals.h"
 
 namespace klt::viewer {

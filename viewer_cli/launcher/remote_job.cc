@@ -10,10 +10,10 @@
 #include <map>
 #include <thread>
 
-#include "proto/control_socket.h"
-#include "proto/process_state.h"
-#include "proto/text.h"
-#include "proto/trace_paths.h"
+#include "common/base/text.h"
+#include "common/run/control_socket.h"
+#include "common/run/process_state.h"
+#include "common/run/trace_paths.h"
 
 namespace klt::viewer {
 namespace {

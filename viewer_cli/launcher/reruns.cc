@@ -6,9 +6,9 @@
 
 #include <filesystem>
 
-#include "proto/clock.h"
-#include "proto/record_options.h"
-#include "proto/text.h"
+#include "common/base/text.h"
+#include "common/options/record_options.h"
+#include "common/run/clock.h"
 
 namespace klt::viewer {
 namespace {

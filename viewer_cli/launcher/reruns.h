@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "proto/output_report.h"
+#include "common/run/output_report.h"
 #include "viewer_cli/launcher/program.h"
 #include "viewer_cli/launcher/run_output.h"
 

@@ -9,9 +9,9 @@
 #include <fstream>
 #include <map>
 
-#include "proto/clock.h"
-#include "proto/trace_activity.h"
-#include "proto/trace_paths.h"
+#include "common/run/clock.h"
+#include "common/run/trace_activity.h"
+#include "common/run/trace_paths.h"
 #include "viewer_cli/trace/chunk_reader.h"
 
 namespace klt::viewer {

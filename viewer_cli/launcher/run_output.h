@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "proto/name_claim.h"
+#include "common/run/name_claim.h"
 
 namespace klt::viewer {
 

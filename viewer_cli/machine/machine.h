@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "proto/record_options.h"
-#include "viewer_cli/analysis/table.h"
+#include "common/options/record_options.h"
+#include "viewer_cli/table/table.h"
 
 namespace klt::viewer {
 

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
+#include "common/base/text.h"
 #include "cupti_host/counter_access.h"
 #include "cupti_host/counter_plan.h"
 #include "cupti_host/driver_library.h"
 #include "cupti_host/metric_selection.h"
 #include "proto/notices.h"
-#include "proto/text.h"
 #include "viewer_cli/machine/machine.h"
 
 namespace klt::viewer {

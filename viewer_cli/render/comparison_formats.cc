@@ -2,7 +2,7 @@
 
 #include <absl/strings/str_format.h>
 
-#include "proto/text.h"
+#include "common/base/text.h"
 #include "viewer_cli/render/markdown.h"
 #include "viewer_cli/render/tables.h"
 

@@ -7,9 +7,9 @@
 #include <cmath>
 #include <iostream>
 
-#include "proto/kernel_name.h"
-#include "proto/text.h"
-#include "viewer_cli/render/json_text.h"
+#include "common/base/kernel_name.h"
+#include "common/base/text.h"
+#include "viewer_cli/io/json_text.h"
 #include "viewer_cli/render/quoted_csv.h"
 #include "viewer_cli/render/tables.h"
 

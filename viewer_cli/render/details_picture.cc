@@ -4,10 +4,10 @@
 #include <array>
 #include <sstream>
 
-#include "proto/text.h"
-#include "viewer_cli/analysis/counter_tables.h"
+#include "common/base/text.h"
+#include "viewer_cli/analysis/counters/counter_tables.h"
 #include "viewer_cli/analysis/sections/conditions.h"
-#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/model/wording.h"
 #include "viewer_cli/render/occupancy_picture.h"
 #include "viewer_cli/render/section_charts.h"
 #include "viewer_cli/render/short_name.h"

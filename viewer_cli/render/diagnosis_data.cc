@@ -1,7 +1,7 @@
 // A diagnosis as CSV and JSON.
 #include <nlohmann/json.hpp>
 
-#include "proto/kernel_name.h"
+#include "common/base/kernel_name.h"
 #include "viewer_cli/render/diagnosis_formats.h"
 #include "viewer_cli/render/tables.h"
 

@@ -6,8 +6,8 @@
 #include <array>
 #include <numeric>
 
-#include "proto/text.h"
-#include "viewer_cli/analysis/wording.h"
+#include "common/base/text.h"
+#include "viewer_cli/model/wording.h"
 #include "viewer_cli/render/diagnosis_formats.h"
 #include "viewer_cli/render/short_name.h"
 

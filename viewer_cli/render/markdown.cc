@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "proto/text.h"
-#include "viewer_cli/analysis/wording.h"
+#include "common/base/text.h"
+#include "viewer_cli/model/wording.h"
 #include "viewer_cli/render/short_name.h"
 
 namespace klt::viewer {

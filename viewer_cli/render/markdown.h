@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "viewer_cli/analysis/table.h"
+#include "viewer_cli/table/table.h"
 
 namespace klt::viewer {
 

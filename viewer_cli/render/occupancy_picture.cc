@@ -7,8 +7,8 @@
 #include <array>
 #include <cmath>
 
-#include "proto/text.h"
-#include "viewer_cli/analysis/wording.h"
+#include "common/base/text.h"
+#include "viewer_cli/model/wording.h"
 #include "viewer_cli/render/short_name.h"
 #include "viewer_cli/render/tables.h"
 

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <utility>
 
-#include "proto/text.h"
+#include "common/base/text.h"
 
 namespace klt::viewer {
 namespace {

@@ -3,7 +3,7 @@
 #include <ostream>
 #include <string>
 
-#include "viewer_cli/analysis/table.h"
+#include "viewer_cli/table/table.h"
 
 namespace klt::viewer {
 

@@ -7,8 +7,8 @@
 #include <cmath>
 #include <map>
 
-#include "proto/text.h"
-#include "viewer_cli/analysis/wording.h"
+#include "common/base/text.h"
+#include "viewer_cli/model/wording.h"
 
 namespace klt::viewer {
 namespace {

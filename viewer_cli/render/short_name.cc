@@ -3,8 +3,8 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_replace.h>
 
-#include "proto/kernel_name.h"
-#include "proto/text.h"
+#include "common/base/kernel_name.h"
+#include "common/base/text.h"
 #include "viewer_cli/render/terminal.h"
 
 namespace klt::viewer {

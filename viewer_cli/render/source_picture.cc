@@ -5,10 +5,10 @@
 
 #include <algorithm>
 
-#include "proto/kernel_name.h"
-#include "proto/text.h"
+#include "common/base/kernel_name.h"
+#include "common/base/text.h"
 #include "viewer_cli/analysis/source/code_words.h"
-#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/model/wording.h"
 #include "viewer_cli/render/short_name.h"
 #include "viewer_cli/render/source_sheet.h"
 

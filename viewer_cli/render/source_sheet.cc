@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <array>
 
-#include "proto/text.h"
+#include "common/base/text.h"
 #include "viewer_cli/analysis/source/code_words.h"
-#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/model/wording.h"
 #include "viewer_cli/render/section_charts.h"
 
 namespace klt::viewer {

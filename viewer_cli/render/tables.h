@@ -3,8 +3,8 @@
 #include <ostream>
 #include <vector>
 
-#include "viewer_cli/analysis/table.h"
 #include "viewer_cli/render/terminal.h"
+#include "viewer_cli/table/table.h"
 
 namespace klt::viewer {
 

@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <cwchar>
 
-#include "proto/text.h"
+#include "common/base/text.h"
 
 namespace klt::viewer {
 namespace {

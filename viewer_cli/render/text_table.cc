@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "proto/text.h"
-#include "viewer_cli/analysis/wording.h"
+#include "common/base/text.h"
+#include "viewer_cli/model/wording.h"
 #include "viewer_cli/render/short_name.h"
 #include "viewer_cli/render/tables.h"
 

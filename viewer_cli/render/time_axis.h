@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "viewer_cli/analysis/timeline.h"
+#include "viewer_cli/analysis/timeline/timeline.h"
 
 namespace klt::viewer {
 

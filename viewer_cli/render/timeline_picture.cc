@@ -7,8 +7,8 @@
 #include <cmath>
 #include <set>
 
-#include "proto/text.h"
-#include "viewer_cli/analysis/wording.h"
+#include "common/base/text.h"
+#include "viewer_cli/model/wording.h"
 #include "viewer_cli/render/section_charts.h"
 #include "viewer_cli/render/time_axis.h"
 

@@ -2,7 +2,7 @@
 
 #include <ostream>
 
-#include "viewer_cli/analysis/timeline.h"
+#include "viewer_cli/analysis/timeline/timeline.h"
 #include "viewer_cli/render/terminal.h"
 
 namespace klt::viewer {

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "proto/text.h"
-#include "viewer_cli/render/json_text.h"
+#include "common/base/text.h"
+#include "viewer_cli/io/json_text.h"
 
 namespace klt::viewer::report {
 

@@ -6,12 +6,12 @@
 #include <memory>
 #include <set>
 
-#include "proto/kernel_name.h"
-#include "proto/text.h"
+#include "common/base/kernel_name.h"
+#include "common/base/text.h"
 #include "viewer_cli/analysis/comparison/comparison_tables.h"
-#include "viewer_cli/analysis/processes.h"
 #include "viewer_cli/analysis/sections/conditions.h"
-#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/model/processes.h"
+#include "viewer_cli/model/wording.h"
 #include "viewer_cli/render/occupancy_picture.h"
 #include "viewer_cli/report/section_data.h"
 #include "viewer_cli/report/source_data.h"

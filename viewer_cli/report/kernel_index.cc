@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/model/wording.h"
 
 namespace klt::viewer::report {
 

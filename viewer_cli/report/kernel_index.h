@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "viewer_cli/analysis/statistics.h"
+#include "viewer_cli/model/statistics.h"
 #include "viewer_cli/trace/trace.h"
 
 namespace klt::viewer::report {

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "viewer_cli/analysis/comparison/comparison_tables.h"
-#include "viewer_cli/analysis/counter_tables.h"
+#include "viewer_cli/analysis/counters/counter_tables.h"
 #include "viewer_cli/render/occupancy_picture.h"
 #include "viewer_cli/render/section_charts.h"
 #include "viewer_cli/report/summary_data.h"

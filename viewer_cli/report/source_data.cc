@@ -3,7 +3,7 @@
 #include <array>
 #include <map>
 
-#include "proto/kernel_name.h"
+#include "common/base/kernel_name.h"
 #include "viewer_cli/analysis/source/code_words.h"
 
 namespace klt::viewer::report {

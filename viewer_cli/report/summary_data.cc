@@ -6,10 +6,10 @@
 
 #include <set>
 
-#include "proto/text.h"
+#include "common/base/text.h"
 #include "viewer_cli/analysis/comparison/comparison_tables.h"
-#include "viewer_cli/analysis/processes.h"
-#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/model/processes.h"
+#include "viewer_cli/model/wording.h"
 #include "viewer_cli/render/diagnosis_formats.h"
 #include "viewer_cli/report/table_data.h"
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <span>
 
-#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/model/wording.h"
 #include "viewer_cli/render/short_name.h"
 #include "viewer_cli/render/tables.h"
 

@@ -3,9 +3,9 @@
 #include <string>
 #include <string_view>
 
-#include "viewer_cli/analysis/table.h"
 #include "viewer_cli/report/json.h"
 #include "viewer_cli/report/kernel_index.h"
+#include "viewer_cli/table/table.h"
 
 namespace klt::viewer::report {
 

@@ -11,11 +11,11 @@
 #include <protozero/buffer_string.hpp>
 #include <protozero/varint.hpp>
 
-#include "proto/kernel_name.h"
-#include "viewer_cli/analysis/arguments.h"
-#include "viewer_cli/analysis/processes.h"
-#include "viewer_cli/analysis/submissions.h"
-#include "viewer_cli/analysis/wording.h"
+#include "common/base/kernel_name.h"
+#include "viewer_cli/model/arguments.h"
+#include "viewer_cli/model/processes.h"
+#include "viewer_cli/model/submissions.h"
+#include "viewer_cli/model/wording.h"
 #include "viewer_cli/report/json.h"
 #include "viewer_cli/report/timeline_rows.h"
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "viewer_cli/analysis/timeline.h"
+#include "viewer_cli/analysis/timeline/timeline.h"
 
 namespace klt::viewer::report {
 

@@ -15,7 +15,7 @@
 #include <sstream>
 #include <thread>
 
-#include "proto/text.h"
+#include "common/base/text.h"
 
 namespace klt::viewer {
 namespace {

@@ -4,7 +4,7 @@
 #include <array>
 #include <cctype>
 
-#include "proto/kernel_name.h"
+#include "common/base/kernel_name.h"
 
 namespace klt::viewer {
 namespace {

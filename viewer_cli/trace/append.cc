@@ -12,9 +12,9 @@
 #include <protozero/pbf_writer.hpp>
 #include <thread>
 
+#include "common/run/trace_paths.h"
 #include "proto/chunk_frame.h"
 #include "proto/fields.h"
-#include "proto/trace_paths.h"
 
 namespace klt::viewer {
 namespace {

@@ -9,10 +9,10 @@
 #include <fstream>
 #include <protozero/pbf_reader.hpp>
 
+#include "common/run/trace_paths.h"
 #include "proto/chunk_frame.h"
 #include "proto/trace.pb.h"
-#include "proto/trace_paths.h"
-#include "viewer_cli/trace/limits.h"
+#include "viewer_cli/io/limits.h"
 
 namespace klt::viewer {
 namespace {

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "proto/metric_sets.h"
+#include "common/options/metric_sets.h"
+#include "viewer_cli/io/limits.h"
 #include "viewer_cli/trace/argument_loader.h"
 #include "viewer_cli/trace/column_values.h"
 #include "viewer_cli/trace/counter_passes.h"
-#include "viewer_cli/trace/limits.h"
 #include "viewer_cli/trace/sort_events.h"
 #include "viewer_cli/trace/windows.h"
 

@@ -7,7 +7,7 @@
 #include <tuple>
 #include <vector>
 
-#include "proto/kernel_name.h"
+#include "common/base/kernel_name.h"
 #include "proto/trace.pb.h"
 #include "viewer_cli/trace/context_loader.h"
 #include "viewer_cli/trace/filter.h"

@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <set>
 
-#include "proto/kernel_name.h"
-#include "proto/text.h"
+#include "common/base/kernel_name.h"
+#include "common/base/text.h"
 #include "viewer_cli/trace/operator_name.h"
 
 namespace klt::viewer {

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "proto/kernel_name.h"
+#include "common/base/kernel_name.h"
 #include "viewer_cli/trace/counted_work.h"
 
 namespace klt::viewer {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "common/run/ranks.h"
 #include "proto/chunk_builder.h"
 #include "proto/notices.h"
-#include "proto/ranks.h"
 #include "proto/trace.pb.h"
 #include "viewer_cli/trace/column_values.h"
 

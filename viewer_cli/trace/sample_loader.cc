@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "proto/trace.pb.h"
-#include "viewer_cli/trace/limits.h"
+#include "viewer_cli/io/limits.h"
 
 namespace klt::viewer {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "cupti_agent/counters/range_profiler.h"
+#include "cupti_agent/counters/profilers/range_profiler.h"
 #include "cupti_agent/cupti/cuda_access.h"
 
 namespace klt::agent {

@@ -9,9 +9,9 @@
 #include <unordered_set>
 #include <vector>
 
-#include "cupti_agent/counters/launch.h"
 #include "cupti_agent/counters/replay/allocation_watch.h"
 #include "cupti_agent/counters/replay/cubin_symbols.h"
+#include "cupti_agent/counters/selection/launch.h"
 
 namespace klt::agent {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "cupti_agent/counters/instruction_counter.h"
-#include "cupti_agent/counters/stall_sampler.h"
+#include "cupti_agent/counters/profilers/instruction_counter.h"
+#include "cupti_agent/counters/profilers/stall_sampler.h"
 #include "cupti_agent/writer/host.h"
 
 namespace klt::agent {

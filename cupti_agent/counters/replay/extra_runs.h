@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cupti_agent/counters/cubin_store.h"
-#include "cupti_agent/counters/instruction_table.h"
+#include "cupti_agent/counters/profilers/instruction_table.h"
 #include "cupti_agent/counters/replay/cache_flusher.h"
 #include "cupti_agent/counters/replay/watched_launch.h"
 #include "cupti_agent/tracing/activity_tracer.h"

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "common/base/text.h"
 #include "cupti_agent/writer/host.h"
-#include "proto/text.h"
 
 namespace klt::agent {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <utility>
 
+#include "common/base/kernel_name.h"
+#include "common/base/text.h"
 #include "cupti_agent/counters/replay/extra_runs.h"
 #include "cupti_agent/counters/replay/not_repeatable.h"
 #include "cupti_agent/writer/host.h"
-#include "proto/kernel_name.h"
-#include "proto/text.h"
 
 namespace klt::agent {
 namespace {

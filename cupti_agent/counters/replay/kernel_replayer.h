@@ -10,7 +10,7 @@
 #include <string>
 
 #include "cupti_agent/counters/counter_output.h"
-#include "cupti_agent/counters/counter_taker.h"
+#include "cupti_agent/counters/counting.h"
 #include "cupti_agent/counters/replay/later_launches.h"
 #include "cupti_agent/counters/replay/replay_progress.h"
 #include "cupti_agent/counters/replay/watched_launch.h"

@@ -2,10 +2,10 @@
 
 #include <utility>
 
-#include "cupti_agent/counters/instruction_counter.h"
-#include "cupti_agent/counters/stall_sampler.h"
-#include "proto/kernel_name.h"
-#include "proto/text.h"
+#include "common/base/kernel_name.h"
+#include "common/base/text.h"
+#include "cupti_agent/counters/profilers/instruction_counter.h"
+#include "cupti_agent/counters/profilers/stall_sampler.h"
 
 namespace klt::agent {
 

@@ -12,10 +12,10 @@
 #include <tuple>
 
 #include "cupti_agent/counters/counter_output.h"
-#include "cupti_agent/counters/instruction_table.h"
-#include "cupti_agent/counters/launch.h"
+#include "cupti_agent/counters/profilers/instruction_table.h"
 #include "cupti_agent/counters/replay/replay_gpu.h"
 #include "cupti_agent/counters/replay/stream_watch.h"
+#include "cupti_agent/counters/selection/launch.h"
 #include "cupti_agent/tracing/activity_tracer.h"
 
 namespace klt::agent {

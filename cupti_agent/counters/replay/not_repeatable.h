@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "proto/failure.h"
+#include "common/base/failure.h"
 
 namespace klt::agent {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "cupti_agent/counters/launch.h"
+#include "cupti_agent/counters/selection/launch.h"
 
 namespace klt::agent {
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "cupti_agent/counters/profiled_gpu.h"
+#include "cupti_agent/counters/profilers/profiled_gpu.h"
 #include "cupti_agent/counters/replay/access_probe.h"
 #include "cupti_agent/counters/replay/memory_scanner.h"
 

@@ -5,9 +5,9 @@
 #include <cmath>
 #include <string>
 
+#include "common/base/kernel_name.h"
+#include "common/base/text.h"
 #include "cupti_agent/writer/host.h"
-#include "proto/kernel_name.h"
-#include "proto/text.h"
 
 namespace klt::agent {
 namespace {

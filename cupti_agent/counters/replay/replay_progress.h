@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "proto/record_options.h"
+#include "common/options/record_options.h"
 
 namespace klt::agent {
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <mutex>
 
-#include "cupti_agent/counters/launch.h"
+#include "cupti_agent/counters/selection/launch.h"
 #include "cupti_agent/cupti/cuda_access.h"
 #include "cupti_agent/cupti/subscription.h"
 

@@ -6,9 +6,9 @@
 #include <cmath>
 #include <tuple>
 
-#include "proto/metric_sets.h"
+#include "common/options/metric_sets.h"
 #include "viewer_cli/analysis/comparison/time_change.h"
-#include "viewer_cli/analysis/counter_profiles.h"
+#include "viewer_cli/analysis/counters/counter_profiles.h"
 #include "viewer_cli/analysis/occupancy/occupancy.h"
 #include "viewer_cli/analysis/sampling/coverage.h"
 

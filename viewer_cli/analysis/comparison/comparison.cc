@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "proto/kernel_name.h"
+#include "common/base/kernel_name.h"
 #include "viewer_cli/analysis/comparison/warnings.h"
-#include "viewer_cli/analysis/statistics.h"
-#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/model/statistics.h"
+#include "viewer_cli/model/wording.h"
 
 namespace klt::viewer::comparison {
 namespace {

@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <array>
 
-#include "proto/kernel_name.h"
-#include "proto/text.h"
-#include "viewer_cli/analysis/counter_tables.h"
-#include "viewer_cli/analysis/wording.h"
+#include "common/base/kernel_name.h"
+#include "common/base/text.h"
+#include "viewer_cli/analysis/counters/counter_tables.h"
+#include "viewer_cli/model/wording.h"
 
 namespace klt::viewer::comparison {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "viewer_cli/analysis/comparison/comparison.h"
 #include "viewer_cli/analysis/comparison/gate.h"
-#include "viewer_cli/analysis/table.h"
+#include "viewer_cli/table/table.h"
 
 namespace klt::viewer::comparison {
 

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <string_view>
 
-#include "proto/metric_sets.h"
+#include "common/options/metric_sets.h"
 #include "viewer_cli/analysis/occupancy/occupancy.h"
 
 namespace klt::viewer::comparison {

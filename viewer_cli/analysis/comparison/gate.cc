@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <set>
 
-#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/model/wording.h"
 
 namespace klt::viewer::comparison {
 namespace {

@@ -7,11 +7,11 @@
 #include <array>
 #include <functional>
 
-#include "proto/failure.h"
-#include "proto/kernel_name.h"
-#include "proto/text.h"
+#include "common/base/failure.h"
+#include "common/base/kernel_name.h"
+#include "common/base/text.h"
 #include "viewer_cli/analysis/occupancy/occupancy.h"
-#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/model/wording.h"
 
 namespace klt::viewer::comparison {
 namespace {

@@ -5,7 +5,7 @@
 #include <numbers>
 #include <numeric>
 
-#include "viewer_cli/analysis/statistics.h"
+#include "viewer_cli/model/statistics.h"
 
 namespace klt::viewer::comparison {
 namespace {

@@ -7,12 +7,12 @@
 #include <cmath>
 #include <functional>
 
-#include "proto/text.h"
-#include "viewer_cli/analysis/device_attributes.h"
+#include "common/base/text.h"
+#include "viewer_cli/analysis/metrics/device_attributes.h"
 #include "viewer_cli/analysis/occupancy/occupancy.h"
 #include "viewer_cli/analysis/sections/conditions.h"
-#include "viewer_cli/analysis/statistics.h"
-#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/model/statistics.h"
+#include "viewer_cli/model/wording.h"
 
 namespace klt::viewer::comparison {
 namespace {

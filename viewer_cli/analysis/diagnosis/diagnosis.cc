@@ -8,8 +8,8 @@
 #include "viewer_cli/analysis/diagnosis/kernels/kernel_findings.h"
 #include "viewer_cli/analysis/diagnosis/rank_waits.h"
 #include "viewer_cli/analysis/diagnosis/wall_time.h"
-#include "viewer_cli/analysis/slices.h"
-#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/model/slices.h"
+#include "viewer_cli/model/wording.h"
 
 namespace klt::viewer::diagnosis {
 namespace {

@@ -5,7 +5,7 @@
 #include <array>
 
 #include "viewer_cli/analysis/diagnosis/rules.h"
-#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/model/wording.h"
 #include "viewer_cli/symbols/launching_frame.h"
 
 namespace klt::viewer::diagnosis {

@@ -5,8 +5,8 @@
 #include <map>
 #include <tuple>
 
-#include "proto/kernel_name.h"
-#include "viewer_cli/analysis/submissions.h"
+#include "common/base/kernel_name.h"
+#include "viewer_cli/model/submissions.h"
 
 namespace klt::viewer::diagnosis {
 namespace {

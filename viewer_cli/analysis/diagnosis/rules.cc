@@ -2,7 +2,7 @@
 
 #include <absl/strings/str_format.h>
 
-#include "viewer_cli/analysis/device_attributes.h"
+#include "viewer_cli/analysis/metrics/device_attributes.h"
 
 namespace klt::viewer::diagnosis {
 namespace {

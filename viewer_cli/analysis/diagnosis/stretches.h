@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "viewer_cli/analysis/profiler_time.h"
+#include "viewer_cli/model/profiler_time.h"
 
 namespace klt::viewer::diagnosis {
 

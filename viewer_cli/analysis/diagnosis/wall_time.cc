@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "proto/kernel_name.h"
+#include "common/base/kernel_name.h"
 #include "viewer_cli/trace/filter.h"
 
 namespace klt::viewer::diagnosis {

@@ -6,7 +6,7 @@
 #include <array>
 #include <climits>
 
-#include "viewer_cli/analysis/device_attributes.h"
+#include "viewer_cli/analysis/metrics/device_attributes.h"
 #include "viewer_cli/analysis/occupancy/sm_limits.h"
 
 #if __has_include(<cuda_occupancy.h>)

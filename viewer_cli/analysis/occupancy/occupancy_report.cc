@@ -7,10 +7,10 @@
 #include <array>
 #include <map>
 
-#include "proto/text.h"
-#include "viewer_cli/analysis/device_attributes.h"
-#include "viewer_cli/analysis/statistics.h"
-#include "viewer_cli/analysis/wording.h"
+#include "common/base/text.h"
+#include "viewer_cli/analysis/metrics/device_attributes.h"
+#include "viewer_cli/model/statistics.h"
+#include "viewer_cli/model/wording.h"
 
 namespace klt::viewer {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "viewer_cli/analysis/occupancy/curves.h"
 #include "viewer_cli/analysis/occupancy/occupancy.h"
-#include "viewer_cli/analysis/table.h"
+#include "viewer_cli/table/table.h"
 #include "viewer_cli/trace/trace.h"
 
 namespace klt::viewer {

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <array>
 
-#include "viewer_cli/analysis/device_attributes.h"
+#include "viewer_cli/analysis/metrics/device_attributes.h"
 
 namespace klt::viewer {
 namespace {

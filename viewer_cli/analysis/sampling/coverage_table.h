@@ -1,6 +1,6 @@
 #pragma once
 
-#include "viewer_cli/analysis/table.h"
+#include "viewer_cli/table/table.h"
 #include "viewer_cli/trace/trace.h"
 
 namespace klt::viewer::sampling {

@@ -7,12 +7,12 @@
 #include <map>
 #include <numeric>
 
-#include "proto/kernel_name.h"
-#include "proto/text.h"
-#include "viewer_cli/analysis/range_nesting.h"
-#include "viewer_cli/analysis/submissions.h"
-#include "viewer_cli/analysis/wording.h"
-#include "viewer_cli/trace/limits.h"
+#include "common/base/kernel_name.h"
+#include "common/base/text.h"
+#include "viewer_cli/io/limits.h"
+#include "viewer_cli/model/range_nesting.h"
+#include "viewer_cli/model/submissions.h"
+#include "viewer_cli/model/wording.h"
 
 namespace klt::viewer::sampling {
 namespace {

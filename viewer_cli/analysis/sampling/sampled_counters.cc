@@ -7,14 +7,14 @@
 #include <map>
 #include <tuple>
 
-#include "proto/metric_sets.h"
+#include "common/options/metric_sets.h"
 #include "viewer_cli/analysis/occupancy/occupancy.h"
 #include "viewer_cli/analysis/occupancy/sm_limits.h"
-#include "viewer_cli/analysis/profiler_time.h"
 #include "viewer_cli/analysis/sampling/coarse_samples.h"
 #include "viewer_cli/analysis/sampling/coverage.h"
 #include "viewer_cli/analysis/sampling/groups.h"
 #include "viewer_cli/analysis/sampling/integrator.h"
+#include "viewer_cli/model/profiler_time.h"
 
 namespace klt::viewer {
 namespace sampling {

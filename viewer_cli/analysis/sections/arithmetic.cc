@@ -1,6 +1,6 @@
 #include "viewer_cli/analysis/sections/arithmetic.h"
 
-#include "proto/metric_sets.h"
+#include "common/options/metric_sets.h"
 
 namespace klt::viewer {
 namespace {

@@ -6,11 +6,11 @@
 #include <array>
 #include <tuple>
 
-#include "proto/text.h"
-#include "viewer_cli/analysis/processes.h"
+#include "common/base/text.h"
 #include "viewer_cli/analysis/sampling/coverage.h"
 #include "viewer_cli/analysis/source/code_words.h"
-#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/model/processes.h"
+#include "viewer_cli/model/wording.h"
 
 namespace klt::viewer {
 namespace {

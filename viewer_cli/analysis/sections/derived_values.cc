@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "viewer_cli/analysis/attribute_names.h"
-#include "viewer_cli/analysis/device_attributes.h"
+#include "viewer_cli/analysis/metrics/attribute_names.h"
+#include "viewer_cli/analysis/metrics/device_attributes.h"
 #include "viewer_cli/analysis/occupancy/sm_limits.h"
 #include "viewer_cli/analysis/sections/sampled_lanes.h"
 #include "viewer_cli/analysis/source/code_profile.h"

@@ -7,15 +7,15 @@
 #include <cctype>
 #include <set>
 
-#include "proto/kernel_name.h"
-#include "proto/metric_sets.h"
-#include "proto/text.h"
-#include "viewer_cli/analysis/group_contents.h"
+#include "common/base/kernel_name.h"
+#include "common/base/text.h"
+#include "common/options/metric_sets.h"
+#include "viewer_cli/analysis/counters/group_contents.h"
 #include "viewer_cli/analysis/sections/conditions.h"
 #include "viewer_cli/analysis/sections/profiled_launch.h"
 #include "viewer_cli/analysis/source/source_texts.h"
-#include "viewer_cli/analysis/submissions.h"
-#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/model/submissions.h"
+#include "viewer_cli/model/wording.h"
 #include "viewer_cli/symbols/launching_frame.h"
 
 namespace klt::viewer {

@@ -2,10 +2,10 @@
 #include <array>
 #include <cmath>
 
-#include "proto/text.h"
+#include "common/base/text.h"
 #include "viewer_cli/analysis/sections/conditions.h"
 #include "viewer_cli/analysis/sections/details.h"
-#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/model/wording.h"
 
 namespace klt::viewer {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "proto/metric_sets.h"
+#include "common/options/metric_sets.h"
 
 namespace klt::viewer {
 namespace {

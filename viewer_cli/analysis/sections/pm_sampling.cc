@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "proto/metric_sets.h"
+#include "common/options/metric_sets.h"
 #include "viewer_cli/analysis/sampling/coverage.h"
 #include "viewer_cli/analysis/sections/section.h"
-#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/model/wording.h"
 
 namespace klt::viewer {
 

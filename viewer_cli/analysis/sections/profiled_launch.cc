@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "viewer_cli/analysis/device_attributes.h"
+#include "viewer_cli/analysis/metrics/device_attributes.h"
 #include "viewer_cli/analysis/sampling/coverage.h"
 #include "viewer_cli/analysis/sections/curve_sums.h"
 #include "viewer_cli/analysis/sections/derived_values.h"

@@ -8,7 +8,7 @@
 
 #include "viewer_cli/analysis/sections/launch_values.h"
 #include "viewer_cli/analysis/sections/sampled_lanes.h"
-#include "viewer_cli/analysis/table.h"
+#include "viewer_cli/table/table.h"
 
 namespace klt::viewer {
 

@@ -1,6 +1,6 @@
 #include <cctype>
 
-#include "proto/text.h"
+#include "common/base/text.h"
 #include "viewer_cli/analysis/sections/section.h"
 #include "viewer_cli/analysis/source/code_words.h"
 #include "viewer_cli/analysis/source/source_texts.h"

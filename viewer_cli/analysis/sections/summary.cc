@@ -3,11 +3,11 @@
 #include <array>
 #include <cmath>
 
+#include "viewer_cli/analysis/counters/verdict.h"
 #include "viewer_cli/analysis/sampling/coverage.h"
 #include "viewer_cli/analysis/sections/conditions.h"
 #include "viewer_cli/analysis/sections/section.h"
-#include "viewer_cli/analysis/verdict.h"
-#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/model/wording.h"
 
 namespace klt::viewer {
 namespace {

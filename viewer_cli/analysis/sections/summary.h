@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "viewer_cli/analysis/counters/verdict.h"
 #include "viewer_cli/analysis/sections/launch_values.h"
-#include "viewer_cli/analysis/verdict.h"
 #include "viewer_cli/trace/trace.h"
 
 namespace klt::viewer {

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "proto/text.h"
+#include "common/base/text.h"
 #include "viewer_cli/analysis/sections/section.h"
 
 namespace klt::viewer {

@@ -5,8 +5,8 @@
 #include <functional>
 #include <map>
 
-#include "proto/text.h"
-#include "viewer_cli/analysis/wording.h"
+#include "common/base/text.h"
+#include "viewer_cli/model/wording.h"
 
 namespace klt::viewer {
 namespace {

@@ -1,6 +1,6 @@
 #include "viewer_cli/analysis/source/import_sources.h"
 
-#include "proto/text.h"
+#include "common/base/text.h"
 #include "viewer_cli/analysis/source/source_texts.h"
 #include "viewer_cli/trace/append.h"
 #include "viewer_cli/trace/load.h"

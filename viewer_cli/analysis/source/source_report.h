@@ -7,7 +7,7 @@
 
 #include "viewer_cli/analysis/source/code_profile.h"
 #include "viewer_cli/analysis/source/source_texts.h"
-#include "viewer_cli/analysis/table.h"
+#include "viewer_cli/table/table.h"
 #include "viewer_cli/trace/trace.h"
 
 namespace klt::viewer {

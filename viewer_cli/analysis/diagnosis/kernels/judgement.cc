@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <array>
 
-#include "viewer_cli/analysis/verdict.h"
-#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/analysis/counters/verdict.h"
+#include "viewer_cli/model/wording.h"
 
 namespace klt::viewer::diagnosis {
 namespace {

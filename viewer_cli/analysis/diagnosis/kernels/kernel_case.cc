@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "viewer_cli/analysis/device_attributes.h"
-#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/analysis/metrics/device_attributes.h"
+#include "viewer_cli/model/wording.h"
 
 namespace klt::viewer::diagnosis {
 namespace {

@@ -12,7 +12,7 @@
 #include "viewer_cli/analysis/sections/profiled_launch.h"
 #include "viewer_cli/analysis/sections/summary.h"
 #include "viewer_cli/analysis/source/source_texts.h"
-#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/model/wording.h"
 #include "viewer_cli/trace/counted_work.h"
 
 namespace klt::viewer::diagnosis {

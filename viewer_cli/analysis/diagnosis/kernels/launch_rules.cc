@@ -6,7 +6,7 @@
 
 #include "viewer_cli/analysis/diagnosis/kernels/kernel_rules.h"
 #include "viewer_cli/analysis/occupancy/sm_limits.h"
-#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/model/wording.h"
 
 namespace klt::viewer::diagnosis {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string>
 
-#include "viewer_cli/analysis/verdict.h"
+#include "viewer_cli/analysis/counters/verdict.h"
 
 namespace klt::viewer::diagnosis {
 

@@ -6,7 +6,7 @@
 #include <map>
 
 #include "viewer_cli/analysis/diagnosis/rules.h"
-#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/model/wording.h"
 
 namespace klt::viewer::diagnosis {
 namespace {

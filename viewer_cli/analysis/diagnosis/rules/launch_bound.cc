@@ -2,7 +2,7 @@
 #include <absl/strings/str_cat.h>
 
 #include "viewer_cli/analysis/diagnosis/rules.h"
-#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/model/wording.h"
 
 namespace klt::viewer::diagnosis {
 namespace {

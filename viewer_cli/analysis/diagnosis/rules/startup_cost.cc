@@ -4,7 +4,7 @@
 #include <set>
 
 #include "viewer_cli/analysis/diagnosis/rules.h"
-#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/model/wording.h"
 
 namespace klt::viewer::diagnosis {
 

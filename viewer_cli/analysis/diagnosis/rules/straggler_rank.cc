@@ -3,7 +3,7 @@
 
 #include "viewer_cli/analysis/diagnosis/rank_waits.h"
 #include "viewer_cli/analysis/diagnosis/rules.h"
-#include "viewer_cli/analysis/wording.h"
+#include "viewer_cli/model/wording.h"
 
 namespace klt::viewer::diagnosis {
 

@@ -1,0 +1,153 @@
+#include "cupti_agent/counters/passes/step_job.h"
+
+#include <algorithm>
+
+#include "cupti_agent/writer/host.h"
+
+namespace klt::agent {
+namespace {
+
+std::string Plural(uint64_t count, const char* one, const char* many) {
+  return std::to_string(count) + " " + (count == 1 ? one : many);
+}
+
+}  // namespace
+
+void StepJob::Plan() {
+  is_planned_ = true;
+  const size_t most = runner_.most_ranges();
+  size_t chosen = 0;
+  bool can_extend = false;
+  for (size_t i = 0; i < step_.size(); ++i) {
+    if (step_[i].kind != Submission::Kind::kKernel) can_extend = false;
+    if (!step_[i].is_chosen) continue;
+    if (!can_extend || i - windows_.back().first >= most) windows_.push_back({.first = i});
+    windows_.back().end = i + 1;
+    can_extend = true;
+    ++chosen;
+  }
+  size_t round = 0;
+  size_t in_round = 0;
+  for (Window& window : windows_) {
+    const size_t size = window.end - window.first;
+    if (in_round + size > most) {
+      ++round;
+      in_round = 0;
+    }
+    in_round += size;
+    window.round = round;
+    window.measurement = runner_.NewMeasurement(size, /*is_group=*/false);
+    largest_window_ = std::max(largest_window_, size);
+  }
+  const bool is_checked = windows_.front().measurement.check.has_value();
+  turns_ = runner_.passes() + (is_checked ? 1 : 0);
+  if (!announces_) return;
+  Say("the step has " + Plural(step_.size(), "launch", "launches") + ". Counters" +
+      (chosen < step_.size() ? " of " + std::to_string(chosen) : "") + " need " +
+      Plural(StepsLeft(), "more step", "more steps") + ": " +
+      Plural(runner_.passes(), "pass", "passes") + (is_checked ? " and a check" : "") +
+      (round > 0 ? ", for each of " + std::to_string(round + 1) + " windows" : ""));
+}
+
+void StepJob::BeginStep() {
+  LeaveStep();
+  position_ = 0;
+  next_window_ = first_window_;
+}
+
+void StepJob::LeaveStep() {
+  runner_.Abandon();
+  if (position_ && *position_ > 0 && !has_matched_step()) ++unlike_steps_;
+  position_.reset();
+}
+
+bool StepJob::IsInRound(size_t window) const {
+  return window < windows_.size() && windows_[window].round == windows_[first_window_].round;
+}
+
+bool StepJob::OnLaunch(const Submission& launch) {
+  if (!position_) return false;
+  const size_t position = *position_;
+  if (position == step_.size() || step_[position].key != launch.key) {
+    if (position == 0) ++unlike_steps_;
+    LeaveStep();
+    return false;
+  }
+  position_ = position + 1;
+  if (!is_planned_ && step_[position].is_chosen && runner_.Prepare(launch.context)) Plan();
+  if (runner_.is_open()) return true;
+  if (!IsInRound(next_window_) || windows_[next_window_].first != position) return false;
+  return BeginPass(launch, windows_[next_window_++]);
+}
+
+bool StepJob::BeginPass(const Submission& launch, Window& window) {
+  return !window.measurement.is_complete() && runner_.Prepare(launch.context) &&
+         runner_.Begin(window.measurement, largest_window_);
+}
+
+bool StepJob::AfterLaunch(bool succeeded) {
+  const bool has_ended = runner_.AwaitWork();
+  if (!succeeded || !has_ended) {
+    LeaveStep();
+  } else if (position_ == windows_[next_window_ - 1].end) {
+    runner_.End();
+  }
+  return has_ended;
+}
+
+bool StepJob::IsRoundComplete() const {
+  for (size_t i = first_window_; IsInRound(i); ++i) {
+    if (!windows_[i].measurement.is_complete()) return false;
+  }
+  return first_window_ < windows_.size();
+}
+
+std::vector<StepJob::Result> StepJob::TakeResults(bool is_last_call) {
+  std::vector<Result> results;
+  if (!is_last_call && !IsRoundComplete()) return results;
+  size_t next = first_window_;
+  for (; IsInRound(next); ++next) {
+    Window& window = windows_[next];
+    for (size_t i = window.first; i < window.end; ++i) {
+      const Submission& launch = step_[i];
+      if (!launch.is_chosen) continue;
+      std::optional<CountersEvent> counters =
+          runner_.Evaluate(window.measurement, i - window.first);
+      if (!counters) break;
+      counters->correlation = launch.correlation;
+      counters->launch = launch.launch;
+      counters->kernel_name = launch.symbol;
+      counters->method = CounterMethod::kSteps;
+      results.emplace_back(launch.key, *std::move(counters));
+    }
+    window.measurement = {};
+  }
+  first_window_ = next_window_ = next;
+  return results;
+}
+
+uint32_t StepJob::StepsLeft() const {
+  if (first_window_ == windows_.size()) return 0;
+  uint32_t fewest_taken = turns_;
+  for (size_t i = first_window_; IsInRound(i); ++i) {
+    fewest_taken = std::min(fewest_taken, windows_[i].measurement.passes.passes_taken());
+  }
+  return (windows_.back().round - windows_[first_window_].round + 1) * turns_ - fewest_taken;
+}
+
+std::string StepJob::ExplainShortfall() const {
+  const std::string step = "a step of " + Plural(step_.size(), "launch", "launches");
+  if (!is_planned_) return step + " did not come again once it had been traced.";
+  // The last check is not needed for the values.
+  const uint32_t checks = turns_ - runner_.passes();
+  if (StepsLeft() <= checks) return "";
+  std::string text =
+      step + " came " + Plural(StepsLeft(), "time", "times") + " too few for all of its counters.";
+  if (unlike_steps_ > 0) {
+    text += " " + Plural(unlike_steps_, "step was", "steps were") +
+            " passed over for having other kernels or shapes.";
+  }
+  return text;
+}
+
+}  // namespace klt::agent

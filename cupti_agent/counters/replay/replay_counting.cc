@@ -1,0 +1,177 @@
+#include "cupti_agent/counters/replay/replay_counting.h"
+
+#include <chrono>
+
+#include "cupti_agent/writer/host.h"
+
+namespace klt::agent {
+namespace {
+
+constexpr int64_t kLongestGateWaitNs = 1'000'000'000;
+constexpr std::chrono::seconds kReplayPatience{10};
+
+enum class Role { kNone, kInsideGate, kReplaying };
+
+struct ThreadState {
+  int depth = 0;
+  Role role = Role::kNone;
+};
+
+}  // namespace
+
+ReplayCounting::ReplayCounting(const RecordingParts& parts, const RecordOptions& options)
+    : cuda_(parts.cuda),
+      writer_(parts.writer),
+      is_paused_(parts.is_paused),
+      end_before_exit_handlers_(parts.end_before_exit_handlers),
+      captures_(cuda_, parts.subscription),
+      selector_(cuda_.cupti, options.counters),
+      gate_patience_(kLongestGateWaitNs),
+      replayer_(parts, options) {
+  Subscription& subscription = parts.subscription;
+  // Every call that gives the GPU work or something to wait for, or that reads, changes or shares
+  // its memory. That includes loading code.
+  // clang-format off
+  const std::vector<CUpti_CallbackId> gated = cuda_.driver_calls.StartingWith({
+      "cuLaunch", "cuGraphLaunch", "cuGraphInstantiate", "cuGraphUpload", "cuGraphExec",
+      "cuStreamWrite", "cuStreamWait", "cuStreamBatchMemOp", "cuStreamAddCallback",
+      "cuStreamBeginCapture", "cuStreamEndCapture", "cuWaitExternal", "cuSignalExternal",
+      "cuMem", "cuArray", "cuSurf", "cuIpc", "cuPointerSet", "cuMulticast", "cuGraphics",
+      "cuExternalMemory", "cuCtxEnablePeerAccess", "cuModuleLoad", "cuModuleUnload",
+      "cuModuleGetFunction", "cuLibraryLoad", "cuLibraryUnload", "cuKernelGetFunction",
+      "cuFuncLoad"});
+  // clang-format on
+  subscription.OnDriverCalls(gated, [this](CUpti_CallbackId id, const CUpti_CallbackData& call) {
+    call.callbackSite == CUPTI_API_ENTER ? OnEnter(id, call) : OnExit(id, call);
+  });
+  subscription.OnResource(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
+                          [this](const CUpti_ResourceData& resource) {
+                            if (!gate_.Close(kReplayPatience)) return;
+                            replayer_.Forget(resource.context);
+                            gate_.Open();
+                          });
+  selector_.WatchFunctionHandles(subscription);
+}
+
+bool ReplayCounting::Stop() {
+  stopped_ = true;
+  // exit() can come from inside a CUDA call, and a replayed kernel can hang.
+  if (const ThreadState& state = calls_.Get<ThreadState>(); state.depth > 0) {
+    is_stuck_ = state.role == Role::kReplaying;
+    return false;
+  }
+  is_stuck_ = !gate_.WaitUntilOpen(kReplayPatience);
+  if (!is_stuck_ && CloseGate(kLongestGateWaitNs)) {
+    Guarded([&] { replayer_.Release(IdleWatch::Effort::kWait); });
+    OpenGate();
+  }
+  return !is_stuck_;
+}
+
+void ReplayCounting::OnEnter(CUpti_CallbackId id, const CUpti_CallbackData& call) {
+  ThreadState& state = calls_.Get<ThreadState>();
+  if (state.depth++ > 0) return;
+  state.role = Role::kNone;
+  if (has_collector_to_stop_ && CloseGate(0)) OpenGate();
+  const bool is_choosing = !stopped_ && !is_paused_;
+  const std::optional<Launch> launch = is_choosing ? ReadLaunch(id, call) : std::nullopt;
+  const bool launches_graph = cuda_.driver_calls[id].starts_with("cuGraphLaunch");
+  if (launch && !captures_.IsCapturing(launch->stream) &&
+      BeginReplayIfChosen(*launch, call.correlationId)) {
+    state.role = Role::kReplaying;
+    return;
+  }
+  if (is_choosing && launches_graph) {
+    writer_.CountLoss(loss::kSkippedGraphLaunches);
+  }
+  gate_.Enter();
+  state.role = Role::kInsideGate;
+}
+
+void ReplayCounting::OnExit(CUpti_CallbackId id, const CUpti_CallbackData& call) {
+  ThreadState& state = calls_.Get<ThreadState>();
+  // The depth is 0 for a call that began before the recording did.
+  if (state.depth == 0 || --state.depth > 0) return;
+  const std::optional<Launch> launch = ReadLaunch(id, call);
+  if (launch && HasSucceeded(call) && !stopped_) Guarded([&] { replayer_.NoteLaunch(*launch); });
+  if (state.role == Role::kReplaying) {
+    EndReplay(launch.value_or(Launch{}), HasSucceeded(call));
+  } else if (state.role == Role::kInsideGate) {
+    gate_.Leave();
+  }
+}
+
+bool ReplayCounting::BeginReplayIfChosen(const Launch& launch, uint32_t cupti_correlation) {
+  const int64_t entered_ns = NowNs();
+  const uint64_t correlation = cuda_.correlations.Widen(cupti_correlation);
+  const LaunchSelector::Decision decision = selector_.Consider(launch);
+  replayer_.output().WriteCodeVariant(correlation, decision.code_variant);
+  if (decision.choice == LaunchSelector::Choice::kWaitsForPeers) {
+    writer_.CountLoss(loss::kSkippedPeerKernels);
+  }
+  const ChosenLaunch chosen{launch, decision.launch, decision.code_variant, correlation,
+                            entered_ns};
+  const bool is_chosen = decision.choice == LaunchSelector::Choice::kReplay;
+  const bool is_stand_in = replayer_.later_launches().Wants(chosen);
+  if (!is_chosen && !is_stand_in) return false;
+
+  bool is_under_way = false;
+  const bool is_alone = CloseGate(gate_patience_.ns());
+  if (!captures_.IsAnyOpen()) gate_patience_.Note(is_alone);
+  if (is_alone) {
+    is_stand_in_ = is_stand_in;
+    // Whatever goes wrong, the gate must open again.
+    Guarded([&] {
+      if (!stopped_)
+        is_under_way = is_stand_in ? replayer_.BeginStandIn(chosen) : replayer_.Begin(chosen);
+    });
+    if (!is_under_way) OpenGate();
+  } else if (!stopped_) {  // Once the recording ends, calls are no longer seen to leave the gate.
+    replayer_.NoteBusy(launch.symbol);
+    writer_.AddSpan(SpanKind::kWaitBeforeReplay, {entered_ns, NowNs()}, correlation);
+  }
+  if (is_chosen && (is_stand_in || (!is_under_way && !stopped_))) selector_.Withdraw(launch);
+  return is_under_way;
+}
+
+bool ReplayCounting::CloseGate(int64_t patience_ns) {
+  if (!gate_.Close(std::chrono::nanoseconds(patience_ns))) return false;
+  // Waiting for the context would break another stream's capture.
+  if (!captures_.IsAnyOpen()) return true;
+  gate_.Open();
+  return false;
+}
+
+void ReplayCounting::EndReplay(const Launch& launch, bool launch_succeeded) {
+  Guarded([&] {
+    replayer_.End(launch_succeeded);
+    if (!launch_succeeded && !is_stand_in_) selector_.Withdraw(launch);
+  });
+  OpenGate();
+}
+
+std::vector<Notice> ReplayCounting::Conclude() {
+  if (is_stuck_) {
+    return {
+        {notice::kCountersFailed, "the recording ended during a replay, which gave no counters."}};
+  }
+  if (const std::optional<Notice> empty = selector_.ExplainEmptySelection()) return {*empty};
+  std::vector<Notice> notices = replayer_.Conclude();
+  if (const std::optional<Notice> omissions = selector_.ExplainOmissions())
+    notices.push_back(*omissions);
+  return notices;
+}
+
+void ReplayCounting::OpenGate() {
+  if (replayer_.has_given_up()) stopped_ = true;
+  selector_.SetSpent(replayer_.replay_ns());
+  const bool is_done = stopped_ || (selector_.IsExhausted() && replayer_.later_launches().empty());
+  Guarded([&] {
+    is_done ? replayer_.Release(IdleWatch::Effort::kGlance) : replayer_.StopOpenCollectorIfIdle();
+  });
+  has_collector_to_stop_ = is_done ? replayer_.holds_counters() : replayer_.has_open_collector();
+  end_before_exit_handlers_();
+  gate_.Open();
+}
+
+}  // namespace klt::agent

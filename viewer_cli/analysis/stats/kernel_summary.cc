@@ -1,0 +1,86 @@
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
+
+#include <map>
+
+#include "viewer_cli/analysis/stats/reports.h"
+#include "viewer_cli/analysis/stats/summary_table.h"
+#include "viewer_cli/model/wording.h"
+
+namespace klt::viewer {
+namespace {
+
+constexpr size_t kGraphsToName = 5;
+
+struct Launches {
+  Group group;
+  uint64_t replayed = 0;
+  bool is_whole_graph = false;
+};
+
+// By the index of the name.
+std::map<uint32_t, Launches> LaunchesByName(const Trace& trace) {
+  std::map<uint32_t, Launches> by_name;
+  std::vector<Launches*> by_kernel(trace.kernels.size());
+  for (const GpuWork& item : trace.work) {
+    if (!item.is_kernel) continue;
+    Launches*& launches = by_kernel[item.detail];
+    if (launches == nullptr) {
+      launches = &by_name[trace.kernels[item.detail].name];
+      launches->is_whole_graph = trace.IsWholeGraph(item);
+    }
+    if (item.timing == Timing::kReplayed) ++launches->replayed;
+    launches->group.Add(item);
+  }
+  return by_name;
+}
+
+std::string WholeGraphsNote(const Trace& trace, const std::map<uint32_t, Launches>& by_name) {
+  std::vector<std::string> names;
+  uint64_t count = 0;
+  double total_ns = 0;
+  for (const auto& [name, launches] : by_name) {
+    if (!launches.is_whole_graph) continue;
+    names.push_back(trace.texts[name]);
+    count += launches.group.values.size() + launches.group.untimed;
+    for (const int64_t ns : launches.group.values) total_ns += static_cast<double>(ns);
+  }
+  if (names.empty()) return "";
+  if (names.size() > kGraphsToName) {
+    names[kGraphsToName] = absl::StrCat("and ", names.size() - kGraphsToName, " more");
+    names.resize(kGraphsToName + 1);
+  }
+  return absl::StrCat("Left out: ", DurationText(total_ns), " in ",
+                      CountOf(count, "launch", "launches"), " of graphs that were traced whole (",
+                      absl::StrJoin(names, ", "),
+                      "). Record with --cuda-graph-trace node to see their kernels.");
+}
+
+}  // namespace
+
+Table KernelSummary(const Trace& trace) {
+  std::map<uint32_t, Launches> by_name = LaunchesByName(trace);
+  const std::string graphs_note = WholeGraphsNote(trace, by_name);
+  std::vector<Group> groups;
+  uint64_t replayed = 0;
+  for (auto& [name, launches] : by_name) {
+    if (launches.is_whole_graph) continue;
+    launches.group.labels = {Count(launches.replayed), Count(launches.group.untimed),
+                             trace.texts[name]};
+    replayed += launches.replayed;
+    groups.push_back(std::move(launches.group));
+  }
+  Table table = SummaryTable(std::move(groups), Kind::kDuration, "Instances",
+                             {{replayed > 0 ? "Replayed" : "", "", "replayed", Kind::kNumber, 1},
+                              {"", "", "untimed", Kind::kNumber},
+                              {"Kernel", "Name", "name", Kind::kSignature}});
+  if (replayed > 0) {
+    table.notes.push_back("Times are traced, except for " +
+                          CountOf(replayed, "replayed launch", "replayed launches") +
+                          ", timed by the counters.");
+  }
+  if (!graphs_note.empty()) table.notes.push_back(graphs_note);
+  return table;
+}
+
+}  // namespace klt::viewer

@@ -1,0 +1,158 @@
+#include "viewer_cli/analysis/stats/launch_sites.h"
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
+
+#include <map>
+#include <set>
+
+#include "common/base/kernel_name.h"
+#include "viewer_cli/analysis/stats/summary_table.h"
+#include "viewer_cli/model/wording.h"
+#include "viewer_cli/symbols/launching_frame.h"
+
+namespace klt::viewer {
+namespace {
+
+// The terminal shows this many callers; a Python program's stack has a hundred.
+constexpr size_t kCallersShown = 8;
+
+std::string BaseName(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+
+std::string FunctionOf(const SourceFrame& frame) {
+  std::string signature = Demangle(frame.symbol);
+  if (signature.ends_with(") const")) signature.resize(signature.rfind(' '));
+  return QualifiedName(signature);
+}
+
+// "main (app.cu:12)", "main (app+0x1a2b)" or "app+0x1a2b".
+std::string FrameText(const Trace& trace, const SourceFrame& frame, bool is_brief) {
+  const std::string& path = frame.line != 0 ? frame.file : trace.modules[frame.code.module].path;
+  std::string place = is_brief ? BaseName(path) : path;
+  if (frame.line != 0) {
+    absl::StrAppend(&place, ":", frame.line);
+  } else {
+    absl::StrAppend(&place, path.empty() ? "0x" : "+0x", absl::Hex(frame.code.address));
+  }
+  if (frame.symbol.empty()) return place;
+  return absl::StrCat(is_brief ? FunctionName(FunctionOf(frame)) : FunctionOf(frame), " (", place,
+                      ")");
+}
+
+std::string StackText(const Trace& trace, std::span<const SourceFrame> frames, bool is_brief) {
+  std::vector<std::string> parts;
+  for (const SourceFrame& frame : frames) {
+    if (is_brief && parts.size() > kCallersShown) {
+      parts.push_back(absl::StrCat(frames.size() - parts.size(), " more"));
+      break;
+    }
+    parts.push_back(FrameText(trace, frame, is_brief));
+    if (is_brief && frame.symbol == "main") break;
+  }
+  return absl::StrJoin(parts, " <- ");
+}
+
+class Sites {
+ public:
+  explicit Sites(const Trace& trace) : trace_(trace), symbolizer_(trace) {}
+
+  void Add(const Call& call, const GpuWork& item) {
+    const uint32_t what = item.is_kernel
+                              ? trace_.kernels[item.detail].name
+                              : static_cast<uint32_t>(trace_.transfers[item.detail].kind);
+    Group*& group = by_stack_[{item.is_kernel, what, call.stack}];
+    if (group == nullptr) group = &GroupOf(call, item);
+    group->Add(item);
+  }
+
+  Table Finish() && {
+    std::vector<Group> groups;
+    groups.reserve(by_text_.size());
+    for (auto& [key, group] : by_text_) groups.push_back(std::move(group));
+    Table table = SummaryTable(std::move(groups), Kind::kDuration, "Instances",
+                               {{"", "Name", "name", Kind::kSignature},
+                                {"", "Function", "function"},
+                                {"", "File", "file"},
+                                {"", "Line", "line", Kind::kId},
+                                {"", "Stack", "stack"},
+                                {"Kernel or copy", "", "", Kind::kSignature},
+                                {"Launched from"}});
+    // The stack needs the room more than the spread does.
+    for (Column& column : table.columns) {
+      if (column.drop_order > 0) column.title.clear();
+    }
+    table.notes.assign(problems_.begin(), problems_.end());
+    return table;
+  }
+
+ private:
+  // Stacks that read the same are one: a compiler copies code, and processes have their own ids.
+  Group& GroupOf(const Call& call, const GpuWork& item) {
+    const std::string name = item.is_kernel ? trace_.KernelName(item.detail)
+                                            : OperationName(trace_.transfers[item.detail].kind);
+    std::span<const SourceFrame> frames =
+        LaunchingFrames(trace_, call, item.is_kernel ? name : "", symbolizer_);
+    const std::string stack = StackText(trace_, frames, /*is_brief=*/false);
+    Group& group = by_text_[{name, stack}];
+    group.labels = {
+        name,
+        {},
+        {},
+        {},
+        stack,
+        item.is_kernel ? name : std::string(ShortOperationName(trace_.transfers[item.detail].kind)),
+        StackText(trace_, frames, /*is_brief=*/true)};
+    if (frames.empty()) {
+      problems_.insert("Some stacks end inside CUDA, before they reach the program.");
+      return group;
+    }
+    const SourceFrame& site = frames.front();
+    group.labels[1] =
+        site.symbol.empty() ? FrameText(trace_, site, /*is_brief=*/true) : FunctionOf(site);
+    if (site.symbol.empty()) {
+      problems_.insert("Without names, a stack may begin with frames of the static CUDA runtime.");
+    }
+    if (site.line != 0) {
+      group.labels[2] = site.file;
+      group.labels[3] = Count(site.line);
+    } else {
+      problems_.insert(symbolizer_.WhyNoLine(site));
+    }
+    return group;
+  }
+
+  const Trace& trace_;
+  Symbolizer symbolizer_;
+  std::map<std::pair<std::string, std::string>, Group> by_text_;
+  absl::flat_hash_map<std::tuple<bool, uint32_t, uint32_t>, Group*> by_stack_;
+  std::set<std::string> problems_;
+};
+
+}  // namespace
+
+Table LaunchSiteSummary(const Trace& trace) {
+  absl::flat_hash_map<CallKey, const Call*> calls;
+  for (const Call& call : trace.calls) {
+    if (call.stack != 0) calls.try_emplace(trace.KeyOf(call), &call);
+  }
+  Sites sites(trace);
+  uint64_t without_stack = 0;
+  for (const GpuWork& item : trace.work) {
+    if (const auto call = calls.find(trace.KeyOf(item)); call != calls.end()) {
+      sites.Add(*call->second, item);
+    } else {
+      ++without_stack;
+    }
+  }
+  Table table = std::move(sites).Finish();
+  if (trace.stacks.size() == 1) {
+    table.notes.emplace_back("There are no call stacks. Record with --call-stack to take them.");
+  } else if (without_stack > 0) {
+    table.notes.push_back("Left out for want of a call stack: " +
+                          CountOf(without_stack, "kernel or copy.", "kernels and copies."));
+  }
+  return table;
+}
+
+}  // namespace klt::viewer

@@ -1,0 +1,190 @@
+// The reports that charge GPU work to the NVTX ranges in which it was submitted.
+#include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
+#include <utility>
+
+#include "viewer_cli/analysis/stats/reports.h"
+#include "viewer_cli/model/processes.h"
+#include "viewer_cli/model/statistics.h"
+#include "viewer_cli/model/submissions.h"
+#include "viewer_cli/model/wording.h"
+
+namespace klt::viewer {
+namespace {
+
+// What the two reports are sorted by.
+constexpr size_t kProjectedTotalColumn = 2;
+constexpr size_t kKernelTotalColumn = 7;
+
+struct RangeFacts {
+  Interval on_gpu{INT64_MAX, INT64_MIN};
+  uint64_t operations = 0;
+  uint64_t level = 0;
+  uint64_t children = 0;
+};
+
+std::vector<RangeFacts> FactsOfRanges(const Trace& trace) {
+  std::vector<RangeFacts> facts(trace.ranges.size());
+  const Call* last_call = nullptr;
+  ForEachWithRanges(trace, [&](const Submission& submission, std::span<const size_t> ranges) {
+    const Interval time = submission.work->time;
+    // As in Nsight Systems, a graph's launch is one operation.
+    const bool is_new_call = std::exchange(last_call, submission.call) != submission.call;
+    for (const size_t i : ranges) {
+      facts[i].on_gpu = {std::min(facts[i].on_gpu.start_ns, time.start_ns),
+                         std::max(facts[i].on_gpu.end_ns, time.end_ns)};
+      if (is_new_call) ++facts[i].operations;
+    }
+  });
+  std::vector<std::vector<size_t>> stacks(trace.threads.size());
+  for (size_t i = 0; i < trace.ranges.size(); ++i) {
+    const Range& range = trace.ranges[i];
+    if (range.style != RangeStyle::kPushPop) continue;
+    std::vector<size_t>& stack = stacks[range.thread];
+    while (!stack.empty() && trace.ranges[stack.back()].time.end_ns < range.time.end_ns)
+      stack.pop_back();
+    // As in Nsight Systems, a child counts only if it has GPU work.
+    if (!stack.empty() && facts[i].operations > 0) ++facts[stack.back()].children;
+    facts[i].level = stack.size();
+    stack.push_back(i);
+  }
+  return facts;
+}
+
+std::string FullName(const Trace& trace, const Range& range, const ReportOptions& options) {
+  const std::string& domain = trace.texts[range.domain];
+  const std::string& name = trace.texts[range.name];
+  return options.for_terminal ? TerminalRangeName(domain, name) : domain + ":" + name;
+}
+
+std::vector<Column> StatisticColumns(const std::string& csv_prefix) {
+  return {{"Avg", csv_prefix + "Avg (ns)", "avg_ns", Kind::kDuration, 1, 1},
+          {"Median", csv_prefix + "Med (ns)", "median_ns", Kind::kDuration, 2, 1},
+          {"", csv_prefix + "Min (ns)", "min_ns", Kind::kDuration},
+          {"", csv_prefix + "Max (ns)", "max_ns", Kind::kDuration},
+          {"", csv_prefix + "StdDev (ns)", "stddev_ns", Kind::kDuration, 0, 1}};
+}
+
+void Append(std::vector<Column>& columns, const std::vector<Column>& more) {
+  columns.insert(columns.end(), more.begin(), more.end());
+}
+
+}  // namespace
+
+Table RangeProjectionSummary(const Trace& trace, const ReportOptions& options) {
+  struct Instances {
+    std::vector<int64_t> projected_ns;
+    int64_t range_ns = 0;
+    RangeFacts sums;
+  };
+  const ProgramClock clock(trace);
+  const std::vector<RangeFacts> facts = FactsOfRanges(trace);
+  std::map<std::pair<std::string, RangeStyle>, Instances> by_name;
+  for (size_t i = 0; i < facts.size(); ++i) {
+    if (facts[i].operations == 0) continue;
+    const Range& range = trace.ranges[i];
+    const uint32_t process = trace.threads[range.thread].process;
+    const IntervalSet& pauses = clock.profiler().PausesOf(process);
+    Instances& instances = by_name[{FullName(trace, range, options), range.style}];
+    instances.projected_ns.push_back(facts[i].on_gpu.duration_ns() -
+                                     pauses.LengthEndingIn(facts[i].on_gpu));
+    instances.range_ns += clock.Length(process, range.time);
+    instances.sums.operations += facts[i].operations;
+    instances.sums.level += facts[i].level;
+    instances.sums.children += facts[i].children;
+  }
+  Table table{
+      .columns = {{"Range", "Range", "range", Kind::kName},
+                  {"", "Style", "style"},
+                  {"On GPU", "Total Proj Time (ns)", "total_ns", Kind::kDuration},
+                  {"On CPU", "Total Range Time (ns)", "range_total_ns", Kind::kDuration},
+                  {"Count", "Range Instances", "count", Kind::kNumber}},
+      .notes = {"On GPU is from the start of the first work that a range's own thread submitted to "
+                "the end of the last; nvtx_tree has other threads' too. Both leave the profiler's "
+                "own time out."}};
+  Append(table.columns, StatisticColumns("Proj "));
+  Append(table.columns, {{"GPU ops", "Total GPU Ops", "gpu_operations", Kind::kNumber},
+                         {"", "Avg GPU Ops", "avg_gpu_operations", Kind::kNumber, 0, 1},
+                         {"", "Avg Range Lvl", "avg_level", Kind::kNumber, 0, 1},
+                         {"", "Avg Num Child", "avg_children", Kind::kNumber, 0, 1}});
+  for (auto& [key, instances] : by_name) {
+    const size_t count = instances.projected_ns.size();
+    const auto mean = [count](uint64_t sum) {
+      return static_cast<double>(sum) / static_cast<double>(count);
+    };
+    const Summary s = Summarize(std::move(instances.projected_ns)).value_or(Summary{});
+    const RangeFacts& sums = instances.sums;
+    table.rows.push_back({key.first, std::string(StyleName(key.second)), s.total,
+                          instances.range_ns, Count(count), s.mean, s.median, s.min, s.max,
+                          s.deviation, Count(sums.operations), mean(sums.operations),
+                          mean(sums.level), mean(sums.children)});
+  }
+  std::stable_sort(table.rows.begin(), table.rows.end(), [](const auto& a, const auto& b) {
+    return a[kProjectedTotalColumn] > b[kProjectedTotalColumn];
+  });
+  return table;
+}
+
+Table RangeKernelSummary(const Trace& trace, const ReportOptions& options) {
+  struct Launches {
+    std::set<size_t> ranges;
+    std::vector<int64_t> durations;
+    const GpuWork* last = nullptr;
+  };
+  // By range name, style, rank, pid and thread; then by kernel name.
+  std::map<std::tuple<std::string, std::string, Cell, uint32_t, uint32_t>,
+           std::map<uint32_t, Launches>>
+      groups;
+  ForEachWithRanges(trace, [&](const Submission& submission, std::span<const size_t> ranges) {
+    if (!submission.work->is_kernel || trace.IsWholeGraph(*submission.work)) return;
+    const Thread& thread = trace.threads[submission.call->thread];
+    const auto add_to = [&](const std::string& name, std::string_view style) -> Launches& {
+      Launches& launches =
+          groups[{name, std::string(style), RankOf(trace.processes[thread.process]),
+                  trace.PidOf(thread), thread.id}][trace.kernels[submission.work->detail].name];
+      // Nsight Systems counts it again for a range inside another of the same name.
+      if (std::exchange(launches.last, submission.work) != submission.work ||
+          !options.for_terminal) {
+        launches.durations.push_back(submission.work->time.duration_ns());
+      }
+      return launches;
+    };
+    if (ranges.empty()) add_to("", "");
+    for (const size_t i : ranges) {
+      add_to(FullName(trace, trace.ranges[i], options), StyleName(trace.ranges[i].style))
+          .ranges.insert(i);
+    }
+  });
+  Table table{.columns = {{"Range", "NVTX Range", "range", Kind::kName},
+                          {"", "Style", "style"},
+                          RankColumn(),
+                          {"", "PID", "pid", Kind::kId},
+                          {"Thread", "TID", "thread", Kind::kId, 3},
+                          {"", "NVTX Inst", "range_count", Kind::kNumber},
+                          {"Count", "Kern Inst", "count", Kind::kNumber},
+                          {"Total", "Total Time (ns)", "total_ns", Kind::kDuration}},
+              .notes = {"A kernel is listed under every range that was open at its launch."}};
+  Append(table.columns, StatisticColumns(""));
+  table.columns.push_back({"Kernel", "Kernel Name", "name", Kind::kSignature});
+  for (auto& [key, kernels] : groups) {
+    const auto first = static_cast<ptrdiff_t>(table.rows.size());
+    for (auto& [name, launches] : kernels) {
+      const size_t count = launches.durations.size();
+      const Summary s = Summarize(std::move(launches.durations)).value_or(Summary{});
+      table.rows.push_back({std::get<0>(key), std::get<1>(key), std::get<2>(key),
+                            Count(std::get<3>(key)), Count(std::get<4>(key)),
+                            Count(launches.ranges.size()), Count(count), s.total, s.mean, s.median,
+                            s.min, s.max, s.deviation, trace.texts[name]});
+    }
+    std::stable_sort(table.rows.begin() + first, table.rows.end(),
+                     [](const auto& a, const auto& b) {
+                       return std::tie(b[kKernelTotalColumn], a.back()) <
+                              std::tie(a[kKernelTotalColumn], b.back());
+                     });
+  }
+  return table;
+}
+
+}  // namespace klt::viewer

@@ -1,0 +1,113 @@
+#include "viewer_cli/analysis/stats/reports.h"
+
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
+
+#include "viewer_cli/analysis/stats/launch_sites.h"
+#include "viewer_cli/analysis/stats/skew.h"
+#include "viewer_cli/model/slices.h"
+
+namespace klt::viewer {
+namespace {
+
+template <Table (*kAnalyze)(const Trace&)>
+Table Plain(const Trace& trace, const ReportOptions&) {
+  return kAnalyze(trace);
+}
+
+}  // namespace
+
+Table Report::Run(const Trace& trace, const ReportOptions& options) const {
+  // The flat summary counts nested ranges twice, and has a row for each call of an operator.
+  const Report& shown =
+      options.for_terminal && name == "nvtx_sum" ? *FindReport("nvtx_tree") : *this;
+  Table table = shown.analyze(trace, options);
+  table.name = shown.name;
+  table.title = std::string(shown.title) + " (" + table.name + ")";
+  if (!options.for_terminal) return table;
+  PointOutSkew(table);
+  if (table.rows.empty()) {
+    table.notes.clear();
+    if (std::optional<std::string> reason = WhyEmpty(trace)) {
+      reason->front() = absl::ascii_toupper(reason->front());
+      table.notes = {*reason};
+    }
+  }
+  return table;
+}
+
+std::optional<std::string> Report::WhyEmpty(const Trace& trace) const {
+  for (const Content content : needs) {
+    if (std::optional<std::string> reason = WhyLeftOut(trace, content)) return reason;
+  }
+  return std::nullopt;
+}
+
+std::span<const Report> Reports() {
+  using enum Content;
+  constexpr bool kNamesKernels = true;
+  static const std::vector<Report> reports = {
+      {"cuda_gpu_kern_sum", "Kernels", Plain<KernelSummary>, {kGpuWork}, kNamesKernels},
+      {"cuda_gpu_mem_time_sum",
+       "Copies and memsets, by time",
+       Plain<TransferTimeSummary>,
+       {kGpuWork}},
+      {"cuda_gpu_mem_size_sum",
+       "Copies and memsets, by size",
+       Plain<TransferSizeSummary>,
+       {kGpuWork}},
+      {"cuda_api_sum", "CUDA calls", CallSummary, {kCalls}},
+      {"nvtx_sum", "NVTX ranges, flat", Plain<RangeSummary>, {kRanges}},
+      {"nvtx_tree", "NVTX ranges", RangeTree, {kRanges}},
+      {"cuda_memory_usage", "Memory use", Plain<MemoryUsage>, {kAllocations}},
+      {"cuda_launch_site_sum", "Where GPU work was launched", Plain<LaunchSiteSummary>, {kStacks}},
+      {"cuda_gpu_sum", "All GPU work", Plain<GpuSummary>, {kGpuWork}, kNamesKernels},
+      {"cuda_gpu_trace", "GPU work in order", Plain<GpuTrace>, {kGpuWork}, kNamesKernels},
+      {"cuda_api_trace", "CUDA calls in order", Plain<CallTrace>, {kCalls}},
+      {"cuda_kern_exec_sum",
+       "From launch to the kernel's end",
+       Plain<LaunchLatencySummary>,
+       {kCalls},
+       kNamesKernels},
+      {"nvtx_gpu_proj_sum", "NVTX ranges on the GPU", RangeProjectionSummary, {kRanges, kCalls}},
+      {"nvtx_kern_sum", "Kernels by NVTX range", RangeKernelSummary, {kCalls}, kNamesKernels},
+      {"cuda_other_sum",
+       "Migrations, host functions and other work",
+       Plain<SliceSummary>,
+       {kGpuWork}},
+  };
+  return reports;
+}
+
+const Report* FindReport(std::string_view name) {
+  for (const Report& report : Reports()) {
+    if (report.name == name) return &report;
+  }
+  return nullptr;
+}
+
+std::vector<const Report*> DefaultReports(const Trace& trace, bool for_terminal) {
+  std::vector<const Report*> reports = {
+      FindReport("cuda_gpu_kern_sum"), FindReport("cuda_gpu_mem_time_sum"),
+      FindReport("cuda_gpu_mem_size_sum"), FindReport("cuda_api_sum"), FindReport("nvtx_sum")};
+  if (!for_terminal) return reports;
+  // Migrations stand among the copies already.
+  if (std::any_of(trace.slices.begin(), trace.slices.end(),
+                  [&](const Slice& slice) { return !IsMigration(trace, slice); })) {
+    reports.push_back(FindReport("cuda_other_sum"));
+  }
+  if (!trace.allocations.empty()) reports.push_back(FindReport("cuda_memory_usage"));
+  if (trace.stacks.size() > 1) reports.push_back(FindReport("cuda_launch_site_sum"));
+  return reports;
+}
+
+std::vector<Table> DefaultTerminalReports(const Trace& trace) {
+  std::vector<Table> tables;
+  for (const Report* report : DefaultReports(trace, /*for_terminal=*/true)) {
+    tables.push_back(report->Run(trace, {.for_terminal = true}));
+  }
+  return tables;
+}
+
+}  // namespace klt::viewer

@@ -1,0 +1,24 @@
+#include <map>
+
+#include "viewer_cli/analysis/stats/reports.h"
+#include "viewer_cli/analysis/stats/summary_table.h"
+
+namespace klt::viewer {
+
+Table SliceSummary(const Trace& trace) {
+  std::map<std::pair<uint32_t, uint32_t>, Group> by_name;
+  for (const Slice& slice : trace.slices) {
+    by_name[{trace.tracks[slice.track].kind, slice.name}].values.push_back(
+        slice.time.duration_ns());
+  }
+  std::vector<Group> groups;
+  for (auto& [key, group] : by_name) {
+    group.labels = {trace.texts[key.first], trace.texts[key.second]};
+    groups.push_back(std::move(group));
+  }
+  return SummaryTable(
+      std::move(groups), Kind::kDuration, "Instances",
+      {{"Kind", "Kind", "kind", Kind::kName, 1}, {"Name", "Name", "name", Kind::kName}});
+}
+
+}  // namespace klt::viewer

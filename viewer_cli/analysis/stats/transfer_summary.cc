@@ -1,0 +1,81 @@
+#include <map>
+#include <optional>
+
+#include "viewer_cli/analysis/stats/reports.h"
+#include "viewer_cli/analysis/stats/summary_table.h"
+#include "viewer_cli/model/slices.h"
+#include "viewer_cli/model/wording.h"
+
+namespace klt::viewer {
+namespace {
+
+// Those of one operation.
+struct Transfers {
+  Group group{};
+  double timed_bytes = 0;
+  double ns = 0;
+  uint64_t pageable = 0;
+  uint64_t copies = 0;
+
+  void Add(const Transfer& transfer, std::optional<int64_t> duration_ns, bool by_size) {
+    if (transfer.source == MemoryKind::kPageable || transfer.destination == MemoryKind::kPageable) {
+      pageable += transfer.copy_count;
+    }
+    copies += transfer.copy_count;
+    timed_bytes += duration_ns ? static_cast<double>(transfer.bytes) : 0;
+    ns += static_cast<double>(duration_ns.value_or(0));
+    if (by_size || duration_ns) {
+      group.values.push_back(by_size ? static_cast<int64_t>(transfer.bytes) : *duration_ns);
+    } else {
+      ++group.untimed;
+    }
+  }
+
+  Group Labelled(const std::string& operation) && {
+    group.labels = {Count(copies), ns > 0 ? Cell(timed_bytes / ns) : Cell(), Count(pageable),
+                    operation};
+    return std::move(group);
+  }
+};
+
+Table TransferSummary(const Trace& trace, Kind kind) {
+  const bool by_size = kind == Kind::kBytes;
+  bool has_batches = false;
+  std::map<TransferKind, Transfers> by_kind;
+  for (const GpuWork& item : trace.work) {
+    if (item.is_kernel) continue;
+    const Transfer& transfer = trace.transfers[item.detail];
+    has_batches = has_batches || transfer.copy_count > 1;
+    const bool is_timed = item.timing != Timing::kUntimed;
+    by_kind[transfer.kind].Add(
+        transfer, is_timed ? std::optional(item.time.duration_ns()) : std::nullopt, by_size);
+  }
+  std::map<std::string, Transfers> by_name;
+  for (const Slice& slice : trace.slices) {
+    if (trace.tracks[slice.track].use != TrackUse::kCopy) continue;
+    by_name[OperationName(trace, slice)].Add({.bytes = BytesOf(trace, slice).value_or(0)},
+                                             slice.time.duration_ns(), by_size);
+  }
+  std::vector<Group> groups;
+  groups.reserve(by_kind.size() + by_name.size());
+  for (auto& [key, each] : by_kind) groups.push_back(std::move(each).Labelled(OperationName(key)));
+  for (auto& [name, each] : by_name) groups.push_back(std::move(each).Labelled(name));
+  Table table = SummaryTable(std::move(groups), kind, "Count",
+                             {{has_batches ? "Copies" : "", "", "copies", Kind::kNumber},
+                              {by_size ? "GB/s" : "", "", "gigabytes_per_second", Kind::kNumber},
+                              {by_size ? "Pageable" : "", "", "pageable", Kind::kNumber},
+                              {"Operation", "Operation", "operation", Kind::kName}});
+  if (has_batches) {
+    table.notes.emplace_back(
+        "A batch of copies is timed as one operation. Only the column Copies counts each of them.");
+  }
+  return table;
+}
+
+}  // namespace
+
+Table TransferTimeSummary(const Trace& trace) { return TransferSummary(trace, Kind::kDuration); }
+
+Table TransferSizeSummary(const Trace& trace) { return TransferSummary(trace, Kind::kBytes); }
+
+}  // namespace klt::viewer

@@ -1,0 +1,28 @@
+#include "viewer_cli/model/slices.h"
+
+#include "proto/slice_kinds.h"
+#include "viewer_cli/model/arguments.h"
+
+namespace klt::viewer {
+
+bool IsGpuWork(const Trace& trace, const Slice& slice) {
+  const Track& track = trace.tracks[slice.track];
+  return track.device && (track.use == TrackUse::kCompute || track.use == TrackUse::kCopy);
+}
+
+bool IsMigration(const Trace& trace, const Slice& slice) {
+  return IsGpuWork(trace, slice) &&
+         trace.texts[trace.tracks[slice.track].kind] == slice::kMigration;
+}
+
+std::optional<uint64_t> BytesOf(const Trace& trace, const Slice& slice) {
+  const std::vector<Argument> arguments = trace.ArgumentsOf(slice.arguments);
+  const Argument* bytes = FindArgument(arguments, ArgumentType::kBytes);
+  return bytes != nullptr ? std::optional(bytes->bits) : std::nullopt;
+}
+
+std::string OperationName(const Trace& trace, const Slice& slice) {
+  return (IsMigration(trace, slice) ? "[CUDA memcpy " : "[CUDA ") + trace.texts[slice.name] + "]";
+}
+
+}  // namespace klt::viewer
