@@ -123,6 +123,8 @@ void ActivityTracer::TurnOff() {
   is_on_ = false;
 }
 
+// All records of GPU work go off, not only those of kernels. CUPTI 13.0 never completes the record
+// of a launch that it replays, nor that of a large memset while kernel records are off.
 void ActivityTracer::SuspendWorkRecords() {
   const std::lock_guard lock(flush_mutex_);
   SuspendWhileLocked();

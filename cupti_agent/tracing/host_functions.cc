@@ -87,6 +87,7 @@ HostFunctions::HostFunctions(CudaAccess& cuda, Subscription& subscription,
 template <typename Params>
 void HostFunctions::OnCall(std::string_view name, const CUpti_CallbackData& call) {
   if (call.callbackSite == CUPTI_API_EXIT) return;
+  // The driver reads a call's parameters only after this callback.
   auto& params = *static_cast<Params*>(const_cast<void*>(call.functionParams));
   const auto [function, stand_in] = SlotOf(params);
   if (*function == nullptr || call.context == nullptr) return;

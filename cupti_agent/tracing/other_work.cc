@@ -83,7 +83,8 @@ void OtherWork::Start(bool has_missed_calls) {
                           cupti.ActivityEnableDeviceGraph.Try(uint8_t{1}) == CUPTI_SUCCESS;
 }
 
-// While migrations are recorded, each flush takes CUPTI over 10 ms.
+// While migrations are recorded, each flush takes CUPTI over 10 ms. CUPTI 13.0 cannot switch them
+// on inside cuInit, but can at any later time.
 void OtherWork::WatchManagedMemory(Subscription& subscription) {
   subscription.OnDriverCalls(
       cuda_.driver_calls.StartingWith({"cuMemAllocManaged", "cuLibraryGetManaged", "cuMemPrefetch",

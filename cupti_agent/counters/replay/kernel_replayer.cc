@@ -252,6 +252,8 @@ void KernelReplayer::StopOpenCollector() {
   open_collector_context_ = nullptr;
 }
 
+// CUPTI 13.0 waits for the context as it stops or disables a collector, and blocks other threads'
+// launches meanwhile.
 void KernelReplayer::StopOpenCollectorIfIdle() {
   if (has_open_collector() &&
       idle_.MayStopCollectors(open_collector_context_, IdleWatch::Effort::kGlance)) {

@@ -58,6 +58,8 @@ void MemoryMap::AddPageableHostMemory(std::span<const CUdeviceptr> argument_word
 }
 
 // The driver keeps the addresses of device memory from other use with mappings that allow nothing.
+// Exporting memory leaves no mark that the driver shows, and CUPTI does not announce code that was
+// loaded earlier. So whatever is older than the recording counts as shared.
 void MemoryMap::AddOlderAllocations() {
   has_remote_memory = has_surfaces = true;
   FillGaps(regions,

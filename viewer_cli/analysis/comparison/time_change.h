@@ -1,4 +1,7 @@
-// Whether a kernel's median time changed. docs/diff.md states the model.
+// Whether a kernel's median time changed. The interval for the ratio of two medians allows for the
+// scatter of launches, for drift within a run, for the timer's step, and for the noise between
+// runs, which one run on each side cannot show. Bonferroni's correction makes all intervals hold
+// together.
 #pragma once
 
 #include <cstddef>

@@ -13,6 +13,8 @@ struct Bandwidth {
   Amount peak;
 };
 
+// L1's bytes are those of global and local loads, without shared memory, and L2's are those that it
+// sends. Chips after Hopper can count neither.
 std::vector<Bandwidth> Bandwidths(const LaunchValues& values) {
   const auto level = [&](const char* name, const char* key, const std::string& stem,
                          const std::string& unit) {

@@ -28,6 +28,8 @@ std::optional<double> SampledLaneUse(const CodeProfile& code, double lanes) {
 
 }  // namespace
 
+// The estimate takes the idle lanes' share off the SM. In a kernel that waits, it shrinks each
+// instruction's stall samples by that share. The branch that splits most often is blamed.
 std::optional<KernelClaim> Divergence(const KernelCase& k) {
   // A block that does not fill its last warp is a matter for low_occupancy.
   const double lanes = Ratio(k.block_threads(), std::ceil(k.block_threads() / kWarpSize));
@@ -54,6 +56,8 @@ std::optional<KernelClaim> Divergence(const KernelCase& k) {
       LineWithMost(k.code, Tally::kDivergentBranches)};
 }
 
+// The estimate assumes that these instructions run as FP32, and that their conversions are no
+// longer needed. It is too low for library functions on doubles.
 std::optional<KernelClaim> Fp64(const KernelCase& k) {
   const double doubles = k["smsp__sass_thread_inst_executed_op_fp64_pred_on.sum"];
   if (doubles <= 0) return std::nullopt;

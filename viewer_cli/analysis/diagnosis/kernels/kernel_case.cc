@@ -51,6 +51,7 @@ double KernelCase::Stall(std::string_view reason) const {
 
 bool KernelCase::IsWaiting() const { return has_loads() && loads.highest() < kBusyLoad; }
 
+// It keeps the tensor cores fed, or uses them at all with TMA or with tiles in registers.
 bool KernelCase::IsTunedForTensorCores() const {
   const bool is_built_for_them = shape.registers_per_thread >= kTileRegisters ||
                                  (*this)["sm__pipe_tma_cycles_active@elapsed"] > 0;

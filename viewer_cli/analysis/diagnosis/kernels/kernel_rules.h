@@ -1,4 +1,4 @@
-// The rules for kernels. docs/kernel-rules.md states what each looks for, and its model.
+// The rules for kernels. Each definition says what it looks for, and how it estimates the fix.
 #pragma once
 
 #include <optional>

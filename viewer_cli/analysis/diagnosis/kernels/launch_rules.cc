@@ -37,6 +37,8 @@ KernelClaim PartialWarps(const KernelCase& k, double use) {
 
 }  // namespace
 
+// Fewer blocks than SMs. The estimate spreads the work over all SMs, and that of a kernel that
+// waits also over all the blocks that fit on an SM.
 std::optional<KernelClaim> SmallGrid(const KernelCase& k) {
   if (k.blocks() <= 0 || k.blocks() >= k.sms) return std::nullopt;
   double remaining = k.blocks() / k.sms;
@@ -56,6 +58,8 @@ std::optional<KernelClaim> SmallGrid(const KernelCase& k) {
                    "loop or sum across blocks, or batch several launches into one.")};
 }
 
+// SMs that end early, through a partial last wave or uneven blocks. After the fix, the kernel takes
+// the average SM's active time. Without that counter, the blocks on each SM stand in for it.
 std::optional<KernelClaim> TailEffect(const KernelCase& k) {
   if (!k.occupancy || k.sms <= 0 || k.blocks() < k.sms) return std::nullopt;
   const double wave = k.occupancy->blocks_per_sm * k.sms;
@@ -93,6 +97,8 @@ std::optional<KernelClaim> TailEffect(const KernelCase& k) {
                    " with a grid-stride loop, or cut the work into many more, smaller blocks.")};
 }
 
+// A kernel that waits, and has two or more waves but room for few warps; or one with tiny blocks.
+// The estimate lets the time fall as the number of warps rises.
 std::optional<KernelClaim> LowOccupancy(const KernelCase& k) {
   if (!k.occupancy || k.sms <= 0 || k.blocks() < k.sms) return std::nullopt;
   const double lane_use = k.block_threads() / (WarpsPerBlock(k) * kWarpSize);

@@ -157,6 +157,8 @@ std::optional<KernelClaim> SharedAtomics(const KernelCase& k) {
 
 }  // namespace
 
+// Loads or stores of which a third of the sectors are excess. The estimate assumes that no level of
+// memory moves more than the sectors that are needed.
 std::optional<KernelClaim> UncoalescedAccess(const KernelCase& k) {
   const Coalescing reads = CoalescingOf(k, "global_op_ld");
   const Coalescing writes = CoalescingOf(k, "global_op_st");
@@ -188,6 +190,7 @@ std::optional<KernelClaim> UncoalescedAccess(const KernelCase& k) {
       LineWithMost(k.code, Tally::kExcessGlobalSectors)};
 }
 
+// A third of shared memory's wavefronts are excess. The estimate takes those off L1.
 std::optional<KernelClaim> BankConflicts(const KernelCase& k) {
   const auto both = [&](const char* counter) {
     return OfShared(k, counter, "ld") + OfShared(k, counter, "st");
@@ -216,6 +219,8 @@ std::optional<KernelClaim> BankConflicts(const KernelCase& k) {
       })};
 }
 
+// The estimate drops the instructions and the traffic of local memory. In a kernel that waits, its
+// share of the waits for memory ends.
 std::optional<KernelClaim> LocalMemory(const KernelCase& k) {
   const Traffic local = TrafficOf(k, {"local_op_ld", "local_op_st"});
   if (local.requests <= 0) return std::nullopt;
@@ -239,6 +244,9 @@ std::optional<KernelClaim> LocalMemory(const KernelCase& k) {
       LineWithMost(k.code, Tally::kLocalSectors)};
 }
 
+// An atomic unit of L2 that is about the busiest unit, or atomics that keep L2 or shared memory
+// busy. After the fix, only the other units' work remains. The estimate is weakest in shared
+// memory.
 std::optional<KernelClaim> AtomicContention(const KernelCase& k) {
   std::optional<KernelClaim> global = GlobalAtomics(k);
   std::optional<KernelClaim> shared = SharedAtomics(k);
@@ -247,6 +255,8 @@ std::optional<KernelClaim> AtomicContention(const KernelCase& k) {
   return is_shared_worse ? shared : global;
 }
 
+// The same global data is loaded again and again, and global loads outnumber shared ones. The
+// estimate lets each load serve up to kReuseOfATile uses.
 std::optional<KernelClaim> LowReuse(const KernelCase& k) {
   const double count = k["sass__inst_executed_global_loads"];
   const double sectors = TrafficOf(k, {"global_op_ld"}).sectors;

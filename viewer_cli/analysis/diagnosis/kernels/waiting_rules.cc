@@ -30,6 +30,8 @@ std::string GridAdvice(const KernelCase& k) {
 
 }  // namespace
 
+// Long waits at barriers, in a kernel that waits, is full of barriers, or is serial in a few
+// threads. The estimate ends those waits.
 std::optional<KernelClaim> BarrierStalls(const KernelCase& k) {
   const double share = k.Stall("barrier");
   Loads after = k.loads;
@@ -55,6 +57,8 @@ std::optional<KernelClaim> BarrierStalls(const KernelCase& k) {
       LineWaitedFor(k.code, Operation::kBarrier, "barrier")};
 }
 
+// The estimate overlaps the waits of kLoadsInFlight loads. The last load before the longest wait is
+// blamed.
 std::optional<KernelClaim> MemoryLatency(const KernelCase& k) {
   const double share = k.Stall("long_scoreboard");
   if (share < kLeastWaitShare || !k.IsWaiting()) return std::nullopt;
@@ -71,6 +75,7 @@ std::optional<KernelClaim> MemoryLatency(const KernelCase& k) {
       LineWaitedFor(k.code, Operation::kGlobalLoad, "long_scoreboard")};
 }
 
+// The estimate overlaps the waits of kChains independent chains of arithmetic.
 std::optional<KernelClaim> DependencyStalls(const KernelCase& k) {
   const double share = k.Stall("wait") + k.Stall("short_scoreboard");
   if (share < kLeastWaitShare || !k.IsWaiting()) return std::nullopt;

@@ -1,4 +1,5 @@
-// Memory that is allocated again and again between GPU work. Only the first round is needed.
+// Memory that is allocated again and again between GPU work. Only the first round is needed. The
+// saving is the idle time in the other rounds' calls.
 #include <absl/strings/str_cat.h>
 
 #include <map>

@@ -1,4 +1,5 @@
-// Long stretches of CPU work, between kernels, in which the GPU has nothing to do.
+// Long stretches of CPU work, between kernels, in which the GPU has nothing to do. The saving is
+// all of their time, and the advice says if the GPU's work is too short to hide that much.
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_format.h>

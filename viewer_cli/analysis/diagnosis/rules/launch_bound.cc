@@ -1,4 +1,6 @@
-// Launches that come more slowly than the GPU finishes them. A graph would close their gaps.
+// Launches that come more slowly than the GPU finishes them. A graph would close their gaps. The
+// saving is each gap, less what stays between a graph's nodes. That is too low for tiny kernels,
+// whose gaps in a graph are shorter still.
 #include <absl/strings/str_cat.h>
 
 #include "viewer_cli/analysis/diagnosis/rules.h"

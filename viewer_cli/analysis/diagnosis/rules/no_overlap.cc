@@ -1,4 +1,6 @@
-// Copies or communication that take turns with kernels, though the GPU can do both at once.
+// Copies or communication that take turns with kernels, though the GPU can do both at once. The
+// saving is what a pipeline would hide. That is too low if the chunks' kernels also overlap each
+// other.
 #include <absl/strings/str_cat.h>
 
 #include "viewer_cli/analysis/diagnosis/rules.h"

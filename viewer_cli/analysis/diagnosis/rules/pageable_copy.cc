@@ -1,4 +1,6 @@
-// Large copies of pageable memory, which the driver stages through a pinned buffer of its own.
+// Large copies of pageable memory, which the driver stages through a pinned buffer of its own. The
+// saving is their time that nothing hides, beyond what pinned memory takes. Pinning itself is not
+// counted.
 #include <absl/strings/str_cat.h>
 
 #include "viewer_cli/analysis/diagnosis/rules.h"

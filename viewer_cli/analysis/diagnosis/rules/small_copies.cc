@@ -1,4 +1,5 @@
-// Many copies that are nearly all fixed cost. One large copy would pay it once.
+// Many copies that are nearly all fixed cost. One large copy would pay it once. The saving is their
+// time and the idle time before each, less one copy of all the bytes.
 #include <absl/strings/str_cat.h>
 
 #include "viewer_cli/analysis/diagnosis/rules.h"

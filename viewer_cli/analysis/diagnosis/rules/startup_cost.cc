@@ -1,4 +1,6 @@
-// CUDA's start-up, where it is paid more than once or dwarfs the work.
+// CUDA's start-up, where it is paid more than once or dwarfs the work. With several contexts in
+// turn, the saving is ending and creating all but the first. With one, it is the whole start-up,
+// for each further job that the process would take on.
 #include <absl/strings/str_cat.h>
 
 #include <set>
