@@ -1,4 +1,4 @@
-"""Trains a small network under emit_nvtx, as docs/reading.md recommends.
+"""Trains a small network under emit_nvtx, as docs/guides/slow-program.md recommends.
 
 tests/recordings/emit_nvtx.klt is its recording, made in this folder with a bare environment:
   kernelight record --host-name gpu-host -o emit_nvtx.klt -- python3 emit_nvtx_model.py
