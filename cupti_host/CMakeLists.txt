@@ -1,5 +1,5 @@
 # Finding CUPTI and the driver, and CUPTI's metric catalogue. The agent and the viewer's `metrics`,
-# `doctor` and `record` share it; like proto/, it uses neither Protobuf nor Abseil.
+# `doctor` and `record` share it; like common/, it uses neither Protobuf nor Abseil.
 add_library(kernelight_cupti_host STATIC
   counter_access.cc
   counter_plan.cc

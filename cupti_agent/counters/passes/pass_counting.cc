@@ -21,13 +21,13 @@ struct ThreadState {
 };
 
 // CUPTI reports the calls that it makes itself. Subscription leaves them out only inside a handler.
-thread_local bool is_in_collector = false;
+thread_local bool is_outside_handler = false;
 
 template <typename Body>
 void OutsideHandler(const Body& body) {
-  is_in_collector = true;
+  is_outside_handler = true;
   Guarded(body);
-  is_in_collector = false;
+  is_outside_handler = false;
 }
 
 CounterOptions ForSelector(CounterOptions options) {
@@ -40,8 +40,9 @@ CounterOptions ForSelector(CounterOptions options) {
 
 std::unique_ptr<PassSchedule> ScheduleFor(const RecordOptions& options, PassRunner& runner) {
   if (options.counters.reruns_program()) return std::make_unique<RerunPasses>(options, runner);
-  if (options.counters.measures_groups())
+  if (options.counters.measures_groups()) {
     return std::make_unique<RepetitionPasses>(options, runner);
+  }
   return std::make_unique<StepPasses>(options, runner);
 }
 
@@ -64,7 +65,7 @@ PassCounting::PassCounting(const RecordingParts& parts, const RecordOptions& opt
   Subscription& subscription = parts.subscription;
   subscription.OnDriverCalls(LaunchCalls(parts.cuda.driver_calls),
                              [this](CUpti_CallbackId id, const CUpti_CallbackData& call) {
-                               if (is_in_collector) return;
+                               if (is_outside_handler) return;
                                call.callbackSite == CUPTI_API_ENTER ? OnEnter(id, call)
                                                                     : OnExit(call);
                              });
@@ -76,7 +77,7 @@ PassCounting::PassCounting(const RecordingParts& parts, const RecordOptions& opt
                              });
   subscription.OnResource(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
                           [this](const CUpti_ResourceData& resource) {
-                            if (is_in_collector || calls_.Get<ThreadState>().depth > 0) return;
+                            if (is_outside_handler || calls_.Get<ThreadState>().depth > 0) return;
                             const std::lock_guard lock(guard_->mutex);
                             runner_.Forget(resource.context);
                             Interrupt();

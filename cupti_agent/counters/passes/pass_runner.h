@@ -72,7 +72,7 @@ class PassRunner {
   // For a context that is being destroyed.
   void Forget(CUcontext context);
 
-  // The collector reports launches here: those that began without the lock, until they end.
+  // PassCounting reports launches here: those that began without the lock, until they end.
   std::atomic<int>& launches_under_way() { return launches_under_way_; }
   void NoteLaunch();
 

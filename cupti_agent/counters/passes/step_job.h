@@ -69,8 +69,8 @@ class StepJob {
   uint32_t turns_ = 0;       // Steps that a window takes.
   size_t first_window_ = 0;  // Of the round in hand.
 
-  std::optional<size_t>
-      position_;  // Of the next launch; nothing while the program does other work.
+  // Of the next launch; nothing while the program does other work.
+  std::optional<size_t> position_;
   size_t next_window_ = 0;
   uint64_t unlike_steps_ = 0;
 };

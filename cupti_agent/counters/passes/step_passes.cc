@@ -161,8 +161,7 @@ void StepPasses::ReportLeftOut(const std::vector<Submission>& step) {
              ? "the step launches CUDA graphs, whose kernels CUPTI cannot measure one by one. "
                "--sample-counters covers them, and --replay-mode range measures a whole graph."
              : "the step has kernels that wait for each other or for other GPUs, which run without "
-               "counters. "
-               "--sample-counters covers them."});
+               "counters. --sample-counters covers them."});
   }
 }
 
