@@ -6,6 +6,8 @@
 #include <cstddef>
 #include <string_view>
 
+#include "viewer_cli/trace/operator_name.h"
+
 namespace klt::viewer {
 
 // By the enum's values.
@@ -34,11 +36,8 @@ inline constexpr Words<3> kStyleWords{{"push/pop", "start/end", "mark"}};
 inline constexpr Words<5> kSyncWords{
     {"Unknown", "Event Sync", "Stream Wait Event", "Stream Sync", "Context Sync"}};
 
-// The domain of the operators in an imported PyTorch trace.
-inline constexpr std::string_view kOperatorDomain = "pytorch";
-
 inline bool IsDriverCall(std::string_view name) {
-  return !name.starts_with("cuda") && !name.starts_with("__cuda");
+  return !name.starts_with("cuda") && !name.starts_with("__cuda") && !name.starts_with("hip");
 }
 
 }  // namespace klt::viewer

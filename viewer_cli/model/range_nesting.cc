@@ -73,7 +73,8 @@ std::vector<ThreadRole> ThreadRoles(const Trace& trace, const std::vector<uint64
     if (range.style == RangeStyle::kMark || (end_ns && range.time.end_ns <= *end_ns)) continue;
     end_ns = range.time.end_ns;
     // A model on the CPU runs its backward pass on the thread that asked for it.
-    if (trace.texts[range.name].starts_with(kAutogradPrefix) && !IsMain(trace, range.thread)) {
+    if (!IsMain(trace, range.thread) &&
+        IsBackwardNode(trace.texts[range.domain], trace.texts[range.name])) {
       roles[range.thread].is_backward = true;
     }
   }

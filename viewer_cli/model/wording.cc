@@ -7,6 +7,7 @@
 #include <cmath>
 #include <span>
 
+#include "viewer_cli/model/transfer_size.h"
 #include "viewer_cli/trace/operator_name.h"
 
 namespace klt::viewer {
@@ -99,7 +100,8 @@ std::string_view ShortOperationName(TransferKind kind) {
 }
 
 std::string SizeText(const Transfer& transfer) {
-  std::string size = BytesText(static_cast<double>(transfer.bytes));
+  std::string size =
+      HasSize(transfer) ? BytesText(static_cast<double>(transfer.bytes)) : "size unknown";
   if (transfer.copy_count <= 1) return size;
   return size + " in " + CountOf(transfer.copy_count, "copy", "copies");
 }

@@ -60,7 +60,7 @@ std::vector<TextColumn> TextColumns(const Table& table) {
     for (const std::string& cell : text.Fitted(kUnlimited)) {
       text.width = std::max(text.width, DisplayWidth(cell));
     }
-    if (has_value) columns.push_back(std::move(text));
+    if (has_value || text.column.is_shown_empty) columns.push_back(std::move(text));
   }
   return columns;
 }

@@ -42,8 +42,9 @@ struct Column {
   std::string csv{};
   std::string key{};  // In JSON.
   Kind kind = Kind::kText;
-  int drop_order = 0;     // A narrow terminal drops the highest first, never 0, and wraps -1.
-  int csv_decimals = -1;  // For fractions; -1 keeps every digit.
+  int drop_order = 0;           // A narrow terminal drops the highest first, never 0, and wraps -1.
+  int csv_decimals = -1;        // For fractions; -1 keeps every digit.
+  bool is_shown_empty = false;  // Otherwise the terminal leaves out a column without values.
 };
 
 struct Table {

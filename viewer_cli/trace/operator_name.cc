@@ -17,4 +17,14 @@ std::string_view WithoutCallSuffix(std::string_view name) {
   return name;
 }
 
+bool IsBackwardNode(std::string_view domain, std::string_view name) {
+  if (name.starts_with(kAutogradPrefix)) return true;
+  // Old versions have only the node's own name, such as "AddBackward0". A user's range may end so
+  // too, but is in another domain and has no suffix.
+  std::string_view node = WithoutCallSuffix(name);
+  if (domain != kOperatorDomain && node.size() == name.size()) return false;
+  node = node.substr(0, node.find_last_not_of("0123456789") + 1);
+  return node.ends_with("Backward") || node.starts_with("torch::autograd::");
+}
+
 }  // namespace klt::viewer

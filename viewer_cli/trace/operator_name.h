@@ -5,12 +5,18 @@
 
 namespace klt::viewer {
 
+// The domain of the operators in an imported PyTorch trace.
+inline constexpr std::string_view kOperatorDomain = "pytorch";
+
 // Starts the range around each node of the backward pass.
 inline constexpr std::string_view kAutogradPrefix = "autograd::engine::evaluate_function: ";
 
 // Without what emit_nvtx appends to tell one call from the next: "aten::mm" of
 // "aten::mm, seq = 7, op_id = 31, sizes = [[8, 4], [4, 2]]". Any other name stays whole.
 std::string_view WithoutCallSuffix(std::string_view name);
+
+// Whether it is the outermost range of a node of the backward pass.
+bool IsBackwardNode(std::string_view domain, std::string_view name);
 
 inline bool IsOperator(std::string_view name) {
   return name.starts_with("aten::") || name.starts_with(kAutogradPrefix);

@@ -6,11 +6,13 @@
 #include <cmath>
 #include <tuple>
 
+#include <cmath>
 #include "common/options/metric_sets.h"
 #include "viewer_cli/analysis/comparison/time_change.h"
 #include "viewer_cli/analysis/counters/counter_profiles.h"
 #include "viewer_cli/analysis/occupancy/occupancy.h"
 #include "viewer_cli/analysis/sampling/coverage.h"
+#include "viewer_cli/model/transfer_size.h"
 
 namespace klt::viewer::comparison {
 namespace {
@@ -81,7 +83,7 @@ void AddWork(const Trace& trace, std::optional<uint64_t> warmup, Capture& captur
       const Transfer& transfer = trace.transfers[item.detail];
       if (transfer.kind == TransferKind::kMemset) continue;
       capture.copy_ns += ns;
-      capture.copied_bytes += static_cast<double>(transfer.bytes);
+      capture.copied_bytes += HasSize(transfer) ? static_cast<double>(transfer.bytes) : NAN;
       continue;
     }
     KernelRuns& kernel = capture.kernels[item.detail];

@@ -4,6 +4,8 @@
 #include <array>
 #include <string_view>
 
+#include "viewer_cli/model/call_name.h"
+
 namespace klt::viewer::diagnosis {
 namespace {
 
@@ -11,13 +13,14 @@ namespace {
 constexpr int64_t kPooledCallNs = 20'000;
 
 struct Prefix {
-  std::string_view text;  // After "cuda" or "cu".
+  std::string_view text;  // After "cuda", "cu" or "hip".
   Role role;
 };
 
 constexpr auto kPrefixes = std::to_array<Prefix>({
     {"Launch", Role::kLaunch},
     {"GraphLaunch", Role::kLaunch},
+    {"ModuleLaunch", Role::kLaunch},
     {"Memset", Role::kLaunch},
     {"StreamAddCallback", Role::kLaunch},
     {"Memcpy", Role::kCopy},
@@ -30,6 +33,7 @@ constexpr auto kPrefixes = std::to_array<Prefix>({
     {"EventSynchronize", Role::kSync},
     {"Malloc", Role::kAllocate},
     {"HostAlloc", Role::kAllocate},
+    {"HostMalloc", Role::kAllocate},
     {"HostRegister", Role::kAllocate},
     {"MemAlloc", Role::kAllocate},
     {"MemHostAlloc", Role::kAllocate},
@@ -38,6 +42,7 @@ constexpr auto kPrefixes = std::to_array<Prefix>({
     {"MemMap", Role::kAllocate},
     {"MemSetAccess", Role::kAllocate},
     {"Free", Role::kRelease},
+    {"HostFree", Role::kRelease},
     {"HostUnregister", Role::kRelease},
     {"MemFree", Role::kRelease},
     {"MemHostUnregister", Role::kRelease},
@@ -54,8 +59,7 @@ constexpr auto kPrefixes = std::to_array<Prefix>({
 });
 
 Role RoleOfName(std::string_view name) {
-  if (!name.starts_with("cu")) return Role::kOther;
-  name.remove_prefix(name.starts_with("cuda") ? 4 : 2);
+  name = WithoutApiPrefix(name);
   const auto* found = std::find_if(kPrefixes.begin(), kPrefixes.end(),
                                    [&](const Prefix& each) { return name.starts_with(each.text); });
   return found != kPrefixes.end() ? found->role : Role::kOther;

@@ -3,11 +3,13 @@
 #include <absl/strings/str_format.h>
 
 #include "viewer_cli/analysis/metrics/device_attributes.h"
+#include "viewer_cli/model/transfer_size.h"
 
 namespace klt::viewer::diagnosis {
 namespace {
 
 constexpr uint64_t kSmallCopyBytes = 128 << 10;
+constexpr int64_t kSmallCopyNs = 10'000;  // For a copy without a size.
 constexpr uint64_t kFullRateBytes = 4 << 20;
 
 // What pinned copies reach over the PCIe generation that such a GPU has: 5, 4 or 3.
@@ -56,7 +58,8 @@ std::optional<Site> Case::TakeBlamed() {
 
 bool Case::IsSmallCopy(const Item& item) const {
   return (item.is_host_copy() || item.activity == Activity::kOtherCopy) &&
-         TransferOf(item).bytes <= kSmallCopyBytes;
+         (HasSize(TransferOf(item)) ? TransferOf(item).bytes <= kSmallCopyBytes
+                                    : item.time().duration_ns() <= kSmallCopyNs);
 }
 
 bool Case::IsPageable(const Item& item) const {
@@ -67,7 +70,8 @@ bool Case::IsPageable(const Item& item) const {
 int64_t Case::PinnedTime(const Item& item) const {
   const auto duration_ns = static_cast<double>(item.time().duration_ns());
   const double pinned_ns = static_cast<double>(TransferOf(item).bytes) / pinned_bytes_per_ns_;
-  return static_cast<int64_t>(IsPageable(item) ? std::min(duration_ns, pinned_ns) : duration_ns);
+  const bool would_gain = IsPageable(item) && HasSize(TransferOf(item));
+  return static_cast<int64_t>(would_gain ? std::min(duration_ns, pinned_ns) : duration_ns);
 }
 
 // The lane's own large pinned copies tell best.

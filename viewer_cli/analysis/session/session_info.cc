@@ -6,6 +6,7 @@
 
 #include "common/base/text.h"
 #include "proto/chunk_frame.h"
+#include "proto/import_notices.h"
 #include "proto/notices.h"
 #include "proto/versions.h"
 #include "viewer_cli/analysis/metrics/attribute_names.h"
@@ -146,6 +147,24 @@ std::vector<CountedLoss> LossesOf(const Process& process) {
   return losses;
 }
 
+// One line for each code, since a job may have hundreds of ranks.
+void AddImportNotices(const Trace& trace, std::vector<std::string>& lines) {
+  std::map<std::string, std::vector<std::string>> by_code;
+  for (const uint32_t next : ProcessesInOrder(trace)) {
+    const Process& process = trace.processes[next];
+    const std::string owner = trace.processes.size() > 1 ? ProcessLabel(process) + ": " : "";
+    for (const Notice& each : process.notices) {
+      if (notice::IsOfImport(each.code)) by_code[each.code].push_back(owner + each.message);
+    }
+  }
+  for (const auto& [code, messages] : by_code) {
+    lines.push_back(messages.front());
+    if (messages.size() == 1) continue;
+    lines.back() += " `kernelight info` has the same notice for " +
+                    CountOf(messages.size() - 1, "more process.", "more processes.");
+  }
+}
+
 }  // namespace
 
 std::vector<Table> SessionInfo(const Trace& trace, const Filter& filter) {
@@ -240,6 +259,7 @@ std::vector<std::string> Shortcomings(const Trace& trace) {
   for (const auto& [meaning, count] : totals) {
     lines.push_back(meaning + ": " + NumberText(static_cast<double>(count)));
   }
+  AddImportNotices(trace, lines);
   return lines;
 }
 
@@ -249,6 +269,7 @@ std::vector<Notice> RelevantNotices(const Trace& trace) {
   std::vector<Notice> notices;
   for (const Process& process : trace.processes) {
     for (const Notice& each : process.notices) {
+      if (notice::IsOfImport(each.code)) continue;
       if (has_counters && each.code == notice::kNoKernelMatched) continue;
       if (std::find(notices.begin(), notices.end(), each) == notices.end()) notices.push_back(each);
     }

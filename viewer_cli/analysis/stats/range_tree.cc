@@ -6,6 +6,7 @@
 #include <queue>
 #include <tuple>
 
+#include "viewer_cli/model/call_name.h"
 #include "viewer_cli/model/processes.h"
 #include "viewer_cli/model/range_nesting.h"
 #include "viewer_cli/model/startup_time.h"
@@ -21,7 +22,7 @@ enum class CallKind : uint8_t { kOther, kSynchronise, kCopy, kAsyncCopy };
 
 CallKind KindOfCall(std::string_view name) {
   if (name.find("Synchronize") != std::string_view::npos) return CallKind::kSynchronise;
-  if (!name.starts_with("cudaMemcpy") && !name.starts_with("cuMemcpy")) return CallKind::kOther;
+  if (!WithoutApiPrefix(name).starts_with("Memcpy")) return CallKind::kOther;
   return name.find("Async") != std::string_view::npos ? CallKind::kAsyncCopy : CallKind::kCopy;
 }
 

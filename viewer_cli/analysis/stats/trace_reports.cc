@@ -6,6 +6,7 @@
 #include "viewer_cli/model/processes.h"
 #include "viewer_cli/model/profiler_time.h"
 #include "viewer_cli/model/slices.h"
+#include "viewer_cli/model/transfer_size.h"
 #include "viewer_cli/model/wording.h"
 
 namespace klt::viewer {
@@ -37,8 +38,8 @@ std::vector<Cell> KernelCells(const LaunchShape& shape) {
 
 std::vector<Cell> TransferCells(const Transfer& transfer, int64_t duration_ns) {
   std::vector<Cell> cells(kTransferColumns);
-  cells[0] = Count(transfer.bytes);
-  if (duration_ns > 0) {
+  if (HasSize(transfer)) cells[0] = Count(transfer.bytes);
+  if (HasSize(transfer) && duration_ns > 0) {
     // Nsight Systems rounds the transfers per second down, and its CSV's readers get the same.
     const int64_t whole_per_second = 1'000'000'000 / duration_ns;
     const auto bytes = static_cast<double>(transfer.bytes);

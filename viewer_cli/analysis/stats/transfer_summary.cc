@@ -4,6 +4,7 @@
 #include "viewer_cli/analysis/stats/reports.h"
 #include "viewer_cli/analysis/stats/summary_table.h"
 #include "viewer_cli/model/slices.h"
+#include "viewer_cli/model/transfer_size.h"
 #include "viewer_cli/model/wording.h"
 
 namespace klt::viewer {
@@ -22,9 +23,11 @@ struct Transfers {
       pageable += transfer.copy_count;
     }
     copies += transfer.copy_count;
-    timed_bytes += duration_ns ? static_cast<double>(transfer.bytes) : 0;
-    ns += static_cast<double>(duration_ns.value_or(0));
-    if (by_size || duration_ns) {
+    if (duration_ns && HasSize(transfer)) {
+      timed_bytes += static_cast<double>(transfer.bytes);
+      ns += static_cast<double>(*duration_ns);
+    }
+    if (by_size ? HasSize(transfer) : duration_ns.has_value()) {
       group.values.push_back(by_size ? static_cast<int64_t>(transfer.bytes) : *duration_ns);
     } else {
       ++group.untimed;
@@ -41,11 +44,13 @@ struct Transfers {
 Table TransferSummary(const Trace& trace, Kind kind) {
   const bool by_size = kind == Kind::kBytes;
   bool has_batches = false;
+  uint64_t without_size = 0;
   std::map<TransferKind, Transfers> by_kind;
   for (const GpuWork& item : trace.work) {
     if (item.is_kernel) continue;
     const Transfer& transfer = trace.transfers[item.detail];
     has_batches = has_batches || transfer.copy_count > 1;
+    without_size += HasSize(transfer) ? 0 : 1;
     const bool is_timed = item.timing != Timing::kUntimed;
     by_kind[transfer.kind].Add(
         transfer, is_timed ? std::optional(item.time.duration_ns()) : std::nullopt, by_size);
@@ -68,6 +73,12 @@ Table TransferSummary(const Trace& trace, Kind kind) {
   if (has_batches) {
     table.notes.emplace_back(
         "A batch of copies is timed as one operation. Only the column Copies counts each of them.");
+  }
+  if (by_size && without_size > 0) {
+    for (Column& column : table.columns) column.is_shown_empty = column.kind == Kind::kBytes;
+    table.notes.push_back("The trace has no size for " +
+                          CountOf(without_size, "operation", "operations") +
+                          ". Count includes them, and the sizes and GB/s do not.");
   }
   return table;
 }

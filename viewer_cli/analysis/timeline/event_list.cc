@@ -11,6 +11,7 @@
 #include "viewer_cli/model/processes.h"
 #include "viewer_cli/model/profiler_time.h"
 #include "viewer_cli/model/slices.h"
+#include "viewer_cli/model/transfer_size.h"
 #include "viewer_cli/model/wording.h"
 
 namespace klt::viewer {
@@ -247,7 +248,7 @@ class Lister {
     const std::string destination(MemoryName(transfer.destination));
     row[kKind] = is_memset ? "memset" : "copy";
     row[kName] = std::string(ShortOperationName(transfer.kind));
-    row[kBytes] = Count(transfer.bytes);
+    if (HasSize(transfer)) row[kBytes] = Count(transfer.bytes);
     if (!is_memset) row[kSource] = source;
     if (!is_memset) row[kCopies] = Count(transfer.copy_count);
     row[kDestination] = destination;

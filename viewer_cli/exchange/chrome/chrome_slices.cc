@@ -8,6 +8,7 @@
 #include "viewer_cli/exchange/export_words.h"
 #include "viewer_cli/model/arguments.h"
 #include "viewer_cli/model/submissions.h"
+#include "viewer_cli/model/transfer_size.h"
 #include "viewer_cli/model/wording.h"
 #include "viewer_cli/trace/counted_work.h"
 
@@ -104,12 +105,12 @@ class WorkWriter : ChromeContext {
 
   void AddTransfer(const GpuWork& item) {
     const Transfer& transfer = trace.transfers[item.detail];
-    json.Add("bytes", transfer.bytes);
+    json.AddUnlessZero("bytes", transfer.bytes);
     if (transfer.copy_count > 1) json.Add("copies", transfer.copy_count);
     if (transfer.kind == TransferKind::kPeerToPeer) {
       json.Add("fromDevice", transfer.source_device).Add("toDevice", transfer.destination_device);
     }
-    if (item.timing != Timing::kUntimed && item.time.duration_ns() > 0) {
+    if (HasSize(transfer) && item.timing != Timing::kUntimed && item.time.duration_ns() > 0) {
       json.Add("memory bandwidth (GB/s)",
                static_cast<float>(transfer.bytes) / static_cast<float>(item.time.duration_ns()));
     }

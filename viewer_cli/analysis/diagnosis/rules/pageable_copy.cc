@@ -4,13 +4,15 @@
 #include <absl/strings/str_cat.h>
 
 #include "viewer_cli/analysis/diagnosis/rules.h"
+#include "viewer_cli/model/transfer_size.h"
 #include "viewer_cli/model/wording.h"
 
 namespace klt::viewer::diagnosis {
 
 std::optional<Claim> PageableCopy(Case& c) {
   const auto is_at_fault = [&](const Item* item) {
-    return item != nullptr && c.IsLargeHostCopy(*item) && c.IsPageable(*item);
+    return item != nullptr && c.IsLargeHostCopy(*item) && c.IsPageable(*item) &&
+           HasSize(c.TransferOf(*item));
   };
   int64_t count = 0;
   double bytes = 0;

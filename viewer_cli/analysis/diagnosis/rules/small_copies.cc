@@ -3,6 +3,7 @@
 #include <absl/strings/str_cat.h>
 
 #include "viewer_cli/analysis/diagnosis/rules.h"
+#include "viewer_cli/model/transfer_size.h"
 #include "viewer_cli/model/wording.h"
 
 namespace klt::viewer::diagnosis {
@@ -15,7 +16,8 @@ constexpr int64_t kCpuPerCopyNs = 20'000;
 // A copy on the GPU, between kernels, is one more launch; a graph has no cost for each call.
 bool IsAtFault(const Case& c, size_t index) {
   const Item& item = c.lane.items[index];
-  if (!c.IsSmallCopy(item) || item.work->graph_node != 0) return false;
+  if (!c.IsSmallCopy(item) || item.work->graph_node != 0 || !HasSize(c.TransferOf(item)))
+    return false;
   return item.is_host_copy() || (index > 0 && c.IsSmallCopy(c.lane.items[index - 1]));
 }
 
