@@ -9,7 +9,8 @@ set(linked_packages libprotozero-dev libstdc++6)
 set(licence_texts GPL-3)
 if(NOT KERNELIGHT_AGENT_ONLY)
   list(APPEND linked_packages
-    libabsl-dev libcli11-dev libdw-dev libprotobuf-dev libsqlite3-dev nlohmann-json3-dev zlib1g-dev)
+    libabsl-dev libcli11-dev libdw-dev libprotobuf-dev libsqlite3-dev nlohmann-json3-dev
+    rapidjson-dev zlib1g-dev)
   list(APPEND licence_texts Apache-2.0 GPL-2 LGPL-3)
   if(ZSTD_ARCHIVE)
     list(APPEND linked_packages libzstd-dev)

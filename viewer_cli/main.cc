@@ -48,11 +48,24 @@ bool HasReaderLeft() {
   return poll(&output, 1, 0) > 0 && (output.revents & (POLLERR | POLLHUP)) != 0;
 }
 
+// Nsight Systems' --force-* switches take their value as the next word too.
+void AttachTruthValues(const Flag& flag, Words& words) {
+  const std::vector<std::string_view> names = SplitList(flag.names, ",");
+  if (!names.back().starts_with("--force-")) return;
+  for (auto word = words.begin(); words.end() - word > 1 && *word != "--"; ++word) {
+    if (std::find(names.begin(), names.end(), *word) == names.end()) continue;
+    if (word[1] != "true" && word[1] != "false") continue;
+    *word = std::string(names.back()) + "=" + word[1];
+    words.erase(word + 1);
+  }
+}
+
 absl::Status Parse(const Command& command, Words words) {
   CLI::App parser;
   for (const Flag& flag : command.flags) {
     if (bool* const* is_set = std::get_if<bool*>(&flag.target)) {
       parser.add_flag(flag.names, **is_set);
+      AttachTruthValues(flag, words);
     } else if (std::string* const* value = std::get_if<std::string*>(&flag.target)) {
       parser.add_option(flag.names, **value);
     } else {

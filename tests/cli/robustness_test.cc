@@ -7,7 +7,7 @@
 #include "proto/fields.h"
 #include "tests/cli/fixture.h"
 #include "viewer_cli/analysis/stats/reports.h"
-#include "viewer_cli/render/quoted_csv.h"
+#include "viewer_cli/io/csv_writer.h"
 #include "viewer_cli/trace/append.h"
 #include "viewer_cli/trace/load.h"
 #include "viewer_cli/trace/sort_events.h"

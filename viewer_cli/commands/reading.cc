@@ -6,8 +6,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <fstream>
 #include <iostream>
 
 #include "common/base/failure.h"
@@ -54,34 +52,8 @@ absl::Status ParseId(const std::string& flag, const std::string& text,
   return absl::OkStatus();
 }
 
-// What to do with a file that is another profiler's, if it looks like one.
-std::optional<std::string> ImportAdvice(const std::string& path) {
-  std::array<char, 64> bytes{};
-  std::ifstream file(path, std::ios::binary);
-  const std::string_view head(bytes.data(), file.read(bytes.data(), bytes.size()).gcount());
-  const auto import = [](const std::string& name) {
-    return "`kernelight import " + JoinWords({name}) + " -o trace.klt`, and read that.";
-  };
-  if (head.starts_with("SQLite format 3")) return "a SQLite file. Run " + import(path);
-  if (Trim(head).starts_with('{') || Trim(head).starts_with('[') ||
-      (head.starts_with("\x1f\x8b") && !path.ends_with(".klt.gz"))) {
-    return "JSON or gzip, as PyTorch's profiler writes. Run " + import(path);
-  }
-  if (path.ends_with(".nsys-rep") || path.ends_with(".qdrep")) {
-    return "Nsight Systems' own. Run `nsys export --type sqlite` on it, then " +
-           import("FILE.sqlite");
-  }
-  return std::nullopt;
-}
-
-// Adds what the loader cannot know: where another tool's file goes, and why a name is not found.
+// Adds what the loader cannot know: why a name is not found.
 absl::Status Explained(const absl::Status& failure, const Reading& reading) {
-  for (const std::string& path : reading.files) {
-    if (!absl::IsDataLoss(failure) || !absl::StartsWith(failure.message(), path + " ")) continue;
-    if (const std::optional<std::string> advice = ImportAdvice(path)) {
-      return absl::DataLossError(path + " is not a Kernelight trace but " + *advice);
-    }
-  }
   const bool lacks_range = absl::StartsWith(failure.message(), "no NVTX range");
   if (!lacks_range && !absl::StartsWith(failure.message(), "no kernel")) return failure;
   const absl::StatusOr<Trace> outline = LoadOutline(reading.files);

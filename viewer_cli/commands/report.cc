@@ -1,9 +1,6 @@
 #include "viewer_cli/report/report.h"
 
-#include <cerrno>
-#include <cstring>
 #include <filesystem>
-#include <fstream>
 #include <memory>
 
 #include "common/base/text.h"
@@ -125,12 +122,8 @@ Outcome Write(const Options& options, const Side& side, const report::Baseline* 
        .shows_source = !options.hides_source,
        .source_folders = options.source_folders,
        .baseline = baseline});
-  absl::Status status = ReplaceFile(options.output, [&](const std::string& draft) {
-    std::ofstream file(draft, std::ios::binary);
-    file << page.html;
-    file.close();
-    return std::string(file ? "" : std::strerror(errno));
-  });
+  absl::Status status =
+      StreamToFile(options.output, [&](std::ostream& file) { file << page.html; });
   if (!status.ok()) return status;
   for (const std::string& omission : page.omissions) Say(omission);
   Say("wrote " + options.output + " (" + BytesText(static_cast<double>(page.html.size())) + ")");

@@ -1,16 +1,14 @@
 #include <absl/strings/ascii.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstring>
 #include <filesystem>
-#include <fstream>
 #include <memory>
 #include <set>
 
 #include "common/base/text.h"
 #include "viewer_cli/commands/reading.h"
 #include "viewer_cli/commands/report_request.h"
+#include "viewer_cli/io/replace_file.h"
 #include "viewer_cli/model/submissions.h"
 
 namespace klt::viewer {
@@ -45,11 +43,6 @@ absl::Status Translate(Options& options) {
   const auto lacks = [](const std::string& what, const std::string& instead) {
     return absl::InvalidArgumentError("Kernelight lacks Nsight Systems' " + what + ". " + instead);
   };
-  // In `--force-export true` the value arrives among the files.
-  if (options.force || options.force_export) {
-    std::erase(options.files, "true");
-    if (std::erase(options.files, "false") > 0) options.force = false;
-  }
   if (!options.filter_time.empty()) options.window = WindowOf(options.filter_time);
   if (options.format.empty()) options.format = options.writes_files() ? "csv" : "table";
   if (options.format == "column") options.format = "table";
@@ -85,12 +78,10 @@ absl::Status WriteFiles(const Options& options, const std::vector<ReportRequest>
     }
   }
   for (size_t i = 0; i < tables.size(); ++i) {
-    std::ofstream file(paths[i], std::ios::binary);
-    if (file) options.Write({tables[i]}, Terminal{.width = 160}, file);
-    if (!file.flush()) {
-      return absl::UnavailableError("cannot write " + paths[i] + ": " + std::strerror(errno) +
-                                    ". Check its folder, or name another with -o.");
-    }
+    absl::Status status = StreamToFile(paths[i], [&](std::ostream& file) {
+      options.Write({tables[i]}, Terminal{.width = 160}, file);
+    });
+    if (!status.ok()) return status;
     if (!options.quiet) Say("wrote " + paths[i]);
   }
   return absl::OkStatus();

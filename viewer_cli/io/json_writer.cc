@@ -1,68 +1,84 @@
 #include "viewer_cli/io/json_writer.h"
 
-#include <zlib.h>
-
+#include <algorithm>
 #include <array>
-#include <cerrno>
 #include <charconv>
 #include <cmath>
-#include <cstring>
-#include <utility>
+#include <cstdlib>
+#include <new>
 
-#include "viewer_cli/io/json_text.h"
+#include "viewer_cli/io/value_text.h"
 
 namespace klt::viewer {
 namespace {
 
-constexpr size_t kDrainBytes = size_t{256} << 10;
-// Level 3 is twice as fast as zlib's default, and T writes the bytes as they are.
-constexpr const char* kPacked = "wb3";
-constexpr const char* kPlain = "wbT";
+constexpr size_t kDrainBytes = size_t{64} << 10;
 
 }  // namespace
 
-JsonWriter::JsonWriter(const std::string& path, bool gzips)
-    : file_(gzopen(path.c_str(), gzips ? kPacked : kPlain), gzclose) {
-  if (file_ == nullptr) error_ = std::strerror(errno);
+void* json::ThrowingAllocator::Realloc(void* block, size_t /*old_size*/, size_t size) {
+  if (void* moved = std::realloc(block, size)) return moved;
+  throw std::bad_alloc();
 }
 
-void JsonWriter::Separate() {
-  if (std::exchange(needs_comma_, true)) pending_ += ',';
-  if (closings_ == "}]") pending_ += '\n';
+bool JsonWriter::HasLinePerItem() {
+  return out_ != nullptr && (depth() == 1 || (depth() == 2 && level_stack_.Top<Level>()->inArray));
 }
 
-JsonWriter& JsonWriter::Begin(char opening, char closing) {
-  Separate();
-  pending_ += opening;
-  closings_ += closing;
-  needs_comma_ = false;
+void JsonWriter::NewLine(size_t indents) {
+  buffer_.Put('\n');
+  if (is_spaced_) rapidjson::PutN(buffer_, ' ', 2 * indents);
+}
+
+void JsonWriter::Separate(rapidjson::Type type) {
+  Prefix(type);
+  if (depth() == 0) return;
+  const Level& level = *level_stack_.Top<Level>();
+  const bool follows_key = !level.inArray && level.valueCount % 2 == 0;
+  if (!follows_key && HasLinePerItem()) {
+    NewLine(depth());
+  } else if (is_spaced_ && level.valueCount > 1) {
+    buffer_.Put(' ');
+  }
+}
+
+JsonWriter& JsonWriter::Begin(bool is_array) {
+  Separate(is_array ? rapidjson::kArrayType : rapidjson::kObjectType);
+  *level_stack_.Push<Level>() = Level(is_array);
+  is_array ? WriteStartArray() : WriteStartObject();
   return *this;
 }
 
 JsonWriter& JsonWriter::End() {
-  pending_ += closings_.back();
-  closings_.pop_back();
-  needs_comma_ = true;
-  if (pending_.size() >= kDrainBytes) Drain();
-  return *this;
-}
-
-JsonWriter& JsonWriter::Key(std::string_view key) {
-  Value(key);
-  pending_ += ':';
-  needs_comma_ = false;
+  const Level level = *level_stack_.Top<Level>();
+  if (level.valueCount > 0 && HasLinePerItem()) NewLine(depth() - 1);
+  level.inArray ? EndArray() : EndObject();
+  if (out_ != nullptr && (depth() == 0 || buffer_.GetSize() >= kDrainBytes)) {
+    if (depth() == 0) NewLine(0);
+    out_->write(buffer_.GetString(), static_cast<std::streamsize>(buffer_.GetSize()));
+    buffer_.Clear();
+  }
   return *this;
 }
 
 JsonWriter& JsonWriter::Literal(std::string_view json) {
-  Separate();
-  pending_ += json;
+  Separate(rapidjson::kObjectType);
+  json.copy(buffer_.Push(json.size()), json.size());
   return *this;
 }
 
 JsonWriter& JsonWriter::Value(std::string_view text) {
-  Separate();
-  AppendJsonText(text, pending_);
+  Separate(rapidjson::kStringType);
+  // RapidJSON takes a character at a time, and nearly all texts need no escape.
+  if (std::all_of(text.begin(), text.end(),
+                  [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; })) {
+    buffer_.Put('"');
+    text.copy(buffer_.Push(text.size()), text.size());
+    buffer_.Put('"');
+  } else {
+    const std::string valid = ValidUtf8(text);
+    WriteString(valid.data(), static_cast<rapidjson::SizeType>(valid.size()));
+  }
   return *this;
 }
 
@@ -79,25 +95,11 @@ JsonWriter& JsonWriter::Value(float number) {
 JsonWriter& JsonWriter::Microseconds(int64_t ns) {
   const uint64_t size = ns < 0 ? -static_cast<uint64_t>(ns) : ns;
   Literal(ns < 0 ? "-" : "");
-  pending_ += std::to_string(size / 1000);
-  std::string fraction = std::to_string(1000 + size % 1000);
-  fraction.front() = '.';
-  pending_ += fraction;
+  WriteUint64(size / 1000);
+  char* const fraction = buffer_.Push(4);
+  std::to_chars(fraction, fraction + 4, 1000 + size % 1000);
+  *fraction = '.';
   return *this;
-}
-
-void JsonWriter::Drain() {
-  if (error_.empty() && gzfwrite(pending_.data(), 1, pending_.size(), file_.get()) == 0) {
-    error_ = std::strerror(errno);
-  }
-  pending_.clear();
-}
-
-std::string JsonWriter::Close() {
-  pending_ += '\n';
-  Drain();
-  if (error_.empty() && gzclose(file_.release()) != Z_OK) error_ = std::strerror(errno);
-  return error_;
 }
 
 }  // namespace klt::viewer

@@ -1,25 +1,54 @@
 #include "viewer_cli/io/replace_file.h"
 
+#include <zlib.h>
+
 #include <cerrno>
+#include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <memory>
 
 #include "common/base/text.h"
 #include "common/run/trace_paths.h"
+#include "viewer_cli/io/temporary_file.h"
 
 namespace klt::viewer {
 namespace {
 
 namespace fs = std::filesystem;
 
-// Also when memory runs out half-way.
-struct Draft {
-  std::string path;
+// Level 3 is twice as fast as zlib's default, and T writes the bytes as they are.
+constexpr const char* kPacked = "wb3";
+constexpr const char* kPlain = "wbT";
 
-  ~Draft() {
-    std::error_code ignored;
-    fs::remove(path, ignored);
+// The first error stays known, which a std::ofstream cannot tell.
+class ZlibOutput : public std::streambuf {
+ public:
+  ZlibOutput(const std::string& path, const char* mode)
+      : file_(gzopen(path.c_str(), mode), gzclose) {
+    if (file_ == nullptr) error_ = std::strerror(errno);
   }
+
+  std::string Close() {
+    if (error_.empty() && gzclose(file_.release()) != Z_OK) error_ = std::strerror(errno);
+    return error_;
+  }
+
+ private:
+  std::streamsize xsputn(const char* bytes, std::streamsize count) override {
+    if (error_.empty() && count > 0 && gzfwrite(bytes, count, 1, file_.get()) == 0) {
+      error_ = std::strerror(errno);
+    }
+    return error_.empty() ? count : 0;
+  }
+
+  int_type overflow(int_type byte) override {
+    const char character = traits_type::to_char_type(byte);
+    return xsputn(&character, 1) == 1 ? byte : traits_type::eof();
+  }
+
+  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
+  std::string error_;
 };
 
 }  // namespace
@@ -48,18 +77,29 @@ absl::Status ReplaceFile(const std::string& path,
   }
   // A link stays a link.
   const std::string target = exists ? fs::canonical(path, error).string() : path;
-  const Draft draft{target + "." + Hex(RandomId()) + ".tmp"};
-  if (!std::ofstream(draft.path)) {
+  const TemporaryFile draft(target + "." + Hex(RandomId()) + ".tmp");
+  if (!std::ofstream(draft.path())) {
     return absl::PermissionDeniedError(CannotWriteMessage(path, errno));
   }
-  std::string problem = write(draft.path);
+  std::string problem = write(draft.path());
   if (problem.empty()) {
-    fs::rename(draft.path, target, error);
+    if (exists) fs::permissions(draft.path(), fs::status(target, error).permissions(), error);
+    fs::rename(draft.path(), target, error);
     if (!error) return absl::OkStatus();
     problem = error.message();
   }
   return absl::DataLossError("cannot write " + path + ": " + problem +
                              ". Make room there, or name another file with -o.");
+}
+
+absl::Status StreamToFile(const std::string& path, const std::function<void(std::ostream&)>& write,
+                          bool gzips) {
+  return ReplaceFile(path, [&](const std::string& draft) {
+    ZlibOutput file(draft, gzips ? kPacked : kPlain);
+    std::ostream out(&file);
+    write(out);
+    return file.Close();
+  });
 }
 
 }  // namespace klt::viewer

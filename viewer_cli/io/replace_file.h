@@ -3,6 +3,7 @@
 #include <absl/status/status.h>
 
 #include <functional>
+#include <ostream>
 #include <string>
 #include <vector>
 
@@ -16,5 +17,9 @@ absl::Status CheckOutput(const std::vector<std::string>& inputs, const std::stri
 // returns what went wrong; empty if nothing did.
 absl::Status ReplaceFile(const std::string& path,
                          const std::function<std::string(const std::string& draft)>& write);
+
+// The same for what is written in order.
+absl::Status StreamToFile(const std::string& path, const std::function<void(std::ostream&)>& write,
+                          bool gzips = false);
 
 }  // namespace klt::viewer

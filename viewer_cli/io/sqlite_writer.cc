@@ -5,20 +5,10 @@
 #include <vector>
 
 #include "common/base/text.h"
+#include "viewer_cli/io/value_text.h"
 
 namespace klt::viewer {
 namespace {
-
-// Python's sqlite3, and so `nsys stats`, fails on anything else.
-std::string ValidUtf8(std::string_view text) {
-  std::string valid;
-  while (!text.empty()) {
-    const size_t length = DecodeUtf8(text).length;
-    valid += length > 0 ? text.substr(0, length) : "\uFFFD";
-    text.remove_prefix(std::max<size_t>(length, 1));
-  }
-  return valid;
-}
 
 int Bind(sqlite3_stmt* statement, int index, const SqliteWriter::Value& value) {
   if (const auto* whole = std::get_if<int64_t>(&value.content)) {
@@ -28,6 +18,7 @@ int Bind(sqlite3_stmt* statement, int index, const SqliteWriter::Value& value) {
     return sqlite3_bind_double(statement, index, *number);
   }
   if (const auto* text = std::get_if<std::string_view>(&value.content)) {
+    // Python's sqlite3, and so `nsys stats`, fails on anything else.
     const std::string valid = ValidUtf8(*text);
     return sqlite3_bind_text64(statement, index, valid.data(), valid.size(), SQLITE_TRANSIENT,
                                SQLITE_UTF8);

@@ -1,7 +1,6 @@
 // CSV and JSON: every value, unrounded unless Nsight Systems' CSV rounds it.
 #include <absl/container/flat_hash_map.h>
 #include <absl/strings/str_format.h>
-#include <absl/strings/str_replace.h>
 #include <unistd.h>
 
 #include <cmath>
@@ -9,8 +8,9 @@
 
 #include "common/base/kernel_name.h"
 #include "common/base/text.h"
-#include "viewer_cli/io/json_text.h"
-#include "viewer_cli/render/quoted_csv.h"
+#include "viewer_cli/io/csv_writer.h"
+#include "viewer_cli/io/json_writer.h"
+#include "viewer_cli/io/value_text.h"
 #include "viewer_cli/render/tables.h"
 
 namespace klt::viewer {
@@ -31,18 +31,7 @@ class Texts {
   absl::flat_hash_map<std::string, std::string> names_;
 };
 
-// `to_terminal`: a file keeps every byte of a name, but a screen would obey some.
-std::string CsvText(const std::string& text, bool to_terminal) {
-  std::string field = DefusedForSpreadsheets(to_terminal ? Printable(text) : text);
-  if (field.find_first_of(",\"\r\n") == std::string::npos) return field;
-  return '"' + absl::StrReplaceAll(field, {{"\"", "\"\""}}) + '"';
-}
-
-std::string CsvField(const Cell& cell, const Column& column, Texts& texts, bool to_terminal) {
-  if (const auto* text = std::get_if<std::string>(&cell))
-    return CsvText(texts.Of(*text, column.kind), to_terminal);
-  if (const auto* list = std::get_if<TextList>(&cell))
-    return CsvText(Join(*list, " > "), to_terminal);
+std::string CsvDigits(const Cell& cell, const Column& column) {
   if (std::holds_alternative<std::monostate>(cell)) return "";
   const auto* whole = std::get_if<int64_t>(&cell);
   if (whole != nullptr && column.kind != Kind::kBytes) return std::to_string(*whole);
@@ -57,71 +46,67 @@ std::string CsvField(const Cell& cell, const Column& column, Texts& texts, bool 
   return absl::StrFormat("%.*f", column.csv_decimals, value == 0 ? 0 : value);
 }
 
-std::string JsonText(const std::string& text) {
-  std::string json;
-  AppendJsonText(text, json);
-  return json;
-}
-
-std::string JsonValue(const Cell& cell, const Column& column, Texts& texts) {
-  if (const auto* text = std::get_if<std::string>(&cell))
-    return column.kind == Kind::kJson ? *text : JsonText(texts.Of(*text, column.kind));
-  if (const auto* list = std::get_if<TextList>(&cell)) {
-    TextList items;
-    for (const std::string& item : *list) items.push_back(JsonText(item));
-    return "[" + Join(items, ", ") + "]";
+void WriteJsonValue(const Cell& cell, Kind kind, Texts& texts, JsonWriter& json) {
+  if (const auto* text = std::get_if<std::string>(&cell)) {
+    kind == Kind::kJson ? json.Literal(*text) : json.Value(texts.Of(*text, kind));
+  } else if (const auto* list = std::get_if<TextList>(&cell)) {
+    json.List(*list);
+  } else if (const auto* whole = std::get_if<int64_t>(&cell)) {
+    json.Value(*whole);
+  } else if (const auto* value = std::get_if<double>(&cell)) {
+    json.Value(*value);
+  } else {
+    json.Literal("null");
   }
-  if (const auto* whole = std::get_if<int64_t>(&cell)) return std::to_string(*whole);
-  const auto* value = std::get_if<double>(&cell);
-  return value != nullptr && std::isfinite(*value) ? ExactNumber(*value) : "null";
-}
-
-void WriteJsonRows(const Table& table, std::ostream& out) {
-  Texts texts;
-  std::vector<std::string> keys;
-  keys.reserve(table.columns.size());
-  for (const Column& column : table.columns) keys.push_back(JsonText(column.key));
-  const char* row_separator = "\n";
-  for (const std::vector<Cell>& row : table.rows) {
-    out << std::exchange(row_separator, ",\n") << "    {";
-    const char* separator = "";
-    for (size_t i = 0; i < row.size(); ++i) {
-      if (table.columns[i].key.empty()) continue;
-      out << std::exchange(separator, ", ") << keys[i] << ": "
-          << JsonValue(row[i], table.columns[i], texts);
-    }
-    out << '}';
-  }
-  if (!table.rows.empty()) out << "\n  ";
 }
 
 }  // namespace
 
 void WriteCsv(const Table& table, std::ostream& out) {
+  CsvWriter csv(out, CsvWriter::Quotes::kWhereNeeded);
+  // A file keeps every byte of a name, but a screen would obey some.
   const bool to_terminal = &out == &std::cout && isatty(STDOUT_FILENO) != 0;
-  const auto write_line = [&](const auto& field_of) {
-    const char* separator = "";
-    for (size_t i = 0; i < table.columns.size(); ++i) {
-      if (!table.columns[i].csv.empty()) out << std::exchange(separator, ",") << field_of(i);
-    }
-    out << '\n';
+  const auto add_text = [&](const std::string& text) {
+    to_terminal ? csv.AddText(Printable(text)) : csv.AddText(text);
   };
-  write_line([&](size_t i) { return CsvText(table.columns[i].csv, to_terminal); });
+  for (const Column& column : table.columns) {
+    if (!column.csv.empty()) add_text(column.csv);
+  }
+  csv.EndRow();
   Texts texts;
   for (const std::vector<Cell>& row : table.rows) {
-    write_line([&](size_t i) { return CsvField(row[i], table.columns[i], texts, to_terminal); });
+    for (size_t i = 0; i < table.columns.size(); ++i) {
+      const Column& column = table.columns[i];
+      if (column.csv.empty()) continue;
+      if (const auto* text = std::get_if<std::string>(&row[i])) {
+        add_text(texts.Of(*text, column.kind));
+      } else if (const auto* list = std::get_if<TextList>(&row[i])) {
+        add_text(Join(*list, " > "));
+      } else {
+        csv.AddNumber(CsvDigits(row[i], column));
+      }
+    }
+    csv.EndRow();
   }
 }
 
 void WriteJson(const std::vector<Table>& tables, std::ostream& out) {
-  out << '{';
-  const char* separator = "\n";
+  JsonWriter json(out, JsonWriter::Layout::kSpaced);
+  json.BeginObject();
   for (const Table& table : tables) {
-    out << std::exchange(separator, ",\n") << "  " << JsonText(table.name) << ": [";
-    WriteJsonRows(table, out);
-    out << ']';
+    Texts texts;
+    json.Key(table.name).BeginArray();
+    for (const std::vector<Cell>& row : table.rows) {
+      json.BeginObject();
+      for (size_t i = 0; i < row.size(); ++i) {
+        const Column& column = table.columns[i];
+        if (!column.key.empty()) WriteJsonValue(row[i], column.kind, texts, json.Key(column.key));
+      }
+      json.End();
+    }
+    json.End();
   }
-  out << "\n}\n";
+  json.End();
 }
 
 }  // namespace klt::viewer

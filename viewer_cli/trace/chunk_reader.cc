@@ -12,6 +12,7 @@
 #include "common/run/trace_paths.h"
 #include "proto/chunk_frame.h"
 #include "proto/trace.pb.h"
+#include "viewer_cli/io/file_kind.h"
 #include "viewer_cli/io/limits.h"
 
 namespace klt::viewer {
@@ -91,21 +92,6 @@ class ChunkScanner {
   uint64_t damaged_bytes_ = 0;
   uint64_t bytes_checked_in_vain_ = 0;
 };
-
-absl::Status NoWholeChunk(const std::string& path, ChunkScanner& scanner) {
-  const std::string_view head = scanner.Read(0, 32);
-  const char* reason =
-      head.empty() ? " is empty. Record it again with `kernelight record`."
-      : head.find(kChunkMarker) != std::string_view::npos
-          ? " is cut or damaged before the end of its first chunk. Copy or record it again."
-      : head.starts_with("\x1F\x8B") && path.ends_with(".klt.gz")
-          ? " is gzipped. Unpack it with gunzip."
-      : head.starts_with("SQLite") || head.starts_with('{') || head.starts_with("\x1F\x8B")
-          ? " is not a Kernelight trace. If it is Nsight Systems' or PyTorch's, `kernelight "
-            "import` makes one from it."
-          : " is not a Kernelight trace. `kernelight record -- PROGRAM` writes one (.klt).";
-  return absl::DataLossError(path + reason);
-}
 
 // Stops counting at the limit. trace.proto has no message that holds its own kind.
 void CountEntries(protozero::pbf_reader message, const google::protobuf::Descriptor& type,
@@ -213,7 +199,7 @@ class FileReader {
                                        " entries, which were skipped. Write smaller chunks"));
       if (chunks == 0) return absl::DataLossError(warnings_.back() + ".");
     }
-    if (chunks == 0) return NoWholeChunk(path, scanner);
+    if (chunks == 0) return absl::DataLossError(WhyNotATrace(path));
     if (unparsed > 0) {
       warnings_.push_back(
           absl::StrCat(path, " has ", unparsed, " chunk(s) that do not parse, and were skipped"));

@@ -131,9 +131,9 @@ void WriteHeader(const Trace& trace, JsonWriter& json) {
 }  // namespace
 
 absl::Status ExportChrome(const Trace& trace, const std::string& path, bool gzips) {
-  return ReplaceFile(path, [&](const std::string& draft) {
+  const auto write = [&](std::ostream& out) {
     const ExportAxis axis(trace);
-    JsonWriter json(draft, gzips);
+    JsonWriter json(out, JsonWriter::Layout::kDense);
     const ChromeContext context{trace, axis, json};
     WriteHeader(trace, json.BeginObject());
     ChromeTracks tracks(trace, json.Key("traceEvents").BeginArray());
@@ -146,8 +146,9 @@ absl::Status ExportChrome(const Trace& trace, const std::string& path, bool gzip
     json.End().Key("kernelight").BeginArray();
     WriteRecords(context);
     WriteUntimedWork(context);
-    return json.End().End().Close();
-  });
+    json.End().End();
+  };
+  return StreamToFile(path, write, gzips);
 }
 
 }  // namespace klt::viewer

@@ -1,4 +1,4 @@
-// Values as JSON spells them.
+// Values as the data formats spell them.
 #pragma once
 
 #include <string>
@@ -6,9 +6,8 @@
 
 namespace klt::viewer {
 
-// In quotes, and without a character that could steer a terminal. Bytes that are not UTF-8 become
-// U+FFFD, since JSON cannot hold them.
-void AppendJsonText(std::string_view text, std::string& json);
+// With U+FFFD for each byte that is not UTF-8.
+std::string ValidUtf8(std::string_view text);
 
 // The shortest digits that read back as the same number, and no exponent for a whole one. `value`
 // must be finite.
