@@ -17,6 +17,8 @@ class NameClaim {
   NameClaim& operator=(NameClaim&& other) noexcept;
 
   const std::string& trace() const { return trace_; }
+  // Empty unless the claim is ours.
+  const std::string& own_file() const { return own_file_; }
 
   // False too where the folder takes no file: creating the trace then fails, and says why.
   bool is_refused() const { return is_refused_; }
@@ -30,7 +32,7 @@ class NameClaim {
   void Take();
 
   std::string trace_;
-  std::string own_file_;  // Empty unless the claim is ours.
+  std::string own_file_;
   bool is_refused_ = false;
   pid_t rival_ = 0;
 };

@@ -27,7 +27,9 @@ parsers(flags common/options/*flag*.cc common/options/record_options.cc
 parsers(reader viewer_cli/trace/*.cc viewer_cli/analysis/sampling/*.cc)
 parsers(filters viewer_cli/commands/reading.cc)
 parsers(importers viewer_cli/exchange/imported.cc viewer_cli/exchange/*/*import*.cc
-  viewer_cli/io/*_reader.cc viewer_cli/io/unpacked_file.cc)
+  viewer_cli/exchange/stream_overlap.cc viewer_cli/exchange/pytorch/merged_ranks.cc
+  viewer_cli/io/*_reader.cc viewer_cli/io/json_splitter.cc viewer_cli/io/file_kind.cc
+  viewer_cli/io/unpacked_file.cc)
 parsers(cubins viewer_cli/symbols/cubin.cc viewer_cli/symbols/line_table.cc)
 
 file(GLOB archives "${KERNELIGHT_BUILD}/viewer_cli/*.a" "${KERNELIGHT_BUILD}/common/*.a"

@@ -1,6 +1,10 @@
+#include <absl/strings/str_cat.h>
+
 #include <cerrno>
+#include <filesystem>
 #include <fstream>
 #include <memory>
+#include <set>
 
 #include "common/base/failure.h"
 #include "common/base/text.h"
@@ -9,11 +13,15 @@
 #include "viewer_cli/commands/reading.h"
 #include "viewer_cli/exchange/imported.h"
 #include "viewer_cli/io/replace_file.h"
+#include "viewer_cli/io/temporary_file.h"
 #include "viewer_cli/launcher/run_output.h"
+#include "viewer_cli/model/wording.h"
 #include "viewer_cli/trace/append.h"
 
 namespace klt::viewer {
 namespace {
+
+namespace fs = std::filesystem;
 
 struct Options {
   std::vector<std::string> files;
@@ -30,18 +38,97 @@ absl::StatusOr<CommandLine> CommandLineChoice(const std::string& word) {
   }
 }
 
-absl::Status Convert(const std::string& path, CommandLine command_line, uint64_t run_id,
-                     std::ostream& out, std::vector<Comment>& comments) {
-  Imported imported;
-  if (absl::Status status = Import(path, imported); !status.ok()) return status;
-  for (auto& [id, process] : imported.processes) {
-    process.info.arguments = KeptArguments(std::move(process.info.arguments), command_line);
+// In its subfolders too, where jax.profiler puts them. Hidden ones are copies' leftovers.
+absl::StatusOr<std::set<std::string>> FilesIn(const std::string& folder) {
+  std::set<std::string> files;
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(folder, error); !error && entry != end(entry);
+       entry.increment(error)) {
+    if (std::error_code ignored; entry->path().filename().string().starts_with('.')) {
+      entry.disable_recursion_pending();
+    } else if (entry->is_regular_file(ignored)) {
+      files.insert(entry->path());
+    }
   }
-  const std::string lead = path + " has ";
-  for (const std::string& absence : imported.absences) Warn(lead + absence);
-  comments.insert(comments.end(), imported.comments.begin(), imported.comments.end());
-  return WriteImported(imported, run_id, out);
+  if (!error) return files;
+  return absl::NotFoundError("cannot read the folder " + folder + ": " + error.message() + ".");
 }
+
+// The same for two copies of one process, as in a merged file and its part.
+std::string Fingerprint(const ImportedProcess& process) {
+  uint64_t sum_ns = 0;
+  const auto add = [&](Interval time) {
+    sum_ns += 3 * static_cast<uint64_t>(time.start_ns) + time.end_ns;
+  };
+  for (const KernelEvent& kernel : process.kernels) add(kernel.work.time);
+  for (const CallEvent& call : process.calls) add(call.time);
+  for (const RangeEvent& range : process.ranges) add(range.time);
+  return absl::StrCat(process.info.pid, " ", Join(process.info.environment, " "), " ", sum_ns);
+}
+
+class Converter {
+ public:
+  Converter(CommandLine command_line, uint64_t run_id, std::ostream& out)
+      : command_line_(command_line), run_id_(run_id), out_(out) {}
+
+  absl::Status Add(const std::string& path) {
+    if (std::error_code ignored; fs::is_directory(path, ignored)) return AddFolder(path);
+    Imported imported;
+    const absl::Status status = Import(path, imported);
+    return status.ok() ? Write(path, imported) : status;
+  }
+
+  const std::vector<Comment>& comments() const { return comments_; }
+
+ private:
+  absl::Status AddFolder(const std::string& folder) {
+    const absl::StatusOr<std::set<std::string>> files = FilesIn(folder);
+    if (!files.ok()) return files.status();
+    std::set<std::string> fingerprints;
+    size_t taken = 0;
+    for (const std::string& path : *files) {
+      if (path.ends_with(".part")) continue;  // The output may be in this folder.
+      Imported imported;
+      absl::Status status = Import(path, imported);
+      if (absl::IsFailedPrecondition(status)) {
+        Say("left out: " + std::string(status.message()));
+        continue;
+      }
+      if (!status.ok()) return status;
+      const size_t repeated = std::erase_if(imported.processes, [&](const auto& entry) {
+        return !entry.second.is_empty() && !fingerprints.insert(Fingerprint(entry.second)).second;
+      });
+      if (repeated > 0) {
+        Say("left out: " + CountOf(repeated, "process", "processes") + " of " + path +
+            ", which another file has too.");
+      }
+      if (imported.is_empty()) continue;
+      if (status = Write(path, imported); !status.ok()) return status;
+      ++taken;
+    }
+    if (taken == 0) {
+      return absl::NotFoundError("the folder " + folder + " has no file that can be imported.");
+    }
+    Say("imported " + CountOf(taken, "file", "files") + " of " + folder);
+    return absl::OkStatus();
+  }
+
+  absl::Status Write(const std::string& path, Imported& imported) {
+    const std::string lead = path + " has ";
+    for (const std::string& absence : imported.absences) Warn(lead + absence);
+    for (auto& [id, process] : imported.processes) {
+      process.info.arguments = KeptArguments(std::move(process.info.arguments), command_line_);
+      for (const Notice& notice : process.notices) Warn(path + ": " + notice.message);
+    }
+    comments_.insert(comments_.end(), imported.comments.begin(), imported.comments.end());
+    return WriteImported(imported, run_id_, out_);
+  }
+
+  const CommandLine command_line_;
+  const uint64_t run_id_;
+  std::ostream& out_;
+  std::vector<Comment> comments_;
+};
 
 Outcome Run(const Options& options) {
   if (options.files.empty() || options.output.empty()) {
@@ -57,22 +144,22 @@ Outcome Run(const Options& options) {
   }
   // Through a part file, so that a failure leaves an older trace as it was.
   const RunOutput output(NameClaim(options.output), options.force);
+  const RemovalAtSignal claim(output.claim_file());
   absl::Status status = output.CheckWritable();
   if (!status.ok()) return status;
-  const std::string part_path = PartPath(output.path(), output.run_id(), 1);
-  std::ofstream part(part_path, std::ios::binary);
-  std::vector<Comment> comments;
+  const TemporaryFile draft(PartPath(output.path(), output.run_id(), 1));
+  std::ofstream part(draft.path(), std::ios::binary);
+  Converter converter(*command_line, output.run_id(), part);
   for (const std::string& path : options.files) {
-    if (status.ok()) status = Convert(path, *command_line, output.run_id(), part, comments);
+    if (status = converter.Add(path); !status.ok()) return status;
   }
   part.close();
-  if (status.ok() && !part) status = absl::DataLossError(CannotWriteMessage(output.path(), errno));
-  if (status.ok()) status = AppendToTrace(part_path, comments);
-  if (!status.ok()) {
-    output.DiscardParts();
-    return status;
+  if (!part) return absl::DataLossError(CannotWriteMessage(output.path(), errno));
+  if (status = AppendToTrace(draft.path(), converter.comments()); !status.ok()) return status;
+  if (!output.JoinParts().ok()) {
+    return absl::DataLossError("cannot give the trace the name " + output.path() +
+                               ". Name another file with -o.");
   }
-  if (status = output.JoinParts().status(); !status.ok()) return status;
   Say("wrote " + output.path() + ". Try: kernelight stats " + JoinWords({output.path()}));
   return 0;
 }
@@ -81,22 +168,24 @@ Outcome Run(const Options& options) {
 
 Command ImportCommand() {
   const auto options = std::make_shared<Options>();
-  return {.name = "import",
-          .usage = "FILE... -o TRACE.klt [OPTIONS]",
-          .summary = "Make a trace from Nsight Systems' SQLite or PyTorch's JSON",
-          .flags = {{"FILE", "",
-                     "From `nsys export --type sqlite`, export_chrome_trace or `kernelight "
-                     "export`; gzipped or not",
-                     &options->files},
-                    {"-o,--output", "TRACE", "The trace to write", &options->output},
-                    {"-f,--force-overwrite", "", "Replace TRACE if it exists", &options->force},
-                    {"--command-line", "masked|full|none",
-                     "What the trace keeps of each command line. Default: masked, which hides keys "
-                     "and passwords",
-                     &options->command_line}},
-          .examples = {"import report1.sqlite -o report1.klt",
-                       "import rank0.json.gz rank1.json.gz -o job.klt"},
-          .run = [options] { return Run(*options); }};
+  return {
+      .name = "import",
+      .usage = "FILE... -o TRACE.klt [OPTIONS]",
+      .summary = "Make a trace from Nsight Systems' SQLite, or PyTorch's or JAX's JSON",
+      .flags =
+          {{"FILE", "",
+            "From `nsys export --type sqlite`, export_chrome_trace, jax.profiler or `kernelight "
+            "export`, gzipped or not; or a folder of such files",
+            &options->files},
+           {"-o,--output", "TRACE", "The trace to write", &options->output},
+           {"-f,--force-overwrite", "", "Replace TRACE if it exists", &options->force},
+           {"--command-line", "masked|full|none",
+            "What the trace keeps of each command line. Default: masked, which hides keys "
+            "and passwords",
+            &options->command_line}},
+      .examples = {"import report1.sqlite -o report1.klt",
+                   "import rank0.json.gz rank1.json.gz -o job.klt", "import logs/ -o job.klt"},
+      .run = [options] { return Run(*options); }};
 }
 
 }  // namespace klt::viewer

@@ -13,6 +13,9 @@
 #include "proto/chunk_builder.h"
 #include "proto/chunk_frame.h"
 #include "proto/notices.h"
+#include "viewer_cli/exchange/stream_overlap.h"
+#include "viewer_cli/io/file_kind.h"
+#include "viewer_cli/io/temporary_file.h"
 
 namespace klt::viewer {
 namespace {
@@ -109,6 +112,7 @@ class ProcessWriter {
       description.SetWindow({OnOurClock(window.start_ns), OnOurClock(window.end_ns)});
     }
     description.SetProcess(std::move(info));
+    for (const Notice& notice : process.notices) description.AddNotice(notice);
     std::map<uint32_t, DeviceInfo> devices;
     for (const KernelEvent& kernel : process.kernels) devices[kernel.work.stream.device];
     for (const TransferEvent& transfer : process.transfers) devices[transfer.work.stream.device];
@@ -148,6 +152,7 @@ absl::Status ImportCopy(UnpackedFile& file, Imported& imported) {
   const int descriptor = mkstemp(path.data());
   if (descriptor < 0) return absl::PermissionDeniedError(CannotWriteMessage(path, errno));
   close(descriptor);
+  const TemporaryFile temporary(path);
   std::ofstream copy(path, std::ios::binary);
   (copy << &file).flush();
   absl::Status status = file.status();
@@ -155,46 +160,44 @@ absl::Status ImportCopy(UnpackedFile& file, Imported& imported) {
     status.Update(absl::DataLossError("cannot unpack " + file.path() + " to " + path +
                                       ". Make room there, or set TMPDIR to another folder."));
   }
-  if (status.ok()) status = ImportNsysSqlite(path, file.path(), imported);
-  fs::remove(path, ignored);
-  return status;
+  return status.ok() ? ImportNsysSqlite(path, file.path(), imported) : status;
+}
+
+absl::Status ImportByKind(const std::string& path, Imported& imported) {
+  UnpackedFile file(path);
+  const auto [kind, name_and_advice] = Sniff(path, file.Head());
+  if (!file.status().ok()) return file.status();
+  std::error_code ignored;
+  switch (kind) {
+    case FileKind::kJson:
+      return ImportJson(file, imported);
+    case FileKind::kSqlite:
+      if (file.is_gzipped() || !fs::is_regular_file(path, ignored))
+        return ImportCopy(file, imported);
+      return ImportNsysSqlite(path, path, imported);
+    case FileKind::kEmpty:
+      return absl::FailedPreconditionError(path + " is empty. Copy or export it again.");
+    case FileKind::kTrace:
+      return absl::FailedPreconditionError(
+          path + " is a Kernelight trace already; " +
+          (file.is_gzipped() ? "unpack it with gunzip, and every command reads it."
+                             : "every command reads it."));
+    case FileKind::kOther:
+      break;
+  }
+  return absl::FailedPreconditionError(
+      path + " is " + std::string(name_and_advice.empty() ? kNotImportable : name_and_advice));
 }
 
 }  // namespace
 
 absl::Status Import(const std::string& path, Imported& imported) {
-  UnpackedFile file(path);
-  const std::string_view head = file.Head().substr(0, 64);
-  if (!file.status().ok()) return file.status();
-  if (head.empty()) return absl::DataLossError(path + " is empty. Copy or export it again.");
-  if (head.starts_with("SQLite format 3")) {
-    std::error_code ignored;
-    if (file.is_gzipped() || !fs::is_regular_file(path, ignored)) return ImportCopy(file, imported);
-    return ImportNsysSqlite(path, path, imported);
+  absl::Status status = ImportByKind(path, imported);
+  for (auto& [id, process] : imported.processes) {
+    // A replayed launch has the duration that its counters measured, and may reach into the next.
+    if (process.counters.empty()) NoteOverlapOnStreams(process);
   }
-  if (head.find(kChunkMarker) != std::string_view::npos) {
-    return absl::FailedPreconditionError(path + " is a Kernelight trace already; " +
-                                         (file.is_gzipped()
-                                              ? "unpack it with gunzip, and every command reads it."
-                                              : "every command reads it."));
-  }
-  if (head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF")) {
-    return absl::FailedPreconditionError(
-        path +
-        " is in UTF-16, and JSON must be UTF-8. Convert it with `iconv -f UTF-16 -t UTF-8`.");
-  }
-  if (path.ends_with(".nsys-rep") || path.ends_with(".qdrep")) {
-    return absl::FailedPreconditionError(path +
-                                         " is in Nsight Systems' own format. Run `nsys export "
-                                         "--type sqlite` on it, and import the .sqlite file.");
-  }
-  if (path.ends_with(".ncu-rep")) {
-    return absl::FailedPreconditionError(
-        path +
-        " is a report of Nsight Compute, which cannot be imported. `kernelight record --set basic` "
-        "takes counters.");
-  }
-  return ImportPytorchJson(file, imported);
+  return status;
 }
 
 bool Imported::is_empty() const {

@@ -49,6 +49,7 @@ struct ImportedProcess {
   std::vector<DeviceSamples> samples{};
   std::vector<std::pair<uint64_t, int64_t>> call_stacks{};     // A correlation and its stack's id.
   std::vector<std::pair<uint64_t, uint32_t>> code_variants{};  // By correlation too.
+  std::vector<Notice> notices{};
 
   bool is_empty() const {
     return kernels.empty() && transfers.empty() && slices.empty() && calls.empty() &&
@@ -80,12 +81,16 @@ struct Imported {
   bool has_cut_a_text_ = false;
 };
 
+// Follows "FILE is ".
+inline constexpr std::string_view kNotImportable =
+    "neither an Nsight Systems SQLite export nor a JSON trace from torch.profiler or jax.profiler.";
+
 // `name` is what messages call the file.
 absl::Status ImportNsysSqlite(const std::string& path, const std::string& name, Imported& imported);
-absl::Status ImportPytorchJson(UnpackedFile& file, Imported& imported);
+absl::Status ImportJson(UnpackedFile& file, Imported& imported);
 
 // Tells the kind of file by its content, gzipped or not. All three fail for a file without events,
-// and say why.
+// and say why. Only a file that is no trace or has no events gives FailedPrecondition.
 absl::Status Import(const std::string& path, Imported& imported);
 
 // Fails if something is too large for a chunk.

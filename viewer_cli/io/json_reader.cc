@@ -4,109 +4,75 @@
 
 #include <cmath>
 #include <cstdlib>
-#include <istream>
 
-#include "viewer_cli/io/limits.h"
+#include "viewer_cli/io/json_splitter.h"
 
 namespace klt::viewer::json {
 namespace {
 
-// Builds only the item in hand, so that the document is never in memory.
-class ItemParser : public nlohmann::json_sax<Json> {
+class Reader {
  public:
-  ItemParser(UnpackedFile& file, const Visitors& visitors) : file_(file), visitors_(visitors) {}
+  Reader(std::streambuf& source, const Visitors& visitors)
+      : splitter_(source), visitors_(visitors) {}
 
-  std::set<std::string> keys;
-  std::string problem;
-
-  bool null() override { return Add(nullptr); }
-  bool boolean(bool value) override { return Add(value); }
-  bool number_integer(int64_t value) override { return Add(value); }
-  bool number_unsigned(uint64_t value) override { return Add(value); }
-  bool number_float(double value, const std::string&) override { return Add(value); }
-  bool string(std::string& value) override { return Add(value); }
-  bool binary(binary_t&) override { return false; }
-  bool start_object(size_t) override { return Open(Json::value_t::object); }
-  bool start_array(size_t) override { return Open(Json::value_t::array); }
-  bool end_object() override { return Close(); }
-  bool end_array() override { return Close(); }
-
-  bool key(std::string& key) override {
-    if (depth_ == 1) Select(key);
-    key_ = key;
-    return true;
-  }
-
-  bool parse_error(size_t, const std::string&, const Json::exception& error) override {
-    // It quotes the last token, however long.
-    constexpr size_t kLongestQuote = 200;
-    const std::string_view what = error.what();
-    if (has_begun_) {
-      problem = "is cut or is not valid JSON (" +
-                std::string(what.substr(what.find(' ') + 1, kLongestQuote)) + ")";
+  // Returns what is wrong with the file, as it follows its name; empty if nothing is.
+  std::string Read(Content& content) {
+    const bool is_whole = splitter_.Next() == '[' ? ReadValue("", content) : ReadMembers(content);
+    if (!splitter_.passed_limit().empty()) {
+      return splitter_.passed_limit() + ", as no real trace does";
     }
-    return false;
+    if (splitter_.Next() == EOF) return is_whole ? "" : "is cut: its JSON does not end";
+    return absl::StrCat("is not valid JSON at byte ", splitter_.offset());
   }
 
  private:
-  void Select(const std::string& key) {
-    const auto found = visitors_.find(key);
-    visit_ = found != visitors_.end() ? &found->second : nullptr;
-    if (visit_ != nullptr) keys.insert(key);
-  }
+  using Visitor = Visitors::mapped_type;
 
-  Json& Store(Json value) {
-    if (open_.empty()) return item_ = std::move(value);
-    Json& parent = *open_.back();
-    return parent.is_array() ? parent.emplace_back(std::move(value))
-                             : parent[key_] = std::move(value);
-  }
-
-  void VisitIfWhole(bool has_item) {
-    if (!open_.empty()) return;
-    if (has_item) (*visit_)(item_);
-    file_.Allow(kMaxItemBytes);
-  }
-
-  bool Add(Json value) {
-    if (visit_ != nullptr) Store(std::move(value));
-    VisitIfWhole(visit_ != nullptr);
-    return true;
-  }
-
-  bool Open(Json::value_t type) {
-    const bool is_array = type == Json::value_t::array;
-    has_begun_ = has_begun_ || !is_array;
-    if (++depth_ > kMaxJsonDepth) {
-      problem = absl::StrCat("nests over ", kMaxJsonDepth, " levels deep, as no real trace does");
-      return false;
+  void Visit(const Visitor& visit, Content& content) const {
+    const Json item = Json::parse(splitter_.item(), nullptr, /*allow_exceptions=*/false);
+    if (item.is_discarded()) {
+      ++content.unreadable_items;
+    } else {
+      visit(item);
     }
-    if (depth_ == 1) {
-      is_array_at_top_ = is_array;
-      if (is_array) Select("");
-    } else if (visit_ != nullptr && (depth_ > 2 || !is_array || is_array_at_top_)) {
-      open_.push_back(&Store(Json(type)));
+  }
+
+  bool ReadElements(const Visitor& visit, Content& content) {
+    while (!splitter_.Take(']')) {
+      if (splitter_.Next() == EOF) return false;
+      if (splitter_.Take(',')) continue;
+      const bool is_container = splitter_.Next() == '{' || splitter_.Next() == '[';
+      if (is_container && splitter_.TakeValue()) {
+        Visit(visit, content);
+      } else {
+        ++content.unreadable_items;
+        splitter_.SkipDamage();
+      }
     }
     return true;
   }
 
-  bool Close() {
-    --depth_;
-    const bool was_in_item = !open_.empty();
-    if (was_in_item) open_.pop_back();
-    VisitIfWhole(was_in_item);
+  bool ReadValue(const std::string& key, Content& content) {
+    const auto visitor = visitors_.find(key);
+    if (visitor == visitors_.end()) return splitter_.TakeValue(/*keeps=*/false);
+    content.keys.insert(key);
+    if (splitter_.Take('[')) return ReadElements(visitor->second, content);
+    if (!splitter_.TakeValue()) return false;
+    Visit(visitor->second, content);
     return true;
   }
 
-  UnpackedFile& file_;
+  bool ReadMembers(Content& content) {
+    if (!splitter_.Take('{')) return false;
+    while (!splitter_.Take('}')) {
+      if (splitter_.Take(',')) continue;
+      if (!splitter_.TakeKey() || !ReadValue(Json::parse(splitter_.item()), content)) return false;
+    }
+    return true;
+  }
+
+  Splitter splitter_;
   const Visitors& visitors_;
-  const Visitors::mapped_type* visit_ = nullptr;  // Null in a member that nobody wants.
-  size_t depth_ = 0;
-  bool is_array_at_top_ = false;
-  bool has_begun_ = false;
-  std::string key_;
-  Json item_;
-  std::vector<Json*> open_;  // Inside item_.
 };
 
 const Json& Null() {
@@ -116,21 +82,12 @@ const Json& Null() {
 
 }  // namespace
 
-absl::StatusOr<std::set<std::string>> Read(UnpackedFile& file, const Visitors& visitors) {
-  ItemParser parser(file, visitors);
-  std::istream stream(&file);
-  file.Allow(kMaxItemBytes);
-  const bool is_valid = Json::sax_parse(stream, &parser);
+absl::StatusOr<Content> Read(UnpackedFile& file, const Visitors& visitors) {
+  Content content;
+  const std::string problem = Reader(file, visitors).Read(content);
   if (!file.status().ok()) return file.status();
-  if (file.went_beyond_allowance()) {
-    parser.problem = absl::StrCat("has an event or a text of over ", kMaxItemBytes >> 20,
-                                  " MiB, as no real trace does");
-  }
-  if (!parser.problem.empty()) {
-    return absl::DataLossError(file.path() + " " + parser.problem + ". Copy or export it again.");
-  }
-  if (!is_valid) parser.keys.clear();
-  return std::move(parser.keys);
+  if (problem.empty()) return content;
+  return absl::DataLossError(file.path() + " " + problem + ". Copy or export it again.");
 }
 
 const Json& Member(const Json& object, const char* key) {

@@ -21,8 +21,12 @@ using Json = nlohmann::json;
 // other value whole. The empty key stands for an array at the top.
 using Visitors = std::map<std::string, std::function<void(const Json&)>>;
 
-// Returns the keys that the file has. A file that does not start like JSON has none.
-absl::StatusOr<std::set<std::string>> Read(UnpackedFile& file, const Visitors& visitors);
+struct Content {
+  std::set<std::string> keys{};   // Those of the visitors that the file has.
+  uint64_t unreadable_items = 0;  // They were skipped.
+};
+
+absl::StatusOr<Content> Read(UnpackedFile& file, const Visitors& visitors);
 
 // These give null, 0 or an empty text for what is absent or of another type.
 const Json& Member(const Json& object, const char* key);

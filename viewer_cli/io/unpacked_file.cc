@@ -53,7 +53,7 @@ absl::Status UnpackedFile::ProblemOfLastRead() const {
 }
 
 UnpackedFile::int_type UnpackedFile::underflow() {
-  if (!status_.ok() || went_beyond_allowance()) return traits_type::eof();
+  if (!status_.ok()) return traits_type::eof();
   const int size = gzread(file_.get(), bytes_.data(), bytes_.size());
   status_ = ProblemOfLastRead();
   if (!status_.ok() || size <= 0) return traits_type::eof();

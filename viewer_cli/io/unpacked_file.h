@@ -24,10 +24,6 @@ class UnpackedFile : public std::streambuf {
   // Its first bytes, without taking them. Only before any is taken.
   std::string_view Head();
 
-  // Lets about `bytes` more be taken, until the next call.
-  void Allow(uint64_t bytes) { allowed_end_ = unpacked_bytes_ + bytes; }
-  bool went_beyond_allowance() const { return unpacked_bytes_ > allowed_end_; }
-
  private:
   int_type underflow() override;
   absl::Status ProblemOfLastRead() const;
@@ -36,7 +32,6 @@ class UnpackedFile : public std::streambuf {
   std::vector<char> bytes_;
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
   uint64_t unpacked_bytes_ = 0;
-  uint64_t allowed_end_ = UINT64_MAX;
   absl::Status status_;
 };
 

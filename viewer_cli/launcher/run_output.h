@@ -17,6 +17,7 @@ class RunOutput {
   RunOutput(NameClaim claim, bool force);
 
   const std::string& path() const { return claim_.trace(); }
+  const std::string& claim_file() const { return claim_.own_file(); }
   uint64_t run_id() const { return run_id_; }
 
   // Before the program starts, so that a long run is not made in vain.

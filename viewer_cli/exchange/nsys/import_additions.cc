@@ -40,44 +40,43 @@ void AddSampleValue(const Row& row, Samples& samples) {
 }
 
 void ImportCounters(SqliteImport& source) {
-  // Into the process's counters.
-  std::map<std::array<int64_t, 3>, size_t> places;
-  // A launch may have no values, and an older export has nothing but values.
-  const auto launch_of = [&](const Row& row) -> CountersEvent& {
-    std::vector<CountersEvent>& launches = source.ProcessOf(row["globalPid"]).counters;
-    const int64_t group_end = row.Integer("groupEndCorrelationId").value_or(0);
-
-    const auto [place, is_new] =
-        places.try_emplace({row["globalPid"], row["correlationId"], group_end}, launches.size());
-    if (is_new) {
-      launches.push_back({.correlation = static_cast<uint64_t>(row["correlationId"]),
-                          .launch = static_cast<uint64_t>(row["launch"]),
-                          .kernel_name = std::string(source.String(row["mangledName"])),
-                          .device = row.Small("deviceId"),
-                          .method = CounterMethod::kKernelReplay,
-                          .passes = row.Small("passes"),
-                          .cache = CacheState::kWarm,
-                          .group_end_correlation = static_cast<uint64_t>(group_end)});
-    }
-    return launches[place->second];
+  std::map<std::array<int64_t, 3>, size_t> places;  // In the process's counters.
+  const auto key_of = [](const Row& row) {
+    return std::array{row["globalPid"], row["correlationId"],
+                      row.Integer("groupEndCorrelationId").value_or(0)};
   };
   source.file.ForEachRow("KERNELIGHT_PROFILED_LAUNCHES", [&](const Row& row) {
-    CountersEvent& launch = launch_of(row);
-    launch.method = kMethodWords.Parse<CounterMethod>(row.Text("method").value_or(""));
-    launch.cache = kCacheWords.Parse<CacheState>(row.Text("caches").value_or(""));
-    launch.ran_apart = row["ranApart"] != 0;
-    launch.missing_passes = static_cast<uint32_t>(row.Integer("missingPasses").value_or(0));
-    launch.work_spread = row.Real("workSpread");
-    launch.clocks = {NumbersIn(row.Text("smMHz").value_or("")),
-                     NumbersIn(row.Text("memoryMHz").value_or(""))};
+    std::vector<CountersEvent>& launches = source.ProcessOf(row["globalPid"]).counters;
+    places[key_of(row)] = launches.size();
+    launches.push_back(
+        {.correlation = static_cast<uint64_t>(row["correlationId"]),
+         .launch = static_cast<uint64_t>(row["launch"]),
+         .kernel_name = std::string(source.String(row["mangledName"])),
+         .device = row.Small("deviceId"),
+         .method = kMethodWords.Parse<CounterMethod>(row.Text("method").value_or("")),
+         .passes = row.Small("passes"),
+         .cache = kCacheWords.Parse<CacheState>(row.Text("caches").value_or("")),
+         .ran_apart = row["ranApart"] != 0,
+         .clocks = {NumbersIn(row.Text("smMHz").value_or("")),
+                    NumbersIn(row.Text("memoryMHz").value_or(""))},
+         .missing_passes = row.Small("missingPasses"),
+         .work_spread = row.Real("workSpread"),
+         .group_end_correlation = static_cast<uint64_t>(key_of(row).back())});
   });
-  source.file.ForEachRow("KERNELIGHT_COUNTERS", [&](const Row& row) {
-    CountersEvent& launch = launch_of(row);
+  const auto for_each_value = [&](const char* table, const auto& add) {
+    source.file.ForEachRow(table, [&](const Row& row) {
+      const auto place = places.find(key_of(row));
+      if (place != places.end())
+        add(row, source.ProcessOf(row["globalPid"]).counters[place->second]);
+    });
+  };
+  for_each_value("KERNELIGHT_COUNTERS", [](const Row& row, CountersEvent& launch) {
     launch.metrics.push_back({row.Text("metric").value_or(""), row.Text("unit").value_or("")});
     launch.values.push_back(row.Real("value").value_or(NAN));
   });
-  source.file.ForEachRow("KERNELIGHT_SAMPLES",
-                         [&](const Row& row) { AddSampleValue(row, launch_of(row).samples); });
+  for_each_value("KERNELIGHT_SAMPLES", [](const Row& row, CountersEvent& launch) {
+    AddSampleValue(row, launch.samples);
+  });
 }
 
 // Only our own export has the durations and the processes. Its rows are in order.

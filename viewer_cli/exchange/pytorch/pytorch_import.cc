@@ -1,4 +1,5 @@
-// Trace-event JSON: PyTorch's, and our own export, which adds arguments and an array of records.
+// Trace-event JSON: PyTorch's; our own export, which adds arguments and an array of records; and
+// XLA's, whose events are translated to PyTorch's.
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
@@ -6,9 +7,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "proto/import_notices.h"
 #include "viewer_cli/analysis/metrics/device_attributes.h"
 #include "viewer_cli/exchange/chrome/chrome_record_import.h"
 #include "viewer_cli/exchange/export_words.h"
+#include "viewer_cli/exchange/pytorch/merged_ranks.h"
+#include "viewer_cli/exchange/xla/xla_import.h"
 #include "viewer_cli/model/wording.h"
 
 namespace klt::viewer {
@@ -112,6 +116,44 @@ void AddDevice(const Json& gpu, std::map<uint32_t, DeviceInfo>& devices) {
   SetAttribute(device, Attribute::kComputeMinor, IntegerOf(Member(gpu, "computeMinor")));
 }
 
+// Some tools make a text of a pid or a tid.
+std::string PidOf(const Json& event) {
+  const std::optional<int64_t> number = IntegerOf(Member(event, "pid"));
+  return number ? std::to_string(*number) : Text(event, "pid");
+}
+uint32_t TidOf(const Json& event) {
+  return IntegerOf(Member(event, "tid")) ? Small(event, "tid") : LastNumberIn(Text(event, "tid"));
+}
+
+template <typename Visit>
+void ForEachTime(ImportedProcess& process, const Visit& visit) {
+  for (CallEvent& call : process.calls) visit(call.time, /*is_work=*/false);
+  for (RangeEvent& range : process.ranges) visit(range.time, /*is_work=*/false);
+  for (SyncEvent& sync : process.syncs) visit(sync.time, /*is_work=*/false);
+  for (KernelEvent& kernel : process.kernels) visit(kernel.work.time, /*is_work=*/true);
+  for (TransferEvent& transfer : process.transfers) visit(transfer.work.time, /*is_work=*/true);
+}
+
+// PyTorch writes 0 for a time that it did not get. A file whose times count from its own start has
+// a true 0 too, so an event that lasts is untimed only if it cannot have begun then.
+void MarkUntimedEvents(ImportedProcess& process) {
+  constexpr int64_t kSecondNs = 1'000'000'000;
+  std::optional<int64_t> first_ns;
+  ForEachTime(process, [&](Interval time, bool /*is_work*/) {
+    if (time.start_ns > 0) first_ns = std::min(first_ns.value_or(INT64_MAX), time.start_ns);
+  });
+  const bool all_is_late = first_ns > 3600 * kSecondNs;
+  const bool calls_are_late =
+      !process.calls.empty() && std::ranges::all_of(process.calls, [&](const CallEvent& call) {
+        return call.time.start_ns > kSecondNs || call.time == Interval{};
+      });
+  ForEachTime(process, [&](Interval& time, bool is_work) {
+    const bool lacks_start =
+        time.start_ns == 0 && (time.end_ns == 0 || all_is_late || (is_work && calls_are_late));
+    if (lacks_start || time.end_ns < time.start_ns) time = kNoTime;
+  });
+}
+
 class Importer {
  public:
   explicit Importer(Imported& imported) : imported_(imported) {}
@@ -123,37 +165,82 @@ class Importer {
         {"", add_event},
         {"kernelight", [this](const Json& record) { AddRecord(record); }},
         {"deviceProperties", [this](const Json& gpu) { AddDevice(gpu, devices_); }},
+        {"schemaVersion", [this](const Json& /*version*/) { is_pytorchs_ = true; }},
         {"host_name", [this](const Json& name) { host_ = json::TextOf(name); }},
         {"baseTimeNanoseconds",
          [this](const Json& ns) { base_unix_ns_ = IntegerOf(ns).value_or(0); }},
         {"distributedInfo", [this](const Json& job) { rank_ = IntegerOf(Member(job, "rank")); }}};
   }
 
-  void Finish(bool is_ours) {
-    imported_.producer = is_ours ? "Kernelight's JSON, imported" : "PyTorch's profiler, imported";
-    imported_.origin_ns = is_ours ? 0 : earliest_ns_;
-    imported_.origin_unix_ns = static_cast<int64_t>(base_unix_ns_ + imported_.origin_ns);
-    if (!is_ours) DescribeOnlyProcess(imported_.processes[0]);
-    if (untimed_ > 0) {
-      imported_.absences.push_back(absl::StrCat(untimed_, " events without ts or dur, left out"));
+  void Finish(const json::Content& content) {
+    if (content.keys.contains("kernelight")) {
+      imported_.producer = "Kernelight's JSON, imported";
+    } else {
+      imported_.producer =
+          xla_events_ > 0 ? "XLA's profiler, imported" : "PyTorch's profiler, imported";
+      FinishForeign();
     }
+    imported_.origin_unix_ns = static_cast<int64_t>(base_unix_ns_ + imported_.origin_ns);
+    const auto first = std::ranges::find_if(
+        imported_.processes, [](const auto& entry) { return !entry.second.is_empty(); });
+    if (first == imported_.processes.end()) return;
+    std::vector<Notice>& notices = first->second.notices;
+    if (content.unreadable_items > 0) {
+      notices.push_back(
+          {notice::kUnreadableEvents,
+           CountOf(content.unreadable_items, "event", "events") +
+               " of the imported file could not be read as JSON, and the trace lacks " +
+               (content.unreadable_items == 1 ? "it." : "them.")});
+    }
+    if (xla_events_ == kMostXlaEvents) {
+      notices.push_back({notice::kEventLimit,
+                         "the imported file has a million events, after which XLA leaves out the "
+                         "rest. Profile fewer steps."});
+    }
+  }
+
+  absl::Status WhyEmpty(const std::string& path, const json::Content& content) const {
+    if (content.unreadable_items > 0 && content.keys.contains("traceEvents")) {
+      return absl::DataLossError(path + " has no event that can be read. Copy or export it again.");
+    }
+    if (xla_events_ > 0) {
+      return absl::FailedPreconditionError(
+          path +
+          " has no annotations, CUDA calls or GPU work. Check that the program runs inside "
+          "jax.profiler.trace, and waits there for its results with block_until_ready.");
+    }
+    if (!content.keys.contains("traceEvents") || (has_events_ && !is_pytorchs_)) {
+      return absl::FailedPreconditionError(path + " is " + std::string(kNotImportable));
+    }
+    return absl::FailedPreconditionError(
+        path +
+        " has no operators, CUDA calls or GPU work. Check that the model runs inside "
+        "torch.profiler's `with` block, and that its schedule reaches an active step.");
   }
 
  private:
   void AddEvent(const Json& event) {
     const std::string& phase = Text(event, "ph");
-    if (phase == "M" && Text(event, "name") == "thread_name") {
-      thread_names_[{Small(event, "pid"), Small(event, "tid")}] =
-          Text(Member(event, "args"), "name");
+    if (phase != "X" && phase != "i" && phase != "M") return;
+    const std::string pid = PidOf(event);
+    if (phase == "M") {
+      const std::string& name = Text(Member(event, "args"), "name");
+      if (Text(event, "name") == "thread_name") thread_names_[pid][TidOf(event)] = name;
+      if (Text(event, "name") == "process_name") process_names_[pid] = name;
+      return;
     }
-    if (phase != "X" && phase != "i") return;
+    has_events_ = true;
+    is_pytorchs_ = is_pytorchs_ || Text(event, "cat") == "Trace";
     const std::optional<int64_t> start = NanosecondsOf(Member(event, "ts"));
     const std::optional<int64_t> duration = phase == "X" ? NanosecondsOf(Member(event, "dur")) : 0;
-    if (!start || !duration) {
-      ++untimed_;
-    } else if (Add(event, {*start, *start + *duration})) {
-      earliest_ns_ = std::min(earliest_ns_, *start);
+    const Interval time = start && duration ? Interval{*start, *start + *duration} : kNoTime;
+    if (const std::string& process_name = process_names_[pid]; IsXlaEvent(event, process_name)) {
+      ++xla_events_;
+      Add(AsPytorchEvent(event, process_name), time);
+    } else {
+      Add(event, time);
     }
+    ranks_.Note(pid, imported_.processes[0]);
   }
 
   void AddRecord(const Json& record) {
@@ -161,19 +248,17 @@ class Importer {
     Add(record, kNoTime);
   }
 
-  // Returns false for a category that a trace of ours has no place for. Old versions have the
-  // categories in capitals and without their prefix.
-  bool Add(const Json& event, Interval time) {
+  // Old versions of PyTorch have the categories in capitals and without their prefix.
+  void Add(const Json& event, Interval time) {
     const std::string category = absl::AsciiStrToLower(Text(event, "cat"));
     const Json& arguments = Member(event, "args");
     ImportedProcess& process = imported_.processes[Integer(arguments, "recording")];
     const bool is_operator = category == "cpu_op" || category == "operator";
     if (category == "kernel") {
-      AddKernel(event, WorkOf(arguments, time), process);
+      AddKernel(event, WorkOf(event, time), process);
     } else if (category.ends_with("memcpy") || category.ends_with("memset")) {
-      process.transfers.push_back(
-          {WorkOf(arguments, time),
-           TransferOf(Text(event, "name"), arguments, category.ends_with("memset"))});
+      process.transfers.push_back({WorkOf(event, time), TransferOf(Text(event, "name"), arguments,
+                                                                   category.ends_with("memset"))});
     } else if (category == "cuda_runtime" || category == "cuda_driver" || category == "runtime") {
       AddCall(event, time, process);
     } else if (is_operator || category == "user_annotation") {
@@ -187,24 +272,22 @@ class Importer {
       process.allocations.push_back(AllocationOf(event, time.start_ns));
     } else if (category == "cuda_startup") {
       process.spans.push_back({SpanKind::kCudaStartup, ThreadOf(event), time});
-    } else {
-      return false;
     }
-    return true;
   }
 
-  static StreamWork WorkOf(const Json& arguments, Interval time) {
-    return {{Small(arguments, "device"), Small(arguments, "context"), Small(arguments, "stream")},
+  static StreamWork WorkOf(const Json& event, Interval time) {
+    const Json& arguments = Member(event, "args");
+    const uint32_t stream =
+        arguments.contains("stream") ? Small(arguments, "stream") : TidOf(event);
+    return {{Small(arguments, "device"), Small(arguments, "context"), stream},
             time,
             Id(arguments, "correlation"),
             Id(arguments, "graph node id")};
   }
 
-  // Also notes the pid, which only the events of threads have.
-  uint32_t ThreadOf(const Json& event) {
-    pid_ = Small(event, "pid");
+  static uint32_t ThreadOf(const Json& event) {
     const std::optional<int64_t> moved_from = IntegerOf(Member(Member(event, "args"), "thread"));
-    return moved_from ? static_cast<uint32_t>(*moved_from) : Small(event, "tid");
+    return moved_from ? static_cast<uint32_t>(*moved_from) : TidOf(event);
   }
 
   void AddKernel(const Json& event, const StreamWork& work, ImportedProcess& process) {
@@ -227,49 +310,63 @@ class Importer {
     }
   }
 
-  // A file of PyTorch's is one process.
-  void DescribeOnlyProcess(ImportedProcess& process) {
-    process.info = {.pid = pid_, .host = host_};
-    if (rank_) process.info.environment = {absl::StrCat("RANK=", *rank_)};
-    process.devices = devices_;
-    for (const auto& [key, name] : thread_names_) {
-      if (key.first == pid_) process.threads[key.second].name = BareThreadName(name);
+  // Another tool's file has no records of its processes, nor an origin.
+  void FinishForeign() {
+    ImportedProcess all = std::move(imported_.processes[0]);
+    MarkUntimedEvents(all);
+    uint64_t untimed = 0;
+    std::optional<int64_t> earliest_ns;
+    ForEachTime(all, [&](Interval time, bool /*is_work*/) {
+      if (time == kNoTime) return static_cast<void>(++untimed);
+      earliest_ns = std::min(earliest_ns.value_or(INT64_MAX), time.start_ns);
+    });
+    imported_.origin_ns = earliest_ns.value_or(0);
+    if (untimed > 0) {
+      imported_.absences.push_back(CountOf(untimed, "event", "events") +
+                                   " without times, counted but left out of durations");
     }
-    if (process.kernels.empty() && process.transfers.empty()) {
+    if (all.kernels.empty() && all.transfers.empty()) {
       imported_.absences.emplace_back(
-          "no GPU work. Give torch.profiler ProfilerActivity.CUDA to record it");
+          xla_events_ > 0 ? "no GPU work. Check that jax.devices() lists a GPU"
+                          : "no GPU work. Give torch.profiler ProfilerActivity.CUDA to record it");
+    }
+    std::vector<RankOfFile> ranks = ranks_.Split(std::move(all));
+    // A merged file has the header of one of its parts.
+    if (ranks.size() == 1 && rank_) ranks.front().rank = rank_;
+    int64_t id = 0;
+    for (auto& [process, rank, host_pids] : ranks) {
+      process.info.host = host_;
+      if (rank) process.info.environment = {absl::StrCat("RANK=", *rank)};
+      process.devices = devices_;
+      for (const std::string& pid : host_pids) {
+        for (const auto& [tid, name] : thread_names_[pid])
+          process.threads[tid].name = BareThreadName(name);
+      }
+      imported_.processes[id++] = std::move(process);
     }
   }
 
   Imported& imported_;
-  uint32_t pid_ = 0;
+  MergedRanks ranks_;
   std::string host_;
   std::optional<int64_t> rank_;
   std::map<uint32_t, DeviceInfo> devices_;
-  std::map<std::pair<uint32_t, uint32_t>, std::string> thread_names_;
+  std::map<std::string, std::string> process_names_;  // By pid, as are:
+  std::map<std::string, std::map<uint32_t, std::string>> thread_names_;
   uint64_t base_unix_ns_ = 0;
-  int64_t earliest_ns_ = INT64_MAX;
-  uint64_t untimed_ = 0;
+  uint64_t xla_events_ = 0;
+  bool has_events_ = false;
+  bool is_pytorchs_ = false;
 };
 
 }  // namespace
 
-absl::Status ImportPytorchJson(UnpackedFile& file, Imported& imported) {
+absl::Status ImportJson(UnpackedFile& file, Imported& imported) {
   Importer importer(imported);
-  const absl::StatusOr<std::set<std::string>> keys = json::Read(file, importer.Visitors());
-  if (!keys.ok()) return keys.status();
-  importer.Finish(/*is_ours=*/keys->contains("kernelight"));
-  if (!imported.is_empty()) return absl::OkStatus();
-  if (keys->contains("traceEvents")) {
-    return absl::FailedPreconditionError(
-        file.path() +
-        " has no operators, CUDA calls or GPU work. Check that the model runs inside "
-        "torch.profiler's `with` block, and that its schedule reaches an active step.");
-  }
-  return absl::FailedPreconditionError(
-      file.path() +
-      " is neither an Nsight Systems SQLite export nor a JSON trace with events from "
-      "torch.profiler's export_chrome_trace.");
+  const absl::StatusOr<json::Content> content = json::Read(file, importer.Visitors());
+  if (!content.ok()) return content.status();
+  importer.Finish(*content);
+  return imported.is_empty() ? importer.WhyEmpty(file.path(), *content) : absl::OkStatus();
 }
 
 }  // namespace klt::viewer

@@ -1,0 +1,153 @@
+#!/usr/bin/env python3
+"""Writes synthetic files, shaped like other profilers' output, into the current folder."""
+
+import gzip
+import json
+import tarfile
+from pathlib import Path
+from typing import Any
+
+Event = dict[str, Any]
+START_US = 7_000_000
+
+
+def event(cat: str, name: str, ts: float, dur: float, tid: int = 50, **args: Any) -> Event:
+    fields = {"ph": "X", "cat": cat, "name": name, "pid": 50, "tid": tid}
+    return fields | {"ts": START_US + ts, "dur": dur, "args": args}
+
+
+def work(cat: str, name: str, ts: float, dur: float, **args: Any) -> Event:
+    return event(cat, name, ts, dur, 7, **{"device": 0, "stream": 7} | args) | {"pid": 0}
+
+
+def launch(number: int, ts: float, dur: float, name: str = "scale", tid: int = 50) -> list[Event]:
+    return [
+        event("cuda_runtime", "cudaLaunchKernel", ts - 10, 4, tid, correlation=number),
+        work("kernel", name, ts, dur, correlation=number, grid=[900, 1, 1], block=[128, 1, 1]),
+    ]
+
+
+def text_of(events: list[Event], **header: Any) -> str:
+    return json.dumps({"schemaVersion": 1, **header, "traceEvents": events}, indent=1)
+
+
+def write(name: str, events: list[Event], **header: Any) -> None:
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_text(text_of(events, **header))
+
+
+def write_bad_json() -> None:
+    names = [
+        b"bell\x07 and\nline",
+        b"C:\\users\\new\\",
+        b'the "fast" path',
+        b'{"batch": "a", "size": 2}',
+        b"caf\xe9",
+        b'escaped \\"well\\", \\u00e9',
+    ]
+    events = [each for i in range(len(names)) for each in launch(i + 1, 100 * i, 50, f"@{i}")]
+    text = text_of(events + [work("gpu_memset", "Memset", 700, 0, bytes=8, rate="@", group="@")])
+    raw = text.encode().replace(b'"rate": "@"', b'"rate": -nan').replace(b'"@"', b"")
+    for i, name in enumerate(names):
+        raw = raw.replace(b"@%d" % i, name)
+    Path("unescaped.json").write_bytes(raw)
+
+    lines = [json.dumps(launch(i + 1, 100 * i, 50)[1]) + "," for i in range(7)]
+    lines[1] = lines[1][:40]
+    lines[3] = lines[3].replace('"ts":', '"ts"')
+    lines[5] = lines[5].replace("1, 1]", "1, 1", 1)
+    Path("damaged.json").write_text('{"traceEvents": [\n' + "\n".join(lines) + "\n]}")
+
+
+def write_bad_times() -> None:
+    events = [event("user_annotation", "step", 0, 500), *launch(1, 20, 200), *launch(2, 220, 200)]
+    lost = [launch(3, 30, 0)[1], event("cpu_op", "aten::add", 0, 0), launch(4, 0, 9e6)[1]]
+    write("untimed.json", events + [each | {"ts": 0} for each in lost])
+    write("from_zero.json", [launch(1, -START_US, 30)[1], launch(2, 0, 30)[1]])
+    write("spanning.json", launch(1, 20, 80_000, "stuck") + launch(2, 90, 50) + launch(3, 150, 50))
+    write("dependent.json", launch(1, 20, 100) + launch(2, 90, 100) + launch(3, 160, 100))
+    branches = [work("kernel", "node", 20, 900, correlation=1), *launch(1, 30, 100)]
+    write("graph.json", branches)
+
+
+def rank_events(rank: int, host: Any, gpu: Any) -> list[Event]:
+    events = launch(1, 20, 100 * (rank + 1)) + launch(2, 900, 10 * (rank + 1), "reduce")
+    return [each | {"pid": gpu if each["cat"] == "kernel" else host} for each in events]
+
+
+def write_ranks() -> None:
+    stages = {0: "[TP00-PP00]", 1: "[TP00-PP01]", 2: "[TP01-PP00]"}
+    pids: dict[str, dict[int, tuple[Any, Any]]] = {
+        "labelled": {rank: (f"{label} 60", f"{label} 0") for rank, label in stages.items()},
+        "suffixed": {rank: (f"6{rank}_rank{rank}", f"0_rank{rank}") for rank in (5, 3)},
+        "joined": {rank: (60 + rank, 0) for rank in (0, 1)},
+    }
+    for name, ranks in pids.items():
+        events = [each for rank, pair in ranks.items() for each in rank_events(rank, *pair)]
+        write(f"{name}.json", events, distributedInfo={"rank": 0})
+    for rank in (0, 1):
+        events = rank_events(rank, 60 + rank, rank)
+        write(f"job/rank{rank}/t.json", events, distributedInfo={"rank": rank})
+    Path("job/rank1/t.json.gz").write_bytes(gzip.compress(Path("job/rank1/t.json").read_bytes()))
+    Path("job/config.json").write_text('{"layers": 2}')
+    with tarfile.open("job.tar.gz", "w:gz") as archive:
+        archive.add("job")
+
+
+def write_other_writers() -> None:
+    ranges = [event("Operator", "step", 0, 900), event("Operator", "MmBackward0", 300, 90, 51)]
+    ranges += [event("user_annotation", "MyBackward", 500, 90, 52)]
+    write(
+        "old.json",
+        ranges + launch(1, 20, 10) + launch(2, 320, 20, tid=51),
+    )
+
+    events = []
+    for i in range(12):
+        at, number = 1000 * i, 4 * i
+        events += [
+            event("cuda_runtime", "hipHostMalloc", at, 500, correlation=number + 1),
+            event("cuda_runtime", "hipMemcpyWithStream", at + 500, 60, correlation=number + 2),
+            work(
+                "gpu_memcpy", "Memcpy HtoD (Host -> Device)", at + 505, 50, correlation=number + 2
+            ),
+            event("cuda_runtime", "hipExtModuleLaunchKernel", at + 560, 5, correlation=number + 3),
+            work("kernel", "scale", at + 570, 100, correlation=number + 3),
+            event("cuda_runtime", "hipHostFree", at + 570, 420, correlation=number + 4),
+        ]
+    write("hip.json", [event("user_annotation", "loop", 0, 12_000), *events])
+
+
+def write_xla() -> None:
+    def xla(pid: int, tid: int, name: str, ts: float, dur: float, **args: str) -> Event:
+        return {"ph": "X", "pid": pid, "tid": tid, "ts": ts, "dur": dur, "name": name, "args": args}
+
+    copy = "kind_src:pinned kind_dst:device size:4096 dest:1 async:1"
+    shape = "regs:24 static_shared:16 dynamic_shared:32 grid:8,2,1 block:64,1,1 occ_pct:50"
+    fill = "kind:device num_bytes:512 async:1"
+    events: list[Event] = [
+        {"ph": "M", "pid": 2, "name": "process_name", "args": {"name": "/device:GPU:1"}},
+        {"ph": "M", "pid": 701, "name": "process_name", "args": {"name": "/host:CPU"}},
+        xla(701, 9, "train", 0, 400, step_num="0"),
+        xla(701, 9, "$model.py:3 step", 1, 300),
+        xla(701, 9, "MemcpyH2D", 5, 5, correlation_id="1", device_id="1", memcpy_details=copy),
+        xla(2, 14, "MemcpyH2D", 20, 4, correlation_id="1", memcpy_details=copy),
+        xla(701, 9, "cutlass_gemm", 30, 5, correlation_id="2", device_id="1"),
+        xla(2, 13, "cutlass_gemm", 40, 200, correlation_id="2", kernel_details=shape),
+        xla(2, 13, "Memset", 250, 2, correlation_id="3", Memset_details=fill),
+        xla(701, 9, "cuStreamSynchronize", 50, 210, correlation_id="4", device_id="1"),
+        xla(2, 4_000_000_000, "jit_step", 40, 212),
+        {},
+    ]
+    folder = Path("jax/plugins/profile/run")
+    folder.mkdir(parents=True)
+    content = json.dumps({"displayTimeUnit": "ns", "traceEvents": events}).encode()
+    (folder / "host.trace.json.gz").write_bytes(gzip.compress(content))
+    (folder / "host.xplane.pb").write_bytes(b"\n\x0b\x12\x09/host:CPU")
+
+
+write_bad_json()
+write_bad_times()
+write_ranks()
+write_other_writers()
+write_xla()
