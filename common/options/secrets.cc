@@ -1,9 +1,9 @@
 #include "common/options/secrets.h"
 
 #include <algorithm>
-#include <cctype>
 #include <span>
 
+#include "common/base/text.h"
 #include "common/options/flag_values.h"
 #include "common/options/secret_signs.h"
 
@@ -27,6 +27,7 @@ constexpr size_t kMostWordsBeforeKey = 8;
 // Bounds each look ahead, so that the time is linear in the text.
 constexpr size_t kLongestName = 256;
 constexpr size_t kLongestLogin = 4096;
+constexpr size_t kMostArgumentsBeforePassword = 32;
 
 struct Span {
   size_t start = 0;
@@ -35,7 +36,6 @@ struct Span {
 
 bool IsIn(string_view set, char c) { return set.find(c) != set.npos; }
 bool HasOnly(string_view set, string_view text) { return text.find_first_not_of(set) == text.npos; }
-bool IsAlphanumeric(char c) { return (c & 0x80) == 0 && std::isalnum(c) != 0; }
 bool IsOfName(char c) { return IsAlphanumeric(c) || IsIn("_-.", c); }
 
 bool IsName(string_view word) {
@@ -61,11 +61,25 @@ bool IsVariable(string_view word) {
   return word.starts_with('$') && HasOnly(kCapitals, word.substr(1));
 }
 
-bool IsHarmless(string_view value, Secrecy secrecy) {
+bool IsHarmless(string_view name, string_view value, Secrecy secrecy) {
   const bool is_count = value.size() <= 4 && HasOnly(kDigits, value);
   return value.empty() || IsVariable(value) || IsAnyOf(value, {"true", "false", "none", "null"}) ||
-         (secrecy == Secrecy::kLikely && is_count);
+         (secrecy == Secrecy::kLikely && (is_count || IsNameOfData(name, value)));
 }
+
+// A program's name that comes after a flag may be that flag's value, as in `--name mysql -p 80:80`.
+bool IsPassword(string_view value, bool program_follows_flag) {
+  return !IsVariable(value) && !(program_follows_flag && HasOnly("0123456789.:", value));
+}
+
+// -u, also at the end of curl's switches as in -sSu, and the like. The login may be joined to it.
+size_t LengthOfUserFlag(string_view word) {
+  if (word == "--user" || word == "--proxy-user") return word.size();
+  const size_t last = word.find_first_not_of("sSLfkv", 1);
+  return word.starts_with('-') && last != word.npos && IsIn("uU", word[last]) ? last + 1 : 0;
+}
+
+bool IsUserFlag(string_view word) { return !word.empty() && LengthOfUserFlag(word) == word.size(); }
 
 // Unlike the name of a host, a file or a model.
 bool LooksGenerated(string_view word) {
@@ -99,6 +113,7 @@ class Scanner {
   void TakeAsValueAfter(std::span<const std::string> earlier) {
     const Span whole{0, text_.size()};
     if (!earlier.empty() && IsName(earlier.back())) AddIfSecretAfter(earlier.back(), whole);
+    AddIfPasswordOfProgram(earlier);
     if (!LooksGenerated(text_)) return;
     earlier = earlier.last(std::min(earlier.size(), kMostWordsBeforeKey + 1));
     for (; !earlier.empty(); earlier = earlier.subspan(1)) {
@@ -121,6 +136,8 @@ class Scanner {
       if (text_.substr(at).starts_with("://")) {
         ScanLogin(at + 3);
         ScanWebhook(at + 3);
+      } else if (text_[at] == ':') {
+        ScanLoginWithoutScheme(at);
       }
     }
     std::sort(secrets_.begin(), secrets_.end(), [](Span a, Span b) { return a.start < b.start; });
@@ -148,27 +165,48 @@ class Scanner {
     if (span.start < span.end) secrets_.push_back(span);
   }
 
+  // Where the value starts that only space, or the comma of a list, parts from the word before.
+  size_t StartOfNextWord(size_t end) const {
+    const size_t after_quote = Skip("\"'\\]", end);
+    const size_t sign = Skip(" \t", after_quote);
+    const size_t next = Skip(" \t\r\n\\", sign + (At(sign) == ',' && after_quote > end ? 1 : 0));
+    if (next == after_quote) return text_.npos;
+    return next - (IsIn(kQuotes, At(next)) && text_[next - 1] == '\\' ? 1 : 0);
+  }
+
+  // The rest of the word that `flag` starts.
+  Span ValueJoinedTo(Span flag) const {
+    const size_t start = flag.end + (At(flag.end) == '=' ? 1 : 0);
+    const bool is_whole_argument = flag.start == 0 && kind_ != Kind::kScript && At(start) != ' ';
+    return is_whole_argument ? Span{start, text_.size()} : ValueAt(start, kEndsOfShellWord);
+  }
+
   // NAME=VALUE, "NAME": VALUE, --NAME VALUE, and ["--NAME", "VALUE"].
   void ScanName(size_t start) {
     const size_t end = EndOfName(start);
     const string_view name = Of({start, end});
-    const size_t after_quote = Skip("\"'\\]", end);
-    const size_t sign = Skip(" \t", after_quote);
+    if (HasPasswordFlag(name)) ScanCommand({start, end});
+    // Not the value of another flag that starts alike, such as -upstream=HOST:PORT.
+    if (const size_t flag = LengthOfUserFlag(name);
+        flag > 0 && (At(end) != '=' || IsUserFlag(name))) {
+      AddPasswordOf(ValueJoinedTo({start, start + flag}));
+    }
+    const size_t sign = Skip(" \t", Skip("\"'\\]", end));
     if (!IsIn("=:", At(sign))) {
-      const size_t next = Skip(" \t\r\n\\", sign + (At(sign) == ',' && after_quote > end ? 1 : 0));
-      const size_t value = next - (IsIn(kQuotes, At(next)) && text_[next - 1] == '\\' ? 1 : 0);
-      if (next > after_quote && TakesSecret(name)) {
+      const size_t value = StartOfNextWord(end);
+      if (value != text_.npos && TakesSecret(name)) {
         AddIfSecretAfter(name, ValueAt(value, kEndsOfShellWord));
         if (TakesKeys(name)) AddKeysAfter(name, value);
       }
       return;
     }
     if (At(sign + 1) == At(sign) || text_.substr(sign).starts_with("://")) return;
-    if (IsUserFlag(name)) return AddPasswordOf(ValueAt(sign + 1, kEndsOfShellWord));
-    const Secrecy secrecy = SecrecyOfName(name);
+    // In ODBC's list, PWD is no folder.
+    const bool is_of_odbc = name == "PWD" && Of({0, start}).ends_with(';');
+    const Secrecy secrecy = is_of_odbc ? Secrecy::kCertain : SecrecyOfName(name);
     if (secrecy == Secrecy::kNone) return;
     const Span value = WithoutScheme(ValueAssignedTo({start, end}, sign));
-    if (!IsHarmless(Of(value), secrecy)) Add(value);
+    if (!IsHarmless(name, Of(value), secrecy)) Add(value);
   }
 
   Span ValueAssignedTo(Span name, size_t sign) const {
@@ -192,10 +230,6 @@ class Scanner {
       return value;
     }
     return space < value.end ? Span{space + 1, value.end} : ValueAt(space + 1, kEndsOfShellWord);
-  }
-
-  static bool IsUserFlag(string_view name) {
-    return name == "-u" || name == "--user" || name == "--proxy-user";
   }
 
   static bool TakesSecret(string_view name) {
@@ -225,7 +259,52 @@ class Scanner {
     if (IsUserFlag(name)) return AddPasswordOf(value);
     // After a switch or a plain word, such as `login`, another argument is likelier than a key.
     const bool names_it = (name.starts_with('-') && !IsNameOfSwitch(name)) || name == "Bearer";
-    if (names_it ? !IsHarmless(word, SecrecyOfName(name)) : LooksGenerated(word)) Add(value);
+    if (names_it ? !IsHarmless(name, word, SecrecyOfName(name)) : LooksGenerated(word)) Add(value);
+  }
+
+  // For an argument that is the value of a program's flag, or has both.
+  void AddIfPasswordOfProgram(std::span<const std::string> earlier) {
+    earlier = earlier.last(std::min(earlier.size(), kMostArgumentsBeforePassword));
+    std::vector<string_view> words(earlier.begin(), earlier.end());
+    words.push_back(text_);
+    for (size_t i = 0; i < earlier.size(); ++i) {
+      const std::span arguments = std::span(words).subspan(i + 1);
+      const auto flag = FindPasswordFlag(words[i].substr(words[i].rfind('/') + 1), arguments);
+      if (!flag) continue;
+      const size_t words_left = arguments.size() - *flag;
+      Span value{};
+      if (words_left == 1) value = {At(2) == '=' ? 3U : 2U, text_.size()};
+      if (words_left == 2 && arguments[*flag].size() == 2 && !IsFlag(text_))
+        value.end = text_.size();
+      if (IsPassword(Of(value), i > 0 && IsFlag(words[i - 1]))) Add(value);
+    }
+  }
+
+  // The same in a script, for the command that `program` starts.
+  void ScanCommand(Span program) {
+    const Scanner near(text_.substr(0, program.end + kLongestLogin), Kind::kScript);
+    std::vector<string_view> arguments;
+    for (size_t end = program.end; arguments.size() < kMostArgumentsBeforePassword;) {
+      const size_t start = near.StartOfNextWord(end);
+      if (start >= near.text_.size() || IsIn(kEndsOfShellWord, At(start))) break;
+      const string_view gap = Of({end, start});
+      if (gap.find('\n') != gap.npos && gap.find_first_of("\\,") == gap.npos) break;
+      const Span word = near.ValueAt(start, kEndsOfShellWord);
+      arguments.push_back(Of(word));
+      end = word.end;
+    }
+    const std::optional<size_t> flag = FindPasswordFlag(Of(program), arguments);
+    if (!flag) return;
+    const size_t start = arguments[*flag].data() - text_.data();
+    const bool is_joined = arguments[*flag].size() > 2;
+    const bool is_quoted = is_joined && IsIn(kQuotes, text_[start - 1]);
+    const size_t next = StartOfNextWord(start + 2);
+    const Span value = is_quoted            ? Span{start + 2, start + arguments[*flag].size()}
+                       : next == text_.npos ? ValueJoinedTo({start, start + 2})
+                                            : ValueAt(next, kEndsOfShellWord);
+    const string_view before = Trim(Of({0, program.start}));
+    const bool follows_flag = IsFlag(before.substr(before.find_last_of(kSpaces) + 1));
+    if ((is_joined || !IsFlag(Of(value))) && IsPassword(Of(value), follows_flag)) Add(value);
   }
 
   // USER:PASSWORD, but not docker's UID:GID.
@@ -251,6 +330,29 @@ class Scanner {
     if (at == url.npos) return;
     if (std::min(colon, at) >= kShortestKey) Add({start, start + std::min(colon, at)});
     if (colon < at) Add({start + colon + 1, start + at});
+  }
+
+  // USER:PASSWORD@HOST, but not a name with a tag and a revision, such as org/model:tag@dev.
+  void ScanLoginWithoutScheme(size_t colon) {
+    size_t user = colon;
+    while (user > 0 && IsOfName(text_[user - 1])) --user;
+    const string_view before = Of({0, user});
+    if (before.ends_with("://") || before.ends_with(':') || IsIn(":/", At(colon + 1)) ||
+        Of({user, colon}) == "mailto") {
+      return;
+    }
+    const size_t start = colon + 1;
+    size_t end = start;
+    while (end < std::min(text_.size(), start + kLongestLogin) && !IsIn(" \t\r\n\"'", text_[end]) &&
+           !EndsListItem(end)) {
+      ++end;
+    }
+    const string_view rest = Of({start, end});
+    const size_t slash = before.ends_with('/') || before.ends_with('@') ? 0 : rest.find('/');
+    for (size_t at = rest.rfind('@'); at != rest.npos && at > 0; at = rest.rfind('@', at - 1)) {
+      const HostSign least = slash < at ? HostSign::kCertain : HostSign::kLikely;
+      if (SignOfHost(rest.substr(at + 1)) >= least) return Add({start, start + at});
+    }
   }
 
   // Whoever has the path of such a URL can post to the channel.

@@ -138,6 +138,63 @@ TEST(Secrets, GoWholeFromAVariableAndAWebhook) {
   ExpectMasked({R"({"to": "https://discord.com/api/webhooks/^", "n": 1})"}, "12/a-b_c");
 }
 
+// As arguments, as the script of a shell, and quoted inside a script.
+void ExpectMaskedInEachForm(const std::string& text, const std::string& secret) {
+  ExpectMasked(*SplitWords(text), secret);
+  ExpectMasked({"-c", "cd /tmp && " + text + "; mkdir -p out"}, secret);
+  ExpectMasked({"-c", "ssh node \"" + text + "\" && train -p high"}, secret);
+}
+
+TEST(Secrets, AreKnownByTheProgramThatTakesThem) {
+  for (const char* secret : {"hunter2", "123456", "p@ss:w/rd", "a,b"}) {
+    for (const char* text : {
+             "sshpass -p ^ ssh -p 2222 me@host",
+             "sudo /usr/bin/sshpass -v -p^ scp -p a b",
+             "mysql -uroot -p^ -P 3306 runs",
+             "docker exec -it db mariadb-dump -h mysql -p^ runs",
+             "docker login -u me -p ^ registry.example.com",
+             "podman --log-level warn login -p=^",
+             "helm registry login host -p ^",
+             "redis-cli -h cache -p 6379 -a ^ ping",
+             "mongosh -u me -p ^",
+             "sqlcmd -S host -P ^",
+             "7z x -p^ data.7z",
+         }) {
+      ExpectMaskedInEachForm(text, secret);
+    }
+  }
+  ExpectMasked({"srun", "--pty", "sshpass", "-p", "^", "ssh"});
+  ExpectMasked({"mysql", "-p^", "runs"}, "a b;c");
+  for (const char* text : {"mysql -p'^' runs", "mysql '-p^' runs", "sshpass -p \"^\" ssh",
+                           "mysql -e 'select 1; select 2' \\\n  -p'^'",
+                           R"(run(["sshpass", "-p", "^", "ssh", "-p", "22"]))"}) {
+    ExpectMasked({"-c", text}, "two words");
+  }
+}
+
+TEST(Secrets, AreFoundInALoginWithoutAScheme) {
+  for (const char* secret : {"hunter2", "1234", "p@ss:w#rd"}) {
+    for (const char* text :
+         {"me:^@host", "--proxy me:^@10.0.0.1:3128", "--db=me:^@v100box/runs", ":^@cache:6379",
+          "DSN=root:^@tcp(db:3306)/runs", "me:^@[::1]", "me@corp.com:^@ftp.corp.com",
+          "me:^@host/repo@main", "db=me:^@host,mail=me@corp.com", "curl -ume:^ https://host",
+          "curl -sSu me:^", "curl -fsSLume@corp.com:^", "curl -Ume:^"}) {
+      ExpectMaskedInEachForm(text, secret);
+    }
+  }
+  ExpectMasked({"id:^@store.example.com"}, "with/slash");
+  ExpectMasked({R"({"dsn": "me:^@host", "n": 1})"});
+  ExpectMasked({"-ume:^", "next"}, "a b&c");
+}
+
+TEST(Secrets, AreNotTakenForNamesOfData) {
+  for (const char* secret : {"hunter2", "swordfish", "my_secret_key", "k3y_9f8a7b", "/Zk9x+Q/a1"}) {
+    ExpectMasked({"--key", "^", "ssh.key=^"}, secret);
+  }
+  ExpectMasked({"--api-key", "^", "--token", "^", "PWD=^"}, "q_proj");
+  ExpectMasked({"MYSQL_PWD=^", "UID=me;PWD=^;Port=1"}, "/dir");
+}
+
 TEST(Secrets, LeaveEverythingElseAsItWas) {
   for (const char* text : {
            "--max-tokens 5 --tokenizer gpt2 --max_new_tokens=128 --num-tokens 100000",
@@ -153,6 +210,23 @@ TEST(Secrets, LeaveEverythingElseAsItWas) {
            "hf_model_checkpoint_directory sk-learn-baseline-experiment task-0123456789abcdefgh",
            "https://host:8080/a@b ssh://git@host/repo docker://cuda:12.4@sha256:0123 me@host:dir",
            "--user 1000:1000 -u train.py --user me 'the bearer of a key or a token' std::key::get",
+           "--key q_proj --key=model.layers.0.mlp.fc1 key=train/loss --key accuracy",
+           "--ssh-key ~/.ssh/id_rsa --key /etc/ssl/server.pem --key MODEL.WEIGHTS",
+           "env PWD=/home/me/run1 docker run -v $PWD:/work --pwd /work",
+           "sample.py -p 0.9 -a relu -P 4 -w 8 --port 8080 -upstream=host:80 -u1000:1000",
+           "docker run --name mysql -p 3306:3306 -p 8080:80 image",
+           "train.py --store mongo -p 0.9",
+           "ssh login -p 2222",
+           "sshpass -f pw.txt ssh -p 2222 host",
+           "redis-cli -p 6379 ping",
+           "mysql -p -h host",
+           "-c 'mysql -p$PW runs; docker login host && mkdir -p out'",
+           "-c 'mysql runs\nmkdir -p out'",
+           "--args '-u train.py --device cuda:0'",
+           "git@host:repo git@github.com:org/repo.git@v1.0 me@host:runs@old mailto:me@corp.com",
+           "image:tag@sha256:0123abcd nvcr.io/nvidia/pytorch:24.01@sha256:0123abcd",
+           "hf:org/model@dev org/model:tag@dev model:v2@main model:v2@5f0c9a7 models:/net@champion",
+           "eval:pass@1 metric:ndcg@k npm:react@18.2.0 vertex:model@2024-02-29",
            "-c 'run --api-key $KEY --token=${HF_TOKEN} && [ $key == 1 ]'",
            R"('{"max_tokens": 5, "eos_token": "</s>", "token": null}' '' - -- = : "'")",
        }) {
@@ -160,12 +234,13 @@ TEST(Secrets, LeaveEverythingElseAsItWas) {
     EXPECT_EQ(Masked(line), line);
     EXPECT_EQ(MaskSecrets(text), text);
   }
+  EXPECT_EQ(Masked({"chat", "--prompt", "what is mysql", "-p", "high"}).back(), "high");
 }
 
 TEST(Secrets, AreFoundAfterAnyText) {
-  const Words pieces = {"--token", "password", "=",  ":", " ",    "\"",         "'",
-                        "\\",      "{",        "]",  "$", "://",  "@",          ",",
-                        "Bearer",  "hf_",      "-u", "a", "\xff", "-----BEGIN "};
+  const Words pieces = {"--token", "password",    "=",      ":",  " ", "\"",     "'",   "\\", "{",
+                        "]",       "$",           "://",    "@",  ",", "Bearer", "hf_", "-u", "a",
+                        "\xff",    "-----BEGIN ", "mysql ", "-p", "."};
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the same cases each time.
   for (int round = 0; round < 20'000; ++round) {
     std::string text;
