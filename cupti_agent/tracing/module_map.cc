@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <string_view>
 
+#include "common/base/aligned.h"
 #include "cupti_agent/writer/host.h"
 
 namespace klt::agent {
@@ -14,16 +15,15 @@ std::span<const ElfW(Phdr)> HeadersOf(const dl_phdr_info& loaded) {
 }
 
 std::string BuildIdIn(std::string_view notes, size_t alignment) {
-  const auto aligned = [&](size_t size) { return (size + alignment - 1) / alignment * alignment; };
   while (notes.size() >= sizeof(ElfW(Nhdr))) {
     ElfW(Nhdr) note{};
     std::memcpy(&note, notes.data(), sizeof note);
-    const size_t content = aligned(sizeof note + note.n_namesz);
+    const size_t content = Aligned(sizeof note + note.n_namesz, alignment);
     if (content + note.n_descsz > notes.size()) break;
     if (note.n_type == NT_GNU_BUILD_ID && notes.substr(sizeof note).starts_with(ELF_NOTE_GNU)) {
       return std::string(notes.substr(content, note.n_descsz));
     }
-    notes.remove_prefix(std::min(notes.size(), aligned(content + note.n_descsz)));
+    notes.remove_prefix(std::min(notes.size(), Aligned(content + note.n_descsz, alignment)));
   }
   return "";
 }

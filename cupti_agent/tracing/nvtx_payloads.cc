@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/base/aligned.h"
 #include "cupti_agent/tracing/nvtx_recorder.h"
 #include "cupti_agent/tracing/nvtx_values.h"
 #include "cupti_agent/tracing/packed_arguments.h"
@@ -43,10 +44,6 @@ struct Layout {
   size_t size = 0;
   size_t alignment = 1;
 };
-
-size_t Aligned(size_t offset, size_t alignment) {
-  return (offset + alignment - 1) / alignment * alignment;
-}
 
 std::string_view Part(std::string_view bytes, size_t offset, size_t size = std::string_view::npos) {
   if (offset > bytes.size() || (size != std::string_view::npos && size > bytes.size() - offset)) {

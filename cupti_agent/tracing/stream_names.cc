@@ -16,12 +16,6 @@ bool IsDefault(CUstream stream) {
   return stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
 }
 
-template <typename Params>
-CUstream StreamOf(const Params& params) {
-  return params.hStream;
-}
-CUstream StreamOf(const cuLaunchKernelEx_params& params) { return params.config->hStream; }
-
 }  // namespace
 
 void StreamNames::Name(CUstream stream, std::string_view name) {
@@ -67,28 +61,21 @@ void StreamNames::Attach(const CudaAccess& cuda, Subscription& subscription,
           PlaceIfNamed(resource.context, stream);
         }
       });
-  if (!has_missed_calls) return;
   // Such a recording has callbacks on these calls anyway.
-  WatchUses<cuLaunchKernel_params>(cuda, subscription, {"cuLaunchKernel"});
-  WatchUses<cuLaunchKernelEx_params>(cuda, subscription, {"cuLaunchKernelEx"});
-  WatchUses<cuGraphLaunch_params>(cuda, subscription, {"cuGraphLaunch"});
-  WatchUses<cuMemcpyAsync_params>(
-      cuda, subscription,
-      {"cuMemcpyAsync", "cuMemcpyHtoDAsync_v2", "cuMemcpyDtoHAsync_v2", "cuMemcpyDtoDAsync_v2"});
+  if (has_missed_calls) WatchUses(cuda, subscription);
 }
 
-// All of `calls` have their stream where Params does.
-template <typename Params>
-void StreamNames::WatchUses(const CudaAccess& cuda, Subscription& subscription,
-                            std::initializer_list<std::string_view> calls) {
-  for (const std::string_view name : calls) {
+void StreamNames::WatchUses(const CudaAccess& cuda, Subscription& subscription) {
+  for (const std::string_view name :
+       {"cuLaunchKernel", "cuLaunchKernelEx", "cuGraphLaunch", "cuMemcpyAsync",
+        "cuMemcpyHtoDAsync_v2", "cuMemcpyDtoHAsync_v2", "cuMemcpyDtoDAsync_v2"}) {
     for (const CUpti_CallbackId id : cuda.driver_calls.StartingWith({name})) {
       const std::string_view suffix = cuda.driver_calls[id].substr(name.size());
       if (!suffix.empty() && suffix != "_ptsz") continue;
-      const auto on_call = [this, is_per_thread = !suffix.empty()](CUpti_CallbackId,
-                                                                   const CUpti_CallbackData& call) {
+      const auto on_call = [this, name, is_per_thread = !suffix.empty()](
+                               CUpti_CallbackId, const CUpti_CallbackData& call) {
         if (!has_names_ || !HasSucceeded(call)) return;
-        CUstream stream = StreamOf(*static_cast<const Params*>(call.functionParams));
+        CUstream stream = *StreamOfCall(name, call.functionParams);
         if (stream != nullptr || !is_per_thread) PlaceIfNamed(call.context, stream);
       };
       subscription.OnCalls(CUPTI_CB_DOMAIN_DRIVER_API, {id}, on_call,

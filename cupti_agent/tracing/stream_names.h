@@ -28,9 +28,7 @@ class StreamNames {
   void WriteTo(Description& description);
 
  private:
-  template <typename Params>
-  void WatchUses(const CudaAccess& cuda, Subscription& subscription,
-                 std::initializer_list<std::string_view> calls);
+  void WatchUses(const CudaAccess& cuda, Subscription& subscription);
   void Place(CUcontext context, CUstream stream);
   void PlaceIfNamed(CUcontext context, CUstream stream);
 

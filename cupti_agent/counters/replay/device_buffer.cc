@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/base/aligned.h"
+
 namespace klt::agent {
 
 DeviceBuffer::DeviceBuffer(const DriverLibrary& driver, uint32_t device, size_t bytes)
@@ -15,7 +17,7 @@ DeviceBuffer::DeviceBuffer(const DriverLibrary& driver, uint32_t device, size_t 
       driver.MemGetAllocationGranularity(&unit, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM);
   CUmemGenericAllocationHandle handle = 0;
   if (result == CUDA_SUCCESS) {
-    bytes_ = (std::max<size_t>(bytes, 1) + unit - 1) / unit * unit;
+    bytes_ = Aligned(std::max<size_t>(bytes, 1), unit);
     result = driver.MemAddressReserve(&address_, bytes_, 0, 0, 0);
   }
   if (result == CUDA_SUCCESS) result = driver.MemCreate(&handle, bytes_, &properties, 0);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "common/base/aligned.h"
 #include "cupti_agent/counters/replay/host_room.h"
 #include "cupti_agent/counters/replay/not_repeatable.h"
 
@@ -14,8 +15,7 @@ namespace {
 constexpr size_t kSpareDeviceBytes = size_t{1} << 30;
 constexpr size_t kSpareHostBytes = size_t{1} << 30;
 constexpr size_t kHostBlockBytes = size_t{64} << 20;
-
-size_t Aligned(size_t bytes) { return (bytes + 255) / 256 * 256; }
+constexpr size_t kAlignment = 256;
 
 }  // namespace
 
@@ -26,7 +26,7 @@ SavedPieces::SavedPieces(const DriverLibrary& driver, uint32_t device,
     : driver_(driver) {
   size_t wanted = 0;
   for (size_t i = 0; i < pieces.size(); ++i) {
-    if (hashes[i] != MemoryScanner::kHashOfZeros) wanted += Aligned(pieces[i].bytes());
+    if (hashes[i] != MemoryScanner::kHashOfZeros) wanted += Aligned(pieces[i].bytes(), kAlignment);
   }
   size_t free = 0;
   size_t total = 0;
@@ -46,9 +46,10 @@ SavedPieces::SavedPieces(const DriverLibrary& driver, uint32_t device,
 }
 
 CUdeviceptr SavedPieces::Place(size_t bytes) {
-  if (room_.bytes() < Aligned(bytes)) TakeHostBlock();
-  room_.start += Aligned(bytes);
-  return room_.start - Aligned(bytes);
+  bytes = Aligned(bytes, kAlignment);
+  if (room_.bytes() < bytes) TakeHostBlock();
+  room_.start += bytes;
+  return room_.start - bytes;
 }
 
 // The room is read again for each block, and as much is left as has been taken. So the ranks of a

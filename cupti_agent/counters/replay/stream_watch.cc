@@ -3,25 +3,15 @@
 #include <optional>
 #include <string_view>
 
+#include "cupti_agent/cupti/stream_place.h"
+
 namespace klt::agent {
 namespace {
-
-template <typename Params>
-CUstream StreamIn(const void* params) {
-  return static_cast<const Params*>(params)->hStream;
-}
 
 // Nothing for a rarer call that takes a stream, which is then taken to be another.
 std::optional<CUstream> StreamOf(std::string_view name, const void* params) {
   if (name.ends_with("_ptsz") || name.ends_with("_ptds")) return CU_STREAM_PER_THREAD;
-  if (name == "cuGraphLaunch") return StreamIn<cuGraphLaunch_params>(params);
-  if (name == "cuMemcpyAsync") return StreamIn<cuMemcpyAsync_params>(params);
-  if (name.starts_with("cuMemcpyHtoDAsync")) return StreamIn<cuMemcpyHtoDAsync_v2_params>(params);
-  if (name.starts_with("cuMemcpyDtoHAsync")) return StreamIn<cuMemcpyDtoHAsync_v2_params>(params);
-  if (name.starts_with("cuMemcpyDtoDAsync")) return StreamIn<cuMemcpyDtoDAsync_v2_params>(params);
-  if (name.starts_with("cuMemcpy2DAsync")) return StreamIn<cuMemcpy2DAsync_v2_params>(params);
-  if (name == "cuMemsetD8Async") return StreamIn<cuMemsetD8Async_params>(params);
-  if (name == "cuMemsetD32Async") return StreamIn<cuMemsetD32Async_params>(params);
+  if (const std::optional<CUstream> stream = StreamOfCall(name, params)) return stream;
   if (name.starts_with("cuStream") || name.find("Async") != name.npos) return std::nullopt;
   return CU_STREAM_LEGACY;
 }
