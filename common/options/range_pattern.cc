@@ -28,6 +28,17 @@ size_t CountOf(std::string_view text, char character) {
   return SplitAt(text, character).size() - 1;
 }
 
+// Whether it starts with a bracket that its last character closes.
+bool IsInBrackets(std::string_view text) {
+  if (!text.starts_with('[')) return false;
+  int depth = 0;
+  for (size_t i = 0; i < text.size(); i += text[i] == '\\' ? 2 : 1) {
+    if (text[i] == '[') ++depth;
+    if (text[i] == ']' && --depth == 0) return i + 1 == text.size();
+  }
+  return false;
+}
+
 std::function<bool(std::string_view)> MatcherOf(std::string_view text, bool is_regex) {
   if (is_regex) {
     const KernelFilter whole("regex:^(?:" + std::string(text) + ")$", NameBase::kMangled);
@@ -51,8 +62,7 @@ RangePattern::RangePattern(std::string_view text) {
   domain_ = MatcherOf(domain, is_regex);
 
   // Brackets that pair up inside a name, as in layer[2] or an expression, are no anchors.
-  const bool is_whole = !is_regex && text.starts_with('[') && CountOf(text, '[') == 1 &&
-                        SplitAt(text, ']').back().empty();
+  const bool is_whole = IsInBrackets(text) && (!is_regex || CountOf(text, '/') > 0);
   const size_t opening = CountOf(text, '[');
   const size_t closing = CountOf(text, ']');
   const bool at_bottom = is_whole || (text.starts_with('[') && opening > closing);
