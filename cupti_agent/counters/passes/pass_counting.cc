@@ -59,7 +59,8 @@ PassCounting::PassCounting(const RecordingParts& parts, const RecordOptions& opt
     : parts_(parts),
       options_(options.counters),
       captures_(parts.cuda, parts.subscription),
-      selector_(parts.cuda.cupti, ForSelector(options_)),
+      selector_(ForSelector(options_),
+                [this](const Launch& launch) { return PlaceOf(parts_.cuda.cupti, launch); }),
       runner_(parts, options_, captures_),
       schedule_(ScheduleFor(options, runner_)) {
   Subscription& subscription = parts.subscription;

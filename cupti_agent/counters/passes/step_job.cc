@@ -13,22 +13,20 @@ std::string Plural(uint64_t count, const char* one, const char* many) {
 
 }  // namespace
 
-void StepJob::Plan() {
-  is_planned_ = true;
-  const size_t most = runner_.most_ranges();
-  size_t chosen = 0;
+std::vector<StepJob::Window> StepJob::CutIntoWindows(const std::vector<Submission>& step,
+                                                     size_t most) {
+  std::vector<Window> windows;
   bool can_extend = false;
-  for (size_t i = 0; i < step_.size(); ++i) {
-    if (step_[i].kind != Submission::Kind::kKernel) can_extend = false;
-    if (!step_[i].is_chosen) continue;
-    if (!can_extend || i - windows_.back().first >= most) windows_.push_back({.first = i});
-    windows_.back().end = i + 1;
+  for (size_t i = 0; i < step.size(); ++i) {
+    if (step[i].kind != Submission::Kind::kKernel) can_extend = false;
+    if (!step[i].is_chosen) continue;
+    if (!can_extend || i - windows.back().first >= most) windows.push_back({.first = i});
+    windows.back().end = i + 1;
     can_extend = true;
-    ++chosen;
   }
   size_t round = 0;
   size_t in_round = 0;
-  for (Window& window : windows_) {
+  for (Window& window : windows) {
     const size_t size = window.end - window.first;
     if (in_round + size > most) {
       ++round;
@@ -36,17 +34,28 @@ void StepJob::Plan() {
     }
     in_round += size;
     window.round = round;
+  }
+  return windows;
+}
+
+void StepJob::Plan() {
+  is_planned_ = true;
+  windows_ = CutIntoWindows(step_, runner_.most_ranges());
+  for (Window& window : windows_) {
+    const size_t size = window.end - window.first;
     window.measurement = runner_.NewMeasurement(size, /*is_group=*/false);
     largest_window_ = std::max(largest_window_, size);
   }
   const bool is_checked = windows_.front().measurement.check.has_value();
   turns_ = runner_.passes() + (is_checked ? 1 : 0);
   if (!announces_) return;
+  const size_t chosen = std::ranges::count(step_, true, &Submission::is_chosen);
+  const size_t rounds = windows_.back().round + 1;
   Say("the step has " + Plural(step_.size(), "launch", "launches") + ". Counters" +
       (chosen < step_.size() ? " of " + std::to_string(chosen) : "") + " need " +
       Plural(StepsLeft(), "more step", "more steps") + ": " +
       Plural(runner_.passes(), "pass", "passes") + (is_checked ? " and a check" : "") +
-      (round > 0 ? ", for each of " + std::to_string(round + 1) + " windows" : ""));
+      (rounds > 1 ? ", for each of " + std::to_string(rounds) + " windows" : ""));
 }
 
 void StepJob::BeginStep() {

@@ -17,6 +17,17 @@ namespace klt::agent {
 // large. As many windows as fit in memory take their passes in the same steps.
 class StepJob {
  public:
+  struct Window {
+    size_t first = 0;
+    size_t end = 0;
+    size_t round = 0;  // Windows of one round share their steps.
+    Measurement measurement{};
+  };
+
+  // Windows over all chosen launches, with no measurements yet. A round has at most `most`
+  // launches.
+  static std::vector<Window> CutIntoWindows(const std::vector<Submission>& step, size_t most);
+
   // `step` has a chosen launch. With `announces`, it says how many steps it needs.
   StepJob(std::vector<Submission> step, PassRunner& runner, bool announces)
       : step_(std::move(step)), runner_(runner), announces_(announces) {}
@@ -46,13 +57,6 @@ class StepJob {
   std::string ExplainShortfall() const;
 
  private:
-  struct Window {
-    size_t first = 0;
-    size_t end = 0;
-    size_t round = 0;  // Windows of one round share their steps.
-    Measurement measurement{};
-  };
-
   void Plan();
   bool BeginPass(const Submission& launch, Window& window);
   bool IsInRound(size_t window) const;

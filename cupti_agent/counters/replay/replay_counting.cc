@@ -25,7 +25,8 @@ ReplayCounting::ReplayCounting(const RecordingParts& parts, const RecordOptions&
       is_paused_(parts.is_paused),
       end_before_exit_handlers_(parts.end_before_exit_handlers),
       captures_(cuda_, parts.subscription),
-      selector_(cuda_.cupti, options.counters),
+      selector_(options.counters,
+                [this](const Launch& launch) { return PlaceOf(cuda_.cupti, launch); }),
       gate_patience_(kLongestGateWaitNs),
       replayer_(parts, options) {
   Subscription& subscription = parts.subscription;

@@ -8,8 +8,8 @@
 
 namespace klt::agent {
 
-LaunchSelector::LaunchSelector(const CuptiLibrary& cupti, const CounterOptions& options)
-    : cupti_(cupti),
+LaunchSelector::LaunchSelector(const CounterOptions& options, PlaceFinder place_of)
+    : place_of_(std::move(place_of)),
       options_(options),
       filter_(options.kernel_filter, options.name_base),
       id_name_(options.kernel_id.value_or(KernelId{}).name, options.name_base),
@@ -49,7 +49,7 @@ bool LaunchSelector::Matches(const Launch& launch, const Name& name) {
   if (!name.matches || launches_ <= options_.skip_before_match || !IsInWantedRanges()) return false;
   const std::optional<KernelId>& id = options_.kernel_id;
   if (!options_.devices.empty() || (id && (id->context || id->stream))) {
-    const StreamKey place = PlaceOf(cupti_, launch);
+    const StreamKey place = place_of_(launch);
     if (!options_.devices.empty() && !options_.devices.contains(place.device)) return false;
     if (id && (id->context.value_or(place.context) != place.context ||
                id->stream.value_or(place.id) != place.id))

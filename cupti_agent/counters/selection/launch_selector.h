@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -32,7 +33,10 @@ class LaunchSelector {
     bool waits_for_peers = false;
   };
 
-  LaunchSelector(const CuptiLibrary& cupti, const CounterOptions& options);
+  // Called only if the options name a device, a context or a stream.
+  using PlaceFinder = std::function<StreamKey(const Launch&)>;
+
+  LaunchSelector(const CounterOptions& options, PlaceFinder place_of);
 
   Decision Consider(const Launch& launch);
   // Takes back a kReplay that did not happen, so that a later launch can stand in.
@@ -72,7 +76,7 @@ class LaunchSelector {
   void NoteOwner(const void* handle, const void* owner);
   void ForgetHandlesOf(const void* owner);
 
-  const CuptiLibrary& cupti_;
+  const PlaceFinder place_of_;
   const CounterOptions options_;
   const KernelFilter filter_;
   const KernelFilter id_name_;
