@@ -10,8 +10,9 @@ using testing::MatchesRegex;
 
 class LateStart : public AgentTest {
  protected:
-  Outcome RunBusy(const std::string& steps) const {
-    return Run("touch busy; FAKE_CUDA_BUSY=busy timeout 40 fake_program_linked launch:a " + steps);
+  Outcome RunBusy(const std::string& steps, const std::string& environment = "") const {
+    return Run("touch busy; FAKE_CUDA_BUSY=busy " + environment +
+               " timeout 40 fake_program_linked launch:a " + steps);
   }
 };
 
@@ -33,8 +34,11 @@ TEST_F(LateStart, FailsInTimeAndWorksLater) {
 }
 
 TEST_F(LateStart, ThatFailedLeavesCuptiToOthers) {
-  EXPECT_THAT(RunBusy("record: 'shell:rm busy' sleep:1500 enabled subscribe:Kineto"),
-              FieldsAre(0, MatchesRegex(kRefusal + "enabled 0\nsubscribe 0 \n"), ""));
+  EXPECT_THAT(
+      RunBusy("record: 'shell:rm busy; until grep -q Unsubscribe calls; do sleep 0.05; done' "
+              "sleep:1000 enabled subscribe:Kineto",
+              "FAKE_CUPTI_LOG=calls"),
+      FieldsAre(0, MatchesRegex(kRefusal + "enabled 0\nsubscribe 0 \n"), ""));
 }
 
 TEST_F(LateStart, ThatFailedLeavesNoFileAndLetsTheProgramForkAndEnd) {

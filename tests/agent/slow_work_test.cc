@@ -78,8 +78,12 @@ TEST_F(SlowWork, IsNotTakenForASlowDiskWhenItEnds) {
 }
 
 TEST_F(Hang, AndAKillKeepTheFinishedWorkAndNameTheKernel) {
-  const Outcome outcome = Run(Preloaded("", std::string("launch:done copy:h2d memset:4") + kHung +
-                                                "launch:queued sleep:3000 kill:9"));
+  const Outcome outcome =
+      RunUntil(Preloaded("", std::string("launch:done copy:h2d memset:4") + kHung +
+                                 "launch:queued await:go kill:9"),
+               [](const Recording& so_far) {
+                 return so_far.calls.size() == 5 && !so_far.interim_notice.empty();
+               });
   EXPECT_EQ(outcome.status, 137);
   const Recording recording = Load();
   EXPECT_THAT(NamesOf(recording.kernels), ElementsAre("done"));
@@ -115,8 +119,9 @@ TEST_F(Hang, BesideAProgramThatGoesOnIsGivenUpAfterTheTimeout) {
 }
 
 TEST_F(Hang, IsNeverGivenUpWithoutATimeout) {
-  const std::string steps = "background [ sleep:4000 _exit:0 ] launch:done";
-  EXPECT_THAT(Run(Preloaded("--flush-timeout 0", steps + kHung + kBusyBeside)),
+  const std::string steps = "background [ sleep:4000 await:go _exit:0 ] launch:done";
+  EXPECT_THAT(RunUntil(Preloaded("--flush-timeout 0", steps + kHung + kBusyBeside),
+                       [](const Recording& so_far) { return !so_far.kernels.empty(); }),
               FieldsAre(0, "", ""));
   EXPECT_THAT(NamesOf(Load().kernels), ElementsAre("done"));
 }

@@ -28,6 +28,13 @@ class BadDisk : public OnFakeGpu {
   static std::string Ranges(int count) {
     return " fake_program form:numbered repeat:" + std::to_string(count) + " [ push:r pop ] ";
   }
+
+  // A step that waits until a file that matches `files` holds `text`. The brackets keep it from
+  // finding itself in the trace's command line.
+  static std::string Await(const std::string& text, const std::string& files = "t.klt*part") {
+    return "'shell:timeout 20 sh -c \"until grep -qs [" + text.substr(0, 1) + "]" + text.substr(1) +
+           " " + files + "; do sleep 0.05; done\"' ";
+  }
 };
 
 constexpr const char* kRecord = "kernelight record -q -t nvtx -o t.klt ";
@@ -36,7 +43,7 @@ constexpr const char* kRecord = "kernelight record -q -t nvtx -o t.klt ";
 TEST_F(BadDisk, ThatIsSlowLetsTheProgramEndAndCountsEveryRangeThatItLacks) {
   const Outcome outcome =
       RunOn("BYTES_PER_SECOND=100000", std::string("timeout -s KILL 30 ") + kRecord + Ranges(1000) +
-                                           "sleep:700 repeat:500000 [ push:r pop ]");
+                                           Await("r1000") + "repeat:500000 [ push:r pop ]");
   EXPECT_EQ(outcome.status, 0);
   EXPECT_THAT(outcome.err, AllOf(HasSubstr("the disk is too slow"), Not(HasSubstr("killed"))));
   EXPECT_EQ(Process()["state"], "incomplete");
@@ -120,7 +127,7 @@ TEST_F(BadDisk, ThatFillsUpLeavesAnIncompleteTraceThatSaysWhatItLacks) {
                                  "repeat:6 [ repeat:1000 [ push:r pop ] sleep:550 ] "
                                  "repeat:144000 [ push:r pop ]"}) {
     const Outcome outcome =
-        RunOn("CAPACITY=60000", kRecord + ("-f" + Ranges(100)) + "sleep:700 " + rest);
+        RunOn("CAPACITY=60000", kRecord + ("-f" + Ranges(100)) + Await("r100") + rest);
     EXPECT_EQ(outcome.status, 1);
     EXPECT_THAT(outcome.err, HasSubstr("No space left"));
     EXPECT_EQ(Process()["state"], "incomplete");
@@ -132,16 +139,16 @@ TEST_F(BadDisk, ThatFillsUpLeavesAnIncompleteTraceThatSaysWhatItLacks) {
 
 TEST_F(BadDisk, ThatIsFullForAWhileFailsTheRunOnlyIfRecordsWereDropped) {
   const auto with_outage = [&](int ranges) {
-    return RunOn("FULL_WHILE=full", kRecord + ("-f" + Ranges(1)) +
-                                        "touch:full sleep:1000 repeat:" + std::to_string(ranges) +
-                                        " [ push:" + std::string(1000, 'r') +
-                                        " pop ] 'shell:rm full' sleep:1500");
+    return RunOn("FULL_WHILE=full",
+                 kRecord + ("-f" + Ranges(1)) + "touch:full " + Await("resumes", "err") +
+                     "repeat:" + std::to_string(ranges) + " [ push:" + std::string(1000, 'r') +
+                     " pop ] 'shell:rm full' sleep:1500 2>err");
   };
   EXPECT_EQ(with_outage(10).status, 0);
   EXPECT_EQ(Process()["state"], "complete");
   const Outcome outcome = with_outage(50'000);
   EXPECT_EQ(outcome.status, 1);
-  EXPECT_THAT(outcome.err, HasSubstr("records were dropped while the disk took none"));
+  EXPECT_THAT(box_.Read("err"), HasSubstr("records were dropped while the disk took none"));
   EXPECT_EQ(Process()["state"], "incomplete");
   EXPECT_EQ(Process()["ranges"].get<int64_t>() + CountedLosses(), 50'001);
 }

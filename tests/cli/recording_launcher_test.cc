@@ -34,10 +34,11 @@ print(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
 };
 
 TEST_F(Launcher, PassesOnTheHangUpOfItsTerminal) {
-  EXPECT_EQ(
-      OnTerminal("fake_program launch:k sync sleep:800 touch:up sleep:20000", "os.close(terminal)")
-          .out,
-      std::to_string(128 + SIGHUP) + "\n");
+  EXPECT_EQ(OnTerminal("fake_program launch:k sync 'shell:until grep -qs Device[S]ynchronize "
+                       "t.klt*; do sleep 0.05; done' touch:up sleep:20000",
+                       "os.close(terminal)")
+                .out,
+            std::to_string(128 + SIGHUP) + "\n");
   EXPECT_EQ(Rows("info t.klt", "processes").size(), 1);
   EXPECT_EQ(
       OnTerminal("sh -c 'trap \"exit 7\" HUP; (sleep 0.3; touch up; sleep 20; kill -KILL $$) & "
@@ -55,6 +56,9 @@ if sys.argv[1] == "apart":
 seen = []
 signal.signal(signal.SIGINT, lambda *_: seen.append(1))
 open("up", "w").close()
+for _ in range(3000):
+    if not seen:
+        time.sleep(0.01)
 time.sleep(1.5)
 sys.exit(10 + len(seen))
 )");

@@ -20,6 +20,8 @@ class Record : public OnFakeGpu {
 };
 
 TEST_F(Record, TakesAllThatASectionShows) {
+  // On a busy host, 8 ms between the start and the stop of sampling would overflow its buffer.
+  setup_ += "export FAKE_CUPTI_PROMPT_HOST=1";
   for (const MetricSet& section : MetricSections()) {
     const std::string only = " --section " + section.name;
     ASSERT_EQ(Run("record -q -f -o t.klt" + only + " -- fake_program launch:k,us=50").status, 0);

@@ -95,8 +95,9 @@ TEST_F(Windows, LimitCounters) {
 }
 
 TEST_F(Windows, FollowTheClockAndEndTheProgramOnlyIfAsked) {
-  // The program never ends by itself, so a status of 0 shows that --kill did it.
-  Record("--delay 1 --duration 1000ms --kill sigterm",
+  // The program never ends by itself, so a status of 0 shows that --kill did it. A busy host
+  // may take seconds to get to the first launch.
+  Record("--delay 4 --duration 1000ms --kill sigterm",
          "launch:early repeat:99999 [ sleep:5 launch:tick ]");
   const Json window = Rows("info t.klt", "windows").at(0);
   for (const Json& call : Rows("timeline t.klt", "events")) {
@@ -105,7 +106,7 @@ TEST_F(Windows, FollowTheClockAndEndTheProgramOnlyIfAsked) {
   EXPECT_THAT(Names("kernel"), AllOf(Not(IsEmpty()), ::testing::Each("tick")));
 
   const Outcome outcome =
-      Run("record -f -o t -d 1 fake_program launch:a sleep:2000 launch:b print:done");
+      Run("record -f -o t -d 4 fake_program launch:a sleep:5000 launch:b print:done");
   EXPECT_EQ(outcome.out, "done\n");
   EXPECT_THAT(outcome.err, HasSubstr("The program goes on unrecorded"));
   EXPECT_THAT(Names("kernel"), ElementsAre("a"));
@@ -144,7 +145,7 @@ TEST_F(Windows, OpenAndCloseByCtlForAWholeJob) {
 }
 
 TEST_F(Windows, NameTheirRunningKernelOnlyUntilItHasEnded) {
-  const std::string steps = "push:step launch:a launch:slow,us=7000000 pop touch:ready ";
+  const std::string steps = "push:step launch:a launch:slow,us=10500000 pop touch:ready ";
   const std::string script = R"(
       until [ -e ready ]; do sleep 0.01; done; cp t.klt*part* early.klt; wait)";
   box_.Run(setup_ + "kernelight record -q -p step -o t fake_program " + steps + "sync &" + script);

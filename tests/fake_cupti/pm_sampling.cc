@@ -99,9 +99,11 @@ void Stop(CUpti_PmSampling_Object& sampler) {
   sampler.stopped_ns = NowNs();
   if (Setting("FAKE_CUPTI_PROMPT_HOST", 0) == 0 || State().runs.empty()) return;
   const Run& run = State().runs.back();
-  const int64_t idle_ns = 8 * sampler.interval_ns;
+  // A host that was held up as it timed the kernel asks for an interval longer than the kernel.
+  const int64_t idle_ns = 2 * sampler.interval_ns;
+  std::this_thread::sleep_for(std::chrono::nanoseconds(run.end_ns + idle_ns - NowNs()));
   sampler.decoded_until_ns = std::max(sampler.decoded_until_ns, run.start_ns - idle_ns);
-  sampler.stopped_ns = std::min(sampler.stopped_ns, run.end_ns + idle_ns);
+  sampler.stopped_ns = run.end_ns + idle_ns;
 }
 
 CUptiResult Decode(CUpti_PmSampling_DecodeData_Params& params) {
