@@ -60,6 +60,7 @@ if(NOT PROJECT_IS_TOP_LEVEL)
   return()
 endif()
 
+include(deb)
 add_custom_target(product DEPENDS kernelight kernelight_completion)  # `all` has the tests too.
 if(KERNELIGHT_HAS_CUDA)
   add_dependencies(product kernelight_agent)

@@ -59,10 +59,11 @@ class Packages(InAFolder):
         (self.folder / "any place").mkdir()
         self.call("tar", "-xf", tarball, "-C", "any place", "--strip-components", "1")
         prefixes = [self.folder / "any place"]
-        if shutil.which("dpkg-deb"):
+        if shutil.which("dpkg-shlibdeps"):
             (deb,) = self.folder.glob("dist/*.deb")
             self.assertRegex(self.call("dpkg-deb", "--field", deb, "Depends"), r"libc6 \(>= 2\.\d+")
             self.call("dpkg-deb", "--extract", deb, "root")
+            self.assertTrue((self.folder / "root/usr/share/zsh/vendor-completions").is_dir())
             prefixes.append(self.folder / "root/usr")
         for prefix in prefixes:
             with self.subTest(prefix.name):
