@@ -10,7 +10,7 @@ set(licence_texts GPL-3)
 if(NOT KERNELIGHT_AGENT_ONLY)
   list(APPEND linked_packages
     libabsl-dev libcli11-dev libdw-dev libprotobuf-dev libsqlite3-dev nlohmann-json3-dev
-    rapidjson-dev zlib1g-dev)
+    libiberty-dev rapidjson-dev zlib1g-dev)
   list(APPEND licence_texts Apache-2.0 GPL-2 LGPL-3)
   if(ZSTD_ARCHIVE)
     list(APPEND linked_packages libzstd-dev)

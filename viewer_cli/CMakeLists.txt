@@ -18,7 +18,7 @@ kernelight_layer(io PRIVATE kernelight_importer_libraries)
 kernelight_layer(table)
 kernelight_layer(trace io PRIVATE kernelight_messages)
 kernelight_layer(model io table trace)
-kernelight_layer(symbols io trace PRIVATE kernelight_dwarf)
+kernelight_layer(symbols io trace PRIVATE kernelight_dwarf kernelight_demangler)
 kernelight_layer(analysis io table trace model symbols)
 kernelight_layer(render io table trace model analysis)
 kernelight_layer(report io table trace model analysis render)
@@ -35,7 +35,7 @@ file(GLOB_RECURSE page_files CONFIGURE_DEPENDS report/page/*.js report/page/*.cs
 set(page_source "${KERNELIGHT_GENERATED_DIR}/report/page.cc")
 add_custom_command(
   OUTPUT "${page_source}"
-  COMMAND "${CMAKE_COMMAND}" "-DOUTPUT=${page_source}"
+  COMMAND "${CMAKE_COMMAND}" "-DESBUILD=${ESBUILD}" "-DOUTPUT=${page_source}"
           -P "${CMAKE_CURRENT_SOURCE_DIR}/report/embed_page.cmake"
   DEPENDS report/embed_page.cmake ${page_files}
   COMMENT "Embedding the report's page"

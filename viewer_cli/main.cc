@@ -6,12 +6,14 @@
 #include <algorithm>
 #include <iostream>
 
+#include "common/base/kernel_name.h"
 #include "common/base/text.h"
 #include "proto/version.h"
 #include "viewer_cli/commands/command.h"
 #include "viewer_cli/commands/completion.h"
 #include "viewer_cli/commands/reading.h"
 #include "viewer_cli/launcher/signals.h"
+#include "viewer_cli/symbols/long_symbols.h"
 
 namespace klt::viewer {
 namespace {
@@ -128,6 +130,7 @@ Outcome Dispatch(Words words) {
 int main(int argc, char** argv) {
   using klt::viewer::Say;
   klt::viewer::OccupyClosedStreams();
+  klt::UseDemangler(klt::viewer::DemangleWithLibiberty);
   std::ios::sync_with_stdio(false);
   try {
     const klt::viewer::Outcome outcome = klt::viewer::Dispatch({argv + 1, argv + argc});

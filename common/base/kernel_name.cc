@@ -18,16 +18,21 @@ namespace {
 constexpr std::string_view kRegexPrefix = "regex:";
 constexpr std::string_view kAnonymousNamespace = "(anonymous namespace)";
 
-std::optional<std::string> TryDemangle(std::string_view symbol) {
-  if (!symbol.starts_with("_Z")) return std::nullopt;
+std::optional<std::string> DemangleWithLibstdcxx(const std::string& symbol) {
   const std::unique_ptr<char, decltype(&std::free)> text(
-      abi::__cxa_demangle(std::string(symbol).c_str(), nullptr, nullptr, nullptr), &std::free);
+      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), &std::free);
   if (text == nullptr) return std::nullopt;
   return text.get();
 }
 
-// libstdc++ gives up on symbols of over 1,024 bytes, which CUTLASS passes easily. The scopes and
-// the name come first in a symbol, as <length><identifier>, so those can still be read.
+Demangler demangler = DemangleWithLibstdcxx;
+
+std::optional<std::string> TryDemangle(std::string_view symbol) {
+  return symbol.starts_with("_Z") ? demangler(std::string(symbol)) : std::nullopt;
+}
+
+// For -k in the agent: libstdc++ gives up on symbols of over 1,024 bytes, which CUTLASS passes
+// easily. The scopes and the name come first, as <length><identifier>, so those can still be read.
 std::optional<std::string> LeadingName(std::string_view symbol) {
   if (!symbol.starts_with("_Z")) return std::nullopt;
   const bool nested = symbol.starts_with("_ZN");
@@ -88,6 +93,8 @@ bool HasHugeCount(std::string_view expression) {
 }
 
 }  // namespace
+
+void UseDemangler(Demangler other) { demangler = other; }
 
 std::string Demangle(std::string_view symbol) {
   return TryDemangle(symbol).value_or(std::string(symbol));

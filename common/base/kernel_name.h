@@ -2,10 +2,15 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
 namespace klt {
+
+// In place of libstdc++'s, before any other thread runs. The agent can bring no library with it.
+using Demangler = std::optional<std::string> (*)(const std::string& symbol);
+void UseDemangler(Demangler other);
 
 // The full signature; `symbol` itself if it is not C++ or defeats the demangler.
 std::string Demangle(std::string_view symbol);

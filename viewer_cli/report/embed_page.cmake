@@ -1,16 +1,9 @@
-# cmake -DOUTPUT=FILE.cc -P embed_page.cmake: writes page/ as the constants of html_file.h.
-# The modules become one, without a bundler: their imports go, and main.js comes last. So top-level
-# names must be unique, and only main.js may use another module's while it loads.
+# cmake -DESBUILD=PROGRAM -DOUTPUT=FILE.cc -P embed_page.cmake: writes page/ as the constants of
+# html_file.h.
 set(page "${CMAKE_CURRENT_LIST_DIR}/page")
-file(GLOB_RECURSE modules "${page}/*.js")
-list(REMOVE_ITEM modules "${page}/main.js")
-set(Script "\n")
-foreach(module IN LISTS modules ITEMS "${page}/main.js")
-  file(READ "${module}" text)
-  string(REGEX REPLACE "\nimport [^;]*;" "" text "\n${text}")
-  string(REPLACE "\nexport " "\n" text "${text}")
-  string(APPEND Script "${text}")
-endforeach()
+execute_process(
+  COMMAND "${ESBUILD}" main.js --bundle --format=esm --charset=utf8 --log-level=warning
+  WORKING_DIRECTORY "${page}" OUTPUT_VARIABLE Script COMMAND_ERROR_IS_FATAL ANY)
 
 file(GLOB_RECURSE sheets "${page}/*.css")
 set(Style "\n")

@@ -117,6 +117,9 @@ def write_other_writers() -> None:
         ]
     write("hip.json", [event("user_annotation", "loop", 0, 12_000), *events])
 
+    arguments = "".join(f"N4cute3IntILi{i}EEE" for i in range(100))
+    write("long.json", launch(1, 20, 5, f"_ZN7cutlass6KernelIJ{arguments}EEEvPf"))
+
 
 def write_xla() -> None:
     def xla(pid: int, tid: int, name: str, ts: float, dur: float, **args: str) -> Event:
