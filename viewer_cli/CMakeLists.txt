@@ -16,7 +16,7 @@ endfunction()
 
 kernelight_layer(io PRIVATE kernelight_importer_libraries)
 kernelight_layer(table)
-kernelight_layer(trace io PRIVATE kernelight_messages)
+kernelight_layer(trace io PRIVATE kernelight_messages kernelight_importer_libraries)
 kernelight_layer(model io table trace)
 kernelight_layer(symbols io trace PRIVATE kernelight_dwarf kernelight_demangler)
 kernelight_layer(analysis io table trace model symbols)

@@ -1,17 +1,23 @@
 #include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <atomic>
+#include <cstdio>
 #include <iostream>
+#include <new>
 
 #include "common/base/kernel_name.h"
 #include "common/base/text.h"
 #include "proto/version.h"
 #include "viewer_cli/commands/command.h"
 #include "viewer_cli/commands/completion.h"
+#include "viewer_cli/commands/progress_line.h"
 #include "viewer_cli/commands/reading.h"
+#include "viewer_cli/io/temporary_file.h"
 #include "viewer_cli/launcher/signals.h"
 #include "viewer_cli/symbols/long_symbols.h"
 
@@ -42,6 +48,24 @@ void OccupyClosedStreams() {
   for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
     if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY | O_CLOEXEC);
   }
+}
+
+// The reader takes and frees buffers of some megabytes for each chunk. To give them back each time
+// would cost a fifth of its time in page faults.
+void KeepFreedMemory() {
+  mallopt(M_MMAP_THRESHOLD, 16 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+}
+
+// Abseil's tables do not survive an exception as they grow, so nothing is unwound.
+[[noreturn]] void EndForLackOfMemory() {
+  static std::atomic_flag is_ending;
+  while (is_ending.test_and_set()) pause();
+  RemovalAtSignal::RemoveAll();
+  std::fputs(isatty(STDERR_FILENO) != 0 ? "\r" : "", stderr);  // Over the line of progress.
+  std::fputs("kernelight: out of memory. Read a part of the trace with --time, --rank or --pid.\n",
+             stderr);
+  _exit(kExitFailure);
 }
 
 // As `head` does once it has its lines, or a terminal that is closed.
@@ -118,6 +142,8 @@ Outcome Dispatch(Words words) {
     if (WritesFiles(command)) OutliveFailedWrites();
     if (!command.run) return Record(arguments);
     if (absl::Status status = Parse(command, arguments); !status.ok()) return status;
+    std::set_new_handler(EndForLackOfMemory);
+    const ProgressLine progress;
     return command.run();
   }
   return absl::InvalidArgumentError("there is no command '" + words[0] + "'. Did you mean " +
@@ -131,6 +157,7 @@ int main(int argc, char** argv) {
   using klt::viewer::Say;
   klt::viewer::OccupyClosedStreams();
   klt::UseDemangler(klt::viewer::DemangleWithLibiberty);
+  klt::viewer::KeepFreedMemory();
   std::ios::sync_with_stdio(false);
   try {
     const klt::viewer::Outcome outcome = klt::viewer::Dispatch({argv + 1, argv + argc});
@@ -144,7 +171,7 @@ int main(int argc, char** argv) {
       return *outcome;
     }
   } catch (const std::bad_alloc&) {
-    Say("out of memory. Read a part of the trace with --time, --pid or -k.");
+    klt::viewer::EndForLackOfMemory();
   }
   return klt::viewer::kExitFailure;
 }

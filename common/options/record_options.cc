@@ -238,6 +238,20 @@ RecordCommand ParseRecordCommand(const std::vector<std::string>& words) {
   return command;
 }
 
+RecordOptions OptionsAsGiven(std::string_view text) {
+  RecordOptions options;
+  for (const std::string& spelling : SplitWords(text).value_or(std::vector<std::string>())) {
+    if (!spelling.starts_with("--")) continue;
+    try {
+      const FlagWord word = Identify(spelling);
+      word.flag->apply(options, word.attached_value.value_or("true"));
+    } catch (const Failure&) {
+      continue;
+    }
+  }
+  return options;
+}
+
 RecordOptions ParseRecordOptions(std::string_view text) {
   std::optional<std::vector<std::string>> words = SplitWords(text);
   if (!words) {

@@ -175,4 +175,7 @@ struct RecordCommand {
 RecordCommand ParseRecordCommand(const std::vector<std::string>& words);
 RecordOptions ParseRecordOptions(std::string_view text);
 
+// Reads `given` back from a trace, and passes over what only another release takes.
+RecordOptions OptionsAsGiven(std::string_view text);
+
 }  // namespace klt

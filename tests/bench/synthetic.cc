@@ -1,6 +1,7 @@
 // Writes a synthetic trace that is shaped like a training run: steps of the same launches, some
 // hundreds of distinct kernels on four streams, each with its call, and a few copies and ranges.
-//   synthetic LAUNCHES OUTPUT.klt
+//   synthetic LAUNCHES OUTPUT.klt [operators] [sampled] [ranks=N] [shapes=N]
+// With `operators` each launch has an NVTX range of its own. The ranks share the launches.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -15,7 +16,7 @@ namespace klt {
 namespace {
 
 constexpr size_t kKernelNames = 300;
-constexpr size_t kLaunchesPerStep = 1000;
+constexpr uint32_t kLaunchesPerStep = 1000;
 constexpr uint32_t kStreams = 4;
 constexpr uint32_t kPid = 4242;
 constexpr int64_t kStartNs = 1'000'000'000;
@@ -23,8 +24,19 @@ constexpr int64_t kUnixOffsetNs = 1'700'000'000'000'000'000;
 // As the agent does.
 constexpr int64_t kChunkPeriodNs = 500'000'000;
 
+constexpr int64_t kSampleIntervalNs = 100'000;
+
+struct Settings {
+  uint64_t launches = 0;
+  bool has_operators = false;
+  bool is_sampled = false;
+  uint32_t ranks = 0;
+  uint32_t shapes = 0;  // If not 0, the grids differ from step to step until there are so many.
+};
+
 struct Launch {
   std::string name{};
+  std::string range{};
   LaunchShape shape{};
   uint32_t stream = 0;
   double typical_ns = 0;
@@ -32,26 +44,35 @@ struct Launch {
 
 class Program {
  public:
-  explicit Program(std::ostream& out)
-      : builder_(1, 1,
+  Program(const Settings& settings, uint32_t rank, std::ostream& out)
+      : settings_(settings),
+        builder_(1 + rank, 1,
                  {.read_clock =
                       [this] {
                         return ClockSnapshot{now_ns_, now_ns_ + kUnixOffsetNs};
                       },
                   .write = [&out](std::string_view chunk) { out << chunk; }}) {
-    builder_.description().SetProcess({.pid = kPid,
-                                       .host = "synthetic",
-                                       .arguments = {"synthetic"},
-                                       .producer = "synthetic",
-                                       .start_ns = kStartNs});
+    ProcessInfo process{.pid = kPid + rank,
+                        .host = "synthetic",
+                        .arguments = {"synthetic"},
+                        .producer = "synthetic",
+                        .start_ns = kStartNs};
+    if (settings.ranks > 0) {
+      process.host += std::to_string(rank / 8);
+      process.environment = {"RANK=" + std::to_string(rank),
+                             "CUDA_VISIBLE_DEVICES=" + std::to_string(rank % 8)};
+    }
+    builder_.description().SetProcess(process);
     builder_.description().SetDevice({.name = "Synthetic GPU"});
     for (size_t i = 0; i < kLaunchesPerStep; ++i) step_.push_back(MakeLaunch(i));
+    random_.discard(rank);
   }
 
   void Run(uint64_t launches) {
     for (int64_t flushed_ns = now_ns_; launches > 0;) {
       const size_t count = std::min<uint64_t>(launches, step_.size());
       RunStep(count);
+      if (settings_.is_sampled) AddSamples();
       launches -= count;
       if (now_ns_ - flushed_ns < kChunkPeriodNs) continue;
       builder_.Flush();
@@ -66,6 +87,7 @@ class Program {
     const size_t id = place < kKernelNames ? place : random_() % (1 + random_() % kKernelNames);
     return {.name = "_ZN9synthetic6native18elementwise_kernelILi" + std::to_string(id) +
                     "ENS0_13BinaryFunctorIfffEESt5arrayIPcLm3EEEEviT0_T1_",
+            .range = "aten::op" + std::to_string(id % 50),
             .shape = {.grid = {uint32_t{32} << (random_() % 4), 1, 1},
                       .block = {128, 1, 1},
                       .registers_per_thread = static_cast<uint32_t>(16 + id % 64)},
@@ -90,6 +112,33 @@ class Program {
     return {{0, 1, 7 + stream}, {start_ns, stream_ends_ns_[stream]}, correlation_};
   }
 
+  void AddSamples() {
+    DeviceSamples block{
+        .interval_ns = kSampleIntervalNs,
+        .samples = {.metrics = {{"sm__cycles_active.avg.pct_of_peak_sustained_elapsed", "%"},
+                                {"dram__bytes_read.sum", "byte"}},
+                    .start_ns = sampled_until_ns_}};
+    for (; sampled_until_ns_ < now_ns_; sampled_until_ns_ += kSampleIntervalNs) {
+      block.samples.durations_ns.push_back(kSampleIntervalNs);
+      block.samples.values.push_back(static_cast<float>(Around(50)));
+      block.samples.values.push_back(static_cast<float>(Around(1e6)));
+    }
+    builder_.Add(block);
+  }
+
+  void AddLaunch(const Launch& launch) {
+    LaunchShape shape = launch.shape;
+    if (settings_.shapes > 0)
+      shape.grid = {1 + launches_ % settings_.shapes / kLaunchesPerStep,
+                    launches_ % kLaunchesPerStep + 1, 1};
+    ++launches_;
+    const int64_t start_ns = now_ns_ + 1;
+    builder_.Add(KernelEvent{Submit("cudaLaunchKernel", launch.stream, launch.typical_ns),
+                             launch.name, shape});
+    if (settings_.has_operators)
+      builder_.Add(RangeEvent{kPid, {start_ns, ++now_ns_}, launch.range});
+  }
+
   void RunStep(size_t launches) {
     const int64_t start_ns = now_ns_;
     builder_.Add(TransferEvent{
@@ -100,11 +149,7 @@ class Program {
                                      {"backward", launches * 9 / 10},
                                      {"update", launches}}) {
       const int64_t phase_start_ns = ++now_ns_;
-      for (; next < end; ++next) {
-        const Launch& launch = step_[next];
-        builder_.Add(KernelEvent{Submit("cudaLaunchKernel", launch.stream, launch.typical_ns),
-                                 launch.name, launch.shape});
-      }
+      for (; next < end; ++next) AddLaunch(step_[next]);
       builder_.Add(RangeEvent{kPid, {phase_start_ns, ++now_ns_}, phase});
     }
     const int64_t idle_ns = *std::max_element(stream_ends_ns_.begin(), stream_ends_ns_.end());
@@ -113,6 +158,9 @@ class Program {
     builder_.Add(RangeEvent{kPid, {start_ns, ++now_ns_}, "step"});
   }
 
+  const Settings& settings_;
+  uint32_t launches_ = 0;
+  int64_t sampled_until_ns_ = kStartNs;
   std::mt19937_64 random_{1};
   std::uniform_real_distribution<double> spread_{0.8, 1.2};
   int64_t now_ns_ = kStartNs;
@@ -122,17 +170,40 @@ class Program {
   ChunkBuilder builder_;
 };
 
+std::optional<Settings> ParseSettings(const std::vector<std::string_view>& words) {
+  if (words.size() < 2 || !ParseCount(words[0])) return std::nullopt;
+  Settings settings{.launches = ParseCount(words[0]).value_or(0)};
+  for (const std::string_view word : std::span(words).subspan(2)) {
+    const auto number =
+        static_cast<uint32_t>(ParseCount(word.substr(word.find('=') + 1)).value_or(0));
+    if (word == "operators") {
+      settings.has_operators = true;
+    } else if (word == "sampled") {
+      settings.is_sampled = true;
+    } else if (number > 0 && (word.starts_with("ranks=") || word.starts_with("shapes="))) {
+      (word.starts_with("ranks=") ? settings.ranks : settings.shapes) = number;
+    } else {
+      return std::nullopt;
+    }
+  }
+  return settings;
+}
+
 }  // namespace
 }  // namespace klt
 
 int main(int argc, char** argv) {
-  const std::optional<uint64_t> launches = argc == 3 ? klt::ParseCount(argv[1]) : std::nullopt;
-  if (!launches) {
-    std::cerr << "usage: synthetic LAUNCHES OUTPUT.klt\n";
+  const std::optional<klt::Settings> settings = klt::ParseSettings({argv + 1, argv + argc});
+  if (!settings) {
+    std::cerr
+        << "usage: synthetic LAUNCHES OUTPUT.klt [operators] [sampled] [ranks=N] [shapes=N]\n";
     return 2;
   }
   std::ofstream out(argv[2], std::ios::binary);
-  klt::Program(out).Run(*launches);
+  const uint32_t ranks = std::max(settings->ranks, 1U);
+  for (uint32_t rank = 0; rank < ranks; ++rank) {
+    klt::Program(*settings, rank, out).Run(settings->launches / ranks);
+  }
   out.close();
   if (!out) std::cerr << "synthetic: cannot write " << argv[2] << "\n";
   return out ? 0 : 1;

@@ -268,6 +268,7 @@ comparison::Capture NoisyRun(uint32_t kernels, int launches, std::optional<uint3
     return radius * std::cos(2 * M_PI * uniform());
   };
   viewer::Trace trace{.processes = {{.complete = true}}, .streams = {{}}};
+  viewer::Packed<viewer::GpuWork> work;
   for (uint32_t kernel = 0; kernel < kernels; ++kernel) {
     trace.texts.push_back("k" + std::to_string(kernel));
     trace.kernels.push_back({.name = kernel});
@@ -276,10 +277,11 @@ comparison::Capture NoisyRun(uint32_t kernels, int launches, std::optional<uint3
     for (int launch = 0; launch < launches; ++launch) {
       const bool is_disturbed = launch == 0 || (launches > 10 && uniform() < 0.01);
       const double ns = usual_ns * (1 + 0.01 * normal()) * (is_disturbed ? 3 : 1);
-      trace.work.push_back(
+      work.push_back(
           {.time = {0, std::llround(ns / 32) * 32}, .detail = kernel, .is_kernel = true});
     }
   }
+  trace.work = viewer::EventList(std::move(work));
   return comparison::CaptureOf(trace, std::nullopt);
 }
 

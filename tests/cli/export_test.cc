@@ -173,7 +173,7 @@ TEST_P(EachFormat, KeepsHowCountersWereTakenAndComments) {
             std::pair(int64_t{-50}, std::string("byte")));
   EXPECT_THAT(launch.samples.durations_ns, ElementsAre(100, 100, 150));
   EXPECT_THAT(launch.samples.values, ElementsAre(1, 2, 3.25, 4, 5, 6));
-  EXPECT_EQ(back.work.at(0).timing, viewer::Timing::kTraced);
+  EXPECT_EQ(back.work[0].timing, viewer::Timing::kTraced);
   EXPECT_EQ(back.kernels[back.work[0].detail].code_variant, 2);
   const Comment& comment = back.comments.at(0);
   EXPECT_EQ(

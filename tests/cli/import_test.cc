@@ -142,7 +142,7 @@ TEST_F(Import, CarriesRanksAndGraphs) {
   Out("import synthetic.sqlite -o t.klt");
   viewer::Trace trace = *viewer::LoadTrace({box_ / "t.klt"});
   EXPECT_THAT(trace.processes.at(0).info.environment, ::testing::ElementsAre("RANK=3"));
-  const viewer::GraphNode node = trace.graph_nodes[trace.work.at(0).graph_node];
+  const viewer::GraphNode node = trace.graph_nodes[trace.work[0].graph_node];
   EXPECT_EQ(node.id, 22);
   ASSERT_EQ(trace.scopes[node.scope].size(), 1);
   EXPECT_EQ(trace.texts[trace.scopes[node.scope][0].name], "capture");
@@ -156,7 +156,7 @@ TEST_F(Import, CarriesRanksAndGraphs) {
   Out("import -f t.json -o t.klt");
   trace = *viewer::LoadTrace({box_ / "t.klt"});
   EXPECT_EQ(trace.processes.at(0).rank, 2);
-  EXPECT_EQ(trace.graph_nodes[trace.work.at(0).graph_node].id, 4294967297);
+  EXPECT_EQ(trace.graph_nodes[trace.work[0].graph_node].id, 4294967297);
 }
 
 TEST_F(Import, RefusesOtherFilesAndKeepsTheOldTrace) {

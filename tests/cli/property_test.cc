@@ -6,7 +6,6 @@
 #include <sstream>
 
 #include "tests/cli/fixture.h"
-#include "viewer_cli/model/submissions.h"
 #include "viewer_cli/trace/load.h"
 
 namespace klt::test {
@@ -216,31 +215,6 @@ TEST_F(Property, StatisticsAgreeWithANaiveVersion) {
       EXPECT_NEAR(row["stddev_ns"], deviation, 1e-9 * deviation);
     }
   });
-}
-
-TEST(RangesOfLaunches, AgreeWithANaiveSearch) {
-  for (uint32_t seed = 1; seed <= kSeeds; ++seed) {
-    std::mt19937 random(seed);
-    viewer::Trace trace{.processes = {{}}, .threads = {{}}, .streams = {{}}};
-    for (int64_t i = 1; i <= 200; ++i) {
-      const auto length = static_cast<int64_t>(random() % (2 << random() % 10));
-      trace.ranges.push_back({{10 * i, 10 * i + length}});
-      trace.calls.push_back({{10 * i + 2, 10 * i + 5}, static_cast<uint64_t>(i)});
-      trace.work.push_back({{10 * i + 6, 10 * i + 7}, static_cast<uint64_t>(i)});
-    }
-    size_t visits = 0;
-    viewer::ForEachWithRanges(trace, [&](const auto& submission, std::span<const size_t> open) {
-      std::vector<size_t> expected;
-      for (size_t i = 0; i < trace.ranges.size(); ++i) {
-        const Interval range = trace.ranges[i].time;
-        const Interval call = submission.call->time;
-        if (range.start_ns <= call.start_ns && call.end_ns <= range.end_ns) expected.push_back(i);
-      }
-      ++visits;
-      EXPECT_EQ(std::vector(open.begin(), open.end()), expected) << "seed " << seed;
-    });
-    EXPECT_EQ(visits, trace.work.size());
-  }
 }
 
 }  // namespace

@@ -33,8 +33,8 @@ TEST_F(Raw, KnowsTheNamesThatNsightComputeDerives) {
   EXPECT_THAT(Selected("'launch__block_dim*'"),
               ElementsAre("launch__block_dim_x", "launch__block_dim_y", "launch__block_dim_z"));
   EXPECT_THAT(Out("raw matmul.klt --format csv"),
-              AllOf(HasSubstr("6,matmul_tiled,sass__inst_executed_global_loads,inst,4194304\n"),
-                    HasSubstr("6,matmul_tiled,launch__shared_mem_per_block,byte/block,3072\n"),
+              AllOf(HasSubstr("6,matmul_tiled,sass__inst_executed_global_loads,inst,4194304,651,\n"),
+                    HasSubstr("6,matmul_tiled,launch__shared_mem_per_block,byte/block,3072,651,\n"),
                     Not(HasSubstr("sass__inst_executed_local_loads")), Not(HasSubstr("device__"))));
   EXPECT_THAT(
       Out("raw matmul.klt --ncu-csv --metrics launch__grid_size,device__attribute_warp_size"),
@@ -56,8 +56,8 @@ TEST_F(Raw, CountersShowTheDerivedNamesThatWereAskedFor) {
 TEST_F(Raw, ScalesAndTransposes) {
   const std::string request = "raw matmul.klt --metrics gpu__time_duration,smsp__inst_executed ";
   EXPECT_THAT(Out(request + "--print-units auto --format csv"),
-              AllOf(HasSubstr("6,matmul_tiled,gpu__time_duration.sum,us,274.208\n"),
-                    HasSubstr(",inst,125009920\n")));
+              AllOf(HasSubstr("6,matmul_tiled,gpu__time_duration.sum,us,274.208,651,\n"),
+                    HasSubstr(",inst,125009920,651,\n")));
   EXPECT_THAT(Out(request + "--transpose --format csv"),
               StartsWith("Kernel,Launch,PID,gpu__time_duration.sum (ns),smsp__inst_executed.sum "
                          "(inst)\nmatmul_naive,0,"));

@@ -19,11 +19,11 @@ Json Find(const Json& rows, const std::string& key, const std::string& value) {
 TEST_F(Reading, RawHasTheCountsThatMatmulsSourceImplies) {
   EXPECT_THAT(
       Out("raw matmul.klt --format csv"),
-      AllOf(StartsWith("Launch,Kernel,Metric,Unit,Value\n"),
-            HasSubstr("0,matmul_naive,smsp__inst_executed_op_global_ld.sum,inst,67108864\n"),
-            HasSubstr("0,matmul_naive,smsp__inst_executed_op_shared_ld.sum,inst,0\n"),
-            HasSubstr("6,matmul_tiled,smsp__inst_executed_op_global_ld.sum,inst,4194304\n"),
-            HasSubstr("6,matmul_tiled,smsp__inst_executed_op_shared_ld.sum,inst,41943040\n")));
+      AllOf(StartsWith("Launch,Kernel,Metric,Unit,Value,PID,Rank\n"),
+            HasSubstr("0,matmul_naive,smsp__inst_executed_op_global_ld.sum,inst,67108864,651,\n"),
+            HasSubstr("0,matmul_naive,smsp__inst_executed_op_shared_ld.sum,inst,0,651,\n"),
+            HasSubstr("6,matmul_tiled,smsp__inst_executed_op_global_ld.sum,inst,4194304,651,\n"),
+            HasSubstr("6,matmul_tiled,smsp__inst_executed_op_shared_ld.sum,inst,41943040,651,\n")));
   EXPECT_THAT(Out("raw matmul.klt -k matmul_tiled"),
               AllOf(StartsWith("matmul_tiled, launch 6\n"), HasSubstr("41,943,040 inst"),
                     Not(HasSubstr("naive"))));

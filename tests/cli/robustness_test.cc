@@ -47,7 +47,7 @@ TEST_F(Damage, ACutAtAnyByteKeepsTheWholeChunksBeforeIt) {
     const auto trace = Load(bytes_.substr(0, size));
     ASSERT_EQ(trace.ok(), whole > 0) << size;
     if (whole == 0) continue;
-    ASSERT_EQ(trace->work.size(), whole) << size;
+    ASSERT_EQ(trace->work.count(), whole) << size;
     ASSERT_FALSE(trace->processes.at(0).complete);
     ASSERT_EQ(trace->file_problems.empty(), size == ends_[whole - 1]) << size;
   }
@@ -59,10 +59,10 @@ TEST_F(Damage, AChangedByteCostsAtMostItsOwnChunk) {
     changed[at] ^= 0x40;
     const auto trace = Load(changed);
     ASSERT_TRUE(trace.ok()) << at;
-    ASSERT_GE(trace->work.size(), kChunks - 1) << at;
-    ASSERT_TRUE(trace->work.size() == kChunks || !trace->file_problems.empty()) << at;
+    ASSERT_GE(trace->work.count(), kChunks - 1) << at;
+    ASSERT_TRUE(trace->work.count() == kChunks || !trace->file_problems.empty()) << at;
     // Even when the chunk that first defined the name is the one that is lost.
-    ASSERT_EQ(trace->KernelName(trace->work.at(0).detail), "step") << at;
+    ASSERT_EQ(trace->KernelName(trace->work[0].detail), "step") << at;
     ASSERT_EQ(trace->processes.at(0).info.pid, 100) << at;
   }
 }

@@ -194,8 +194,8 @@ TEST_F(Source, ChargesLibraryCodeToItsCallerAndAddsUp) {
       AllOf(HasSubstr("128 stall samples, 64 instructions, 28 excess sectors."),
             HasSubstr("↳ wait 100%"), HasSubstr("with inlined calls"), HasSubstr("void other(")));
   EXPECT_THAT(Out("raw synthetic.klt --format csv"),
-              AllOf(HasSubstr(",launch__barrier_count,,3\n"), HasSubstr(",inst_executed,inst,64\n"),
-                    HasSubstr("wait_not_issued,warp,64\n"), Not(HasSubstr("wavefronts"))));
+              AllOf(HasSubstr(",launch__barrier_count,,3,100,\n"), HasSubstr(",inst_executed,inst,64,100,\n"),
+                    HasSubstr("wait_not_issued,warp,64,100,\n"), Not(HasSubstr("wavefronts"))));
   EXPECT_THAT(Out("details synthetic.klt --section instruction,source"),
               AllOf(HasSubstr("No mix by opcode. nvdisasm cannot be run"), HasSubstr("k.cu:10")));
 }

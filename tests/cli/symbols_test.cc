@@ -81,7 +81,7 @@ class LaunchSites : public Cli {
   }
 
   viewer::Table Sites(const std::string& trace = "t.klt") const {
-    return viewer::LaunchSiteSummary(*viewer::LoadTrace({box_ / trace}));
+    return viewer::LaunchSiteSummary(viewer::Model(*viewer::LoadTrace({box_ / trace})));
   }
 
   static std::vector<std::string> Values(const viewer::Table& table, const std::string& key) {

@@ -137,7 +137,7 @@ TEST_F(Views, DeepAndWideTreesStayShort) {
     for (int i = 0; i < 500; ++i) AddRange(builder, 2, At(i, i + 1), "wide " + std::to_string(i));
     AddLaunch(builder, 1, kDepth, 9);
   });
-  const std::string text = Out("stats synthetic.klt -r nvtx_sum");
+  const std::string text = Out("stats synthetic.klt -r nvtx_tree");
   EXPECT_LT(std::count(text.begin(), text.end(), '\n'), 50);
   EXPECT_THAT(text,
               AllOf(ContainsRegex("\n4[0-9][0-9] more"), HasSubstr("deep +1"), HasSubstr("--all")));
@@ -160,7 +160,7 @@ TEST_F(Views, EmitNvtxReadsByOperator) {
   EXPECT_EQ(tree["warm-up/backward"]["kernels"], 2 * 10);
   EXPECT_EQ(Rows("stats emit_nvtx.klt --nvtx aten::relu", "cuda_gpu_kern_sum").at(0)["count"], 3);
   for (const std::string command :
-       {"stats", "stats --all", "stats -r nvtx_kern_sum,nvtx_gpu_proj_sum", "timeline --list"}) {
+       {"stats", "stats --all", "stats -r nvtx_kern_sum:operators,nvtx_gpu_proj_sum:operators", "timeline --list"}) {
     EXPECT_THAT(Out(command + " emit_nvtx.klt"),
                 AllOf(HasSubstr("aten::"), Not(HasSubstr("op_id"))));
   }
@@ -218,8 +218,7 @@ TEST_F(Views, StartUpAndOutliersArePointedOut) {
     builder.Add(SpanEvent{SpanKind::kProfilerSetup, 1, At(1'000'000, 2'000'000)});
   });
   EXPECT_THAT(Out("stats synthetic.klt"),
-              AllOf(ContainsRegex("8.00 ms +1 .*CUDA start-up"), ContainsRegex("30 ns +3 "),
-                    Not(HasSubstr("Skew"))));
+              AllOf(ContainsRegex("8.00 ms +3 .* 8.00 ms +cudaMalloc"), HasSubstr("had to start CUDA")));
   const Json call = Rows("stats synthetic.klt", "cuda_api_sum").at(0);
   EXPECT_EQ(call["total_ns"], 8'000'030);
   EXPECT_EQ(call["startup_ns"], 8'000'000);
@@ -311,10 +310,10 @@ TEST_F(Views, TimeBetweenWindowsIsNeitherIdleNorARangesTime) {
 TEST_F(Views, AnEmptyCaptureSaysWhy) {
   for (const auto& [options, reason] : std::map<std::string, std::string>{
            {"", "never used CUDA"},
-           {"--trace=nvtx", "--trace=nvtx left GPU work out"},
-           {"--capture-range=cudaProfilerApi", "never called cudaProfilerStart"},
-           {"--nvtx-capture=epoch", "never opened the NVTX range 'epoch'"},
-           {"--delay=30", "before --delay=30"},
+           {"--trace=nvtx", "--trace left GPU work out"},
+           {"--capture-range=cudaProfilerApi", "did not call cudaProfilerStart"},
+           {"--nvtx-capture=epoch", "no NVTX range named 'epoch'"},
+           {"--delay=30", "ended before that window"},
            {"--dormant", "kernelight ctl start"}}) {
     Make([&options = options](ChunkBuilder& builder) {
       Describe(builder, [&](ProcessInfo& info) {
@@ -333,8 +332,8 @@ TEST_F(Views, AnEmptyCaptureSaysWhy) {
     Describe(builder, [](ProcessInfo& info) { info.options = "--trace=gpu"; });
     builder.Add(Launch("k", At(0, 10), 1));
   });
-  EXPECT_THAT(Out("stats synthetic.klt"), HasSubstr("None.\n--trace=gpu left CUDA calls out"));
-  ExpectRefusal("stats synthetic.klt --nvtx step", 1, "--nvtx cannot work: --trace=gpu left NVTX");
+  EXPECT_THAT(Out("stats synthetic.klt"), HasSubstr("None.\n--trace left CUDA calls out"));
+  ExpectRefusal("stats synthetic.klt --nvtx step", 1, "--nvtx cannot work: --trace left NVTX");
   EXPECT_THAT(Run("stats synthetic.klt --time 1s:").err, HasSubstr("no events pass these filters"));
 }
 

@@ -180,8 +180,8 @@ TEST_F(WholeApplication, MarksPartialCountersAndWorkThatVaries) {
   EXPECT_EQ(kernels["unfinished"]["compute_percent"], nullptr);
   EXPECT_THAT(Out("counters steps.klt"), AllOf(HasSubstr("varies:"), HasSubstr("partial:")));
   EXPECT_THAT(Out("raw steps.klt --format csv"),
-              AllOf(HasSubstr("13,unfinished,profiler__missing_passes,pass,3\n"),
-                    HasSubstr("12,unsteady,profiler__work_spread,%,25\n")));
+              AllOf(HasSubstr("13,unfinished,profiler__missing_passes,pass,3,100,\n"),
+                    HasSubstr("12,unsteady,profiler__work_spread,%,25,100,\n")));
   EXPECT_THAT(Out("details steps.klt -k unfinished"), HasSubstr("Partial: 3 passes"));
 }
 
@@ -234,7 +234,7 @@ TEST_F(WholeApplication, GivesSamplesToTheKernelsThatCanBeToldApart) {
   EXPECT_EQ(kernels["node"]["instructions"], 1000);
   EXPECT_NEAR(Rows("counters sampled.klt", "sampling")[0]["counted_percent"], 2025 / 31.45, 1e-6);
   EXPECT_THAT(Out("raw sampled.klt --format csv"),
-              HasSubstr("0,alone,smsp__inst_executed.sum,inst,5000\n"));
+              HasSubstr("0,alone,smsp__inst_executed.sum,inst,5000,100,\n"));
 }
 
 TEST_F(WholeApplication, GivesSamplesToRangesGraphsAndOverlaps) {
@@ -266,6 +266,57 @@ TEST_F(WholeApplication, EstimatesShortKernelsOnlyIfTheSamplesTellThemApart) {
     EXPECT_NEAR(kernels["copy"]["dram_percent"], 80, 0.5);
     EXPECT_EQ(kernels["copy"]["instructions"], nullptr);
   }
+}
+
+TEST_F(WholeApplication, LeavesBlankAnEstimateThatCannotBeTrue) {
+  constexpr auto kActive = "sm__cycles_active.avg.pct_of_peak_sustained_elapsed";
+  constexpr auto kIssue = "sm__inst_executed_realtime.avg.pct_of_peak_sustained_elapsed";
+  // By kernel: its shares of SMs active, issue and DRAM, as the samples have them.
+  const std::map<std::string, std::array<float, 3>> shares = {
+      {"idle", {0, 0, 10}}, {"overfull", {90, 40, 130}}, {"restless", {5, 60, 10}}};
+  box_.Write("loop.klt", Synthetic([&](ChunkBuilder& builder) {
+               constexpr int64_t kSteps = 200;
+               constexpr int64_t kStepUs = 173;
+               Samples samples{{{kActive, "%"}, {kIssue, "%"}, {kDram, "%"}}, kStart};
+               samples.durations_ns.assign(kSteps * kStepUs / 100 + 1, 100 * kUs);
+               samples.values.resize(3 * samples.durations_ns.size());
+               for (int64_t step = 0; step < kSteps; ++step) {
+                 int64_t us = step * kStepUs + 1;
+                 for (const auto& [name, values] : shares) {
+                   AddLaunch(builder, name, Us(us, us + 25), us);
+                   for (const int64_t end_us = us + 25; us < end_us; ++us) {
+                     for (size_t i = 0; i < 3; ++i)
+                       samples.values[us / 100 * 3 + i] += values[i] / 100;
+                   }
+                 }
+               }
+               builder.Add(DeviceSamples{0, 100 * kUs, samples});
+             }));
+  const Json kernels = Kernels("loop.klt");
+  for (const auto& [name, values] : shares) ASSERT_EQ(kernels[name]["mark"], "estimated") << name;
+  EXPECT_EQ(kernels["idle"]["sm_active_percent"], nullptr);
+  EXPECT_NEAR(kernels["idle"]["dram_percent"], 10, 1);
+  EXPECT_NEAR(kernels["overfull"]["sm_active_percent"], 90, 1);
+  EXPECT_EQ(kernels["overfull"]["dram_percent"], nullptr);
+  EXPECT_EQ(kernels["restless"]["sm_active_percent"], nullptr);
+  EXPECT_EQ(kernels["restless"]["issue_percent"], nullptr);
+}
+
+TEST_F(WholeApplication, NumbersSampledKernelsAndGroupsApart) {
+  box_.Write("graph.klt", Synthetic([](ChunkBuilder& builder) {
+               SampledGpu gpu(builder);
+               gpu.Run("plain", Us(100, 900), 10);
+               for (int64_t node = 1; node <= 3; ++node) {
+                 KernelEvent event = gpu.Work(std::array{"a", "b", "c"}[node - 1],
+                                              Us(1000 * node, 1000 * node + 800), 10, 0);
+                 event.work.correlation = 2;
+                 event.work.graph_node = (uint64_t{1} << 32) + node;
+                 builder.Add(event);
+               }
+               gpu.Finish();
+             }));
+  EXPECT_EQ(Out("raw graph.klt --metrics gpu__time_duration --format csv | cut -d, -f1,2"),
+            "Launch,Kernel\n0,plain\n1,a\n2,b\n3,c\n4,[CUDA graph 1]\n");
 }
 
 TEST_F(WholeApplication, GivesATinyKernelItsInstructionsButNotTheIdleTraffic) {

@@ -24,7 +24,7 @@ endfunction()
 parsers(text common/base/text.cc common/base/kernel_name.cc)
 parsers(flags common/options/*flag*.cc common/options/record_options.cc
   common/options/launch_choice.cc common/run/trace_paths.cc)
-parsers(reader viewer_cli/trace/*.cc viewer_cli/analysis/sampling/*.cc)
+parsers(reader viewer_cli/trace/*.cc viewer_cli/model/*.cc viewer_cli/analysis/sampling/*.cc)
 parsers(filters viewer_cli/commands/reading.cc)
 parsers(importers viewer_cli/exchange/imported.cc viewer_cli/exchange/*/*import*.cc
   viewer_cli/exchange/stream_overlap.cc viewer_cli/exchange/pytorch/merged_ranks.cc

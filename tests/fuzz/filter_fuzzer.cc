@@ -23,7 +23,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   }
   const absl::StatusOr<klt::viewer::Filter> filter = reading.ParseFilter();
   if (!filter.ok()) return 0;
-  klt::viewer::LoadTrace(reading.files, *filter, klt::viewer::AddSampledCounters).IgnoreError();
+  klt::viewer::SelectWithSampledCounters(klt::viewer::Model(*LoadTrace(reading.files, *filter)),
+                                         *filter)
+      .IgnoreError();
   klt::KernelFilter(reading.kernel).Matches(symbol);
   klt::QualifiedName(symbol);
   return 0;

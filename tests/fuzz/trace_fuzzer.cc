@@ -35,13 +35,16 @@ void Read(std::string_view bytes) {
   const bool tests_framing = bytes.size() % 16 == 0;
   const std::string path =
       ScratchFile("trace", tests_framing ? std::string(bytes) : Repaired(bytes));
-  const absl::StatusOr<viewer::Trace> trace =
-      viewer::LoadTrace({path}, {}, viewer::AddSampledCounters);
-  if (!trace.ok()) return;
-  for (const viewer::Report& report : viewer::Reports()) report.Run(*trace, {});
+  absl::StatusOr<viewer::Trace> loaded = viewer::LoadTrace({path});
+  if (!loaded.ok()) return;
+  const absl::StatusOr<viewer::Model> trace =
+      SelectWithSampledCounters(viewer::Model(*std::move(loaded)));
+  for (const viewer::Report& report : viewer::Reports()) {
+    report.Run(*trace, {}).ForEachRow([](const viewer::Row&) {});
+  }
   viewer::CounterSummary(*trace);
   viewer::BuildTimeline(*trace, /*may_fold=*/true);
-  viewer::diagnosis::Diagnose(*trace, "", "").IgnoreError();
+  viewer::diagnosis::Diagnose(*trace).IgnoreError();
   if (!viewer::ExportChrome(*trace, ScratchPath("export"), /*gzips=*/false).ok()) std::abort();
 }
 

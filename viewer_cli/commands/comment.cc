@@ -38,7 +38,7 @@ absl::StatusOr<std::set<std::string>> KernelsOf(const Options& options) {
     if (!outline.ok()) return outline.status();
     return std::set<std::string>{""};
   }
-  const absl::StatusOr<Trace> trace = options.Load();
+  const absl::StatusOr<Model> trace = options.Load();
   if (!trace.ok()) return trace.status();
   const KernelFilter filter(options.kernel);
   std::set<std::string> symbols;

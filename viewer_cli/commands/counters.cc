@@ -15,7 +15,7 @@ struct Options : Reading {
 };
 
 Outcome Run(const Options& options) {
-  const absl::StatusOr<Trace> trace = options.LoadCounters();
+  const absl::StatusOr<Model> trace = options.LoadCounters();
   if (!trace.ok()) return trace.status();
   for (const std::string& warning : ClockWarnings(*trace)) Warn(warning);
   std::vector<Table> tables = CounterSummary(*trace);

@@ -48,7 +48,7 @@ Outcome Run(const Options& options) {
   const std::vector<std::string_view> names = SplitList(list, ",");
   const auto sections = SelectSections({names.begin(), names.end()});
   if (!sections.ok()) return sections.status();
-  absl::StatusOr<Trace> trace = options.LoadCounters();
+  absl::StatusOr<Model> trace = options.LoadCounters();
   if (!trace.ok()) return trace.status();
   for (const std::string& warning : ClockWarnings(*trace)) Warn(warning);
   if (!options.is_table()) {

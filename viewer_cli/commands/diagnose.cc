@@ -11,23 +11,16 @@ namespace klt::viewer {
 namespace {
 
 Outcome Run(const Reading& options) {
-  if (const auto filter = options.ParseFilter(); !filter.ok()) return filter.status();
-  // Work that these two would drop must not pass for idle time.
-  Reading all_work = options;
-  all_work.range.clear();
-  all_work.kernel.clear();
-  const absl::StatusOr<Trace> trace = all_work.Load();
-  if (!trace.ok()) return trace.status();
-  const auto result = diagnosis::Diagnose(*trace, options.range, options.kernel);
-  if (!result.ok()) return result.status();
-
+  const absl::StatusOr<Diagnosed> read = options.LoadAndDiagnose();
+  if (!read.ok()) return read.status();
+  const diagnosis::Diagnosis& result = read->diagnosis;
   if (options.is_table()) {
-    DrawDiagnosis(*result, Terminal::Of(STDOUT_FILENO), std::cout);
+    DrawDiagnosis(result, Terminal::Of(STDOUT_FILENO), std::cout);
   } else if (options.format == "json") {
-    WriteDiagnosisJson(*result, std::cout);
+    WriteDiagnosisJson(result, std::cout);
   } else {
-    WriteDiagnosisCsv(*result, std::cout);
-    for (const std::string& note : result->notes) Say(note);
+    WriteDiagnosisCsv(result, std::cout);
+    for (const std::string& note : result.notes) Say(note);
   }
   return 0;
 }

@@ -7,10 +7,8 @@
 #include <memory>
 
 #include "common/base/text.h"
-#include "viewer_cli/analysis/sampling/sampled_counters.h"
 #include "viewer_cli/commands/reading.h"
 #include "viewer_cli/render/comparison_formats.h"
-#include "viewer_cli/trace/load.h"
 
 namespace klt::viewer {
 namespace {
@@ -80,22 +78,15 @@ absl::StatusOr<Capture> Read(const Options& options, const std::string& file,
   reading.files = {file};
   reading.format = "table";
   reading.kernel.clear();
-  absl::StatusOr<Trace> trace = reading.Load();
-  if (!trace.ok()) {
-    const std::string message(trace.status().message());
+  absl::StatusOr<Diagnosed> read = reading.LoadAndDiagnose();
+  if (!read.ok()) {
+    const std::string message(read.status().message());
     const bool is_clear =
-        absl::IsInvalidArgument(trace.status()) || message.find(file) != message.npos;
-    return absl::Status(trace.status().code(), is_clear ? message : file + ": " + message);
+        absl::IsInvalidArgument(read.status()) || message.find(file) != message.npos;
+    return absl::Status(read.status().code(), is_clear ? message : file + ": " + message);
   }
-  Capture capture = comparison::CaptureOf(*trace, settings.warmup);
-  if (!options.range.empty()) {  // A diagnosis needs the work around the range too.
-    reading.range.clear();
-    trace = Trace{};
-    trace = LoadTrace(reading.files, *reading.ParseFilter(), AddSampledCounters);
-    if (!trace.ok()) return trace.status();
-  }
-  absl::StatusOr<diagnosis::Diagnosis> diagnosed = diagnosis::Diagnose(*trace, options.range, "");
-  if (diagnosed.ok() && !diagnosed->gpus.empty()) capture.findings = std::move(diagnosed->findings);
+  Capture capture = comparison::CaptureOf(read->trace, settings.warmup);
+  if (!read->diagnosis.gpus.empty()) capture.findings = std::move(read->diagnosis.findings);
   return capture;
 }
 

@@ -1,12 +1,9 @@
 #include <memory>
 
-#include "viewer_cli/analysis/diagnosis/diagnosis.h"
-#include "viewer_cli/analysis/sampling/sampled_counters.h"
 #include "viewer_cli/commands/reading.h"
 #include "viewer_cli/exchange/chrome/chrome_export.h"
 #include "viewer_cli/exchange/nsys/sqlite_export.h"
 #include "viewer_cli/io/replace_file.h"
-#include "viewer_cli/trace/load.h"
 
 namespace klt::viewer {
 namespace {
@@ -41,29 +38,18 @@ absl::Status Check(const Options& options) {
   return CheckOutput(options.files, options.output, options.force);
 }
 
-// As `diagnose` has it: work that -k and --nvtx drop must not pass for idle time.
-absl::StatusOr<diagnosis::Diagnosis> DiagnoseWithAllWork(const Options& options) {
-  Filter filter = *options.ParseFilter();
-  filter.range.clear();
-  filter.kernel.clear();
-  const absl::StatusOr<Trace> trace = LoadTrace(options.files, filter, AddSampledCounters);
-  if (!trace.ok()) return trace.status();
-  return diagnosis::Diagnose(*trace, options.range, options.kernel);
-}
-
-absl::Status Write(const Options& options, const Trace& trace) {
-  if (options.is_chrome()) return ExportChrome(trace, options.output, options.gzips());
-  if (options.range.empty() && options.kernel.empty()) return ExportSqlite(trace, options.output);
-  const absl::StatusOr<diagnosis::Diagnosis> diagnosis = DiagnoseWithAllWork(options);
-  if (!diagnosis.ok()) Warn("there are no findings: " + std::string(diagnosis.status().message()));
-  return ExportSqlite(trace, diagnosis.value_or(diagnosis::Diagnosis{}), options.output);
+absl::Status Write(const Options& options) {
+  if (options.is_chrome()) {
+    const absl::StatusOr<Model> trace = options.Load();
+    return trace.ok() ? ExportChrome(*trace, options.output, options.gzips()) : trace.status();
+  }
+  const absl::StatusOr<Diagnosed> read = options.LoadAndDiagnose();
+  return read.ok() ? ExportSqlite(read->trace, read->diagnosis, options.output) : read.status();
 }
 
 Outcome Run(const Options& options) {
   if (absl::Status status = Check(options); !status.ok()) return status;
-  const absl::StatusOr<Trace> trace = options.Load();
-  if (!trace.ok()) return trace.status();
-  if (absl::Status status = Write(options, *trace); !status.ok()) return status;
+  if (absl::Status status = Write(options); !status.ok()) return status;
   Say("wrote " + options.output);
   return 0;
 }

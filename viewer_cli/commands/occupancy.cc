@@ -103,7 +103,7 @@ absl::StatusOr<OccupancyReport> Calculate(const Options& options) {
   const absl::StatusOr<OccupancyQuery> query = ParseQuery(options);
   if (!query.ok()) return query.status();
   if (!options.files.empty()) {
-    const absl::StatusOr<Trace> trace = options.LoadEvents();
+    const absl::StatusOr<Model> trace = options.LoadEvents();
     if (!trace.ok()) return trace.status();
     return OccupancyOf(*trace, *query);
   }

@@ -46,7 +46,7 @@ Outcome Run(const Options& options) {
     return absl::InvalidArgumentError(
         "--ncu-csv is a layout and a format in one. Leave out --transpose and --format.");
   }
-  const absl::StatusOr<Trace> trace = options.LoadCounters();
+  const absl::StatusOr<Model> trace = options.LoadCounters();
   if (!trace.ok()) return trace.status();
   const absl::StatusOr<MetricView> view =
       ViewOfMetrics(*trace, PatternsOf(options.metrics), options.units == "auto");

@@ -1,6 +1,5 @@
 #include "viewer_cli/commands/reading.h"
 
-#include <absl/strings/match.h>
 #include <absl/strings/str_replace.h>
 #include <absl/time/time.h>
 #include <unistd.h>
@@ -14,8 +13,8 @@
 #include "viewer_cli/analysis/sampling/sampled_counters.h"
 #include "viewer_cli/analysis/session/absence.h"
 #include "viewer_cli/analysis/session/session_info.h"
+#include "viewer_cli/model/selection.h"
 #include "viewer_cli/render/tables.h"
-#include "viewer_cli/trace/late_filter.h"
 #include "viewer_cli/trace/load.h"
 
 namespace klt::viewer {
@@ -52,31 +51,39 @@ absl::Status ParseId(const std::string& flag, const std::string& text,
   return absl::OkStatus();
 }
 
-// Adds what the loader cannot know: why a name is not found.
-absl::Status Explained(const absl::Status& failure, const Reading& reading) {
-  const bool lacks_range = absl::StartsWith(failure.message(), "no NVTX range");
-  if (!lacks_range && !absl::StartsWith(failure.message(), "no kernel")) return failure;
-  const absl::StatusOr<Trace> outline = LoadOutline(reading.files);
-  if (!outline.ok()) return failure;
-  std::optional<std::string> reason =
-      WhyLeftOut(*outline, lacks_range ? Content::kRanges : Content::kGpuWork);
-  if (!HasRecordedEvents(*outline) && !reason) reason = WhyEmpty(*outline);
-  if (!reason) return failure;
-  return absl::NotFoundError((lacks_range ? "--nvtx cannot work: " : "-k cannot work: ") + *reason);
-}
-
-absl::StatusOr<Trace> LoadQuietly(const Reading& reading) {
-  const absl::StatusOr<Filter> filter = reading.ParseFilter();
-  if (!filter.ok()) return filter.status();
-  absl::StatusOr<Trace> trace =
-      LoadTrace(reading.files, *filter, reading.needs_calls ? AddSampledCounters : nullptr);
-  if (!trace.ok()) return Explained(trace.status(), reading);
-  if (!reading.range.empty() && !WhyLeftOut(*trace, Content::kGpuWork)) {
-    if (const std::optional<std::string> reason = WhyLeftOut(*trace, Content::kCalls)) {
+// A name is not found for a better reason than a slip if the recording could not have it.
+absl::Status CheckFilter(const Filter& filter, const Trace& trace) {
+  if (absl::Status status = CheckPlaces(filter, trace); !status.ok()) return status;
+  for (const auto& [name, flag, content] : {std::tuple(filter.range, "--nvtx", Content::kRanges),
+                                            std::tuple(filter.kernel, "-k", Content::kGpuWork)}) {
+    if (name.empty()) continue;
+    std::optional<std::string> reason = WhyLeftOut(trace, content);
+    if (!HasRecordedEvents(trace) && !reason) reason = WhyEmpty(trace);
+    if (reason) return absl::NotFoundError(std::string(flag) + " cannot work: " + *reason);
+  }
+  if (!filter.range.empty() && !WhyLeftOut(trace, Content::kGpuWork)) {
+    if (const std::optional<std::string> reason = WhyLeftOut(trace, Content::kCalls)) {
       Warn("--nvtx finds a range's GPU work by its calls, and " + *reason);
     }
   }
-  return trace;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Model> LoadWhole(const Reading& reading, const Filter& filter) {
+  absl::StatusOr<Trace> trace = LoadTrace(reading.files, filter);
+  if (!trace.ok()) return trace.status();
+  if (absl::Status status = CheckFilter(filter, *trace); !status.ok()) return status;
+  return Model(*std::move(trace));
+}
+
+absl::StatusOr<Model> LoadQuietly(const Reading& reading) {
+  const absl::StatusOr<Filter> filter = reading.ParseFilter();
+  if (!filter.ok()) return filter.status();
+  absl::StatusOr<Model> whole = LoadWhole(reading, *filter);
+  if (!whole.ok()) return whole;
+  return reading.needs_calls && reading.needs_sampled_counters
+             ? SelectWithSampledCounters(*std::move(whole), *filter)
+             : Select(*std::move(whole), *filter);
 }
 
 std::string WhyNoEvents(const Trace& trace, const Reading& reading) {
@@ -172,8 +179,8 @@ absl::StatusOr<Filter> Reading::ParseFilter() const {
   return filter;
 }
 
-absl::StatusOr<Trace> Reading::Load() const {
-  absl::StatusOr<Trace> trace = LoadQuietly(*this);
+absl::StatusOr<Model> Reading::Load() const {
+  absl::StatusOr<Model> trace = LoadQuietly(*this);
   if (!trace.ok()) return trace;
   WarnOfProblems(*trace);
   const bool may_have_only_calls = !needs_calls && HasRecordedEvents(*trace);
@@ -181,8 +188,31 @@ absl::StatusOr<Trace> Reading::Load() const {
   return trace;
 }
 
-absl::StatusOr<Trace> Reading::LoadEvents() const {
-  absl::StatusOr<Trace> trace = LoadQuietly(*this);
+absl::StatusOr<Diagnosed> Reading::LoadAndDiagnose(bool may_lack_kernel) const {
+  absl::StatusOr<Filter> filter = ParseFilter();
+  if (!filter.ok()) return filter.status();
+  absl::StatusOr<Model> whole = LoadWhole(*this, *filter);
+  if (!whole.ok()) return whole.status();
+  if (may_lack_kernel && !FindKernels(*whole, kernel).ok()) filter->kernel.clear();
+  std::optional<absl::StatusOr<Model>> narrowed;
+  if (!filter->kernel.empty() || !range.empty())
+    narrowed = SelectWithSampledCounters(*whole, *filter);
+  if (narrowed && !narrowed->ok()) return narrowed->status();
+  Filter wider = *filter;
+  wider.kernel.clear();
+  wider.range.clear();
+  absl::StatusOr<Model> around = SelectWithSampledCounters(*std::move(whole), wider);
+  if (!around.ok()) return around.status();
+  Model& trace = narrowed ? **narrowed : *around;
+  WarnOfProblems(trace);
+  if (!HasEvents(trace)) Warn(WhyNoEvents(trace, *this));
+  absl::StatusOr<diagnosis::Diagnosis> diagnosis = diagnosis::Diagnose(*around, *filter);
+  if (!diagnosis.ok()) return diagnosis.status();
+  return Diagnosed{std::move(trace), *std::move(diagnosis)};
+}
+
+absl::StatusOr<Model> Reading::LoadEvents() const {
+  absl::StatusOr<Model> trace = LoadQuietly(*this);
   if (!trace.ok()) return trace;
   WarnOfProblems(*trace);
   if (trace->work.empty() && trace->calls.empty() && trace->ranges.empty()) {
@@ -195,15 +225,15 @@ absl::StatusOr<Trace> Reading::LoadOutline() const {
   const absl::StatusOr<Filter> filter = ParseFilter();
   if (!filter.ok()) return filter.status();
   absl::StatusOr<Trace> outline = viewer::LoadOutline(files);
-  if (!outline.ok()) return Explained(outline.status(), *this);
-  if (absl::Status status = FinishFiltering(*filter, *outline); !status.ok()) return status;
+  if (!outline.ok()) return outline.status();
+  if (absl::Status status = CheckPlaces(*filter, *outline); !status.ok()) return status;
   for (const std::string& problem : outline->file_problems) Warn(problem);
   if (!HasRecordedEvents(*outline)) Warn(WhyNoEvents(*outline, *this));
   return outline;
 }
 
-absl::StatusOr<Trace> Reading::LoadCounters() const {
-  absl::StatusOr<Trace> trace = LoadQuietly(*this);
+absl::StatusOr<Model> Reading::LoadCounters() const {
+  absl::StatusOr<Model> trace = LoadQuietly(*this);
   if (!trace.ok()) return trace;
   if (!trace->counters.empty()) {
     WarnOfProblems(*trace);
@@ -214,7 +244,7 @@ absl::StatusOr<Trace> Reading::LoadCounters() const {
         return process.counts.counters + process.counts.samples > 0;
       })) {
     return absl::NotFoundError(
-        KeepsAll(*ParseFilter())
+        ParseFilter()->KeepsAll()
             ? "no kernel was traced on a GPU whose counters were sampled."
             : "no launch with counters passes these filters. Try without them. -k selects a range "
               "or graph that was counted as a whole only by its own name.");

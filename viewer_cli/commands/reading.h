@@ -8,11 +8,12 @@
 #include <string_view>
 #include <vector>
 
+#include "viewer_cli/analysis/diagnosis/diagnosis.h"
 #include "viewer_cli/commands/command.h"
+#include "viewer_cli/model/model.h"
 #include "viewer_cli/render/terminal.h"
 #include "viewer_cli/table/table.h"
 #include "viewer_cli/trace/filter.h"
-#include "viewer_cli/trace/trace.h"
 
 namespace klt::viewer {
 
@@ -31,6 +32,11 @@ struct Output {
   void Write(const std::vector<Table>& tables, const Terminal& terminal, std::ostream& out) const;
 };
 
+struct Diagnosed {
+  Model trace;
+  diagnosis::Diagnosis diagnosis;
+};
+
 struct Reading : Output {
   std::vector<std::string> files;
   std::string kernel;
@@ -40,6 +46,7 @@ struct Reading : Output {
   std::string rank;
   std::string device;
   bool needs_calls = true;
+  bool needs_sampled_counters = true;
 
   Flag FilesFlag();
   std::vector<Flag> ProcessFlags();
@@ -48,13 +55,16 @@ struct Reading : Output {
 
   absl::StatusOr<Filter> ParseFilter() const;
   // Warns of whatever the trace lacks, and says why if it is empty.
-  absl::StatusOr<Trace> Load() const;
+  absl::StatusOr<Model> Load() const;
+  // The same with its diagnosis, which also sees the work that -k and --nvtx leave out.
+  // `may_lack_kernel` passes over a -k that matches nothing.
+  absl::StatusOr<Diagnosed> LoadAndDiagnose(bool may_lack_kernel = false) const;
   // Fails, with the reason, if there is nothing to draw.
-  absl::StatusOr<Trace> LoadEvents() const;
+  absl::StatusOr<Model> LoadEvents() const;
   // Without events, for a file of any size.
   absl::StatusOr<Trace> LoadOutline() const;
   // Fails, with the reason, if the trace has no counters.
-  absl::StatusOr<Trace> LoadCounters() const;
+  absl::StatusOr<Model> LoadCounters() const;
 };
 
 }  // namespace klt::viewer

@@ -58,7 +58,7 @@ bool Conclude(const RecordCommand& command, const RunOutput& output,
     return recorded.value_or(false);
   } catch (const std::bad_alloc&) {
     Say("out of memory while reading " + output.path() +
-        ", which is kept. Read a part of it with --time, --pid or -k.");
+        ", which is kept. Read a part of it with --time, --rank or --pid.");
     return false;
   }
 }

@@ -53,7 +53,7 @@ absl::StatusOr<std::vector<std::string>> OptionsForTop(const RecordOptions& opti
   Reading earlier;
   earlier.files = {wanted.top_from};
   earlier.needs_calls = false;
-  const absl::StatusOr<Trace> trace = earlier.Load();
+  const absl::StatusOr<Model> trace = earlier.Load();
   if (!trace.ok()) return trace.status();
   const absl::StatusOr<TypicalLaunches> typical =
       PickTypicalLaunches(*trace, wanted.top, options.counters);

@@ -66,10 +66,10 @@ void PrintCounts(const std::string& path, const Trace& trace) {
   Say("wrote " + path + ": " + CountOf(kernels, "kernel", "kernels") + ", " +
       (graphs > 0 ? CountOf(graphs, "whole graph", "whole graphs") + ", " : "") +
       CountOf(transfers, "copy or memset", "copies and memsets") + ", " +
-      CountOf(trace.ranges.size(), "NVTX range", "NVTX ranges"));
+      CountOf(trace.ranges.count(), "NVTX range", "NVTX ranges"));
 }
 
-void PrintTopKernels(const Trace& trace) {
+void PrintTopKernels(const Model& trace) {
   const auto print = [](const Table& table) {
     if (table.rows.empty()) return;
     std::cerr << '\n';
@@ -96,11 +96,14 @@ void PrintNextSteps(const std::string& path, bool has_counters) {
 
 absl::Status PrintAndExport(const RecordOptions& options, const std::string& path) {
   const LauncherOptions& wanted = options.launcher;
-  const absl::StatusOr<Trace> trace = LoadTrace({path}, {}, AddSampledCounters);
+  absl::StatusOr<Trace> loaded = LoadTrace({path});
+  if (!loaded.ok()) return loaded.status();
+  const absl::StatusOr<Model> trace = SelectWithSampledCounters(Model(*std::move(loaded)));
   if (!trace.ok()) return trace.status();
   // First, since printing can wait for a pager, or for a pipe that nobody reads.
-  absl::Status exported =
-      wanted.export_sqlite ? ExportSqlite(*trace, ExportPath(path)) : absl::OkStatus();
+  absl::Status exported = wanted.export_sqlite
+                              ? ExportSqlite(*trace, *diagnosis::Diagnose(*trace), ExportPath(path))
+                              : absl::OkStatus();
   for (const std::string& line : ExplainUnknownDerivedNames(*trace)) Warn(line);
   if (!options.quiet) PrintCounts(path, *trace);
   if (!options.quiet && wanted.export_sqlite && exported.ok()) Say("wrote " + ExportPath(path));

@@ -4,11 +4,9 @@
 #include <memory>
 
 #include "common/base/text.h"
-#include "viewer_cli/analysis/sampling/sampled_counters.h"
 #include "viewer_cli/commands/reading.h"
 #include "viewer_cli/io/replace_file.h"
 #include "viewer_cli/model/wording.h"
-#include "viewer_cli/trace/load.h"
 
 namespace klt::viewer {
 namespace {
@@ -21,11 +19,6 @@ struct Options : Reading {
   std::vector<std::string> source_folders;
   bool hides_source = false;
   std::string most_events;
-};
-
-struct Side {
-  Trace trace;
-  diagnosis::Diagnosis diagnosis;
 };
 
 absl::Status Check(const Options& options) {
@@ -45,38 +38,17 @@ absl::Status Check(const Options& options) {
   return CheckOutput(inputs, options.output, options.force);
 }
 
-absl::StatusOr<Side> Read(const Reading& reading) {
-  absl::StatusOr<Trace> trace = reading.Load();
-  if (!trace.ok()) return trace.status();
-  // Work that -k or --nvtx would drop must not pass for idle time.
-  absl::StatusOr<Trace> all_work = Trace{};
-  const bool drops_work = !reading.kernel.empty() || !reading.range.empty();
-  if (drops_work) {
-    Filter filter = *reading.ParseFilter();
-    filter.kernel.clear();
-    filter.range.clear();
-    all_work = LoadTrace(reading.files, filter, AddSampledCounters);
-    if (!all_work.ok()) return all_work.status();
-  }
-  auto result = diagnosis::Diagnose(drops_work ? *all_work : *trace, reading.range, reading.kernel);
-  if (!result.ok()) return result.status();
-  return Side{*std::move(trace), *std::move(result)};
-}
-
-absl::StatusOr<Side> ReadBaseline(const Options& options) {
+absl::StatusOr<Diagnosed> ReadBaseline(const Options& options) {
   Reading reading = options;
   reading.files = {options.baseline};
   reading.pid.clear();  // Another run has other processes.
-  absl::StatusOr<Side> side = Read(reading);
-  if (absl::IsNotFound(side.status()) && !reading.kernel.empty()) {
-    reading.kernel.clear();  // The kernel may be new, or have had another name.
-    side = Read(reading);
-  }
+  // The kernel may be new, or have had another name.
+  absl::StatusOr<Diagnosed> side = reading.LoadAndDiagnose(/*may_lack_kernel=*/true);
   if (side.ok()) return side;
   return absl::Status(side.status().code(), "--baseline: " + std::string(side.status().message()));
 }
 
-comparison::Capture CaptureOf(const Side& side) {
+comparison::Capture CaptureOf(const Diagnosed& side) {
   comparison::Capture capture = comparison::CaptureOf(side.trace, std::nullopt);
   if (!side.diagnosis.gpus.empty()) capture.findings = side.diagnosis.findings;
   return capture;
@@ -102,7 +74,7 @@ std::vector<std::string> FilterWords(const Options& options) {
   return words;
 }
 
-Outcome Write(const Options& options, const Side& side, const report::Baseline* baseline) {
+Outcome Write(const Options& options, const Diagnosed& side, const report::Baseline* baseline) {
   const std::vector<std::string> names = FileNames(options.files);
   std::vector<std::string> filters = FilterWords(options);
   std::vector<std::string> words = names;
@@ -132,11 +104,11 @@ Outcome Write(const Options& options, const Side& side, const report::Baseline* 
 
 Outcome Run(const Options& options) {
   if (absl::Status status = Check(options); !status.ok()) return status;
-  const absl::StatusOr<Side> side = Read(options);
+  const absl::StatusOr<Diagnosed> side = options.LoadAndDiagnose();
   if (!side.ok()) return side.status();
   if (options.baseline.empty()) return Write(options, *side, nullptr);
 
-  const absl::StatusOr<Side> old = ReadBaseline(options);
+  const absl::StatusOr<Diagnosed> old = ReadBaseline(options);
   if (!old.ok()) return old.status();
   const comparison::Capture before = CaptureOf(*old);
   const comparison::Capture after = CaptureOf(*side);

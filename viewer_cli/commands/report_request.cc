@@ -46,30 +46,39 @@ absl::StatusOr<ReportRequest> ReportRequest::Parse(std::string_view text) {
   if (request.report == nullptr) return NoSuchReport(name);
   for (const std::string_view argument : SplitList(text.substr(name.size()), ":")) {
     const bool names_kernels = request.report->names_kernels;
-    if (!names_kernels || (argument != "base" && argument != "mangled")) {
+    if (names_kernels && (argument == "base" || argument == "mangled")) {
+      request.kernel_names = argument;
+    } else if (request.report->has_nsys_ranges && argument == "operators") {
+      request.merges_operators = true;
+    } else {
+      std::vector<std::string> taken;
+      if (names_kernels) taken = {":base", ":mangled"};
+      if (request.report->has_nsys_ranges) taken.emplace_back(":operators");
       return absl::InvalidArgumentError(
           "Kernelight lacks the argument :" + std::string(argument) + " of " + name + ". " +
-          (argument == "nvtx-name" ? "nvtx_kern_sum lists kernels by range."
-           : names_kernels         ? "It takes :base or :mangled."
-                                   : "It takes none."));
+          (argument == "nvtx-name"
+               ? "nvtx_kern_sum lists kernels by range."
+               : "It takes " + (taken.empty() ? "none" : Join(taken, " or ")) + "."));
     }
-    request.kernel_names = argument;
   }
   return request;
 }
 
 std::string ReportRequest::Name() const {
-  return std::string(report->name) + (kernel_names.empty() ? "" : "_" + kernel_names);
+  return std::string(report->name) + (kernel_names.empty() ? "" : "_" + kernel_names) +
+         (merges_operators ? "_operators" : "");
 }
 
-Table ReportRequest::Run(Trace& trace, const ReportOptions& options) const {
+Table ReportRequest::Run(const Model& trace, ReportOptions options) const {
+  options.merges_operators = merges_operators;
   if (kernel_names.empty()) return report->Run(trace, options);
-  const std::vector<Kernel> kernels = trace.kernels;
-  const size_t texts = trace.texts.size();
-  if (kernel_names == "base") UseBaseNames(trace);
-  Table table = report->Run(trace, options);
-  trace.kernels = kernels;
-  trace.texts.resize(texts);
+  // The names decide which kernels share a row.
+  const auto renamed = std::make_shared<Model>(trace);
+  if (kernel_names == "base") UseBaseNames(*renamed);
+  Table table = report->Run(*renamed, options);
+  if (table.stream) {
+    table.stream = [renamed, stream = table.stream](const RowVisitor& visit) { stream(visit); };
+  }
   for (Column& column : table.columns) {
     if (column.kind == Kind::kSignature) column.kind = Kind::kName;  // Which is not demangled.
   }

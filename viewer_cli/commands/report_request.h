@@ -16,13 +16,13 @@ std::vector<std::string> ReportNames();
 struct ReportRequest {
   const Report* report = nullptr;
   std::string kernel_names{};  // Empty, "base" or "mangled".
+  bool merges_operators = false;
 
   static absl::StatusOr<ReportRequest> Parse(std::string_view text);
 
   // "cuda_gpu_kern_sum_base", for a file or a JSON key.
   std::string Name() const;
-  // Kernels are renamed while it runs, since their names decide which share a row.
-  Table Run(Trace& trace, const ReportOptions& options) const;
+  Table Run(const Model& trace, ReportOptions options) const;
 };
 
 }  // namespace klt::viewer

@@ -68,7 +68,7 @@ Outcome Run(const Options& options) {
                                         "' is not a folder. Name the one that holds the source.");
     }
   }
-  const absl::StatusOr<Trace> trace = options.LoadCounters();
+  const absl::StatusOr<Model> trace = options.LoadCounters();
   if (!trace.ok()) {
     std::string message(trace.status().message());
     const std::string_view too_little = "--set basic";

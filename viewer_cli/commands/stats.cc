@@ -6,10 +6,10 @@
 #include <set>
 
 #include "common/base/text.h"
+#include "viewer_cli/analysis/stats/nsys_ranges.h"
 #include "viewer_cli/commands/reading.h"
 #include "viewer_cli/commands/report_request.h"
 #include "viewer_cli/io/replace_file.h"
-#include "viewer_cli/model/submissions.h"
 
 namespace klt::viewer {
 namespace {
@@ -107,7 +107,8 @@ Outcome Run(Options options) {
   // The kernel summary alone spares the time and memory of the calls.
   options.needs_calls =
       requests.size() != 1 || requests.front().report->name != "cuda_gpu_kern_sum";
-  absl::StatusOr<Trace> trace = options.Load();
+  options.needs_sampled_counters = false;
+  const absl::StatusOr<Model> trace = options.Load();
   if (!trace.ok()) return trace.status();
   const bool are_defaults = requests.empty();
   if (are_defaults) {
@@ -115,28 +116,30 @@ Outcome Run(Options options) {
       requests.push_back({report});
     }
   }
-  std::vector<Table> tables;
   for (const ReportRequest& request : requests) {
     if (request.kernel_names == "mangled") WarnIfNamesAreNotMangled(*trace);
-    const auto analyze = request.report->analyze;
-    if (analyze == RangeKernelSummary || analyze == RangeProjectionSummary) {
-      if (const std::optional<std::string> reason = WhyRangesAreTooDeep(*trace)) {
-        return absl::ResourceExhaustedError("cannot make " + request.Name() + ": " + *reason);
-      }
+    if (!request.report->has_nsys_ranges) continue;
+    if (const std::optional<std::string> reason = WhyRangesAreTooDeep(*trace)) {
+      return absl::ResourceExhaustedError("cannot make " + request.Name() + ": " + *reason);
     }
-    Table table = request.Run(*trace, {options.is_table(), options.all, !options.kernel.empty()});
+  }
+  std::vector<Table> tables(requests.size());
+  ParallelFor(requests.size(), [&](size_t turn) {
+    const size_t i = requests.size() - 1 - turn;  // The ranges come last, and take longest.
+    tables[i] = requests[i].Run(*trace, {.folds_rows = options.is_table() && !options.all,
+                                         .has_kernel_filter = !options.kernel.empty()});
+  });
+  std::set<std::string> names;
+  for (size_t i = 0; i < tables.size(); ++i) {
+    Table& table = tables[i];
     // A JSON object cannot hold one key twice.
-    if (std::any_of(tables.begin(), tables.end(),
-                    [&](const Table& earlier) { return earlier.name == table.name; })) {
-      table.name = request.Name();
-    }
+    if (!names.insert(table.name).second) table.name = requests[i].Name();
     // The terminal has the reason under the empty table.
-    const std::optional<std::string> reason = request.report->WhyEmpty(*trace);
-    if (reason && table.rows.empty() && (!are_defaults || !options.is_table())) {
+    const std::optional<std::string> reason = requests[i].report->WhyEmpty(*trace);
+    if (reason && table.empty() && (!are_defaults || !options.is_table())) {
       table.notes.clear();
       Warn(table.name + " is empty: " + *reason);
     }
-    tables.push_back(std::move(table));
   }
   if (!options.writes_files()) return options.Print(tables);
   if (absl::Status status = WriteFiles(options, requests, tables); !status.ok()) return status;
@@ -146,7 +149,9 @@ Outcome Run(Options options) {
 std::vector<Flag> FlagsOf(Options& options) {
   std::vector<Flag> flags = options.FlagsWith(
       {{"-r,--report", "A,B",
-        "Which reports; add :base or :mangled for other kernel names: " + Join(ReportNames(), ", "),
+        "Which reports; add :base or :mangled for other kernel names, or :operators to merge the "
+        "calls of each PyTorch operator: " +
+            Join(ReportNames(), ", "),
         &options.reports},
        {"--all", "", "Show every row of the tree of NVTX ranges", &options.all},
        {"-o,--output", "BASE",

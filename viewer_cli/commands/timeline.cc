@@ -20,10 +20,10 @@ struct Options : Reading {
 
 Outcome Run(const Options& options) {
   const bool lists = options.list || !options.is_table();
-  const absl::StatusOr<Trace> trace = lists ? options.Load() : options.LoadEvents();
+  const absl::StatusOr<Model> trace = lists ? options.Load() : options.LoadEvents();
   if (!trace.ok()) return trace.status();
   if (const std::optional<std::string> caveat = ClockCaveat(*trace)) Warn(*caveat);
-  if (lists) return options.Print({EventList(*trace)});
+  if (lists) return options.Print({EventTable(*trace)});
   DrawTimeline(BuildTimeline(*trace, !options.no_fold), Terminal::Of(STDOUT_FILENO), std::cout);
   return 0;
 }

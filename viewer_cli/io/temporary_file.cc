@@ -28,10 +28,14 @@ RemovalAtSignal::RemovalAtSignal(std::string path) : path_(std::move(path)), out
 
 RemovalAtSignal::~RemovalAtSignal() { innermost = outer_; }
 
-void RemovalAtSignal::RemoveAllAndEnd(int signal) {
+void RemovalAtSignal::RemoveAll() {
   for (const RemovalAtSignal* each = innermost; each != nullptr; each = each->outer_) {
     unlink(each->path_.c_str());
   }
+}
+
+void RemovalAtSignal::RemoveAllAndEnd(int signal) {
+  RemoveAll();
   std::signal(signal, SIG_DFL);
   std::raise(signal);
 }

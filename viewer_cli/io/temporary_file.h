@@ -15,6 +15,9 @@ class RemovalAtSignal {
 
   const std::string& path() const { return path_; }
 
+  // For a process that is about to end without destructors.
+  static void RemoveAll();
+
  private:
   static void RemoveAllAndEnd(int signal);
 

@@ -59,11 +59,4 @@ ProgramClock::ProgramClock(const Trace& trace) : profiler_(trace) {
   }
 }
 
-int64_t ProgramClock::Length(uint32_t process, Interval time) const {
-  const IntervalSet& gaps = gaps_[process];
-  const int64_t unrecorded_ns = gaps.LengthBefore(time.end_ns) - gaps.LengthBefore(time.start_ns);
-  const int64_t profiler_ns = profiler_.PausesOf(process).LengthEndingIn(time);
-  return std::max<int64_t>(time.duration_ns() - unrecorded_ns - profiler_ns, 0);
-}
-
 }  // namespace klt::viewer

@@ -34,7 +34,10 @@ class ProgramClock {
   explicit ProgramClock(const Trace& trace);
 
   const ProfilerTime& profiler() const { return profiler_; }
-  int64_t Length(uint32_t process, Interval time) const;
+  int64_t Length(uint32_t process, Interval time) const {
+    const int64_t profiler_ns = profiler_.PausesOf(process).LengthEndingIn(time);
+    return std::max<int64_t>(time.duration_ns() - gaps_[process].LengthIn(time) - profiler_ns, 0);
+  }
 
  private:
   ProfilerTime profiler_;

@@ -3,26 +3,25 @@
 #include <cstdint>
 #include <vector>
 
+#include "viewer_cli/model/intervals.h"
 #include "viewer_cli/trace/trace.h"
 
 namespace klt::viewer {
 
-// Stretches of time, merged where they overlap.
-class IntervalSet {
+// When a process was held up.
+class Pauses : public IntervalSet {
  public:
-  IntervalSet() = default;
-  explicit IntervalSet(std::vector<Interval> intervals);
+  explicit Pauses(const std::vector<Interval>& intervals);
 
-  const std::vector<Interval>& intervals() const { return intervals_; }
-  // How much of the set lies before `time_ns`.
-  int64_t LengthBefore(int64_t time_ns) const;
   // How much of `time` is covered, up to the last moment in it at which one of the given stretches
   // ended. Those are taken unmerged: threads that queue for their replays make one long stretch.
-  int64_t LengthEndingIn(Interval time) const;
+  int64_t LengthEndingIn(Interval time) const {
+    return given_ends_.empty() || time.start_ns >= given_ends_.back() ? 0 : Search(time);
+  }
 
  private:
-  std::vector<Interval> intervals_;
-  std::vector<int64_t> lengths_before_ = {0};
+  int64_t Search(Interval time) const;
+
   std::vector<int64_t> given_ends_;  // Sorted.
 };
 
@@ -36,17 +35,21 @@ class ProfilerTime {
   explicit ProfilerTime(const Trace& trace);
 
   // Includes the wait for earlier work and the kernel's own run: a launch waits for neither.
-  int64_t In(const Call& call) const;
+  int64_t In(const Call& call) const {
+    return call_delays_[trace_.threads[call.thread].process].LengthEndingIn(call.time);
+  }
   // Leaves those two in, since the program would have waited for them somewhere.
-  int64_t In(const Range& range) const;
+  int64_t In(const Range& range) const {
+    return pauses_[trace_.threads[range.thread].process].LengthEndingIn(range.time);
+  }
 
   // What In(range) takes out.
-  const IntervalSet& PausesOf(uint32_t process) const { return pauses_[process]; }
+  const Pauses& PausesOf(uint32_t process) const { return pauses_[process]; }
 
  private:
   const Trace& trace_;
-  std::vector<IntervalSet> pauses_;
-  std::vector<IntervalSet> call_delays_;
+  std::vector<Pauses> pauses_;
+  std::vector<Pauses> call_delays_;
 };
 
 }  // namespace klt::viewer

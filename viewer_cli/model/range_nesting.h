@@ -1,11 +1,12 @@
-// What must be known of all ranges before they can be put in one tree.
+// What must be known of all ranges before they can be put in one tree. It is of the whole trace,
+// whatever is selected.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <vector>
 
-#include "viewer_cli/trace/trace.h"
+#include "viewer_cli/model/model.h"
 
 namespace klt::viewer {
 
@@ -24,6 +25,6 @@ struct ThreadRole {
 
 // By thread. Backward threads, and threads without ranges, follow the one thread of their process
 // that has ranges and launches most of the kernels. If several share that, nobody follows.
-std::vector<ThreadRole> ThreadRoles(const Trace& trace, const std::vector<uint64_t>& launches);
+std::vector<ThreadRole> ThreadRoles(const Model& trace);
 
 }  // namespace klt::viewer

@@ -22,13 +22,8 @@ StartupTime::StartupTime(const Trace& trace, const ProfilerTime& profiler) {
     if (rest.duration_ns() > 0) parts[span.thread].push_back(rest);
   }
   for (std::vector<Interval>& intervals : parts) {
-    total_ns_ += by_thread_.emplace_back(std::move(intervals)).LengthBefore(INT64_MAX);
+    total_ns_ += by_thread_.emplace_back(std::move(intervals)).length();
   }
-}
-
-int64_t StartupTime::In(const Call& call) const {
-  const IntervalSet& startup = by_thread_[call.thread];
-  return startup.LengthBefore(call.time.end_ns) - startup.LengthBefore(call.time.start_ns);
 }
 
 }  // namespace klt::viewer

@@ -14,7 +14,7 @@ class StartupTime {
  public:
   StartupTime(const Trace& trace, const ProfilerTime& profiler);
 
-  int64_t In(const Call& call) const;
+  int64_t In(const Call& call) const { return by_thread_[call.thread].LengthIn(call.time); }
   // Also what lay in no recorded call.
   int64_t total_ns() const { return total_ns_; }
 

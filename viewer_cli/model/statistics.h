@@ -4,6 +4,8 @@
 #include <optional>
 #include <vector>
 
+#include "viewer_cli/trace/packed.h"
+
 namespace klt::viewer {
 
 struct Summary {
@@ -15,8 +17,11 @@ struct Summary {
   double deviation = 0;  // Of the sample, as Nsight Systems has it; 0 for one value.
 };
 
+// Durations or sizes, of which a summary may have millions.
+using Values = Packed<int64_t>;
+
 // Both give nothing for no values.
-std::optional<Summary> Summarize(std::vector<int64_t> values);
+std::optional<Summary> Summarize(const Values& values);
 std::optional<double> Median(std::vector<double> values);
 
 }  // namespace klt::viewer

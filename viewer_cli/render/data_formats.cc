@@ -32,7 +32,7 @@ class Texts {
 };
 
 std::string CsvDigits(const Cell& cell, const Column& column) {
-  if (std::holds_alternative<std::monostate>(cell)) return "";
+  if (std::holds_alternative<std::monostate>(cell)) return column.csv_if_missing;
   const auto* whole = std::get_if<int64_t>(&cell);
   if (whole != nullptr && column.kind != Kind::kBytes) return std::to_string(*whole);
   double value = whole != nullptr ? static_cast<double>(*whole) : std::get<double>(cell);
@@ -74,7 +74,7 @@ void WriteCsv(const Table& table, std::ostream& out) {
   }
   csv.EndRow();
   Texts texts;
-  for (const std::vector<Cell>& row : table.rows) {
+  table.ForEachRow([&](const Row& row) {
     for (size_t i = 0; i < table.columns.size(); ++i) {
       const Column& column = table.columns[i];
       if (column.csv.empty()) continue;
@@ -87,7 +87,7 @@ void WriteCsv(const Table& table, std::ostream& out) {
       }
     }
     csv.EndRow();
-  }
+  });
 }
 
 void WriteJson(const std::vector<Table>& tables, std::ostream& out) {
@@ -96,14 +96,14 @@ void WriteJson(const std::vector<Table>& tables, std::ostream& out) {
   for (const Table& table : tables) {
     Texts texts;
     json.Key(table.name).BeginArray();
-    for (const std::vector<Cell>& row : table.rows) {
+    table.ForEachRow([&](const Row& row) {
       json.BeginObject();
       for (size_t i = 0; i < row.size(); ++i) {
         const Column& column = table.columns[i];
         if (!column.key.empty()) WriteJsonValue(row[i], column.kind, texts, json.Key(column.key));
       }
       json.End();
-    }
+    });
     json.End();
   }
   json.End();

@@ -193,7 +193,7 @@ class Page {
 
 }  // namespace
 
-void DrawAllDetails(const Trace& trace, const std::vector<const SectionKind*>& sections,
+void DrawAllDetails(const Model& trace, const std::vector<const SectionKind*>& sections,
                     bool explains, const Terminal& terminal, std::ostream& out,
                     const std::vector<std::string>& source_folders) {
   const char* separator = "";

@@ -8,7 +8,7 @@
 namespace klt::viewer {
 
 // With `explains`, each value is followed by its whole metric name and its meaning.
-void DrawAllDetails(const Trace& trace, const std::vector<const SectionKind*>& sections,
+void DrawAllDetails(const Model& trace, const std::vector<const SectionKind*>& sections,
                     bool explains, const Terminal& terminal, std::ostream& out,
                     const std::vector<std::string>& source_folders = {});
 

@@ -1,7 +1,7 @@
+#include <absl/container/flat_hash_map.h>
 #include <absl/strings/str_format.h>
 
 #include <algorithm>
-#include <map>
 
 #include "common/base/text.h"
 #include "viewer_cli/model/wording.h"
@@ -24,44 +24,54 @@ bool IsName(Kind kind) { return kind == Kind::kName || IsKernel(kind); }
 
 struct TextColumn {
   Column column;
-  std::vector<std::string> cells{};
+  size_t index = 0;  // In the table's rows.
   size_t width = 0;
-
-  // Kernels' cells hold symbols until the width is settled.
-  std::vector<std::string> Fitted(size_t room) const {
-    std::map<std::string, std::string> short_names;
-    std::vector<std::string> fitted;
-    for (const std::string& cell : cells) {
-      if (!IsKernel(column.kind)) {
-        fitted.push_back(column.kind == Kind::kName ? Truncate(cell, room) : cell);
-        continue;
-      }
-      const auto [name, is_new] = short_names.try_emplace(cell);
-      if (is_new) name->second = ShortKernelName(cell, room);
-      fitted.push_back(name->second);
-    }
-    return fitted;
-  }
+  bool has_value = false;
 };
 
-// Without the columns that have no title or no value.
+// The text of one column's cells, in so much room.
+class Fitter {
+ public:
+  Fitter(const TextColumn& text, size_t room)
+      : kind_(text.column.kind), index_(text.index), room_(room) {}
+
+  std::string TextIn(const Row& row) {
+    std::string text = CellText(row[index_], kind_);
+    if (!IsKernel(kind_)) return kind_ == Kind::kName ? Truncate(text, room_) : text;
+    const auto [name, is_new] = short_names_.try_emplace(text);
+    if (is_new) name->second = ShortKernelName(text, room_);
+    return name->second;
+  }
+
+ private:
+  Kind kind_;
+  size_t index_;
+  size_t room_;
+  absl::flat_hash_map<std::string, std::string> short_names_;  // By symbol.
+};
+
+// Without the columns that have no title or no value. This goes through the rows once to measure
+// them, so that they need not be held.
 std::vector<TextColumn> TextColumns(const Table& table) {
   std::vector<TextColumn> columns;
+  std::vector<Fitter> fitters;
   for (size_t i = 0; i < table.columns.size(); ++i) {
     if (table.columns[i].title.empty()) continue;
-    TextColumn text{.column = table.columns[i]};
+    TextColumn& text = columns.emplace_back(TextColumn{table.columns[i], i});
     text.column.title = Printable(text.column.title);  // It may be a metric's name from the file.
     text.width = DisplayWidth(text.column.title);
-    bool has_value = false;
-    for (const std::vector<Cell>& row : table.rows) {
-      has_value = has_value || !std::holds_alternative<std::monostate>(row[i]);
-      text.cells.push_back(CellText(row[i], text.column.kind));
-    }
-    for (const std::string& cell : text.Fitted(kUnlimited)) {
-      text.width = std::max(text.width, DisplayWidth(cell));
-    }
-    if (has_value || text.column.is_shown_empty) columns.push_back(std::move(text));
+    fitters.emplace_back(text, kUnlimited);
   }
+  table.ForEachRow([&](const Row& row) {
+    for (size_t i = 0; i < columns.size(); ++i) {
+      TextColumn& text = columns[i];
+      text.has_value = text.has_value || !std::holds_alternative<std::monostate>(row[text.index]);
+      text.width = std::max(text.width, DisplayWidth(fitters[i].TextIn(row)));
+    }
+  });
+  std::erase_if(columns, [](const TextColumn& text) {
+    return !text.has_value && !text.column.is_shown_empty;
+  });
   return columns;
 }
 
@@ -84,16 +94,16 @@ void DropMinorColumns(std::vector<TextColumn>& columns, size_t width) {
   }
 }
 
-void WriteBlock(std::vector<TextColumn> columns, const Terminal& terminal, std::ostream& out) {
+void WriteBlock(const Table& table, std::vector<TextColumn> columns, const Terminal& terminal,
+                std::ostream& out) {
   size_t name_width = terminal.width;
   while (name_width > kMinimumNameWidth && TotalWidth(columns, name_width) > terminal.width)
     --name_width;
   size_t position = 0;
+  std::vector<Fitter> fitters;
   for (TextColumn& text : columns) {
-    if (IsName(text.column.kind)) {
-      text.width = std::min(text.width, name_width);
-      text.cells = text.Fitted(text.width);
-    }
+    if (IsName(text.column.kind)) text.width = std::min(text.width, name_width);
+    fitters.emplace_back(text, text.width);
     if (&text != &columns.back()) position += text.width + kGap;
   }
   // Prose in the last column wraps there, or goes under its row if that would be too narrow.
@@ -111,21 +121,23 @@ void WriteBlock(std::vector<TextColumn> columns, const Terminal& terminal, std::
     return result.substr(0, result.find_last_not_of(' ') + 1);
   };
   out << terminal.Dim(line([](const TextColumn& text) { return text.column.title; })) << '\n';
-  for (size_t row = 0; row < last.cells.size(); ++row) {
+  table.ForEachRow([&](const Row& row) {
+    const std::string last_text = fitters.back().TextIn(row);
     const std::vector<std::string> prose =
-        Wrap(last.cells[row], wraps ? terminal.width - indent : kUnlimited);
-    if (!goes_below) columns.back().cells[row] = prose.front();
-    out << line([&](const TextColumn& text) { return text.cells[row]; }) << '\n';
-    if (last.cells[row].empty()) continue;
+        Wrap(last_text, wraps ? terminal.width - indent : kUnlimited);
+    out << line([&](const TextColumn& text) {
+      return text.index == last.index ? prose.front() : fitters[&text - columns.data()].TextIn(row);
+    }) << '\n';
+    if (last_text.empty()) return;
     for (size_t i = goes_below ? 0 : 1; i < prose.size(); ++i) {
       out << std::string(indent, ' ') << prose[i] << '\n';
     }
-  }
+  });
 }
 
 // Only a table that starts with its name column can be split: each block repeats that.
-void WriteBlocks(const std::vector<TextColumn>& columns, const Terminal& terminal,
-                 std::ostream& out) {
+void WriteBlocks(const Table& table, const std::vector<TextColumn>& columns,
+                 const Terminal& terminal, std::ostream& out) {
   const size_t name_width = std::min(kComfortableNameWidth, terminal.width * 2 / 5);
   std::vector<TextColumn> block = {columns.front()};
   for (size_t i = 1; i < columns.size(); ++i) {
@@ -133,28 +145,30 @@ void WriteBlocks(const std::vector<TextColumn>& columns, const Terminal& termina
     if (IsKernel(block[0].column.kind) && block.size() > 2 &&
         TotalWidth(block, name_width) > terminal.width) {
       block.pop_back();
-      WriteBlock(std::move(block), terminal, out);
+      WriteBlock(table, std::move(block), terminal, out);
       out << '\n';
       block = {columns.front(), columns[i]};
     }
   }
-  WriteBlock(std::move(block), terminal, out);
+  WriteBlock(table, std::move(block), terminal, out);
 }
 
-void WriteRecords(const std::vector<TextColumn>& columns, const Terminal& terminal,
-                  std::ostream& out) {
+void WriteRecords(const Table& table, const std::vector<TextColumn>& columns,
+                  const Terminal& terminal, std::ostream& out) {
   size_t indent = 0;
   for (const TextColumn& text : columns) indent = std::max(indent, text.column.title.size() + kGap);
-  for (size_t row = 0; row < columns.front().cells.size(); ++row) {
-    if (row > 0) out << '\n';
+  const char* separator = "";
+  table.ForEachRow([&](const Row& row) {
+    out << std::exchange(separator, "\n");
     for (const TextColumn& text : columns) {
-      if (text.cells[row].empty() || text.cells[row] == kMissing) continue;
+      const std::string value = CellText(row[text.index], text.column.kind);
+      if (value.empty() || value == kMissing) continue;
       std::string title = text.column.title;
-      for (const std::string& line : Wrap(text.cells[row], terminal.width - indent)) {
+      for (const std::string& line : Wrap(value, terminal.width - indent)) {
         out << terminal.Dim(PadRight(std::exchange(title, ""), indent)) << line << '\n';
       }
     }
-  }
+  });
 }
 
 }  // namespace
@@ -189,10 +203,10 @@ void WriteText(const Table& table, const Terminal& terminal, std::ostream& out) 
   if (columns.empty()) {
     out << "None.\n";
   } else if (table.is_list_of_records) {
-    WriteRecords(columns, terminal, out);
+    WriteRecords(table, columns, terminal, out);
   } else {
     DropMinorColumns(columns, terminal.width);
-    WriteBlocks(columns, terminal, out);
+    WriteBlocks(table, columns, terminal, out);
   }
   for (const std::string& note : table.notes) {
     for (const std::string& line : Wrap(Printable(note), terminal.width)) {

@@ -41,9 +41,9 @@ constexpr auto kLooks = std::to_array<Look>({{"█", "▖", "32", "kernel"},
 
 const Look& LookOf(BarKind kind) { return kLooks[static_cast<size_t>(kind)]; }
 
-class Row {
+class Strip {
  public:
-  explicit Row(size_t cells) : cells_(cells) {}
+  explicit Strip(size_t cells) : cells_(cells) {}
 
   void Set(size_t cell, std::string glyph, std::string style) {
     cells_[cell] = {std::move(glyph), std::move(style)};
@@ -78,7 +78,7 @@ class Row {
 
 // Bars of one name with no visible gap between them, which share a label.
 struct Run {
-  const Bar* first;
+  Bar first;
   double start;
   double end;
   uint64_t count;
@@ -89,7 +89,7 @@ class LanePainter {
   LanePainter(const Timeline& timeline, const TimeAxis& axis)
       : timeline_(timeline), axis_(axis), row_(axis.cells()) {}
 
-  Row Paint(const Lane& lane, const std::vector<Interval>& unrecorded) && {
+  Strip Paint(const Lane& lane, const std::vector<Interval>& unrecorded) && {
     Shade(lane);
     for (const Run& run : Runs(lane)) Label(run);
     // A blank would read as idle.
@@ -130,10 +130,10 @@ class LanePainter {
   std::vector<Run> Runs(const Lane& lane) const {
     std::vector<Run> runs;
     for (const Bar& bar : lane.bars) {
-      const Run next{&bar, axis_.PositionOf(bar.time.start_ns), axis_.PositionOf(bar.time.end_ns),
+      const Run next{bar, axis_.PositionOf(bar.time.start_ns), axis_.PositionOf(bar.time.end_ns),
                      1};
       const bool joins =
-          !runs.empty() && runs.back().first->name == bar.name &&
+          !runs.empty() && runs.back().first.name == bar.name &&
           next.start - runs.back().end < 0.5 &&
           static_cast<size_t>(next.end - next.start) < timeline_.names[bar.name].size() + 2;
       if (joins) {
@@ -152,18 +152,18 @@ class LanePainter {
   }
 
   std::string LabelOf(const Run& run, size_t room) const {
-    const std::string name = Printable(timeline_.names[run.first->name]);
+    const std::string name = Printable(timeline_.names[run.first.name]);
     const std::string counted = run.count > 1 ? absl::StrCat(name, " ×", run.count) : name;
     return DisplayWidth(counted) <= room ? counted : Truncate(name, room);
   }
 
   void Label(const Run& run) {
-    const BarKind kind = run.first->kind;
+    const BarKind kind = run.first.kind;
     const std::string colour = LookOf(kind).colour;
     auto first = static_cast<size_t>(std::lround(run.start));
     size_t room = static_cast<size_t>(std::lround(run.end)) - first;
     if (kind == BarKind::kMark) {
-      first = axis_.CellOf(run.first->time.start_ns) + 1;
+      first = axis_.CellOf(run.first.time.start_ns) + 1;
       for (room = 0; row_.IsBlank(first + room + 1);) ++room;
       if (!row_.IsBlank(first)) return;
     } else if (kind == BarKind::kRange && room >= 2) {
@@ -183,7 +183,7 @@ class LanePainter {
 
   const Timeline& timeline_;
   const TimeAxis& axis_;
-  Row row_;
+  Strip row_;
 };
 
 std::string LabelOf(const CounterLane& lane) {
@@ -197,7 +197,7 @@ std::string LabelOf(const Lane& lane, const Terminal& terminal) {
 }
 
 struct CounterRow {
-  Row row;
+  Strip row;
   double full;  // The value of a whole cell.
 };
 
@@ -216,7 +216,7 @@ CounterRow PaintCounter(const CounterLane& lane, const TimeAxis& axis) {
     }
   }
   for (size_t cell = 0; cell < means.size(); ++cell) means[cell] /= std::max(cover[cell], 1e-9);
-  CounterRow painted{Row(axis.cells()),
+  CounterRow painted{Strip(axis.cells()),
                      lane.unit == "%" ? 100 : *std::max_element(means.begin(), means.end())};
   const Look& unknown = LookOf(BarKind::kUnrecorded);
   for (size_t cell = 0; cell < means.size(); ++cell) {
@@ -229,9 +229,9 @@ CounterRow PaintCounter(const CounterLane& lane, const TimeAxis& axis) {
   return painted;
 }
 
-std::array<Row, 2> AxisRows(const Timeline& timeline, const TimeAxis& axis) {
-  Row labels(axis.cells());
-  Row line(axis.cells());
+std::array<Strip, 2> AxisRows(const Timeline& timeline, const TimeAxis& axis) {
+  Strip labels(axis.cells());
+  Strip line(axis.cells());
   for (size_t cell = 0; cell < axis.cells(); ++cell) line.Set(cell, "─", "2");
   size_t first_free = 0;
   for (const TimeAxis::Tick& tick : axis.Ticks()) {
@@ -295,7 +295,7 @@ void DrawTimeline(const Timeline& timeline, const Terminal& terminal, std::ostre
     }
   }
   const TimeAxis axis(timeline, terminal.width - margin);
-  const auto write_row = [&](const std::string& label, const Row& row) {
+  const auto write_row = [&](const std::string& label, const Strip& row) {
     const std::string line =
         PadRight(std::string(kIndent, ' ') + label, margin) + row.Text(terminal);
     out << line.substr(0, line.find_last_not_of(' ') + 1) << '\n';
@@ -304,7 +304,7 @@ void DrawTimeline(const Timeline& timeline, const Terminal& terminal, std::ostre
       << DurationText(static_cast<double>(timeline.window.duration_ns())) << ", "
       << DurationText(axis.ns_per_cell()) << " a column\n";
   std::vector<std::string> notes;
-  for (const Row& row : AxisRows(timeline, axis)) write_row("", row);
+  for (const Strip& row : AxisRows(timeline, axis)) write_row("", row);
   for (const LaneGroup& group : timeline.groups) {
     out << terminal.Bold(Truncate(Printable(Trim(group.heading)), terminal.width)) << '\n';
     for (const Lane& lane : group.lanes)

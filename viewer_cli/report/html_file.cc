@@ -10,11 +10,12 @@ namespace klt::viewer::report {
 namespace {
 
 std::string Deflated(std::string_view bytes) {
+  constexpr int kLevel = 3;  // On events, higher levels take twice the time and gain little.
   uLongf size = compressBound(bytes.size());
   std::string packed(size, '\0');
   // With room for the bound, only memory can be lacking.
-  if (compress(reinterpret_cast<Bytef*>(packed.data()), &size,
-               reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()) != Z_OK) {
+  if (compress2(reinterpret_cast<Bytef*>(packed.data()), &size,
+                reinterpret_cast<const Bytef*>(bytes.data()), bytes.size(), kLevel) != Z_OK) {
     throw std::bad_alloc();
   }
   packed.resize(size);

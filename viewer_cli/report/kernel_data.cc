@@ -92,7 +92,7 @@ Json OverviewData(const LaunchDetails& launch, const Json& hottest_line) {
 
 void AddLaunches(const Subject& subject, const KernelIndex& kernels, HtmlFile& file,
                  std::vector<KernelParts>& parts, std::vector<std::string>& omissions) {
-  const Trace& trace = subject.trace;
+  const Model& trace = subject.trace;
   SourceWriter sources(subject);
   size_t further = 0;
   const auto add = [&](const LaunchDetails& launch) {
@@ -130,7 +130,7 @@ void AddLaunches(const Subject& subject, const KernelIndex& kernels, HtmlFile& f
 
 void AddOccupancies(const Trace& trace, const KernelIndex& kernels, HtmlFile& file,
                     std::vector<KernelParts>& parts) {
-  const absl::StatusOr<OccupancyReport> report = OccupancyOf(trace, {});
+  const absl::StatusOr<OccupancyReport> report = OccupancyOf(trace, {}, kMostWithOccupancy);
   if (!report.ok()) return;
   std::set<size_t> done;
   for (const KernelOccupancy& kernel : report->kernels) {

@@ -8,7 +8,7 @@ namespace klt::viewer::report {
 
 KernelIndex::KernelIndex(const Trace& trace)
     : trace_(trace), entries_(trace.kernels.size()), numbers_(trace.kernels.size()) {
-  std::vector<std::vector<int64_t>> durations_ns(trace.kernels.size());
+  std::vector<Values> durations_ns(trace.kernels.size());
   for (const GpuWork& item : trace.work) {
     if (!item.is_kernel) continue;
     ++entries_[item.detail].launches;
@@ -21,7 +21,7 @@ KernelIndex::KernelIndex(const Trace& trace)
   }
   for (uint32_t kernel = 0; kernel < entries_.size(); ++kernel) {
     entries_[kernel].kernel = kernel;
-    entries_[kernel].times = Summarize(std::move(durations_ns[kernel]));
+    entries_[kernel].times = Summarize(std::exchange(durations_ns[kernel], {}));
   }
   std::erase_if(entries_,
                 [](const Entry& entry) { return entry.launches == 0 && !entry.is_profiled; });

@@ -29,7 +29,7 @@ std::vector<std::string> Warnings(const Trace& trace) {
 }
 
 // Those of `stats`, under their plain titles, and after the kernels those of `counters`.
-std::vector<Table> Statistics(const Trace& trace) {
+std::vector<Table> Statistics(const Model& trace) {
   std::vector<Table> tables = DefaultTerminalReports(trace);
   for (Table& table : tables) table.title = FindReport(table.name)->title;
   tables.front().title = "Time";
@@ -53,7 +53,7 @@ std::vector<Table> Session(const Subject& subject) {
 }  // namespace
 
 Page BuildPage(const Subject& subject) {
-  const Trace& trace = subject.trace;
+  const Model& trace = subject.trace;
   const KernelIndex kernels(trace);
   const auto table_data = [&](const Table& table) { return TableData(table, kernels); };
   HtmlFile file;

@@ -18,14 +18,14 @@ inline constexpr uint64_t kDefaultMostEvents = 2'000'000;
 
 struct Baseline {
   std::string name;
-  const Trace& trace;
+  const Model& trace;
   const diagnosis::Diagnosis& diagnosis;
   const comparison::Comparison& comparison;
 };
 
 struct Subject {
   std::string name;
-  const Trace& trace;
+  const Model& trace;
   const Filter& filter;
   const diagnosis::Diagnosis& diagnosis;
   std::string filter_flags{};

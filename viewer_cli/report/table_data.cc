@@ -14,8 +14,6 @@ namespace {
 constexpr size_t kMostRows = 10'000;
 constexpr size_t kKernelNameWidth = 110;
 
-using Row = std::vector<Cell>;
-
 bool IsKernel(Kind kind) { return kind == Kind::kKernel || kind == Kind::kSignature; }
 
 const char* RoleOf(const Column& column) {

@@ -14,7 +14,6 @@
 #include "common/base/kernel_name.h"
 #include "viewer_cli/model/arguments.h"
 #include "viewer_cli/model/processes.h"
-#include "viewer_cli/model/submissions.h"
 #include "viewer_cli/model/wording.h"
 #include "viewer_cli/report/json.h"
 #include "viewer_cli/report/timeline_rows.h"
@@ -31,15 +30,30 @@ constexpr size_t kMostArgumentSets = 50'000;
 
 bool IsWork(BarKind kind) { return kind <= BarKind::kTransfer; }
 
-// The longest of the kind that takes the most time: one copy must not colour a hundred kernels.
-const Bar& TypicalOf(std::span<const Bar> run) {
-  std::array<int64_t, kKindNames.size()> ns_by_kind{};
-  for (const Bar& bar : run) ns_by_kind[static_cast<size_t>(bar.kind)] += bar.time.duration_ns();
-  const auto weight = [&](const Bar& bar) {
-    return std::pair(ns_by_kind[static_cast<size_t>(bar.kind)], bar.time.duration_ns());
+struct RunOfBars {
+  Bar typical;
+  int64_t busy_ns;
+};
+
+// Typical is the longest of the kind that takes the most time: one copy must not colour a hundred
+// kernels.
+RunOfBars SumUp(const Packed<Bar>& bars, size_t first, size_t end) {
+  struct OfKind {
+    int64_t total_ns = -1;
+    int64_t longest_ns = -1;
+    size_t longest = 0;
   };
-  return *std::max_element(run.begin(), run.end(),
-                           [&](const Bar& a, const Bar& b) { return weight(a) < weight(b); });
+  std::array<OfKind, kKindNames.size()> kinds{};
+  int64_t busy_ns = 0;
+  for (size_t i = first; i < end; ++i) {
+    const int64_t ns = bars[i].time.duration_ns();
+    OfKind& kind = kinds[static_cast<size_t>(bars[i].kind)];
+    busy_ns += ns;
+    kind.total_ns += ns;
+    if (ns > kind.longest_ns) kind = {kind.total_ns, ns, i};
+  }
+  const auto weight = [](const OfKind& kind) { return std::pair(kind.total_ns, kind.longest_ns); };
+  return {bars[std::ranges::max_element(kinds, {}, weight)->longest], busy_ns};
 }
 
 Json IntervalsData(const std::vector<Interval>& intervals) {
@@ -50,21 +64,22 @@ Json IntervalsData(const std::vector<Interval>& intervals) {
 
 class EventWriter {
  public:
-  EventWriter(const Trace& trace, const Timeline& timeline, const KernelIndex& kernels,
+  EventWriter(const Model& trace, const Timeline& timeline, const KernelIndex& kernels,
               int64_t step_ns)
       : trace_(trace),
         timeline_(timeline),
         kernels_(kernels),
         step_ns_(step_ns),
         profiler_(trace),
-        links_of_work_(trace.work.size()),
-        has_work_(trace.calls.size()) {
-    Submissions(trace).ForEachTimed([&](const Submission& each) {
-      const ptrdiff_t call = each.call - trace.calls.data();
-      links_of_work_[each.work - trace.work.data()] = call + 1;
-      has_work_[call] = true;
-    });
-    LinkSlices();
+        has_work_(trace.calls.id_limit()) {
+    const CallLinks& links = trace.links();
+    const auto mark = [&](uint32_t call) {
+      if (call != kNoEvent) has_work_[call] = true;
+    };
+    for (const GpuWork& item : trace.work) {
+      if (item.timing != Timing::kUntimed) mark(links.CallOf(item.id));
+    }
+    for (const Slice& slice : trace.slices) mark(links.Find(trace.KeyOf(slice)));
   }
 
   // For each run: its times, twice its look plus 1 if it has several events, and then either their
@@ -72,19 +87,17 @@ class EventWriter {
   Json Write(const Lane& lane) {
     BeginRow();
     int64_t last_link = 0;
-    ForEachRun(lane.bars, step_ns_, [&](std::span<const Bar> run) {
-      WriteTime({run.front().time.start_ns, run.back().time.end_ns});
-      const Bar& typical = TypicalOf(run);
-      WriteWhole(2 * LookOf(typical) + (run.size() > 1 ? 1 : 0));
-      if (run.size() == 1) {
+    ForEachRun(lane.bars, step_ns_, [&](size_t first, size_t end) {
+      WriteTime({lane.bars[first].time.start_ns, lane.bars[end - 1].time.end_ns});
+      const auto [typical, busy_ns] = SumUp(lane.bars, first, end);
+      WriteWhole(2 * LookOf(typical) + (end - first > 1 ? 1 : 0));
+      if (end - first == 1) {
         const int64_t link = LinkOf(typical);
         WriteWhole(
             link == 0 ? 0 : 1 + protozero::encode_zigzag64(link - std::exchange(last_link, link)));
         return;
       }
-      int64_t busy_ns = 0;
-      for (const Bar& bar : run) busy_ns += bar.time.duration_ns();
-      WriteWhole(run.size());
+      WriteWhole(end - first);
       WriteWhole(busy_ns);
     });
     return Json::Object({{"label", lane.label}, {"count", runs_}});
@@ -93,7 +106,8 @@ class EventWriter {
   // For each run: its times, and its mean as a little-endian float.
   Json Write(const CounterLane& lane) {
     BeginRow();
-    ForEachRun(lane.samples, step_ns_, [&](std::span<const CounterSample> run) {
+    ForEachRun(lane.samples, step_ns_, [&](size_t first, size_t end) {
+      const auto run = std::span(lane.samples).subspan(first, end - first);
       WriteTime({run.front().time.start_ns, run.back().time.end_ns});
       double area = 0;
       int64_t known_ns = 0;
@@ -118,18 +132,6 @@ class EventWriter {
   bool lacks_arguments() const { return lacks_arguments_; }
 
  private:
-  void LinkSlices() {
-    for (const Slice& slice : trace_.slices) {
-      if (slice.correlation != 0) links_of_slices_[trace_.KeyOf(slice)] = 0;
-    }
-    for (size_t call = 0; call < trace_.calls.size() && !links_of_slices_.empty(); ++call) {
-      const auto link = links_of_slices_.find(trace_.KeyOf(trace_.calls[call]));
-      if (link == links_of_slices_.end() || link->second != 0) continue;
-      link->second = call + 1;
-      has_work_[call] = true;
-    }
-  }
-
   void BeginRow() {
     runs_ = 0;
     last_end_ns_ = 0;
@@ -146,12 +148,11 @@ class EventWriter {
 
   // A call shares it with the work that it submitted. 0 is none.
   int64_t LinkOf(const Bar& bar) const {
-    if (IsWork(bar.kind)) return links_of_work_[bar.event];
-    if (bar.kind == BarKind::kSlice) {
-      const auto link = links_of_slices_.find(trace_.KeyOf(trace_.slices[bar.event]));
-      return link != links_of_slices_.end() ? link->second : 0;
-    }
-    return bar.kind == BarKind::kCall && has_work_[bar.event] ? bar.event + 1 : 0;
+    uint32_t call = bar.kind == BarKind::kCall && has_work_[bar.event] ? bar.event : kNoEvent;
+    if (IsWork(bar.kind)) call = trace_.links().CallOf(bar.event);
+    if (bar.kind == BarKind::kSlice)
+      call = trace_.links().Find(trace_.KeyOf(trace_.slices[bar.event]));
+    return trace_.calls.Has(call) ? int64_t{call} + 1 : 0;
   }
 
   int64_t ProfilerNsIn(const Bar& bar) const {
@@ -225,14 +226,12 @@ class EventWriter {
     return look->second;
   }
 
-  const Trace& trace_;
+  const Model& trace_;
   const Timeline& timeline_;
   const KernelIndex& kernels_;
   const int64_t step_ns_;
   const ProfilerTime profiler_;
-  std::vector<uint32_t> links_of_work_;
   std::vector<bool> has_work_;
-  absl::flat_hash_map<CallKey, uint32_t> links_of_slices_;
   absl::flat_hash_map<std::string, size_t> argument_sets_;
   bool lacks_arguments_ = false;
   absl::flat_hash_map<std::tuple<BarKind, uint32_t, uint32_t, int64_t, size_t>, size_t>
@@ -247,7 +246,7 @@ class EventWriter {
 
 void AddTimeline(const Subject& subject, const KernelIndex& kernels, HtmlFile& file,
                  std::vector<std::string>& omissions) {
-  const Trace& trace = subject.trace;
+  const Model& trace = subject.trace;
   Timeline timeline = BuildTimeline(trace, /*may_fold=*/false, kMostRowsOfLane);
   ChooseFolds(trace, timeline);
   const Rows rows = RowsOf(trace, timeline);

@@ -1,7 +1,7 @@
 #include "viewer_cli/report/timeline_rows.h"
 
 #include <algorithm>
-#include <map>
+#include <atomic>
 #include <utility>
 
 #include "viewer_cli/analysis/sections/sampled_lanes.h"
@@ -10,23 +10,27 @@ namespace klt::viewer::report {
 namespace {
 
 // Kernels of a graph share a stream and run side by side, and a call can hold another.
-void AddRows(const Lane& lane, Rows& rows) {
-  std::vector<Lane> split;
-  for (const Bar& bar : lane.bars) {
-    auto row = std::find_if(split.begin(), split.end(), [&](const Lane& each) {
-      return each.bars.back().time.end_ns <= bar.time.start_ns;
-    });
-    if (row == split.end()) {
-      if (split.size() == kMostRowsOfLane) {
-        ++rows.too_deep;
-        continue;
-      }
-      row = split.insert(row, {.label = split.empty() ? lane.label : ""});
-    }
-    row->bars.push_back(bar);
-    ++rows.events;
+std::vector<Lane> SplitIntoRows(Lane lane) {
+  std::vector<Lane> rows;
+  const auto overlap = [](const Bar& a, const Bar& b) { return a.time.end_ns > b.time.start_ns; };
+  if (std::adjacent_find(lane.bars.begin(), lane.bars.end(), overlap) == lane.bars.end()) {
+    rows.push_back(std::move(lane));
+    return rows;
   }
-  for (Lane& row : split) rows.groups.back().lanes.push_back(std::move(row));
+  std::vector<int64_t> ends_ns;
+  for (const Bar& bar : lane.bars) {
+    const size_t row =
+        std::ranges::find_if(ends_ns, [&](int64_t ns) { return ns <= bar.time.start_ns; }) -
+        ends_ns.begin();
+    if (row == kMostRowsOfLane) continue;
+    if (row == rows.size()) {
+      rows.push_back({.label = rows.empty() ? lane.label : ""});
+      ends_ns.emplace_back();
+    }
+    rows[row].bars.push_back(bar);
+    ends_ns[row] = bar.time.end_ns;
+  }
+  return rows;
 }
 
 CounterLane& LaneFor(const SampledLane& sampled, LaneGroup& group) {
@@ -55,45 +59,54 @@ void AddSamples(const SampledLanes& samples, Interval time, LaneGroup& group) {
   }
 }
 
-void AddCounterLanes(const Trace& trace, Rows& rows) {
-  std::map<CallKey, const Counters*> sampled;
-  for (const Counters& launch : trace.counters) {
-    if (launch.samples.values.empty() || launch.method == CounterMethod::kSampled) continue;
-    sampled[{launch.process, launch.correlation}] = &launch;
-  }
-  for (const GpuWork& item : trace.work) {
-    const auto found = sampled.find(trace.KeyOf(item));
-    if (found == sampled.end() || !item.is_kernel || item.timing == Timing::kUntimed) continue;
+void AddCounterLanes(const Model& trace, Rows& rows) {
+  trace.ForEachProfiled([&](const GpuWork& item, const Counters& launch) {
+    if (launch.samples.values.empty() || launch.method == CounterMethod::kSampled ||
+        item.timing == Timing::kUntimed)
+      return;
     const Stream& stream = trace.streams[item.stream];
     for (LaneGroup& group : rows.groups) {
       if (group.process == stream.process && group.device == stream.key.device) {
-        AddSamples(LanesOf(*found->second), item.time, group);
+        AddSamples(LanesOf(launch), item.time, group);
       }
     }
-  }
+  });
   for (const LaneGroup& group : rows.groups) {
     for (const CounterLane& lane : group.counters) rows.events += lane.samples.size();
   }
 }
 
 uint64_t CountRuns(const Rows& rows, int64_t step_ns) {
-  uint64_t runs = 0;
-  const auto count = [&](const auto&) { ++runs; };
+  std::atomic<uint64_t> runs = 0;
+  const auto count_in = [&](const auto& items) {
+    uint64_t own = 0;
+    ForEachRun(items, step_ns, [&](size_t, size_t) { ++own; });
+    runs += own;
+  };
+  std::vector<const Lane*> lanes;
   for (const LaneGroup& group : rows.groups) {
-    for (const Lane& lane : group.lanes) ForEachRun(lane.bars, step_ns, count);
-    for (const CounterLane& lane : group.counters) ForEachRun(lane.samples, step_ns, count);
+    for (const Lane& lane : group.lanes) lanes.push_back(&lane);
+    for (const CounterLane& lane : group.counters) count_in(lane.samples);
   }
+  ParallelFor(lanes.size(), [&](size_t i) { count_in(lanes[i]->bars); });
   return runs;
 }
 
 }  // namespace
 
-Rows RowsOf(const Trace& trace, Timeline& timeline) {
+Rows RowsOf(const Model& trace, Timeline& timeline) {
   Rows rows{.too_deep = timeline.ranges_too_deep};
   for (LaneGroup& group : timeline.groups) {
     std::vector<Lane> lanes = std::exchange(group.lanes, {});
     rows.groups.push_back(std::move(group));
-    for (Lane& lane : lanes) AddRows(std::exchange(lane, {}), rows);
+    for (Lane& lane : lanes) {
+      rows.too_deep += lane.bars.size();
+      for (Lane& row : SplitIntoRows(std::move(lane))) {
+        rows.too_deep -= row.bars.size();
+        rows.events += row.bars.size();
+        rows.groups.back().lanes.push_back(std::move(row));
+      }
+    }
   }
   // A framework's threads have dozens of rows, which would push the GPUs out of view.
   std::stable_partition(rows.groups.begin(), rows.groups.end(),

@@ -3,11 +3,11 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
-#include <string>
+#include <utility>
 #include <vector>
 
 #include "viewer_cli/analysis/timeline/timeline.h"
+#include "viewer_cli/model/model.h"
 
 namespace klt::viewer::report {
 
@@ -20,21 +20,22 @@ struct Rows {
 inline constexpr size_t kMostRowsOfLane = 32;
 
 // Takes the timeline's groups.
-Rows RowsOf(const Trace& trace, Timeline& timeline);
+Rows RowsOf(const Model& trace, Timeline& timeline);
 
-// Visits a row in runs. Neighbours that are shorter than `step_ns` and start within the same step
-// make one run; any other item is a run of its own.
-template <typename Item, typename Visit>
-void ForEachRun(const std::vector<Item>& items, int64_t step_ns, const Visit& visit) {
-  const auto is_short = [&](const Item& item) { return item.time.duration_ns() < step_ns; };
-  for (size_t first = 0, end = 1; first < items.size(); first = end++) {
-    if (is_short(items[first])) {
-      const int64_t limit_ns = (items[first].time.start_ns / step_ns + 1) * step_ns;
-      while (end < items.size() && is_short(items[end]) && items[end].time.start_ns < limit_ns)
-        ++end;
-    }
-    visit(std::span(&items[first], end - first));
+// Visits a row in runs, each from an index to the one after its last. Neighbours that are shorter
+// than `step_ns` and start within the same step make one run; any other item is a run of its own.
+template <typename Items, typename Visit>
+void ForEachRun(const Items& items, int64_t step_ns, const Visit& visit) {
+  size_t first = 0;
+  int64_t limit_ns = INT64_MIN;  // Of the run in hand.
+  for (size_t i = 0; i < items.size(); ++i) {
+    const Interval time = items[i].time;
+    const bool is_short = time.duration_ns() < step_ns;
+    if (is_short && time.start_ns < limit_ns) continue;
+    if (i > 0) visit(std::exchange(first, i), i);
+    limit_ns = is_short ? (time.start_ns / step_ns + 1) * step_ns : INT64_MIN;
   }
+  if (!items.empty()) visit(first, items.size());
 }
 
 // The least step, of 1, 2 or 5 times a power of ten, that leaves at most `most` runs, or as few as

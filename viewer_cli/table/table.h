@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <variant>
@@ -45,15 +46,28 @@ struct Column {
   int drop_order = 0;           // A narrow terminal drops the highest first, never 0, and wraps -1.
   int csv_decimals = -1;        // For fractions; -1 keeps every digit.
   bool is_shown_empty = false;  // Otherwise the terminal leaves out a column without values.
+  const char* csv_if_missing = "";
 };
+
+using Row = std::vector<Cell>;
+using RowVisitor = std::function<void(const Row&)>;
 
 struct Table {
   std::string name{};  // Its key in JSON.
   std::string title{};
   std::vector<Column> columns{};
-  std::vector<std::vector<Cell>> rows{};
+  std::vector<Row> rows{};
   std::vector<std::string> notes{};  // How the numbers were got, for the terminal.
   bool is_list_of_records = false;   // The terminal shows each row as "heading: value" lines.
+  // In place of `rows`, where there is one for each event: makes them, at least one, as they are
+  // written. It may run several times, and reads the trace, which must outlive the table.
+  std::function<void(const RowVisitor&)> stream{};
+
+  bool empty() const { return rows.empty() && !stream; }
+  void ForEachRow(const RowVisitor& visit) const {
+    for (const Row& row : rows) visit(row);
+    if (stream) stream(visit);
+  }
 };
 
 }  // namespace klt::viewer

@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_set.h>
 #include <absl/strings/str_cat.h>
+#include <zlib.h>
 
 #include <cerrno>
 #include <cstring>
@@ -32,6 +33,7 @@ class ChunkScanner {
   uint64_t size() const { return size_; }
   uint64_t damaged_places() const { return damaged_places_; }
   uint64_t damaged_bytes() const { return damaged_bytes_; }
+  uint64_t end_of_last_chunk() const { return end_of_last_chunk_; }
   uint64_t trailing_bytes() const { return size_ - end_of_last_chunk_; }
 
   // The next encoded Chunk whose checksum holds. Valid until the next call.
@@ -43,7 +45,9 @@ class ChunkScanner {
       if (IsTooCostlyToCheck(marker, header->body_size)) continue;
       const std::string_view chunk = Read(marker, kChunkHeaderBytes + header->body_size);
       const std::string_view body = chunk.substr(std::min(kChunkHeaderBytes, chunk.size()));
-      if (Crc32(body) != header->checksum) {
+      // zlib's is twice as fast as the agent's own.
+      if (crc32_z(0, reinterpret_cast<const Bytef*>(body.data()), body.size()) !=
+          header->checksum) {
         bytes_checked_in_vain_ += body.size();
         continue;
       }
@@ -127,9 +131,24 @@ uint32_t MajorVersionOf(std::string_view chunk) {
   return start.major_version();
 }
 
+std::optional<SkimmedRows> Parse(std::string_view bytes, Skimmed what, pb::Chunk& chunk) {
+  std::optional<SkimmedRows> skimmed = SkimmedRows{};
+  std::string rest;
+  if (what != Skimmed::kNothing) {
+    skimmed = SkimChunk(bytes, what, rest);
+    bytes = rest;
+  }
+  return chunk.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) ? skimmed
+                                                                            : std::nullopt;
+}
+
+uint32_t ChecksumOf(std::string_view chunk) {
+  return ParseChunkHeader(chunk.substr(0, kChunkHeaderBytes)).value_or(ChunkHeader{}).checksum;
+}
+
 class FileReader {
  public:
-  FileReader(bool skims, const SkimmedVisitor& visit) : skims_(skims), visit_(visit) {}
+  FileReader(Skimmed skimmed, const SkimmedVisitor& visit) : skimmed_(skimmed), visit_(visit) {}
 
   absl::Status ReadWithParts(const std::string& path) {
     const std::vector<PartFile> parts = FindParts(path);
@@ -153,17 +172,6 @@ class FileReader {
   std::vector<std::string>& warnings() { return warnings_; }
 
  private:
-  // Into chunk_.
-  std::optional<SkimmedRows> Parse(std::string_view bytes) {
-    std::optional<SkimmedRows> skimmed = SkimmedRows{};
-    if (skims_) {
-      skimmed = SkimChunk(bytes, rest_);
-      bytes = rest_;
-    }
-    return chunk_.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) ? skimmed
-                                                                               : std::nullopt;
-  }
-
   absl::Status Read(const std::string& path) {
     std::error_code ignored;
     if (fs::exists(path, ignored) && !fs::is_regular_file(path, ignored)) {
@@ -174,6 +182,7 @@ class FileReader {
       return absl::NotFoundError(
           absl::StrCat("cannot read ", path, ": ", std::strerror(errno), ". Check the name."));
     }
+    const auto shared_path = std::make_shared<const std::string>(path);
     uint64_t chunks = 0;
     uint64_t unparsed = 0;
     uint64_t crowded = 0;
@@ -184,14 +193,17 @@ class FileReader {
                                                      ". Read it with a newer Kernelight."));
       }
       const std::optional<bool> is_crowded = HasTooManyEntries(*bytes);
-      const std::optional<SkimmedRows> skimmed = is_crowded == false ? Parse(*bytes) : std::nullopt;
+      const std::optional<SkimmedRows> skimmed =
+          is_crowded == false ? Parse(*bytes, skimmed_, chunk_) : std::nullopt;
       if (!skimmed) {
         ++(is_crowded == true ? crowded : unparsed);
         continue;
       }
       ++chunks;
       runs_.insert(chunk_.run_id());
-      visit_(chunk_, *skimmed);
+      visit_(chunk_, *skimmed,
+             {shared_path, scanner.end_of_last_chunk() - bytes->size(),
+              static_cast<uint32_t>(bytes->size()), ChecksumOf(*bytes)});
     }
     if (crowded > 0) {
       warnings_.push_back(absl::StrCat(path, " has ", crowded, " chunk(s) of over ",
@@ -216,17 +228,16 @@ class FileReader {
     return absl::OkStatus();
   }
 
-  const bool skims_;
+  const Skimmed skimmed_;
   const SkimmedVisitor& visit_;
-  std::string rest_;
   pb::Chunk chunk_;  // Reused, so that its columns keep their memory.
   absl::flat_hash_set<uint64_t> runs_;
   std::vector<std::string> warnings_;
 };
 
-absl::StatusOr<std::vector<std::string>> ReadAll(const std::vector<std::string>& paths, bool skims,
-                                                 const SkimmedVisitor& visit) {
-  FileReader reader(skims, visit);
+absl::StatusOr<std::vector<std::string>> ReadAll(const std::vector<std::string>& paths,
+                                                 Skimmed skimmed, const SkimmedVisitor& visit) {
+  FileReader reader(skimmed, visit);
   for (const std::string& path : paths) {
     if (absl::Status status = reader.ReadWithParts(path); !status.ok()) return status;
   }
@@ -237,13 +248,21 @@ absl::StatusOr<std::vector<std::string>> ReadAll(const std::vector<std::string>&
 
 absl::StatusOr<std::vector<std::string>> ReadChunks(
     const std::vector<std::string>& paths, const std::function<void(const pb::Chunk&)>& visit) {
-  return ReadAll(paths, /*skims=*/false,
-                 [&](const pb::Chunk& chunk, const SkimmedRows&) { visit(chunk); });
+  return ReadAll(
+      paths, Skimmed::kNothing,
+      [&](const pb::Chunk& chunk, const SkimmedRows&, const ChunkPlace&) { visit(chunk); });
 }
 
 absl::StatusOr<std::vector<std::string>> SkimChunks(const std::vector<std::string>& paths,
                                                     const SkimmedVisitor& visit) {
-  return ReadAll(paths, /*skims=*/true, visit);
+  return ReadAll(paths, Skimmed::kKernelsToo, visit);
+}
+
+bool ReadChunkAgain(const ChunkPlace& place, Skimmed what, pb::Chunk& chunk) {
+  ChunkScanner scanner(*place.path);
+  const std::string_view bytes = scanner.Read(place.offset, place.size);
+  return bytes.size() == place.size && ChecksumOf(bytes) == place.checksum &&
+         Parse(bytes, what, chunk);
 }
 
 int64_t FirstWrittenNs(const std::string& path) {

@@ -5,6 +5,7 @@
 #include <absl/status/statusor.h>
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -24,10 +25,21 @@ namespace pb = ::kernelight;
 absl::StatusOr<std::vector<std::string>> ReadChunks(
     const std::vector<std::string>& paths, const std::function<void(const pb::Chunk&)>& visit);
 
-// The same, but kernels and calls are only counted, and the chunks lack them.
-using SkimmedVisitor = std::function<void(const pb::Chunk&, const SkimmedRows&)>;
+// Where a chunk was found.
+struct ChunkPlace {
+  std::shared_ptr<const std::string> path{};
+  uint64_t offset = 0;
+  uint32_t size = 0;
+  uint32_t checksum = 0;
+};
+
+// The same, but kernels, calls and ranges are only counted, and the chunks lack them.
+using SkimmedVisitor = std::function<void(const pb::Chunk&, const SkimmedRows&, const ChunkPlace&)>;
 absl::StatusOr<std::vector<std::string>> SkimChunks(const std::vector<std::string>& paths,
                                                     const SkimmedVisitor& visit);
+
+// Returns false if it does not parse, or the file has changed. Thread-safe.
+bool ReadChunkAgain(const ChunkPlace& place, Skimmed what, pb::Chunk& chunk);
 
 // When the file's first whole chunk was written, in Unix time; 0 if it has none.
 int64_t FirstWrittenNs(const std::string& path);

@@ -45,7 +45,7 @@ void CountRows(protozero::pbf_reader block, uint32_t times_field, SkimmedRows::C
 
 }  // namespace
 
-std::optional<SkimmedRows> SkimChunk(std::string_view chunk, std::string& rest) {
+std::optional<SkimmedRows> SkimChunk(std::string_view chunk, Skimmed what, std::string& rest) {
   SkimmedRows rows;
   rest.clear();
   try {
@@ -56,7 +56,9 @@ std::optional<SkimmedRows> SkimChunk(std::string_view chunk, std::string& rest) 
       };
       if (is(field::chunk::kCalls)) {
         CountRows(fields.get_message(), field::call_columns::kTimes, rows.calls);
-      } else if (is(field::chunk::kKernels)) {
+      } else if (is(field::chunk::kRanges)) {
+        CountRows(fields.get_message(), field::range_columns::kTimes, rows.ranges);
+      } else if (is(field::chunk::kKernels) && what == Skimmed::kKernelsToo) {
         CountRows(fields.get_message(), field::kernel_columns::kTimes, rows.kernels);
       } else {
         fields.skip();

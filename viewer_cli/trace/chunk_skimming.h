@@ -1,5 +1,5 @@
-// Kernels and calls are nearly all of a trace. A reader that needs only their number is spared
-// decoding them.
+// Kernels, calls and ranges are nearly all of a trace. A reader that needs only their number is
+// spared decoding them.
 #pragma once
 
 #include <cstdint>
@@ -16,9 +16,12 @@ struct SkimmedRows {
   };
   Count kernels{};
   Count calls{};
+  Count ranges{};
 };
 
+enum class Skimmed : uint8_t { kNothing, kCallsAndRanges, kKernelsToo };
+
 // Copies an encoded Chunk to `rest`, less those columns. Gives nothing if it is malformed.
-std::optional<SkimmedRows> SkimChunk(std::string_view chunk, std::string& rest);
+std::optional<SkimmedRows> SkimChunk(std::string_view chunk, Skimmed what, std::string& rest);
 
 }  // namespace klt::viewer

@@ -15,17 +15,21 @@ inline bool IsCountedGroup(const Counters& launch) {
   return launch.is_group() && !IsSampled(launch);
 }
 
+// For the loader: gives each Counters the kernel of its launch, and a launch that was replayed the
+// duration that its counters have.
+void JoinCounters(std::span<GpuWork> launches, Trace& trace);
+
 // The work of the groups that were counted in passes. It costs nothing in a trace without any.
 class GroupWork {
  public:
   explicit GroupWork(const Trace& trace);
 
   // In the order of submission.
-  std::span<const GpuWork* const> Of(const Counters& group) const;
+  std::vector<GpuWork> Of(const Counters& group) const;
 
  private:
   const Trace& trace_;
-  std::vector<const GpuWork*> sorted_;
+  std::vector<uint32_t> sorted_;
 };
 
 }  // namespace klt::viewer

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <span>
 
-#include "viewer_cli/trace/sort_events.h"
+#include "viewer_cli/trace/event_runs.h"
 
 namespace klt::viewer {
 namespace {
@@ -103,44 +103,38 @@ void TrimCallsAndTheirWork(const std::vector<Passes>& passes,
   };
   absl::flat_hash_set<CallKey> kept;
   absl::flat_hash_set<CallKey> dropped;
-  std::erase_if(trace.calls, [&](const Call& call) {
+  Revise(trace.calls, [&](const Call& call) {
     const bool drops = is_inside(trace.KeyOf(call), call.time);
     if (!launches.contains(trace.KeyOf(call))) (drops ? dropped : kept).insert(trace.KeyOf(call));
-    return drops;
+    return !drops;
   });
-  std::erase_if(trace.work, [&](const GpuWork& item) {
+  Revise(trace.work, [&](const GpuWork& item) {
     const CallKey key = trace.KeyOf(item);
     const bool drops = dropped.contains(key) || (!kept.contains(key) && is_inside(key, item.time));
     uint64_t& untimed = trace.processes[key.first].counts.untimed;
     if (drops && item.timing == Timing::kUntimed && untimed > 0) --untimed;  // It is not missed.
-    return drops;
+    return !drops;
   });
-  std::erase_if(trace.slices,
-                [&](const Slice& slice) { return dropped.contains(trace.KeyOf(slice)); });
-  std::erase_if(trace.syncs, [&](const Sync& sync) {
-    const CallKey key{sync.process, sync.correlation};
-    return dropped.contains(key) || is_inside(key, sync.time);
+  Revise(trace.slices, [&](const Slice& slice) { return !dropped.contains(trace.KeyOf(slice)); });
+  Revise(trace.syncs, [&](const Sync& sync) {
+    return !dropped.contains(trace.KeyOf(sync)) && !is_inside(trace.KeyOf(sync), sync.time);
   });
 }
 
 void TrimRanges(const std::vector<Passes>& passes, Trace& trace) {
-  const auto passes_of = [&](const Range& range) -> const Passes& {
-    return passes[trace.threads[range.thread].process];
-  };
-  std::erase_if(trace.ranges, [&](const Range& range) {
-    return !passes_of(range).Touching(range.time).empty() &&
-           !passes_of(range).HasLaunchIn(range.time);
-  });
-  for (Range& range : trace.ranges) {
-    const std::span<const Span> touching = passes_of(range).Touching(range.time);
-    if (touching.empty()) continue;
+  Revise(trace.ranges, [&](Range& range) {
+    const Passes& own = passes[trace.threads[range.thread].process];
+    const std::span<const Span> touching = own.Touching(range.time);
+    if (touching.empty()) return true;
+    if (!own.HasLaunchIn(range.time)) return false;
     // A pass that ends inside a range is taken out of it as the profiler's time.
     const Interval last = touching.back().time;
     if (last.end_ns > range.time.end_ns) {
       range.time.end_ns = std::max(last.start_ns, range.time.start_ns);
     }
     range.is_cut = true;
-  }
+    return true;
+  });
 }
 
 }  // namespace
@@ -172,19 +166,15 @@ void LeaveOutCounterPasses(Trace& trace) {
 void LeaveOutSlicesOfCounting(Trace& trace) {
   std::vector<int64_t> counting_until_ns(trace.processes.size(), INT64_MIN);
   auto span = trace.spans.begin();
-  auto kept_end = trace.slices.begin();
-  for (const Slice& slice : trace.slices) {
+  Revise(trace.slices, [&](const Slice& slice) {
     for (; span != trace.spans.end() && span->time.start_ns <= slice.time.start_ns; ++span) {
       if (span->kind != SpanKind::kKernelReplay && span->kind != SpanKind::kCounterPasses) continue;
       int64_t& until_ns = counting_until_ns[trace.KeyOf(*span).first];
       until_ns = std::max(until_ns, span->time.end_ns);
     }
-    if (slice.correlation != 0 ||
-        slice.time.start_ns >= counting_until_ns[trace.KeyOf(slice).first]) {
-      *kept_end++ = slice;
-    }
-  }
-  trace.slices.erase(kept_end, trace.slices.end());
+    return slice.correlation != 0 ||
+           slice.time.start_ns >= counting_until_ns[trace.KeyOf(slice).first];
+  });
 }
 
 }  // namespace klt::viewer

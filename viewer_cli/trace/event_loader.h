@@ -1,86 +1,11 @@
-// The second of the loader's two passes: columns to events, filtered as they are read.
+// The second of the loader's two passes: the chunks that the outline found, to sorted events.
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
-#include <cstdint>
-#include <tuple>
-#include <vector>
-
-#include "common/base/kernel_name.h"
-#include "proto/trace.pb.h"
-#include "viewer_cli/trace/context_loader.h"
 #include "viewer_cli/trace/filter.h"
-#include "viewer_cli/trace/id_cache.h"
 #include "viewer_cli/trace/outline.h"
-#include "viewer_cli/trace/profile_loader.h"
-#include "viewer_cli/trace/sample_loader.h"
 
 namespace klt::viewer {
 
-class EventLoader {
- public:
-  EventLoader(Outline& outline, const Filter& filter, Trace& trace);
-
-  void Add(const pb::Chunk& chunk);
-  // Joins counters to their launches, and sorts.
-  void Finish();
-
- private:
-  using KernelKey = std::tuple<uint32_t, uint32_t, Dim3, Dim3, Dim3, std::array<uint32_t, 4>>;
-
-  void AddKernels(const pb::KernelColumns& block);
-  void AddTransfers(const pb::TransferColumns& block);
-  void AddSyncs(const pb::SyncColumns& block);
-  void AddCalls(const pb::CallColumns& block);
-  void AddRanges(const pb::RangeColumns& block, bool are_open);
-  void AddSlices(const pb::SliceColumns& block);
-  void AddAllocations(const pb::AllocationColumns& block);
-  void AddSpan(const pb::Span& span);
-  void AddCounters(const pb::Counters& counters);
-  void JoinReplays();
-
-  // Calls visit(row, time) for each row that passes the time filter. `time` is nothing if untimed.
-  template <typename Visitor, typename... Columns>
-  void ForEachRow(const pb::Times& times, Visitor visit, const Columns&... columns);
-  // The same, whatever the time filter.
-  template <typename Visitor, typename... Columns>
-  void ForEveryRow(const pb::Times& times, Visitor visit, const Columns&... columns);
-  bool TouchesWindow(Interval time) const;
-  bool WantsDevice(uint32_t device) const { return filter_.device.value_or(device) == device; }
-
-  uint32_t TextOf(uint64_t id) {
-    return recent_texts_.Get(id, [&] { return outline_.TextOf(*recording_, id); });
-  }
-  uint32_t ThreadOf(uint32_t id);
-  uint32_t StreamOf(const pb::Stream& stream);
-  uint32_t TrackOf(const pb::Track& stored);
-  uint32_t KernelOf(uint64_t id, uint64_t correlation);
-  uint32_t InternKernel(uint64_t id, uint32_t variant);
-  uint32_t InternKernel(const Kernel& kernel);
-
-  Outline& outline_;
-  const Filter& filter_;
-  const KernelFilter kernel_filter_;
-  const bool needs_calls_;
-  Trace& trace_;
-  ContextLoader contexts_;
-  ProfileLoader profiles_;
-  SampleLoader samples_;
-
-  // Of the chunk in hand.
-  uint32_t process_ = 0;
-  Recording* recording_ = nullptr;
-  IdCache recent_kernels_;
-  IdCache recent_texts_;
-
-  absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint32_t> threads_;
-  absl::flat_hash_map<std::array<uint32_t, 4>, uint32_t> streams_;
-  absl::flat_hash_map<std::tuple<uint32_t, uint32_t, TrackUse, TrackOwner, uint32_t>, uint32_t>
-      tracks_;
-  absl::flat_hash_map<KernelKey, uint32_t> kernels_;
-  std::vector<bool> wanted_kernels_;
-  uint64_t malformed_ = 0;
-};
+void LoadEvents(Outline& outline, const Filter& filter, Trace& trace);
 
 }  // namespace klt::viewer

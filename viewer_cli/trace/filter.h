@@ -1,7 +1,5 @@
 #pragma once
 
-#include <absl/status/status.h>
-
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -11,6 +9,7 @@
 namespace klt::viewer {
 
 // What the reading commands narrow a trace to. An event must pass every part that is set.
+// model/selection.h applies it; the loader only spares itself what cannot pass.
 struct Filter {
   std::string kernel{};  // As `record -k`. Keeps those kernels and their launch calls.
   std::string range{};   // NAME[@DOMAIN], and /N for each process's N-th instance, from 0.
@@ -18,16 +17,18 @@ struct Filter {
   std::optional<uint32_t> pid{};
   std::optional<uint32_t> device{};
   std::optional<uint32_t> rank{};
-  // Calls are half of a trace. If they are not needed, the loader may leave them out.
+  // Calls and ranges are most of a trace. If they are not needed, the loader may leave them out.
   bool needs_calls = true;
 
+  bool KeepsAll() const { return kernel.empty() && range.empty() && !window && KeepsAllPlaces(); }
+  bool KeepsAllPlaces() const { return !pid && !device && !rank; }
   bool Keeps(const Process& process) const {
     return (!pid || *pid == process.info.pid) && (!rank || rank == process.rank);
   }
+  bool KeepsDevice(uint32_t index) const { return device.value_or(index) == index; }
+  bool Keeps(Interval time) const {
+    return !window || (time.end_ns >= window->start_ns && time.start_ns <= window->end_ns);
+  }
 };
-
-// The loader drops most of what fails the filter as it reads. This does the part that needs the
-// whole trace, and fails with the names that exist if the kernel or range is not among them.
-absl::Status FinishFiltering(const Filter& filter, Trace& trace);
 
 }  // namespace klt::viewer

@@ -10,13 +10,9 @@
 
 namespace klt::viewer {
 
-// Adds what it makes of the samples to `kept`, which is the part of `whole` that passes the filter.
-// They may be one object.
-using SampleReader = void (*)(const Trace& whole, const Filter& filter, Trace& kept);
-
-// Reads any number of files as one trace. The filter's kernel pattern must be valid.
-absl::StatusOr<Trace> LoadTrace(const std::vector<std::string>& paths, const Filter& filter = {},
-                                SampleReader read_samples = nullptr);
+// Reads any number of files as one trace, on all cores. It may leave out the processes, GPUs and
+// times that the filter does not keep, but has all kernels and ranges of the rest.
+absl::StatusOr<Trace> LoadTrace(const std::vector<std::string>& paths, const Filter& filter = {});
 
 // The processes with their devices, counts and losses, but no events and no names of events: for
 // files of any size.

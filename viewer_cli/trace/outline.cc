@@ -143,17 +143,7 @@ void Outline::AddProblems(std::vector<std::string>& problems) const {
   problems.push_back(absl::StrCat("names of over ", kMaxTextBytes >> 20, " MiB were cut to that"));
 }
 
-std::optional<uint32_t> Outline::ProcessOf(uint64_t recording_id) const {
-  const auto found = processes_.find(recording_id);
-  return found == processes_.end() ? std::nullopt : std::optional(found->second);
-}
-
-bool Outline::NeedsAllWork() const {
-  return std::any_of(recordings_.begin(), recordings_.end(),
-                     [](const Recording& recording) { return recording.needs_all_work; });
-}
-
-void Outline::Add(const pb::Chunk& chunk, const SkimmedRows& skimmed) {
+void Outline::Add(const pb::Chunk& chunk, const SkimmedRows& skimmed, const ChunkPlace& place) {
   if (chunk.recording_id() == 0) {
     if (attachments_.insert(chunk.sequence()).second) AddAttachments(chunk);
     return;
@@ -178,6 +168,7 @@ void Outline::Add(const pb::Chunk& chunk, const SkimmedRows& skimmed) {
   if (definitions_ == Definitions::kKept) {
     AddDefinitions(chunk, recording);
     AddContexts(chunk, recording);
+    chunks_.push_back({entry->second, place});
   }
   for (const pb::Window& window : chunk.window()) {
     int64_t& end_ns = recording.window_ends[Plausible(window.start_ns())];
@@ -188,22 +179,24 @@ void Outline::Add(const pb::Chunk& chunk, const SkimmedRows& skimmed) {
   counts.kernels += skimmed.kernels.all;
   recording.untimed_kernels += skimmed.kernels.untimed;
   counts.calls += skimmed.calls.all;
-  counts.untimed += skimmed.calls.untimed;
+  counts.untimed += skimmed.calls.untimed + skimmed.ranges.untimed;
   counts.transfers += CountRows(chunk.transfers(), counts.untimed);
   for (const pb::TransferColumns& block : chunk.transfers()) {
     for (const uint64_t copies : block.copy_count()) counts.extra_copies += CopyCountOf(copies) - 1;
   }
   counts.slices += CountRows(chunk.slices(), counts.untimed);
   counts.syncs += CountRows(chunk.syncs(), counts.untimed);
-  counts.ranges += CountRows(chunk.ranges(), counts.untimed);
+  counts.ranges += skimmed.ranges.all;
   counts.allocations += CountRows(chunk.allocations(), counts.untimed);
   counts.counters += chunk.counters_size();
   for (const pb::Counters& launch : chunk.counters()) {
     if (launch.group_end_correlation() != 0) {
       recording.needs_all_work = true;
-    } else if (!launch.ran_apart()) {
-      ++recording.replayed_kernels;
+      continue;
     }
+    if (definitions_ == Definitions::kKept)
+      recording.profiled_launches.insert(launch.correlation());
+    if (!launch.ran_apart()) ++recording.replayed_kernels;
   }
   for (const pb::DeviceSamples& block : chunk.device_samples()) {
     counts.samples += block.samples().duration_ns_size();

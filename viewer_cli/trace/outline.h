@@ -21,6 +21,7 @@ struct Recording {
     uint64_t name_id = 0;
     LaunchShape shape{};
     uint32_t whole_graph = 0;
+    std::optional<uint32_t> index{};  // Into Trace::kernels, once it has been used.
   };
   struct NodeOrigin {
     uint64_t original = 0;
@@ -49,8 +50,10 @@ struct Recording {
   std::map<int64_t, int64_t> window_ends{};               // By start.
   absl::flat_hash_set<std::pair<std::string, std::string>> notices{};
   std::optional<Notice> interim_notice{};
+  absl::flat_hash_set<uint64_t> profiled_launches{};  // Their correlations.
   uint64_t untimed_kernels = 0;
   uint64_t replayed_kernels = 0;
+  // Samples, groups and passes are understood only beside all the work, whatever a filter keeps.
   bool needs_all_work = false;
 };
 
@@ -60,16 +63,19 @@ class Outline {
   enum class Definitions { kKept, kSkipped };
   explicit Outline(Trace& trace, Definitions definitions = Definitions::kKept);
 
-  // Takes a chunk without its kernels and calls.
-  void Add(const pb::Chunk& chunk, const SkimmedRows& skimmed);
+  struct ChunkOfProcess {
+    uint32_t process = 0;
+    ChunkPlace place{};
+  };
+
+  // Takes a chunk without its kernels, calls and ranges.
+  void Add(const pb::Chunk& chunk, const SkimmedRows& skimmed, const ChunkPlace& place);
   // Puts all recordings on one clock.
   void Finish();
   void AddProblems(std::vector<std::string>& problems) const;
 
-  // Samples, groups and passes are understood only beside all the work, whatever a filter keeps.
-  bool NeedsAllWork() const;
-  // Nothing for a recording that began after the first pass.
-  std::optional<uint32_t> ProcessOf(uint64_t recording_id) const;
+  // In the order of the files, without second copies.
+  const std::vector<ChunkOfProcess>& chunks() const { return chunks_; }
   Recording& recording(uint32_t process) { return recordings_[process]; }
 
   uint32_t InternText(const std::string& text);
@@ -85,6 +91,7 @@ class Outline {
   Trace& trace_;
   const Definitions definitions_;
   std::vector<Recording> recordings_;
+  std::vector<ChunkOfProcess> chunks_;
   absl::flat_hash_map<uint64_t, uint32_t> processes_;
   absl::flat_hash_set<uint64_t> attachments_;  // The sequences of chunks without a recording.
   absl::flat_hash_map<std::string, uint32_t> texts_;

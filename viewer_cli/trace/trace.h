@@ -1,5 +1,5 @@
-// A trace in memory. Events refer to each other by index into Trace's vectors. Times are
-// nanoseconds from the start of the earliest recording.
+// A trace in memory. Events name their thread, stream, kernel and texts by index into Trace's
+// vectors. Times are nanoseconds from the start of the earliest recording.
 #pragma once
 
 #include <cstdint>
@@ -7,9 +7,11 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "proto/events.h"
+#include "viewer_cli/trace/event_list.h"
 
 namespace klt::viewer {
 
@@ -92,6 +94,8 @@ enum class Timing : uint8_t {
   kUntimed,   // It ran, and `time` means nothing.
 };
 
+// This and the other events of an EventList are temporary copies, which is why they have no
+// address.
 struct GpuWork {
   Interval time{};
   uint64_t correlation = 0;
@@ -100,6 +104,12 @@ struct GpuWork {
   uint32_t graph_node = 0;
   bool is_kernel = false;
   Timing timing = Timing::kTraced;
+  uint32_t id = 0;
+
+  constexpr auto Fields() {
+    return std::tie(time, correlation, stream, detail, graph_node, is_kernel, timing);
+  }
+  void operator&() const = delete;
 };
 
 struct Call {
@@ -109,6 +119,10 @@ struct Call {
   uint32_t name = 0;
   uint32_t result = 0;
   uint32_t stack = 0;
+  uint32_t id = 0;
+
+  constexpr auto Fields() { return std::tie(time, correlation, thread, name, result, stack); }
+  void operator&() const = delete;
 };
 
 struct Sync {
@@ -117,6 +131,10 @@ struct Sync {
   uint32_t process = 0;
   uint32_t stream_id = 0;
   SyncKind kind = SyncKind::kUnknown;
+  uint32_t id = 0;
+
+  constexpr auto Fields() { return std::tie(time, correlation, process, stream_id, kind); }
+  void operator&() const = delete;
 };
 
 struct Range {
@@ -127,6 +145,10 @@ struct Range {
   RangeStyle style = RangeStyle::kPushPop;
   bool is_cut = false;  // Not all of it was recorded: it reaches beyond the recording or a window.
   uint32_t arguments = 0;  // For Trace::ArgumentsOf.
+  uint32_t id = 0;
+
+  constexpr auto Fields() { return std::tie(time, thread, name, domain, style, is_cut, arguments); }
+  void operator&() const = delete;
 };
 
 // A lane of slices.
@@ -147,6 +169,10 @@ struct Slice {
   uint32_t track = 0;
   uint32_t name = 0;
   uint32_t arguments = 0;  // For Trace::ArgumentsOf.
+  uint32_t id = 0;
+
+  constexpr auto Fields() { return std::tie(time, correlation, track, name, arguments); }
+  void operator&() const = delete;
 };
 
 // An Argument whose name and text are indices into Trace::texts.
@@ -169,6 +195,12 @@ struct Allocation : AllocationEvent {
   uint32_t process = 0;
 };
 
+// Names a call, and the GPU work that it submitted, across processes.
+using CallKey = std::pair<uint32_t, uint64_t>;
+// Names one launch of a kernel. All nodes of a graph share the call that launched it, so the second
+// part is the index into Trace::graph_nodes.
+using LaunchId = std::pair<CallKey, uint32_t>;
+
 struct Counters {
   uint32_t process = 0;
   uint32_t device = 0;
@@ -189,7 +221,9 @@ struct Counters {
   uint64_t group_end_correlation = 0;
   // For sampled counters, whose values are the mean of so many launches.
   uint64_t pooled_launches = 0;
+  uint32_t graph_node = 0;
 
+  LaunchId launch_id() const { return {{process, correlation}, graph_node}; }
   // It is of a whole range or graph launch, and `kernel` is only its name.
   bool is_group() const { return group_end_correlation != 0; }
 };
@@ -203,9 +237,6 @@ struct SampleSeries {
   std::vector<Interval> times{};  // In order, with gaps where samples are missing.
   std::vector<float> values{};    // Sample by sample.
 };
-
-// Names a call, and the GPU work that it submitted, across processes.
-using CallKey = std::pair<uint32_t, uint64_t>;
 
 struct Trace {
   std::vector<std::string> texts{};  // Each distinct text once; the first is empty.
@@ -225,11 +256,11 @@ struct Trace {
   std::vector<std::vector<Frame>> stacks{{}};  // Innermost first.
 
   // By start; a range comes before those inside it.
-  std::vector<GpuWork> work{};
-  std::vector<Call> calls{};
-  std::vector<Sync> syncs{};
-  std::vector<Range> ranges{};
-  std::vector<Slice> slices{};
+  EventList<GpuWork> work{};
+  EventList<Call> calls{};
+  EventList<Sync> syncs{};
+  EventList<Range> ranges{};
+  EventList<Slice> slices{};
   std::vector<Span> spans{};
   std::vector<Allocation> allocations{};
   std::vector<Counters> counters{};  // By process and launch.
@@ -239,8 +270,8 @@ struct Trace {
   std::map<std::string, SourceFile> source_files{};  // By path.
   std::vector<Comment> comments{};                   // Oldest first.
 
-  int64_t origin_unix_ns = 0;  // The moment that is 0 here.
-  bool is_filtered = false;
+  int64_t origin_unix_ns = 0;                // The moment that is 0 here.
+  bool is_filtered = false;                  // By -k, --nvtx or --time.
   std::optional<Interval> window{};          // What a time filter asked for.
   std::vector<std::string> file_problems{};  // Damage, and part files that were not read.
 
@@ -252,6 +283,8 @@ struct Trace {
   CallKey KeyOf(const GpuWork& item) const {
     return {streams[item.stream].process, item.correlation};
   }
+  LaunchId LaunchIdOf(const GpuWork& item) const { return {KeyOf(item), item.graph_node}; }
+  CallKey KeyOf(const Sync& sync) const { return {sync.process, sync.correlation}; }
   CallKey KeyOf(const Call& call) const { return {threads[call.thread].process, call.correlation}; }
   CallKey KeyOf(const Span& span) const { return {threads[span.thread].process, span.correlation}; }
   CallKey KeyOf(const Slice& slice) const {

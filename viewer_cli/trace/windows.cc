@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <span>
 
+#include "viewer_cli/trace/event_runs.h"
+
 namespace klt::viewer {
 namespace {
 
@@ -22,41 +24,36 @@ bool IsOutside(const Process& process, Interval time) {
 
 void TrimCallsAndTheirWork(Trace& trace) {
   absl::flat_hash_set<CallKey> dropped;
-  std::erase_if(trace.calls, [&](const Call& call) {
+  Revise(trace.calls, [&](const Call& call) {
     const CallKey key = trace.KeyOf(call);
-    if (!IsOutside(trace.processes[key.first], {call.time.start_ns, call.time.start_ns})) {
-      return false;
-    }
-    dropped.insert(key);
-    return true;
+    const bool stays =
+        !IsOutside(trace.processes[key.first], {call.time.start_ns, call.time.start_ns});
+    if (!stays) dropped.insert(key);
+    return stays;
   });
-  std::erase_if(trace.slices, [&](const Slice& slice) {
+  Revise(trace.slices, [&](const Slice& slice) {
     const CallKey key = trace.KeyOf(slice);
-    return key.second != 0 ? dropped.contains(key)
-                           : IsOutside(trace.processes[key.first], slice.time);
+    return key.second != 0 ? !dropped.contains(key)
+                           : !IsOutside(trace.processes[key.first], slice.time);
   });
   if (dropped.empty()) return;
-  std::erase_if(trace.work,
-                [&](const GpuWork& item) { return dropped.contains(trace.KeyOf(item)); });
-  std::erase_if(trace.syncs, [&](const Sync& sync) {
-    return dropped.contains({sync.process, sync.correlation});
-  });
+  const auto stays = [&](const auto& event) { return !dropped.contains(trace.KeyOf(event)); };
+  Revise(trace.work, stays);
+  Revise(trace.syncs, stays);
 }
 
 void TrimRanges(Trace& trace) {
-  const auto process_of = [&](const Range& range) -> const Process& {
-    return trace.processes[trace.threads[range.thread].process];
-  };
-  std::erase_if(trace.ranges,
-                [&](const Range& range) { return IsOutside(process_of(range), range.time); });
-  for (Range& range : trace.ranges) {
-    if (!process_of(range).info.has_windows) continue;
-    const std::span<const Interval> windows = WindowsTouching(process_of(range), range.time);
+  Revise(trace.ranges, [&](Range& range) {
+    const Process& process = trace.processes[trace.threads[range.thread].process];
+    if (!process.info.has_windows) return true;
+    const std::span<const Interval> windows = WindowsTouching(process, range.time);
+    if (windows.empty()) return false;
     const Interval inside{std::max(range.time.start_ns, windows.front().start_ns),
                           std::min(range.time.end_ns, windows.back().end_ns)};
     range.is_cut = range.is_cut || inside != range.time || windows.size() > 1;
     range.time = inside;
-  }
+    return true;
+  });
 }
 
 }  // namespace

@@ -1,10 +1,9 @@
 #include "viewer_cli/analysis/comparison/capture.h"
 
-#include <absl/container/flat_hash_map.h>
+#include <absl/container/node_hash_map.h>
 
 #include <algorithm>
 #include <cmath>
-#include <tuple>
 
 #include <cmath>
 #include "common/options/metric_sets.h"
@@ -13,6 +12,7 @@
 #include "viewer_cli/analysis/occupancy/occupancy.h"
 #include "viewer_cli/analysis/sampling/coverage.h"
 #include "viewer_cli/model/transfer_size.h"
+#include "viewer_cli/trace/sort_events.h"
 
 namespace klt::viewer::comparison {
 namespace {
@@ -21,17 +21,38 @@ constexpr double kFinestTickNs = 32;
 // Converting the GPU's ticks to the host's clock moves a duration by a nanosecond or two.
 constexpr double kTickJitterNs = 2;
 
-using Place = std::tuple<uint32_t, uint32_t, uint32_t>;  // Kernel, process, device.
-
 struct Progress {
   uint64_t launches = 0;
   uint64_t seen = 0;
 };
 
-Place PlaceOf(const Trace& trace, const GpuWork& item) {
-  const Stream& stream = trace.streams[item.stream];
-  return {item.detail, stream.process, stream.key.device};
-}
+// Of each kernel on each GPU of each process.
+class Places {
+ public:
+  using Gpu = std::pair<uint32_t, uint32_t>;
+
+  explicit Places(const Trace& trace) : latest_(trace.kernels.size()) {
+    for (const Stream& stream : trace.streams)
+      by_stream_.push_back(&gpus_[{stream.process, stream.key.device}]);
+  }
+
+  Progress& Of(const GpuWork& item) {
+    auto& [gpu, progress] = latest_[item.detail];
+    if (gpu != by_stream_[item.stream]) {
+      gpu = by_stream_[item.stream];
+      progress = &(*gpu)[item.detail];
+    }
+    return *progress;
+  }
+  const auto& gpus() const { return gpus_; }
+
+ private:
+  using ByKernel = absl::node_hash_map<uint32_t, Progress>;
+
+  std::map<Gpu, ByKernel> gpus_;
+  std::vector<ByKernel*> by_stream_;
+  std::vector<std::pair<ByKernel*, Progress*>> latest_;  // By kernel.
+};
 
 // Some GPUs count in steps of 1,024 ns, and some profilers round to microseconds.
 double TickOf(const std::vector<KernelRuns>& kernels) {
@@ -49,18 +70,12 @@ double TickOf(const std::vector<KernelRuns>& kernels) {
   return kFinestTickNs;
 }
 
-void AddDevices(const Trace& trace, const absl::flat_hash_map<Place, Progress>& places,
-                Capture& capture) {
-  std::map<std::pair<uint32_t, uint32_t>, std::vector<uint32_t>> kernels_by_gpu;
-  for (const auto& [place, progress] : places) {
-    const auto [kernel, process, device] = place;
-    kernels_by_gpu[{process, device}].push_back(kernel);
-  }
-  for (const auto& [gpu, kernels] : kernels_by_gpu) {
+void AddDevices(const Trace& trace, const Places& places, Capture& capture) {
+  for (const auto& [gpu, kernels] : places.gpus()) {
     const auto& devices = trace.processes[gpu.first].devices;
-    if (!devices.contains(gpu.second)) continue;
+    if (kernels.empty() || !devices.contains(gpu.second)) continue;
     capture.devices.push_back(devices.at(gpu.second));
-    for (const uint32_t kernel : kernels) {
+    for (const auto& [kernel, progress] : kernels) {
       LaunchShape shape = trace.kernels[kernel].shape;
       if (capture.kernels[kernel].traced_ns.empty()) shape.shared_config_bytes = 0;
       const absl::StatusOr<Occupancy> occupancy = CalculateOccupancy(shape, capture.devices.back());
@@ -72,10 +87,14 @@ void AddDevices(const Trace& trace, const absl::flat_hash_map<Place, Progress>& 
 }
 
 void AddWork(const Trace& trace, std::optional<uint64_t> warmup, Capture& capture) {
-  absl::flat_hash_map<Place, Progress> places;
+  Places places(trace);
+  std::vector<size_t> launches(trace.kernels.size());
   for (const GpuWork& item : trace.work) {
-    if (item.is_kernel) ++places[PlaceOf(trace, item)].launches;
+    if (!item.is_kernel) continue;
+    ++places.Of(item).launches;
+    ++launches[item.detail];
   }
+  for (size_t i = 0; i < launches.size(); ++i) capture.kernels[i].traced_ns.reserve(launches[i]);
   for (const GpuWork& item : trace.work) {
     const double ns =
         item.timing == Timing::kUntimed ? 0 : static_cast<double>(item.time.duration_ns());
@@ -89,7 +108,7 @@ void AddWork(const Trace& trace, std::optional<uint64_t> warmup, Capture& captur
     KernelRuns& kernel = capture.kernels[item.detail];
     ++kernel.launches;
     kernel.total_ns += ns;
-    Progress& progress = places[PlaceOf(trace, item)];
+    Progress& progress = places.Of(item);
     const bool is_warmup = progress.seen++ < warmup.value_or(progress.launches > kFewestLaunches);
     if (item.timing == Timing::kReplayed) kernel.replayed_ns.push_back(ns);
     if (item.timing == Timing::kTraced && !is_warmup) kernel.traced_ns.push_back(ns);
@@ -141,9 +160,7 @@ Capture CaptureOf(const Trace& trace, std::optional<uint64_t> warmup) {
   AddWork(trace, warmup, capture);
   AddCounters(trace, capture);
   std::erase_if(capture.kernels, [](const KernelRuns& kernel) { return kernel.launches == 0; });
-  std::stable_sort(
-      capture.kernels.begin(), capture.kernels.end(),
-      [](const KernelRuns& a, const KernelRuns& b) { return a.total_ns > b.total_ns; });
+  SortLargestFirst(capture.kernels, [](const KernelRuns& kernel) { return kernel.total_ns; });
   capture.tick_ns = TickOf(capture.kernels);
   for (const Process& process : trace.processes) {
     const ProcessInfo& info = process.info;

@@ -10,6 +10,7 @@
 #include "viewer_cli/analysis/comparison/warnings.h"
 #include "viewer_cli/model/statistics.h"
 #include "viewer_cli/model/wording.h"
+#include "viewer_cli/trace/sort_events.h"
 
 namespace klt::viewer::comparison {
 namespace {
@@ -88,10 +89,13 @@ FindingIndex IndexOf(const std::vector<diagnosis::Finding>& findings) {
 
 std::vector<FindingChange> FindingChanges(const Comparison& comparison) {
   if (!comparison.before->findings || !comparison.after->findings) return {};
+  FindingIndex befores = IndexOf(*comparison.before->findings);
+  FindingIndex afters = IndexOf(*comparison.after->findings);
   std::set<std::pair<std::string, std::string>> subjects;
   for (const KernelChange& change : comparison.kernels) {
     if (!change.has_like_counters()) continue;
-    subjects.emplace(SubjectOf(change.match.before), SubjectOf(change.match.after));
+    const std::pair pair(SubjectOf(change.match.before), SubjectOf(change.match.after));
+    if (befores.contains(pair.first) || afters.contains(pair.second)) subjects.insert(pair);
   }
   if (!comparison.is_within_one_trace()) subjects.emplace("", "");
   // No finding has the subject "none".
@@ -99,8 +103,6 @@ std::vector<FindingChange> FindingChanges(const Comparison& comparison) {
     subjects.emplace(SubjectOf(kernel), "none");
   for (const KernelRuns* kernel : comparison.only_after)
     subjects.emplace("none", SubjectOf(kernel));
-  FindingIndex befores = IndexOf(*comparison.before->findings);
-  FindingIndex afters = IndexOf(*comparison.after->findings);
   std::vector<FindingChange> changes;
   for (const auto& [old_subject, new_subject] : subjects) {
     std::map<std::string, FindingChange> by_rule;
@@ -140,12 +142,12 @@ Comparison Compare(const Capture& before, const Capture& after, const Matching& 
                         .only_before = matching.only_before,
                         .only_after = matching.only_after};
   for (const Match& match : matching.matches) {
-    TakeSamples(comparison.kernels.emplace_back(
-        KernelChange{.match = match, .counters = CounterChanges(*match.before, *match.after)}));
+    comparison.kernels.push_back(
+        {.match = match, .counters = CounterChanges(*match.before, *match.after)});
   }
+  ParallelFor(comparison.kernels.size(), [&](size_t i) { TakeSamples(comparison.kernels[i]); });
   Judge(comparison);
-  std::stable_sort(comparison.kernels.begin(), comparison.kernels.end(),
-                   [](const auto& a, const auto& b) { return Importance(a) > Importance(b); });
+  SortLargestFirst(comparison.kernels, Importance);
   comparison.findings = FindingChanges(comparison);
   comparison.warnings = WarningsOf(comparison);
   for (const std::string& note : matching.notes) comparison.warnings.push_back({"match", note});

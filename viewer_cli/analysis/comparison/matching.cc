@@ -1,5 +1,6 @@
 #include "viewer_cli/analysis/comparison/matching.h"
 
+#include <absl/container/node_hash_map.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_replace.h>
 
@@ -45,28 +46,47 @@ std::string LaunchAndCode(const KernelRuns& kernel) {
                       kernel.code_variant);
 }
 
-Key Both(const Key& first, const Key& second) {
-  return [=](const KernelRuns& kernel) { return first(kernel) + '\n' + second(kernel); };
+// `name` goes by the symbol alone, which can come in thousands of shapes.
+Key Both(const Key& name, const Key& shape) {
+  return [=, names = absl::node_hash_map<std::string, std::string>()](
+             const KernelRuns& kernel) mutable {
+    const auto [known, is_new] = names.try_emplace(kernel.symbol);
+    if (is_new) known->second = name(kernel);
+    return known->second + '\n' + shape(kernel);
+  };
 }
 
 // Matches the kernels whose key occurs once on each side. Those that are matched already count as
 // occurrences if `among_all`: what is left of a name with many shapes is no match.
 void MatchUnique(const Key& key, MatchedBy by, bool among_all, Matching& matching) {
   if (matching.only_before.empty() || matching.only_after.empty()) return;
-  std::map<std::string, std::array<Kernels, 2>> groups;
-  for (const KernelRuns* kernel : matching.only_before) groups[key(*kernel)][0].push_back(kernel);
-  for (const KernelRuns* kernel : matching.only_after) groups[key(*kernel)][1].push_back(kernel);
+  struct Occurrences {
+    std::array<size_t, 2> counts{};
+    const KernelRuns* after = nullptr;
+  };
+  absl::node_hash_map<std::string, Occurrences> groups;
+  std::array<std::vector<Occurrences*>, 2> of_kernels;
+  const std::array sides = {&matching.only_before, &matching.only_after};
+  for (const size_t side : {0, 1}) {
+    for (const KernelRuns* kernel : *sides[side]) {
+      Occurrences* group = of_kernels[side].emplace_back(&groups[key(*kernel)]);
+      ++group->counts[side];
+      group->after = kernel;
+    }
+  }
   if (among_all) {
-    for (const Match& match : matching.matches) groups.erase(key(*match.before));
+    for (const Match& match : matching.matches) groups[key(*match.before)].counts = {};
   }
-  std::set<const KernelRuns*> taken;
-  for (const auto& [text, sides] : groups) {
-    if (sides[0].size() != 1 || sides[1].size() != 1) continue;
-    matching.matches.push_back({sides[0][0], sides[1][0], by});
-    taken.insert({sides[0][0], sides[1][0]});
-  }
-  for (Kernels* left : {&matching.only_before, &matching.only_after}) {
-    std::erase_if(*left, [&](const KernelRuns* kernel) { return taken.contains(kernel); });
+  for (const size_t side : {0, 1}) {
+    const Kernels kernels = std::exchange(*sides[side], {});
+    for (size_t i = 0; i < kernels.size(); ++i) {
+      const auto& [counts, after] = *of_kernels[side][i];
+      if (counts[0] != 1 || counts[1] != 1) {
+        sides[side]->push_back(kernels[i]);
+      } else if (side == 0) {
+        matching.matches.push_back({kernels[i], after, by});
+      }
+    }
   }
 }
 

@@ -25,6 +25,7 @@ std::vector<CounterProfile> ProfilesOf(const Trace& trace) {
     if (!profiled.empty() && is_sampled(profiled.front())) profiled.clear();
     if (profiled.empty() || !is_sampled(&launch)) profiled.push_back(&launch);
   }
+  if (by_kernel.empty()) return profiles;
   for (const GpuWork& item : trace.work) {
     const Stream& stream = trace.streams[item.stream];
     const auto found = by_kernel.find({stream.process, stream.key.device, item.detail});

@@ -214,10 +214,11 @@ class SummaryWriter {
     }
     if (!is_of_groups_) AddShape(profile, row);
     AddOrigin(profile, row);
-    for (const std::string& name : extras_)
-      row.Add(name, name, Kind::kNumber, Maybe(profile[name]));
     row.Add("", "mark", Kind::kText, mark);
     AddQuality(profile, row);
+    // Last, so that the other columns keep their places.
+    for (const std::string& name : extras_)
+      row.Add(name, name, Kind::kNumber, Maybe(profile[name]));
 
     marks_.insert(marks.begin(), marks.end());
     for (const Counters* each : profile.profiled) {

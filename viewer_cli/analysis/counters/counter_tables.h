@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "viewer_cli/model/model.h"
 #include "viewer_cli/table/table.h"
-#include "viewer_cli/trace/trace.h"
 
 namespace klt::viewer {
 
@@ -50,6 +50,6 @@ std::vector<Table> RawCountersByLaunch(const Trace& trace, const MetricView& vie
 Table TransposedCounters(const Trace& trace, const MetricView& view);
 Table MetricUnits(const MetricView& view);
 // The same with the columns of Nsight Compute's raw page. The first row holds the units.
-Table NsightRawPage(const Trace& trace, const MetricView& view);
+Table NsightRawPage(const Model& trace, const MetricView& view);
 
 }  // namespace klt::viewer

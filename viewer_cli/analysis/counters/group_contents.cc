@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "viewer_cli/model/profiler_time.h"
+#include "viewer_cli/model/intervals.h"
 #include "viewer_cli/model/wording.h"
 
 namespace klt::viewer {
@@ -12,11 +12,11 @@ GroupContents ContentsOf(const GroupWork& work, const Counters& group) {
   GroupContents contents;
   std::map<uint32_t, GroupContents::Member> members;
   std::vector<Interval> times;
-  for (const GpuWork* item : work.Of(group)) {
-    if (item->timing != Timing::kUntimed) times.push_back(item->time);
-    if (!item->is_kernel) continue;
-    GroupContents::Member& member = members[item->detail];
-    member = {item->detail, member.launches + 1, member.total_ns + item->time.duration_ns()};
+  for (const GpuWork& item : work.Of(group)) {
+    if (item.timing != Timing::kUntimed) times.push_back(item.time);
+    if (!item.is_kernel) continue;
+    GroupContents::Member& member = members[item.detail];
+    member = {item.detail, member.launches + 1, member.total_ns + item.time.duration_ns()};
     ++contents.launches;
   }
   for (const auto& [kernel, member] : members) contents.kernels.push_back(member);
@@ -24,7 +24,7 @@ GroupContents ContentsOf(const GroupWork& work, const Counters& group) {
                    [](const auto& a, const auto& b) { return a.total_ns > b.total_ns; });
   const IntervalSet busy(std::move(times));
   if (busy.intervals().empty()) return contents;
-  contents.busy_ns = busy.LengthBefore(busy.intervals().back().end_ns);
+  contents.busy_ns = busy.length();
   contents.span_ns = busy.intervals().back().end_ns - busy.intervals().front().start_ns;
   return contents;
 }

@@ -9,6 +9,7 @@
 #include "common/base/kernel_name.h"
 #include "common/base/text.h"
 #include "common/options/derived_metrics.h"
+#include "common/options/record_options.h"
 #include "viewer_cli/analysis/counters/counter_tables.h"
 #include "viewer_cli/analysis/metrics/device_attributes.h"
 #include "viewer_cli/analysis/sections/conditions.h"
@@ -127,15 +128,10 @@ absl::Status AddSelected(const std::string& pattern, const KnownMetrics& all, Me
 }
 
 std::set<std::string> PatternsAskedFor(const Trace& trace) {
-  constexpr std::string_view kFlag = "--metrics=";
   std::set<std::string> patterns;
   for (const Process& process : trace.processes) {
-    for (const std::string& word : SplitWords(process.info.options).value_or(TextList{})) {
-      if (!word.starts_with(kFlag)) continue;
-      for (const auto name : SplitList(std::string_view(word).substr(kFlag.size()), ",")) {
-        patterns.emplace(name);
-      }
-    }
+    const std::vector<std::string> asked = OptionsAsGiven(process.info.options).counters.metrics;
+    patterns.insert(asked.begin(), asked.end());
   }
   return patterns;
 }
@@ -174,12 +170,16 @@ Table EmptyTable() {
                       {"", "Unit", "unit"},
                       {"", "Value", "value", Kind::kNumber},
                       {"Value", "", "", Kind::kNumber},
-                      {"", "", "method"}}};
+                      {"", "", "method"},
+                      {"", "PID", "", Kind::kId},
+                      {"", "Rank", "", Kind::kId}}};
 }
 
 // Returns whether some ratio is above 100%.
 bool AddRows(const Trace& trace, const Counters& launch, const MetricView& view,
              LaunchReader& reader, Table& table) {
+  const Cell pid = Count(trace.processes[launch.process].info.pid);
+  const Cell rank = RankOf(trace.processes[launch.process]);
   bool any_marked = false;
   for (const RawValue& raw : RawValuesOf(trace, launch, reader)) {
     const auto shown = view.find(raw.name);
@@ -187,10 +187,9 @@ bool AddRows(const Trace& trace, const Counters& launch, const MetricView& view,
     const ShownUnit& unit = shown->second;
     const double value = raw.value;
     any_marked = any_marked || IsAbove100(value, unit);
-    table.rows.push_back(
-        {Count(trace.processes[launch.process].info.pid), RankOf(trace.processes[launch.process]),
-         Count(launch.launch), trace.KernelName(launch.kernel), raw.name, unit.name,
-         ValueCell(value, unit), TextCell(value, unit), Maybe(MethodName(launch.method))});
+    table.rows.push_back({pid, rank, Count(launch.launch), trace.KernelName(launch.kernel),
+                          raw.name, unit.name, ValueCell(value, unit), TextCell(value, unit),
+                          Maybe(MethodName(launch.method)), pid, rank});
   }
   return any_marked;
 }
@@ -329,7 +328,7 @@ Table MetricUnits(const MetricView& view) {
   return table;
 }
 
-Table NsightRawPage(const Trace& trace, const MetricView& view) {
+Table NsightRawPage(const Model& trace, const MetricView& view) {
   Table table;
   for (const char* heading : {"ID", "Process ID", "Process Name", "Host Name", "Kernel Name",
                               "Context", "Stream", "Block Size", "Grid Size", "Device", "CC"}) {
@@ -340,16 +339,13 @@ Table NsightRawPage(const Trace& trace, const MetricView& view) {
     table.columns.push_back({.csv = name});
     table.rows[0].emplace_back(unit.name);
   }
-  std::map<CallKey, std::optional<StreamKey>> streams;
-  for (const Counters& launch : trace.counters) streams[{launch.process, launch.correlation}];
-  for (const GpuWork& item : trace.work) {
-    const auto found = streams.find(trace.KeyOf(item));
-    if (found != streams.end()) found->second = trace.streams[item.stream].key;
-  }
+  std::map<const Counters*, std::optional<StreamKey>> streams;
+  trace.ForEachProfiled([&](const GpuWork& item, const Counters& launch) {
+    streams[&launch] = trace.streams[item.stream].key;
+  });
   LaunchReader reader(trace);
   for (const Counters& launch : trace.counters) {
-    std::vector<Cell> row =
-        NsightLabels(trace, launch, streams[{launch.process, launch.correlation}]);
+    std::vector<Cell> row = NsightLabels(trace, launch, streams[&launch]);
     row.insert(row.begin(), Count(table.rows.size() - 1));
     const std::map<std::string, double> values = ValuesByName(trace, launch, reader);
     for (const auto& [name, unit] : view) {

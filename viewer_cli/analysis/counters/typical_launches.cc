@@ -12,7 +12,7 @@ namespace {
 struct Candidate {
   LaunchKey key{};
   int64_t total_ns = 0;
-  std::map<uint32_t, std::vector<const GpuWork*>> by_process{};
+  std::map<uint32_t, std::vector<GpuWork>> by_process{};
 };
 
 // The agent counts launches in each process, in the order of their calls.
@@ -21,20 +21,20 @@ uint64_t PlaceOfTypical(Candidate& candidate) {
     return a.second.size() < b.second.size();
   };
   // Every process that has the kernel must get that far.
-  std::vector<const GpuWork*>& launches =
+  std::vector<GpuWork>& launches =
       std::min_element(candidate.by_process.begin(), candidate.by_process.end(), has_fewer)->second;
   std::sort(launches.begin(), launches.end(),
-            [](const GpuWork* a, const GpuWork* b) { return a->correlation < b->correlation; });
+            [](const GpuWork& a, const GpuWork& b) { return a.correlation < b.correlation; });
   const auto later_half = launches.begin() + std::ssize(launches) / 2;
   std::vector<double> durations;
   for (auto it = later_half; it != launches.end(); ++it) {
-    if ((*it)->timing != Timing::kUntimed)
-      durations.push_back(static_cast<double>((*it)->time.duration_ns()));
+    if ((*it).timing != Timing::kUntimed)
+      durations.push_back(static_cast<double>((*it).time.duration_ns()));
   }
   const double median = Median(std::move(durations)).value_or(0);
-  const auto is_nearer = [&](const GpuWork* a, const GpuWork* b) {
-    return std::abs(static_cast<double>(a->time.duration_ns()) - median) <
-           std::abs(static_cast<double>(b->time.duration_ns()) - median);
+  const auto is_nearer = [&](const GpuWork& a, const GpuWork& b) {
+    return std::abs(static_cast<double>(a.time.duration_ns()) - median) <
+           std::abs(static_cast<double>(b.time.duration_ns()) - median);
   };
   return std::min_element(later_half, launches.end(), is_nearer) - launches.begin();
 }
@@ -74,7 +74,7 @@ absl::StatusOr<TypicalLaunches> PickTypicalLaunches(const Trace& trace, uint64_t
       continue;
     Candidate& candidate = by_key.try_emplace(*key, Candidate{*key}).first->second;
     candidate.total_ns += item.time.duration_ns();
-    candidate.by_process[stream.process].push_back(&item);
+    candidate.by_process[stream.process].push_back(item);
   }
   if (by_key.empty()) {
     return absl::NotFoundError(

@@ -1,7 +1,7 @@
 #include "viewer_cli/analysis/diagnosis/attribution.h"
 
 #include <array>
-#include <optional>
+#include <map>
 #include <utility>
 
 #include "viewer_cli/analysis/diagnosis/phases.h"
@@ -33,12 +33,12 @@ class IdleTime {
     std::vector<Interval> startup = calls.StartupsOf(lane.process);
     std::vector<Interval> allocation;
     // These hold a lock of the driver's, so they count on whichever thread they are made.
-    for (const Call* call : calls.OfProcess(lane.process)) {
-      const Role role = calls.RoleOf(*call);
-      const bool restarts =
-          role == Role::kEndContext && call->time.end_ns < lane.items.back().time().start_ns;
-      if (role == Role::kStartup || restarts) startup.push_back(call->time);
-      if (role == Role::kAllocate || role == Role::kRelease) allocation.push_back(call->time);
+    const int64_t last_start_ns = lane.items[lane.items.count() - 1].time.start_ns;
+    for (const HostCall& call : calls.OfProcess(lane.process)) {
+      const bool restarts = call.role == Role::kEndContext && call.time.end_ns < last_start_ns;
+      if (call.role == Role::kStartup || restarts) startup.push_back(call.time);
+      if (call.role == Role::kAllocate || call.role == Role::kRelease)
+        allocation.push_back(call.time);
     }
     startup_ = Intersection(rest_, IntervalSet(std::move(startup)));
     rest_ = Difference(rest_, startup_);
@@ -46,21 +46,25 @@ class IdleTime {
     rest_ = Difference(rest_, allocation_);
   }
 
-  // In order of time.
-  void Add(Interval time, uint32_t next, Phase phase) {
-    Gap gap{.time = time, .next = next};
-    const Item* item = lane_.After(gap);
-    if (item != nullptr && item->call != nullptr) thread_ = item->call->thread;
-    if (lane_.LengthOf(time) == 0) return;
+  EventList<Gap> TakeGaps() && { return EventList<Gap>(std::move(gaps_)); }
 
-    for (const auto& [part, filled] : slices_) lane_.breakdown[part] += LengthIn(filled, time);
-    const int64_t startup_ns = LengthIn(startup_, time);
+  // In order of time. `item` ends the stretch, and is null for the last.
+  void Add(Interval time, uint32_t next, const Item* item, Phase phase) {
+    Gap gap{.time = time, .next = next};
+    if (item != nullptr && item->has_call() &&
+        (thread_ == nullptr || thread_->id != item->thread)) {
+      thread_ = &threads_.try_emplace(item->thread, Submitter{item->thread}).first->second;
+    }
+    if (lane_.wall.LengthIn(time, wall_guess_) == 0) return;
+
+    for (const auto& [part, filled] : slices_) lane_.breakdown[part] += filled.LengthIn(time);
+    const int64_t startup_ns = startup_.LengthIn(time);
     lane_.breakdown[Part::kStartup] += startup_ns;
     if (next > 0 && item != nullptr) lane_.restart_ns += startup_ns;
-    gap.allocation_ns = LengthIn(allocation_, time);
+    gap.allocation_ns = allocation_.LengthIn(time, allocation_guess_);
     Interval unsubmitted = time;
-    if (item != nullptr && item->call != nullptr) {
-      unsubmitted.end_ns = std::clamp(item->call->time.start_ns, time.start_ns, time.end_ns);
+    if (item != nullptr && item->has_call()) {
+      unsubmitted.end_ns = std::clamp(item->call_time.start_ns, time.start_ns, time.end_ns);
       AddSubmitted({unsubmitted.end_ns, time.end_ns}, *item, phase, gap);
     }
     AddUnsubmitted(unsubmitted, gap);
@@ -76,29 +80,42 @@ class IdleTime {
   }
 
  private:
+  struct Submitter {
+    uint32_t id = 0;
+    size_t first_call = 0;  // Where the last search ended.
+  };
+
+  int64_t RestIn(Interval time) { return rest_.LengthIn(time, rest_guess_); }
+
   void AddSubmitted(Interval time, const Item& item, Phase phase, Gap& gap) {
-    const int64_t returned_ns = std::clamp(item.call->time.end_ns, time.start_ns, time.end_ns);
+    const int64_t returned_ns = std::clamp(item.call_time.end_ns, time.start_ns, time.end_ns);
     const int64_t due_ns = std::min(returned_ns + kLongestLatencyNs, time.end_ns);
-    const int64_t in_call_ns = LengthIn(rest_, {time.start_ns, due_ns});
-    const bool loads = phase != Phase::kWork && item.work->is_kernel &&
-                       item.call->time.duration_ns() > kLongestLatencyNs;
+    const int64_t in_call_ns = RestIn({time.start_ns, due_ns});
+    const bool loads = phase != Phase::kWork && item.is_kernel() &&
+                       item.call_time.duration_ns() > kLongestLatencyNs;
     if (loads) {
       lane_.breakdown[Part::kWarmUp] += in_call_ns;
     } else {
-      (calls_.RoleOf(*item.call) == Role::kCopy ? gap.copy_ns : gap.launch_ns) += in_call_ns;
+      (item.has_copy_call ? gap.copy_ns : gap.launch_ns) += in_call_ns;
     }
-    lane_.breakdown[Part::kHeld] += LengthIn(rest_, {due_ns, time.end_ns});
+    lane_.breakdown[Part::kHeld] += RestIn({due_ns, time.end_ns});
   }
 
   void AddUnsubmitted(Interval time, Gap& gap) {
-    gap.cpu_ns = LengthIn(rest_, time);
-    if (!thread_) return;
+    gap.cpu_ns = RestIn(time);
+    if (thread_ == nullptr) return;
     int64_t from_ns = time.start_ns;
-    for (const Call* call : calls_.OfThreadDuring(*thread_, time)) {
-      const int64_t length_ns = LengthIn(rest_, {std::max(from_ns, call->time.start_ns),
-                                                 std::min(time.end_ns, call->time.end_ns)});
-      from_ns = call->time.end_ns;
-      if (int64_t* cause_ns = CauseOf(calls_.RoleOf(*call), gap)) {
+    const Packed<HostCall>& calls = calls_.OfThread(thread_->id);
+    size_t& first = thread_->first_call;
+    first = FirstWhereNotNear(first, calls.size(),
+                              [&](size_t i) { return calls[i].time.end_ns <= time.start_ns; });
+    for (size_t i = first; i < calls.size(); ++i) {
+      const HostCall call = calls[i];
+      if (call.time.start_ns >= time.end_ns) break;
+      const int64_t length_ns =
+          RestIn({std::max(from_ns, call.time.start_ns), std::min(time.end_ns, call.time.end_ns)});
+      from_ns = call.time.end_ns;
+      if (int64_t* cause_ns = CauseOf(call.role, gap)) {
         *cause_ns += length_ns;
         gap.cpu_ns -= length_ns;
       }
@@ -132,7 +149,7 @@ class IdleTime {
     breakdown[Part::kCopyCalls] += gap.copy_ns;
     breakdown[Part::kSync] += gap.sync_ns;
     breakdown[Part::kAllocation] += gap.allocation_ns;
-    lane_.gaps.push_back(gap);
+    gaps_.push_back(gap);
   }
 
   const HostCalls& calls_;
@@ -142,34 +159,47 @@ class IdleTime {
   IntervalSet startup_;
   IntervalSet allocation_;
   IntervalSet rest_;
-  std::optional<uint32_t> thread_;
+  std::map<uint32_t, Submitter> threads_;
+  Submitter* thread_ = nullptr;
+  Packed<Gap> gaps_;
+  // Where the last searches ended.
+  size_t wall_guess_ = 0;
+  size_t allocation_guess_ = 0;
+  size_t rest_guess_ = 0;
 };
 
-void AttributeBusyTime(Lane& lane) {
+Breakdown BusyTimeOf(const Lane& lane) {
   const int64_t kernels_ns =
       lane.BusyWith([](const Item& item) { return item.activity == Activity::kKernel; });
   const int64_t with_communication_ns =
-      lane.BusyWith([](const Item& item) { return item.work->is_kernel; });
-  lane.breakdown[Part::kKernels] = kernels_ns;
-  lane.breakdown[Part::kCommunication] = with_communication_ns - kernels_ns;
-  lane.breakdown[Part::kCopies] =
-      lane.BusyWith([](const Item&) { return true; }) - with_communication_ns;
+      lane.communicates ? lane.BusyWith([](const Item& item) { return item.is_kernel(); })
+                        : kernels_ns;
+  Breakdown busy;
+  busy[Part::kKernels] = kernels_ns;
+  busy[Part::kCommunication] = with_communication_ns - kernels_ns;
+  busy[Part::kCopies] = lane.BusyWith([](const Item&) { return true; }) - with_communication_ns;
+  return busy;
+}
+
+void AttributeIdleTime(const Trace& trace, const HostCalls& calls, Lane& lane) {
+  const std::vector<Phase> phases = FindPhases(trace, calls, lane);
+  IdleTime idle(trace, calls, lane);
+  int64_t busy_until_ns = lane.wall.intervals().front().start_ns;
+  for (const Item& item : lane.items) {
+    idle.Add({busy_until_ns, item.time.start_ns}, item.id, &item, phases[item.id]);
+    busy_until_ns = std::max(busy_until_ns, item.time.end_ns);
+  }
+  idle.Add({busy_until_ns, lane.wall.intervals().back().end_ns}, lane.items.id_limit(), nullptr,
+           phases.back());
+  lane.gaps = std::move(idle).TakeGaps();
 }
 
 }  // namespace
 
 void AttributeTime(const Trace& trace, const HostCalls& calls, Lane& lane) {
-  AttributeBusyTime(lane);
-  const std::vector<Phase> phases = FindPhases(trace, calls, lane);
-  IdleTime idle(trace, calls, lane);
-  int64_t busy_until_ns = lane.wall.intervals().front().start_ns;
-  const auto count = static_cast<uint32_t>(lane.items.size());
-  for (uint32_t next = 0; next < count; ++next) {
-    const Interval time = lane.items[next].time();
-    idle.Add({busy_until_ns, time.start_ns}, next, phases[next]);
-    busy_until_ns = std::max(busy_until_ns, time.end_ns);
-  }
-  idle.Add({busy_until_ns, lane.wall.intervals().back().end_ns}, count, phases[count]);
+  Breakdown busy;
+  InParallel({[&] { AttributeIdleTime(trace, calls, lane); }, [&] { busy = BusyTimeOf(lane); }});
+  for (const PartInfo& info : kParts) lane.breakdown[info.part] += busy[info.part];
 }
 
 }  // namespace klt::viewer::diagnosis

@@ -51,17 +51,17 @@ double MigrationInKernelsNs(const Trace& trace, const std::vector<Lane>& lanes) 
   double sum_ns = 0;
   for (const Lane& lane : lanes) {
     std::vector<Interval> migrations;
-    for (const Slice* slice : lane.slices) {
-      if (IsMigration(trace, *slice)) migrations.push_back(slice->time);
+    for (const Slice& slice : lane.slices) {
+      if (IsMigration(trace, slice)) migrations.push_back(slice.time);
     }
     if (migrations.empty()) continue;
     std::vector<Interval> kernels;
     for (const Item& item : lane.items) {
-      if (item.work->is_kernel) kernels.push_back(item.time());
+      if (item.is_kernel()) AppendMerged(item.time, kernels);
     }
     const IntervalSet both =
         Intersection(IntervalSet(std::move(migrations)), IntervalSet(std::move(kernels)));
-    sum_ns += static_cast<double>(Length(Intersection(both, lane.wall)));
+    sum_ns += static_cast<double>(Intersection(both, lane.wall).length());
   }
   return sum_ns / static_cast<double>(lanes.size());
 }
@@ -74,15 +74,20 @@ bool LacksGpuWork(const Process& process) {
 
 std::vector<std::string> Notes(const Trace& trace, const std::vector<Lane>& lanes,
                                const Focus& focus) {
-  const auto any_work = [&](const auto& holds) {
-    return std::any_of(trace.work.begin(), trace.work.end(), holds);
-  };
+  bool has_replayed = false;
+  bool has_untimed = false;
+  bool has_whole_graphs = false;
+  for (const GpuWork& work : trace.work) {
+    has_replayed = has_replayed || work.timing == Timing::kReplayed;
+    has_untimed = has_untimed || work.timing == Timing::kUntimed;
+    has_whole_graphs = has_whole_graphs || trace.IsWholeGraph(work);
+  }
   std::vector<std::string> notes;
   if (lanes.size() > 1) {
     notes.push_back(absl::StrCat("Times are means over ", lanes.size(),
                                  " GPUs or processes. --pid and --device select one."));
   }
-  if (!focus.ranges.empty()) {
+  if (focus.range) {
     notes.emplace_back(
         "Wall time is that of the NVTX ranges and the work submitted in them, less the time that "
         "the GPU spent on other work.");
@@ -97,12 +102,12 @@ std::vector<std::string> Notes(const Trace& trace, const std::vector<Lane>& lane
         "CUDA calls were not recorded, so the causes of idle time are unknown, and needless_sync "
         "and allocation_in_loop cannot be told. Record with --trace cuda,nvtx.");
   }
-  if (any_work([](const GpuWork& work) { return work.timing == Timing::kReplayed; })) {
+  if (has_replayed) {
     notes.emplace_back(
         "Replays for counters are taken out, but they drain the GPU and stop all overlap. For the "
         "program's own idle time, record without counters.");
   }
-  if (any_work([](const GpuWork& work) { return work.timing == Timing::kUntimed; })) {
+  if (has_untimed) {
     notes.emplace_back("Some GPU work has no times, and shows as idle time.");
   }
   if (std::any_of(lanes.begin(), lanes.end(),
@@ -117,7 +122,7 @@ std::vector<std::string> Notes(const Trace& trace, const std::vector<Lane>& lane
                      " of the kernels' time. A kernel that touches a page elsewhere waits for it; "
                      "cudaMemPrefetchAsync moves pages beforehand."));
   }
-  if (any_work([&](const GpuWork& work) { return trace.IsWholeGraph(work); })) {
+  if (has_whole_graphs) {
     notes.emplace_back(
         "CUDA graphs were traced whole, so their copies, communication and gaps count as kernels.");
   }
@@ -126,32 +131,40 @@ std::vector<std::string> Notes(const Trace& trace, const std::vector<Lane>& lane
 
 }  // namespace
 
-absl::StatusOr<Diagnosis> Diagnose(const Trace& trace, const std::string& range,
-                                   const std::string& kernel) {
-  const absl::StatusOr<Focus> focus = FindFocus(trace, range, kernel);
+absl::StatusOr<Diagnosis> Diagnose(const Model& trace, const Filter& filter) {
+  const absl::StatusOr<Focus> focus = FindFocus(trace, filter);
   if (!focus.ok()) return focus.status();
-  std::vector<Lane> lanes = FindLanes(trace);
+  const CallRoles roles(trace);
+  std::vector<Lane> lanes;
+  std::unique_ptr<const HostCalls> calls;
+  InParallel({[&] { lanes = FindLanes(trace, roles); },
+              [&] { calls = std::make_unique<HostCalls>(trace, roles); }});
   const ProfilerTime profiler(trace);
-  for (Lane& lane : lanes) lane.wall = WallTime(trace, lane, *focus, profiler);
-  std::erase_if(lanes, [](const Lane& lane) { return Length(lane.wall) == 0; });
+  ParallelFor(lanes.size(), [&](size_t i) {
+    lanes[i].wall = WallTime(trace, lanes[i], *focus, profiler);
+    if (lanes[i].wall.length() > 0) AttributeTime(trace, *calls, lanes[i]);
+  });
+  std::erase_if(lanes, [](const Lane& lane) { return lane.wall.length() == 0; });
   if (lanes.empty()) return Diagnosis{.notes = {WhyNothing(trace)}};
-
-  const HostCalls calls(trace);
-  for (Lane& lane : lanes) AttributeTime(trace, calls, lane);
   AttributeRankWaits(trace, lanes);
 
-  Diagnosis diagnosis{.breakdown = Mean(lanes), .notes = Notes(trace, lanes, *focus)};
+  Diagnosis diagnosis{.breakdown = Mean(lanes)};
   for (const Lane& lane : lanes) {
     const Process& process = trace.processes[lane.process];
     diagnosis.gpus.push_back(
         {lane.name, process.info.pid, lane.device, process.rank, lane.breakdown});
   }
-  DiagnoseKernels(trace, lanes, focus->kernels, diagnosis);
+  std::vector<Finding> faults;
+  InParallel({[&] { faults = FindFaults(trace, *calls, lanes, diagnosis.breakdown); },
+              [&] {
+                diagnosis.notes = Notes(trace, lanes, *focus);
+                DiagnoseKernels(trace, lanes, focus->kernels, diagnosis);
+              }});
   std::vector<Finding>& findings = diagnosis.findings;
-  FindFaults(trace, calls, lanes, diagnosis.breakdown, findings);
+  AddFaults(std::move(faults), findings);
   // Whoever names a kernel asks about it first. What was measured comes before what may be so.
   const auto rank = [&](const Finding& finding) {
-    return std::tuple(!kernel.empty() && finding.kernel, !finding.is_from_shape_alone,
+    return std::tuple(!filter.kernel.empty() && finding.kernel, !finding.is_from_shape_alone,
                       finding.saved_ns, finding.estimated_speedup);
   };
   std::stable_sort(findings.begin(), findings.end(),

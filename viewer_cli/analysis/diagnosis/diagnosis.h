@@ -9,7 +9,8 @@
 #include <vector>
 
 #include "viewer_cli/analysis/diagnosis/breakdown.h"
-#include "viewer_cli/trace/trace.h"
+#include "viewer_cli/model/model.h"
+#include "viewer_cli/trace/filter.h"
 
 namespace klt::viewer::diagnosis {
 
@@ -62,8 +63,8 @@ struct Diagnosis {
   std::vector<std::string> notes{};          // What the figures leave out, or cannot tell.
 };
 
-// `range` and `kernel` are as in Filter, and the trace was loaded without them.
-absl::StatusOr<Diagnosis> Diagnose(const Trace& trace, const std::string& range,
-                                   const std::string& kernel);
+// Of the filter it takes -k and --nvtx, which must not have narrowed `trace`: work that they leave
+// out would pass for idle time.
+absl::StatusOr<Diagnosis> Diagnose(const Model& trace, const Filter& filter = {});
 
 }  // namespace klt::viewer::diagnosis

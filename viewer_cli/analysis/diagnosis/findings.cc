@@ -57,12 +57,17 @@ struct Claims {
 
 std::array<Claims, kRules.size()> RunRules(const Trace& trace, const HostCalls& calls,
                                            std::span<const Lane> lanes) {
+  using Outcome = std::pair<std::optional<Claim>, std::optional<Site>>;
+  std::vector<std::array<Outcome, kRules.size()>> outcomes(lanes.size());
+  ParallelFor(lanes.size(), [&](size_t lane) {
+    Case c(trace, calls, lanes[lane]);
+    for (size_t i = 0; i < kRules.size(); ++i)
+      outcomes[lane][i] = {kRules[i].run(c), c.TakeBlamed()};
+  });
   std::array<Claims, kRules.size()> all{};
   for (const Lane& lane : lanes) {
-    Case c(trace, calls, lane);
     for (size_t i = 0; i < kRules.size(); ++i) {
-      const std::optional<Claim> claim = kRules[i].run(c);
-      const std::optional<Site> site = c.TakeBlamed();
+      const auto& [claim, site] = outcomes[&lane - lanes.data()][i];
       if (!claim || !Matters(claim->saved_ns, lane.breakdown, kLaneShare)) continue;
       Claims& claims = all[i];
       claims.saved_ns += claim->saved_ns;
@@ -102,7 +107,7 @@ bool GivesWay(const Finding& startup, const std::vector<Finding>& others) {
 
 std::optional<SourceLine> SourceOf(const Trace& trace, const Site& site, Symbolizer& symbolizer) {
   const SourceFrame* frame =
-      LaunchingLine(trace, *site.call, trace.texts[site.kernel_name], symbolizer);
+      LaunchingLine(trace, trace.calls[site.call], trace.texts[site.kernel_name], symbolizer);
   return frame != nullptr ? std::optional(SourceLine{frame->file, frame->line}) : std::nullopt;
 }
 
@@ -113,8 +118,16 @@ std::optional<double> Speedup(int64_t time_ns, int64_t saved_ns) {
   return static_cast<double>(time_ns) / static_cast<double>(time_ns - saved_ns);
 }
 
-void FindFaults(const Trace& trace, const HostCalls& calls, std::span<const Lane> lanes,
-                const Breakdown& mean, std::vector<Finding>& findings) {
+void AddFaults(std::vector<Finding> faults, std::vector<Finding>& findings) {
+  for (Finding& fault : faults) {
+    const bool is_first_startup = fault.title == kRules.back().title;
+    if (!is_first_startup || !GivesWay(fault, findings)) findings.push_back(std::move(fault));
+  }
+}
+
+std::vector<Finding> FindFaults(const Trace& trace, const HostCalls& calls,
+                                std::span<const Lane> lanes, const Breakdown& mean) {
+  std::vector<Finding> findings;
   if (const std::optional<Claim> claim = StragglerRank(trace, lanes)) {
     if (auto finding = MakeFinding(kStraggler, *claim, claim->saved_ns / std::ssize(lanes), mean)) {
       findings.push_back(*std::move(finding));
@@ -127,7 +140,6 @@ void FindFaults(const Trace& trace, const HostCalls& calls, std::span<const Lane
     std::optional<Finding> finding =
         MakeFinding(kRules[i], claims.largest, claims.saved_ns / std::ssize(lanes), mean);
     if (!finding) continue;
-    if (kRules[i].run == DominantStartup && GivesWay(*finding, findings)) continue;
     if (lanes.size() > 1) {
       const std::string others =
           claims.lanes > 1 ? absl::StrCat(", and ", NumberText(claims.lanes - 1.0), " more like it")
@@ -137,6 +149,7 @@ void FindFaults(const Trace& trace, const HostCalls& calls, std::span<const Lane
     if (claims.site) finding->source = SourceOf(trace, *claims.site, symbolizer);
     findings.push_back(*std::move(finding));
   }
+  return findings;
 }
 
 }  // namespace klt::viewer::diagnosis

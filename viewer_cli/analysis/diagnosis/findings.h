@@ -10,10 +10,11 @@
 
 namespace klt::viewer::diagnosis {
 
-// Adds what the whole-program rules find, if it matters, to the kernels' findings. `mean` is the
-// mean of the lanes' breakdowns.
-void FindFaults(const Trace& trace, const HostCalls& calls, std::span<const Lane> lanes,
-                const Breakdown& mean, std::vector<Finding>& findings);
+// What the whole-program rules find, if it matters. `mean` is the mean of the lanes' breakdowns.
+std::vector<Finding> FindFaults(const Trace& trace, const HostCalls& calls,
+                                std::span<const Lane> lanes, const Breakdown& mean);
+// Adds those to the kernels' findings.
+void AddFaults(std::vector<Finding> faults, std::vector<Finding>& findings);
 
 // Nothing if no time would be left.
 std::optional<double> Speedup(int64_t time_ns, int64_t saved_ns);

@@ -9,9 +9,6 @@
 namespace klt::viewer::diagnosis {
 namespace {
 
-// A stream-ordered allocation that its pool can serve is as cheap as a launch, and is the fix.
-constexpr int64_t kPooledCallNs = 20'000;
-
 struct Prefix {
   std::string_view text;  // After "cuda", "cu" or "hip".
   Role role;
@@ -67,41 +64,35 @@ Role RoleOfName(std::string_view name) {
 
 }  // namespace
 
-HostCalls::HostCalls(const Trace& trace)
-    : trace_(trace), processes_(trace.processes.size()), by_thread_(trace.threads.size()) {
-  for (const std::string& text : trace.texts) roles_.push_back(RoleOfName(text));
+CallRoles::CallRoles(const Trace& trace) {
+  for (const std::string& text : trace.texts) {
+    const Role role = RoleOfName(text);
+    by_text_.emplace_back(role, (role == Role::kAllocate || role == Role::kRelease) &&
+                                    text.find("Async") != std::string::npos);
+  }
+}
+
+HostCalls::HostCalls(const Trace& trace, const CallRoles& roles)
+    : processes_(trace.processes.size()), by_thread_(trace.threads.size()) {
+  std::vector<int64_t> ends_ns(trace.threads.size(), INT64_MIN);
   for (const Call& call : trace.calls) {
-    std::vector<const Call*>& earlier = by_thread_[call.thread];
-    const bool is_nested = !earlier.empty() && call.time.end_ns <= earlier.back()->time.end_ns;
-    if (is_nested || RoleOf(call) == Role::kOther) continue;
-    earlier.push_back(&call);
-    processes_[trace.threads[call.thread].process].calls.push_back(&call);
+    const Role role = roles.Of(call);
+    if (call.time.end_ns <= ends_ns[call.thread] || role == Role::kOther) continue;
+    ends_ns[call.thread] = call.time.end_ns;
+    by_thread_[call.thread].push_back({call.time, call.id, role});
+    Events& process = processes_[trace.threads[call.thread].process];
+    const bool submits = role == Role::kLaunch || role == Role::kCopy;
+    if (!submits) process.calls.push_back({call.time, call.id, role, process.has_submitted});
+    process.has_submitted = submits;
   }
   for (const Range& range : trace.ranges) {
-    processes_[trace.threads[range.thread].process].ranges.push_back(&range);
+    if (range.time.duration_ns() <= kLongCpuNs / 2) continue;
+    processes_[trace.threads[range.thread].process].long_ranges.push_back(range.id);
   }
   for (const Span& span : trace.spans) {
     if (span.kind != SpanKind::kCudaStartup) continue;
     processes_[trace.threads[span.thread].process].startups.push_back(span.time);
   }
-}
-
-Role HostCalls::RoleOf(const Call& call) const {
-  const Role role = roles_[call.name];
-  const bool is_pooled = (role == Role::kAllocate || role == Role::kRelease) &&
-                         call.time.duration_ns() < kPooledCallNs &&
-                         trace_.texts[call.name].find("Async") != std::string::npos;
-  return is_pooled ? Role::kLaunch : role;
-}
-
-std::span<const Call* const> HostCalls::OfThreadDuring(uint32_t thread, Interval time) const {
-  const std::vector<const Call*>& calls = by_thread_[thread];
-  const auto first = std::partition_point(calls.begin(), calls.end(), [&](const Call* call) {
-    return call->time.end_ns <= time.start_ns;
-  });
-  return {first, std::find_if(first, calls.end(), [&](const Call* call) {
-            return call->time.start_ns >= time.end_ns;
-          })};
 }
 
 }  // namespace klt::viewer::diagnosis

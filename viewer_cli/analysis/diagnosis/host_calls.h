@@ -3,12 +3,14 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <vector>
 
 #include "viewer_cli/trace/trace.h"
 
 namespace klt::viewer::diagnosis {
+
+// A framework spends less than this on a launch, so more is work of the program's own.
+inline constexpr int64_t kLongCpuNs = 150'000;
 
 enum class Role : uint8_t {
   kOther,
@@ -22,21 +24,43 @@ enum class Role : uint8_t {
   kEndContext,
 };
 
+class CallRoles {
+ public:
+  explicit CallRoles(const Trace& trace);
+
+  Role Of(const Call& call) const {
+    const auto [role, may_be_pooled] = by_text_[call.name];
+    return may_be_pooled && call.time.duration_ns() < kPooledCallNs ? Role::kLaunch : role;
+  }
+
+ private:
+  // A stream-ordered allocation that its pool can serve is as cheap as a launch, and is the fix.
+  static constexpr int64_t kPooledCallNs = 20'000;
+
+  std::vector<std::pair<Role, bool>> by_text_;
+};
+
+struct HostCall {
+  Interval time{};
+  uint32_t call = 0;  // Its id.
+  Role role = Role::kOther;
+  bool follows_submission = false;  // Of a launch or a copy, since the one before it in its list.
+
+  constexpr auto Fields() { return std::tie(time, call, role, follows_submission); }
+};
+
+// The lists are by start, and leave out calls made inside another and those of Role::kOther.
 class HostCalls {
  public:
-  explicit HostCalls(const Trace& trace);
+  HostCalls(const Trace& trace, const CallRoles& roles);
 
-  Role RoleOf(const Call& call) const;
+  // Without launches and copies.
+  const Packed<HostCall>& OfProcess(uint32_t process) const { return processes_[process].calls; }
+  const Packed<HostCall>& OfThread(uint32_t thread) const { return by_thread_[thread]; }
 
-  // Both are by start, and leave out calls made inside another and those of Role::kOther.
-  std::span<const Call* const> OfProcess(uint32_t process) const {
-    return processes_[process].calls;
-  }
-  std::span<const Call* const> OfThreadDuring(uint32_t thread, Interval time) const;
-
-  // By start.
-  std::span<const Range* const> RangesOf(uint32_t process) const {
-    return processes_[process].ranges;
+  // The ids of those that last over half of kLongCpuNs.
+  const std::vector<uint32_t>& LongRangesOf(uint32_t process) const {
+    return processes_[process].long_ranges;
   }
   const std::vector<Interval>& StartupsOf(uint32_t process) const {
     return processes_[process].startups;
@@ -44,15 +68,14 @@ class HostCalls {
 
  private:
   struct Events {
-    std::vector<const Call*> calls;
-    std::vector<const Range*> ranges;
+    Packed<HostCall> calls;
+    bool has_submitted = false;
+    std::vector<uint32_t> long_ranges;
     std::vector<Interval> startups;
   };
 
-  const Trace& trace_;
-  std::vector<Role> roles_;  // By text.
   std::vector<Events> processes_;
-  std::vector<std::vector<const Call*>> by_thread_;
+  std::vector<Packed<HostCall>> by_thread_;
 };
 
 }  // namespace klt::viewer::diagnosis

@@ -6,7 +6,6 @@
 #include <tuple>
 
 #include "common/base/kernel_name.h"
-#include "viewer_cli/model/submissions.h"
 
 namespace klt::viewer::diagnosis {
 namespace {
@@ -51,47 +50,71 @@ void Name(const Trace& trace, std::vector<Lane>& lanes) {
 
 IntervalSet TimeOfSlices(const Trace& trace, const Lane& lane, TrackUse use) {
   std::vector<Interval> times;
-  for (const Slice* slice : lane.slices) {
-    if (trace.tracks[slice->track].use == use) times.push_back(slice->time);
+  for (const Slice& slice : lane.slices) {
+    if (trace.tracks[slice.track].use == use) times.push_back(slice.time);
   }
   return IntervalSet(std::move(times));
 }
 
-std::vector<Lane> FindLanes(const Trace& trace) {
-  std::vector<const Call*> calls(trace.work.size());
-  Submissions(trace).ForEachTimed(
-      [&](const Submission& each) { calls[each.work - trace.work.data()] = each.call; });
-  std::vector<bool> communicates;
-  communicates.reserve(trace.kernels.size());
+std::vector<Lane> FindLanes(const Model& trace, const CallRoles& roles) {
+  std::vector<std::optional<bool>> communicates(trace.texts.size());
   for (const Kernel& kernel : trace.kernels) {
-    communicates.push_back(WaitsForPeers(trace.texts[kernel.name]));
+    if (!communicates[kernel.name])
+      communicates[kernel.name] = WaitsForPeers(trace.texts[kernel.name]);
   }
-
-  std::map<std::tuple<uint32_t, uint32_t, uint32_t>, Lane> found;
-  for (size_t i = 0; i < trace.work.size(); ++i) {
-    const GpuWork& work = trace.work[i];
+  struct Found {
+    Lane lane;
+    Packed<Item> items;
+  };
+  std::map<std::tuple<uint32_t, uint32_t, uint32_t>, Found> found;
+  const auto key_of = [&](uint32_t process, uint32_t device) {
+    return std::tuple(trace.processes[process].rank.value_or(UINT32_MAX), process, device);
+  };
+  std::vector<Found*> by_stream(trace.streams.size());
+  const CallLinks& links = trace.links();
+  for (const GpuWork& work : trace.work) {
     if (work.timing == Timing::kUntimed) continue;
-    const Stream& stream = trace.streams[work.stream];
-    Lane& lane = found[{trace.processes[stream.process].rank.value_or(UINT32_MAX), stream.process,
-                        stream.key.device}];
-    lane.process = stream.process;
-    lane.device = stream.key.device;
-    lane.has_calls = trace.processes[stream.process].counts.calls > 0;
-    const Activity activity = !work.is_kernel ? ActivityOf(trace.transfers[work.detail].kind)
-                              : communicates[work.detail] ? Activity::kCommunication
-                                                          : Activity::kKernel;
-    lane.items.push_back({&work, calls[i], activity});
+    Found*& own = by_stream[work.stream];
+    if (own == nullptr) {
+      const Stream& stream = trace.streams[work.stream];
+      own = &found[key_of(stream.process, stream.key.device)];
+      own->lane.process = stream.process;
+      own->lane.device = stream.key.device;
+      own->lane.has_calls = trace.processes[stream.process].counts.calls > 0;
+    }
+    Item item{.time = work.time,
+              .call_time = {work.time.start_ns, work.time.start_ns},
+              .work = work.id,
+              .detail = work.detail,
+              .is_of_graph = work.graph_node != 0 || trace.IsWholeGraph(work)};
+    if (!work.is_kernel) {
+      item.activity = ActivityOf(trace.transfers[work.detail].kind);
+    } else if (communicates[trace.kernels[work.detail].name] == true) {
+      item.activity = Activity::kCommunication;
+      own->lane.communicates = true;
+    }
+    if (const uint32_t id = links.CallOf(work.id); trace.calls.Has(id)) {
+      const Call call = trace.calls[id];
+      item.call_time = call.time;
+      item.call = id;
+      item.thread = call.thread;
+      item.has_copy_call = roles.Of(call) == Role::kCopy;
+    }
+    own->items.push_back(item);
   }
   for (const Slice& slice : trace.slices) {
     const Track& track = trace.tracks[slice.track];
     if (!track.device) continue;
-    const auto lane = found.find(
-        {trace.processes[track.process].rank.value_or(UINT32_MAX), track.process, *track.device});
-    if (lane != found.end()) lane->second.slices.push_back(&slice);
+    const auto own = found.find(key_of(track.process, *track.device));
+    if (own != found.end()) own->second.lane.slices.push_back(slice);
   }
   std::vector<Lane> lanes;
   lanes.reserve(found.size());
-  for (auto& [key, lane] : found) lanes.push_back(std::move(lane));
+  for (auto& [key, own] : found) {
+    Lane& lane = lanes.emplace_back(std::move(own.lane));
+    lane.items = EventList<Item>(std::move(own.items));
+    lane.copies = lane.items.Where([](const Item& item) { return !item.is_kernel(); });
+  }
   Name(trace, lanes);
   return lanes;
 }

@@ -8,13 +8,11 @@
 #include <vector>
 
 #include "viewer_cli/analysis/diagnosis/breakdown.h"
-#include "viewer_cli/analysis/diagnosis/stretches.h"
-#include "viewer_cli/trace/trace.h"
+#include "viewer_cli/analysis/diagnosis/host_calls.h"
+#include "viewer_cli/model/intervals.h"
+#include "viewer_cli/model/model.h"
 
 namespace klt::viewer::diagnosis {
-
-// A framework spends less than this on a launch, so more is work of the program's own.
-inline constexpr int64_t kLongCpuNs = 150'000;
 
 enum class Activity : uint8_t {
   kKernel,
@@ -25,12 +23,26 @@ enum class Activity : uint8_t {
   kMemset,
 };
 
+// A piece of GPU work with what the rules need of its call. A lane has its own copy of that, since
+// the events of many ranks lie interleaved in the trace.
 struct Item {
-  const GpuWork* work = nullptr;
-  const Call* call = nullptr;  // Null if it was not recorded.
+  Interval time{};
+  Interval call_time{};      // The start of `time` if there is no call.
+  uint32_t call = kNoEvent;  // Its id, if it was recorded.
+  uint32_t thread = 0;       // Of the call.
+  uint32_t work = 0;         // Its id.
+  uint32_t detail = 0;       // As GpuWork has it.
   Activity activity = Activity::kKernel;
+  bool is_of_graph = false;
+  bool has_copy_call = false;
+  uint32_t id = 0;  // In the lane.
 
-  Interval time() const { return work->time; }
+  constexpr auto Fields() {
+    return std::tie(time, call_time, call, thread, work, detail, activity, is_of_graph,
+                    has_copy_call);
+  }
+  bool has_call() const { return call != kNoEvent; }
+  bool is_kernel() const { return activity <= Activity::kCommunication; }
   bool is_host_copy() const {
     return activity == Activity::kUpload || activity == Activity::kDownload;
   }
@@ -45,7 +57,11 @@ struct Gap {
   int64_t copy_ns = 0;
   int64_t sync_ns = 0;
   int64_t allocation_ns = 0;
+  uint32_t id = 0;
 
+  constexpr auto Fields() {
+    return std::tie(time, next, launch_ns, cpu_ns, copy_ns, sync_ns, allocation_ns);
+  }
   // What the submitting thread could change, allocation aside.
   int64_t host_ns() const { return launch_ns + cpu_ns + copy_ns + sync_ns; }
   bool is_long() const { return cpu_ns > kLongCpuNs; }
@@ -56,35 +72,38 @@ struct Lane {
   uint32_t device = 0;
   std::string name{};  // "rank 1" or "GPU 0": no more than tells it from the others.
   bool has_calls = false;
-  std::vector<Item> items{};           // Timed, by start; also those outside the wall time.
-  std::vector<const Slice*> slices{};  // Of its GPU and streams, by start.
+  bool communicates = false;
+  EventList<Item> items{};      // Timed, by start; also those outside the wall time.
+  EventList<Item> copies{};     // The items that are no kernels.
+  std::vector<Slice> slices{};  // Of its GPU and streams, by start.
   IntervalSet wall{};
-  std::vector<Gap> gaps{};
+  EventList<Gap> gaps{};
   Breakdown breakdown{};
   int64_t restart_ns = 0;    // Of the start-up: what came after the lane's first work.
   int64_t rank_wait_ns = 0;  // Spent waiting for slower ranks, on the CPU or in collectives.
   int64_t straggle_ns = 0;   // Of Part::kCpu: what made the other ranks wait.
 
-  int64_t LengthOf(Interval time) const { return LengthIn(wall, time); }
+  int64_t LengthOf(Interval time) const { return wall.LengthIn(time); }
   bool Counts(const Item& item) const {
-    const Interval time = item.time();
-    return LengthOf({time.start_ns, std::max(time.end_ns, time.start_ns + 1)}) > 0;
+    return LengthOf({item.time.start_ns, std::max(item.time.end_ns, item.time.start_ns + 1)}) > 0;
   }
-  // Null where there is none.
-  const Item* Before(const Gap& gap) const { return gap.next > 0 ? &items[gap.next - 1] : nullptr; }
-  const Item* After(const Gap& gap) const {
-    return gap.next < items.size() ? &items[gap.next] : nullptr;
-  }
+  // Every gap but the last has an item after it, and every gap but the first one before it.
+  bool EndsInItem(const Gap& gap) const { return gap.next < items.count(); }
 
   // How long at least one of the selected items was running.
   template <typename Selector>
   int64_t BusyWith(const Selector& selects) const {
+    return BusyWith(selects, items);
+  }
+  template <typename Selector>
+  int64_t BusyWith(const Selector& selects, const EventList<Item>& among) const {
     int64_t busy_ns = 0;
+    size_t guess = 0;
     int64_t covered_ns = INT64_MIN;
-    for (const Item& item : items) {
+    for (const Item& item : among) {
       if (!selects(item)) continue;
-      busy_ns += LengthOf({std::max(covered_ns, item.time().start_ns), item.time().end_ns});
-      covered_ns = std::max(covered_ns, item.time().end_ns);
+      busy_ns += wall.LengthIn({std::max(covered_ns, item.time.start_ns), item.time.end_ns}, guess);
+      covered_ns = std::max(covered_ns, item.time.end_ns);
     }
     return busy_ns;
   }
@@ -94,6 +113,6 @@ struct Lane {
 IntervalSet TimeOfSlices(const Trace& trace, const Lane& lane, TrackUse use);
 
 // With their items and names, by rank, process and device. A process without GPU work has none.
-std::vector<Lane> FindLanes(const Trace& trace);
+std::vector<Lane> FindLanes(const Model& trace, const CallRoles& roles);
 
 }  // namespace klt::viewer::diagnosis

@@ -4,6 +4,8 @@
 
 #include <optional>
 
+#include "viewer_cli/trace/id_cache.h"
+
 namespace klt::viewer::diagnosis {
 namespace {
 
@@ -25,27 +27,34 @@ struct Kernels {
   std::vector<Launches> by_first_launch{};
   int64_t total_ns = 0;
   int64_t count = 0;
+  size_t last = 0;
 };
 
 Kernels Survey(const Trace& trace, const Lane& lane) {
   Kernels kernels;
   absl::flat_hash_map<uint32_t, size_t> by_name;
+  IdCache recent;
   size_t after_previous = 0;
-  for (size_t i = 0; i < lane.items.size(); ++i) {
-    const GpuWork& work = *lane.items[i].work;
-    if (!work.is_kernel) continue;
-    const int64_t delay_ns =
-        after_previous > 0 ? work.time.start_ns - lane.items[after_previous - 1].time().end_ns : 0;
-    const auto [entry, is_new] =
-        by_name.try_emplace(trace.kernels[work.detail].name, kernels.by_first_launch.size());
+  int64_t previous_end_ns = 0;
+  for (const Item& item : lane.items) {
+    if (!item.is_kernel()) continue;
+    const size_t i = item.id;
+    const int64_t delay_ns = after_previous > 0 ? item.time.start_ns - previous_end_ns : 0;
+    const uint32_t name = trace.kernels[item.detail].name;
+    const size_t known = kernels.by_first_launch.size();
+    const size_t place = recent.Get(name, [&] {
+      return static_cast<uint32_t>(by_name.try_emplace(name, known).first->second);
+    });
+    const bool is_new = place == known;
     if (is_new)
       kernels.by_first_launch.push_back({after_previous, i, i, delay_ns, {}, kernels.total_ns});
-    Launches& launches = kernels.by_first_launch[entry->second];
+    Launches& launches = kernels.by_first_launch[place];
     if (!is_new && !launches.second_delay_ns) launches.second_delay_ns = delay_ns;
-    launches.last = i;
-    kernels.total_ns += work.time.duration_ns();
+    launches.last = kernels.last = i;
+    kernels.total_ns += item.time.duration_ns();
     ++kernels.count;
     after_previous = i + 1;
+    previous_end_ns = item.time.end_ns;
   }
   return kernels;
 }
@@ -93,12 +102,12 @@ bool SeesEnd(const Trace& trace, const Process& process) {
 
 // Before its first work, a new process starts CUDA, which only our own traces show, and allocates.
 bool ShowsFirstUse(const Trace& trace, const HostCalls& calls, const Lane& lane) {
-  const int64_t first_ns = lane.items.front().time().start_ns;
+  const int64_t first_ns = lane.items[0].time.start_ns;
   const std::vector<Interval>& startups = calls.StartupsOf(lane.process);
-  const auto allocates = [&](const Call* call) {
-    return call->time.start_ns < first_ns && calls.RoleOf(*call) == Role::kAllocate;
+  const auto allocates = [&](const HostCall& call) {
+    return call.time.start_ns < first_ns && call.role == Role::kAllocate;
   };
-  const std::span<const Call* const> own = calls.OfProcess(lane.process);
+  const Packed<HostCall>& own = calls.OfProcess(lane.process);
   return (!startups.empty() && startups.front().start_ns < first_ns) ||
          (SeesStart(trace, trace.processes[lane.process]) &&
           std::any_of(own.begin(), own.end(), allocates));
@@ -107,11 +116,11 @@ bool ShowsFirstUse(const Trace& trace, const HostCalls& calls, const Lane& lane)
 }  // namespace
 
 std::vector<Phase> FindPhases(const Trace& trace, const HostCalls& calls, const Lane& lane) {
-  std::vector<Phase> phases(lane.items.size() + 1, Phase::kWork);
+  std::vector<Phase> phases(lane.items.count() + 1, Phase::kWork);
   const Process& process = trace.processes[lane.process];
   const Kernels kernels = Survey(trace, lane);
   // Without kernels, the copies are the work.
-  const auto is_work = [&](const Item& item) { return kernels.count == 0 || item.work->is_kernel; };
+  const auto is_work = [&](const Item& item) { return kernels.count == 0 || item.is_kernel(); };
 
   const bool shows_first_use = ShowsFirstUse(trace, calls, lane);
   if (shows_first_use) {
@@ -121,13 +130,15 @@ std::vector<Phase> FindPhases(const Trace& trace, const HostCalls& calls, const 
   if (shows_first_use || SeesStart(trace, process)) {
     const int64_t least_ns = kernels.total_ns / std::max<int64_t>(kernels.count, 1) / kPreludeRatio;
     const auto first = std::find_if(lane.items.begin(), lane.items.end(), [&](const Item& item) {
-      return is_work(item) && item.time().duration_ns() >= least_ns;
+      return is_work(item) && item.time.duration_ns() >= least_ns;
     });
-    std::fill_n(phases.begin(), first - lane.items.begin() + 1, Phase::kSetup);
+    std::fill_n(phases.begin(), first != lane.items.end() ? (*first).id + 1 : phases.size(),
+                Phase::kSetup);
   }
   if (SeesEnd(trace, process)) {
-    const auto last = std::find_if(lane.items.rbegin(), lane.items.rend(), is_work);
-    std::fill_n(phases.rbegin(), last - lane.items.rbegin() + 1, Phase::kWindDown);
+    const auto last =
+        static_cast<ptrdiff_t>(kernels.count > 0 ? kernels.last : lane.items.count() - 1);
+    std::fill(phases.begin() + last + 1, phases.end(), Phase::kWindDown);
   }
   return phases;
 }

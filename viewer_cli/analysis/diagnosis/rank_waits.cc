@@ -18,11 +18,10 @@ int64_t CpuTime(const Lane& lane) {
   return lane.breakdown[Part::kCpu] + lane.breakdown[Part::kUnknown];
 }
 
-std::vector<const Item*> Collectives(const Lane& lane) {
-  std::vector<const Item*> collectives;
+std::vector<Item> Collectives(const Lane& lane) {
+  std::vector<Item> collectives;
   for (const Item& item : lane.items) {
-    if (item.activity == Activity::kCommunication && lane.Counts(item))
-      collectives.push_back(&item);
+    if (item.activity == Activity::kCommunication && lane.Counts(item)) collectives.push_back(item);
   }
   return collectives;
 }
@@ -30,7 +29,7 @@ std::vector<const Item*> Collectives(const Lane& lane) {
 IntervalSet ExposedTime(const Lane& lane) {
   std::vector<Interval> kernels;
   for (const Item& item : lane.items) {
-    if (item.activity == Activity::kKernel) kernels.push_back(item.time());
+    if (item.activity == Activity::kKernel) AppendMerged(item.time, kernels);
   }
   return Difference(lane.wall, IntervalSet(std::move(kernels)));
 }
@@ -38,29 +37,29 @@ IntervalSet ExposedTime(const Lane& lane) {
 // A collective ends on all ranks together, so the rank that came last has the shortest, and the
 // others waited for the difference. This compares only durations, so it holds across hosts.
 bool WaitInMatchedCollectives(const Trace& trace, const Job& job) {
-  std::vector<std::vector<const Item*>> collectives;
+  std::vector<std::vector<Item>> collectives;
   for (const Lane* lane : job) collectives.push_back(Collectives(*lane));
-  const auto same_kernel = [&](const Item* a, const Item* b) {
-    return trace.kernels[a->work->detail].name == trace.kernels[b->work->detail].name;
+  const auto same_kernel = [&](const Item& a, const Item& b) {
+    return trace.kernels[a.detail].name == trace.kernels[b.detail].name;
   };
   std::vector<int64_t> shortest_ns(collectives[0].size(), INT64_MAX);
-  for (const std::vector<const Item*>& of_rank : collectives) {
+  for (const std::vector<Item>& of_rank : collectives) {
     if (!std::equal(of_rank.begin(), of_rank.end(), collectives[0].begin(), collectives[0].end(),
                     same_kernel)) {
       return false;
     }
     for (size_t i = 0; i < of_rank.size(); ++i) {
-      shortest_ns[i] = std::min(shortest_ns[i], of_rank[i]->time().duration_ns());
+      shortest_ns[i] = std::min(shortest_ns[i], of_rank[i].time.duration_ns());
     }
   }
   for (size_t rank = 0; rank < job.size(); ++rank) {
     std::vector<Interval> waits;
     for (size_t i = 0; i < shortest_ns.size(); ++i) {
-      const Interval time = collectives[rank][i]->time();
+      const Interval time = collectives[rank][i].time;
       waits.push_back({time.start_ns, time.end_ns - shortest_ns[i]});
     }
     job[rank]->rank_wait_ns =
-        Length(Intersection(IntervalSet(std::move(waits)), ExposedTime(*job[rank])));
+        Intersection(IntervalSet(std::move(waits)), ExposedTime(*job[rank])).length();
   }
   return true;
 }
@@ -72,12 +71,18 @@ void WaitBeyondLeast(Part part, const Job& job) {
   for (Lane* lane : job) lane->rank_wait_ns = lane->breakdown[part] - least_ns;
 }
 
-int64_t MoveToWaiting(int64_t most_ns, Gap& gap, Lane& lane) {
-  const int64_t moved_ns = std::min(most_ns, gap.cpu_ns);
-  gap.cpu_ns -= moved_ns;
-  lane.breakdown[lane.has_calls ? Part::kCpu : Part::kUnknown] -= moved_ns;
-  lane.breakdown[Part::kOtherRank] += moved_ns;
-  return moved_ns;
+// most_of(gap) says how much of the gap's CPU time may have been a wait.
+template <typename MostOf>
+void MoveToWaiting(Lane& lane, const MostOf& most_of) {
+  Packed<Gap> gaps;
+  for (Gap gap : lane.gaps) {
+    const int64_t moved_ns = std::min<int64_t>(most_of(gap), gap.cpu_ns);
+    gap.cpu_ns -= moved_ns;
+    lane.breakdown[lane.has_calls ? Part::kCpu : Part::kUnknown] -= moved_ns;
+    lane.breakdown[Part::kOtherRank] += moved_ns;
+    gaps.push_back(gap);
+  }
+  lane.gaps = EventList<Gap>(std::move(gaps));
 }
 
 bool NamesBarrier(const std::string& name) {
@@ -103,7 +108,7 @@ bool WaitInNamedBarriers(const Trace& trace, const Job& job) {
   }
   for (Lane* lane : job) {
     const IntervalSet inside = Intersection(lane->wall, IntervalSet(barriers[lane->process]));
-    for (Gap& gap : lane->gaps) MoveToWaiting(LengthIn(inside, gap.time), gap, *lane);
+    MoveToWaiting(*lane, [&](const Gap& gap) { return inside.LengthIn(gap.time); });
   }
   return true;
 }
@@ -115,19 +120,19 @@ void WaitInMatchedSteps(const Trace& trace, const Job& job) {
     return trace.processes[lane->process].info.clock_domain;
   };
   for (const Lane* lane : job) {
-    if (lane->items.size() != job[0]->items.size() || clock_of(lane) != clock_of(job[0])) return;
+    if (lane->items.count() != job[0]->items.count() || clock_of(lane) != clock_of(job[0])) return;
   }
-  std::vector<int64_t> last_ends_ns(job[0]->items.size(), INT64_MIN);
+  std::vector<int64_t> last_ends_ns(job[0]->items.count(), INT64_MIN);
   for (const Lane* lane : job) {
     for (size_t i = 0; i < last_ends_ns.size(); ++i) {
-      last_ends_ns[i] = std::max(last_ends_ns[i], lane->items[i].time().end_ns);
+      last_ends_ns[i] = std::max(last_ends_ns[i], lane->items[i].time.end_ns);
     }
   }
   for (Lane* lane : job) {
-    for (Gap& gap : lane->gaps) {
-      if (gap.next == 0 || !gap.is_long() || last_ends_ns[gap.next - 1] > gap.time.end_ns) continue;
-      MoveToWaiting(lane->LengthOf({gap.time.start_ns, last_ends_ns[gap.next - 1]}), gap, *lane);
-    }
+    MoveToWaiting(*lane, [&](const Gap& gap) -> int64_t {
+      if (gap.next == 0 || !gap.is_long() || last_ends_ns[gap.next - 1] > gap.time.end_ns) return 0;
+      return lane->LengthOf({gap.time.start_ns, last_ends_ns[gap.next - 1]});
+    });
     lane->rank_wait_ns = lane->breakdown[Part::kOtherRank];
   }
 }
@@ -142,9 +147,9 @@ void WaitForBusiest(const Job& job) {
     const int64_t missing_ns = lane->rank_wait_ns - lane->breakdown[Part::kOtherRank];
     if (missing_ns <= 0 || cpu_ns == 0) continue;
     const double share = static_cast<double>(missing_ns) / static_cast<double>(cpu_ns);
-    for (Gap& gap : lane->gaps) {
-      if (gap.is_long()) MoveToWaiting(std::llround(share * gap.cpu_ns), gap, *lane);
-    }
+    MoveToWaiting(*lane, [&](const Gap& gap) {
+      return gap.is_long() ? std::llround(share * gap.cpu_ns) : 0;
+    });
   }
 }
 

@@ -8,8 +8,6 @@
 namespace klt::viewer::diagnosis {
 namespace {
 
-constexpr uint64_t kSmallCopyBytes = 128 << 10;
-constexpr int64_t kSmallCopyNs = 10'000;  // For a copy without a size.
 constexpr uint64_t kFullRateBytes = 4 << 20;
 
 // What pinned copies reach over the PCIe generation that such a GPU has: 5, 4 or 3.
@@ -27,25 +25,19 @@ Case::Case(const Trace& trace, const HostCalls& calls, const Lane& lane)
     : trace(trace),
       calls(calls),
       lane(lane),
-      taken_ns_(lane.gaps.size()),
+      taken_ns_(lane.gaps.count()),
       pinned_bytes_per_ns_(FindPinnedRate()) {}
 
-int64_t Case::Take(const Gap& gap, int64_t most_ns) {
-  int64_t& taken_ns = taken_ns_[&gap - lane.gaps.data()];
-  const int64_t given_ns = std::clamp<int64_t>(most_ns, 0, gap.host_ns() - taken_ns);
-  taken_ns += given_ns;
-  return given_ns;
-}
-
-void Case::Blame(const Call& call, int64_t weight, uint32_t kernel_name) {
-  if (call.stack == 0) return;
-  blamed_.try_emplace(call.stack, Site{&call, kernel_name}).first->second.weight += weight;
+void Case::Blame(uint32_t call, int64_t weight, uint32_t kernel_name) {
+  const uint32_t stack = call != kNoEvent ? trace.calls[call].stack : 0;
+  if (stack != 0)
+    blamed_.try_emplace(stack, Site{call, kernel_name}).first->second.weight += weight;
 }
 
 void Case::Blame(const Gap& gap, int64_t weight) {
-  const Item* item = lane.After(gap);
-  if (item == nullptr || item->call == nullptr) return;
-  Blame(*item->call, weight, item->work->is_kernel ? trace.kernels[item->work->detail].name : 0);
+  if (trace.stacks.size() == 1 || !lane.EndsInItem(gap)) return;
+  const Item item = lane.items[gap.next];
+  Blame(item.call, weight, item.is_kernel() ? trace.kernels[item.detail].name : 0);
 }
 
 std::optional<Site> Case::TakeBlamed() {
@@ -56,19 +48,13 @@ std::optional<Site> Case::TakeBlamed() {
   return worst;
 }
 
-bool Case::IsSmallCopy(const Item& item) const {
-  return (item.is_host_copy() || item.activity == Activity::kOtherCopy) &&
-         (HasSize(TransferOf(item)) ? TransferOf(item).bytes <= kSmallCopyBytes
-                                    : item.time().duration_ns() <= kSmallCopyNs);
-}
-
 bool Case::IsPageable(const Item& item) const {
   return item.is_host_copy() && (TransferOf(item).source == MemoryKind::kPageable ||
                                  TransferOf(item).destination == MemoryKind::kPageable);
 }
 
 int64_t Case::PinnedTime(const Item& item) const {
-  const auto duration_ns = static_cast<double>(item.time().duration_ns());
+  const auto duration_ns = static_cast<double>(item.time.duration_ns());
   const double pinned_ns = static_cast<double>(TransferOf(item).bytes) / pinned_bytes_per_ns_;
   const bool would_gain = IsPageable(item) && HasSize(TransferOf(item));
   return static_cast<int64_t>(would_gain ? std::min(duration_ns, pinned_ns) : duration_ns);
@@ -78,12 +64,12 @@ int64_t Case::PinnedTime(const Item& item) const {
 double Case::FindPinnedRate() const {
   double bytes = 0;
   double time_ns = 0;
-  for (const Item& item : lane.items) {
+  for (const Item& item : lane.copies) {
     if (!item.is_host_copy() || TransferOf(item).bytes < kFullRateBytes) continue;
     const Transfer& copy = TransferOf(item);
     if (copy.source != MemoryKind::kPinned && copy.destination != MemoryKind::kPinned) continue;
     bytes += static_cast<double>(copy.bytes);
-    time_ns += static_cast<double>(item.time().duration_ns());
+    time_ns += static_cast<double>(item.time.duration_ns());
   }
   return time_ns > 0 ? bytes / time_ns
                      : UsualPinnedRate(trace.processes[lane.process], lane.device);

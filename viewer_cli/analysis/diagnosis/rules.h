@@ -10,6 +10,7 @@
 
 #include "viewer_cli/analysis/diagnosis/host_calls.h"
 #include "viewer_cli/analysis/diagnosis/lane.h"
+#include "viewer_cli/model/transfer_size.h"
 
 namespace klt::viewer::diagnosis {
 
@@ -22,7 +23,7 @@ struct Claim {
 
 // A call, and how much the calls with its stack are to blame.
 struct Site {
-  const Call* call = nullptr;
+  uint32_t call = 0;
   uint32_t kernel_name = 0;  // Of what it launched, if anything.
   int64_t weight = 0;
 };
@@ -34,17 +35,28 @@ class Case {
   Case(const Trace& trace, const HostCalls& calls, const Lane& lane);
 
   // Gives up to `most_ns` of what is left of Gap::host_ns(), for one of the lane's gaps.
-  int64_t Take(const Gap& gap, int64_t most_ns = INT64_MAX);
+  int64_t Take(const Gap& gap, int64_t most_ns = INT64_MAX) {
+    int64_t& taken_ns = taken_ns_[gap.id];
+    const int64_t given_ns = std::clamp<int64_t>(most_ns, 0, gap.host_ns() - taken_ns);
+    taken_ns += given_ns;
+    return given_ns;
+  }
 
-  // For a finding's source line. Calls without a recorded stack are ignored.
-  void Blame(const Call& call, int64_t weight, uint32_t kernel_name = 0);
+  // For a finding's source line. A call without a recorded stack, or kNoEvent, is ignored.
+  void Blame(uint32_t call, int64_t weight, uint32_t kernel_name = 0);
   void Blame(const Gap& gap, int64_t weight);  // The call that ended it.
   // The site most blamed since this was last called.
   std::optional<Site> TakeBlamed();
 
-  const Transfer& TransferOf(const Item& item) const { return trace.transfers[item.work->detail]; }
+  const Transfer& TransferOf(const Item& item) const { return trace.transfers[item.detail]; }
   // A copy whose fixed cost exceeds the time that its bytes take.
-  bool IsSmallCopy(const Item& item) const;
+  bool IsSmallCopy(const Item& item) const {
+    constexpr uint64_t kSmallCopyBytes = 128 << 10;
+    constexpr int64_t kSmallCopyNs = 10'000;  // For a copy without a size.
+    return (item.is_host_copy() || item.activity == Activity::kOtherCopy) &&
+           (HasSize(TransferOf(item)) ? TransferOf(item).bytes <= kSmallCopyBytes
+                                      : item.time.duration_ns() <= kSmallCopyNs);
+  }
   bool IsLargeHostCopy(const Item& item) const { return item.is_host_copy() && !IsSmallCopy(item); }
   bool IsPageable(const Item& item) const;
   // How long a host copy would take from pinned memory.

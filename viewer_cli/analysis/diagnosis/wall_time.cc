@@ -1,90 +1,77 @@
 #include "viewer_cli/analysis/diagnosis/wall_time.h"
 
-#include <optional>
-
-#include "common/base/kernel_name.h"
-#include "viewer_cli/trace/filter.h"
-
 namespace klt::viewer::diagnosis {
 namespace {
 
-int64_t SubmittedAt(const Item& item) {
-  return item.call != nullptr ? item.call->time.start_ns : item.time().start_ns;
-}
-
 IntervalSet Recorded(const Process& process, const Lane& lane) {
   std::vector<Interval> windows = process.windows;
+  size_t later = 0;
   for (const Item& item : lane.items) {
-    const auto later = std::partition_point(windows.begin(), windows.end(), [&](Interval each) {
-      return each.start_ns <= SubmittedAt(item);
+    later = FirstWhereNotNear(later, windows.size(), [&](size_t i) {
+      return windows[i].start_ns <= item.call_time.start_ns;
     });
-    if (later == windows.begin()) continue;
-    std::prev(later)->end_ns = std::max(std::prev(later)->end_ns, item.time().end_ns);
+    if (later > 0)
+      windows[later - 1].end_ns = std::max(windows[later - 1].end_ns, item.time.end_ns);
   }
   return IntervalSet(std::move(windows));
 }
 
-// Each range until its work has ended, but not while the GPU was busy with other work.
-IntervalSet TimeOfRanges(const IntervalSet& ranges, const Lane& lane) {
-  std::vector<Interval> extended = ranges.intervals();
+// Each instance until its work has ended, and the graph nodes that were captured in the range, but
+// not while the GPU was busy with other work.
+IntervalSet TimeOfRange(const NamedRange& range, const EventList<GpuWork>& work, const Lane& lane) {
+  const IntervalSet& instances = range.times[lane.process];
+  std::vector<Interval> times;
+  // While a graph is captured nothing runs, so there an instance counts only if it has work.
+  if (!range.was_captured) times = instances.intervals();
   std::vector<Interval> own;
   std::vector<Interval> others;
   int64_t busy_until_ns = INT64_MIN;
   for (const Item& item : lane.items) {
-    const Interval time = item.time();
-    if (const Interval* range = StretchAt(ranges, SubmittedAt(item))) {
-      int64_t& end_ns = extended[range - ranges.intervals().data()].end_ns;
-      end_ns = std::max(end_ns, time.end_ns);
-      own.push_back(time);
-    } else {
-      // With its launch latency.
-      others.push_back(
-          {std::min(time.start_ns, std::max(busy_until_ns, SubmittedAt(item))), time.end_ns});
+    const int64_t submitted_ns = item.call_time.start_ns;
+    const Interval with_latency{std::min(item.time.start_ns, std::max(busy_until_ns, submitted_ns)),
+                                item.time.end_ns};
+    busy_until_ns = std::max(busy_until_ns, item.time.end_ns);
+    const Interval* instance = instances.StretchAt(submitted_ns);
+    if (!work.Has(item.work) && (item.has_call() || instance == nullptr)) {
+      AppendMerged(with_latency, others);
+      continue;
     }
-    busy_until_ns = std::max(busy_until_ns, time.end_ns);
+    AppendMerged(item.time, own);
+    AppendMerged(instance == nullptr
+                     ? with_latency
+                     : Interval{instance->start_ns, std::max(instance->end_ns, item.time.end_ns)},
+                 times);
   }
-  return Difference(IntervalSet(std::move(extended)),
-                    Difference(IntervalSet(std::move(others)), IntervalSet(std::move(own))));
+  const IntervalSet all(std::move(times));
+  std::erase_if(others, [&](Interval time) { return all.LengthIn(time) == 0; });
+  return Difference(all, Difference(IntervalSet(std::move(others)), IntervalSet(std::move(own))));
 }
 
 // From the first launch of such a kernel to the end of the last.
 IntervalSet TimeOfKernels(const std::vector<bool>& kernels, const Lane& lane) {
   std::optional<Interval> span;
   for (const Item& item : lane.items) {
-    if (!item.work->is_kernel || !kernels[item.work->detail]) continue;
-    if (!span) span = {std::min(SubmittedAt(item), item.time().start_ns), item.time().end_ns};
-    span->end_ns = std::max(span->end_ns, item.time().end_ns);
+    if (!item.is_kernel() || !kernels[item.detail]) continue;
+    if (!span) span = {std::min(item.call_time.start_ns, item.time.start_ns), item.time.end_ns};
+    span->end_ns = std::max(span->end_ns, item.time.end_ns);
   }
   return span ? IntervalSet({*span}) : IntervalSet();
 }
 
 }  // namespace
 
-absl::StatusOr<Focus> FindFocus(const Trace& trace, const std::string& range,
-                                const std::string& kernel) {
+absl::StatusOr<Focus> FindFocus(const Model& trace, const Filter& filter) {
   Focus focus;
-  if (range.empty() && kernel.empty()) return focus;
-  // Filtering a copy that has only the ranges selects, and refuses, as every other command does.
-  Trace kept{.texts = trace.texts,
-             .processes = trace.processes,
-             .threads = trace.threads,
-             .kernels = trace.kernels,
-             .ranges = trace.ranges};
-  absl::Status status = FinishFiltering({.kernel = kernel, .range = range}, kept);
-  if (!status.ok()) return status;
-  if (!range.empty()) {
-    std::vector<std::vector<Interval>> times(trace.processes.size());
-    for (const Range& each : kept.ranges) {
-      times[trace.threads[each.thread].process].push_back(each.time);
-    }
-    for (std::vector<Interval>& of_process : times)
-      focus.ranges.emplace_back(std::move(of_process));
+  if (!filter.range.empty()) {
+    absl::StatusOr<NamedRange> range = FindRange(trace, filter.range);
+    if (!range.ok()) return range.status();
+    focus.work_in_range = WorkIn(*range, trace);
+    focus.range = *std::move(range);
   }
-  if (!kernel.empty()) {
-    const KernelFilter filter(kernel);
-    for (const Kernel& each : trace.kernels) {
-      focus.kernels.push_back(filter.Matches(trace.texts[each.name]));
-    }
+  if (!filter.kernel.empty()) {
+    absl::StatusOr<std::vector<bool>> kernels = FindKernels(trace, filter.kernel);
+    if (!kernels.ok()) return kernels.status();
+    focus.kernels = *std::move(kernels);
   }
   return focus;
 }
@@ -96,9 +83,7 @@ IntervalSet WallTime(const Trace& trace, const Lane& lane, const Focus& focus,
     wall = Intersection(
         wall, IntervalSet({{std::max<int64_t>(trace.window->start_ns, 0), trace.window->end_ns}}));
   }
-  if (!focus.ranges.empty()) {
-    wall = Intersection(wall, TimeOfRanges(focus.ranges[lane.process], lane));
-  }
+  if (focus.range) wall = Intersection(wall, TimeOfRange(*focus.range, focus.work_in_range, lane));
   if (!focus.kernels.empty()) wall = Intersection(wall, TimeOfKernels(focus.kernels, lane));
   return Difference(wall, profiler.PausesOf(lane.process));
 }

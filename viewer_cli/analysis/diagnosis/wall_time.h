@@ -3,22 +3,24 @@
 
 #include <absl/status/statusor.h>
 
-#include <string>
+#include <optional>
 #include <vector>
 
 #include "viewer_cli/analysis/diagnosis/lane.h"
+#include "viewer_cli/model/profiler_time.h"
+#include "viewer_cli/model/selection.h"
 
 namespace klt::viewer::diagnosis {
 
 // --nvtx and -k choose time here, not events: the GPU was not idle while it ran what they omit.
 struct Focus {
-  std::vector<IntervalSet> ranges{};  // By process; empty without --nvtx.
-  std::vector<bool> kernels{};        // By kernel; empty without -k.
+  std::optional<NamedRange> range{};
+  EventList<GpuWork> work_in_range{};
+  std::vector<bool> kernels{};  // By kernel; empty without -k.
 };
 
-// Takes Filter::range and Filter::kernel, for a trace that was loaded without them.
-absl::StatusOr<Focus> FindFocus(const Trace& trace, const std::string& range,
-                                const std::string& kernel);
+// Takes Filter::range and Filter::kernel, for a selection that was made without them.
+absl::StatusOr<Focus> FindFocus(const Model& trace, const Filter& filter);
 
 // The capture windows with the work that ran on after them, narrowed by the time filter and the
 // focus, less the profiler's own time.

@@ -156,12 +156,14 @@ absl::StatusOr<OccupancyReport> OccupancyOf(const OccupancyQuery& query) {
   return OccupancyReport{.kernels = {*kernel}};
 }
 
-absl::StatusOr<OccupancyReport> OccupancyOf(const Trace& trace, const OccupancyQuery& query) {
+absl::StatusOr<OccupancyReport> OccupancyOf(const Trace& trace, const OccupancyQuery& query,
+                                            size_t most) {
   OccupancyReport report;
   absl::Status failure = absl::NotFoundError(
       "no kernel with a launch shape is in this trace, or passes these filters. Kernels in CUDA "
       "graphs have one with `record --cuda-graph-trace node`.");
-  const std::vector<Usage> usages = UsagesOf(trace);
+  std::vector<Usage> usages = UsagesOf(trace);
+  usages.resize(std::min(usages.size(), most));
   for (const Usage& usage : usages) {
     KernelOccupancy recorded{.kernel = trace.KernelName(usage.kernel),
                              .shape = trace.kernels[usage.kernel].shape,

@@ -42,8 +42,9 @@ struct OccupancyReport {
 
 // The query needs a device, a block and registers.
 absl::StatusOr<OccupancyReport> OccupancyOf(const OccupancyQuery& query);
-// Fails if no kernel's occupancy can be calculated.
-absl::StatusOr<OccupancyReport> OccupancyOf(const Trace& trace, const OccupancyQuery& query);
+// Fails if no kernel's occupancy can be calculated. It takes the `most` costliest.
+absl::StatusOr<OccupancyReport> OccupancyOf(const Trace& trace, const OccupancyQuery& query,
+                                            size_t most = SIZE_MAX);
 
 std::vector<OccupancyCurve> CurvesOf(const KernelOccupancy& kernel);
 std::string LimitersText(const Occupancy& occupancy);  // "warps, registers".

@@ -10,14 +10,12 @@
 #include "common/base/kernel_name.h"
 #include "common/base/text.h"
 #include "viewer_cli/io/limits.h"
-#include "viewer_cli/model/range_nesting.h"
-#include "viewer_cli/model/submissions.h"
+#include "viewer_cli/model/range_owners.h"
 #include "viewer_cli/model/wording.h"
 
 namespace klt::viewer::sampling {
 namespace {
 
-constexpr uint32_t kNoPiece = UINT32_MAX;
 constexpr size_t kMostNamesOfOverlap = 3;
 
 template <typename Named>
@@ -45,30 +43,6 @@ class Allowance {
   const Pieces& pieces_;
   uint64_t left_;
 };
-
-struct Submitted {
-  int64_t call_ns;
-  uint32_t piece;
-};
-
-// By thread, in order. A thread also has what its followers submitted.
-std::vector<std::vector<Submitted>> SubmittedByThread(const Trace& trace, const Pieces& pieces) {
-  std::vector<uint32_t> pieces_of_work(trace.work.size(), kNoPiece);
-  for (uint32_t i = 0; i < pieces.all.size(); ++i) pieces_of_work[pieces.all[i].work] = i;
-  const Submissions submissions(trace);
-  std::vector<uint64_t> launches(trace.threads.size());
-  submissions.ForEachTimed(
-      [&](const Submission& each) { launches[each.call->thread] += each.work->is_kernel ? 1 : 0; });
-  const std::vector<ThreadRole> roles = ThreadRoles(trace, launches);
-  std::vector<std::vector<Submitted>> by_thread(trace.threads.size());
-  submissions.ForEachTimed([&](const Submission& each) {
-    const Submitted item{each.call->time.start_ns, pieces_of_work[each.work - trace.work.data()]};
-    if (item.piece == kNoPiece) return;
-    by_thread[each.call->thread].push_back(item);
-    if (const auto leader = roles[each.call->thread].leader) by_thread[*leader].push_back(item);
-  });
-  return by_thread;
-}
 
 std::string OverlapName(const Trace& trace, const Pieces& pieces, std::span<const uint32_t> members,
                         absl::flat_hash_map<uint32_t, std::string>& names_of_kinds) {
@@ -99,24 +73,19 @@ std::string OverlapName(const Trace& trace, const Pieces& pieces, std::span<cons
 
 }  // namespace
 
-void ForEachRange(const Trace& trace, const SampleSeries& series, const Pieces& pieces,
-                  const GroupVisitor& visit) {
-  if (trace.ranges.empty()) return;
-  const std::vector<std::vector<Submitted>> by_thread = SubmittedByThread(trace, pieces);
+void ForEachRange(const Model& trace, std::span<const uint32_t> ranges, const SampleSeries& series,
+                  const Pieces& pieces, const GroupVisitor& visit) {
+  if (ranges.empty()) return;
+  std::vector<uint32_t> work_ids;
+  work_ids.reserve(pieces.all.size());
+  for (const Piece& piece : pieces.all) work_ids.push_back(piece.work);
+  const OwnedWork owned(trace, work_ids);
   Allowance allowance(series, pieces);
-  std::vector<uint32_t> members;
-  for (const Range& range : trace.ranges) {
-    if (range.is_cut || trace.threads[range.thread].process != series.process) continue;
-    const std::vector<Submitted>& submitted = by_thread[range.thread];
-    members.clear();
-    for (auto it = std::partition_point(
-             submitted.begin(), submitted.end(),
-             [&](const Submitted& each) { return each.call_ns < range.time.start_ns; });
-         it != submitted.end() && it->call_ns < range.time.end_ns; ++it) {
-      members.push_back(it->piece);
-    }
+  for (const uint32_t id : ranges) {
+    const Range range = trace.ranges[id];
+    if (range.is_cut) continue;
+    const std::vector<uint32_t> members = owned.Of(range);
     if (!allowance.Take(members)) return;
-    std::sort(members.begin(), members.end());
     if (!members.empty()) visit(NameOf(trace, range), members);
   }
 }

@@ -4,6 +4,8 @@
 
 #include <string>
 
+#include "viewer_cli/trace/sort_events.h"
+
 namespace klt::viewer::sampling {
 namespace {
 
@@ -44,7 +46,7 @@ bool IsSampledGpu(const Trace& trace, const SampleSeries& series, uint32_t index
 }
 
 bool IsPeerCopyOf(const Trace& trace, const SampleSeries& series, const GpuWork& item) {
-  if (item.is_kernel || trace.streams[item.stream].process != series.process) return false;
+  if (item.is_kernel) return false;
   const Transfer& copy = trace.transfers[item.detail];
   return copy.kind == TransferKind::kPeerToPeer &&
          (copy.source_device == series.device || copy.destination_device == series.device);
@@ -91,27 +93,45 @@ class Placer {
 
 Amounts::Amounts(const Trace& trace, const SampleSeries& series) : series_(series) {
   for (const MetricInfo& metric : trace.metric_lists[series.metric_list]) {
-    if (metric.name == "sm__cycles_active.avg.pct_of_peak_sustained_elapsed") activity_ = width();
+    if (metric.name == kActivityMetric) activity_ = width();
     is_amount_.push_back(IsAmount(metric.name) ? 1 : 0);
   }
 }
 
-Pieces PiecesOf(const Trace& trace, const SampleSeries& series) {
-  std::vector<bool> is_on_gpu;
-  is_on_gpu.reserve(trace.streams.size());
-  for (const Stream& stream : trace.streams) {
-    is_on_gpu.push_back(IsSampledGpu(trace, series, stream.process, stream.key.device));
+std::vector<ProcessEvents> EventsByProcess(const Trace& trace) {
+  std::vector<ProcessEvents> events(trace.processes.size());
+  for (const GpuWork& item : trace.work) {
+    const Stream& stream = trace.streams[item.stream];
+    events[stream.process].work[stream.key.device].push_back(item.id);
   }
+  for (const Range& range : trace.ranges) {
+    events[trace.threads[range.thread].process].ranges.push_back(range.id);
+  }
+  return events;
+}
+
+Pieces PiecesOf(const Trace& trace, const std::vector<ProcessEvents>& events,
+                const SampleSeries& series) {
+  std::vector<uint32_t> ids;
+  for (uint32_t process = 0; process < events.size(); ++process) {
+    for (const auto& [device, work] : events[process].work) {
+      if (IsSampledGpu(trace, series, process, device)) {
+        ids.insert(ids.end(), work.begin(), work.end());
+      } else if (process == series.process) {
+        std::ranges::copy_if(work, std::back_inserter(ids), [&](uint32_t id) {
+          return IsPeerCopyOf(trace, series, trace.work[id]);
+        });
+      }
+    }
+  }
+  SortNearlySorted(ids, std::less());
   const Placer placer(series);
   absl::flat_hash_map<std::pair<bool, uint32_t>, uint32_t> kinds;
   Pieces pieces;
   uint64_t touches = 0;
-  for (uint32_t i = 0; i < trace.work.size(); ++i) {
+  for (const uint32_t i : ids) {
     const GpuWork& item = trace.work[i];
-    if (item.timing != Timing::kTraced ||
-        !(is_on_gpu[item.stream] || IsPeerCopyOf(trace, series, item))) {
-      continue;
-    }
+    if (item.timing != Timing::kTraced) continue;
     const uint32_t detail =
         item.is_kernel ? item.detail : static_cast<uint32_t>(trace.transfers[item.detail].kind);
     const uint32_t kind = kinds.try_emplace({item.is_kernel, detail}, kinds.size()).first->second;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -35,6 +36,9 @@ inline int64_t OverlapNs(Interval a, Interval b) {
   return std::max<int64_t>(std::min(a.end_ns, b.end_ns) - std::max(a.start_ns, b.start_ns), 0);
 }
 
+inline constexpr std::string_view kActivityMetric =
+    "sm__cycles_active.avg.pct_of_peak_sustained_elapsed";
+
 // Other metrics are means over a sample.
 inline bool IsAmount(std::string_view metric) { return metric.ends_with(".sum"); }
 
@@ -61,7 +65,16 @@ class Amounts {
   std::optional<size_t> activity_;
 };
 
+// The ids of a process's events, so that a job of many ranks takes linear time.
+struct ProcessEvents {
+  std::map<uint32_t, std::vector<uint32_t>> work{};  // By device.
+  std::vector<uint32_t> ranges{};
+};
+
+std::vector<ProcessEvents> EventsByProcess(const Trace& trace);
+
 // With the work of the trace's other processes on that GPU, and peer copies that end there.
-Pieces PiecesOf(const Trace& trace, const SampleSeries& series);
+Pieces PiecesOf(const Trace& trace, const std::vector<ProcessEvents>& events,
+                const SampleSeries& series);
 
 }  // namespace klt::viewer::sampling

@@ -14,7 +14,7 @@
 #include "viewer_cli/analysis/sampling/coverage.h"
 #include "viewer_cli/analysis/sampling/groups.h"
 #include "viewer_cli/analysis/sampling/integrator.h"
-#include "viewer_cli/model/profiler_time.h"
+#include "viewer_cli/model/selection.h"
 
 namespace klt::viewer {
 namespace sampling {
@@ -53,7 +53,7 @@ struct Sums {
 // The launches of one kernel, or the instances of one group.
 struct Pool {
   struct Instance {
-    const GpuWork* first;
+    uint32_t first_work;
     Interval time;
   };
 
@@ -78,17 +78,21 @@ bool CanBeEstimated(const MetricInfo& metric) {
   return !IsAmount(metric.name) || metric.name.starts_with("dram__bytes");
 }
 
-// By index of `whole`'s work. A filter keeps the order.
-std::vector<bool> FindKept(const Trace& whole, const Trace& kept) {
-  const auto identity = [](const GpuWork& item) {
-    return std::tie(item.time, item.correlation, item.stream, item.detail, item.graph_node);
-  };
-  std::vector<bool> is_kept(whole.work.size());
-  for (size_t i = 0, next = 0; i < whole.work.size() && next < kept.work.size(); ++i) {
-    is_kept[i] = identity(whole.work[i]) == identity(kept.work[next]);
-    if (is_kept[i]) ++next;
+// The metrics are fitted one by one, so their estimates can contradict each other. A kernel that
+// ran kept some SM active, no unit of the SMs works while they are not, and none passes its peak.
+void BlankImpossible(const std::vector<MetricInfo>& metrics, std::vector<double>& values) {
+  constexpr double kShownAsZero = 0.05;
+  const auto is_share = [&](size_t i) { return metrics[i].name.ends_with("_sustained_elapsed"); };
+  const size_t activity =
+      std::ranges::find(metrics, kActivityMetric, &MetricInfo::name) - metrics.begin();
+  const double active = activity < metrics.size() ? values[activity] : NAN;
+  for (size_t i = 0; i < metrics.size(); ++i) {
+    if (!is_share(i)) continue;
+    const bool contradicts = metrics[i].name.starts_with("sm") && values[i] > active + kShownAsZero;
+    if (contradicts) values[activity] = NAN;
+    if (contradicts || values[i] > 100 + kShownAsZero) values[i] = NAN;
   }
-  return is_kept;
+  if (active < kShownAsZero) values[activity] = NAN;
 }
 
 // When two or more pieces ran.
@@ -106,11 +110,13 @@ IntervalSet FindOverlaps(const Pieces& pieces) {
 
 class Pooler {
  public:
-  Pooler(const Trace& whole, const SampleSeries& series, const std::vector<bool>& is_kept)
+  Pooler(const Model& whole, const std::vector<ProcessEvents>& events, const SampleSeries& series,
+         const EventList<GpuWork>& kept)
       : trace_(whole),
+        events_(events[series.process]),
         series_(series),
-        is_kept_(is_kept),
-        pieces_(PiecesOf(whole, series)),
+        kept_(kept),
+        pieces_(PiecesOf(whole, events, series)),
         amounts_(whole, series),
         integrator_(pieces_, amounts_),
         overlaps_(FindOverlaps(pieces_)),
@@ -141,43 +147,47 @@ class Pooler {
         Add(members, groups_[name]);
       }
     };
-    ForEachRange(trace_, series_, pieces_, add_if_kept);
+    ForEachRange(trace_, events_.ranges, series_, pieces_, add_if_kept);
     ForEachGraphLaunch(trace_, series_, pieces_, add_if_kept);
   }
 
-  // Only appends to what `kept` has, since that may be the trace in hand.
-  void AddCounters(Trace& kept) {
+  // A kernel's number is that of its typical launch. Graph nodes and groups have no launch of their
+  // own, and get the numbers after the process's last; `others` counts them.
+  void AddCounters(Trace& kept, uint64_t& others) {
     std::vector<MetricInfo> metrics = trace_.metric_lists[series_.metric_list];
     metrics.push_back({std::string(kDurationMetric), "ns"});
     AppendCoverageMetrics(metrics);
     kept.metric_lists.push_back(std::move(metrics));
     std::vector<uint64_t> launches;
-    for (const GpuWork& item : trace_.work) {
-      if (item.is_kernel && item.graph_node == 0 && trace_.KeyOf(item).first == series_.process) {
-        launches.push_back(item.correlation);
+    for (const auto& [device, ids] : events_.work) {
+      for (const uint32_t id : ids) {
+        const GpuWork item = trace_.work[id];
+        if (item.is_kernel && item.graph_node == 0) launches.push_back(item.correlation);
       }
     }
     std::sort(launches.begin(), launches.end());
-    const auto add = [&](uint32_t kernel, Pool& pool) -> Counters& {
+    const auto add = [&](uint32_t kernel, Pool& pool, bool is_group) -> Counters& {
       Counters& counters = kept.counters.emplace_back(CountersOf(pool));
       counters.kernel = kernel;
       counters.metric_list = kept.metric_lists.size() - 1;
-      counters.launch = std::lower_bound(launches.begin(), launches.end(), counters.correlation) -
-                        launches.begin();
+      counters.launch =
+          is_group || counters.graph_node != 0
+              ? launches.size() + others++
+              : std::ranges::lower_bound(launches, counters.correlation) - launches.begin();
       return counters;
     };
-    for (auto& [kernel, pool] : kernels_) add(kernel, pool);
+    for (auto& [kernel, pool] : kernels_) add(kernel, pool, /*is_group=*/false);
     for (auto& [name, pool] : groups_) {
       kept.texts.push_back(name);
       kept.kernels.push_back({.name = static_cast<uint32_t>(kept.texts.size() - 1)});
-      Counters& counters = add(kept.kernels.size() - 1, pool);
+      Counters& counters = add(kept.kernels.size() - 1, pool, /*is_group=*/true);
       counters.group_end_correlation = std::max<uint64_t>(counters.correlation, 1);
     }
   }
 
  private:
-  const GpuWork& WorkOf(uint32_t piece) const { return trace_.work[pieces_.all[piece].work]; }
-  bool IsKept(uint32_t piece) const { return is_kept_[pieces_.all[piece].work]; }
+  GpuWork WorkOf(uint32_t piece) const { return trace_.work[pieces_.all[piece].work]; }
+  bool IsKept(uint32_t piece) const { return kept_.Has(pieces_.all[piece].work); }
 
   bool IsWantedKernel(uint32_t piece) const {
     const GpuWork& item = WorkOf(piece);
@@ -213,7 +223,7 @@ class Pooler {
     pool.coverage.counted.Add({count, static_cast<double>(together->busy_ns)});
     for (Sums* sums : {&pool.counted, &pool.with_short})
       sums->Add(*together, count * WarpsOf(run.front()), count);
-    for (const uint32_t i : run) pool.counted_instances.push_back({&WorkOf(i), WorkOf(i).time});
+    for (const uint32_t i : run) pool.counted_instances.push_back({WorkOf(i).id, WorkOf(i).time});
   }
 
   // Returns the tally that took it.
@@ -229,8 +239,7 @@ class Pooler {
     for (const uint32_t member : members) {
       const Interval own = pieces_.all[member].time;
       time.end_ns = std::max(time.end_ns, own.end_ns);
-      overlap_ns += static_cast<double>(overlaps_.LengthBefore(own.end_ns) -
-                                        overlaps_.LengthBefore(own.start_ns));
+      overlap_ns += static_cast<double>(overlaps_.LengthIn(own, overlap_guess_));
       own_overlap_ns += static_cast<double>(own.duration_ns());
       if (!WorkOf(member).is_kernel) continue;
       ++pool.coverage.kernels;
@@ -247,7 +256,7 @@ class Pooler {
     if (integral.is_covered && (counts || !overlaps)) pool.with_short.Add(integral, warps);
     if (integral.is_covered && counts) {
       pool.counted.Add(integral, warps);
-      pool.counted_instances.push_back({&trace_.work[first.work], time});
+      pool.counted_instances.push_back({first.work, time});
     }
     return &tally;
   }
@@ -278,7 +287,6 @@ class Pooler {
     const auto& [tally, warps, idle_ns, amounts] = is_estimate ? pool.with_short : pool.counted;
     Counters counters{.process = series_.process,
                       .device = series_.device,
-                      .correlation = trace_.work[pool.first->work].correlation,
                       .passes = 1,
                       .method = CounterMethod::kSampled,
                       .values = std::vector<double>(amounts_.width() + 1, NAN),
@@ -290,6 +298,8 @@ class Pooler {
       if (idle_ns > kMostIdleRatio * tally.ns && !IsOfSm(metrics[i])) continue;
       counters.values[i] = amounts[i] / (IsAmount(metrics[i].name) ? tally.count : tally.ns);
     }
+    if (is_estimate) BlankImpossible(metrics, counters.values);
+    uint32_t typical = pool.first->work;
     if (tally.count > 0) {
       counters.values.back() = tally.mean_ns();
       pool.coverage.warps = warps / tally.count;
@@ -299,20 +309,24 @@ class Pooler {
       std::nth_element(instances.begin(), median, instances.end(), [](auto& a, auto& b) {
         return a.time.duration_ns() < b.time.duration_ns();
       });
-      counters.correlation = median->first->correlation;
+      typical = median->first_work;
       counters.samples = SamplesOver(median->time);
     }
+    counters.correlation = trace_.work[typical].correlation;
+    counters.graph_node = trace_.work[typical].graph_node;
     AppendCoverageValues(pool.coverage, counters.values);
     return counters;
   }
 
-  const Trace& trace_;
+  const Model& trace_;
+  const ProcessEvents& events_;
   const SampleSeries& series_;
-  const std::vector<bool>& is_kept_;
+  const EventList<GpuWork>& kept_;
   const Pieces pieces_;
   const Amounts amounts_;
   Integrator integrator_;
   const IntervalSet overlaps_;
+  size_t overlap_guess_ = 0;
   std::vector<bool> needs_group_;  // By piece.
   std::map<uint32_t, Pool> kernels_;
   std::map<std::string, Pool> groups_;
@@ -321,20 +335,26 @@ class Pooler {
 }  // namespace
 }  // namespace sampling
 
-void AddSampledCounters(const Trace& whole, const Filter& filter, Trace& kept) {
-  const std::vector<bool> is_kept = sampling::FindKept(whole, kept);
-  for (const SampleSeries& series : whole.samples) {
-    if (!filter.Keeps(whole.processes[series.process]) ||
-        filter.device.value_or(series.device) != series.device) {
-      continue;
-    }
-    sampling::Pooler pooler(whole, series, is_kept);
+absl::StatusOr<Model> SelectWithSampledCounters(Model whole, const Filter& filter) {
+  if (whole.samples.empty()) return Select(std::move(whole), filter);
+  absl::StatusOr<Model> kept = Select(whole, filter);
+  if (!kept.ok()) return kept;
+  const std::vector<sampling::ProcessEvents> events = sampling::EventsByProcess(whole);
+  std::vector<uint64_t> others(whole.processes.size());
+  Turns turns;
+  ParallelFor(whole.samples.size(), [&](size_t i) {
+    Turns::Ticket ticket(turns, i);
+    const SampleSeries& series = whole.samples[i];
+    if (!filter.Keeps(whole.processes[series.process]) || !filter.KeepsDevice(series.device))
+      return;
+    sampling::Pooler pooler(whole, events, series, kept->work);
     pooler.PoolAll(/*pools_ranges=*/filter.kernel.empty());
-    pooler.AddCounters(kept);
-  }
-  std::stable_sort(kept.counters.begin(), kept.counters.end(), [](const auto& a, const auto& b) {
+    ticket.InTurn([&] { pooler.AddCounters(*kept, others[series.process]); });
+  });
+  std::stable_sort(kept->counters.begin(), kept->counters.end(), [](const auto& a, const auto& b) {
     return std::pair(a.process, a.launch) < std::pair(b.process, b.launch);
   });
+  return kept;
 }
 
 }  // namespace klt::viewer

@@ -14,7 +14,7 @@
 #include "viewer_cli/analysis/sections/conditions.h"
 #include "viewer_cli/analysis/sections/profiled_launch.h"
 #include "viewer_cli/analysis/source/source_texts.h"
-#include "viewer_cli/model/submissions.h"
+#include "viewer_cli/model/range_owners.h"
 #include "viewer_cli/model/wording.h"
 #include "viewer_cli/symbols/launching_frame.h"
 
@@ -93,23 +93,6 @@ const SectionKind* FindSection(std::string_view name) {
     }
   }
   return best;
-}
-
-struct Context {
-  TextList ranges{};
-  const Call* call = nullptr;
-};
-
-std::map<CallKey, Context> ContextsOf(const Trace& trace) {
-  std::map<CallKey, Context> contexts;
-  for (const Counters& launch : trace.counters) contexts[{launch.process, launch.correlation}];
-  ForEachWithRanges(trace, [&](const Submission& submission, std::span<const size_t> open) {
-    const auto found = contexts.find(trace.KeyOf(*submission.call));
-    if (found == contexts.end()) return;
-    found->second = {.call = submission.call};
-    for (const size_t i : open) found->second.ranges.push_back(RangeName(trace, trace.ranges[i]));
-  });
-  return contexts;
 }
 
 TextList CallersOf(const Trace& trace, const Call& call, const std::string& kernel,
@@ -270,7 +253,7 @@ absl::StatusOr<std::vector<const SectionKind*>> SelectSections(
   return std::vector(chosen.begin(), chosen.end());
 }
 
-void ForEachLaunchDetails(const Trace& trace, const std::vector<const SectionKind*>& sections,
+void ForEachLaunchDetails(const Model& trace, const std::vector<const SectionKind*>& sections,
                           const std::function<void(const LaunchDetails&)>& visit,
                           const std::vector<std::string>& source_folders) {
   const auto shows = [&](auto fill) {
@@ -279,7 +262,6 @@ void ForEachLaunchDetails(const Trace& trace, const std::vector<const SectionKin
   };
   LaunchReader reader(trace, shows(Instructions) ? Disassembly::kIfAvailable : Disassembly::kNone);
   SourceTexts sources(trace, source_folders);
-  const std::map<CallKey, Context> contexts = ContextsOf(trace);
   Symbolizer symbolizer(trace);
   const GroupWork group_work(trace);
   for (const Counters* launch : LaunchesByCost(trace)) {
@@ -290,11 +272,14 @@ void ForEachLaunchDetails(const Trace& trace, const std::vector<const SectionKin
         trace, {reader.Read(*launch), code, sources, trace.metric_lists[launch->metric_list]},
         sections);
     AddContents(trace, group_work, details);
-    const Context context =
-        launch->is_group() ? Context{} : contexts.at({launch->process, launch->correlation});
-    details.ranges = context.ranges;
-    if (context.call != nullptr)
-      details.callers = CallersOf(trace, *context.call, details.kernel, symbolizer);
+    const uint32_t call =
+        launch->is_group() ? kNoEvent : trace.links().Find(launch->launch_id().first);
+    if (call != kNoEvent) {
+      for (const uint32_t range : trace.owners().PathOf(trace, call)) {
+        details.ranges.push_back(RangeName(trace, trace.ranges[range]));
+      }
+      details.callers = CallersOf(trace, trace.calls[call], details.kernel, symbolizer);
+    }
     visit(details);
   }
 }

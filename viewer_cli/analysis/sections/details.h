@@ -10,6 +10,7 @@
 #include "viewer_cli/analysis/occupancy/curves.h"
 #include "viewer_cli/analysis/sections/section.h"
 #include "viewer_cli/analysis/sections/summary.h"
+#include "viewer_cli/model/model.h"
 #include "viewer_cli/table/table.h"
 #include "viewer_cli/trace/trace.h"
 
@@ -54,13 +55,13 @@ absl::StatusOr<std::vector<const SectionKind*>> SelectSections(
     const std::vector<std::string>& names);
 
 // The costliest kernel's launches come first. `source_folders` are as for SourceTexts.
-void ForEachLaunchDetails(const Trace& trace, const std::vector<const SectionKind*>& sections,
+void ForEachLaunchDetails(const Model& trace, const std::vector<const SectionKind*>& sections,
                           const std::function<void(const LaunchDetails&)>& visit,
                           const std::vector<std::string>& source_folders = {});
 
 // The launches with their verdicts, every value, the sections' notes, and then whatever tables,
 // samples and comments there are.
-std::vector<Table> DetailsTables(const Trace& trace,
+std::vector<Table> DetailsTables(const Model& trace,
                                  const std::vector<const SectionKind*>& sections, bool explains,
                                  const std::vector<std::string>& source_folders = {});
 

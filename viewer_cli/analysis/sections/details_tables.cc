@@ -74,7 +74,7 @@ void AddOptionalTables(const LaunchDetails& launch, std::map<std::string, Table>
 
 }  // namespace
 
-std::vector<Table> DetailsTables(const Trace& trace,
+std::vector<Table> DetailsTables(const Model& trace,
                                  const std::vector<const SectionKind*>& sections, bool explains,
                                  const std::vector<std::string>& source_folders) {
   Table launches =

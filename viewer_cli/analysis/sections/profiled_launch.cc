@@ -40,6 +40,7 @@ void DeriveFromSampled(const Counters& pooled, const DeviceInfo& device, LaunchV
 
 LaunchReader::LaunchReader(const Trace& trace, Disassembly disassembly)
     : trace_(trace), code_(trace, disassembly), was_traced_(trace.kernels.size()) {
+  if (trace.counters.empty()) return;
   for (const GpuWork& item : trace.work) {
     if (item.is_kernel && item.timing == Timing::kTraced) was_traced_[item.detail] = true;
   }
@@ -78,6 +79,7 @@ ProfiledLaunch LaunchReader::Read(const Counters& launch) {
 }
 
 std::vector<const Counters*> LaunchesByCost(const Trace& trace) {
+  if (trace.counters.empty()) return {};
   std::vector<int64_t> total_ns(trace.kernels.size());
   for (const GpuWork& item : trace.work) {
     if (item.is_kernel && item.timing != Timing::kUntimed) {

@@ -5,56 +5,28 @@
 #include <algorithm>
 #include <array>
 
-#include "common/base/text.h"
+#include "common/options/record_options.h"
 #include "proto/notices.h"
 #include "viewer_cli/model/wording.h"
 
 namespace klt::viewer {
 namespace {
 
-// The value of one of record's flags, which traces keep as --flag=value, or --flag for a switch.
-std::optional<std::string> OptionOf(const Process& process, const std::string& flag) {
-  std::optional<std::string> value;
-  for (const std::string& word :
-       SplitWords(process.info.options).value_or(std::vector<std::string>())) {
-    if (word == flag) value = "true";
-    if (word.starts_with(flag + "=")) value = word.substr(flag.size() + 1);
-  }
-  return value;
-}
-
 bool LeavesOut(const Process& process, Content content) {
-  if (content == Content::kAllocations) {
-    return process.counts.allocations == 0 && OptionOf(process, "--cuda-memory-usage") != "true";
+  const TraceOptions traced = OptionsAsGiven(process.info.options).trace;
+  switch (content) {
+    case Content::kGpuWork:
+      return !traced.gpu_work;
+    case Content::kCalls:
+      return traced.calls == CallSelection::kNone;
+    case Content::kRanges:
+      return !traced.nvtx;
+    case Content::kAllocations:
+      return process.counts.allocations == 0 && !traced.allocations;
+    case Content::kStacks:
+      break;
   }
-  if (content == Content::kStacks) {
-    return OptionOf(process, "--call-stack").value_or("false") == "false";
-  }
-  const std::optional<std::string> traced = OptionOf(process, "--trace");
-  if (!traced) return false;
-  const std::vector<std::string_view> kinds = SplitList(*traced, ",");
-  return std::none_of(kinds.begin(), kinds.end(), [&](std::string_view kind) {
-    if (content == Content::kRanges) return kind == "nvtx";
-    return kind.starts_with("cuda") || (content == Content::kGpuWork && kind == "gpu");
-  });
-}
-
-std::string WhyNoWindow(const Process& process) {
-  const std::optional<std::string> range = OptionOf(process, "--capture-range");
-  if (range == "cudaProfilerApi") {
-    return "the program never called cudaProfilerStart, which --capture-range=cudaProfilerApi "
-           "waits for. Add the call, or record without the flag";
-  }
-  if (const auto name = OptionOf(process, "--nvtx-capture"); name || range == "nvtx") {
-    return "the program never opened the NVTX range '" + name.value_or("") +
-           "'. Check its name and domain in a recording without --capture-range";
-  }
-  if (const std::optional<std::string> delay = OptionOf(process, "--delay")) {
-    return absl::StrCat("the recording ended after ",
-                        DurationText(static_cast<double>(process.end_ns - process.info.start_ns)),
-                        ", before --delay=", *delay, " had passed. Give a shorter delay");
-  }
-  return "the agent stayed dormant. Run `kernelight ctl start PID` while the job runs";
+  return !traced.call_stacks;
 }
 
 template <typename Predicate>
@@ -93,7 +65,8 @@ std::string WhyEmpty(const Trace& trace) {
     for (const Interval window : process.windows) open_ns += window.duration_ns();
   }
   if (waiting != nullptr && windows == 0) {
-    return "no capture window was ever opened: " + WhyNoWindow(*waiting) + ".";
+    return "no capture window was ever opened: " +
+           WhyNoWindowOpened(OptionsAsGiven(waiting->info.options).windows);
   }
   if (std::optional<std::string> reason = WhyLeftOut(trace, Content::kGpuWork)) return *reason;
   if (waiting != nullptr) {
@@ -125,8 +98,7 @@ std::optional<std::string> WhyLeftOut(const Trace& trace, Content content) {
     return "call stacks were not recorded. `kernelight record --call-stack` takes them.";
   }
   constexpr std::array kNames = {"GPU work", "CUDA calls", "NVTX ranges"};
-  return absl::StrCat("--trace=", OptionOf(trace.processes.front(), "--trace").value_or(""),
-                      " left ", kNames[static_cast<size_t>(content)],
+  return absl::StrCat("--trace left ", kNames[static_cast<size_t>(content)],
                       " out of the recording. Record with --trace=cuda,nvtx, the default.");
 }
 

@@ -1,4 +1,5 @@
 // The summary of CUDA calls, without the profiler's own time.
+#include <absl/container/flat_hash_map.h>
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
@@ -23,7 +24,10 @@ struct Calls {
   Group group;
   int64_t profiler_ns = 0;
   int64_t startup_ns = 0;
-  std::map<uint32_t, int64_t> first_ns;  // By process.
+  // These two leave the start-up out.
+  double own_ns = 0;
+  absl::flat_hash_map<uint32_t, int64_t> first_ns;  // By process.
+  uint32_t last_process = UINT32_MAX;
 };
 
 std::string TimeText(int64_t ns) { return DurationText(static_cast<double>(ns)); }
@@ -34,9 +38,8 @@ std::optional<std::string> SlowFirstCalls(const Trace& trace,
   std::vector<std::pair<double, std::string>> slow;
   for (const auto& [name, calls] : by_name) {
     const auto later = static_cast<double>(calls.group.values.size() - calls.first_ns.size());
-    double later_ns = 0;
+    double later_ns = calls.own_ns;
     double first_ns = 0;
-    for (const int64_t ns : calls.group.values) later_ns += static_cast<double>(ns);
     for (const auto& [process, ns] : calls.first_ns) {
       later_ns -= static_cast<double>(ns);
       first_ns = std::max(first_ns, static_cast<double>(ns));
@@ -67,7 +70,8 @@ std::optional<std::string> StartupNote(const Trace& trace, const StartupTime& st
   }
   std::vector<std::string> sentences;
   if (inside_ns > 0) {
-    sentences.push_back("[CUDA start-up] is taken out of the first " + Join(names, " and ") + ".");
+    sentences.push_back("The first " + Join(names, " and ") +
+                        " had to start CUDA. Start-up is that part of Total.");
   }
   // A filter drops calls, but no spans.
   if (!trace.is_filtered && startup.total_ns() > inside_ns) {
@@ -80,26 +84,29 @@ std::optional<std::string> StartupNote(const Trace& trace, const StartupTime& st
 
 }  // namespace
 
-Table CallSummary(const Trace& trace, const ReportOptions& options) {
+Table CallSummary(const Model& trace) {
   const ProfilerTime profiler(trace);
   const StartupTime startup(trace, profiler);
   std::map<uint32_t, Calls> by_name;
-  Group startups{.labels = {Count(0), Cell(), "[CUDA start-up]"}};
+  std::vector<Calls*> by_text(trace.texts.size());
   int64_t profiler_ns = 0;
+  bool holds_startup = false;
   for (const Call& call : trace.calls) {
-    Calls& calls = by_name[call.name];
+    if (by_text[call.name] == nullptr) by_text[call.name] = &by_name[call.name];
+    Calls& calls = *by_text[call.name];
     const int64_t in_profiler_ns = profiler.In(call);
-    int64_t ns = call.time.duration_ns() - in_profiler_ns;
+    const int64_t ns = call.time.duration_ns() - in_profiler_ns;
     const int64_t startup_ns = std::min(startup.In(call), ns);
-    if (options.for_terminal && startup_ns > 0) {
-      startups.values.push_back(startup_ns);
-      ns -= startup_ns;
-    }
     calls.group.values.push_back(ns);
-    calls.first_ns.try_emplace(trace.threads[call.thread].process, ns);
+    calls.own_ns += static_cast<double>(ns - startup_ns);
+    const uint32_t process = trace.threads[call.thread].process;
+    if (std::exchange(calls.last_process, process) != process) {
+      calls.first_ns.try_emplace(process, ns - startup_ns);
+    }
     calls.startup_ns += startup_ns;
     calls.profiler_ns += in_profiler_ns;
     profiler_ns += in_profiler_ns;
+    holds_startup = holds_startup || startup_ns > 0;
   }
   std::vector<std::string> notes;
   if (profiler_ns > 0) {
@@ -113,10 +120,9 @@ Table CallSummary(const Trace& trace, const ReportOptions& options) {
     calls.group.labels = {calls.profiler_ns, calls.startup_ns, trace.texts[name]};
     groups.push_back(std::move(calls.group));
   }
-  if (!startups.values.empty()) groups.push_back(std::move(startups));
   Table table = SummaryTable(std::move(groups), Kind::kDuration, "Num Calls",
                              {{"", "", "profiler_ns", Kind::kDuration},
-                              {"", "", "startup_ns", Kind::kDuration},
+                              {holds_startup ? "Start-up" : "", "", "startup_ns", Kind::kDuration},
                               {"Call", "Name", "name", Kind::kName}});
   table.notes = std::move(notes);
   return table;

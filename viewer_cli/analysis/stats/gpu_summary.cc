@@ -8,7 +8,7 @@
 
 namespace klt::viewer {
 
-Table GpuSummary(const Trace& trace) {
+Table GpuSummary(const Model& trace) {
   std::map<std::tuple<bool, bool, uint32_t>, Group> by_operation;
   for (const GpuWork& item : trace.work) {
     const uint32_t operation = item.is_kernel

@@ -2,6 +2,7 @@
 #include <absl/strings/str_join.h>
 
 #include <map>
+#include <thread>
 
 #include "viewer_cli/analysis/stats/reports.h"
 #include "viewer_cli/analysis/stats/summary_table.h"
@@ -20,18 +21,36 @@ struct Launches {
 
 // By the index of the name.
 std::map<uint32_t, Launches> LaunchesByName(const Trace& trace) {
-  std::map<uint32_t, Launches> by_name;
-  std::vector<Launches*> by_kernel(trace.kernels.size());
-  for (const GpuWork& item : trace.work) {
-    if (!item.is_kernel) continue;
-    Launches*& launches = by_kernel[item.detail];
-    if (launches == nullptr) {
-      launches = &by_name[trace.kernels[item.detail].name];
-      launches->is_whole_graph = trace.IsWholeGraph(item);
+  // Each core takes some of the names, so that their lists stay in its cache.
+  const uint32_t parts = std::max(std::thread::hardware_concurrency(), 1U);
+  std::vector<std::map<uint32_t, Launches>> shares(parts);
+  ParallelFor(parts, [&](size_t part) {
+    std::vector<Launches*> by_kernel(trace.kernels.size());
+    for (size_t i = 0; i < by_kernel.size(); ++i) {
+      const Kernel& kernel = trace.kernels[i];
+      if (kernel.name % parts != part) continue;
+      by_kernel[i] = &shares[part][kernel.name];
+      by_kernel[i]->is_whole_graph = kernel.whole_graph != 0;
     }
-    if (item.timing == Timing::kReplayed) ++launches->replayed;
-    launches->group.Add(item);
-  }
+    std::vector<std::pair<Launches*, uint32_t>> own(kBlockRows);
+    for (auto item = trace.work.begin(); item != trace.work.end();) {
+      // Without a branch, which would go wrong every other time.
+      size_t count = 0;
+      for (; count < own.size() && item != trace.work.end(); ++item) {
+        own[count] = {(*item).is_kernel ? by_kernel[(*item).detail] : nullptr, (*item).id};
+        count += own[count].first != nullptr ? 1 : 0;
+      }
+      for (const auto& [launches, id] : std::span(own).first(count)) {
+        if (trace.work[id].timing == Timing::kReplayed) ++launches->replayed;
+        launches->group.Add(trace.work[id]);
+      }
+    }
+  });
+  std::map<uint32_t, Launches> by_name;
+  for (auto& share : shares) by_name.merge(share);
+  std::erase_if(by_name, [](const auto& each) {
+    return each.second.group.values.empty() && each.second.group.untimed == 0;
+  });
   return by_name;
 }
 
@@ -58,7 +77,7 @@ std::string WholeGraphsNote(const Trace& trace, const std::map<uint32_t, Launche
 
 }  // namespace
 
-Table KernelSummary(const Trace& trace) {
+Table KernelSummary(const Model& trace) {
   std::map<uint32_t, Launches> by_name = LaunchesByName(trace);
   const std::string graphs_note = WholeGraphsNote(trace, by_name);
   std::vector<Group> groups;

@@ -6,7 +6,6 @@
 #include "viewer_cli/analysis/stats/reports.h"
 #include "viewer_cli/model/processes.h"
 #include "viewer_cli/model/statistics.h"
-#include "viewer_cli/model/submissions.h"
 #include "viewer_cli/model/wording.h"
 
 namespace klt::viewer {
@@ -23,6 +22,7 @@ constexpr auto kPhases = std::to_array<Phase>({{"T", "Total", "total"},
                                                {"Q", "Queue", "queue"},
                                                {"K", "Kernel", "kernel"}});
 constexpr size_t kQueue = 2;
+constexpr size_t kStatistics = 5;
 constexpr size_t kAverageTotalColumn = 6;
 
 std::vector<Column> Columns() {
@@ -42,6 +42,7 @@ std::vector<Column> Columns() {
                          std::string(phase.letter) + csv + " (ns)",
                          std::string(phase.key) + "_" + key + "_ns", Kind::kDuration, 0, 1});
     }
+    columns.back().csv_if_missing = "0.0";  // As Nsight Systems has the deviation of nothing.
   }
   columns.push_back({"", "API Name", "call"});
   columns.push_back({"Name", "Kernel Name", "name", Kind::kSignature});
@@ -50,25 +51,27 @@ std::vector<Column> Columns() {
 
 }  // namespace
 
-Table LaunchLatencySummary(const Trace& trace) {
+Table LaunchLatencySummary(const Model& trace) {
   using Key = std::tuple<uint32_t, uint32_t, uint32_t, uint32_t>;  // Thread, device, call, kernel.
-  std::map<Key, std::array<std::vector<int64_t>, kPhases.size()>> groups;
+  std::map<Key, std::array<Values, kPhases.size()>> groups;
   uint64_t early = 0;
   int64_t earliest_ns = 0;
-  Submissions(trace).ForEachTimed([&](const Submission& submission) {
-    const auto& [call, work] = submission;
+  const auto add = [&](const Call& call, const GpuWork& work) {
     // Nothing about a replayed launch's call or queueing is the program's own.
-    if (!work->is_kernel || trace.IsWholeGraph(*work) || work->timing != Timing::kTraced) return;
-    if (work->time.start_ns < call->time.start_ns) ++early;
-    earliest_ns = std::max(earliest_ns, call->time.start_ns - work->time.start_ns);
+    if (!work.is_kernel || trace.IsWholeGraph(work) || work.timing != Timing::kTraced) return;
+    if (work.time.start_ns < call.time.start_ns) ++early;
+    earliest_ns = std::max(earliest_ns, call.time.start_ns - work.time.start_ns);
     auto& [total, in_call, queued, in_kernel] =
-        groups[{call->thread, trace.streams[work->stream].key.device, call->name,
-                trace.kernels[work->detail].name}];
-    total.push_back(std::max(call->time.end_ns, work->time.end_ns) - call->time.start_ns);
-    in_call.push_back(call->time.duration_ns());
-    if (work->time.start_ns > call->time.end_ns)
-      queued.push_back(work->time.start_ns - call->time.end_ns);
-    in_kernel.push_back(work->time.duration_ns());
+        groups[{call.thread, trace.streams[work.stream].key.device, call.name,
+                trace.kernels[work.detail].name}];
+    total.push_back(std::max(call.time.end_ns, work.time.end_ns) - call.time.start_ns);
+    in_call.push_back(call.time.duration_ns());
+    if (work.time.start_ns > call.time.end_ns)
+      queued.push_back(work.time.start_ns - call.time.end_ns);
+    in_kernel.push_back(work.time.duration_ns());
+  };
+  trace.ForEachCall([&](const Call& call, std::span<const GpuWork> submitted) {
+    for (const GpuWork& work : submitted) add(call, work);
   });
   Table table{
       .columns = Columns(),
@@ -90,11 +93,11 @@ Table LaunchLatencySummary(const Trace& trace) {
            Count(device),
            Count(phases.front().size()),
            Count(phases[kQueue].size())};
-    for (std::vector<int64_t>& values : phases) {
-      if (const std::optional<Summary> s = Summarize(std::move(values))) {
+    for (const Values& values : phases) {
+      if (const std::optional<Summary> s = Summarize(values)) {
         row.insert(row.end(), {s->mean, s->median, s->min, s->max, s->deviation});
       } else {
-        row.insert(row.end(), {Cell(), Cell(), Cell(), Cell(), 0.0});  // As Nsight Systems has it.
+        row.resize(row.size() + kStatistics);
       }
     }
     row.insert(row.end(), {trace.texts[call], trace.texts[kernel]});

@@ -131,16 +131,14 @@ class Sites {
 
 }  // namespace
 
-Table LaunchSiteSummary(const Trace& trace) {
-  absl::flat_hash_map<CallKey, const Call*> calls;
-  for (const Call& call : trace.calls) {
-    if (call.stack != 0) calls.try_emplace(trace.KeyOf(call), &call);
-  }
+Table LaunchSiteSummary(const Model& trace) {
+  const CallLinks& links = trace.links();
   Sites sites(trace);
   uint64_t without_stack = 0;
   for (const GpuWork& item : trace.work) {
-    if (const auto call = calls.find(trace.KeyOf(item)); call != calls.end()) {
-      sites.Add(*call->second, item);
+    if (const uint32_t call = links.CallOf(item.id);
+        call != kNoEvent && trace.calls[call].stack != 0) {
+      sites.Add(trace.calls[call], item);
     } else {
       ++without_stack;
     }

@@ -6,6 +6,7 @@
 
 #include "viewer_cli/analysis/stats/reports.h"
 #include "viewer_cli/model/processes.h"
+#include "viewer_cli/model/range_owners.h"
 #include "viewer_cli/model/wording.h"
 #include "viewer_cli/trace/operator_name.h"
 
@@ -21,8 +22,6 @@ struct Usage {
   uint64_t used_bytes = 0;
   uint64_t peak_bytes = 0;
   const Allocation* peak = nullptr;
-  std::optional<uint32_t> peak_thread{};
-  std::vector<const Range*> open_at_peak{};  // On all threads, outermost first.
 };
 
 using UsageByPlace = std::map<std::pair<uint32_t, MemoryKind>, Usage>;
@@ -53,43 +52,34 @@ std::vector<UsageByPlace> UsageByProcess(const Trace& trace) {
   return usages;
 }
 
-void FindWhatWasOpenAtPeaks(const Trace& trace, std::vector<UsageByPlace>& usages) {
-  for (const Call& call : trace.calls) {
-    for (auto& [place, usage] : usages[trace.threads[call.thread].process]) {
-      if (usage.peak != nullptr && call.correlation != 0 &&
-          usage.peak->correlation == call.correlation) {
-        usage.peak_thread = call.thread;
+// The ranges that own the call. Without one, those around the range that was opened last.
+TextList PathAt(const Model& trace, const Allocation& peak) {
+  const RangeOwners& owners = trace.owners();
+  std::vector<uint32_t> ids;
+  if (const uint32_t call = trace.links().Find({peak.process, peak.correlation});
+      call != kNoEvent) {
+    ids = owners.PathOf(trace, call);
+  } else {
+    uint32_t latest = kNoEvent;
+    for (const Range& range : trace.ranges) {
+      if (range.time.start_ns > peak.time_ns) break;
+      if (range.time.end_ns >= peak.time_ns && range.style != RangeStyle::kMark &&
+          trace.threads[range.thread].process == peak.process) {
+        latest = range.id;
       }
     }
+    for (; latest != kNoEvent; latest = owners.ParentOf(latest)) ids.push_back(latest);
+    std::reverse(ids.begin(), ids.end());
   }
-  for (const Range& range : trace.ranges) {
-    for (auto& [place, usage] : usages[trace.threads[range.thread].process]) {
-      if (usage.peak != nullptr && range.style != RangeStyle::kMark &&
-          range.time.start_ns <= usage.peak->time_ns && usage.peak->time_ns <= range.time.end_ns) {
-        usage.open_at_peak.push_back(&range);
-      }
-    }
-  }
-}
-
-// On the thread that allocated, or else on the one that opened a range last.
-TextList PathAtPeak(const Trace& trace, const Usage& usage) {
-  const std::vector<const Range*>& open = usage.open_at_peak;
-  const bool has_own = std::any_of(open.begin(), open.end(), [&](const Range* range) {
-    return range->thread == usage.peak_thread;
-  });
   TextList path;
-  for (const Range* range : open) {
-    if (range->thread == (has_own ? usage.peak_thread : open.back()->thread)) {
-      path.emplace_back(WithoutCallSuffix(trace.texts[range->name]));
-    }
-  }
+  for (const uint32_t id : ids)
+    path.emplace_back(WithoutCallSuffix(trace.texts[trace.ranges[id].name]));
   return path;
 }
 
 }  // namespace
 
-Table MemoryUsage(const Trace& trace) {
+Table MemoryUsage(const Model& trace) {
   Table table{.columns = {{"Rank", "Rank", "rank", Kind::kId},
                           {trace.processes.size() > 1 ? "PID" : "", "PID", "pid", Kind::kId, 1},
                           {"GPU", "DevId", "device", Kind::kId},
@@ -104,14 +94,13 @@ Table MemoryUsage(const Trace& trace) {
                           {"In range", "Peak Range", "peak_range", Kind::kName},
                           {"", "Peak Path", "peak_path"}}};
   if (trace.allocations.empty()) return table;
-  std::vector<UsageByPlace> usages = UsageByProcess(trace);
-  FindWhatWasOpenAtPeaks(trace, usages);
+  const std::vector<UsageByPlace> usages = UsageByProcess(trace);
   uint64_t earlier_releases = 0;
   bool has_windows = false;
   for (const uint32_t index : ProcessesInOrder(trace)) {
     const Process& process = trace.processes[index];
     for (const auto& [place, usage] : usages[index]) {
-      const TextList path = PathAtPeak(trace, usage);
+      const TextList path = usage.peak != nullptr ? PathAt(trace, *usage.peak) : TextList();
       table.rows.push_back(
           {RankOf(process), Count(process.info.pid), Count(place.first),
            std::string(MemoryName(place.second)), Count(usage.allocations), Count(usage.releases),

@@ -1,4 +1,4 @@
-// Nsight Systems' flat summary of NVTX ranges, for CSV and JSON. The terminal shows the tree.
+// Nsight Systems' flat summary of NVTX ranges.
 #include <absl/strings/str_cat.h>
 
 #include <map>
@@ -11,7 +11,7 @@
 
 namespace klt::viewer {
 
-Table RangeSummary(const Trace& trace) {
+Table RangeSummary(const Model& trace) {
   struct Instances {
     Group group;
     int64_t profiler_ns = 0;
@@ -35,7 +35,8 @@ Table RangeSummary(const Trace& trace) {
                               std::string(StyleName(std::get<2>(key))),
                               absl::StrCat(domain, ":", name),
                               domain,
-                              name};
+                              name,
+                              domain.empty() ? name : absl::StrCat(domain, ":", name)};
     groups.push_back(std::move(instances.group));
   }
   return SummaryTable(std::move(groups), Kind::kDuration, "Instances",
@@ -44,7 +45,8 @@ Table RangeSummary(const Trace& trace) {
                        {"", "Style", "style"},
                        {"", "Range", ""},
                        {"", "", "domain"},
-                       {"", "", "name"}});
+                       {"", "", "name"},
+                       {"Range", "", "", Kind::kName}});
 }
 
 }  // namespace klt::viewer

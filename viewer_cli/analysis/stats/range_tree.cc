@@ -3,20 +3,21 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <algorithm>
+#include <map>
 #include <queue>
 #include <tuple>
 
 #include "viewer_cli/model/call_name.h"
 #include "viewer_cli/model/processes.h"
-#include "viewer_cli/model/range_nesting.h"
+#include "viewer_cli/model/range_owners.h"
 #include "viewer_cli/model/startup_time.h"
-#include "viewer_cli/model/submissions.h"
 #include "viewer_cli/trace/operator_name.h"
 
 namespace klt::viewer {
 namespace {
 
 constexpr uint32_t kRoot = 0;
+constexpr uint32_t kUnknownName = UINT32_MAX;
 
 enum class CallKind : uint8_t { kOther, kSynchronise, kCopy, kAsyncCopy };
 
@@ -27,41 +28,35 @@ CallKind KindOfCall(std::string_view name) {
 }
 
 // An asynchronous copy blocks if it has to be staged, and a plain one within the GPU does not.
-bool Blocks(CallKind kind, const Trace& trace, std::span<const Submission> submitted) {
-  if (kind == CallKind::kOther || kind == CallKind::kSynchronise) return kind != CallKind::kOther;
-  if (submitted.empty() || submitted.front().work->is_kernel) return kind == CallKind::kCopy;
-  const Transfer& transfer = trace.transfers[submitted.front().work->detail];
+bool Blocks(CallKind kind, const Transfer& transfer) {
   if (kind == CallKind::kCopy) return transfer.kind != TransferKind::kDeviceToDevice;
   return transfer.source == MemoryKind::kPageable || transfer.destination == MemoryKind::kPageable;
 }
 
-// Sweeps the ranges and the calls together, in order of their start.
+// Adds up the ranges, the work and the waits under the nodes of their owners.
 class TreeBuilder {
  public:
-  explicit TreeBuilder(const Trace& trace)
+  explicit TreeBuilder(const Model& trace)
       : trace_(trace),
+        owners_(trace.owners()),
         clock_(trace),
         startup_(trace, clock_.profiler()),
-        overlaps_(OverlappingRanges(trace)),
-        threads_(trace.threads.size()) {
+        threads_(trace.threads.size()),
+        names_(trace.texts.size()) {
     call_kinds_.reserve(trace.texts.size());
     for (const std::string& text : trace.texts) call_kinds_.push_back(KindOfCall(text));
+    for (const Range& range : trace.ranges.WithAllSelected()) AddRange(range);
   }
 
   std::vector<RangeNode> Build() && {
-    const Submissions submissions(trace_);
-    std::vector<uint64_t> launches(trace_.threads.size());
-    submissions.ForEachCall([&](const Call& call, std::span<const Submission> submitted) {
-      for (const Submission& each : submitted)
-        launches[call.thread] += each.work->is_kernel ? 1 : 0;
-    });
-    roles_ = ThreadRoles(trace_, launches);
-
-    submissions.ForEachCall([&](const Call& call, std::span<const Submission> submitted) {
-      OpenRangesUpTo(call.time.start_ns);
-      AddCall(call, submitted);
-    });
-    OpenRangesUpTo(INT64_MAX);
+    AddWork();
+    AddWaits();
+    if (!overlapping_.empty() || !captured_.empty()) {
+      trace_.ForEachCall([&](const Call& call, std::span<const GpuWork> submitted) {
+        FollowCall(call, submitted);
+      });
+    }
+    OpenOverlappingUpTo(INT64_MAX);
     for (ThreadState& thread : threads_) CloseOverlapping(thread, INT64_MAX);
     for (size_t i = nodes_.size() - 1; i > kRoot; --i) {
       RangeNode& node = nodes_[i];
@@ -72,53 +67,65 @@ class TreeBuilder {
   }
 
  private:
-  struct OpenRange {
-    uint32_t node;
-    int64_t end_ns;
-    int64_t children_end_ns;  // Children on several threads may run at once.
-  };
-
   struct ThreadState {
-    std::vector<OpenRange> stack;
-    int64_t call_end_ns = INT64_MIN;
     // An overlapping range gets what the thread's running costs grew by while it was open.
     RangeCosts running;
     using EndAndNode = std::pair<int64_t, uint32_t>;
     std::priority_queue<EndAndNode, std::vector<EndAndNode>, std::greater<>> overlapping;
-    absl::flat_hash_map<uint32_t, uint32_t> open_instances;
+    struct Instances {
+      uint32_t open = 0;
+      int64_t since_ns = 0;
+    };
+    absl::flat_hash_map<uint32_t, Instances> by_node;
+    // A range that ends in the middle of a call does not own it.
+    std::vector<std::pair<Interval, RangeCosts>> unfinished_calls;
+  };
+
+  // Of a text: the first text that reads the same without its suffix, and where it was last put.
+  struct Name {
+    uint32_t plain = kUnknownName;
+    uint32_t node = kRoot;
+    uint32_t parent = 0;
+    uint32_t domain = 0;
+    std::pair<NodeKind, RangeStyle> kind{};
+  };
+
+  // Children on several threads may run at once.
+  struct ChildrenEnd {
+    uint32_t parent = kNoEvent;
+    int64_t* end_ns = nullptr;
   };
 
   uint32_t Child(uint32_t parent, uint32_t name_text, uint32_t domain, NodeKind kind,
                  RangeStyle style) {
-    const std::string_view name = WithoutCallSuffix(trace_.texts[name_text]);
+    Name& last = names_[name_text];
+    if (last.node == kRoot || last.parent != parent || last.domain != domain ||
+        last.kind != std::pair(kind, style)) {
+      const uint32_t node = FindChild(parent, name_text, domain, kind, style);
+      last = {last.plain, node, parent, domain, {kind, style}};
+    }
+    return last.node;
+  }
+
+  uint32_t FindChild(uint32_t parent, uint32_t name_text, uint32_t domain, NodeKind kind,
+                     RangeStyle style) {
+    uint32_t& name = names_[name_text].plain;
+    if (name == kUnknownName) {
+      name = texts_of_names_.try_emplace(WithoutCallSuffix(trace_.texts[name_text]), name_text)
+                 .first->second;
+    }
     const auto [entry, is_new] =
         children_.try_emplace({parent, name, domain, kind, style}, nodes_.size());
-    if (is_new) nodes_.push_back({parent, name, trace_.texts[domain], kind, style});
+    if (is_new) {
+      last_parents_.emplace_back();
+      nodes_.push_back(
+          {parent, WithoutCallSuffix(trace_.texts[name]), trace_.texts[domain], kind, style});
+    }
     return entry->second;
   }
 
-  // The innermost range of the thread that is open for all of `time`, which starts now.
-  OpenRange* Enclosing(uint32_t thread, Interval time) {
-    std::vector<OpenRange>& stack = threads_[thread].stack;
-    while (!stack.empty() && stack.back().end_ns < time.start_ns) stack.pop_back();
-    const auto inner = std::partition_point(stack.begin(), stack.end(), [&](const OpenRange& open) {
-      return open.end_ns >= time.end_ns;
-    });
-    return inner == stack.begin() ? nullptr : &*std::prev(inner);
-  }
-
-  OpenRange* EnclosingOrLeaders(uint32_t thread, Interval time) {
-    OpenRange* own = Enclosing(thread, time);
-    const std::optional<uint32_t> leader = roles_[thread].leader;
-    return own == nullptr && leader ? Enclosing(*leader, time) : own;
-  }
-
-  void OpenRangesUpTo(int64_t time_ns) {
-    for (; next_range_ < trace_.ranges.size(); ++next_range_) {
-      const Range& range = trace_.ranges[next_range_];
-      if (range.time.start_ns > time_ns) return;
-      overlaps_[next_range_] ? OpenOverlapping(range) : OpenNested(range);
-    }
+  uint32_t NodeOf(uint32_t range) const {
+    return range != kNoEvent ? nodes_of_ranges_[range] : kRoot;
   }
 
   int64_t CountInstance(const Range& range, RangeNode& node) const {
@@ -131,122 +138,191 @@ class TreeBuilder {
     return duration_ns;
   }
 
-  void OpenNested(const Range& range) {
-    OpenRange* parent = EnclosingOrLeaders(range.thread, range.time);
-    const bool is_mark = range.style == RangeStyle::kMark;
-    const uint32_t node = Child(parent != nullptr ? parent->node : kRoot, range.name, range.domain,
-                                is_mark ? NodeKind::kMark : NodeKind::kNested, range.style);
-    if (is_mark) {
+  // A range that is not selected passes what it owns on to its parent.
+  void AddRange(const Range& range) {
+    const uint32_t parent = owners_.ParentOf(range.id);
+    const uint32_t above = NodeOf(parent);
+    if (!trace_.ranges.Has(range.id)) return nodes_of_ranges_.push_back(above);
+    const NodeKind kind = owners_.Overlaps(range.id)         ? NodeKind::kOverlapping
+                          : range.style == RangeStyle::kMark ? NodeKind::kMark
+                                                             : NodeKind::kNested;
+    const uint32_t node = Child(above, range.name, range.domain, kind, range.style);
+    nodes_of_ranges_.push_back(node);
+    if (kind == NodeKind::kMark) {
       ++nodes_[node].count;
       return;
     }
-    nodes_[node].self_ns += CountInstance(range, nodes_[node]);
-    if (parent != nullptr && parent->children_end_ns < range.time.end_ns) {
-      nodes_[parent->node].self_ns -= clock_.Length(
-          trace_.threads[range.thread].process,
-          {std::max(parent->children_end_ns, range.time.start_ns), range.time.end_ns});
-      parent->children_end_ns = range.time.end_ns;
+    const int64_t duration_ns = CountInstance(range, nodes_[node]);
+    if (kind == NodeKind::kOverlapping) return overlapping_.push_back(range.id);
+    nodes_[node].self_ns += duration_ns;
+    if (above == kRoot) return;
+    ChildrenEnd& last = last_parents_[above];
+    if (last.parent != parent) {
+      last = {parent,
+              &children_ends_ns_.try_emplace({above, trace_.ranges[parent].thread}, INT64_MIN)
+                   .first->second};
     }
-    std::vector<OpenRange>& stack = threads_[range.thread].stack;
-    while (!stack.empty() && stack.back().end_ns < range.time.end_ns) stack.pop_back();
-    stack.push_back({node, range.time.end_ns, range.time.start_ns});
+    int64_t& end_ns = *last.end_ns;
+    if (end_ns >= range.time.end_ns) return;
+    nodes_[above].self_ns -=
+        clock_.Length(trace_.threads[range.thread].process,
+                      {std::max(end_ns, range.time.start_ns), range.time.end_ns});
+    end_ns = range.time.end_ns;
   }
 
-  void OpenOverlapping(const Range& range) {
-    const uint32_t node =
-        Child(kRoot, range.name, range.domain, NodeKind::kOverlapping, range.style);
-    CountInstance(range, nodes_[node]);
-    ThreadState& thread = threads_[range.thread];
-    CloseOverlapping(thread, range.time.start_ns);
-    thread.overlapping.emplace(range.time.end_ns, node);
-    if (thread.open_instances[node]++ == 0) nodes_[node].costs.Add(thread.running, -1);
+  void OpenOverlappingUpTo(int64_t time_ns) {
+    for (; next_overlapping_ < overlapping_.size(); ++next_overlapping_) {
+      const Range range = trace_.ranges[overlapping_[next_overlapping_]];
+      if (range.time.start_ns > time_ns) return;
+      const uint32_t node = NodeOf(range.id);
+      ThreadState& thread = threads_[range.thread];
+      CloseOverlapping(thread, range.time.start_ns);
+      thread.overlapping.emplace(range.time.end_ns, node);
+      auto& [open, since_ns] = thread.by_node[node];
+      if (open++ > 0) continue;
+      since_ns = range.time.start_ns;
+      nodes_[node].costs.Add(thread.running, -1);
+    }
   }
 
   void CloseOverlapping(ThreadState& thread, int64_t time_ns) {
     for (; !thread.overlapping.empty() && thread.overlapping.top().first <= time_ns;
          thread.overlapping.pop()) {
-      const uint32_t node = thread.overlapping.top().second;
-      if (--thread.open_instances[node] == 0) nodes_[node].costs.Add(thread.running);
+      const auto [end_ns, node] = thread.overlapping.top();
+      auto& [open, since_ns] = thread.by_node[node];
+      if (--open > 0) continue;
+      nodes_[node].costs.Add(thread.running);
+      for (const auto& [time, costs] : thread.unfinished_calls) {
+        if (time.start_ns >= since_ns && time.end_ns > end_ns) nodes_[node].costs.Add(costs, -1);
+      }
     }
   }
 
-  int64_t WaitIn(const Call& call, std::span<const Submission> submitted) {
-    // Some tools record the driver call inside a runtime call too.
-    int64_t& end_ns = threads_[call.thread].call_end_ns;
-    if (call.time.end_ns <= end_ns) return 0;
-    end_ns = call.time.end_ns;
-    if (!Blocks(call_kinds_[call.name], trace_, submitted)) return 0;
+  RangeCosts CostsOf(const GpuWork& item, uint32_t call, uint32_t node) const {
+    const int64_t ns = item.timing == Timing::kUntimed ? 0 : item.time.duration_ns();
+    const bool follows = node != kRoot && owners_.RoleOf(trace_.calls[call].thread).leader;
+    return {.gpu_ns = ns,
+            .other_thread_gpu_ns = follows ? ns : 0,
+            .kernels = item.is_kernel && !trace_.IsWholeGraph(item) ? 1 : 0};
+  }
+
+  void AddWork() {
+    const CallLinks& links = trace_.links();
+    for (const GpuWork& item : trace_.work) {
+      const uint32_t call = links.CallOf(item.id);
+      if (!trace_.calls.Has(call)) continue;
+      if (!item.is_kernel && !has_transfer_[call]) {
+        has_transfer_[call] = true;
+        copy_blocks_[call] =
+            Blocks(call_kinds_[trace_.calls[call].name], trace_.transfers[item.detail]);
+      }
+      const uint32_t node = NodeOf(owners_.InnermostOf(call));
+      const RangeCosts costs = CostsOf(item, call, node);
+      const uint32_t scope = trace_.graph_nodes[item.graph_node].scope;
+      RangeNode& owner = nodes_[scope == 0 ? node : Captured(node, scope)];
+      owner.costs.Add(costs);
+      owner.self_gpu_ns += costs.gpu_ns;
+    }
+  }
+
+  int64_t WaitIn(const Call& call) const {
     return std::max<int64_t>(
         call.time.duration_ns() - clock_.profiler().In(call) - startup_.In(call), 0);
   }
 
-  void AddCall(const Call& call, std::span<const Submission> submitted) {
-    const ThreadRole& role = roles_[call.thread];
-    // A helper thread's waiting holds up nobody but itself.
-    RangeCosts all{.wait_ns = !role.leader || role.is_backward ? WaitIn(call, submitted) : 0};
-    const OpenRange* range = EnclosingOrLeaders(call.thread, call.time);
-    const uint32_t node = range != nullptr ? range->node : kRoot;
-    nodes_[node].costs.Add(all);
-    for (const Submission& submission : submitted) {
-      const GpuWork& item = *submission.work;
-      const int64_t ns = item.timing == Timing::kUntimed ? 0 : item.time.duration_ns();
-      const RangeCosts costs{.gpu_ns = ns,
-                             .other_thread_gpu_ns = role.leader && range != nullptr ? ns : 0,
-                             .kernels = item.is_kernel && !trace_.IsWholeGraph(item) ? 1 : 0};
-      RangeNode& owner = nodes_[Captured(node, trace_.graph_nodes[item.graph_node].scope, call)];
-      owner.costs.Add(costs);
-      owner.self_gpu_ns += ns;
-      all.Add(costs);
+  void AddWaits() {
+    std::vector<int64_t> ends_ns(trace_.threads.size(), INT64_MIN);
+    for (const Call& call : trace_.calls) {
+      // Some tools record the driver call inside a runtime call too.
+      if (call.time.end_ns <= ends_ns[call.thread]) continue;
+      ends_ns[call.thread] = call.time.end_ns;
+      const CallKind kind = call_kinds_[call.name];
+      if (kind == CallKind::kOther) continue;
+      const bool blocks =
+          kind == CallKind::kSynchronise ||
+          (has_transfer_[call.id] ? copy_blocks_[call.id] : kind == CallKind::kCopy);
+      // A helper thread's waiting holds up nobody but itself.
+      const ThreadRole& role = owners_.RoleOf(call.thread);
+      if (!blocks || (role.leader && !role.is_backward)) continue;
+      waits_[call.id] = true;
+      nodes_[NodeOf(owners_.InnermostOf(call.id))].costs.wait_ns += WaitIn(call);
     }
+  }
+
+  // What needs the calls in order: how many launched from each captured range, and the costs of
+  // the ranges that overlap.
+  void FollowCall(const Call& call, std::span<const GpuWork> submitted) {
+    const uint32_t launching = NodeOf(owners_.InnermostOf(call.id));
+    RangeCosts all{.wait_ns = waits_[call.id] ? WaitIn(call) : 0};
+    for (const GpuWork& item : submitted) {
+      all.Add(CostsOf(item, call.id, launching));
+      const uint32_t scope = trace_.graph_nodes[item.graph_node].scope;
+      if (scope == 0) continue;
+      for (uint32_t node = Captured(launching, scope);
+           node != launching && last_launches_[node] != call.id; node = nodes_[node].parent) {
+        last_launches_[node] = call.id;
+        ++nodes_[node].count;
+      }
+    }
+    OpenOverlappingUpTo(call.time.start_ns);
     AddToOverlapping(call.thread, call, all);
-    if (role.leader) AddToOverlapping(*role.leader, call, all);
+    if (const auto leader = owners_.RoleOf(call.thread).leader)
+      AddToOverlapping(*leader, call, all);
   }
 
   void AddToOverlapping(uint32_t thread, const Call& call, const RangeCosts& costs) {
-    CloseOverlapping(threads_[thread], call.time.start_ns);
-    threads_[thread].running.Add(costs);
+    ThreadState& state = threads_[thread];
+    CloseOverlapping(state, call.time.start_ns);
+    if (state.overlapping.empty()) return;
+    state.running.Add(costs);
+    std::erase_if(state.unfinished_calls, [&](const auto& each) { return each.first.end_ns <= call.time.start_ns; });
+    state.unfinished_calls.emplace_back(call.time, costs);
   }
 
-  // The node for work that was captured in `scope`, and launched by `call` in `launching`.
-  uint32_t Captured(uint32_t launching, uint32_t scope, const Call& call) {
-    if (scope == 0) return launching;
+  // The node for work that was captured in `scope`, and launched in `launching`.
+  uint32_t Captured(uint32_t launching, uint32_t scope) {
     const auto [entry, is_new] = captured_.try_emplace({launching, scope}, launching);
     if (is_new) {
       for (const auto& range : trace_.scopes[scope]) {
         entry->second = Child(entry->second, range.name, range.domain, NodeKind::kCaptured,
                               RangeStyle::kPushPop);
       }
-      last_launches_.resize(nodes_.size());
-    }
-    for (uint32_t node = entry->second; node != launching && last_launches_[node] != &call;
-         node = nodes_[node].parent) {
-      last_launches_[node] = &call;
-      ++nodes_[node].count;
+      last_launches_.resize(nodes_.size(), kNoEvent);
     }
     return entry->second;
   }
 
-  const Trace& trace_;
+  const Model& trace_;
+  const RangeOwners& owners_;
   const ProgramClock clock_;
   const StartupTime startup_;
-  const std::vector<bool> overlaps_;
   std::vector<CallKind> call_kinds_;  // By text.
-  std::vector<ThreadRole> roles_;
   std::vector<ThreadState> threads_;
-  size_t next_range_ = 0;
+  std::vector<Name> names_;  // By text.
+  absl::flat_hash_map<std::string_view, uint32_t> texts_of_names_;
   std::vector<RangeNode> nodes_ = std::vector<RangeNode>(1);
-  absl::flat_hash_map<std::tuple<uint32_t, std::string_view, uint32_t, NodeKind, RangeStyle>,
-                      uint32_t>
+  Packed<uint32_t> nodes_of_ranges_;
+  absl::flat_hash_map<std::tuple<uint32_t, uint32_t, uint32_t, NodeKind, RangeStyle>, uint32_t>
       children_;
+  std::map<std::pair<uint32_t, uint32_t>, int64_t> children_ends_ns_;    // By node and thread.
+  std::vector<ChildrenEnd> last_parents_ = std::vector<ChildrenEnd>(1);  // By node.
+  // By call.
+  std::vector<bool> has_transfer_ = std::vector<bool>(trace_.calls.id_limit());
+  std::vector<bool> copy_blocks_ = has_transfer_;
+  std::vector<bool> waits_ = has_transfer_;
+  std::vector<uint32_t> overlapping_;
+  size_t next_overlapping_ = 0;
   absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint32_t> captured_;
-  std::vector<const Call*> last_launches_;  // By node.
+  std::vector<uint32_t> last_launches_;  // By node.
 };
 
 }  // namespace
 
-std::vector<RangeNode> BuildRangeTree(const Trace& trace) {
+std::vector<RangeNode> BuildRangeTree(const Model& trace) {
   if (trace.ranges.empty() && trace.scopes.size() == 1) return std::vector<RangeNode>(1);
-  return TreeBuilder(trace).Build();
+  std::unique_ptr<TreeBuilder> builder;
+  InParallel({[&] { builder = std::make_unique<TreeBuilder>(trace); }, [&] { trace.links(); }});
+  return std::move(*builder).Build();
 }
 
 }  // namespace klt::viewer

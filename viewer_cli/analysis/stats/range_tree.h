@@ -5,7 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "viewer_cli/trace/trace.h"
+#include "viewer_cli/model/model.h"
+#include "viewer_cli/model/statistics.h"
 
 namespace klt::viewer {
 
@@ -39,7 +40,7 @@ struct RangeNode {
   RangeStyle style = RangeStyle::kPushPop;
   uint64_t count = 0;  // Of a captured range: the graph launches that ran work from it.
   uint64_t cut = 0;
-  std::vector<int64_t> durations_ns{};
+  Values durations_ns{};
   int64_t total_ns = 0;
   int64_t self_ns = 0;
   int64_t profiler_ns = 0;  // Left out of the other times.
@@ -49,6 +50,6 @@ struct RangeNode {
 
 // A parent comes before its children. The first node is the root, which is no range: its
 // self_gpu_ns is the work that was submitted outside all of them.
-std::vector<RangeNode> BuildRangeTree(const Trace& trace);
+std::vector<RangeNode> BuildRangeTree(const Model& trace);
 
 }  // namespace klt::viewer

@@ -1,9 +1,8 @@
-// The tree of ranges as a table: whole for CSV and JSON, and what matters most for the terminal.
+// The tree of ranges as a table: whole, or folded to what matters most.
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
 #include <queue>
-#include <set>
 
 #include "viewer_cli/analysis/stats/range_tree.h"
 #include "viewer_cli/analysis/stats/reports.h"
@@ -91,7 +90,7 @@ std::string Label(const RangeNode& node) {
 
 class TreeTable {
  public:
-  TreeTable(const Trace& trace, const ReportOptions& options)
+  TreeTable(const Model& trace, const ReportOptions& options)
       : trace_(trace),
         options_(options),
         nodes_(BuildRangeTree(trace)),
@@ -110,9 +109,12 @@ class TreeTable {
       std::stable_sort(siblings.begin(), siblings.end(),
                        [&](uint32_t a, uint32_t b) { return order(a) > order(b); });
     }
-    if (options.for_terminal && !options.shows_all && nodes_.size() > kTerminalNodes + 1) {
+    if (options.folds_rows && nodes_.size() > kTerminalNodes + 1) {
       ChooseNodes();
     }
+    ParallelFor(nodes_.size(), [&](size_t i) {
+      if (is_shown_[i]) summaries_[i] = Summarize(nodes_[i].durations_ns);
+    });
   }
 
   Table Build() {
@@ -209,7 +211,7 @@ class TreeTable {
         Indent(depth), Label(node),
         is_closed && !IsOperator(node.name) ? absl::StrCat(" +", children_[index].size()) : "");
     TextList names;
-    for (size_t i = 1; i < path.size() && !options_.for_terminal; ++i) {
+    for (size_t i = 1; i < path.size(); ++i) {
       const bool skips = i == kLongestPath / 2 && path.size() > kLongestPath + 1;
       names.emplace_back(skips ? "…" : nodes_[path[i].first].name);
       if (skips) i = path.size() - kLongestPath / 2 - 1;
@@ -223,7 +225,7 @@ class TreeTable {
     row[kIsOverlapping] = Count(node.kind == NodeKind::kOverlapping ? 1 : 0);
     row[kCut] = Count(node.cut);
     FillFigures(node, row);
-    if (const std::optional<Summary> summary = Summarize(node.durations_ns)) {
+    if (const std::optional<Summary>& summary = summaries_[index]) {
       row[kAverage] = summary->mean;
       row[kMedian] = summary->median;
     }
@@ -240,7 +242,7 @@ class TreeTable {
       ++names;
       rest.count += node.count;
       if (node.kind == NodeKind::kOverlapping) continue;
-      if (HasWallTime(node)) rest.durations_ns = {node.total_ns};
+      if (HasWallTime(node)) rest.durations_ns.push_back(node.total_ns);
       rest.total_ns += node.total_ns;
       rest.profiler_ns += node.profiler_ns;
       rest.costs.Add(node.costs);
@@ -260,12 +262,14 @@ class TreeTable {
       return Any([&](const RangeNode& node) { return node.kind == kind; });
     };
     const auto time = [](int64_t ns) { return DurationText(static_cast<double>(ns)); };
-    std::set<uint32_t> processes;
-    uint64_t cut = 0;
+    std::vector<bool> has_ranges(trace_.processes.size());
     for (const Range& range : trace_.ranges) {
-      processes.insert(trace_.threads[range.thread].process);
-      cut += range.is_cut ? 1 : 0;
+      if (has_ranges.size() == 1) break;
+      has_ranges[trace_.threads[range.thread].process] = true;
     }
+    const auto processes = std::count(has_ranges.begin(), has_ranges.end(), true);
+    uint64_t cut = 0;
+    for (const RangeNode& node : nodes_) cut += node.cut;
     const RangeNode& root = nodes_[0];
     notes.push_back(
         absl::StrCat("Self is Total without the ranges inside.",
@@ -287,25 +291,27 @@ class TreeTable {
                          " beyond the recording; only the part inside it counts.");
     note_if(trace_.window.has_value(),
             "Ranges that touch the time window count whole, but only its calls and GPU work do.");
-    note_if(processes.size() > 1, absl::StrCat("Summed over ", processes.size(),
-                                               " processes; --rank or --pid picks one."));
+    note_if(processes > 1,
+            absl::StrCat("Summed over ", processes, " processes; --rank or --pid picks one."));
     const auto hidden = std::count(is_shown_.begin() + 1, is_shown_.end(), false);
     note_if(hidden > 0, CountOf(hidden, "row is", "rows are") +
                             " folded away (N more, +N, inside operators); --all shows them.");
     return notes;
   }
 
-  const Trace& trace_;
+  const Model& trace_;
   const ReportOptions& options_;
   std::vector<RangeNode> nodes_;
   std::vector<std::vector<uint32_t>> children_;  // Most GPU time first.
   std::vector<bool> is_shown_;
+  std::vector<std::optional<Summary>> summaries_ =
+      std::vector<std::optional<Summary>>(nodes_.size());
   bool has_calls_ = false;
 };
 
 }  // namespace
 
-Table RangeTree(const Trace& trace, const ReportOptions& options) {
+Table RangeTree(const Model& trace, const ReportOptions& options) {
   return TreeTable(trace, options).Build();
 }
 

@@ -5,18 +5,19 @@
 #include <tuple>
 #include <utility>
 
+#include "viewer_cli/analysis/stats/nsys_ranges.h"
 #include "viewer_cli/analysis/stats/reports.h"
 #include "viewer_cli/model/processes.h"
 #include "viewer_cli/model/statistics.h"
-#include "viewer_cli/model/submissions.h"
 #include "viewer_cli/model/wording.h"
+#include "viewer_cli/trace/operator_name.h"
 
 namespace klt::viewer {
 namespace {
 
 // What the two reports are sorted by.
-constexpr size_t kProjectedTotalColumn = 2;
-constexpr size_t kKernelTotalColumn = 7;
+constexpr size_t kProjectedTotalColumn = 3;
+constexpr size_t kKernelTotalColumn = 8;
 
 struct RangeFacts {
   Interval on_gpu{INT64_MAX, INT64_MIN};
@@ -25,22 +26,23 @@ struct RangeFacts {
   uint64_t children = 0;
 };
 
-std::vector<RangeFacts> FactsOfRanges(const Trace& trace) {
-  std::vector<RangeFacts> facts(trace.ranges.size());
-  const Call* last_call = nullptr;
-  ForEachWithRanges(trace, [&](const Submission& submission, std::span<const size_t> ranges) {
-    const Interval time = submission.work->time;
-    // As in Nsight Systems, a graph's launch is one operation.
-    const bool is_new_call = std::exchange(last_call, submission.call) != submission.call;
-    for (const size_t i : ranges) {
-      facts[i].on_gpu = {std::min(facts[i].on_gpu.start_ns, time.start_ns),
-                         std::max(facts[i].on_gpu.end_ns, time.end_ns)};
-      if (is_new_call) ++facts[i].operations;
-    }
-  });
+std::vector<RangeFacts> FactsOfRanges(const Model& trace) {
+  std::vector<RangeFacts> facts(trace.ranges.id_limit());
+  uint32_t last_call = kNoEvent;
+  ForEachWithNsysRanges(trace,
+                        [&](const Call& call, const GpuWork& work, std::span<const size_t> ranges) {
+                          const Interval time = work.time;
+                          // As in Nsight Systems, a graph's launch is one operation.
+                          const bool is_new_call = std::exchange(last_call, call.id) != call.id;
+                          for (const size_t i : ranges) {
+                            facts[i].on_gpu = {std::min(facts[i].on_gpu.start_ns, time.start_ns),
+                                               std::max(facts[i].on_gpu.end_ns, time.end_ns)};
+                            if (is_new_call) ++facts[i].operations;
+                          }
+                        });
   std::vector<std::vector<size_t>> stacks(trace.threads.size());
-  for (size_t i = 0; i < trace.ranges.size(); ++i) {
-    const Range& range = trace.ranges[i];
+  for (const Range& range : trace.ranges) {
+    const size_t i = range.id;
     if (range.style != RangeStyle::kPushPop) continue;
     std::vector<size_t>& stack = stacks[range.thread];
     while (!stack.empty() && trace.ranges[stack.back()].time.end_ns < range.time.end_ns)
@@ -56,7 +58,18 @@ std::vector<RangeFacts> FactsOfRanges(const Trace& trace) {
 std::string FullName(const Trace& trace, const Range& range, const ReportOptions& options) {
   const std::string& domain = trace.texts[range.domain];
   const std::string& name = trace.texts[range.name];
-  return options.for_terminal ? TerminalRangeName(domain, name) : domain + ":" + name;
+  return options.merges_operators ? TerminalRangeName(domain, name) : domain + ":" + name;
+}
+
+// Without the colon of the default domain.
+std::string ShownName(const std::string& name) {
+  return name.substr(name.starts_with(':') ? 1 : 0);
+}
+
+void PointToMerging(const Trace& trace, const ReportOptions& options, Table& table) {
+  const auto has_suffix = [](const std::string& text) { return WithoutCallSuffix(text) != text; };
+  if (options.merges_operators || std::ranges::none_of(trace.texts, has_suffix)) return;
+  table.notes.emplace_back("Each call of an operator has its own name. Add :operators to the report's name to merge them.");
 }
 
 std::vector<Column> StatisticColumns(const std::string& csv_prefix) {
@@ -73,9 +86,9 @@ void Append(std::vector<Column>& columns, const std::vector<Column>& more) {
 
 }  // namespace
 
-Table RangeProjectionSummary(const Trace& trace, const ReportOptions& options) {
+Table RangeProjectionSummary(const Model& trace, const ReportOptions& options) {
   struct Instances {
-    std::vector<int64_t> projected_ns;
+    Values projected_ns;
     int64_t range_ns = 0;
     RangeFacts sums;
   };
@@ -86,7 +99,7 @@ Table RangeProjectionSummary(const Trace& trace, const ReportOptions& options) {
     if (facts[i].operations == 0) continue;
     const Range& range = trace.ranges[i];
     const uint32_t process = trace.threads[range.thread].process;
-    const IntervalSet& pauses = clock.profiler().PausesOf(process);
+    const Pauses& pauses = clock.profiler().PausesOf(process);
     Instances& instances = by_name[{FullName(trace, range, options), range.style}];
     instances.projected_ns.push_back(facts[i].on_gpu.duration_ns() -
                                      pauses.LengthEndingIn(facts[i].on_gpu));
@@ -96,7 +109,8 @@ Table RangeProjectionSummary(const Trace& trace, const ReportOptions& options) {
     instances.sums.children += facts[i].children;
   }
   Table table{
-      .columns = {{"Range", "Range", "range", Kind::kName},
+      .columns = {{"Range", "", "", Kind::kName},
+                  {"", "Range", "range"},
                   {"", "Style", "style"},
                   {"On GPU", "Total Proj Time (ns)", "total_ns", Kind::kDuration},
                   {"On CPU", "Total Range Time (ns)", "range_total_ns", Kind::kDuration},
@@ -114,50 +128,52 @@ Table RangeProjectionSummary(const Trace& trace, const ReportOptions& options) {
     const auto mean = [count](uint64_t sum) {
       return static_cast<double>(sum) / static_cast<double>(count);
     };
-    const Summary s = Summarize(std::move(instances.projected_ns)).value_or(Summary{});
+    const Summary s = Summarize(instances.projected_ns).value_or(Summary{});
     const RangeFacts& sums = instances.sums;
-    table.rows.push_back({key.first, std::string(StyleName(key.second)), s.total,
-                          instances.range_ns, Count(count), s.mean, s.median, s.min, s.max,
+    table.rows.push_back({ShownName(key.first), key.first, std::string(StyleName(key.second)),
+                          s.total, instances.range_ns, Count(count), s.mean, s.median, s.min, s.max,
                           s.deviation, Count(sums.operations), mean(sums.operations),
                           mean(sums.level), mean(sums.children)});
   }
   std::stable_sort(table.rows.begin(), table.rows.end(), [](const auto& a, const auto& b) {
     return a[kProjectedTotalColumn] > b[kProjectedTotalColumn];
   });
+  PointToMerging(trace, options, table);
   return table;
 }
 
-Table RangeKernelSummary(const Trace& trace, const ReportOptions& options) {
+Table RangeKernelSummary(const Model& trace, const ReportOptions& options) {
   struct Launches {
     std::set<size_t> ranges;
-    std::vector<int64_t> durations;
-    const GpuWork* last = nullptr;
+    Values durations;
+    uint32_t last = kNoEvent;
   };
   // By range name, style, rank, pid and thread; then by kernel name.
   std::map<std::tuple<std::string, std::string, Cell, uint32_t, uint32_t>,
            std::map<uint32_t, Launches>>
       groups;
-  ForEachWithRanges(trace, [&](const Submission& submission, std::span<const size_t> ranges) {
-    if (!submission.work->is_kernel || trace.IsWholeGraph(*submission.work)) return;
-    const Thread& thread = trace.threads[submission.call->thread];
-    const auto add_to = [&](const std::string& name, std::string_view style) -> Launches& {
-      Launches& launches =
-          groups[{name, std::string(style), RankOf(trace.processes[thread.process]),
-                  trace.PidOf(thread), thread.id}][trace.kernels[submission.work->detail].name];
-      // Nsight Systems counts it again for a range inside another of the same name.
-      if (std::exchange(launches.last, submission.work) != submission.work ||
-          !options.for_terminal) {
-        launches.durations.push_back(submission.work->time.duration_ns());
-      }
-      return launches;
-    };
-    if (ranges.empty()) add_to("", "");
-    for (const size_t i : ranges) {
-      add_to(FullName(trace, trace.ranges[i], options), StyleName(trace.ranges[i].style))
-          .ranges.insert(i);
-    }
-  });
-  Table table{.columns = {{"Range", "NVTX Range", "range", Kind::kName},
+  ForEachWithNsysRanges(
+      trace, [&](const Call& call, const GpuWork& work, std::span<const size_t> ranges) {
+        if (!work.is_kernel || trace.IsWholeGraph(work)) return;
+        const Thread& thread = trace.threads[call.thread];
+        const auto add_to = [&](const std::string& name, std::string_view style) -> Launches& {
+          Launches& launches =
+              groups[{name, std::string(style), RankOf(trace.processes[thread.process]),
+                      trace.PidOf(thread), thread.id}][trace.kernels[work.detail].name];
+          // Nsight Systems counts it again for a range inside another of the same name.
+          if (std::exchange(launches.last, work.id) != work.id || !options.merges_operators) {
+            launches.durations.push_back(work.time.duration_ns());
+          }
+          return launches;
+        };
+        if (ranges.empty()) add_to("", "");
+        for (const size_t i : ranges) {
+          add_to(FullName(trace, trace.ranges[i], options), StyleName(trace.ranges[i].style))
+              .ranges.insert(i);
+        }
+      });
+  Table table{.columns = {{"Range", "", "", Kind::kName},
+                          {"", "NVTX Range", "range"},
                           {"", "Style", "style"},
                           RankColumn(),
                           {"", "PID", "pid", Kind::kId},
@@ -172,9 +188,9 @@ Table RangeKernelSummary(const Trace& trace, const ReportOptions& options) {
     const auto first = static_cast<ptrdiff_t>(table.rows.size());
     for (auto& [name, launches] : kernels) {
       const size_t count = launches.durations.size();
-      const Summary s = Summarize(std::move(launches.durations)).value_or(Summary{});
-      table.rows.push_back({std::get<0>(key), std::get<1>(key), std::get<2>(key),
-                            Count(std::get<3>(key)), Count(std::get<4>(key)),
+      const Summary s = Summarize(launches.durations).value_or(Summary{});
+      table.rows.push_back({ShownName(std::get<0>(key)), std::get<0>(key), std::get<1>(key),
+                            std::get<2>(key), Count(std::get<3>(key)), Count(std::get<4>(key)),
                             Count(launches.ranges.size()), Count(count), s.total, s.mean, s.median,
                             s.min, s.max, s.deviation, trace.texts[name]});
     }
@@ -184,6 +200,7 @@ Table RangeKernelSummary(const Trace& trace, const ReportOptions& options) {
                               std::tie(a[kKernelTotalColumn], b.back());
                      });
   }
+  PointToMerging(trace, options, table);
   return table;
 }
 

@@ -11,23 +11,19 @@
 namespace klt::viewer {
 namespace {
 
-template <Table (*kAnalyze)(const Trace&)>
-Table Plain(const Trace& trace, const ReportOptions&) {
+template <Table (*kAnalyze)(const Model&)>
+Table Plain(const Model& trace, const ReportOptions&) {
   return kAnalyze(trace);
 }
 
 }  // namespace
 
-Table Report::Run(const Trace& trace, const ReportOptions& options) const {
-  // The flat summary counts nested ranges twice, and has a row for each call of an operator.
-  const Report& shown =
-      options.for_terminal && name == "nvtx_sum" ? *FindReport("nvtx_tree") : *this;
-  Table table = shown.analyze(trace, options);
-  table.name = shown.name;
-  table.title = std::string(shown.title) + " (" + table.name + ")";
-  if (!options.for_terminal) return table;
+Table Report::Run(const Model& trace, const ReportOptions& options) const {
+  Table table = analyze(trace, options);
+  table.name = name;
+  table.title = std::string(title) + " (" + table.name + ")";
   PointOutSkew(table);
-  if (table.rows.empty()) {
+  if (table.empty()) {
     table.notes.clear();
     if (std::optional<std::string> reason = WhyEmpty(trace)) {
       reason->front() = absl::ascii_toupper(reason->front());
@@ -37,7 +33,7 @@ Table Report::Run(const Trace& trace, const ReportOptions& options) const {
   return table;
 }
 
-std::optional<std::string> Report::WhyEmpty(const Trace& trace) const {
+std::optional<std::string> Report::WhyEmpty(const Model& trace) const {
   for (const Content content : needs) {
     if (std::optional<std::string> reason = WhyLeftOut(trace, content)) return reason;
   }
@@ -47,6 +43,7 @@ std::optional<std::string> Report::WhyEmpty(const Trace& trace) const {
 std::span<const Report> Reports() {
   using enum Content;
   constexpr bool kNamesKernels = true;
+  constexpr bool kHasNsysRanges = true;
   static const std::vector<Report> reports = {
       {"cuda_gpu_kern_sum", "Kernels", Plain<KernelSummary>, {kGpuWork}, kNamesKernels},
       {"cuda_gpu_mem_time_sum",
@@ -57,7 +54,7 @@ std::span<const Report> Reports() {
        "Copies and memsets, by size",
        Plain<TransferSizeSummary>,
        {kGpuWork}},
-      {"cuda_api_sum", "CUDA calls", CallSummary, {kCalls}},
+      {"cuda_api_sum", "CUDA calls", Plain<CallSummary>, {kCalls}},
       {"nvtx_sum", "NVTX ranges, flat", Plain<RangeSummary>, {kRanges}},
       {"nvtx_tree", "NVTX ranges", RangeTree, {kRanges}},
       {"cuda_memory_usage", "Memory use", Plain<MemoryUsage>, {kAllocations}},
@@ -70,8 +67,18 @@ std::span<const Report> Reports() {
        Plain<LaunchLatencySummary>,
        {kCalls},
        kNamesKernels},
-      {"nvtx_gpu_proj_sum", "NVTX ranges on the GPU", RangeProjectionSummary, {kRanges, kCalls}},
-      {"nvtx_kern_sum", "Kernels by NVTX range", RangeKernelSummary, {kCalls}, kNamesKernels},
+      {"nvtx_gpu_proj_sum",
+       "NVTX ranges on the GPU",
+       RangeProjectionSummary,
+       {kRanges, kCalls},
+       !kNamesKernels,
+       kHasNsysRanges},
+      {"nvtx_kern_sum",
+       "Kernels by NVTX range",
+       RangeKernelSummary,
+       {kCalls},
+       kNamesKernels,
+       kHasNsysRanges},
       {"cuda_other_sum",
        "Migrations, host functions and other work",
        Plain<SliceSummary>,
@@ -87,11 +94,13 @@ const Report* FindReport(std::string_view name) {
   return nullptr;
 }
 
-std::vector<const Report*> DefaultReports(const Trace& trace, bool for_terminal) {
+std::vector<const Report*> DefaultReports(const Model& trace, bool for_terminal) {
   std::vector<const Report*> reports = {
       FindReport("cuda_gpu_kern_sum"), FindReport("cuda_gpu_mem_time_sum"),
       FindReport("cuda_gpu_mem_size_sum"), FindReport("cuda_api_sum"), FindReport("nvtx_sum")};
   if (!for_terminal) return reports;
+  // The flat summary counts nested ranges twice, and has a row for each call of an operator.
+  reports.back() = FindReport("nvtx_tree");
   // Migrations stand among the copies already.
   if (std::any_of(trace.slices.begin(), trace.slices.end(),
                   [&](const Slice& slice) { return !IsMigration(trace, slice); })) {
@@ -102,11 +111,13 @@ std::vector<const Report*> DefaultReports(const Trace& trace, bool for_terminal)
   return reports;
 }
 
-std::vector<Table> DefaultTerminalReports(const Trace& trace) {
-  std::vector<Table> tables;
-  for (const Report* report : DefaultReports(trace, /*for_terminal=*/true)) {
-    tables.push_back(report->Run(trace, {.for_terminal = true}));
-  }
+std::vector<Table> DefaultTerminalReports(const Model& trace) {
+  const std::vector<const Report*> reports = DefaultReports(trace, /*for_terminal=*/true);
+  std::vector<Table> tables(reports.size());
+  ParallelFor(reports.size(), [&](size_t turn) {
+    const size_t i = reports.size() - 1 - turn;  // The tree of ranges takes longest.
+    tables[i] = reports[i]->Run(trace, {.folds_rows = true});
+  });
   return tables;
 }
 

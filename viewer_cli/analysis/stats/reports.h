@@ -6,50 +6,50 @@
 #include <vector>
 
 #include "viewer_cli/analysis/session/absence.h"
+#include "viewer_cli/model/model.h"
 #include "viewer_cli/table/table.h"
-#include "viewer_cli/trace/trace.h"
 
 namespace klt::viewer {
 
 struct ReportOptions {
-  // For people: it may fold and split rows, where scripts expect those of Nsight Systems.
-  bool for_terminal = false;
-  bool shows_all = false;          // Folds no rows of the tree away.
+  bool folds_rows = false;         // The tree of ranges shows only what matters most.
+  bool merges_operators = false;   // The calls of a PyTorch operator are one range, not one each.
   bool has_kernel_filter = false;  // The trace has lost all calls but launches.
 };
 
-Table KernelSummary(const Trace& trace);
-Table TransferTimeSummary(const Trace& trace);
-Table TransferSizeSummary(const Trace& trace);
-Table CallSummary(const Trace& trace, const ReportOptions& options);
-Table RangeSummary(const Trace& trace);
-Table RangeTree(const Trace& trace, const ReportOptions& options);
-Table MemoryUsage(const Trace& trace);
-Table GpuSummary(const Trace& trace);
-Table GpuTrace(const Trace& trace);
-Table SliceSummary(const Trace& trace);
-Table CallTrace(const Trace& trace);
-Table LaunchLatencySummary(const Trace& trace);
-Table RangeProjectionSummary(const Trace& trace, const ReportOptions& options);
-Table RangeKernelSummary(const Trace& trace, const ReportOptions& options);
+Table KernelSummary(const Model& trace);
+Table TransferTimeSummary(const Model& trace);
+Table TransferSizeSummary(const Model& trace);
+Table CallSummary(const Model& trace);
+Table RangeSummary(const Model& trace);
+Table RangeTree(const Model& trace, const ReportOptions& options);
+Table MemoryUsage(const Model& trace);
+Table GpuSummary(const Model& trace);
+Table GpuTrace(const Model& trace);
+Table SliceSummary(const Model& trace);
+Table CallTrace(const Model& trace);
+Table LaunchLatencySummary(const Model& trace);
+Table RangeProjectionSummary(const Model& trace, const ReportOptions& options);
+Table RangeKernelSummary(const Model& trace, const ReportOptions& options);
 
 struct Report {
   std::string_view name;
   std::string_view title;
-  Table (*analyze)(const Trace&, const ReportOptions&);
+  Table (*analyze)(const Model&, const ReportOptions&);
   std::vector<Content> needs;
   bool names_kernels = false;
+  bool has_nsys_ranges = false;  // As nsys_ranges.h has them.
 
-  Table Run(const Trace& trace, const ReportOptions& options) const;
+  Table Run(const Model& trace, const ReportOptions& options) const;
   // Nothing unless the recording left out something that the report needs.
-  std::optional<std::string> WhyEmpty(const Trace& trace) const;
+  std::optional<std::string> WhyEmpty(const Model& trace) const;
 };
 
 std::span<const Report> Reports();
 const Report* FindReport(std::string_view name);  // Null if there is none.
 
 // What `stats` prints when no report is named. Scripts always get the same five.
-std::vector<const Report*> DefaultReports(const Trace& trace, bool for_terminal);
-std::vector<Table> DefaultTerminalReports(const Trace& trace);
+std::vector<const Report*> DefaultReports(const Model& trace, bool for_terminal);
+std::vector<Table> DefaultTerminalReports(const Model& trace);
 
 }  // namespace klt::viewer

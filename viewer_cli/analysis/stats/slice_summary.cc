@@ -5,7 +5,7 @@
 
 namespace klt::viewer {
 
-Table SliceSummary(const Trace& trace) {
+Table SliceSummary(const Model& trace) {
   std::map<std::pair<uint32_t, uint32_t>, Group> by_name;
   for (const Slice& slice : trace.slices) {
     by_name[{trace.tracks[slice.track].kind, slice.name}].values.push_back(

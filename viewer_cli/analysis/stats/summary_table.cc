@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "viewer_cli/model/statistics.h"
-
 namespace klt::viewer {
 namespace {
 
@@ -38,13 +36,14 @@ Table SummaryTable(std::vector<Group> groups, Kind kind, const std::string& coun
     std::optional<Summary> summary;
     int64_t total() const { return summary ? summary->total : -1; }
   };
-  std::vector<Line> lines;
+  std::vector<Line> lines(groups.size());
+  ParallelFor(groups.size(), [&](size_t i) {
+    lines[i] = {&groups[i], groups[i].values.size() + groups[i].untimed,
+                Summarize(groups[i].values)};
+  });
   double grand_total = 0;
-  for (Group& group : groups) {
-    const uint64_t count = group.values.size() + group.untimed;
-    lines.push_back({&group, count, Summarize(std::move(group.values))});
-    grand_total += static_cast<double>(std::max<int64_t>(lines.back().total(), 0));
-  }
+  for (const Line& line : lines)
+    grand_total += static_cast<double>(std::max<int64_t>(line.total(), 0));
   std::stable_sort(lines.begin(), lines.end(),
                    [](const Line& a, const Line& b) { return a.total() > b.total(); });
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "viewer_cli/model/statistics.h"
 #include "viewer_cli/table/table.h"
 #include "viewer_cli/trace/trace.h"
 
@@ -12,7 +13,7 @@ namespace klt::viewer {
 
 struct Group {
   std::vector<Cell> labels{};  // One for each label column.
-  std::vector<int64_t> values{};
+  Values values{};
   uint64_t untimed = 0;  // Counted, but with no value.
 
   void Add(const GpuWork& item) {

@@ -109,7 +109,7 @@ std::vector<Cell> SliceRow(const Trace& trace, const Slice& slice) {
 
 }  // namespace
 
-Table GpuTrace(const Trace& trace) {
+Table GpuTrace(const Model& trace) {
   Table table{.columns = {{"Start", "Start (ns)", "start_ns", Kind::kTime},
                           {"Duration", "Duration (ns)", "duration_ns", Kind::kDuration},
                           {"", "CorrId", "correlation", Kind::kId},
@@ -137,21 +137,26 @@ Table GpuTrace(const Trace& trace) {
                           {"", "", "stream_name"},
                           {trace.counters.empty() ? "" : "Timing", "", "timing"},
                           {"Name", "Name", "name", Kind::kSignature}}};
-  auto slice = trace.slices.begin();
-  const auto add_slices_until = [&](int64_t start_ns) {
-    for (; slice != trace.slices.end() && slice->time.start_ns <= start_ns; ++slice) {
-      if (IsGpuWork(trace, *slice)) table.rows.push_back(SliceRow(trace, *slice));
+  const EventList<Slice> slices =
+      trace.slices.Where([&](const Slice& slice) { return IsGpuWork(trace, slice); });
+  if (trace.work.empty() && slices.empty()) return table;
+  table.stream = [&trace, slices](const RowVisitor& visit) {
+    auto slice = slices.begin();
+    const auto visit_slices_until = [&](int64_t start_ns) {
+      for (; slice != slices.end() && (*slice).time.start_ns <= start_ns; ++slice) {
+        visit(SliceRow(trace, *slice));
+      }
+    };
+    for (const GpuWork& item : trace.work) {
+      visit_slices_until(item.time.start_ns);
+      visit(WorkRow(trace, item));
     }
+    visit_slices_until(INT64_MAX);
   };
-  for (const GpuWork& item : trace.work) {
-    add_slices_until(item.time.start_ns);
-    table.rows.push_back(WorkRow(trace, item));
-  }
-  add_slices_until(INT64_MAX);
   return table;
 }
 
-Table CallTrace(const Trace& trace) {
+Table CallTrace(const Model& trace) {
   Table table{.columns = {{"Start", "Start (ns)", "start_ns", Kind::kTime},
                           {"Duration", "Duration (ns)", "duration_ns", Kind::kDuration},
                           {"Call", "Name", "name", Kind::kName},
@@ -163,14 +168,17 @@ Table CallTrace(const Trace& trace) {
                           {"", "T-Pri", "thread_priority", Kind::kId},
                           {"", "Thread Name", "thread_name"}},
               .notes = {"Durations leave the profiler's own time out."}};
-  const ProfilerTime profiler(trace);
-  for (const Call& call : trace.calls) {
-    const Thread& thread = trace.threads[call.thread];
-    table.rows.push_back({call.time.start_ns, call.time.duration_ns() - profiler.In(call),
-                          trace.texts[call.name], Count(call.result), Count(call.correlation),
-                          RankOf(trace.processes[thread.process]), Count(trace.PidOf(thread)),
-                          Count(thread.id), Maybe<int64_t>(thread.priority), thread.name});
-  }
+  if (trace.calls.empty()) return table;
+  table.stream = [&trace](const RowVisitor& visit) {
+    const ProfilerTime profiler(trace);
+    for (const Call& call : trace.calls) {
+      const Thread& thread = trace.threads[call.thread];
+      visit({call.time.start_ns, call.time.duration_ns() - profiler.In(call),
+             trace.texts[call.name], Count(call.result), Count(call.correlation),
+             RankOf(trace.processes[thread.process]), Count(trace.PidOf(thread)), Count(thread.id),
+             Maybe<int64_t>(thread.priority), thread.name});
+    }
+  };
   return table;
 }
 

@@ -41,7 +41,7 @@ struct Transfers {
   }
 };
 
-Table TransferSummary(const Trace& trace, Kind kind) {
+Table TransferSummary(const Model& trace, Kind kind) {
   const bool by_size = kind == Kind::kBytes;
   bool has_batches = false;
   uint64_t without_size = 0;
@@ -85,8 +85,8 @@ Table TransferSummary(const Trace& trace, Kind kind) {
 
 }  // namespace
 
-Table TransferTimeSummary(const Trace& trace) { return TransferSummary(trace, Kind::kDuration); }
+Table TransferTimeSummary(const Model& trace) { return TransferSummary(trace, Kind::kDuration); }
 
-Table TransferSizeSummary(const Trace& trace) { return TransferSummary(trace, Kind::kBytes); }
+Table TransferSizeSummary(const Model& trace) { return TransferSummary(trace, Kind::kBytes); }
 
 }  // namespace klt::viewer

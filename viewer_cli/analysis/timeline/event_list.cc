@@ -13,6 +13,7 @@
 #include "viewer_cli/model/slices.h"
 #include "viewer_cli/model/transfer_size.h"
 #include "viewer_cli/model/wording.h"
+#include "viewer_cli/trace/filter.h"
 
 namespace klt::viewer {
 namespace {
@@ -52,6 +53,7 @@ enum Field : size_t {
   kStreamName,
   kCopies,
   kArguments,
+  kAddress,
   kFieldCount,
 };
 
@@ -92,20 +94,27 @@ std::vector<Column> Columns(const Trace& trace) {
           both("", "captured_in"),
           both("", "stream_name"),
           both("", "copies", Kind::kNumber),
-          both("", "arguments", Kind::kJson)};
+          both("", "arguments", Kind::kJson),
+          both("", "address")};
 }
 
 class Lister {
  public:
-  explicit Lister(const Trace& trace) : trace_(trace), profiler_(trace) {
-    for (const Kernel& kernel : trace.kernels) {
-      kernel_names_.push_back(QualifiedName(trace.texts[kernel.name]));
-    }
+  explicit Lister(const Trace& trace)
+      : trace_(trace), profiler_(trace), kernel_names_(trace.texts.size()) {}
+
+  // Valid until the next call.
+  template <typename Event>
+  const Row& RowOf(const Event& event) {
+    Add(event);
+    if (std::holds_alternative<std::monostate>(row_[kShownName])) row_[kShownName] = row_[kName];
+    return row_;
   }
 
+ private:
   void Add(const GpuWork& item) {
     const Stream& stream = trace_.streams[item.stream];
-    std::vector<Cell>& row = NewRow(item.time, stream.process, item.correlation);
+    Row& row = NewRow(item.time, stream.process, item.correlation);
     if (item.timing == Timing::kUntimed) row[kStart] = row[kDuration] = Cell();
     row[kTiming] = std::string(TimingName(item.timing));
     FillStream(stream, row);
@@ -120,7 +129,7 @@ class Lister {
   }
 
   void Add(const Call& call) {
-    std::vector<Cell>& row = NewThreadRow(call.time, call.thread, call.correlation, "call");
+    Row& row = NewThreadRow(call.time, call.thread, call.correlation, "call");
     row[kName] = trace_.texts[call.name];
     row[kResult] = Count(call.result);
     row[kProfilerNs] = profiler_.In(call);
@@ -129,7 +138,7 @@ class Lister {
 
   void Add(const Range& range) {
     const bool is_mark = range.style == RangeStyle::kMark;
-    std::vector<Cell>& row = NewThreadRow(range.time, range.thread, 0, is_mark ? "mark" : "range");
+    Row& row = NewThreadRow(range.time, range.thread, 0, is_mark ? "mark" : "range");
     row[kName] = RangeName(trace_, range);
     row[kShownName] = TerminalRangeName(trace_.texts[range.domain], trace_.texts[range.name]);
     row[kProfilerNs] = profiler_.In(range);
@@ -140,9 +149,8 @@ class Lister {
   void Add(const Slice& slice) {
     const Track& track = trace_.tracks[slice.track];
     const std::string& kind = trace_.texts[track.kind];
-    std::vector<Cell>& row = track.device
-                                 ? NewRow(slice.time, track.process, slice.correlation)
-                                 : NewThreadRow(slice.time, track.thread, slice.correlation, "");
+    Row& row = track.device ? NewRow(slice.time, track.process, slice.correlation)
+                            : NewThreadRow(slice.time, track.thread, slice.correlation, "");
     row[kKind] = kind;
     row[kName] = trace_.texts[slice.name];
     if (track.owner == TrackOwner::kStream) {
@@ -167,18 +175,28 @@ class Lister {
   void Add(const Sync& sync) {
     constexpr std::array kNames = {"unknown", "wait for event", "stream waits for event",
                                    "wait for stream", "wait for context"};
-    std::vector<Cell>& row = NewRow(sync.time, sync.process, sync.correlation);
+    Row& row = NewRow(sync.time, sync.process, sync.correlation);
     row[kKind] = "sync";
     row[kName] = kNames[static_cast<size_t>(sync.kind)];
     row[kWhere] = sync.stream_id != 0 ? absl::StrCat("stream ", sync.stream_id) : "";
     if (sync.stream_id != 0) row[kStream] = Count(sync.stream_id);
   }
 
-  std::vector<std::vector<Cell>>& rows() { return rows_; }
+  void Add(const Allocation& event) {
+    Row& row = NewRow({event.time_ns, event.time_ns}, event.process, event.correlation);
+    row[kDuration] = Cell();
+    row[kKind] = event.is_release ? "release" : "allocation";
+    row[kName] = absl::StrCat(std::string(MemoryName(event.kind)), " memory");
+    row[kDevice] = Count(event.device);
+    row[kWhere] = absl::StrCat("GPU ", event.device);
+    row[kBytes] = Count(event.bytes);
+    row[kAddress] = absl::StrCat("0x", absl::Hex(event.address));
+    row[kDetails] = BytesText(static_cast<double>(event.bytes));
+  }
 
- private:
-  std::vector<Cell>& NewRow(Interval time, uint32_t process, uint64_t correlation) {
-    std::vector<Cell>& row = rows_.emplace_back(kFieldCount);
+  Row& NewRow(Interval time, uint32_t process, uint64_t correlation) {
+    Row& row = row_;
+    row.assign(kFieldCount, Cell());
     row[kStart] = time.start_ns;
     row[kDuration] = time.duration_ns();
     row[kPid] = row[kShownPid] = Count(trace_.processes[process].info.pid);
@@ -189,33 +207,34 @@ class Lister {
     return row;
   }
 
-  std::vector<Cell>& NewThreadRow(Interval time, uint32_t thread, uint64_t correlation,
-                                  const char* kind) {
-    std::vector<Cell>& row = NewRow(time, trace_.threads[thread].process, correlation);
+  Row& NewThreadRow(Interval time, uint32_t thread, uint64_t correlation, const char* kind) {
+    Row& row = NewRow(time, trace_.threads[thread].process, correlation);
     row[kKind] = kind;
     row[kThread] = Count(trace_.threads[thread].id);
     row[kWhere] = absl::StrCat("thread ", trace_.threads[thread].id);
     return row;
   }
 
-  static void FillStream(const Stream& stream, std::vector<Cell>& row) {
+  static void FillStream(const Stream& stream, Row& row) {
     row[kDevice] = Count(stream.key.device);
     row[kStream] = Count(stream.key.id);
     row[kWhere] = absl::StrCat("GPU ", stream.key.device, " ", StreamLabel(stream));
     if (!stream.name.empty()) row[kStreamName] = stream.name;
   }
 
-  void FillArguments(uint32_t list, std::vector<Cell>& row) const {
+  void FillArguments(uint32_t list, Row& row) const {
     if (list == 0) return;
     const std::vector<Argument> arguments = trace_.ArgumentsOf(list);
     row[kArguments] = ArgumentsJson(arguments);
     row[kShownArguments] = ArgumentsText(arguments);
   }
 
-  void FillKernel(const GpuWork& item, std::vector<Cell>& row) const {
+  void FillKernel(const GpuWork& item, Row& row) {
+    std::string& name = kernel_names_[trace_.kernels[item.detail].name];
+    if (name.empty()) name = QualifiedName(trace_.KernelName(item.detail));
     const LaunchShape& shape = trace_.kernels[item.detail].shape;
     row[kKind] = "kernel";
-    row[kName] = kernel_names_[item.detail];
+    row[kName] = name;
     row[kGrid] = DimensionsText(shape.grid);
     row[kBlock] = DimensionsText(shape.block);
     row[kRegisters] = Count(shape.registers_per_thread);
@@ -226,7 +245,7 @@ class Lister {
                      item.timing == Timing::kReplayed ? " replayed" : "");
   }
 
-  void FillGraphNode(const GraphNode& node, std::vector<Cell>& row) const {
+  void FillGraphNode(const GraphNode& node, Row& row) const {
     const uint64_t graph = node.id >> 32;
     const uint64_t number = node.id & UINT32_MAX;
     TextList names;
@@ -242,7 +261,7 @@ class Lister {
         absl::StrCat(graph, ":", number, shown.empty() ? "" : " ", Join(shown, " > "));
   }
 
-  static void FillTransfer(const Transfer& transfer, std::vector<Cell>& row) {
+  static void FillTransfer(const Transfer& transfer, Row& row) {
     const bool is_memset = transfer.kind == TransferKind::kMemset;
     const std::string source(MemoryName(transfer.source));
     const std::string destination(MemoryName(transfer.destination));
@@ -258,47 +277,83 @@ class Lister {
 
   const Trace& trace_;
   const ProfilerTime profiler_;
-  std::vector<std::string> kernel_names_;
-  std::vector<std::vector<Cell>> rows_;
+  std::vector<std::string> kernel_names_;  // By text.
+  Row row_;
 };
 
-// The loader keeps every span of a process, so a filter's effect on them is made here.
+// A selection keeps every span and allocation of a process, so a filter's effect on them is made
+// here.
 std::vector<Span> SpansAmongEvents(const Trace& trace) {
-  std::vector<Interval> host_times;
-  host_times.reserve(trace.ranges.size() + trace.calls.size());
-  for (const Range& range : trace.ranges) host_times.push_back(range.time);
-  for (const Call& call : trace.calls) host_times.push_back(call.time);
-  const IntervalSet covered(std::move(host_times));
-  std::vector<Span> spans = trace.spans;
-  if (!trace.is_filtered) return spans;
-  std::erase_if(spans, [&](const Span& span) {
-    return covered.LengthBefore(span.time.end_ns) == covered.LengthBefore(span.time.start_ns) ||
-           (trace.window && (span.time.end_ns < trace.window->start_ns ||
-                             span.time.start_ns > trace.window->end_ns));
+  if (!trace.is_filtered) return trace.spans;
+  std::vector<Interval> times;
+  times.reserve(trace.spans.size());
+  for (const Span& span : trace.spans) times.push_back(span.time);
+  const IntervalSet in_spans(std::exchange(times, {}));
+  const auto add = [&](const auto& event) {
+    if (in_spans.LengthIn(event.time) > 0) AppendMerged(event.time, times);
+  };
+  std::for_each(trace.ranges.begin(), trace.ranges.end(), add);
+  std::for_each(trace.calls.begin(), trace.calls.end(), add);
+  const IntervalSet covered(std::move(times));
+  const Filter filter{.window = trace.window};
+  std::vector<Span> spans;
+  std::ranges::copy_if(trace.spans, std::back_inserter(spans), [&](const Span& span) {
+    return covered.LengthIn(span.time) > 0 && filter.Keeps(span.time);
   });
   return spans;
 }
 
+std::vector<Allocation> AllocationsAmongEvents(const Model& trace) {
+  if (!trace.is_filtered) return trace.allocations;
+  const Filter filter{.window = trace.window};
+  std::vector<Allocation> events;
+  std::ranges::copy_if(trace.allocations, std::back_inserter(events), [&](const Allocation& each) {
+    const uint32_t call = trace.links().Find({each.process, each.correlation});
+    return filter.Keeps(Interval{each.time_ns, each.time_ns}) &&
+           (call != kNoEvent ? trace.calls.Has(call) : trace.window.has_value());
+  });
+  return events;
+}
+
+int64_t StartOf(const Allocation& event) { return event.time_ns; }
+int64_t StartOf(const auto& event) { return event.time.start_ns; }
+
+// Visits the events of lists that are each by start. Of equal starts, the earlier list's come
+// first.
+template <typename Visit, typename... Lists>
+void ForEachByStart(const Visit& visit, const Lists&... lists) {
+  [&](auto... next) {
+    while (((next != lists.end()) || ...)) {
+      const int64_t start_ns = std::min({(next != lists.end() ? StartOf(*next) : INT64_MAX)...});
+      const auto visit_those_now = [&](auto& event, const auto& list) {
+        for (; event != list.end() && StartOf(*event) <= start_ns; ++event) visit(*event);
+      };
+      (visit_those_now(next, lists), ...);
+    }
+  }(lists.begin()...);
+}
+
 }  // namespace
 
-Table EventList(const Trace& trace) {
-  Lister lister(trace);
-  for (const Range& range : trace.ranges) lister.Add(range);
-  for (const Call& call : trace.calls) lister.Add(call);
-  for (const Span& span : SpansAmongEvents(trace)) lister.Add(span);
-  for (const Sync& sync : trace.syncs) lister.Add(sync);
-  for (const GpuWork& item : trace.work) lister.Add(item);
-  for (const Slice& slice : trace.slices) lister.Add(slice);
-  Table table{.name = "events", .columns = Columns(trace), .rows = std::move(lister.rows())};
-  for (std::vector<Cell>& row : table.rows) {
-    if (std::holds_alternative<std::monostate>(row[kShownName])) row[kShownName] = row[kName];
+Table EventTable(const Model& trace) {
+  Table table{.name = "events", .columns = Columns(trace)};
+  std::vector<Span> spans = SpansAmongEvents(trace);
+  std::vector<Allocation> allocations = AllocationsAmongEvents(trace);
+  if (trace.work.empty() && trace.calls.empty() && trace.ranges.empty() && trace.syncs.empty() &&
+      trace.slices.empty() && spans.empty() && allocations.empty()) {
+    return table;
   }
-  const auto start_of = [](const std::vector<Cell>& row) {
-    const auto* start = std::get_if<int64_t>(&row[kStart]);
-    return start != nullptr ? *start : INT64_MAX;
+  table.stream = [&trace, spans = std::move(spans),
+                  allocations = std::move(allocations)](const RowVisitor& visit) {
+    Lister lister(trace);
+    const auto is_timed = [](const GpuWork& item) { return item.timing != Timing::kUntimed; };
+    ForEachByStart([&](const auto& event) { visit(lister.RowOf(event)); }, trace.ranges,
+                   trace.calls, spans, trace.syncs, trace.work.Where(is_timed), trace.slices,
+                   allocations);
+    for (const GpuWork& item : trace.work) {
+      if (!is_timed(item)) visit(lister.RowOf(item));
+    }
   };
-  std::stable_sort(table.rows.begin(), table.rows.end(),
-                   [&](const auto& a, const auto& b) { return start_of(a) < start_of(b); });
   return table;
 }
 

@@ -1,11 +1,11 @@
 #pragma once
 
+#include "viewer_cli/model/model.h"
 #include "viewer_cli/table/table.h"
-#include "viewer_cli/trace/trace.h"
 
 namespace klt::viewer {
 
 // Every event in order of its start, untimed ones last. Durations are wall time.
-Table EventList(const Trace& trace);
+Table EventTable(const Model& trace);
 
 }  // namespace klt::viewer

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
+#include <mutex>
 
 #include "common/base/kernel_name.h"
 #include "common/base/text.h"
@@ -67,9 +67,9 @@ Interval HullOfEvents(const Trace& trace) {
   return hull.start_ns <= hull.end_ns ? hull : Interval{};
 }
 
-template <typename Event>
-uint32_t IndexOf(const Event& event, const std::vector<Event>& events) {
-  return static_cast<uint32_t>(&event - events.data());
+template <typename Item>
+uint32_t IndexOf(const Item& item, const std::vector<Item>& items) {
+  return static_cast<uint32_t>(&item - items.data());
 }
 
 class Builder {
@@ -91,13 +91,16 @@ class Builder {
   }
 
   void Build() {
-    for (const Range& range : trace_.ranges) AddRange(range);
-    for (const Call& call : trace_.calls) {
-      threads_[call.thread].calls.bars.push_back(
-          {call.time, call.name, BarKind::kCall, IndexOf(call, trace_.calls)});
-    }
+    InParallel({[&] {
+                  for (const Range& range : trace_.ranges) AddRange(range);
+                },
+                [&] {
+                  for (const GpuWork& item : trace_.work) AddWork(item);
+                },
+                [&] {
+                  for (const Call& call : trace_.calls) AddCall(call);
+                }});
     for (const Span& span : trace_.spans) AddSpan(span);
-    for (const GpuWork& item : trace_.work) AddWork(item);
     AddSlices();
     for (const uint32_t process : ProcessesInOrder(trace_)) {
       const size_t first = timeline_.groups.size();
@@ -106,9 +109,7 @@ class Builder {
       std::vector<Interval> unrecorded =
           UnrecordedParts(trace_.processes[process], timeline_.window);
       std::erase_if(unrecorded, [&](Interval time) {
-        return timeline_.folds.LengthBefore(time.end_ns) -
-                   timeline_.folds.LengthBefore(time.start_ns) ==
-               time.duration_ns();
+        return timeline_.folds.LengthIn(time) == time.duration_ns();
       });
       for (size_t i = first; i < timeline_.groups.size(); ++i) {
         timeline_.groups[i].unrecorded = unrecorded;
@@ -132,17 +133,21 @@ class Builder {
   };
 
   uint32_t NameOf(const std::string& text) {
+    const std::lock_guard lock(names_mutex_);
     const auto [entry, is_new] = added_names_.try_emplace(text, timeline_.names.size());
     if (is_new) timeline_.names.push_back(entry->first);
     return entry->second;
+  }
+
+  void AddCall(const Call& call) {
+    threads_[call.thread].calls.bars.push_back({call.time, call.name, BarKind::kCall, call.id});
   }
 
   // A range goes in the first lane that is free, which for nested ones is their depth.
   void AddRange(const Range& range) {
     ThreadLanes& thread = threads_[range.thread];
     if (range.style == RangeStyle::kMark) {
-      thread.marks.bars.push_back(
-          {range.time, range.name, BarKind::kMark, IndexOf(range, trace_.ranges)});
+      thread.marks.bars.push_back({range.time, range.name, BarKind::kMark, range.id});
       return;
     }
     auto lane = std::find_if(thread.ranges.begin(), thread.ranges.end(), [&](const Lane& each) {
@@ -156,15 +161,15 @@ class Builder {
       lane = thread.ranges.insert(lane, {.label = thread.ranges.empty() ? "NVTX" : ""});
     }
     // The calls of one operator share a name, so that they can share a label.
-    lane->bars.push_back({range.time, NameOf(timeline_.names[range.name]), BarKind::kRange,
-                          IndexOf(range, trace_.ranges)});
+    uint32_t& name = range_names_[range.name];
+    if (name == 0) name = NameOf(TerminalRangeName("", trace_.texts[range.name]));
+    lane->bars.push_back({range.time, name, BarKind::kRange, range.id});
   }
 
   void AddSpan(const Span& span) {
     const char* name = ProfilerSpanName(span.kind);
     const Interval time{span.time.start_ns, span.time.end_ns - span.kernel_ns};
-    const IntervalSet& folds = timeline_.folds;
-    const bool is_folded = folds.LengthBefore(time.end_ns) > folds.LengthBefore(time.start_ns);
+    const bool is_folded = timeline_.folds.LengthIn(time) > 0;
     const bool is_visible =
         time.end_ns > timeline_.window.start_ns && time.start_ns < timeline_.window.end_ns;
     if (is_visible && !is_folded && name != nullptr) {
@@ -179,15 +184,17 @@ class Builder {
     if (trace_.IsWholeGraph(item)) {
       bar = {item.time, trace_.kernels[item.detail].name, BarKind::kGraph};
     } else if (item.is_kernel) {
-      const auto [name, is_new] = kernel_names_.try_emplace(item.detail);
-      if (is_new) name->second = NameOf(FunctionName(trace_.KernelName(item.detail)));
-      bar.name = name->second;
+      uint32_t& name = kernel_names_[trace_.kernels[item.detail].name];
+      if (name == 0) name = NameOf(FunctionName(trace_.KernelName(item.detail)));
+      bar.name = name;
       bar.kind = item.timing == Timing::kReplayed ? BarKind::kReplayedKernel : BarKind::kKernel;
     } else {
       bar.name = NameOf(std::string(ShortOperationName(trace_.transfers[item.detail].kind)));
     }
-    bar.event = IndexOf(item, trace_.work);
-    LaneOf(trace_.streams[item.stream]).bars.push_back(bar);
+    bar.event = item.id;
+    Lane*& lane = lanes_of_streams_[item.stream];
+    if (lane == nullptr) lane = &LaneOf(trace_.streams[item.stream]);
+    lane->bars.push_back(bar);
   }
 
   Lane& LaneOf(const Stream& stream) {
@@ -213,11 +220,13 @@ class Builder {
         lanes[slice.track] = &LaneOf(track);
         timeline_.slice_kinds.insert(trace_.texts[track.kind]);
       }
-      lanes[slice.track]->bars.push_back(
-          {slice.time, slice.name, BarKind::kSlice, IndexOf(slice, trace_.slices)});
+      lanes[slice.track]->bars.push_back({slice.time, slice.name, BarKind::kSlice, slice.id});
     }
     for (Lane* lane : lanes) {
-      if (lane != nullptr) SortByStart(lane->bars);
+      if (lane == nullptr) continue;
+      std::vector<Bar> bars(lane->bars.begin(), lane->bars.end());
+      SortByStart(bars);
+      lane->bars = Packed<Bar>(bars);
     }
   }
 
@@ -267,13 +276,18 @@ class Builder {
   std::vector<std::map<uint32_t, uint32_t>> threads_by_id_;  // By process.
   const bool has_many_hosts_;
   std::map<uint32_t, std::map<uint32_t, DeviceLanes>> devices_;  // By process and ordinal.
+  std::vector<Lane*> lanes_of_streams_ = std::vector<Lane*>(trace_.streams.size());
+  std::mutex names_mutex_;
   std::map<std::string, uint32_t> added_names_;
-  std::map<uint32_t, uint32_t> kernel_names_;
+  // By text; 0 until it is needed.
+  std::vector<uint32_t> range_names_ = std::vector<uint32_t>(trace_.texts.size());
+  std::vector<uint32_t> kernel_names_ = range_names_;
 };
 
-// What no process that has events recorded, from the end of the GPU work that ran on into it.
-std::vector<Interval> UnrecordedByAll(const Trace& trace, Interval window,
-                                      const IntervalSet& gpu_busy) {
+// What no process that has events recorded.
+std::vector<Interval> UnrecordedByAll(const Trace& trace, Interval window) {
+  const auto has_windows = [](const Process& process) { return process.info.has_windows; };
+  if (std::none_of(trace.processes.begin(), trace.processes.end(), has_windows)) return {};
   std::vector<bool> is_drawn(trace.processes.size());
   for (const Call& call : trace.calls) is_drawn[trace.threads[call.thread].process] = true;
   for (const Range& range : trace.ranges) is_drawn[trace.threads[range.thread].process] = true;
@@ -285,43 +299,53 @@ std::vector<Interval> UnrecordedByAll(const Trace& trace, Interval window,
     if (!process.info.has_windows) return {};
     recorded.insert(recorded.end(), process.windows.begin(), process.windows.end());
   }
-  std::vector<Interval> gaps = UnrecordedParts(
+  return UnrecordedParts(
       {.info = {.has_windows = true}, .windows = IntervalSet(std::move(recorded)).intervals()},
       window);
-  const std::vector<Interval>& busy = gpu_busy.intervals();
-  for (Interval& gap : gaps) {
-    const auto later = std::partition_point(
-        busy.begin(), busy.end(), [&](Interval each) { return each.start_ns < gap.end_ns; });
-    if (later != busy.begin()) gap.start_ns = std::max(gap.start_ns, std::prev(later)->end_ns);
+}
+
+// When a GPU worked, as far as it matters for these stretches.
+IntervalSet BusyDuring(const Trace& trace, std::vector<Interval> stretches) {
+  for (const Span& span : trace.spans) stretches.push_back(span.time);
+  if (stretches.empty()) return {};
+  const IntervalSet wanted(std::move(stretches));
+  std::vector<Interval> times;
+  size_t guess = 0;
+  const auto add = [&](Interval time) {
+    if (wanted.LengthIn({time.start_ns, time.end_ns + 1}, guess) > 0) AppendMerged(time, times);
+  };
+  for (const GpuWork& item : trace.work) {
+    if (item.timing != Timing::kUntimed) add(item.time);
   }
-  std::erase_if(gaps, [](Interval gap) { return gap.duration_ns() <= 0; });
-  return gaps;
+  for (const Slice& slice : trace.slices) add(slice.time);
+  return IntervalSet(std::move(times));
 }
 
 }  // namespace
 
 void ChooseFolds(const Trace& trace, Timeline& timeline) {
-  std::vector<Interval> work_times;
-  for (const GpuWork& item : trace.work) {
-    if (item.timing != Timing::kUntimed) work_times.push_back(item.time);
-  }
-  for (const Slice& slice : trace.slices) work_times.push_back(slice.time);
-  const IntervalSet gpu_busy(std::move(work_times));
+  const std::vector<Interval> unrecorded = UnrecordedByAll(trace, timeline.window);
+  const IntervalSet gpu_busy = BusyDuring(trace, unrecorded);
   std::vector<Interval> profiler;
   std::vector<Interval> all;
   for (const Span& span : trace.spans) {
     const Interval time{std::max(span.time.start_ns, timeline.window.start_ns),
                         std::min(span.time.end_ns - span.kernel_ns, timeline.window.end_ns)};
     if (span.kind == SpanKind::kWaitBeforeReplay || span.kind == SpanKind::kUnknown ||
-        time.duration_ns() <= 0 ||
-        gpu_busy.LengthBefore(time.end_ns) > gpu_busy.LengthBefore(time.start_ns)) {
+        time.duration_ns() <= 0 || gpu_busy.LengthIn(time) > 0) {
       continue;
     }
     all.push_back(time);
     if (span.kind != SpanKind::kCudaStartup) profiler.push_back(time);
   }
   const int64_t in_spans_ns = IntervalSet(all).LengthBefore(timeline.window.end_ns);
-  for (const Interval gap : UnrecordedByAll(trace, timeline.window, gpu_busy)) all.push_back(gap);
+  for (Interval gap : unrecorded) {
+    // From the end of the GPU work that ran on into it.
+    const std::vector<Interval>& busy = gpu_busy.intervals();
+    const auto later = std::ranges::lower_bound(busy, gap.end_ns, {}, &Interval::start_ns);
+    if (later != busy.begin()) gap.start_ns = std::max(gap.start_ns, std::prev(later)->end_ns);
+    if (gap.duration_ns() > 0) all.push_back(gap);
+  }
   const IntervalSet folds(std::move(all));
   const int64_t folded_ns = folds.LengthBefore(timeline.window.end_ns);
   const int64_t window_ns = timeline.window.duration_ns();

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "viewer_cli/model/profiler_time.h"
+#include "viewer_cli/model/intervals.h"
 #include "viewer_cli/trace/trace.h"
 
 namespace klt::viewer {
@@ -30,11 +30,13 @@ struct Bar {
   uint32_t name = 0;  // Into Timeline::names.
   BarKind kind = BarKind::kKernel;
   uint32_t event = 0;  // Into Trace::work, slices, calls, ranges or spans, as its kind says.
+
+  constexpr auto Fields() { return std::tie(time, name, kind, event); }
 };
 
 struct Lane {
   std::string label{};
-  std::vector<Bar> bars{};  // By start.
+  Packed<Bar> bars{};  // By start.
 };
 
 struct CounterSample {

@@ -7,12 +7,12 @@
 #include "viewer_cli/exchange/chrome/chrome_tracks.h"
 #include "viewer_cli/exchange/export_axis.h"
 #include "viewer_cli/io/json_writer.h"
-#include "viewer_cli/trace/trace.h"
+#include "viewer_cli/model/model.h"
 
 namespace klt::viewer {
 
 struct ChromeContext {
-  const Trace& trace;
+  const Model& trace;
   const ExportAxis& axis;
   JsonWriter& json;
 

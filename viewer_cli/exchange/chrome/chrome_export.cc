@@ -50,21 +50,13 @@ void WriteSamples(const ChromeContext& context, const Samples& samples, uint32_t
 }
 
 void WriteSampleTracks(const ChromeContext& context, ChromeTracks& tracks) {
-  const Trace& trace = context.trace;
-  absl::flat_hash_map<CallKey, const Counters*> sampled;
-  for (const Counters& launch : trace.counters) {
-    if (launch.samples.values.empty() || launch.method == CounterMethod::kSampled) continue;
-    sampled[{launch.process, launch.correlation}] = &launch;
-  }
-  for (const GpuWork& item : trace.work) {
-    if (sampled.empty()) return;
-    if (!item.is_kernel || item.timing == Timing::kUntimed) continue;
-    if (const auto found = sampled.extract(trace.KeyOf(item))) {
-      const Counters& launch = *found.mapped();
-      WriteSamples(context, launch.samples, tracks.PidOf(launch.process, launch.device),
-                   context.axis.Time(item));
-    }
-  }
+  context.trace.ForEachProfiled([&](const GpuWork& item, const Counters& launch) {
+    if (launch.samples.values.empty() || launch.method == CounterMethod::kSampled ||
+        item.timing == Timing::kUntimed)
+      return;
+    WriteSamples(context, launch.samples, tracks.PidOf(launch.process, launch.device),
+                 context.axis.Time(item));
+  });
 }
 
 void WriteDeviceTracks(const ChromeContext& context, const SampleSeries& series, uint32_t pid) {
@@ -130,7 +122,7 @@ void WriteHeader(const Trace& trace, JsonWriter& json) {
 
 }  // namespace
 
-absl::Status ExportChrome(const Trace& trace, const std::string& path, bool gzips) {
+absl::Status ExportChrome(const Model& trace, const std::string& path, bool gzips) {
   const auto write = [&](std::ostream& out) {
     const ExportAxis axis(trace);
     JsonWriter json(out, JsonWriter::Layout::kDense);

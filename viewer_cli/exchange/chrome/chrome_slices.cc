@@ -7,7 +7,6 @@
 #include "viewer_cli/exchange/chrome/chrome_context.h"
 #include "viewer_cli/exchange/export_words.h"
 #include "viewer_cli/model/arguments.h"
-#include "viewer_cli/model/submissions.h"
 #include "viewer_cli/model/transfer_size.h"
 #include "viewer_cli/model/wording.h"
 #include "viewer_cli/trace/counted_work.h"
@@ -36,7 +35,7 @@ class WorkWriter : ChromeContext {
   explicit WorkWriter(const ChromeContext& context) : ChromeContext(context) {
     for (const Counters& launch : trace.counters) {
       if (launch.is_group() || IsSampled(launch)) continue;
-      counters_[{launch.process, launch.correlation}] = &launch;
+      counters_[launch.launch_id()] = &launch;
     }
   }
 
@@ -89,7 +88,8 @@ class WorkWriter : ChromeContext {
     if (const std::string& symbol = trace.texts[kernel.name]; symbol != NameOf(item)) {
       json.Add("symbol", symbol);
     }
-    if (const auto found = counters_.extract(trace.KeyOf(item))) AddCounters(*found.mapped(), item);
+    if (const auto found = counters_.extract(trace.LaunchIdOf(item)))
+      AddCounters(*found.mapped(), item);
   }
 
   void AddCounters(const Counters& launch, const GpuWork& item) {
@@ -116,7 +116,7 @@ class WorkWriter : ChromeContext {
     }
   }
 
-  absl::flat_hash_map<CallKey, const Counters*> counters_;
+  absl::flat_hash_map<LaunchId, const Counters*> counters_;
   absl::flat_hash_map<uint32_t, std::string> signatures_;
   std::string transfer_name_;
 };
@@ -124,7 +124,7 @@ class WorkWriter : ChromeContext {
 class SliceWriter : ChromeContext {
  public:
   SliceWriter(const ChromeContext& context, ChromeTracks& tracks)
-      : ChromeContext(context), tracks_(tracks), work_tracks_(trace.work.size()) {}
+      : ChromeContext(context), tracks_(tracks), work_tracks_(trace.work.id_limit()) {}
 
   void WriteAll() {
     WriteWork();
@@ -141,12 +141,11 @@ class SliceWriter : ChromeContext {
  private:
   void WriteWork() {
     WorkWriter writer(*this);
-    for (size_t i = 0; i < trace.work.size(); ++i) {
-      const GpuWork& item = trace.work[i];
+    for (const GpuWork& item : trace.work) {
       if (item.timing == Timing::kUntimed) continue;
       const Interval time = axis.Time(item);
-      work_tracks_[i] = tracks_.OnStream(item.stream, time);
-      writer.WriteSlice(item, work_tracks_[i], time);
+      work_tracks_[item.id] = tracks_.OnStream(item.stream, time);
+      writer.WriteSlice(item, work_tracks_[item.id], time);
     }
   }
 
@@ -154,8 +153,8 @@ class SliceWriter : ChromeContext {
   void WriteThreads() {
     auto range = trace.ranges.begin();
     const auto order = [](Interval time) { return std::pair(time.start_ns, -time.end_ns); };
-    Submissions(trace).ForEachCall([&](const Call& call, std::span<const Submission> submitted) {
-      for (; range != trace.ranges.end() && order(range->time) <= order(call.time); ++range) {
+    trace.ForEachCall([&](const Call& call, std::span<const GpuWork> submitted) {
+      for (; range != trace.ranges.end() && order((*range).time) <= order(call.time); ++range) {
         WriteRange(*range);
       }
       WriteCall(call, submitted);
@@ -175,7 +174,7 @@ class SliceWriter : ChromeContext {
     if (track.tid != thread.id) json.Add("thread", thread.id);
   }
 
-  void WriteCall(const Call& call, std::span<const Submission> submitted) {
+  void WriteCall(const Call& call, std::span<const GpuWork> submitted) {
     const Interval time = axis.Time(call);
     const ChromeTrack track = tracks_.OnThread(call.thread, time);
     const std::string& name = trace.texts[call.name];
@@ -184,11 +183,10 @@ class SliceWriter : ChromeContext {
     json.Add("correlation", call.correlation).AddUnlessZero("result", call.result);
     json.AddUnlessZero("stack", call.stack).End().End();
     // A flow has one end, so a graph launch gets one for each node.
-    for (const Submission& each : submitted) {
-      if (each.work->timing == Timing::kUntimed) continue;
+    for (const GpuWork& each : submitted) {
+      if (each.timing == Timing::kUntimed) continue;
       BeginEvent("s", "ac2g", "ac2g", track, time.start_ns).Add("id", ++flows_).End();
-      BeginEvent("f", "ac2g", "ac2g", work_tracks_[each.work - trace.work.data()],
-                 axis.Time(*each.work).start_ns);
+      BeginEvent("f", "ac2g", "ac2g", work_tracks_[each.id], axis.Time(each).start_ns);
       json.Add("id", flows_).Add("bp", "e").End();
     }
   }

@@ -27,11 +27,6 @@ void ExportFindings(const diagnosis::Diagnosis& diagnosis, ExportContext& contex
 
 }  // namespace
 
-absl::Status ExportSqlite(const Trace& trace, const std::string& path) {
-  const absl::StatusOr<diagnosis::Diagnosis> diagnosis = diagnosis::Diagnose(trace, "", "");
-  return diagnosis.ok() ? ExportSqlite(trace, *diagnosis, path) : diagnosis.status();
-}
-
 absl::Status ExportSqlite(const Trace& trace, const diagnosis::Diagnosis& diagnosis,
                           const std::string& path) {
   return ReplaceFile(path, [&](const std::string& draft) {

@@ -14,8 +14,6 @@ struct Diagnosis;
 
 // Writes Nsight Systems' tables, and ours for what it has none for. A file at `path` is replaced,
 // but only by a whole export.
-absl::Status ExportSqlite(const Trace& trace, const std::string& path);
-// For a trace that was filtered by kernel or range, and so cannot be diagnosed itself.
 absl::Status ExportSqlite(const Trace& trace, const diagnosis::Diagnosis& diagnosis,
                           const std::string& path);
 

@@ -3,7 +3,6 @@
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
-#include <map>
 
 #include "viewer_cli/analysis/diagnosis/findings.h"
 #include "viewer_cli/analysis/diagnosis/kernels/judgement.h"
@@ -35,13 +34,14 @@ struct KernelUse {
 // Whether the CPU waited for the GPU to run dry after each item. If it did not, it was busy, and
 // faster kernels would only leave the GPU idle for longer.
 std::vector<bool> FindAwaited(const Lane& lane) {
-  std::vector<bool> awaited(lane.items.size(), true);
+  std::vector<bool> awaited(lane.items.count(), true);
   size_t from = 0;
   for (const Gap& gap : lane.gaps) {
-    const Item* next = lane.After(gap);
-    const bool was_queued = next != nullptr && next->call != nullptr &&
-                            next->call->time.start_ns < gap.time.start_ns && next->work->is_kernel;
-    if (was_queued) continue;
+    if (lane.EndsInItem(gap)) {
+      const Item next = lane.items[gap.next];
+      const bool was_queued = next.has_call() && next.call_time.start_ns < gap.time.start_ns;
+      if (was_queued && next.is_kernel()) continue;
+    }
     if (lane.has_calls && gap.sync_ns + gap.copy_ns + gap.allocation_ns == 0) {
       std::fill(awaited.begin() + from, awaited.begin() + gap.next, false);
     }
@@ -56,42 +56,43 @@ IntervalSet FindOverlaps(const Lane& lane) {
   int64_t busy_until_ns = INT64_MIN;
   for (const Item& item : lane.items) {
     if (item.activity != Activity::kKernel) continue;
-    const Interval time = item.time();
+    const Interval time = item.time;
     if (time.start_ns < busy_until_ns) {
-      overlaps.push_back({time.start_ns, std::min(time.end_ns, busy_until_ns)});
+      AppendMerged({time.start_ns, std::min(time.end_ns, busy_until_ns)}, overlaps);
     }
     busy_until_ns = std::max(busy_until_ns, time.end_ns);
   }
   return IntervalSet(std::move(overlaps));
 }
 
-std::map<uint32_t, KernelUse> FindUses(const Trace& trace, std::span<const Lane> lanes) {
-  std::map<uint32_t, KernelUse> uses;
+// By kernel. One that did not run has no lane.
+std::vector<KernelUse> FindUses(const Trace& trace, std::span<const Lane> lanes) {
+  std::vector<KernelUse> uses(trace.kernels.size());
   for (const Lane& lane : lanes) {
     const std::vector<bool> awaited = FindAwaited(lane);
     const IntervalSet alone = Difference(lane.wall, FindOverlaps(lane));
-    for (size_t i = 0; i < lane.items.size(); ++i) {
-      const Item& item = lane.items[i];
-      if (item.activity != Activity::kKernel || trace.IsWholeGraph(*item.work) ||
+    size_t guess = 0;
+    for (const Item& item : lane.items) {
+      if (item.activity != Activity::kKernel || trace.kernels[item.detail].whole_graph != 0 ||
           !lane.Counts(item))
         continue;
-      KernelUse& use = uses[item.work->detail];
+      KernelUse& use = uses[item.detail];
       use.lane = &lane;
       ++use.launches;
-      use.total_ns += item.time().duration_ns();
-      const int64_t alone_ns = LengthIn(alone, item.time());
+      use.total_ns += item.time.duration_ns();
+      const int64_t alone_ns = alone.LengthIn(item.time, guess);
       use.alone_ns += alone_ns;
-      if (awaited[i]) use.awaited_ns += alone_ns;
+      if (awaited[item.id]) use.awaited_ns += alone_ns;
     }
   }
   for (const Counters& launch : trace.counters) {
-    const auto use = uses.find(launch.kernel);
+    KernelUse& use = uses[launch.kernel];
     // A rule would take what a partial launch lacks for zero.
-    if (use == uses.end() || launch.is_group() || IsPartial(launch)) continue;
+    if (launch.is_group() || IsPartial(launch)) continue;
     if (launch.method != CounterMethod::kSampled) {
-      use->second.profiles.push_back(&launch);
+      use.profiles.push_back(&launch);
     } else if (sampling::CoverageOf(launch).status() == "measured") {
-      use->second.sampled = &launch;
+      use.sampled = &launch;
     }
   }
   return uses;
@@ -125,13 +126,15 @@ class KernelDoctor {
     const double mean_ns = 1.0 * use.total_ns / use.launches;
     const Counters* profile = TypicalProfile(trace_, use, mean_ns);
     if (profile == nullptr && use.sampled != nullptr && AddIfAtLimit(kernel, use)) return;
+    const int64_t least_ns =
+        std::max(kLeastSavingNs, diagnosis_.breakdown[Part::kKernels] / kLeastShare);
+    // A trace can have hundreds of thousands of shapes.
+    if (profile == nullptr && !is_selective_ && use.awaited_ns / lanes_ < 1.0 * least_ns) return;
     const KernelCase k = CaseOf(kernel, *use.lane, profile);
     const std::vector<KernelFault> faults = FaultsOf(k, mean_ns);
     // Every trace has shapes, so what they alone suggest must be worth the user's time.
     const bool must_matter = !k.has_loads() && !is_selective_;
     const double time_ns = (must_matter ? use.awaited_ns : use.alone_ns) / lanes_;
-    const int64_t least_ns =
-        std::max(kLeastSavingNs, diagnosis_.breakdown[Part::kKernels] / kLeastShare);
     for (const KernelFault& fault : faults) {
       const auto saved_ns = static_cast<int64_t>(time_ns * (1 - 1 / fault.speedup));
       if (must_matter && saved_ns < least_ns) continue;
@@ -230,8 +233,10 @@ void DiagnoseKernels(const Trace& trace, std::span<const Lane> lanes,
                      const std::vector<bool>& selected, Diagnosis& diagnosis) {
   KernelDoctor doctor(trace, lanes.size(), !selected.empty(), diagnosis);
   int64_t unprofiled_ns = 0;
-  for (const auto& [kernel, use] : FindUses(trace, lanes)) {
-    if (!selected.empty() && !selected[kernel]) continue;
+  const std::vector<KernelUse> uses = FindUses(trace, lanes);
+  for (uint32_t kernel = 0; kernel < uses.size(); ++kernel) {
+    const KernelUse& use = uses[kernel];
+    if (use.lane == nullptr || (!selected.empty() && !selected[kernel])) continue;
     if (use.profiles.empty()) unprofiled_ns += use.total_ns / std::ssize(lanes);
     doctor.Examine(kernel, use);
   }

@@ -19,7 +19,7 @@ struct Rounds {
   Interval span{};
   bool is_open = false;
 
-  void Add(const Call& call) {
+  void Add(const HostCall& call) {
     if (calls++ == 0) span.start_ns = call.time.start_ns;
     span.end_ns = call.time.end_ns;
     if (!std::exchange(is_open, true)) ++count;
@@ -29,11 +29,12 @@ struct Rounds {
 // A cache that fills in the first step releases nothing, and then stops allocating.
 bool Recurs(const Lane& lane, const Rounds& allocations, const Rounds& releases) {
   const auto spanned = std::count_if(lane.items.begin(), lane.items.end(), [&](const Item& item) {
-    return item.time().start_ns > allocations.span.start_ns &&
-           item.time().start_ns < allocations.span.end_ns;
+    return item.time.start_ns > allocations.span.start_ns &&
+           item.time.start_ns < allocations.span.end_ns;
   });
   return 2 * releases.count >= allocations.count ||
-         (allocations.count >= 2 * kFewestRounds && 3 * spanned > 2 * std::ssize(lane.items));
+         (allocations.count >= 2 * kFewestRounds &&
+          3 * spanned > 2 * int64_t{lane.items.id_limit()});
 }
 
 }  // namespace
@@ -42,15 +43,15 @@ std::optional<Claim> AllocationInLoop(Case& c) {
   Rounds allocations;
   Rounds releases;
   std::map<uint32_t, int64_t> time_by_name;
-  for (const Call* call : c.calls.OfProcess(c.lane.process)) {
-    const Role role = c.calls.RoleOf(*call);
-    if (role == Role::kLaunch || role == Role::kCopy)
-      allocations.is_open = releases.is_open = false;
-    const int64_t time_ns = c.lane.LengthOf(call->time);
+  for (const HostCall& call : c.calls.OfProcess(c.lane.process)) {
+    const Role role = call.role;
+    if (call.follows_submission) allocations.is_open = releases.is_open = false;
+    const int64_t time_ns = c.lane.LengthOf(call.time);
     if (time_ns == 0 || (role != Role::kAllocate && role != Role::kRelease)) continue;
-    (role == Role::kAllocate ? allocations : releases).Add(*call);
+    (role == Role::kAllocate ? allocations : releases).Add(call);
     // The first may hold CUDA's start-up.
-    if (role == Role::kAllocate && allocations.count > 1) time_by_name[call->name] += time_ns;
+    if (role == Role::kAllocate && allocations.count > 1)
+      time_by_name[c.trace.calls[call.call].name] += time_ns;
   }
   if (allocations.count < kFewestRounds || !Recurs(c.lane, allocations, releases))
     return std::nullopt;

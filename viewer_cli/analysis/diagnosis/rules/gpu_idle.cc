@@ -26,23 +26,25 @@ std::string WithoutNumbers(const std::string& name) {
 }
 
 // A sentence on the NVTX range that most of the idle time lies in, if there is one.
-std::string RangeAtFault(const Case& c, const std::vector<const Gap*>& gaps, int64_t idle_ns) {
-  std::vector<const Range*> innermost(gaps.size());
-  for (const Range* range : c.calls.RangesOf(c.lane.process)) {
+std::string RangeAtFault(const Case& c, const std::vector<Gap>& gaps, int64_t idle_ns) {
+  std::vector<uint32_t> innermost(gaps.size(), kNoEvent);
+  for (const uint32_t id : c.calls.LongRangesOf(c.lane.process)) {
+    const Range range = c.trace.ranges[id];
     // Only a range that starts in a gap, or ends in it, tells it from the work around it.
-    for (const int64_t time_ns : {range->time.start_ns, range->time.end_ns}) {
+    for (const int64_t time_ns : {range.time.start_ns, range.time.end_ns}) {
       const auto gap = std::partition_point(
-          gaps.begin(), gaps.end(), [&](const Gap* each) { return each->time.end_ns < time_ns; });
+          gaps.begin(), gaps.end(), [&](const Gap& each) { return each.time.end_ns < time_ns; });
       if (gap == gaps.end()) continue;
-      const Interval time = (*gap)->time;
-      const int64_t inside_ns = c.lane.LengthOf({std::max(time.start_ns, range->time.start_ns),
-                                                 std::min(time.end_ns, range->time.end_ns)});
-      if (2 * inside_ns > c.lane.LengthOf(time)) innermost[gap - gaps.begin()] = range;
+      const Interval time = gap->time;
+      const int64_t inside_ns = c.lane.LengthOf(
+          {std::max(time.start_ns, range.time.start_ns), std::min(time.end_ns, range.time.end_ns)});
+      if (2 * inside_ns > c.lane.LengthOf(time)) innermost[gap - gaps.begin()] = id;
     }
   }
   std::map<std::string, int64_t> by_name;
   for (size_t i = 0; i < gaps.size(); ++i) {
-    if (innermost[i] != nullptr) by_name[RangeName(c.trace, *innermost[i])] += gaps[i]->host_ns();
+    if (innermost[i] == kNoEvent) continue;
+    by_name[RangeName(c.trace, c.trace.ranges[innermost[i]])] += gaps[i].host_ns();
   }
   if (by_name.empty()) return "";
   if (by_name.size() > 1 && 2 * Largest(by_name).second < idle_ns) {
@@ -59,17 +61,16 @@ std::string RangeAtFault(const Case& c, const std::vector<const Gap*>& gaps, int
 
 std::optional<Claim> GpuIdle(Case& c) {
   Claim claim;
-  std::vector<const Gap*> gaps;
-  const Gap* longest = nullptr;
+  std::vector<Gap> gaps;
   for (const Gap& gap : c.lane.gaps) {
     if (!gap.is_long()) continue;
     const int64_t idle_ns = c.Take(gap, gap.cpu_ns + gap.launch_ns);
     claim.saved_ns += idle_ns;
-    gaps.push_back(&gap);
-    if (longest == nullptr || gap.cpu_ns > longest->cpu_ns) longest = &gap;
+    gaps.push_back(gap);
     c.Blame(gap, idle_ns);
   }
-  if (longest == nullptr) return std::nullopt;
+  if (gaps.empty()) return std::nullopt;
+  const auto longest = std::ranges::max_element(gaps, {}, &Gap::cpu_ns);
 
   claim.evidence =
       absl::StrCat("The GPU had nothing to do for ", DurationText(claim.saved_ns), ", in ",

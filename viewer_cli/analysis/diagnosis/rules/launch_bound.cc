@@ -14,19 +14,17 @@ constexpr int64_t kFewestLaunches = 20;
 // A large graph's launch is slow because its nodes are traced, and merging graphs would not help.
 bool StartsSmallGraph(const Lane& lane, size_t first) {
   constexpr size_t kMostNodes = 16;
-  const Call* call = lane.items[first].call;
+  const uint32_t call = lane.items[first].call;
   return (first == 0 || lane.items[first - 1].call != call) &&
-         (first + kMostNodes >= lane.items.size() || lane.items[first + kMostNodes].call != call);
+         (first + kMostNodes >= lane.items.count() || lane.items[first + kMostNodes].call != call);
 }
 
 // The nodes of a graph, and a graph that was queued in time, do not wait for the CPU.
 bool IsLateLaunch(const Case& c, const Gap& gap) {
-  const Item* item = c.lane.After(gap);
-  if (item == nullptr || gap.is_long() || gap.host_ns() > 2 * kLongCpuNs) return false;
-  if (item->work->graph_node == 0 && !c.trace.IsWholeGraph(*item->work)) {
-    return !item->is_host_copy();
-  }
-  return item->call != nullptr && item->call->time.end_ns > gap.time.start_ns &&
+  if (!c.lane.EndsInItem(gap) || gap.is_long() || gap.host_ns() > 2 * kLongCpuNs) return false;
+  const Item item = c.lane.items[gap.next];
+  if (!item.is_of_graph) return !item.is_host_copy();
+  return item.has_call() && item.call_time.end_ns > gap.time.start_ns &&
          StartsSmallGraph(c.lane, gap.next);
 }
 
@@ -41,11 +39,10 @@ std::optional<Claim> LaunchBound(Case& c) {
     if (!IsLateLaunch(c, gap)) continue;
     const int64_t idle_ns = c.Take(gap);
     if (idle_ns <= kLeastGapNs) continue;
-    const GpuWork& work = *c.lane.After(gap)->work;
     claim.saved_ns += idle_ns - kLeastGapNs;
     waited_ns += idle_ns;
     ++late;
-    late_graphs += work.graph_node != 0 || c.trace.IsWholeGraph(work) ? 1 : 0;
+    late_graphs += c.lane.items[gap.next].is_of_graph ? 1 : 0;
     c.Blame(gap, idle_ns);
   }
   const int64_t kernels = std::count_if(

@@ -15,28 +15,28 @@ constexpr int64_t kFewestWaits = 5;
 enum class Readback : uint8_t { kNone, kSmall, kLarge };
 
 // By end. A copy to the host that returns after it has run waited for the work before it.
-std::vector<const Call*> FindWaits(const Case& c) {
-  std::vector<const Call*> waits;
-  for (const Call* call : c.calls.OfProcess(c.lane.process)) {
-    if (c.calls.RoleOf(*call) == Role::kSync) waits.push_back(call);
+std::vector<HostCall> FindWaits(const Case& c) {
+  std::vector<HostCall> waits;
+  for (const HostCall& call : c.calls.OfProcess(c.lane.process)) {
+    if (call.role == Role::kSync) waits.push_back(call);
   }
-  for (const Item& item : c.lane.items) {
-    if (item.activity == Activity::kDownload && item.call != nullptr &&
-        c.calls.RoleOf(*item.call) == Role::kCopy && item.call->time.end_ns >= item.time().end_ns) {
-      waits.push_back(item.call);
+  for (const Item& item : c.lane.copies) {
+    if (item.activity == Activity::kDownload && item.has_copy_call &&
+        item.call_time.end_ns >= item.time.end_ns) {
+      waits.push_back({item.call_time, item.call, Role::kCopy});
     }
   }
   std::sort(waits.begin(), waits.end(),
-            [](const Call* a, const Call* b) { return a->time.end_ns < b->time.end_ns; });
+            [](const HostCall& a, const HostCall& b) { return a.time.end_ns < b.time.end_ns; });
   return waits;
 }
 
 Readback ReadbackIn(const Case& c, size_t first_item, size_t end_item) {
   Readback readback = Readback::kNone;
   for (size_t i = first_item; i < end_item; ++i) {
-    const Item& item = c.lane.items[i];
-    if (item.activity != Activity::kDownload) continue;
-    readback = std::max(readback, c.IsSmallCopy(item) ? Readback::kSmall : Readback::kLarge);
+    if (!c.lane.copies.Has(i) || c.lane.items[i].activity != Activity::kDownload) continue;
+    readback =
+        std::max(readback, c.IsSmallCopy(c.lane.items[i]) ? Readback::kSmall : Readback::kLarge);
   }
   return readback;
 }
@@ -50,31 +50,32 @@ struct Tally {
 };
 
 Tally Measure(Case& c) {
-  const std::vector<const Call*> waits = FindWaits(c);
+  const std::vector<HostCall> waits = FindWaits(c);
   Tally tally;
   auto wait = waits.begin();
   size_t first_item = 0;
   int64_t lead_ns = 0;
   Readback readback = Readback::kNone;
   for (const Gap& gap : c.lane.gaps) {
-    const Call* longest = nullptr;
-    for (; wait != waits.end() && (*wait)->time.end_ns <= gap.time.end_ns; ++wait) {
-      if ((*wait)->time.end_ns < gap.time.start_ns) continue;  // Other work kept the GPU busy.
-      if (longest == nullptr || (*wait)->time.duration_ns() > longest->time.duration_ns()) {
-        longest = *wait;
+    const HostCall* longest = nullptr;
+    for (; wait != waits.end() && wait->time.end_ns <= gap.time.end_ns; ++wait) {
+      if (wait->time.end_ns < gap.time.start_ns) continue;  // Other work kept the GPU busy.
+      if (longest == nullptr || wait->time.duration_ns() > longest->time.duration_ns()) {
+        longest = &*wait;
       }
     }
     if (longest != nullptr) {
       readback = ReadbackIn(c, std::exchange(first_item, gap.next), gap.next);
       // The CPU has a use for a large result.
       lead_ns = readback == Readback::kLarge ? 0 : c.lane.LengthOf(longest->time);
-      if (lead_ns == 0 || c.lane.After(gap) == nullptr) continue;
+      if (lead_ns == 0 || !c.lane.EndsInItem(gap)) continue;
       ++tally.drains;
       tally.readbacks += readback == Readback::kSmall ? 1 : 0;
-      tally.waited_ns_by_name[longest->name] += lead_ns;
-      c.Blame(*longest, std::min(lead_ns, gap.host_ns()));
+      tally.waited_ns_by_name[c.trace.calls[longest->call].name] += lead_ns;
+      c.Blame(longest->call, std::min(lead_ns, gap.host_ns()));
     }
-    if (c.lane.After(gap) == nullptr) break;
+    if (!c.lane.EndsInItem(gap)) break;
+    if (lead_ns == 0) continue;
     int64_t hidden_ns = 0;
     if (!gap.is_long()) {
       hidden_ns = c.Take(gap, std::min(lead_ns, gap.host_ns() - kLeastGapNs));

@@ -43,13 +43,13 @@ Direction Measure(Case& c, Activity activity) {
   };
   double time_ns = 0;
   double pinned_ns = 0;
-  for (const Item& item : c.lane.items) {
+  for (const Item& item : c.lane.copies) {
     if (!selects(item) || !c.lane.Counts(item)) continue;
-    time_ns += static_cast<double>(item.time().duration_ns());
+    time_ns += static_cast<double>(item.time.duration_ns());
     pinned_ns += static_cast<double>(c.PinnedTime(item));
-    if (item.call != nullptr) c.Blame(*item.call, item.time().duration_ns());
+    c.Blame(item.call, item.time.duration_ns());
   }
-  const int64_t busy_ns = c.lane.BusyWith(selects);
+  const int64_t busy_ns = c.lane.BusyWith(selects, c.lane.copies);
   return {busy_ns, time_ns > 0 ? static_cast<int64_t>(busy_ns * pinned_ns / time_ns) : 0};
 }
 
@@ -81,6 +81,7 @@ std::optional<Claim> OfCopies(Case& c) {
 }
 
 std::optional<Claim> OfCommunication(const Case& c) {
+  if (!c.lane.communicates) return std::nullopt;
   const int64_t exposed_ns = c.lane.breakdown[Part::kCommunication];
   const int64_t total_ns =
       c.lane.BusyWith([](const Item& item) { return item.activity == Activity::kCommunication; });

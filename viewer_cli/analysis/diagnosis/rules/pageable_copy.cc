@@ -10,31 +10,33 @@
 namespace klt::viewer::diagnosis {
 
 std::optional<Claim> PageableCopy(Case& c) {
-  const auto is_at_fault = [&](const Item* item) {
-    return item != nullptr && c.IsLargeHostCopy(*item) && c.IsPageable(*item) &&
-           HasSize(c.TransferOf(*item));
+  const auto is_at_fault = [&](const Item& item) {
+    return c.IsLargeHostCopy(item) && c.IsPageable(item) && HasSize(c.TransferOf(item));
   };
   int64_t count = 0;
   double bytes = 0;
   int64_t time_ns = 0;
   int64_t pinned_ns = 0;
-  for (const Item& item : c.lane.items) {
-    if (!is_at_fault(&item) || !c.lane.Counts(item)) continue;
+  for (const Item& item : c.lane.copies) {
+    if (!is_at_fault(item) || !c.lane.Counts(item)) continue;
     ++count;
     bytes += static_cast<double>(c.TransferOf(item).bytes);
-    time_ns += item.time().duration_ns();
+    time_ns += item.time.duration_ns();
     pinned_ns += c.PinnedTime(item);
-    if (item.call != nullptr) c.Blame(*item.call, item.time().duration_ns());
+    c.Blame(item.call, item.time.duration_ns());
   }
   if (time_ns == 0) return std::nullopt;
 
   // Only time that nothing else on the GPU covers can be saved.
   const int64_t exposed_ns = c.lane.breakdown.Of(Group::kBusy) -
-                             c.lane.BusyWith([&](const Item& item) { return !is_at_fault(&item); });
+                             c.lane.BusyWith([&](const Item& item) { return !is_at_fault(item); });
   constexpr int64_t kPinnedCallNs = 10'000;
   int64_t staging_ns = 0;
+  const auto has_fault_at = [&](uint32_t i) {
+    return c.lane.copies.Has(i) && is_at_fault(c.lane.items[i]);
+  };
   for (const Gap& gap : c.lane.gaps) {
-    if (is_at_fault(c.lane.Before(gap)) || is_at_fault(c.lane.After(gap))) {
+    if (has_fault_at(gap.next - 1) || has_fault_at(gap.next)) {
       staging_ns += c.Take(gap, gap.copy_ns - kPinnedCallNs);
     }
   }

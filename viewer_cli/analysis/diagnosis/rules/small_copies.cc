@@ -14,33 +14,28 @@ constexpr int64_t kFewestCopies = 20;
 constexpr int64_t kCpuPerCopyNs = 20'000;
 
 // A copy on the GPU, between kernels, is one more launch; a graph has no cost for each call.
-bool IsAtFault(const Case& c, size_t index) {
-  const Item& item = c.lane.items[index];
-  if (!c.IsSmallCopy(item) || item.work->graph_node != 0 || !HasSize(c.TransferOf(item)))
-    return false;
-  return item.is_host_copy() || (index > 0 && c.IsSmallCopy(c.lane.items[index - 1]));
+bool IsAtFault(const Case& c, const Item& item) {
+  if (!c.IsSmallCopy(item) || item.is_of_graph || !HasSize(c.TransferOf(item))) return false;
+  return item.is_host_copy() || (item.id > 0 && c.IsSmallCopy(c.lane.items[item.id - 1]));
 }
 
 }  // namespace
 
 std::optional<Claim> SmallCopies(Case& c) {
-  const auto is_at_fault = [&](const Item& item) {
-    return IsAtFault(c, &item - c.lane.items.data());
-  };
   int64_t count = 0;
   double bytes = 0;
-  for (const Item& item : c.lane.items) {
-    if (!is_at_fault(item) || !c.lane.Counts(item)) continue;
+  for (const Item& item : c.lane.copies) {
+    if (!IsAtFault(c, item) || !c.lane.Counts(item)) continue;
     ++count;
     bytes += static_cast<double>(c.TransferOf(item).bytes);
-    if (item.call != nullptr) c.Blame(*item.call, 1);
+    c.Blame(item.call, 1);
   }
   if (count < kFewestCopies) return std::nullopt;
 
   int64_t cost_ns = c.lane.breakdown.Of(Group::kBusy) -
-                    c.lane.BusyWith([&](const Item& item) { return !is_at_fault(item); });
+                    c.lane.BusyWith([&](const Item& item) { return !IsAtFault(c, item); });
   for (const Gap& gap : c.lane.gaps) {
-    if (c.lane.After(gap) != nullptr && is_at_fault(*c.lane.After(gap))) {
+    if (c.lane.copies.Has(gap.next) && IsAtFault(c, c.lane.items[gap.next])) {
       cost_ns += c.Take(gap, gap.copy_ns + gap.sync_ns + std::min(gap.cpu_ns, kCpuPerCopyNs));
     }
   }

@@ -11,10 +11,11 @@
 namespace klt::viewer::diagnosis {
 
 std::optional<Claim> RepeatedStartup(Case& c) {
+  if (c.lane.restart_ns == 0) return std::nullopt;
   std::set<uint32_t> contexts;
   for (const Item& item : c.lane.items)
-    contexts.insert(c.trace.streams[item.work->stream].key.context);
-  if (contexts.size() < 2 || c.lane.restart_ns == 0) return std::nullopt;
+    contexts.insert(c.trace.streams[c.trace.work[item.work].stream].key.context);
+  if (contexts.size() < 2) return std::nullopt;
   return Claim{
       .saved_ns = c.lane.restart_ns,
       .evidence = absl::StrCat("The program used ", CountOf(contexts.size(), "context", "contexts"),

@@ -1,0 +1,69 @@
+#include "viewer_cli/model/model.h"
+
+#include <absl/container/flat_hash_map.h>
+
+#include <atomic>
+#include <mutex>
+
+#include "viewer_cli/model/range_owners.h"
+
+namespace klt::viewer {
+namespace {
+
+template <typename Value>
+class Lazy {
+ public:
+  template <typename Make>
+  const Value& Get(const Make& make) {
+    if (const Value* made = made_) return *made;
+    const std::lock_guard lock(mutex_);
+    if (value_ == nullptr) value_ = std::make_unique<Value>(make());
+    made_ = value_.get();
+    return *value_;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::unique_ptr<Value> value_;
+  std::atomic<const Value*> made_ = nullptr;
+};
+
+}  // namespace
+
+struct Model::Shared {
+  Lazy<CallLinks> links;
+  Lazy<RangeOwners> owners;
+  Lazy<Packed<uint32_t>> work_by_call;
+};
+
+Model::Model(Trace trace) : Trace(std::move(trace)), shared_(std::make_shared<Shared>()) {}
+
+const CallLinks& Model::links() const {
+  return shared_->links.Get([this] { return CallLinks(*this); });
+}
+
+const RangeOwners& Model::owners() const {
+  return shared_->owners.Get([this] { return RangeOwners(*this); });
+}
+
+const Packed<uint32_t>& Model::work_by_call() const {
+  return shared_->work_by_call.Get([this] { return WorkInOrderOfCalls(*this, links()); });
+}
+
+void Model::ForEachProfiled(
+    const std::function<void(const GpuWork&, const Counters&)>& visit) const {
+  absl::flat_hash_map<LaunchId, const Counters*> by_launch;
+  std::vector<bool> is_profiled(kernels.size());
+  for (const Counters& launch : counters) {
+    if (launch.is_group()) continue;
+    by_launch[launch.launch_id()] = &launch;
+    is_profiled[launch.kernel] = true;
+  }
+  if (by_launch.empty()) return;
+  for (const GpuWork& item : work) {
+    if (!item.is_kernel || !is_profiled[item.detail]) continue;
+    if (const auto found = by_launch.extract(LaunchIdOf(item))) visit(item, *found.mapped());
+  }
+}
+
+}  // namespace klt::viewer

@@ -1,0 +1,145 @@
+// Finds what the names in a filter stand for.
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
+#include <set>
+
+#include "common/base/kernel_name.h"
+#include "common/base/text.h"
+#include "viewer_cli/model/selection.h"
+#include "viewer_cli/trace/operator_name.h"
+
+namespace klt::viewer {
+namespace {
+
+// Takes a name as it is in the trace or without emit_nvtx's suffixes, alone or with its domain.
+template <typename Named>
+bool IsNamed(const Named& range, std::string_view wanted, const Trace& trace) {
+  const std::string& full = trace.texts[range.name];
+  const std::string& domain = trace.texts[range.domain];
+  for (const std::string_view name : {std::string_view(full), WithoutCallSuffix(full)}) {
+    if (name == wanted) return true;
+    if (!domain.empty() && wanted.size() == name.size() + 1 + domain.size() &&
+        (wanted == std::string(name) + "@" + domain ||
+         wanted == domain + ":" + std::string(name))) {
+      return true;
+    }
+  }
+  return false;
+}
+
+EventList<Range> InstancesOf(std::string_view name, const Trace& trace) {
+  std::vector<bool> may_match;  // By text.
+  may_match.reserve(trace.texts.size());
+  for (const std::string& text : trace.texts) {
+    may_match.push_back(name.find(WithoutCallSuffix(text)) != std::string_view::npos);
+  }
+  return trace.ranges.Where(
+      [&](const Range& range) { return may_match[range.name] && IsNamed(range, name, trace); });
+}
+
+absl::Status NoSuchRange(const std::string& wanted, const Trace& trace) {
+  std::vector<bool> is_name(trace.texts.size());
+  for (const Range& range : trace.ranges) is_name[range.name] = true;
+  for (const auto& scope : trace.scopes) {
+    for (const RangeName& range : scope) is_name[range.name] = true;
+  }
+  std::set<std::string> names;
+  for (size_t text = 0; text < is_name.size(); ++text) {
+    if (is_name[text]) names.emplace(WithoutCallSuffix(trace.texts[text]));
+  }
+  // PyTorch's many operators would crowd out the program's own ranges.
+  const size_t operators = std::erase_if(names, IsOperator);
+  return absl::NotFoundError(absl::StrCat(
+      "no NVTX range is named '", wanted, "'. The ranges are: ", ListSome(names),
+      operators > 0 ? absl::StrCat(", besides ", operators, " operators of PyTorch") : ""));
+}
+
+// For a name that ends in /N. Ranks take the same steps, so each process counts for itself.
+absl::Status AddNumbered(const std::string& wanted, const Trace& trace,
+                         std::vector<std::vector<Interval>>& times) {
+  const size_t slash = wanted.rfind('/');
+  const auto index =
+      slash == std::string::npos ? std::nullopt : ParseCount(wanted.substr(slash + 1));
+  if (!index) return NoSuchRange(wanted, trace);
+  std::vector<uint64_t> counts(trace.processes.size());
+  uint64_t most = 0;
+  for (const Range& range : InstancesOf(wanted.substr(0, slash), trace)) {
+    const uint32_t process = trace.threads[range.thread].process;
+    if (counts[process] == *index) times[process].push_back(range.time);
+    most = std::max(most, ++counts[process]);
+  }
+  if (most == 0) return NoSuchRange(wanted, trace);
+  if (*index < most) return absl::OkStatus();
+  return absl::NotFoundError(
+      absl::StrCat("there is no range '", wanted, "': its instances are 0 to ", most - 1));
+}
+
+}  // namespace
+
+absl::Status CheckPlaces(const Filter& filter, const Trace& trace) {
+  std::set<std::string> pids;
+  std::set<std::string> devices;
+  std::set<uint32_t> ranks;
+  for (const Process& process : trace.processes) {
+    pids.insert(absl::StrCat(process.info.pid));
+    for (const auto& [index, device] : process.devices) devices.insert(absl::StrCat(index));
+    if (process.rank) ranks.insert(*process.rank);
+  }
+  if (filter.pid && !pids.contains(absl::StrCat(*filter.pid))) {
+    return absl::NotFoundError(
+        absl::StrCat("there is no process ", *filter.pid, ". The processes are: ", ListSome(pids)));
+  }
+  if (filter.device && !devices.contains(absl::StrCat(*filter.device))) {
+    return absl::NotFoundError(absl::StrCat("there is no device ", *filter.device,
+                                            ". The devices are: ", ListSome(devices)));
+  }
+  if (filter.rank && !ranks.contains(*filter.rank)) {
+    return absl::NotFoundError(
+        absl::StrCat("there is no rank ", *filter.rank, ". ",
+                     ranks.empty() ? "No job launcher gave these processes one; use --pid."
+                                   : "The ranks are: " + absl::StrJoin(ranks, ", ")));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<NamedRange> FindRange(const Trace& trace, const std::string& wanted) {
+  NamedRange found;
+  for (const auto& scope : trace.scopes) {
+    found.scopes.push_back(std::any_of(scope.begin(), scope.end(), [&](const RangeName& range) {
+      return IsNamed(range, wanted, trace);
+    }));
+    found.was_captured = found.was_captured || found.scopes.back();
+  }
+  const EventList<Range> instances = InstancesOf(wanted, trace);
+  std::vector<std::vector<Interval>> times(trace.processes.size());
+  for (const Range& range : instances) {
+    AppendMerged(range.time, times[trace.threads[range.thread].process]);
+  }
+  if (instances.empty() && !found.was_captured) {
+    if (absl::Status status = AddNumbered(wanted, trace, times); !status.ok()) return status;
+  }
+  for (std::vector<Interval>& own : times) found.times.emplace_back(std::move(own));
+  return found;
+}
+
+absl::StatusOr<std::vector<bool>> FindKernels(const Trace& trace, const std::string& pattern) {
+  const KernelFilter filter(pattern);
+  std::vector<std::optional<bool>> by_text(trace.texts.size());
+  std::vector<bool> matches;
+  for (const Kernel& kernel : trace.kernels) {
+    std::optional<bool>& known = by_text[kernel.name];
+    if (!known) known = filter.Matches(trace.texts[kernel.name]);
+    matches.push_back(*known);
+  }
+  if (std::find(matches.begin(), matches.end(), true) != matches.end()) return matches;
+  std::set<std::string> names;
+  for (size_t text = 0; text < by_text.size(); ++text) {
+    if (by_text[text]) names.insert(FunctionName(trace.texts[text]));
+  }
+  return absl::NotFoundError(
+      absl::StrCat("no kernel matches -k ", pattern, ". The kernels are: ", ListSome(names)));
+}
+
+}  // namespace klt::viewer

@@ -1,0 +1,189 @@
+#include "viewer_cli/model/selection.h"
+
+#include <absl/container/flat_hash_set.h>
+
+#include <algorithm>
+#include <iterator>
+
+#include "viewer_cli/trace/counted_work.h"
+
+namespace klt::viewer {
+namespace {
+
+template <typename Item, typename Predicate>
+std::vector<Item> Where(const std::vector<Item>& items, const Predicate& is_wanted) {
+  std::vector<Item> wanted;
+  std::copy_if(items.begin(), items.end(), std::back_inserter(wanted), is_wanted);
+  return wanted;
+}
+
+// Spans and allocations stay whatever the time: the profiler's share of every event must be known,
+// and what is in use at a moment depends on all that came before.
+void KeepPlacesAndTime(const Filter& filter, Trace& trace) {
+  const auto keeps = [&](uint32_t process) { return filter.Keeps(trace.processes[process]); };
+  const auto on_thread = [&](const auto& event) {
+    return keeps(trace.threads[event.thread].process) && filter.Keeps(event.time);
+  };
+  const auto on_device = [&](const auto& event) {
+    return keeps(event.process) && filter.KeepsDevice(event.device);
+  };
+  trace.work = trace.work.Where([&](const GpuWork& item) {
+    const Stream& stream = trace.streams[item.stream];
+    return keeps(stream.process) && filter.KeepsDevice(stream.key.device) &&
+           filter.Keeps(item.time) && !(filter.window && item.timing == Timing::kUntimed);
+  });
+  trace.slices = trace.slices.Where([&](const Slice& slice) {
+    const Track& track = trace.tracks[slice.track];
+    return keeps(track.process) && (!track.device || filter.KeepsDevice(*track.device)) &&
+           filter.Keeps(slice.time);
+  });
+  trace.calls = trace.calls.Where(on_thread);
+  trace.ranges = trace.ranges.Where(on_thread);
+  trace.syncs = trace.syncs.Where(
+      [&](const Sync& sync) { return keeps(sync.process) && filter.Keeps(sync.time); });
+  trace.spans =
+      Where(trace.spans, [&](const Span& span) { return keeps(trace.KeyOf(span).first); });
+  trace.allocations = Where(trace.allocations, on_device);
+  trace.counters = Where(trace.counters, on_device);
+  trace.samples = Where(trace.samples, on_device);
+}
+
+// Says of a call whether it, or the call that it lies in, submitted any of `work`.
+auto SubmitsAny(const EventList<GpuWork>& work, const Model& model) {
+  const CallLinks& links = model.links();
+  const auto submits = std::make_shared<std::vector<bool>>(model.calls.id_limit());
+  for (const GpuWork& item : work) {
+    if (const uint32_t call = links.CallOf(item.id); call != kNoEvent) (*submits)[call] = true;
+  }
+  return [&links, &model, submits,
+          guesses = std::vector<size_t>(model.processes.size())](const Call& call) mutable {
+    const CallKey key = model.KeyOf(call);
+    const uint32_t outer = links.Find(key, guesses[key.first]);
+    return outer != kNoEvent && (*submits)[outer];
+  };
+}
+
+bool IsCallIn(const NamedRange& range, const Model& model, uint32_t id) {
+  if (!model.calls.Has(id)) return false;
+  const Call call = model.calls[id];
+  return range.times[model.KeyOf(call).first].Holds(call.time);
+}
+
+void KeepRange(const NamedRange& range, Model& model) {
+  model.work = WorkIn(range, model);
+  model.slices = model.slices.Where([&](const Slice& slice) {
+    const CallKey key = model.KeyOf(slice);
+    return key.second != 0 ? IsCallIn(range, model, model.links().Find(key))
+                           : range.times[key.first].Holds(slice.time);
+  });
+  model.ranges = model.ranges.Where([&](const Range& each) {
+    return range.times[model.threads[each.thread].process].Holds(each.time);
+  });
+  model.syncs = model.syncs.Where(
+      [&](const Sync& sync) { return range.times[sync.process].Holds(sync.time); });
+  model.calls =
+      model.calls.Where([&, submits = SubmitsAny(model.work, model)](const Call& call) mutable {
+        return IsCallIn(range, model, call.id) || (range.was_captured && submits(call));
+      });
+}
+
+void KeepKernels(const std::vector<bool>& kernels, Model& model) {
+  model.work =
+      model.work.Where([&](const GpuWork& item) { return item.is_kernel && kernels[item.detail]; });
+  model.calls = model.calls.Where(SubmitsAny(model.work, model));
+  model.syncs = model.syncs.Where([](const Sync&) { return false; });
+  model.slices = model.slices.Where([](const Slice&) { return false; });
+  model.counters =
+      Where(model.counters, [&](const Counters& each) { return kernels[each.kernel]; });
+}
+
+// For a filter that keeps some of a kernel's launches.
+void KeepCountersOfWork(const GroupWork& group_work, bool keeps_groups, Model& model) {
+  if (model.counters.empty()) return;
+  using KernelOnGpu = std::tuple<uint32_t, uint32_t, uint32_t>;
+  absl::flat_hash_set<KernelOnGpu> without_own;  // They ran, but were not profiled meanwhile.
+  for (const GpuWork& item : model.work) {
+    const Stream& stream = model.streams[item.stream];
+    if (item.is_kernel) without_own.insert({stream.process, stream.key.device, item.detail});
+  }
+  absl::flat_hash_set<LaunchId> own;
+  model.ForEachProfiled([&](const GpuWork&, const Counters& launch) {
+    own.insert(launch.launch_id());
+    without_own.erase(KernelOnGpu(launch.process, launch.device, launch.kernel));
+  });
+  model.counters = Where(model.counters, [&](const Counters& each) {
+    if (!each.is_group()) {
+      return own.contains(each.launch_id()) ||
+             without_own.contains(KernelOnGpu(each.process, each.device, each.kernel));
+    }
+    const std::vector<GpuWork> work = group_work.Of(each);
+    const auto is_kept = [&](const GpuWork& item) { return model.work.Has(item.id); };
+    return keeps_groups || (!work.empty() && std::all_of(work.begin(), work.end(), is_kept));
+  });
+}
+
+Interval TimeOfSamples(const Filter& filter, const Trace& trace) {
+  if (filter.kernel.empty() && filter.range.empty()) {
+    return filter.window.value_or(Interval{INT64_MIN, INT64_MAX});
+  }
+  Interval hull{INT64_MAX, INT64_MIN};
+  const auto include = [&](Interval time) {
+    hull = {std::min(hull.start_ns, time.start_ns), std::max(hull.end_ns, time.end_ns)};
+  };
+  for (const GpuWork& item : trace.work) {
+    if (item.timing != Timing::kUntimed) include(item.time);
+  }
+  for (const Range& range : trace.ranges) include(range.time);
+  return hull;
+}
+
+void KeepSamples(Interval time, Trace& trace) {
+  for (SampleSeries& series : trace.samples) {
+    std::vector<Interval>& times = series.times;
+    const auto first = std::partition_point(
+        times.begin(), times.end(), [&](Interval each) { return each.end_ns < time.start_ns; });
+    const auto end = std::partition_point(
+        first, times.end(), [&](Interval each) { return each.start_ns <= time.end_ns; });
+    const auto width = std::ssize(trace.metric_lists[series.metric_list]);
+    series.values = {series.values.begin() + (first - times.begin()) * width,
+                     series.values.begin() + (end - times.begin()) * width};
+    times = {first, end};
+  }
+  trace.samples =
+      Where(trace.samples, [](const SampleSeries& each) { return !each.times.empty(); });
+}
+
+}  // namespace
+
+EventList<GpuWork> WorkIn(const NamedRange& range, const Model& model) {
+  const CallLinks& links = model.links();
+  return model.work.Where([&](const GpuWork& item) {
+    return range.scopes[model.graph_nodes[item.graph_node].scope] ||
+           IsCallIn(range, model, links.CallOf(item.id));
+  });
+}
+
+absl::StatusOr<Model> Select(Model model, const Filter& filter) {
+  if (filter.KeepsAll()) return model;
+  const GroupWork group_work(model);
+  if (filter.window || !filter.KeepsAllPlaces()) KeepPlacesAndTime(filter, model);
+  if (!filter.range.empty()) {
+    const absl::StatusOr<NamedRange> range = FindRange(model, filter.range);
+    if (!range.ok()) return range.status();
+    KeepRange(*range, model);
+  }
+  if (!filter.kernel.empty()) {
+    const absl::StatusOr<std::vector<bool>> kernels = FindKernels(model, filter.kernel);
+    if (!kernels.ok()) return kernels.status();
+    KeepKernels(*kernels, model);
+  }
+  if (filter.window || !filter.range.empty()) {
+    KeepCountersOfWork(group_work, /*keeps_groups=*/!filter.kernel.empty(), model);
+  }
+  model.window = filter.window;
+  model.is_filtered = filter.window || !filter.range.empty() || !filter.kernel.empty();
+  if (model.is_filtered && !model.samples.empty()) KeepSamples(TimeOfSamples(filter, model), model);
+  return model;
+}
+
+}  // namespace klt::viewer

@@ -1,0 +1,127 @@
+#include "viewer_cli/trace/parallel.h"
+
+#include <pthread.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+#include <exception>
+#include <list>
+#include <thread>
+
+namespace klt::viewer {
+namespace {
+
+// A thread reserves 72 MB of addresses for its stack and its heap, which `ulimit -v` counts.
+int UsableCores() {
+  constexpr rlim_t kAddressesForEachCore = 512 << 20;
+  rlimit addresses{.rlim_cur = RLIM_INFINITY, .rlim_max = RLIM_INFINITY};
+  getrlimit(RLIMIT_AS, &addresses);
+  return static_cast<int>(std::min<rlim_t>(std::thread::hardware_concurrency(),
+                                           1 + addresses.rlim_cur / kAddressesForEachCore));
+}
+
+struct Loop {
+  size_t count;
+  const std::function<void(size_t)>& task;
+  std::atomic<size_t> next = 0;
+  // Under the crew's mutex.
+  size_t helpers = 0;
+  std::exception_ptr error{};
+};
+
+// Starts a thread for each idle core, which helps with any loop, and ends when none has tasks left.
+class Crew {
+ public:
+  void Run(Loop& loop) {
+    std::unique_lock lock(mutex_);
+    const auto entry = loops_.insert(loops_.end(), &loop);
+    Hire(loop.count - 1);
+    Work(loop, lock);
+    loops_.erase(entry);
+    if (loop.helpers > 0) {
+      ++idle_cores_;
+      if (OpenLoop() != nullptr) Hire(1);
+      helper_left_.wait(lock, [&] { return loop.helpers == 0; });
+      --idle_cores_;
+    }
+    if (loop.error) std::rethrow_exception(loop.error);
+  }
+
+ private:
+  static void Work(Loop& loop, std::unique_lock<std::mutex>& lock) {
+    std::exception_ptr error;
+    lock.unlock();
+    try {
+      for (size_t i = loop.next++; i < loop.count; i = loop.next++) loop.task(i);
+    } catch (...) {
+      loop.next = loop.count;
+      error = std::current_exception();
+    }
+    lock.lock();
+    if (!loop.error) loop.error = std::move(error);
+  }
+
+  Loop* OpenLoop() const {
+    for (Loop* loop : loops_) {
+      if (loop->next < loop->count) return loop;
+    }
+    return nullptr;
+  }
+
+  // Signals are left to the main thread.
+  void Hire(size_t most) {
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    try {
+      for (; most > 0 && idle_cores_ > 0; --most, --idle_cores_)
+        std::thread([this] { Help(); }).detach();
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): fewer threads will do.
+    }
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  }
+
+  void Help() {
+    std::unique_lock lock(mutex_);
+    for (Loop* loop = OpenLoop(); loop != nullptr && idle_cores_ >= 0; loop = OpenLoop()) {
+      ++loop->helpers;
+      Work(*loop, lock);
+      --loop->helpers;
+      helper_left_.notify_all();
+    }
+    ++idle_cores_;
+  }
+
+  std::mutex mutex_;
+  std::condition_variable helper_left_;
+  std::list<Loop*> loops_;
+  int idle_cores_ = UsableCores() - 1;
+};
+
+}  // namespace
+
+void ParallelFor(size_t count, const std::function<void(size_t)>& task) {
+  if (count == 1) task(0);
+  if (count <= 1) return;
+  static Crew& crew = *new Crew;  // Its last thread may still be leaving at exit.
+  Loop loop{count, task};
+  crew.Run(loop);
+}
+
+Turns::Ticket::~Ticket() {
+  if (!is_used_) InTurn([] {});
+}
+
+void Turns::Ticket::InTurn(const std::function<void()>& part) {
+  std::unique_lock lock(turns_.mutex_);
+  turns_.advanced_.wait(lock, [this] { return turns_.next_ == task_; });
+  is_used_ = true;
+  ++turns_.next_;  // The others see it only when the lock is free, whether or not `part` throws.
+  turns_.advanced_.notify_all();
+  part();
+}
+
+}  // namespace klt::viewer

@@ -1,0 +1,16 @@
+// How far the reading of a trace has come, for whoever shows it. Thread-safe.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace klt::viewer {
+
+struct ReadingProgress {
+  std::atomic<uint64_t> done = 0;
+  std::atomic<uint64_t> total = 0;  // 0 unless a trace is being read.
+};
+
+inline ReadingProgress reading_progress;
+
+}  // namespace klt::viewer
