@@ -59,7 +59,6 @@ TEST_F(Arithmetic, CountsBothValuesOfPairedFp32Instructions) {
 TEST_F(Arithmetic, OfOtherChipsLacksNothingWithoutThem) {
   WriteSynthetic({});
   EXPECT_DOUBLE_EQ(Value("fp32_ops.per_second"), 1e9);
-  EXPECT_THAT(Out("raw matmul.klt"), Not(HasSubstr("ffma2")));
 }
 
 TEST_F(Arithmetic, HasARooflineForFp4) {

@@ -25,13 +25,7 @@ class Details : public Cli {
   }
 };
 
-TEST_F(Details, OpensWithTheVerdictOfCountersAndTheContext) {
-  EXPECT_THAT(
-      Out("details d.klt -k matmul_tiled"),
-      AllOf(StartsWith("matmul_tiled\nBound by memory (L1)"), HasSubstr("The data fitted in L2"),
-            HasSubstr("NVTX: Matrix Multiplication > Kernel Execution"), HasSubstr("!108.7%"),
-            HasSubstr("! marks a ratio"), HasSubstr("Local loads: none"), HasSubstr("●D"),
-            HasSubstr("NVLink: Not collected. Record with --section Nvlink.")));
+TEST_F(Details, HasTheVerdictOfCounters) {
   for (const std::string file : {"d.klt", "matmul.klt", "vector_add.klt"}) {
     EXPECT_EQ(Rows("details " + file, "launches").at(0)["verdict"],
               Rows("counters " + file, "kernels").at(0)["verdict"]);
@@ -59,26 +53,15 @@ TEST_F(Details, HasEveryValueAndItsMeaningWithTheDetailedSet) {
     EXPECT_TRUE(needs_more || row["status"] != "not_collected") << row;
     EXPECT_NE(row["meaning"], "") << row;
   }
-  EXPECT_THAT(
-      Out("details d.klt --section warp --explain"),
-      HasSubstr(
-          "    smsp__average_warps_issue_stalled_barrier_per_issue_active.ratio\n    Waits for"));
 }
 
-TEST_F(Details, NamesTheFlagForWhatABasicTraceLacks) {
-  EXPECT_THAT(Out("details matmul.klt -k matmul_naive"),
-              AllOf(HasSubstr("Warp states: Not collected. Record with --set detailed."),
-                    HasSubstr("67,108,864 global loads"), HasSubstr("●D")));
+TEST_F(Details, GivesNoValueForWhatABasicTraceLacks) {
   const Json row = ByMetric("matmul.klt")["sm__cycles_active.avg"];
   EXPECT_EQ(row["status"], "not_collected");
   EXPECT_TRUE(row["value"].is_null());
 }
 
-TEST_F(Details, SelectsSectionsAndFitsTheTerminal) {
-  EXPECT_THAT(Out("details d.klt --section roofline,WarpStateStats --format csv"),
-              AllOf(HasSubstr(",SpeedOfLight_RooflineChart,"), HasSubstr(",WarpStateStats,"),
-                    Not(HasSubstr(",SpeedOfLight,"))));
-  ExpectRefusal("details d.klt --section cache", 2, "The sections are SpeedOfLight, ");
+TEST_F(Details, FitsTheTerminal) {
   setup_ = "export COLUMNS=80";
   std::istringstream lines(Out("details d.klt"));
   for (std::string line; std::getline(lines, line);) {

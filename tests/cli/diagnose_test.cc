@@ -392,7 +392,6 @@ TEST_F(Diagnose, AnEmptyCaptureSaysWhy) {
   EXPECT_THAT(RulesOf(empty), IsEmpty());
   EXPECT_TRUE(empty["wall_ns"].is_null());
   EXPECT_THAT(Out("diagnose synthetic.klt"), HasSubstr("no GPU work"));
-  EXPECT_THAT(Out("diagnose gpu_idle.klt --time 1h:"), HasSubstr("filters"));
 }
 
 TEST_F(Diagnose, TheTerminalViewFitsAndAddsUp) {
@@ -408,9 +407,6 @@ TEST_F(Diagnose, TheTerminalViewFitsAndAddsUp) {
     }
     EXPECT_NEAR(percent, 100, 1e-9);
   }
-  EXPECT_THAT(Out("diagnose gpu_idle.klt --format csv"),
-              AllOf(StartsWith("Rule,Kernel,Estimated Speedup,"), HasSubstr("\ngpu_idle,,1.2"),
-                    HasSubstr("\n\nPart,Time (ns),Time (%)\nkernels,")));
 }
 
 TEST_F(Diagnose, ImportedTraces) {

@@ -88,11 +88,6 @@ class Diff : public Cli {
 
 TEST_F(Diff, TiledMatmulAgainstNaive) {
   const std::string request = "diff matmul.klt --baseline matmul_naive";
-  EXPECT_THAT(Out(request),
-              AllOf(StartsWith("matmul_tiled is 1.51× as fast as matmul_naive."),
-                    ::testing::ContainsRegex("Global loads +67,108,864 +4,194,304 +-93.75%"),
-                    ::testing::ContainsRegex("Shared loads +0 +41,943,040 +new"),
-                    Not(HasSubstr("DRAM bytes")), Not(HasSubstr("Warning"))));
   const Json time = Rows(request, "kernels").at(0);
   EXPECT_EQ(time["before_samples"], 5);  // Without the replayed launch.
   EXPECT_LT(time["change_low_percent"], time["change_percent"]);
@@ -230,32 +225,6 @@ TEST_F(Diff, FindingsComeAndGo) {
     }
     EXPECT_THAT(statuses, ::testing::ElementsAre(status));
   }
-}
-
-TEST_F(Diff, NamesStayTextInMarkdown) {
-  const std::string name = "a|b`c\n\x1b*d*[e]";
-  Write("a.klt", {{name, Steady(10'100)}});
-  Write("b.klt", {{name, Steady(20'100)}}, "<img> @team https://x");
-  EXPECT_THAT(Out("diff a.klt b.klt --format markdown"),
-              AllOf(HasSubstr("| `` a\\|b`c\\n\\x1b*d*"), HasSubstr("a\\|b\\`c\\\\n\\\\x1b\\*d\\*"),
-                    HasSubstr("\\<img\\>"), Not(HasSubstr("@team")), Not(HasSubstr("https://")),
-                    Not(HasSubstr("\x1b"))));
-  EXPECT_THAT(Out("diff a.klt b.klt"), Not(HasSubstr("\x1b")));
-}
-
-TEST_F(Diff, BadRequestsGetOneMessage) {
-  ExpectRefusal("diff matmul.klt", 2, "name two traces");
-  ExpectRefusal("diff matmul.klt absent.klt", 1, "cannot read absent.klt");
-  ExpectRefusal("diff matmul.klt --baseline matmul_niave", 1, "Did you mean matmul_naive?");
-  ExpectRefusal("diff matmul.klt --baseline regex:matmul", 1, "no other kernel");
-  const std::string both = "diff matmul.klt matmul.klt ";
-  ExpectRefusal(both + "--fail-above 0.05", 2, "such as 5%");
-  ExpectRefusal(both + "--fail-above nan%", 2, "such as 5%");
-  ExpectRefusal(both + "--format html", 2, "markdown");
-  ExpectRefusal(both + "--match matmul_naive", 2, "OLD=NEW");
-  ExpectRefusal(both + "-k absent", 1, "neither trace");
-  ExpectRefusal(both + "-k 'regex:('", 2, "not a valid regular expression");
-  ExpectRefusal(both + "--nvtx absent", 1, "matmul.klt: no NVTX range");
 }
 
 // A run of a made-up model whose kernels take 2 µs to 2 ms. Each kernel is off by 0.7% for the

@@ -246,7 +246,6 @@ TEST_F(Export, GzipsOnRequestAndByName) {
   EXPECT_EQ(
       box_.Run("zcat named.json.gz | cmp - plain.json && zcat <asked | cmp - plain.json").status,
       0);
-  ExpectRefusal("export matmul.klt --to sqlite -o t.sqlite.gz", 2, "only --to chrome");
 }
 
 TEST_F(Export, HasTheFindingsOfDiagnose) {
@@ -303,24 +302,6 @@ TEST_F(Export, MakesEveryNameValidText) {
   EXPECT_EQ(Query("SELECT hex(substr(text, -1)), length(text) FROM NVTX_EVENTS"), "EFBFBD 19\n");
   RoundTrip("t.klt", "chrome");
   EXPECT_EQ(Events("X").at(0)["name"], "'); DROP TABLE x; \uFFFD");
-}
-
-TEST_F(Export, KeepsTheOldFileWhenItFails) {
-  box_.Write("t.sqlite", "good");
-  ExpectRefusal("export matmul.klt -o t.sqlite", 1, "Add -f");
-  ExpectRefusal("export -f absent.klt -o t.sqlite", 1, "cannot read");
-  ExpectRefusal("export matmul.klt --to xml -o t.xml", 2, "--to sqlite");
-  ExpectRefusal("export matmul.klt", 2, "-o OUTPUT");
-  ExpectRefusal("export -f matmul.klt -o ./matmul.klt", 2, "both read and written");
-  ExpectRefusal("export -f matmul.klt -o .", 1, "not a regular file");
-  ExpectRefusal("export matmul.klt -o absent/t.sqlite", 1, "absent/t.sqlite");
-  setup_ = "trap '' XFSZ; ulimit -f 16";
-  ExpectRefusal("export -f matmul.klt -o t.sqlite", 1, "cannot write t.sqlite");
-  setup_ = "trap '' XFSZ; ulimit -f 1";
-  for (const std::string packing : {"", " --gzip"}) {
-    ExpectRefusal("export -f matmul.klt --to chrome -o t.sqlite" + packing, 1, "File too large");
-  }
-  EXPECT_EQ(box_.Run("cat t.sqlite*").out, "good");
 }
 
 }  // namespace

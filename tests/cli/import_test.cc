@@ -74,56 +74,6 @@ TEST_F(PublicTraces, HaveTheirKnownTotals) {
   }
 }
 
-constexpr const char* kSyntheticEvents = R"events([
-  {"ph": "M", "name": "thread_name", "pid": 9, "tid": 9, "args": {"name": "thread 9 (python3)"}},
-  {"ph": "X", "cat": "cpu_op", "name": "aten::mm", "pid": 9, "tid": 9, "ts": 100, "dur": 10},
-  {"ph": "X", "cat": "cuda_runtime", "name": "cudaLaunchKernel", "pid": 9, "tid": 9, "ts": 101,
-   "dur": 2, "args": {"correlation": 5}},
-  {"ph": "X", "cat": "kernel", "name": "gemm", "ts": 104.5, "dur": 20.25,
-   "args": {"correlation": 5}},
-  {"ph": "X", "cat": "gpu_memcpy", "name": "Memcpy HtoD (Pinned -> Device)", "ts": 130, "dur": 1,
-   "args": {"bytes": 64.0}}])events";
-
-TEST_F(Import, ReadsPytorchJsonInEveryWrapping) {
-  box_.Write("array.json", kSyntheticEvents);
-  box_.Write("object.json",
-             std::string("\xEF\xBB\xBF{\"traceEvents\":\r\n") + kSyntheticEvents + "}");
-  box_.Run("gzip < object.json > 'any name'");
-  box_.Run(R"(sed -E 's/: ([0-9.]+)/:\t"\1"/g' array.json > quoted.json)");
-  for (const std::string file : {"array.json", "object.json", "'any name'", "quoted.json"}) {
-    Out("import -f -o t.klt " + file);
-    EXPECT_THAT(Out("timeline t.klt"), HasSubstr("\nthread 9 python3\n"));
-    EXPECT_THAT(Out("stats t.klt -r nvtx_kern_sum --format csv"),
-                HasSubstr("\npytorch:aten::mm,PushPop,9,9,1,1,20250,"));
-    EXPECT_EQ(Rows("stats t.klt -r cuda_kern_exec_sum", "cuda_kern_exec_sum").at(0)["queue_min_ns"],
-              1500);
-    EXPECT_THAT(Out("stats t.klt -r cuda_gpu_trace --format csv"),
-                HasSubstr("\n30000,1000,0,,,,,,,,,,0.000,64.000,Pinned,Device,0,0,,0,[CUDA memcpy "
-                          "Host-to-Device]"));
-  }
-}
-
-TEST_F(Import, GivesWhatItCanAndSaysWhatIsAbsent) {
-  MakeDatabase(R"(
-    CREATE TABLE StringIds(id, value); INSERT INTO StringIds VALUES (1, 'add');
-    CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL(start, end, shortName);
-    INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL VALUES (0, 30, 1), (40, 45, 1), (50, NULL, 1);)");
-  const Outcome outcome = Run("import synthetic.sqlite -o t.klt");
-  EXPECT_EQ(outcome.status, 0);
-  EXPECT_THAT(outcome.err, AllOf(HasSubstr("no NVTX ranges"), HasSubstr("KERNEL.gridX"),
-                                 HasSubstr("1 kernels without start or end")));
-  EXPECT_EQ(KernelsAndTime("t.klt"), (std::pair<int, int64_t>(2, 35)));
-}
-
-TEST_F(Import, SaysWhyACaptureIsEmpty) {
-  MakeDatabase(R"(
-    CREATE TABLE StringIds(id, value);
-    CREATE TABLE DIAGNOSTIC_EVENT(severity, text);
-    INSERT INTO DIAGNOSTIC_EVENT VALUES (1, 'CUDA is traced.'), (2, 'CUDA never started.');)");
-  ExpectRefusal("import synthetic.sqlite -o t.klt", 1, "warned: CUDA never started.\n");
-  ExpectRefusal("stats synthetic.sqlite", 1, "kernelight import");
-}
-
 TEST_F(Import, CarriesRanksAndGraphs) {
   MakeDatabase(R"(
     CREATE TABLE StringIds(id, value); INSERT INTO StringIds VALUES (1, 'add');
@@ -159,38 +109,6 @@ TEST_F(Import, CarriesRanksAndGraphs) {
   EXPECT_EQ(trace.graph_nodes[trace.work[0].graph_node].id, 4294967297);
 }
 
-TEST_F(Import, RefusesOtherFilesAndKeepsTheOldTrace) {
-  MakeDatabase("CREATE TABLE notes(text); INSERT INTO notes VALUES (zeroblob(20000));");
-  box_.Write("cut.json", std::string(kSyntheticEvents).substr(0, 200));
-  box_.Write("cut.sqlite", box_.Read("synthetic.sqlite").substr(0, 6000));
-  box_.Write("other.json", "{\"a\": 1}");
-  box_.Write("deep.json", std::string(100'000, '['));
-  box_.Write("idle.json", "{\"traceEvents\": []}");
-  box_.Write("whole.json", kSyntheticEvents);
-  box_.Run("touch empty; gzip < whole.json | head -c 200 > cut.json.gz");
-  box_.Write("notes.txt", "Notes.");
-  box_.Write("r.nsys-rep", "Binary.");
-  for (const auto& [file, words] :
-       std::map<std::string, std::string>{{"synthetic.sqlite", "none of Nsight Systems'"},
-                                          {"cut.json", "is cut"},
-                                          {"cut.sqlite", "is cut"},
-                                          {"other.json", "neither"},
-                                          {"idle.json", "active step"},
-                                          {"empty", "is empty"},
-                                          {"cut.json.gz", "is cut"},
-                                          {"deep.json", "over 64 levels"},
-                                          {"notes.txt", "neither"},
-                                          {"r.nsys-rep", "nsys export --type sqlite"},
-                                          {"vector_add.klt", "already"},
-                                          {"absent", "cannot read"}}) {
-    ExpectRefusal("import -f -o matmul.klt " + file, 1, words);
-  }
-  ExpectRefusal("import cut.json -o matmul.klt", 1, "Add -f");
-  ExpectRefusal("import -f cut.json -o ./cut.json", 2, "both read and written");
-  EXPECT_EQ(KernelsAndTime("matmul.klt").first, 12);
-  EXPECT_EQ(box_.Run("ls *.part").out, "");
-}
-
 TEST_F(Import, ReadsGzipAndPipesOfEitherKind) {
   for (const std::string format : {"sqlite", "chrome"}) {
     Out("export -f matmul.klt -o file --to " + format);
@@ -200,9 +118,6 @@ TEST_F(Import, ReadsGzipAndPipesOfEitherKind) {
       EXPECT_EQ(KernelsAndTime("t.klt"), KernelsAndTime("matmul.klt")) << format << source;
     }
   }
-  box_.Run("gzip < matmul.klt > packed; head -c -8 'a name' > wrong; printf 12345678 >> wrong");
-  ExpectRefusal("import -f -o t.klt packed", 1, "unpack it with gunzip");
-  ExpectRefusal("import -f -o t.klt wrong", 1, "is damaged");
 }
 
 TEST_F(Import, RefusesWhatPassesALimitUnderACapOnMemory) {

@@ -53,26 +53,12 @@ TEST_F(Occupancy, EachResourceCanBeTheLimit) {
   expect("--block 256 --registers 16 --shared-config 8K", "warps", 8);
 }
 
-TEST_F(Occupancy, SaysWhatWouldRaiseIt) {
-  EXPECT_THAT(
-      Out("occupancy --cc 9.0 --block 256 --registers 72"),
-      AllOf(HasSubstr("37.5%"), HasSubstr("At most 64 registers would give 50%"),
-            HasSubstr("Best block size: 224, which gives 43.8%"), HasSubstr("▲ 72: 37.5%")));
-  EXPECT_THAT(Out("occupancy --cc 9.0 --block 256 --registers 32 --shared 114K"),
-              HasSubstr("At most 115,712 bytes of shared memory would give 25%"));
-  EXPECT_THAT(Out("occupancy --cc 9.0 --block 1024 --registers 128"),
-              HasSubstr("the launch would fail"));
-  EXPECT_THAT(Out("occupancy --cc 9.0 --block 256 --registers 72 --curves --format csv"),
-              HasSubstr("0,,registers_per_thread,32,100\n0,,registers_per_thread,40,75\n"));
-}
-
 TEST_F(Occupancy, ReadsKernelsAndTheGpuFromATrace) {
   const Json tiled = Of("matmul.klt -k matmul_tiled");
   EXPECT_EQ(tiled["block_limit_shared_memory"], 21);
   EXPECT_EQ(tiled["shared_config_source"], "launch");
   EXPECT_NEAR(tiled["waves_per_sm"], 4096.0 / (132 * 8), 1e-9);
   EXPECT_NEAR(tiled["achieved_percent"], 90.9, 0.1);
-  EXPECT_THAT(Out("occupancy matmul.klt"), AllOf(HasSubstr("matmul_naive"), HasSubstr("91.7%")));
 
   const Json changed = Of("matmul.klt -k matmul_tiled --registers 64");
   EXPECT_EQ(changed["occupancy_percent"], 50);
@@ -133,21 +119,6 @@ TEST_F(Occupancy, EqualsNsightCompute) {
     EXPECT_EQ(ours->percent, theirs("sm__maximum_warps_per_active_cycle_pct"));
     EXPECT_NEAR(ours->waves.value_or(0), theirs("launch__waves_per_multiprocessor"), 0.005);
   }
-}
-
-TEST_F(Occupancy, BadRequestsGetOneMessage) {
-  ExpectRefusal("occupancy --cc 9.0 --block 256", 2, "--registers");
-  ExpectRefusal("occupancy --cc 9.9 --block 256 --registers 16", 2, "8.9, 9.0");
-  ExpectRefusal("occupancy --cc 9.0 --block 64x64 --registers 16", 2, "at most 1024");
-  ExpectRefusal("occupancy --cc 9.0 --block 0 --registers 16", 2, "above 0");
-  ExpectRefusal("occupancy --cc 9.0 --block 32 --registers 256", 2, "1 to 255");
-  ExpectRefusal("occupancy --cc 9.0 --block 32 --registers 16 --shared 1G", 2, "48K");
-  ExpectRefusal("occupancy --cc 9.0 --block 32 --registers 16 --grid 9", 2, "--sms");
-  box_.Write("synthetic.klt",
-             Synthetic([](ChunkBuilder& builder) { builder.Add(Launch("k", At(0, 10), 1)); }));
-  ExpectRefusal("occupancy synthetic.klt", 1, "--cc");
-  ExpectRefusal("occupancy synthetic.klt --cc 9.0", 1, "no register counts");
-  EXPECT_EQ(Of("synthetic.klt --cc 9.0 --registers 16")["occupancy_percent"], 50);
 }
 
 }  // namespace

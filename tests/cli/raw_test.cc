@@ -25,20 +25,11 @@ TEST_F(Raw, SelectsByNameBaseNameAndExpression) {
   EXPECT_THAT(
       Selected("'regex:^dram__bytes_[a-z]{4,5}\\.sum$' --metrics gpu__time_duration"),
       ElementsAre("gpu__time_duration.sum", "dram__bytes_read.sum", "dram__bytes_write.sum"));
-  ExpectRefusal("raw matmul.klt --metrics dram__byte_read", 1, "nearest is dram__bytes_read.");
-  ExpectRefusal("raw matmul.klt --metrics 'regex:('", 2, "not a valid regular expression");
 }
 
 TEST_F(Raw, KnowsTheNamesThatNsightComputeDerives) {
   EXPECT_THAT(Selected("'launch__block_dim*'"),
               ElementsAre("launch__block_dim_x", "launch__block_dim_y", "launch__block_dim_z"));
-  EXPECT_THAT(Out("raw matmul.klt --format csv"),
-              AllOf(HasSubstr("6,matmul_tiled,sass__inst_executed_global_loads,inst,4194304,651,\n"),
-                    HasSubstr("6,matmul_tiled,launch__shared_mem_per_block,byte/block,3072,651,\n"),
-                    Not(HasSubstr("sass__inst_executed_local_loads")), Not(HasSubstr("device__"))));
-  EXPECT_THAT(
-      Out("raw matmul.klt --ncu-csv --metrics launch__grid_size,device__attribute_warp_size"),
-      HasSubstr("\"9.0\",\"32\",\"4096\"\n"));
 }
 
 TEST_F(Raw, CountersShowTheDerivedNamesThatWereAskedFor) {
@@ -55,30 +46,8 @@ TEST_F(Raw, CountersShowTheDerivedNamesThatWereAskedFor) {
 
 TEST_F(Raw, ScalesAndTransposes) {
   const std::string request = "raw matmul.klt --metrics gpu__time_duration,smsp__inst_executed ";
-  EXPECT_THAT(Out(request + "--print-units auto --format csv"),
-              AllOf(HasSubstr("6,matmul_tiled,gpu__time_duration.sum,us,274.208,651,\n"),
-                    HasSubstr(",inst,125009920,651,\n")));
-  EXPECT_THAT(Out(request + "--transpose --format csv"),
-              StartsWith("Kernel,Launch,PID,gpu__time_duration.sum (ns),smsp__inst_executed.sum "
-                         "(inst)\nmatmul_naive,0,"));
   EXPECT_EQ(Rows(request + "--transpose", "launches").at(1)["gpu__time_duration.sum"], 274208);
   EXPECT_EQ(Rows(request + "--transpose --print-units auto", "units").at(0)["unit"], "us");
-  ExpectRefusal(request + "--print-units si", 2, "base or auto");
-}
-
-TEST_F(Raw, WritesNsightComputesRawPage) {
-  const std::string page =
-      Out("raw matmul.klt --ncu-csv --metrics gpu__time_duration,dram__bytes_read");
-  EXPECT_THAT(page, StartsWith(R"("ID","Process ID","Process Name","Host Name","Kernel Name",)"
-                               R"("Context","Stream","Block Size","Grid Size","Device","CC",)"
-                               R"("dram__bytes_read.sum","gpu__time_duration.sum")"
-                               "\n"
-                               R"("","","","","","","","","","","","byte","ns")"
-                               "\n\"0\","));
-  EXPECT_THAT(page, HasSubstr(R"x("matmul","gpu-host","matmul_tiled(float const*, float const*, )x"
-                              R"x(float*, int)","1","7","(16, 16, 1)","(64, 64, 1)","0","9.0",)x"
-                              R"x("2350848","274208")x"));
-  ExpectRefusal("raw matmul.klt --ncu-csv --format json", 2, "Leave out");
 }
 
 TEST_F(Raw, MissingValuesAndOddNamesSurviveEveryLayout) {

@@ -16,26 +16,13 @@ Json Find(const Json& rows, const std::string& key, const std::string& value) {
   return {};
 }
 
-TEST_F(Reading, RawHasTheCountsThatMatmulsSourceImplies) {
-  EXPECT_THAT(
-      Out("raw matmul.klt --format csv"),
-      AllOf(StartsWith("Launch,Kernel,Metric,Unit,Value,PID,Rank\n"),
-            HasSubstr("0,matmul_naive,smsp__inst_executed_op_global_ld.sum,inst,67108864,651,\n"),
-            HasSubstr("0,matmul_naive,smsp__inst_executed_op_shared_ld.sum,inst,0,651,\n"),
-            HasSubstr("6,matmul_tiled,smsp__inst_executed_op_global_ld.sum,inst,4194304,651,\n"),
-            HasSubstr("6,matmul_tiled,smsp__inst_executed_op_shared_ld.sum,inst,41943040,651,\n")));
-  EXPECT_THAT(Out("raw matmul.klt -k matmul_tiled"),
-              AllOf(StartsWith("matmul_tiled, launch 6\n"), HasSubstr("41,943,040 inst"),
-                    Not(HasSubstr("naive"))));
-}
-
 TEST_F(Reading, InfoListsDeviceAttributes) {
   const Json rows = Rows("info matmul.klt --attributes", "device_attributes");
   EXPECT_EQ(Find(rows, "attribute", "multiprocessor_count")["value"], 132);
   EXPECT_EQ(Find(rows, "attribute", "reserved_shared_memory_per_block")["value"], 1024);
 }
 
-TEST_F(Reading, CommentsAreKeptAndShownWhereTheyBelong) {
+TEST_F(Reading, CommentsAreKeptWithTheirKernelAndSection) {
   const std::string counters = Out("counters matmul.klt --format json");
   Out("comment matmul.klt $'On \\e[31m all' --author ada");
   Out("comment matmul.klt -k matmul_tiled 'On tiles'");
@@ -46,30 +33,7 @@ TEST_F(Reading, CommentsAreKeptAndShownWhereTheyBelong) {
   EXPECT_EQ(rows[1]["kernel"], "matmul_tiled");
   EXPECT_EQ(rows[2]["section"], "Occupancy");
   EXPECT_EQ(Rows("comment matmul.klt matmul.klt -k matmul_tiled", "comments").size(), 2);
-  EXPECT_THAT(Out("info matmul.klt"), AllOf(HasSubstr("ada"), HasSubstr("On \\x1b[31m all")));
-  EXPECT_THAT(Out("details matmul.klt -k matmul_tiled --section speed"),
-              AllOf(HasSubstr(": On tiles"), Not(HasSubstr(": matmul.klt"))));
-  EXPECT_THAT(Out("details matmul.klt -k matmul_naive"),
-              AllOf(Not(HasSubstr("On tiles")), HasSubstr(": matmul.klt")));
   EXPECT_EQ(Out("counters matmul.klt --format json"), counters);
-}
-
-TEST_F(Reading, ARefusedOrFailedCommentLeavesTheFileAlone) {
-  const std::string before = box_.Read("matmul.klt");
-  box_.Write("notes.txt", "no trace");
-  ExpectRefusal("comment notes.txt text", 1, "not a Kernelight trace");
-  ExpectRefusal("comment matmul.klt ' '", 2, "empty");
-  ExpectRefusal("comment matmul.klt -k matmul_fast text", 1, "no kernel");
-  ExpectRefusal("comment matmul.klt --section cache text", 2, "no section");
-  ExpectRefusal("comment matmul.klt vector_add.klt -m text", 2, "one trace");
-  setup_ = "ulimit -f " + std::to_string(before.size() / 1024 + 1);
-  ExpectRefusal("comment matmul.klt " + std::string(2000, 'x'), 1, "It is unchanged");
-  setup_ = "exec 9<matmul.klt; flock 9";
-  ExpectRefusal("comment matmul.klt text", 1, "still being written");
-  setup_ = "chmod a-w matmul.klt";
-  ExpectRefusal("comment matmul.klt text", 1, "Make it writable");
-  EXPECT_EQ(box_.Read("matmul.klt"), before);
-  EXPECT_EQ(box_.Read("notes.txt"), "no trace");
 }
 
 TEST_F(Reading, CommentsSurviveEachOtherAndACutTrace) {
@@ -121,33 +85,6 @@ TEST_F(Reading, StatsCountReplayedLaunchesAndLeaveTheReplayOut) {
   EXPECT_EQ(upload["pageable"], 2);
 }
 
-TEST_F(Reading, CsvHasNsightSystemsHeaders) {
-  const std::string statistics = "Avg (ns),Med (ns),Min (ns),Max (ns),StdDev (ns),";
-  for (const auto& [report, header] : std::map<std::string, std::string>{
-           {"cuda_gpu_kern_sum", "Time (%),Total Time (ns),Instances," + statistics + "Name\n"},
-           {"cuda_api_sum", "Time (%),Total Time (ns),Num Calls," + statistics + "Name\n"},
-           {"cuda_gpu_mem_time_sum",
-            "Time (%),Total Time (ns),Count," + statistics + "Operation\n"},
-           {"nvtx_sum", "Time (%),Total Time (ns),Instances," + statistics + "Style,Range\n"},
-           {"cuda_gpu_mem_size_sum",
-            "Total (MB),Count,Avg (MB),Med (MB),Min (MB),Max (MB),StdDev (MB),Operation\n"
-            "8.389,2,4.194,4.194,4.194,4.194,0.000,[CUDA memcpy Host-to-Device]\n"}}) {
-    EXPECT_THAT(Out("stats -r " + report + " matmul.klt --format=csv"), StartsWith(header));
-  }
-}
-
-TEST_F(Reading, TimelineDrawsLanesAndFoldsTheProfilerAway) {
-  setup_ = "export COLUMNS=160";
-  EXPECT_THAT(Out("timeline matmul.klt"),
-              AllOf(HasSubstr("├Matrix Multiplication─"), HasSubstr("├Kernel Execution─"),
-                    HasSubstr("GPU 0 NVIDIA H100"), HasSubstr("█matmul_naive ×5█"),
-                    HasSubstr("▒HtoD"), HasSubstr("of the profiler's own time")));
-  EXPECT_THAT(Out("timeline matmul.klt --no-fold"),
-              AllOf(HasSubstr("╳replay"), Not(HasSubstr("≈")), Not(HasSubstr("matmul_naive"))));
-  EXPECT_THAT(Out("timeline matmul.klt --nvtx 'Memory Copy D2H'"),
-              AllOf(HasSubstr("DtoH"), Not(HasSubstr("HtoD")), Not(HasSubstr("Matrix"))));
-}
-
 TEST_F(Reading, ATimeWindowKeepsWhatTouchesIt) {
   const Json events = Rows("timeline matmul.klt -k matmul_tiled", "events");
   const Json kernel = Find(events, "timing", "replayed");
@@ -156,7 +93,6 @@ TEST_F(Reading, ATimeWindowKeepsWhatTouchesIt) {
       " --time " + std::to_string(start + 10) + "ns:" + std::to_string(start + 20) + "ns";
   EXPECT_EQ(Rows("stats matmul.klt" + window, "cuda_gpu_kern_sum").at(0)["count"], 1);
   EXPECT_EQ(Rows("counters matmul.klt" + window, "kernels").size(), 1);
-  EXPECT_THAT(Out("timeline matmul.klt" + window), StartsWith("Timeline of 10 ns"));
 }
 
 TEST_F(Reading, AFilterDoesNotChangeWhatIsTakenOutOfARange) {
@@ -211,38 +147,6 @@ TEST_F(Reading, ConcatenatedFilesMergeAndAChunkCountsOnce) {
   EXPECT_EQ(Run("stats all.klt").err, "");
   const int pid = Rows("info vector_add.klt", "processes").at(0)["pid"];
   EXPECT_EQ(Rows("counters all.klt --pid " + std::to_string(pid), "kernels").size(), 1);
-}
-
-TEST_F(Reading, EveryCommandHasHelpWithExamples) {
-  for (const std::string command : {"record", "timeline", "stats", "counters", "raw", "info",
-                                    "dump", "import", "metrics", "doctor"}) {
-    EXPECT_THAT(Out("--help"), HasSubstr("\n  " + command + " "));
-    EXPECT_THAT(Out(command + " --help"), HasSubstr("Examples:\n  kernelight " + command));
-  }
-}
-
-TEST_F(Reading, BadRequestsGetOneMessage) {
-  ExpectRefusal("timline matmul.klt", 2, "Did you mean timeline?");
-  ExpectRefusal("stats", 2, "name a trace file");
-  ExpectRefusal("stats matmul.klt --wide", 2, "--wide");
-  ExpectRefusal("stats matmul.klt -r kernels", 2, "cuda_gpu_kern_sum");
-  ExpectRefusal("stats matmul.klt --format xml", 2, "table, csv or json");
-  ExpectRefusal("stats matmul.klt --time 5:3", 2, "FROM:TO with units");
-  ExpectRefusal("stats matmul.klt -k 'regex:('", 2, "not a valid regular expression");
-  ExpectRefusal("stats matmul.klt -k matmul", 1, "The kernels are: matmul_naive, matmul_tiled");
-  ExpectRefusal("stats matmul.klt --nvtx Kernel", 1, "Kernel Execution");
-  ExpectRefusal("stats matmul.klt --nvtx 'Kernel Execution/1'", 1, "0 to 0");
-  ExpectRefusal("stats matmul.klt --device 3", 1, "The devices are: 0");
-  ExpectRefusal("stats matmul.klt > /dev/full", 1, "cannot write the output");
-  ExpectRefusal("stats absent.klt", 1, "cannot read absent.klt");
-  ExpectRefusal("stats .", 1, "not a regular file");
-  ExpectRefusal("timeline matmul.klt --time 1h:", 1, "no events");
-  box_.Write("notes.txt", "These are notes.");
-  box_.Write("empty.klt", "");
-  for (const std::string command : {"timeline", "stats", "counters", "raw", "info", "dump"}) {
-    ExpectRefusal(command + " notes.txt", 1, "not a Kernelight trace");
-    ExpectRefusal(command + " empty.klt", 1, "is empty");
-  }
 }
 
 }  // namespace

@@ -198,8 +198,6 @@ TEST_F(Options, AreTakenAsPeopleTypeThem) {
             Out("stats --format csv -r nvtx_sum -r cuda_api_sum --time 0s: matmul.klt"));
   EXPECT_EQ(Out("raw matmul.klt --metrics ' gpu__time_duration.sum, smsp__inst_executed.sum, '"),
             Out("raw matmul.klt --metrics=gpu__time_duration.sum,smsp__inst_executed.sum"));
-  box_.Run("gzip matmul.klt");
-  ExpectRefusal("stats matmul.klt.gz", 1, "Unpack it with gunzip");
 }
 
 using Dump = Cli;

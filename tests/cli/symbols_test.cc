@@ -80,8 +80,8 @@ class LaunchSites : public Cli {
                }));
   }
 
-  viewer::Table Sites(const std::string& trace = "t.klt") const {
-    return viewer::LaunchSiteSummary(viewer::Model(*viewer::LoadTrace({box_ / trace})));
+  viewer::Table Sites() const {
+    return viewer::LaunchSiteSummary(viewer::Model(*viewer::LoadTrace({box_ / "t.klt"})));
   }
 
   static std::vector<std::string> Values(const viewer::Table& table, const std::string& key) {
@@ -134,7 +134,6 @@ TEST_F(LaunchSites, GiveNoLineFromAFileThatCannotTellIt) {
   ExpectNoLines("app+0x", "No such file");
   box_.Run("mkfifo app");
   ExpectNoLines("app+0x", "not a regular file");
-  EXPECT_THAT(Sites("matmul.klt").notes, ElementsAre(HasSubstr("--call-stack")));
 }
 
 }  // namespace

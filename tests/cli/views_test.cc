@@ -1,5 +1,5 @@
-// The tree of ranges, memory use, ranks, capture windows and the flags of `stats`. Traces are
-// synthetic, except for emit_nvtx.klt and matmul.klt, which come from an H100.
+// The tree of ranges, memory use, ranks and capture windows. Traces are synthetic, except for
+// emit_nvtx.klt, which comes from an H100.
 #include "tests/cli/fixture.h"
 
 namespace klt::test {
@@ -159,12 +159,6 @@ TEST_F(Views, EmitNvtxReadsByOperator) {
   EXPECT_EQ(tree["step/backward"]["kernels"], 3 * 10);
   EXPECT_EQ(tree["warm-up/backward"]["kernels"], 2 * 10);
   EXPECT_EQ(Rows("stats emit_nvtx.klt --nvtx aten::relu", "cuda_gpu_kern_sum").at(0)["count"], 3);
-  for (const std::string command :
-       {"stats", "stats --all", "stats -r nvtx_kern_sum:operators,nvtx_gpu_proj_sum:operators", "timeline --list"}) {
-    EXPECT_THAT(Out(command + " emit_nvtx.klt"),
-                AllOf(HasSubstr("aten::"), Not(HasSubstr("op_id"))));
-  }
-  EXPECT_THAT(Out("stats emit_nvtx.klt -r nvtx_sum -f csv"), HasSubstr("op_id = 94"));
 }
 
 TEST_F(Views, GraphNodesStandUnderTheirLaunchAndCaptureRanges) {
@@ -217,8 +211,8 @@ TEST_F(Views, StartUpAndOutliersArePointedOut) {
     builder.Add(SpanEvent{SpanKind::kCudaStartup, 1, At(5, 9'000'005)});
     builder.Add(SpanEvent{SpanKind::kProfilerSetup, 1, At(1'000'000, 2'000'000)});
   });
-  EXPECT_THAT(Out("stats synthetic.klt"),
-              AllOf(ContainsRegex("8.00 ms +3 .* 8.00 ms +cudaMalloc"), HasSubstr("had to start CUDA")));
+  EXPECT_THAT(Out("stats synthetic.klt"), AllOf(ContainsRegex("8.00 ms +3 .* 8.00 ms +cudaMalloc"),
+                                                HasSubstr("had to start CUDA")));
   const Json call = Rows("stats synthetic.klt", "cuda_api_sum").at(0);
   EXPECT_EQ(call["total_ns"], 8'000'030);
   EXPECT_EQ(call["startup_ns"], 8'000'000);
@@ -247,9 +241,6 @@ TEST_F(Views, MemoryUseHasItsPeakAndNeverGoesNegative) {
             (Numbers{"device", 3, 2, 150, 30, "inner", 120}));
   EXPECT_THAT(Out("stats synthetic.klt"),
               HasSubstr("1 release is of memory that was allocated before"));
-  EXPECT_THAT(Out("stats matmul.klt"), Not(HasSubstr("cuda_memory_usage")));
-  EXPECT_THAT(Run("stats matmul.klt -r cuda_memory_usage,cuda_launch_site_sum").err,
-              AllOf(HasSubstr("--cuda-memory-usage"), HasSubstr("--call-stack")));
 }
 
 TEST_F(Views, RanksLabelOrderAndFilterProcesses) {
@@ -279,7 +270,6 @@ TEST_F(Views, RanksLabelOrderAndFilterProcesses) {
   EXPECT_EQ(Tree("synthetic.klt --rank 1")["step"]["gpu_ns"], 101 + 201);
   EXPECT_EQ(Tree("synthetic.klt --nvtx step/1")["step"]["gpu_ns"], 200 + 201);
   ExpectRefusal("stats synthetic.klt --rank 2", 1, "The ranks are: 0, 1");
-  ExpectRefusal("stats matmul.klt --rank 0", 1, "use --pid");
 }
 
 TEST_F(Views, TimeBetweenWindowsIsNeitherIdleNorARangesTime) {
@@ -335,35 +325,6 @@ TEST_F(Views, AnEmptyCaptureSaysWhy) {
   EXPECT_THAT(Out("stats synthetic.klt"), HasSubstr("None.\n--trace left CUDA calls out"));
   ExpectRefusal("stats synthetic.klt --nvtx step", 1, "--nvtx cannot work: --trace left NVTX");
   EXPECT_THAT(Run("stats synthetic.klt --time 1s:").err, HasSubstr("no events pass these filters"));
-}
-
-TEST_F(Views, StatsTakesNsightSystemsSpellings) {
-  Make([](ChunkBuilder& builder) {
-    builder.Add(Launch("_Z1fIiEvT_", At(0, 10), 1));
-    builder.Add(Launch("_Z1fIfEvT_", At(100, 130), 2));
-  });
-  const std::string stats =
-      "stats synthetic.klt -q --force-export true -f csv -r cuda_gpu_kern_sum";
-  EXPECT_THAT(Out(stats + ":base,cuda_gpu_kern_sum"),
-              AllOf(HasSubstr(",40,2,20.0,20.0,10,30,14.1,f\n"), HasSubstr("void f<int>(int)")));
-  EXPECT_THAT(Out(stats + ":mangled --filter-time 50/"),
-              AllOf(HasSubstr(",_Z1fIfEvT_\n"), Not(HasSubstr("IiE"))));
-  EXPECT_EQ(Out("stats matmul.klt -f column --filter-nvtx 'Kernel Execution'"),
-            Out("stats matmul.klt --nvtx 'Kernel Execution'"));
-  EXPECT_EQ(Out("stats synthetic.klt -r cuda_gpu_kern_sum -o ."), "");
-  EXPECT_EQ(box_.Read("synthetic_cuda_gpu_kern_sum.csv"), Out(stats));
-  ExpectRefusal(stats + " -o synthetic", 1, "--force-overwrite");
-  ExpectRefusal(stats + " -o synthetic --force-overwrite false", 1, "--force-overwrite");
-  EXPECT_EQ(Out(stats + " -o synthetic --force-overwrite=true"), "");
-  ExpectRefusal(stats + " -o absent/x", 1, "cannot write absent/x_cuda_gpu_kern_sum.csv");
-  for (const std::string flags : {"-f tsv", "--timeunit ms", "-r osrt_sum", "-o @cat", "--sqlite x",
-                                  "-r cuda_gpu_kern_sum:nvtx-name", "-r nvtx_sum:base"}) {
-    ExpectRefusal("stats synthetic.klt " + flags, 2, "Kernelight lacks");
-  }
-  box_.Write("report.sqlite", "SQLite format 3");
-  box_.Write("torch.json", "\n{\"traceEvents\": []}");
-  ExpectRefusal("stats report.sqlite", 1, "kernelight import report.sqlite");
-  ExpectRefusal("info torch.json", 1, "kernelight import torch.json");
 }
 
 }  // namespace

@@ -423,16 +423,6 @@ TEST_F(WholeApplication, SkipsSamplesThatAreMalformed) {
   EXPECT_EQ(Kernels("bad.klt"), Kernels("sampled.klt"));
 }
 
-TEST_F(Cli, SaysWhenKernelsStartBeforeTheirLaunch) {
-  box_.Write("skew.klt", Synthetic([](ChunkBuilder& builder) {
-               builder.Add(CallEvent{100, Us(22, 25), 1, "cudaLaunchKernel"});
-               builder.Add(Launch("early", Us(10, 30), 1));
-               AddLaunch(builder, "late", Us(40, 50), 2);
-             }));
-  EXPECT_THAT(Out("stats skew.klt -r cuda_kern_exec_sum"),
-              AllOf(HasSubstr("1 kernel starts before its launch"), HasSubstr("12.0 µs")));
-}
-
 TEST_F(WholeApplication, RecordedSamplesAgreeWithReplay) {
   box_.Run("cp \"$SOURCE\"/tests/recordings/{matmul_sampled,pair_sampled}.klt .");
   const Json replayed = Kernels("matmul.klt");

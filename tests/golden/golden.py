@@ -4,12 +4,15 @@
 A transcript is a text file. A line that starts with "$ " is a shell command, and the lines below it
 are its output, stderr included, and then "[exit N]" if it failed. A line that starts with "$ #"
 is a comment. The commands of one transcript run in order in a fresh copy of tests/recordings.
+
+"refused COMMAND" marks each line that COMMAND writes to stdout, where a refusal writes none.
 """
 
 import argparse
 import difflib
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -19,6 +22,8 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 BUILD = Path(os.environ.get("KERNELIGHT_BUILD", HERE.parents[1] / "build"))
 PROMPT = "$ "
+PRELUDE = """set -o pipefail; refused() { "$@" | sed 's/^/[stdout] /'; }; """
+SUCCESSES = (0, 128 + signal.SIGPIPE)  # Whether head stops a command early is a matter of timing.
 
 
 def output_of(command: str, folder: Path) -> str:
@@ -30,7 +35,7 @@ def output_of(command: str, folder: Path) -> str:
         "KERNELIGHT_NVDISASM": "/nonexistent/nvdisasm",
     }
     done = subprocess.run(
-        ["bash", "-c", command],
+        ["bash", "-c", PRELUDE + command],
         cwd=folder,
         env=environment,
         stdin=subprocess.DEVNULL,
@@ -41,7 +46,7 @@ def output_of(command: str, folder: Path) -> str:
         check=False,
     )
     text = done.stdout if done.stdout.endswith("\n") or not done.stdout else done.stdout + "\n"
-    return text + (f"[exit {done.returncode}]\n" if done.returncode != 0 else "")
+    return text + ("" if done.returncode in SUCCESSES else f"[exit {done.returncode}]\n")
 
 
 def replay(transcript: Path) -> str:
