@@ -19,6 +19,13 @@ int RowsOf(const Block& block) {
   return block.times().duration_ns_size();
 }
 
+template <typename Blocks>
+size_t RowsOfAll(const Blocks& blocks) {
+  size_t rows = 0;
+  for (const auto& block : blocks) rows += RowsOf(block);
+  return rows;
+}
+
 // shared_config_bytes is no part of it: CUPTI misreports that for a replayed launch.
 auto IdentityOf(const Kernel& kernel) {
   const LaunchShape& shape = kernel.shape;
@@ -45,6 +52,9 @@ void ChunkDecoder::Decode(uint32_t process, const pb::Chunk& chunk, const Filter
   recording_ = &outline_.recording(process_);
   filter_ = &filter;
   events_ = &events;
+  events.work.reserve(RowsOfAll(chunk.kernels()) + RowsOfAll(chunk.transfers()));
+  events.calls.reserve(RowsOfAll(chunk.calls()));
+  events.ranges.reserve(RowsOfAll(chunk.ranges()) + RowsOfAll(chunk.open_ranges()));
   for (const auto& block : chunk.kernels()) AddKernels(block);
   for (const auto& block : chunk.transfers()) AddTransfers(block);
   for (const auto& block : chunk.syncs()) AddSyncs(block);

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <map>
+#include <mutex>
 #include <set>
+#include <thread>
 
 #include "viewer_cli/trace/chunk_decoder.h"
 #include "viewer_cli/trace/counter_passes.h"
@@ -66,15 +68,28 @@ struct Runs {
   std::vector<Packed<Slice>> slices;
 };
 
-template <typename Blocks>
-size_t RowsOf(const Blocks& blocks) {
-  size_t rows = 0;
-  for (const auto& block : blocks) rows += block.times().duration_ns_size();
-  return rows;
-}
+// Holds one chunk after another, so that its columns keep their memory.
+class ParsedChunk {
+ public:
+  // Does nothing if it has come to that chunk already.
+  void MoveOnTo(size_t number, const ChunkPlace& place, const Need& need) {
+    const std::lock_guard lock(mutex_);
+    if (next_number_ > number) return;
+    next_number_ = number + 1;
+    is_sound_ = need.filter != nullptr && ReadChunkAgain(place, need.skimmed, chunk_);
+  }
+
+  const pb::Chunk* chunk() const { return is_sound_ ? &chunk_ : nullptr; }
+
+ private:
+  std::mutex mutex_;
+  size_t next_number_ = 0;
+  bool is_sound_ = false;
+  pb::Chunk chunk_;
+};
 
 // Parsing, sorting and packing run side by side. Decoding takes turns, since it numbers what the
-// events name.
+// events name. Each task parses a later task's chunk, so that no turn waits for a large one.
 Runs ReadRuns(Outline& outline, const Filter& filter, Trace& trace) {
   const std::vector<Need> needs = NeedsOf(outline, filter, trace);
   const std::vector<Outline::ChunkOfProcess>& chunks = outline.chunks();
@@ -84,21 +99,26 @@ Runs ReadRuns(Outline& outline, const Filter& filter, Trace& trace) {
   Turns turns;
   reading_progress.done = 0;
   reading_progress.total = chunks.size();
+  std::vector<ParsedChunk> parsed(std::clamp(2 * std::thread::hardware_concurrency(), 2U, 16U));
+  const auto parse = [&](size_t i) {
+    parsed[i % parsed.size()].MoveOnTo(i, chunks[i].place, needs[chunks[i].process]);
+  };
+  ParallelFor(std::min(parsed.size(), chunks.size()), parse);
   ParallelFor(chunks.size(), [&](size_t i) {
     Turns::Ticket ticket(turns, i);
-    const Need& need = needs[chunks[i].process];
-    ++reading_progress.done;
-    if (need.filter == nullptr) return;
-    pb::Chunk chunk;
-    if (!ReadChunkAgain(chunks[i].place, need.skimmed, chunk)) {
-      return ticket.InTurn([&] { ++unparsed[*chunks[i].place.path]; });
-    }
     ChunkEvents events;
-    events.work.reserve(RowsOf(chunk.kernels()) + RowsOf(chunk.transfers()));
-    events.calls.reserve(RowsOf(chunk.calls()));
-    events.ranges.reserve(RowsOf(chunk.ranges()) + RowsOf(chunk.open_ranges()));
-    ticket.InTurn([&] { decoder.Decode(chunks[i].process, chunk, *need.filter, events); });
+    ticket.InTurn([&] {
+      ++reading_progress.done;
+      parse(i);
+      const Filter* own_filter = needs[chunks[i].process].filter;
+      if (const pb::Chunk* chunk = parsed[i % parsed.size()].chunk()) {
+        decoder.Decode(chunks[i].process, *chunk, *own_filter, events);
+      } else if (own_filter != nullptr) {
+        ++unparsed[*chunks[i].place.path];
+      }
+    });
     runs.Set(i, events);
+    if (i + parsed.size() < chunks.size()) parse(i + parsed.size());
   });
   reading_progress.total = 0;
   for (const auto& [path, count] : unparsed) {
