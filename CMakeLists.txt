@@ -7,7 +7,8 @@ cmake_dependent_option(KERNELIGHT_AGENT_ONLY
   "In another project, build only kernelight::agent, which needs no library but protozero" ON
   "NOT PROJECT_IS_TOP_LEVEL" OFF)
 option(KERNELIGHT_TESTS "Build the tests and benchmarks, unless inside another project" ON)
-option(KERNELIGHT_PCH "Precompile library headers: faster from scratch, but defeats ccache" OFF)
+option(KERNELIGHT_PCH "Precompile library headers: faster from scratch, but defeats ccache"
+  ${PROJECT_IS_TOP_LEVEL})
 option(KERNELIGHT_WERROR "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -61,9 +62,10 @@ if(NOT PROJECT_IS_TOP_LEVEL)
 endif()
 
 include(deb)
-add_custom_target(product DEPENDS kernelight kernelight_completion)  # `all` has the tests too.
+add_custom_target(installed DEPENDS kernelight kernelight_completion)
+add_custom_target(product DEPENDS installed)  # With the workloads. `all` has the tests too.
 if(KERNELIGHT_HAS_CUDA)
-  add_dependencies(product kernelight_agent)
+  add_dependencies(installed kernelight_agent)
   include(cuda_programs)
   add_subdirectory(workloads)
 endif()

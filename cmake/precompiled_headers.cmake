@@ -7,3 +7,12 @@ function(kernelight_precompile target)
       <mutex> <optional> <set> <span> <string> <thread> <variant> <vector> ${ARGN})
   endif()
 endfunction()
+
+# kernelight_reuse_precompiled(TARGET NAMES...): the targets kernelight_NAME use TARGET's headers.
+function(kernelight_reuse_precompiled target)
+  if(KERNELIGHT_PCH)
+    foreach(name IN LISTS ARGN)
+      target_precompile_headers(kernelight_${name} REUSE_FROM ${target})
+    endforeach()
+  endif()
+endfunction()

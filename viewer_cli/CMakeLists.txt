@@ -9,9 +9,6 @@ function(kernelight_layer folder)
   target_link_libraries(kernelight_${folder}
     PUBLIC ${layer_UNPARSED_ARGUMENTS} kernelight_common kernelight_abseil
     PRIVATE ${layer_PRIVATE})
-  if(KERNELIGHT_PCH AND NOT folder STREQUAL "io")
-    target_precompile_headers(kernelight_${folder} REUSE_FROM kernelight_io)
-  endif()
 endfunction()
 
 kernelight_layer(io PRIVATE kernelight_importer_libraries)
@@ -27,9 +24,13 @@ kernelight_layer(launcher trace)
 kernelight_layer(machine table)
 kernelight_layer(commands io table trace model analysis render report exchange launcher machine
   PRIVATE kernelight_messages)
-kernelight_precompile(kernelight_io
-  <absl/container/flat_hash_map.h> <absl/status/statusor.h> <absl/strings/str_cat.h>
-  <absl/strings/str_format.h>)
+set(abseil_headers <absl/container/flat_hash_map.h> <absl/status/statusor.h>
+  <absl/strings/str_cat.h> <absl/strings/str_format.h> <absl/strings/str_join.h>)
+kernelight_precompile(kernelight_io ${abseil_headers})
+kernelight_precompile(kernelight_analysis ${abseil_headers}
+  <viewer_cli/model/model.h> <viewer_cli/table/table.h>)
+kernelight_reuse_precompiled(kernelight_io trace model symbols launcher machine exchange)
+kernelight_reuse_precompiled(kernelight_analysis render report commands)
 
 file(GLOB_RECURSE page_files CONFIGURE_DEPENDS report/page/*.js report/page/*.css)
 set(page_source "${KERNELIGHT_GENERATED_DIR}/report/page.cc")

@@ -150,7 +150,7 @@ std::vector<Flag> Reading::FlagsWith(std::vector<Flag> own) {
         "the GPU work submitted there",
         &range},
        {"--time", "FROM:TO",
-        "Only events that touch this window, such as 1.5ms:2ms or 3s:", &window}});
+        "Only events that touch this time span, such as 1.5ms:2ms or 3s:", &window}});
   for (const Flag& flag : ProcessFlags()) own.push_back(flag);
   return own;
 }
@@ -168,7 +168,7 @@ absl::StatusOr<Filter> Reading::ParseFilter() const {
   if (!window.empty() && !filter.window) {
     return absl::InvalidArgumentError(
         "--time: '" + window +
-        "' is not a window. Write FROM:TO with units (ns, us, ms, s), such as 1.5ms:2ms; either "
+        "' is not a time span. Write FROM:TO with units (ns, us, ms, s), such as 1.5ms:2ms; either "
         "side may be left out.");
   }
   try {

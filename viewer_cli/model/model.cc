@@ -38,6 +38,11 @@ struct Model::Shared {
 
 Model::Model(Trace trace) : Trace(std::move(trace)), shared_(std::make_shared<Shared>()) {}
 
+Model::Model(const Model& other) = default;
+Model::Model(Model&& other) noexcept = default;
+Model& Model::operator=(Model&& other) noexcept = default;
+Model::~Model() = default;
+
 const CallLinks& Model::links() const {
   return shared_->links.Get([this] { return CallLinks(*this); });
 }

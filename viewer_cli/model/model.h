@@ -17,6 +17,11 @@ class RangeOwners;
 class Model : public Trace {
  public:
   explicit Model(Trace trace = {});
+  // Defined once, since they take long to compile.
+  Model(const Model& other);
+  Model(Model&& other) noexcept;
+  Model& operator=(Model&& other) noexcept;
+  ~Model();
 
   const CallLinks& links() const;
   const RangeOwners& owners() const;

@@ -1,4 +1,4 @@
-// Where a program's wall time went, and what could be saved. docs/diagnose.md states the models.
+// Where a program's wall time went, and what could be saved. Each rule states its own model.
 #pragma once
 
 #include <absl/status/statusor.h>

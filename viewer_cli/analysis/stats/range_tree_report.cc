@@ -290,7 +290,7 @@ class TreeTable {
     note_if(cut > 0, CountOf(cut, "range reaches", "ranges reach") +
                          " beyond the recording; only the part inside it counts.");
     note_if(trace_.window.has_value(),
-            "Ranges that touch the time window count whole, but only its calls and GPU work do.");
+            "Ranges that touch the time span count whole, but only its calls and GPU work do.");
     note_if(processes > 1,
             absl::StrCat("Summed over ", processes, " processes; --rank or --pid picks one."));
     const auto hidden = std::count(is_shown_.begin() + 1, is_shown_.end(), false);
