@@ -151,7 +151,7 @@ KernelFilter::KernelFilter(const std::string& pattern, NameBase base) {
     };
   } catch (const std::regex_error& error) {
     throw Failure(notice::kBadOptions, "'" + pattern + "' is not a valid regular expression (" +
-                                           error.what() + "). Example: -k 'regex:^gemm|conv'");
+                                           error.what() + "). Example: 'regex:^gemm|conv'");
   }
 }
 

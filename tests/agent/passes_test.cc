@@ -143,8 +143,7 @@ TEST_F(Steps, AreTakenInWindowsThatFitInMemory) {
                     "init repeat:36 [ push:s launch:a launch:b,grid=2 launch:c,grid=3 "
                     "launch:d,grid=4 launch:e,grid=5 pop ]",
                     "FAKE_CUPTI_RANGE_BYTES=800000000"));
-  EXPECT_THAT(outcome.err,
-              HasSubstr("33 more steps: 10 passes and a check, for each of 3 windows"));
+  EXPECT_THAT(outcome.err, HasSubstr("33 more steps: 10 passes and a check, for each of 3 parts"));
   EXPECT_THAT(Counts(Load()), ElementsAre(Pair("a", 32), Pair("b", 64), Pair("c", 96),
                                           Pair("d", 128), Pair("e", 160)));
 }

@@ -352,7 +352,8 @@ TEST_F(OtherCupti, WhoseClockIsOffLosesNoKernel) {
 
 TEST(Troubleshooting, HasEveryNoticeAndLoss) {
   const std::string page = ReadFile(KERNELIGHT_SOURCE_DIR "/docs/troubleshooting.md");
-  const std::string header = ReadFile(KERNELIGHT_SOURCE_DIR "/proto/notices.h");
+  const std::string header = ReadFile(KERNELIGHT_SOURCE_DIR "/proto/notices.h") +
+                             ReadFile(KERNELIGHT_SOURCE_DIR "/proto/import_notices.h");
   std::set<std::string> names = {"lost_chunks", "untimed_records"};  // The viewer's own.
   for (const LossKind& kind : loss::kAll) names.emplace(kind.name);
   for (const std::string_view line : SplitList(header, "\n")) {

@@ -302,7 +302,8 @@ void DrawTimeline(const Timeline& timeline, const Terminal& terminal, std::ostre
   };
   out << terminal.Bold("Timeline") << " of "
       << DurationText(static_cast<double>(timeline.window.duration_ns())) << ", "
-      << DurationText(axis.ns_per_cell()) << " a column\n";
+      << (axis.ns_per_cell() < 1 ? "under 1 ns" : DurationText(axis.ns_per_cell()))
+      << " a column\n";
   std::vector<std::string> notes;
   for (const Strip& row : AxisRows(timeline, axis)) write_row("", row);
   for (const LaneGroup& group : timeline.groups) {

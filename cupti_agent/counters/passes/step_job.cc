@@ -55,7 +55,7 @@ void StepJob::Plan() {
       (chosen < step_.size() ? " of " + std::to_string(chosen) : "") + " need " +
       Plural(StepsLeft(), "more step", "more steps") + ": " +
       Plural(runner_.passes(), "pass", "passes") + (is_checked ? " and a check" : "") +
-      (rounds > 1 ? ", for each of " + std::to_string(rounds) + " windows" : ""));
+      (rounds > 1 ? ", for each of " + std::to_string(rounds) + " parts" : ""));
 }
 
 void StepJob::BeginStep() {

@@ -97,7 +97,7 @@ class Importer : SqliteImport {
     });
     if (untimed > 0) {
       imported.absences.push_back(
-          absl::StrCat(untimed, " ", content, " without start or end, left out"));
+          absl::StrCat(content, " without start or end: ", untimed, " left out"));
     }
   }
 
