@@ -133,6 +133,23 @@ TEST_F(Modelled, CountersFollowTheKernelUnlessASelectedLaunchHasItsOwn) {
   }
 }
 
+TEST_F(Modelled, ACapturedRangeIsDiagnosedWithItsStallsAndWithoutItsCapture) {
+  Load([](ChunkBuilder& builder) {
+    constexpr uint64_t kNode = (uint64_t{1} << 32) + 1;
+    builder.Add(GraphNodeEvent{.node = kNode, .scope = {{.name = "step"}}});
+    builder.Add(CallEvent{kMain, At(100, 200), 1, "cudaLaunchKernel"});
+    builder.Add(RangeEvent{kMain, At(0, 300'000), "step"});
+    builder.Add(CallEvent{kMain, At(400'100, 400'200), 2, "cudaGraphLaunch"});
+    KernelEvent node = Launch("k", At(400'300, 410'000), 2);
+    node.work.graph_node = kNode;
+    builder.Add(node);
+    builder.Add(RangeEvent{kMain, At(400'000, 410'000), "step"});
+    builder.Add(RangeEvent{kMain, At(310'000, 360'000), "step"});
+  });
+  EXPECT_THAT(Out("diagnose synthetic.klt --nvtx step"),
+              testing::HasSubstr("Wall time     60.0 µs"));
+}
+
 TEST_F(Modelled, AnEmptyTraceNamesTheOptionThatKeptItSo) {
   for (const auto& [options, words] :
        {std::pair("--profile-from-start=off", "did not call cudaProfilerStart"),

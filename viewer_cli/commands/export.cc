@@ -58,6 +58,7 @@ Outcome Run(const Options& options) {
 
 Command ExportCommand() {
   const auto options = std::make_shared<Options>();
+  options->needs_sampled_counters = false;
   std::vector<Flag> flags = options->FlagsWith(
       {{"--to,--type", "sqlite|chrome",
         "Nsight Systems' tables, or trace-event JSON for Perfetto. The default is chrome for a "

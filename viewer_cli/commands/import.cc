@@ -1,5 +1,7 @@
 #include <absl/strings/str_cat.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <filesystem>
 #include <fstream>
@@ -54,6 +56,13 @@ absl::StatusOr<std::set<std::string>> FilesIn(const std::string& folder) {
   return absl::NotFoundError("cannot read the folder " + folder + ": " + error.message() + ".");
 }
 
+// A log, a TOML file or JSON lines may start as JSON does.
+bool IsDamagedTrace(const std::string& path, const Imported& imported) {
+  return !imported.is_empty() ||
+         std::ranges::any_of(std::array{".json", ".json.gz", ".sqlite", ".sqlite.gz"},
+                             [&](const char* ending) { return path.ends_with(ending); });
+}
+
 // The same for two copies of one process, as in a merged file and its part.
 std::string Fingerprint(const ImportedProcess& process) {
   uint64_t sum_ns = 0;
@@ -90,6 +99,9 @@ class Converter {
       if (path.ends_with(".part")) continue;  // The output may be in this folder.
       Imported imported;
       absl::Status status = Import(path, imported);
+      if (absl::IsDataLoss(status) && !IsDamagedTrace(path, imported)) {
+        status = absl::FailedPreconditionError(path + " is " + std::string(kNotImportable));
+      }
       if (absl::IsFailedPrecondition(status)) {
         Say("left out: " + std::string(status.message()));
         continue;

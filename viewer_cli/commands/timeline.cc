@@ -32,6 +32,7 @@ Outcome Run(const Options& options) {
 
 Command TimelineCommand() {
   const auto options = std::make_shared<Options>();
+  options->needs_sampled_counters = false;
   return {
       .name = "timeline",
       .usage = "FILE... [OPTIONS]",

@@ -1,5 +1,5 @@
-// What must be known of all ranges before they can be put in one tree. It is of the whole trace,
-// whatever is selected.
+// What must be known of all ranges before they can be put in one tree. It is of all that was
+// loaded, whatever is selected. Under --time, the loader keeps only that span.
 #pragma once
 
 #include <cstdint>

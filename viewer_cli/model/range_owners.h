@@ -2,7 +2,7 @@
 //
 // A range owns the calls that are made while it is open, on its own thread and on the threads that
 // work for that one (range_nesting.h). Graph nodes also belong to the ranges that were open when
-// they were captured: see GraphNode::scope. This is of the whole trace, whatever is selected.
+// they were captured: see GraphNode::scope. This is of all that was loaded, whatever is selected.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>

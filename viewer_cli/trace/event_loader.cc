@@ -3,6 +3,7 @@
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <mutex>
 #include <set>
@@ -48,25 +49,34 @@ std::vector<Need> NeedsOf(Outline& outline, const Filter& filter, const Trace& t
   return needs;
 }
 
-// One for each chunk.
-struct Runs {
-  explicit Runs(size_t chunks)
-      : work(chunks), calls(chunks), syncs(chunks), ranges(chunks), slices(chunks) {}
+// Small chunks are joined up to this, since each run costs memory, and time in every merge.
+constexpr size_t kFewestRowsOfRun = 8192;
 
-  void Set(size_t chunk, ChunkEvents& events) {
-    work[chunk] = SortedRun(events.work);
-    calls[chunk] = SortedRun(events.calls);
-    syncs[chunk] = SortedRun(events.syncs);
-    ranges[chunk] = SortedRun(events.ranges);
-    slices[chunk] = SortedRun(events.slices);
-  }
+size_t RowsOf(const ChunkEvents& events) {
+  return events.work.size() + events.calls.size() + events.syncs.size() + events.ranges.size() +
+         events.slices.size();
+}
 
-  std::vector<Packed<GpuWork>> work;
-  std::vector<Packed<Call>> calls;
-  std::vector<Packed<Sync>> syncs;
-  std::vector<Packed<Range>> ranges;
-  std::vector<Packed<Slice>> slices;
+struct Run {
+  Packed<GpuWork> work{};
+  Packed<Call> calls{};
+  Packed<Sync> syncs{};
+  Packed<Range> ranges{};
+  Packed<Slice> slices{};
 };
+
+Run RunOf(ChunkEvents& events) {
+  return {SortedRun(events.work), SortedRun(events.calls), SortedRun(events.syncs),
+          SortedRun(events.ranges), SortedRun(events.slices)};
+}
+
+template <typename Event>
+std::vector<Packed<Event>> Take(Packed<Event> Run::*kind, std::deque<Run>& runs) {
+  std::vector<Packed<Event>> taken;
+  taken.reserve(runs.size());
+  for (Run& run : runs) taken.push_back(std::move(run.*kind));
+  return taken;
+}
 
 // Holds one chunk after another, so that its columns keep their memory.
 class ParsedChunk {
@@ -90,11 +100,12 @@ class ParsedChunk {
 
 // Parsing, sorting and packing run side by side. Decoding takes turns, since it numbers what the
 // events name. Each task parses a later task's chunk, so that no turn waits for a large one.
-Runs ReadRuns(Outline& outline, const Filter& filter, Trace& trace) {
+std::deque<Run> ReadRuns(Outline& outline, const Filter& filter, Trace& trace) {
   const std::vector<Need> needs = NeedsOf(outline, filter, trace);
   const std::vector<Outline::ChunkOfProcess>& chunks = outline.chunks();
   ChunkDecoder decoder(outline, trace);
-  Runs runs(chunks.size());
+  std::deque<Run> runs;
+  ChunkEvents joined;
   std::map<std::string, uint64_t> unparsed;  // By path.
   Turns turns;
   reading_progress.done = 0;
@@ -107,17 +118,21 @@ Runs ReadRuns(Outline& outline, const Filter& filter, Trace& trace) {
   ParallelFor(chunks.size(), [&](size_t i) {
     Turns::Ticket ticket(turns, i);
     ChunkEvents events;
+    Run* run = nullptr;
     ticket.InTurn([&] {
       ++reading_progress.done;
       parse(i);
       const Filter* own_filter = needs[chunks[i].process].filter;
       if (const pb::Chunk* chunk = parsed[i % parsed.size()].chunk()) {
-        decoder.Decode(chunks[i].process, *chunk, *own_filter, events);
+        decoder.Decode(chunks[i].process, *chunk, *own_filter, joined);
       } else if (own_filter != nullptr) {
         ++unparsed[*chunks[i].place.path];
       }
+      if (RowsOf(joined) < kFewestRowsOfRun) return;
+      std::swap(events, joined);
+      run = &runs.emplace_back();
     });
-    runs.Set(i, events);
+    if (run != nullptr) *run = RunOf(events);
     if (i + parsed.size() < chunks.size()) parse(i + parsed.size());
   });
   reading_progress.total = 0;
@@ -125,22 +140,23 @@ Runs ReadRuns(Outline& outline, const Filter& filter, Trace& trace) {
     trace.file_problems.push_back(
         absl::StrCat(path, " has ", count, " chunk(s) that do not parse, and were skipped"));
   }
+  runs.push_back(RunOf(joined));
   std::vector<GpuWork> profiled = decoder.Finish();
-  runs.work.push_back(SortedRun(profiled));
+  runs.push_back({.work = SortedRun(profiled)});
   return runs;
 }
 
 }  // namespace
 
 void LoadEvents(Outline& outline, const Filter& filter, Trace& trace) {
-  Runs runs = ReadRuns(outline, filter, trace);
+  std::deque<Run> runs = ReadRuns(outline, filter, trace);
   // One kind at a time, since each is held twice for a moment.
-  trace.work = MergeRuns(std::move(runs.work));
-  trace.calls = MergeRuns(std::move(runs.calls));
-  trace.syncs = MergeRuns(std::move(runs.syncs));
+  trace.work = MergeRuns(Take(&Run::work, runs));
+  trace.calls = MergeRuns(Take(&Run::calls, runs));
+  trace.syncs = MergeRuns(Take(&Run::syncs, runs));
   // Ranges are stored as they end, so of two with equal times the outer one comes later.
-  trace.ranges = MergeRuns(std::move(runs.ranges), Ties::kLaterFirst);
-  trace.slices = MergeRuns(std::move(runs.slices));
+  trace.ranges = MergeRuns(Take(&Run::ranges, runs), Ties::kLaterFirst);
+  trace.slices = MergeRuns(Take(&Run::slices, runs));
   TrimToWindows(trace);
   SortByStart(trace.spans);
   LeaveOutCounterPasses(trace);

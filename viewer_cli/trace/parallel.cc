@@ -15,11 +15,14 @@ namespace {
 
 // A thread reserves 72 MB of addresses for its stack and its heap, which `ulimit -v` counts.
 int UsableCores() {
+  // Each thread holds some chunks unpacked, and more of them would mostly wait for their turn.
+  constexpr unsigned kMostCores = 8;
   constexpr rlim_t kAddressesForEachCore = 512 << 20;
   rlimit addresses{.rlim_cur = RLIM_INFINITY, .rlim_max = RLIM_INFINITY};
   getrlimit(RLIMIT_AS, &addresses);
-  return static_cast<int>(std::min<rlim_t>(std::thread::hardware_concurrency(),
-                                           1 + addresses.rlim_cur / kAddressesForEachCore));
+  return static_cast<int>(
+      std::min<rlim_t>(std::min(std::thread::hardware_concurrency(), kMostCores),
+                       1 + addresses.rlim_cur / kAddressesForEachCore));
 }
 
 struct Loop {

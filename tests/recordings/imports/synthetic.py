@@ -63,6 +63,8 @@ def write_bad_times() -> None:
     events = [event("user_annotation", "step", 0, 500), *launch(1, 20, 200), *launch(2, 220, 200)]
     lost = [launch(3, 30, 0)[1], event("cpu_op", "aten::add", 0, 0), launch(4, 0, 9e6)[1]]
     write("untimed.json", events + [each | {"ts": 0} for each in lost])
+    strays = [each | {"ts": 0, "pid": 0} for each in (launch(3, 0, 0)[0] | {"dur": 0}, lost[1])]
+    write("strays.json", [*events, *strays, event("user_annotation", "gpu", 20, 9) | {"pid": 0}])
     write("from_zero.json", [launch(1, -START_US, 30)[1], launch(2, 0, 30)[1]])
     write("spanning.json", launch(1, 20, 80_000, "stuck") + launch(2, 90, 50) + launch(3, 150, 50))
     write("dependent.json", launch(1, 20, 100) + launch(2, 90, 100) + launch(3, 160, 100))

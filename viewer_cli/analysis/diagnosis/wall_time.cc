@@ -3,6 +3,30 @@
 namespace klt::viewer::diagnosis {
 namespace {
 
+// While a graph is captured, calls submit work and nothing runs. So an instance with such calls
+// counts only through its work, and these are the others.
+std::vector<IntervalSet> InstancesThatSubmitNothing(const NamedRange& range, const Model& trace) {
+  std::vector<bool> submits;
+  submits.reserve(trace.texts.size());
+  for (const std::string_view name : trace.texts) {
+    const auto has = [&](const char* word) { return name.find(word) != name.npos; };
+    submits.push_back(has("Launch") || has("Memcpy") || has("Memset"));
+  }
+  std::vector<std::vector<Interval>> submitting(range.times.size());
+  for (const Call& call : trace.calls.WithAllSelected()) {
+    if (!submits[call.name]) continue;
+    const uint32_t process = trace.KeyOf(call).first;
+    if (const Interval* instance = range.times[process].StretchAt(call.time.start_ns))
+      AppendMerged(*instance, submitting[process]);
+  }
+  std::vector<IntervalSet> others(range.times.size());
+  for (size_t i = 0; i < others.size(); ++i) {
+    if (trace.processes[i].counts.calls == 0) continue;
+    others[i] = Difference(range.times[i], IntervalSet(std::move(submitting[i])));
+  }
+  return others;
+}
+
 IntervalSet Recorded(const Process& process, const Lane& lane) {
   std::vector<Interval> windows = process.windows;
   size_t later = 0;
@@ -18,11 +42,9 @@ IntervalSet Recorded(const Process& process, const Lane& lane) {
 
 // Each instance until its work has ended, and the graph nodes that were captured in the range, but
 // not while the GPU was busy with other work.
-IntervalSet TimeOfRange(const NamedRange& range, const EventList<GpuWork>& work, const Lane& lane) {
-  const IntervalSet& instances = range.times[lane.process];
-  std::vector<Interval> times;
-  // While a graph is captured nothing runs, so there an instance counts only if it has work.
-  if (!range.was_captured) times = instances.intervals();
+IntervalSet TimeOfRange(const Focus& focus, const Lane& lane) {
+  const IntervalSet& instances = focus.range->times[lane.process];
+  std::vector<Interval> times = focus.counted_without_work[lane.process].intervals();
   std::vector<Interval> own;
   std::vector<Interval> others;
   int64_t busy_until_ns = INT64_MIN;
@@ -32,7 +54,7 @@ IntervalSet TimeOfRange(const NamedRange& range, const EventList<GpuWork>& work,
                                 item.time.end_ns};
     busy_until_ns = std::max(busy_until_ns, item.time.end_ns);
     const Interval* instance = instances.StretchAt(submitted_ns);
-    if (!work.Has(item.work) && (item.has_call() || instance == nullptr)) {
+    if (!focus.work_in_range.Has(item.work) && (item.has_call() || instance == nullptr)) {
       AppendMerged(with_latency, others);
       continue;
     }
@@ -66,6 +88,8 @@ absl::StatusOr<Focus> FindFocus(const Model& trace, const Filter& filter) {
     absl::StatusOr<NamedRange> range = FindRange(trace, filter.range);
     if (!range.ok()) return range.status();
     focus.work_in_range = WorkIn(*range, trace);
+    focus.counted_without_work =
+        range->was_captured ? InstancesThatSubmitNothing(*range, trace) : range->times;
     focus.range = *std::move(range);
   }
   if (!filter.kernel.empty()) {
@@ -83,7 +107,7 @@ IntervalSet WallTime(const Trace& trace, const Lane& lane, const Focus& focus,
     wall = Intersection(
         wall, IntervalSet({{std::max<int64_t>(trace.window->start_ns, 0), trace.window->end_ns}}));
   }
-  if (focus.range) wall = Intersection(wall, TimeOfRange(*focus.range, focus.work_in_range, lane));
+  if (focus.range) wall = Intersection(wall, TimeOfRange(focus, lane));
   if (!focus.kernels.empty()) wall = Intersection(wall, TimeOfKernels(focus.kernels, lane));
   return Difference(wall, profiler.PausesOf(lane.process));
 }

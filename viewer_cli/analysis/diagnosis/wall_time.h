@@ -16,7 +16,8 @@ namespace klt::viewer::diagnosis {
 struct Focus {
   std::optional<NamedRange> range{};
   EventList<GpuWork> work_in_range{};
-  std::vector<bool> kernels{};  // By kernel; empty without -k.
+  std::vector<IntervalSet> counted_without_work{};  // Instances of the range, by process.
+  std::vector<bool> kernels{};                      // By kernel; empty without -k.
 };
 
 // Takes Filter::range and Filter::kernel, for a selection that was made without them.

@@ -49,13 +49,24 @@ void MergedRanks::Note(const std::string& pid, const ImportedProcess& all) {
   const auto [number, is_new] = row_numbers_.try_emplace(pid, rows_.size());
   if (is_new) rows_.push_back({pid});
   const Origin origin{number->second, position_++};
-  rows_[origin.row].has_calls |= all.calls.size() > origins_.calls.size();
-  rows_[origin.row].has_ranges |= all.ranges.size() > origins_.ranges.size();
   origins_.kernels.resize(all.kernels.size(), origin);
   origins_.transfers.resize(all.transfers.size(), origin);
   origins_.syncs.resize(all.syncs.size(), origin);
   origins_.calls.resize(all.calls.size(), origin);
   origins_.ranges.resize(all.ranges.size(), origin);
+}
+
+// An event that lost its times may have lost its pid too, and a GPU's row may be annotated.
+void MergedRanks::FindHosts(const ImportedProcess& all) {
+  for (size_t i = 0; i < all.calls.size(); ++i) {
+    rows_[origins_.calls[i].row].has_calls |= all.calls[i].time != kNoTime;
+  }
+  for (size_t i = 0; i < all.ranges.size(); ++i) {
+    rows_[origins_.ranges[i].row].has_ranges |= all.ranges[i].time != kNoTime;
+  }
+  for (const auto* work : {&origins_.kernels, &origins_.transfers}) {
+    for (const Origin origin : *work) rows_[origin.row].has_ranges &= rows_[origin.row].has_calls;
+  }
 }
 
 // Gives an owner to each row but those of GPUs without a label.
@@ -137,16 +148,18 @@ void MergedRanks::Deal(const ImportedProcess& all, std::vector<RankOfFile>& rank
   for (size_t i = 0; i < all.calls.size(); ++i) {
     Origin& origin = origins_.calls[i];
     origin.launches = all.calls[i].name.find("Launch") != std::string_view::npos;
-    process_of(origin.row).calls.push_back(all.calls[i]);
-    calls[all.calls[i].correlation].push_back(origin);
-  }
-  for (size_t i = 0; i < all.ranges.size(); ++i) {
-    process_of(origins_.ranges[i].row).ranges.push_back(all.ranges[i]);
+    if (rows_[origin.row].has_calls) calls[all.calls[i].correlation].push_back(origin);
   }
   // With fewer GPUs than processes, some share a pid, and each piece of work goes by its own call.
   std::set<uint32_t> gpus;
   for (const Origin kernel : origins_.kernels) gpus.insert(kernel.row);
   bool is_sure = gpus.size() < ranks.size() || AssignGpus(all, calls);
+  for (size_t i = 0; i < all.calls.size(); ++i) {
+    process_of(origins_.calls[i].row).calls.push_back(all.calls[i]);
+  }
+  for (size_t i = 0; i < all.ranges.size(); ++i) {
+    process_of(origins_.ranges[i].row).ranges.push_back(all.ranges[i]);
+  }
   const auto host_row = [&](Origin work, uint64_t correlation) {
     if (rows_[work.row].owner) return work.row;
     const auto found = calls.find(correlation);
@@ -171,6 +184,7 @@ void MergedRanks::Deal(const ImportedProcess& all, std::vector<RankOfFile>& rank
 }
 
 std::vector<RankOfFile> MergedRanks::Split(ImportedProcess all) {
+  FindHosts(all);
   std::vector<RankOfFile> ranks = FindRanks();
   if (ranks.size() > 1) {
     Deal(all, ranks);

@@ -49,6 +49,7 @@ class MergedRanks {
   using CallsByCorrelation = absl::flat_hash_map<uint64_t, std::vector<Origin>>;
 
   static uint32_t NearestRow(const std::vector<Origin>& calls, Origin work);
+  void FindHosts(const ImportedProcess& all);
   std::vector<RankOfFile> FindRanks();
   bool AssignGpus(const ImportedProcess& all, const CallsByCorrelation& calls);
   void Deal(const ImportedProcess& all, std::vector<RankOfFile>& ranks);
