@@ -123,17 +123,12 @@ class Bench:
 
     def growth(self) -> None:
         few = self.launches // 100
-        for sampled in [[], ["sampled"]]:
+        for sampled in ["", "sampled"]:
             for grown, count in [("launches", 0), ("ranks", 25), ("shapes", few * 3 // 10)]:
-                traces = [
-                    self.trace(
-                        few * factor,
-                        "operators",
-                        *sampled,
-                        *([f"{grown}={count * factor}"] if count else []),
-                    )
-                    for factor in (1, 10)
-                ]
+                traces = []
+                for factor in (1, 10):
+                    size = f"{grown}={count * factor}" if count else ""
+                    traces.append(self.trace(few * factor, *f"operators {sampled} {size}".split()))
                 for command in COMMANDS:
                     small, large = (
                         Case(f"{command} {trace.stem}", [KERNELIGHT, *self.words(command, trace)])
