@@ -91,7 +91,8 @@ TEST_F(Analysis, MissingIsNotZeroAndAbove100IsMarked) {
   EXPECT_TRUE(kernel["verdict"].is_null());
   EXPECT_EQ(kernel["time_source"], "replayed");
   EXPECT_THAT(Out("counters synthetic.klt"), AllOf(HasSubstr("!107.0%"), HasSubstr("! marks")));
-  EXPECT_THAT(Out("raw synthetic.klt --format csv"), HasSubstr("smsp__inst_executed.sum,inst,,100,\n"));
+  EXPECT_THAT(Out("raw synthetic.klt --format csv"),
+              HasSubstr("smsp__inst_executed.sum,inst,,100,\n"));
 }
 
 TEST_F(Analysis, CodeVariantsAreDistinctKernels) {

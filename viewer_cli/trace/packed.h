@@ -280,7 +280,8 @@ class Packed {
       return;
     }
     // Most lists stay short.
-    const size_t room = size_ >= kBlockRows ? kBlockRows : std::clamp<size_t>(4 * count, 4, kBlockRows);
+    const size_t room =
+        size_ >= kBlockRows ? kBlockRows : std::clamp<size_t>(4 * count, 4, kBlockRows);
     if (count == 0) blocks_.emplace_back();
     blocks_.back() = PackedBlock<Row>::Open(room, blocks_.back(), count);
     room_end_ = size_ - count + room;

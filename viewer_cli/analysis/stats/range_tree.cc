@@ -275,7 +275,8 @@ class TreeBuilder {
     CloseOverlapping(state, call.time.start_ns);
     if (state.overlapping.empty()) return;
     state.running.Add(costs);
-    std::erase_if(state.unfinished_calls, [&](const auto& each) { return each.first.end_ns <= call.time.start_ns; });
+    std::erase_if(state.unfinished_calls,
+                  [&](const auto& each) { return each.first.end_ns <= call.time.start_ns; });
     state.unfinished_calls.emplace_back(call.time, costs);
   }
 

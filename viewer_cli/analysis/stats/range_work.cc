@@ -69,7 +69,9 @@ std::string ShownName(const std::string& name) {
 void PointToMerging(const Trace& trace, const ReportOptions& options, Table& table) {
   const auto has_suffix = [](const std::string& text) { return WithoutCallSuffix(text) != text; };
   if (options.merges_operators || std::ranges::none_of(trace.texts, has_suffix)) return;
-  table.notes.emplace_back("Each call of an operator has its own name. Add :operators to the report's name to merge them.");
+  table.notes.emplace_back(
+      "Each call of an operator has its own name. Add :operators to the report's name to merge "
+      "them.");
 }
 
 std::vector<Column> StatisticColumns(const std::string& csv_prefix) {
