@@ -75,8 +75,8 @@ void StreamNames::WatchUses(const CudaAccess& cuda, Subscription& subscription) 
       const auto on_call = [this, name, is_per_thread = !suffix.empty()](
                                CUpti_CallbackId, const CUpti_CallbackData& call) {
         if (!has_names_ || !HasSucceeded(call)) return;
-        CUstream stream = *StreamOfCall(name, call.functionParams);
-        if (stream != nullptr || !is_per_thread) PlaceIfNamed(call.context, stream);
+        const std::optional<CUstream> stream = StreamOfCall(name, call.functionParams);
+        if (stream && (*stream != nullptr || !is_per_thread)) PlaceIfNamed(call.context, *stream);
       };
       subscription.OnCalls(CUPTI_CB_DOMAIN_DRIVER_API, {id}, on_call,
                            Subscription::Urgency::kWithFirstWindow);

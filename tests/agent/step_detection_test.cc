@@ -95,8 +95,8 @@ TEST_F(StepDetection, NeedsMoreRoundsOfAShortLoopAndReportsEachRoundOnce) {
 
 TEST_F(StepDetection, FindsNothingInWorkThatNeverRepeatsOrChangesEachTime) {
   EXPECT_THAT(LoopsIn(Distinct(5000)), IsEmpty());
-  std::vector<Kernels> steps;
-  for (uint64_t step = 0; step < 30; ++step) steps.push_back(Joined({Distinct(99), {100 + step}}));
+  std::vector<Kernels> steps(30);
+  for (uint64_t step = 0; step < 30; ++step) steps[step] = Joined({Distinct(99), {100 + step}});
   EXPECT_THAT(LoopsIn(Joined(steps)), IsEmpty());
 }
 
