@@ -7,7 +7,6 @@
 #include <map>
 #include <mutex>
 #include <set>
-#include <thread>
 
 #include "viewer_cli/trace/chunk_decoder.h"
 #include "viewer_cli/trace/counter_passes.h"
@@ -110,7 +109,7 @@ std::deque<Run> ReadRuns(Outline& outline, const Filter& filter, Trace& trace) {
   Turns turns;
   reading_progress.done = 0;
   reading_progress.total = chunks.size();
-  std::vector<ParsedChunk> parsed(std::clamp(2 * std::thread::hardware_concurrency(), 2U, 16U));
+  std::vector<ParsedChunk> parsed(2 * UsableCores());
   const auto parse = [&](size_t i) {
     parsed[i % parsed.size()].MoveOnTo(i, chunks[i].place, needs[chunks[i].process]);
   };

@@ -13,18 +13,6 @@
 namespace klt::viewer {
 namespace {
 
-// A thread reserves 72 MB of addresses for its stack and its heap, which `ulimit -v` counts.
-int UsableCores() {
-  // Each thread holds some chunks unpacked, and more of them would mostly wait for their turn.
-  constexpr unsigned kMostCores = 8;
-  constexpr rlim_t kAddressesForEachCore = 512 << 20;
-  rlimit addresses{.rlim_cur = RLIM_INFINITY, .rlim_max = RLIM_INFINITY};
-  getrlimit(RLIMIT_AS, &addresses);
-  return static_cast<int>(
-      std::min<rlim_t>(std::min(std::thread::hardware_concurrency(), kMostCores),
-                       1 + addresses.rlim_cur / kAddressesForEachCore));
-}
-
 struct Loop {
   size_t count;
   const std::function<void(size_t)>& task;
@@ -101,10 +89,21 @@ class Crew {
   std::mutex mutex_;
   std::condition_variable helper_left_;
   std::list<Loop*> loops_;
-  int idle_cores_ = UsableCores() - 1;
+  int idle_cores_ = static_cast<int>(UsableCores()) - 1;
 };
 
 }  // namespace
+
+size_t UsableCores() {
+  // Each thread holds some chunks unpacked, and more of them would mostly wait for their turn.
+  constexpr unsigned kMostCores = 8;
+  // A thread reserves 72 MB of addresses for its stack and its heap, which `ulimit -v` counts.
+  constexpr rlim_t kAddressesForEachCore = 512 << 20;
+  rlimit addresses{.rlim_cur = RLIM_INFINITY, .rlim_max = RLIM_INFINITY};
+  getrlimit(RLIMIT_AS, &addresses);
+  return std::min<rlim_t>(std::clamp(std::thread::hardware_concurrency(), 1U, kMostCores),
+                          1 + addresses.rlim_cur / kAddressesForEachCore);
+}
 
 void ParallelFor(size_t count, const std::function<void(size_t)>& task) {
   if (count == 1) task(0);

@@ -9,6 +9,9 @@
 
 namespace klt::viewer {
 
+// How many tasks run at once: at least one.
+size_t UsableCores();
+
 // Runs task(0) to task(count - 1), which start in that order, on the cores that are idle. Calls may
 // nest. After an exception no more tasks start, and it is thrown again here.
 void ParallelFor(size_t count, const std::function<void(size_t)>& task);

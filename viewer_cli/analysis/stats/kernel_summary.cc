@@ -2,7 +2,6 @@
 #include <absl/strings/str_join.h>
 
 #include <map>
-#include <thread>
 
 #include "viewer_cli/analysis/stats/reports.h"
 #include "viewer_cli/analysis/stats/summary_table.h"
@@ -22,7 +21,7 @@ struct Launches {
 // By the index of the name.
 std::map<uint32_t, Launches> LaunchesByName(const Trace& trace) {
   // Each core takes some of the names, so that their lists stay in its cache.
-  const uint32_t parts = std::max(std::thread::hardware_concurrency(), 1U);
+  const size_t parts = UsableCores();
   std::vector<std::map<uint32_t, Launches>> shares(parts);
   ParallelFor(parts, [&](size_t part) {
     std::vector<Launches*> by_kernel(trace.kernels.size());
