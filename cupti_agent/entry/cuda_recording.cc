@@ -45,14 +45,7 @@ void TellOfExcludedProfilers() {
 
 std::optional<Interpreter> FindInterpreter(TraceWriter& writer) {
   try {
-    std::optional<Interpreter> interpreter = Interpreter::OfThisProcess();
-    if (interpreter && !Memory::MayCheck()) {
-      writer.Report(
-          {notice::kNoPythonStacks,
-           "modules have no paths and samples no Python stacks, because this system "
-           "refuses process_vm_readv. Allow that call in the container's seccomp profile."});
-    }
-    return interpreter;
+    return Interpreter::OfThisProcess();
   } catch (const Failure& failure) {
     writer.Report(failure.notice());
     return std::nullopt;
@@ -156,9 +149,15 @@ void CudaRecording::AddCounters(const RecordOptions& options, TraceWriter& write
 void CudaRecording::AddCpuSide(const TraceOptions& options, TraceWriter& writer) {
   const std::optional<Interpreter> interpreter =
       options.python_stacks ? FindInterpreter(writer) : std::nullopt;
+  const bool may_probe = interpreter && Memory::MayCheck();
+  if (interpreter && !may_probe) {
+    writer.Report(
+        {notice::kNoPythonStacks,
+         "modules have no paths and samples no Python stacks, because this system "
+         "refuses process_vm_readv. Allow that call in the container's seccomp profile."});
+  }
   if (options.samples_threads) {
-    sampler_ = std::make_unique<ThreadSampler>(interpreter && Memory::MayCheck() ? interpreter
-                                                                                 : std::nullopt);
+    sampler_ = std::make_unique<ThreadSampler>(may_probe ? interpreter : std::nullopt);
   }
   if (interpreter) {
     python_ = std::make_unique<PythonRecorder>(*interpreter, cuda_, subscription_,

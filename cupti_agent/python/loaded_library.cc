@@ -83,15 +83,15 @@ std::vector<LoadedLibrary> LoadedLibrary::Needing(std::string_view name) {
   });
 }
 
-uint64_t LoadedLibrary::CountLoads() {
-  uint64_t loads = 0;
+uint64_t LoadedLibrary::CountChanges() {
+  uint64_t changes = 0;
   dl_iterate_phdr(
       [](dl_phdr_info* image, size_t, void* count) {
-        *static_cast<uint64_t*>(count) = image->dlpi_adds;
+        *static_cast<uint64_t*>(count) = image->dlpi_adds + image->dlpi_subs;
         return 1;
       },
-      &loads);
-  return loads;
+      &changes);
+  return changes;
 }
 
 bool LoadedLibrary::Holds(uintptr_t address) const {

@@ -16,8 +16,8 @@ class LoadedLibrary {
   // The first whose file's name starts so. Waits if another thread is still loading it.
   static std::optional<LoadedLibrary> Named(std::string_view prefix);
   static std::vector<LoadedLibrary> Needing(std::string_view name);
-  // Grows whenever the process loads a library.
-  static uint64_t CountLoads();
+  // Grows whenever the process loads or unloads a library.
+  static uint64_t CountChanges();
 
   const void* id() const { return handle_; }
   bool Holds(uintptr_t address) const;

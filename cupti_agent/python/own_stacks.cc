@@ -40,7 +40,7 @@ void OwnStacks::LookForPyTorch() {
   // Whoever holds it may be waiting for the loader, which this thread may be running.
   const std::unique_lock look_lock(look_mutex_, std::try_to_lock);
   if (!look_lock || has_refused_pytorch_) return;
-  const uint64_t loads = LoadedLibrary::CountLoads();
+  const uint64_t loads = LoadedLibrary::CountChanges();
   if (std::exchange(loads_at_last_look_, loads) == loads) return;
   try {
     if (!pytorch_) {

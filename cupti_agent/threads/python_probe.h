@@ -24,7 +24,8 @@ class PythonProbe {
 
     // A thread can be preempted with its frames half changed. A later sample then takes the place
     // of this one.
-    bool is_passing_failure() const { return failures > 0 && failures < 5; }
+    bool is_passing_failure() const { return failures > 0 && !is_lasting_failure(); }
+    bool is_lasting_failure() const { return failures >= 5; }
   };
 
   // Null if the thread runs no Python code, or after a failure.

@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <string_view>
@@ -62,6 +63,17 @@ Task::Task(pid_t process, pid_t thread) : folder_(FolderOf(process, thread)) {
 }
 
 Task::Reading Task::Read(int64_t now_ns) {
+  // The clock costs a tenth of the file. It misses only that a thread which has woken up waits for
+  // a core.
+  constexpr int64_t kLongIdleNs = 20'000'000;
+  constexpr int64_t kIdleOverPause = 8;
+  constexpr int64_t kLongestIdleNs = 1'000'000'000;
+  const int64_t idle_ns = std::min(now_ns - last_run_ns_, kLongestIdleNs);
+  if (idle_ns > kLongIdleNs && now_ns - last_read_ns_ < idle_ns / kIdleOverPause &&
+      ReadClockNs(clock_) == last_cpu_ns_) {
+    return {State::kBlocked, false};
+  }
+
   Line line{};
   // "ID (NAME) STATE ...", where the name may hold anything.
   const std::string_view stat = ReadStart(stat_, line);
@@ -72,7 +84,9 @@ Task::Reading Task::Read(int64_t now_ns) {
   const int64_t used_ns = cpu_ns - std::exchange(last_cpu_ns_, cpu_ns);
   const int64_t passed_ns = now_ns - std::exchange(last_read_ns_, now_ns);
   const bool was_runnable = std::exchange(was_runnable_, state == 'R');
-  if (state != 'R') return {State::kBlocked, was_runnable || used_ns != 0 || !IsCpuTimeExact()};
+  const bool has_run = state == 'R' || was_runnable || used_ns != 0 || !IsCpuTimeExact();
+  if (has_run) last_run_ns_ = now_ns;
+  if (state != 'R') return {State::kBlocked, has_run};
   // The kernel has one letter for a thread that runs and one that waits for a core.
   const bool is_preempted = was_runnable && used_ns < passed_ns / 4 && IsCpuTimeExact();
   return {is_preempted ? State::kPreempted : State::kRunning};

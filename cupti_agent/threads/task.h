@@ -40,6 +40,7 @@ class Task {
   bool has_opened_syscall_ = false;
   bool was_runnable_ = false;
   int64_t last_read_ns_ = 0;
+  int64_t last_run_ns_ = 0;
   int64_t last_cpu_ns_ = -1;
 };
 

@@ -34,7 +34,7 @@ int64_t IntervalAfter(int64_t quiet_ns) {
 }  // namespace
 
 ThreadSampler::Sampled::Sampled(const Caller& who)
-    : caller(who), task(getpid(), who.id), track(slice::kThreadState, who.id) {}
+    : SampledThread(slice::kThreadState, getpid(), who.id), caller(who) {}
 
 ThreadSampler::ThreadSampler(const std::optional<Interpreter>& interpreter) {
   callers::Forget();
@@ -103,24 +103,13 @@ void ThreadSampler::Adopt(const Caller& caller) {
 
 void ThreadSampler::SampleAll(int64_t interval_ns) {
   if (ended_.size() > kMostWaitingSlices) dropped_ += std::exchange(ended_, {}).size();
-  for (auto next = threads_.begin(); next != threads_.end();) {
-    Sampled& thread = next->second;
-    const int64_t now_ns = NowNs();
-    const Task::Reading reading = thread.task.Read(now_ns);
-    if (reading.state == Task::State::kEnded) {
-      thread.track.End(ended_);
-      next = threads_.erase(next);
-      continue;
+  SampleEach(threads_, interval_ns, ended_, [&](Sampled& thread, Task::State state) {
+    StateSample sample = Describe(thread, state);
+    if (!thread.history.is_passing_failure()) {
+      compilations_.Note(thread.last.python_stack, sample.python_stack, NowNs());
     }
-    ++next;
-    if (reading.has_run || thread.history.is_passing_failure()) {
-      StateSample sample = Describe(thread, reading);
-      if (sample.python_stack == nullptr && thread.history.is_passing_failure()) continue;
-      compilations_.Note(thread.last.python_stack, sample.python_stack, now_ns);
-      thread.last = std::move(sample);
-    }
-    thread.track.Add(thread.last, now_ns, interval_ns, ended_);
-  }
+    return sample;
+  });
   if (!workers_) return;
   const int64_t now_ns = NowNs();
   if (now_ns >= next_worker_search_ns_) {
@@ -137,19 +126,18 @@ void ThreadSampler::SampleAll(int64_t interval_ns) {
   }
 }
 
-StateSample ThreadSampler::Describe(Sampled& thread, Task::Reading reading) {
-  StateSample sample{.state = NameOf(reading.state)};
+StateSample ThreadSampler::Describe(Sampled& thread, Task::State task_state) {
+  StateSample sample{.state = NameOf(task_state)};
   const Address state = thread.caller.python_thread;
-  if (!python_ && reading.state == Task::State::kRunning)
-    sample.native_stack = NativeStackOf(thread);
+  if (!python_ && task_state == Task::State::kRunning) sample.native_stack = NativeStackOf(thread);
   if (!python_ || state == 0) return sample;
   const Interpreter& interpreter = python_->interpreter();
   Memory& memory = python_->memory();
-  const bool is_blocked = reading.state == Task::State::kBlocked;
+  const bool is_blocked = task_state == Task::State::kBlocked;
   const std::optional<uintptr_t> futex = is_blocked ? thread.task.Futex() : std::nullopt;
   PythonStack stack = python_->StackOf(state, thread.history);
   if (!interpreter.IsStateOf(memory, state, thread.caller.handle)) return sample;
-  if (thread.history.failures > 0 && !thread.history.is_passing_failure()) ++unread_stacks_;
+  if (thread.history.is_lasting_failure()) ++unread_stacks_;
   sample.python_stack = std::move(stack);
   if (futex && interpreter.IsPartOfGil(memory, state, *futex)) {
     sample.state = slice::kWaitingForGil;

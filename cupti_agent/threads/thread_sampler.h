@@ -12,6 +12,7 @@
 #include "cupti_agent/threads/compilations.h"
 #include "cupti_agent/threads/native_probe.h"
 #include "cupti_agent/threads/python_probe.h"
+#include "cupti_agent/threads/sampled_thread.h"
 #include "cupti_agent/threads/state_track.h"
 #include "cupti_agent/threads/task.h"
 #include "cupti_agent/threads/workers.h"
@@ -37,21 +38,17 @@ class ThreadSampler {
   void Collect(ChunkBuilder& builder, EventSource::Occasion occasion);
 
  private:
-  struct Sampled {
+  struct Sampled : SampledThread {
     explicit Sampled(const Caller& who);
 
     Caller caller;
-    Task task;
-    StateTrack track;
-    PythonProbe::History history{};
-    StateSample last{};
     std::optional<NativeProbe> native{};
   };
 
   void Run();
   void Adopt(const Caller& caller);
   void SampleAll(int64_t interval_ns);
-  StateSample Describe(Sampled& thread, Task::Reading reading);
+  StateSample Describe(Sampled& thread, Task::State task_state);
   std::vector<uintptr_t> NativeStackOf(Sampled& thread) const;
   void EndSlices();
   void Write(const StateSlice& slice, ChunkBuilder& builder);

@@ -22,8 +22,7 @@ constexpr int64_t kLongestPauseNs = 10'000'000'000;
 }  // namespace
 
 Workers::Worker::Worker(pid_t process, std::unique_ptr<PythonProbe> python, Address thread)
-    : task(process, process),
-      track(slice::kWorkerState, process),
+    : SampledThread(slice::kWorkerState, process, process),
       probe(std::move(python)),
       main_thread(thread) {}
 
@@ -62,30 +61,19 @@ void Workers::AddIfWorker(pid_t process) {
 
 uint64_t Workers::Sample(int64_t interval_ns, std::vector<StateSlice>& ended) {
   uint64_t unread = 0;
-  for (auto next = workers_.begin(); next != workers_.end();) {
-    Worker& worker = next->second;
-    const int64_t now_ns = NowNs();
-    const Task::Reading reading = worker.task.Read(now_ns);
-    if (reading.state == Task::State::kEnded) {
-      worker.track.End(ended);
-      next = workers_.erase(next);
-      continue;
+  SampleEach(workers_, interval_ns, ended, [&](Worker& worker, Task::State state) {
+    PythonProbe& probe = *worker.probe;
+    StateSample sample{NameOf(state), probe.StackOf(worker.main_thread, worker.history)};
+    // A process that is ending has given its memory up.
+    if (worker.history.is_lasting_failure() && probe.interpreter().IsReadable(probe.memory())) {
+      ++unread;
     }
-    ++next;
-    std::string_view state = NameOf(reading.state);
-    if (reading.has_run || worker.history.is_passing_failure()) {
-      PythonProbe& probe = *worker.probe;
-      worker.last_stack = probe.StackOf(worker.main_thread, worker.history);
-      if (worker.history.is_passing_failure()) continue;
-      // A process that is ending has given its memory up.
-      if (worker.history.failures > 0 && probe.interpreter().IsReadable(probe.memory())) ++unread;
-      if (reading.state != Task::State::kBlocked &&
-          probe.interpreter().IsCollectingGarbage(probe.memory(), worker.main_thread)) {
-        state = slice::kCollectingGarbage;
-      }
+    if (state != Task::State::kBlocked &&
+        probe.interpreter().IsCollectingGarbage(probe.memory(), worker.main_thread)) {
+      sample.state = slice::kCollectingGarbage;
     }
-    worker.track.Add({state, worker.last_stack}, now_ns, interval_ns, ended);
-  }
+    return sample;
+  });
   return unread;
 }
 

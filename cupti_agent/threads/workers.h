@@ -5,9 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "cupti_agent/threads/python_probe.h"
-#include "cupti_agent/threads/state_track.h"
-#include "cupti_agent/threads/task.h"
+#include "cupti_agent/threads/sampled_thread.h"
 
 namespace klt::agent {
 
@@ -23,15 +21,11 @@ class Workers {
   void EndSlices(std::vector<StateSlice>& ended);
 
  private:
-  struct Worker {
+  struct Worker : SampledThread {
     Worker(pid_t process, std::unique_ptr<PythonProbe> python, Address thread);
 
-    Task task;
-    StateTrack track;
     std::unique_ptr<PythonProbe> probe;
     Address main_thread;
-    PythonProbe::History history{};
-    PythonStack last_stack{};
   };
   // A child that is no worker, or not yet.
   struct Candidate {

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "common/base/aligned.h"
+#include "cupti_agent/python/loaded_library.h"
 #include "cupti_agent/writer/host.h"
 
 namespace klt::agent {
@@ -64,13 +65,7 @@ std::vector<StackFrame> ModuleMap::Locate(std::span<const uintptr_t> addresses) 
 }
 
 void ModuleMap::RefreshIfStale() {
-  uint64_t changes = 0;
-  dl_iterate_phdr(
-      [](dl_phdr_info* loaded, size_t, void* count) {
-        *static_cast<uint64_t*>(count) = loaded->dlpi_adds + loaded->dlpi_subs;
-        return 1;
-      },
-      &changes);
+  const uint64_t changes = LoadedLibrary::CountChanges();
   if (std::exchange(loads_and_unloads_, changes) == changes) return;
   segments_.clear();
   dl_iterate_phdr(

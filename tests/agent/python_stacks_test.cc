@@ -142,6 +142,22 @@ TEST_F(PythonTest, PyTorchOptionRunsTheHiddenSitecustomizeAndKeepsThePath) {
   EXPECT_THAT(outcome.err, HasSubstr("it was built without CUDA"));
 }
 
+TEST_F(PythonTest, PyTorchOptionEndsTheRangeOfAStepThatRaises) {
+  const Outcome outcome = Run(Command("3.12", "failing_step.py"));
+  EXPECT_EQ(outcome.out, "SGD.step pop SGD.step pop\n") << outcome.err;
+}
+
+TEST_F(PythonTest, KeepsTheUsersFilesIfToldSo) {
+  box.Write("main.py", "import fake_cuda\nfake_cuda.launch()  # The line that ran.\n");
+  const std::string record =
+      "PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=$SOURCE/tests/agent/python kernelight record -q ";
+  const std::string program = " -- $BUILD/pythons/3.11/bin/python main.py";
+  ASSERT_EQ(Run(record + "-o plain.klt" + program).status, 0);
+  ASSERT_EQ(Run(record + "-o kept.klt --python-source" + program + " && rm main.py").status, 0);
+  EXPECT_THAT(Run("kernelight stats -r python_tree kept.klt").out, HasSubstr("The line that ran."));
+  EXPECT_THAT(Run("kernelight stats -r python_tree plain.klt").out, HasSubstr("was not found"));
+}
+
 // The lines of backward.py that have a label, the modules and the nodes, the outermost first.
 std::string Outline(const PythonStack& stack, const std::vector<std::string>& source) {
   if (stack == nullptr) return "";

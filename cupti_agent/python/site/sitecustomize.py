@@ -50,34 +50,33 @@ class OperatorRanges:
             self.enable(*self.arguments)
             self.is_on = True
 
-    def stop(self) -> None:
+    def stop(self, *_: object) -> None:
         if self.is_on and self.is_main_thread():
             self.is_on = False
             self.disable()
 
     def make_way(self, module: ModuleType, beginnings: list[str], end: str) -> None:
         for name in beginnings:
-            surround(module, name, before=self.stop)
-        surround(module, end, after=self.start)
+            setattr(module, name, surround(getattr(module, name), before=self.stop))
+        setattr(module, end, surround(getattr(module, end), after=self.start))
 
 
 def surround(
-    owner: Any,
-    name: str,
-    before: Callable[[], object] = lambda: None,
+    function: Callable[..., Any],
+    before: Callable[..., object] = lambda *_: None,
     after: Callable[[], object] = lambda: None,
-) -> None:
-    function = getattr(owner, name)
+) -> Callable[..., Any]:
+    """`before` gets the call's positional arguments."""
 
     @functools.wraps(function)
     def surrounded(*arguments: Any, **named: Any) -> Any:
-        before()
+        before(*arguments)
         try:
             return function(*arguments, **named)
         finally:
             after()
 
-    setattr(owner, name, surrounded)
+    return surrounded
 
 
 def add_function_ranges(torch: Any) -> None:
@@ -93,13 +92,24 @@ def add_function_ranges(torch: Any) -> None:
         if not is_compiling():
             nvtx.range_pop()
 
+    def in_range(function: Callable[..., Any], name: str) -> Callable[..., Any]:
+        return surround(function, lambda *_: push(name), pop)
+
+    def in_step_range(step: Callable[..., Any]) -> Callable[..., Any]:
+        return surround(step, lambda it, *_: push(f"{type(it).__name__}.step"), pop)
+
     iterator = torch.utils.data.dataloader._BaseDataLoaderIter
-    surround(iterator, "__next__", lambda: push("_BaseDataLoaderIter.__next__"), pop)
+    iterator.__next__ = in_range(iterator.__next__, "_BaseDataLoaderIter.__next__")
     # Not torch.autograd.backward itself, which Dynamo and tensor subclasses know by its identity.
-    surround(torch.autograd, "_engine_run_backward", lambda: push("torch.autograd.backward"), pop)
-    optimizers = importlib.import_module("torch.optim.optimizer")
-    optimizers.register_optimizer_step_pre_hook(lambda it, *_: push(f"{type(it).__name__}.step"))
-    optimizers.register_optimizer_step_post_hook(lambda *_: pop())
+    autograd = torch.autograd
+    autograd._engine_run_backward = in_range(
+        autograd._engine_run_backward, "torch.autograd.backward"
+    )
+    # Each class of optimizer passes its step through this. Hooks would miss a step that raises.
+    add_hooks = torch.optim.Optimizer.profile_hook_step
+    torch.optim.Optimizer.profile_hook_step = staticmethod(
+        lambda step: add_hooks(in_step_range(step))
+    )
 
 
 def add_ranges(torch: Any) -> None:
