@@ -20,6 +20,9 @@ WAYS: dict[str, list[str]] = {
     "_fixed": ["--fix", "all"],
     ".gains": ["--gains", "--steps=5"],
 }
+# The noise of these would drown the other mistakes of their script. So those are measured without
+# them, and estimated from a recording without them.
+UNEVEN = {"train_llama": ["collect", "collate"], "train_vision": ["checkpoint", "workers"]}
 
 
 class Mistake(NamedTuple):
@@ -91,10 +94,9 @@ class Mistakes(unittest.TestCase):
         cls.addClassCleanup(folder.cleanup)
         cls.folder = Path(folder.name)
 
-        def start(script: str, way: str) -> None:
+        def start(script: str, way: str, arguments: list[str]) -> None:
             command: list[Word] = [sys.executable, IN_TURN, cls.folder / "lock"]
-            command += [SCRIPTS / f"{script}.py"]
-            command += WAYS[way]
+            command += [SCRIPTS / f"{script}.py", *arguments]
             if way != ".gains":
                 trace = cls.folder / f"{script}{way}.klt"
                 command = [KERNELIGHT, "record", "-o", trace, "--", *command]
@@ -102,8 +104,10 @@ class Mistakes(unittest.TestCase):
             (cls.folder / f"{script}{way or '.txt'}").write_text(output)
 
         scripts = {mistake.script for mistake in MISTAKES}
-        with ThreadPoolExecutor(3 * len(scripts)) as pool:
-            for each in [pool.submit(start, script, way) for script in scripts for way in WAYS]:
+        runs = [(script, *way) for script in scripts for way in WAYS.items()]
+        runs += [(script, "_even", ["--fix", *names]) for script, names in UNEVEN.items()]
+        with ThreadPoolExecutor(len(runs)) as pool:
+            for each in [pool.submit(start, *arguments) for arguments in runs]:
                 each.result()
 
     def test_each_mistake_gets_its_rule_and_line_and_most_their_gain(self) -> None:
@@ -112,6 +116,9 @@ class Mistakes(unittest.TestCase):
             with self.subTest(mistake):
                 finding = finding_of(mistake, diagnose(self.folder / f"{mistake.script}.klt"))
                 assert finding is not None
+                if mistake.name not in UNEVEN.get(mistake.script, [mistake.name]):
+                    even = diagnose(self.folder / f"{mistake.script}_even.klt")
+                    finding = finding_of(mistake, even) or finding
                 output = (self.folder / f"{mistake.script}.gains").read_text()
                 measured = gain_ms(mistake, finding, json.loads(output.splitlines()[-1]))
                 estimate = finding["saved_per_step_ns"] / 1e6
