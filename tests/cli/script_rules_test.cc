@@ -2,8 +2,8 @@
 // whose answers can be worked out by eye.
 #include "proto/slice_kinds.h"
 #include "tests/cli/python_program.h"
-#include "viewer_cli/analysis/diagnosis/kernel_kinds.h"
 #include "viewer_cli/analysis/diagnosis/script/constant_uploads.h"
+#include "viewer_cli/model/kernel_kinds.h"
 
 namespace klt::test {
 namespace {
@@ -11,9 +11,9 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 using ::testing::IsSupersetOf;
-using viewer::diagnosis::Arithmetic;
-using viewer::diagnosis::FactsOfKernel;
-using viewer::diagnosis::KernelKind;
+using viewer::FactsOfKernel;
+using viewer::KernelKind;
+using viewer::Precision;
 
 constexpr const char* kAdd = "void at::native::vectorized_elementwise_kernel<4, at::native::add>()";
 constexpr const char* kCopy =
@@ -104,7 +104,9 @@ TEST_F(ScriptRules, ASlowKernelIsHiddenWhileTheCpuIsTheLimit) {
   EXPECT_NEAR(SavedMs(diagnosis, 0), 30 - 12, 0.5);
   EXPECT_NEAR(SavedMs(diagnosis, 1), 12 - 4, 0.5);
   EXPECT_EQ(diagnosis["findings"][1]["hidden_by"], Json::array({0}));
-  EXPECT_THAT(Out("diagnose synthetic.klt"), HasSubstr("once finding 1 is fixed, and nothing"));
+  EXPECT_THAT(Out("diagnose synthetic.klt"),
+              HasSubstr("nothing by itself, but about 8.00 ms a step if finding 1 is fixed too"));
+  EXPECT_NEAR(diagnosis["findings"][1]["working_speedup"], 3, 0.3);
 }
 
 TEST_F(ScriptRules, WhatTheGpusWorkHidesForGoodIsNotListed) {
@@ -128,7 +130,23 @@ TEST_F(ScriptRules, TwoWaitsThatHideEachOtherAreBothListed) {
   ASSERT_THAT(FindingsOf(diagnosis),
               ::testing::UnorderedElementsAre("needless_sync:5", "needless_sync:6"));
   EXPECT_NEAR(SavedMs(diagnosis, 0), 4.5, 0.3);
-  EXPECT_THAT(diagnosis["findings"][0]["advice"], HasSubstr("hide each other, so fix both"));
+  EXPECT_EQ(diagnosis["findings"][0]["hidden_by"], Json::array({1}));
+}
+
+// With only the other wait gone, this one would also let the GPU's work hide the garbage collector.
+TEST_F(ScriptRules, AHiddenMistakeTakesNoCreditForAnother) {
+  const Json diagnosis = OfSteps([](Program& p) {
+    Spend(p, 15 * kMs, slice::kCollectingGarbage, InLoop(2));
+    Spend(p, 2 * kMs, slice::kRunning, InLoop(3));
+    p.Kernel(kProduct, 20 * kMs, InLoop(4));
+    p.Wait(InLoop(5));
+    p.Wait(InLoop(6));
+  });
+  for (const Json& finding : diagnosis["findings"]) {
+    if (finding["rule"] == "needless_sync") {
+      EXPECT_LT(finding["saved_per_step_ns"], 3 * kMs) << diagnosis["findings"];
+    }
+  }
 }
 
 TEST_F(ScriptRules, ALoaderWithWorkersIsNotToldToGetSome) {
@@ -195,6 +213,62 @@ TEST_F(ScriptRules, ShortOwnCodeBetweenLaunchesIsNotTheFrameworks) {
   EXPECT_THAT(FindingsOf(diagnosis), ElementsAre("gpu_idle:30"));
 }
 
+// A sample in each millisecond, on the line that runs at that moment.
+TEST_F(ScriptRules, CodeFarShorterThanASampleIsKnownByItsShareOfThem) {
+  const auto run = [&](int64_t own_ns, int64_t framework_ns) {
+    int64_t next_ns = kMs;
+    const auto spend = [&](Program& p, int64_t ns, const PythonStack& stack) {
+      for (p.Compute(ns); next_ns < p.cpu_ns(); next_ns += kMs) {
+        p.out().Add(SliceEvent{.track = {.kind = slice::kThreadState, .thread = 100},
+                               .time = At(next_ns - kMs / 2, next_ns + kMs / 2),
+                               .name = slice::kRunning,
+                               .python_stack = stack});
+      }
+    };
+    return OfSteps([&](Program& p) {
+      for (int i = 0; i < 100; ++i) {
+        spend(p, own_ns, InLoop(3));
+        p.Kernel("small", 3 * kUs, InLoop(4));
+        spend(p, framework_ns, InLoop(4));
+      }
+    });
+  };
+  const Json slow = run(80 * kUs, 12 * kUs);
+  ASSERT_EQ(FindingsOf(slow).at(0), "gpu_idle:3");
+  EXPECT_NEAR(SavedMs(slow, 0), 8, 1);
+  EXPECT_THAT(FindingsOf(run(9 * kUs, 9 * kUs)), ElementsAre("launch_bound:4"));
+  EXPECT_THAT(FindingsOf(run(6 * kUs, 50 * kUs)), ElementsAre("launch_bound:4"));
+}
+
+TEST_F(ScriptRules, PyTorchOnALineThatLaunchesNothingIsTheScriptsOwnWork) {
+  const auto run = [&](const PythonStack& stack) {
+    return FindingsOf(OfSteps([&](Program& p) {
+      Spend(p, 10 * kMs, slice::kRunning, stack);
+      p.Kernel(kProduct, kMs, InLoop(4));
+    }));
+  };
+  const std::string torch = kPackages + "torch/";
+  EXPECT_THAT(run(Line(InLoop(3), torch + "nn/functional.py", 9, "interpolate")),
+              ElementsAre("gpu_idle:3"));
+  EXPECT_THAT(run(Line(ModuleCall(InLoop(3), "", "Resize"), kPackages + "torchvision/t.py", 9)),
+              ElementsAre("gpu_idle:3"));
+  EXPECT_THAT(run(Line(InLoop(4), torch + "serialization.py", 9, "load")),
+              ElementsAre("host_pause:4"));
+  EXPECT_THAT(run(Line(InLoop(4), torch + "nn/functional.py", 9, "linear")),
+              ::testing::Not(::testing::Contains("gpu_idle:4")));
+}
+
+TEST_F(ScriptRules, OneFusedOptimizerDoesNotExcuseAnother) {
+  const Json diagnosis = OfSteps([](Program& p) {
+    const auto step = [](uint32_t line) {
+      return Line(InLoop(line), kPackages + "torch/optim/adam.py", 9, "step");
+    };
+    p.Kernel("at::native::multi_tensor_apply_kernel<FusedAdamMathFunctor>", 100 * kUs, step(3));
+    for (int i = 0; i < 50; ++i) p.Kernel(kAdd, 100 * kUs, step(4));
+  });
+  EXPECT_THAT(FindingsOf(diagnosis), ElementsAre("unfused_optimizer:4"));
+}
+
 TEST_F(ScriptRules, LayersOfTorchAreNoChainOfTheUsers) {
   const auto run = [&](const PythonStack& stack) {
     return FindingsOf(OfSteps([&](Program& p) {
@@ -229,7 +303,14 @@ TEST_F(ScriptRules, TheRangesOfOperatorsAreACostOfTracing) {
       p.out().description().SetProcess(
           {.pid = 100, .clock_domain = 100, .producer = "kernelight 1", .start_ns = kStart});
       for (int i = 0; i < 200; ++i) {
-        for (int j = 0; j < 5 && range_ns > 0; ++j) p.Range(name, [&] { p.Compute(range_ns); });
+        // Most of a range's cost comes before its start.
+        for (int j = 0; j < 3 && range_ns > 0; ++j) {
+          p.Compute(range_ns);
+          p.Range(name, [&] {
+            p.Compute(range_ns * 10 / 13);
+            p.Range(name, [&] { p.Compute(range_ns * 3 / 13); });
+          });
+        }
         p.Compute(20 * kUs);
         p.Kernel("small", 5 * kUs, InLoop(3));
       }
@@ -238,11 +319,12 @@ TEST_F(ScriptRules, TheRangesOfOperatorsAreACostOfTracing) {
   const Json plain = run("", 0);
   ASSERT_THAT(FindingsOf(plain), ElementsAre("launch_bound:3"));
   for (const Json& slowed :
-       {run("aten::t, op_id = 1, sizes = [[8, 4]]", 7 * kUs), run("aten::t, op_id = 1", 2 * kUs)}) {
+       {run("aten::t, op_id = 1, sizes = [[8, 4]]", 7 * kUs),
+        run("aten::t, op_id = 1, sizes = [[8, 4]]", 3 * kUs), run("aten::t, op_id = 1", 2 * kUs)}) {
     EXPECT_NEAR(slowed.at("step_ns"), plain.at("step_ns").get<double>(), 0.1 * kMs);
     EXPECT_NEAR(SavedMs(slowed, 0), SavedMs(plain, 0), 0.1);
   }
-  EXPECT_NEAR(run("mine", 7 * kUs).at("step_ns"), plain.at("step_ns").get<double>() + 7 * kMs,
+  EXPECT_NEAR(run("mine", 7 * kUs).at("step_ns"), plain.at("step_ns").get<double>() + 8.4 * kMs,
               0.1 * kMs);
 }
 
@@ -321,8 +403,8 @@ TEST(KernelKinds, NamesTellTheKindAndTheArithmetic) {
             2);
   // FP32 kernels load one number at a time whatever the sizes.
   EXPECT_EQ(FactsOfKernel("cutlass_80_simt_sgemm_128x32_8x5_nn_align1").narrow_alignment, 0);
-  EXPECT_EQ(FactsOfKernel("ampere_sgemm_128x64_tn").arithmetic, Arithmetic::kFp32);
-  EXPECT_EQ(FactsOfKernel("sm90_xmma_gemm_f32f32_tf32f32_f32_tn_n").arithmetic, Arithmetic::kTf32);
+  EXPECT_EQ(FactsOfKernel("ampere_sgemm_128x64_tn").precision, Precision::kFp32);
+  EXPECT_EQ(FactsOfKernel("sm90_xmma_gemm_f32f32_tf32f32_f32_tn_n").precision, Precision::kTf32);
   // The user's own kernels are judged by their counters.
   EXPECT_EQ(FactsOfKernel("my_sgemm_align1").kind, KernelKind::kOther);
   EXPECT_FALSE(FactsOfKernel("my_sgemm_align1").is_of_library);

@@ -326,6 +326,24 @@ TEST_F(Steps, AreNotTheLayersOfASingleOne) {
   ExpectRefusal("stats --steps 1:2 t.klt", 1, "--steps cannot work: no loop was found");
 }
 
+TEST_F(Steps, WithoutStacksAreNotTheLayersBetweenAnEmbeddingAndAHead) {
+  const auto loops_of = [&](const char* before, const char* after) {
+    return LoopsOf([&](Program& program) {
+      program.Kernel(before, 100 * kUs);
+      for (int round = 0; round < 12; ++round) {
+        for (const char* name : {"norm", "nvjet_up", "gelu", "nvjet_down"}) {
+          program.Kernel(name, 500 * kUs);
+        }
+      }
+      program.Kernel(after, 100 * kUs);
+      program.Wait();
+    });
+  };
+  EXPECT_EQ(loops_of("at::native::vectorized_gather_kernel<16>", "mean"), Json::array());
+  EXPECT_EQ(loops_of("random", "nvjet_up"), Json::array());
+  ExpectLoop(loops_of("random", "mean"), 12, 2 * kMs);
+}
+
 TEST_F(Steps, ThatWereCutShortAreLeftOut) {
   const Json loops = LoopsOf([](Program& program) {
     for (int i = 0; i < 8; ++i) Forward(program);

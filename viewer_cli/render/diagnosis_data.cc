@@ -93,14 +93,16 @@ void WriteDiagnosisCsv(const Diagnosis& diagnosis, std::ostream& out) {
                              {.csv = "Line"},
                              {.csv = "Program Speedup", .csv_decimals = 3},
                              {.csv = "Model"},
-                             {.csv = "Saved per Step (ns)"}}};
+                             {.csv = "Saved per Step (ns)"},
+                             {.csv = "Saved Alone (ns)"}}};
   for (const Finding& finding : diagnosis.findings) {
-    findings.rows.push_back({finding.rule, Maybe(finding.kernel), finding.estimated_speedup,
-                             Maybe(finding.working_speedup), finding.saved_ns, finding.evidence,
-                             finding.advice, finding.source ? Cell(finding.source->file) : Cell(),
-                             finding.source ? Count(finding.source->line) : Cell(),
-                             finding.program_speedup, finding.model,
-                             Maybe(SavedInStep(finding, diagnosis.steps))});
+    findings.rows.push_back(
+        {finding.rule, Maybe(finding.kernel), finding.estimated_speedup,
+         Maybe(finding.working_speedup), finding.saved_ns, finding.evidence, finding.advice,
+         finding.source ? Cell(finding.source->file) : Cell(),
+         finding.source ? Count(finding.source->line) : Cell(), finding.program_speedup,
+         finding.model, Maybe(SavedInStep(finding, diagnosis.steps)),
+         finding.hidden_by.empty() ? finding.saved_ns : finding.saved_alone_ns});
   }
   Table parts{
       .columns = {{.csv = "Part"}, {.csv = "Time (ns)"}, {.csv = "Time (%)", .csv_decimals = 3}}};

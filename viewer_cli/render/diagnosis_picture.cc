@@ -276,9 +276,9 @@ std::string SavingText(const Finding& finding, const Diagnosis& diagnosis) {
     numbers.pop_back();
     const bool saves_now = finding.saved_alone_ns > finding.saved_ns / 20;
     return absl::StrCat(
-        text, " once ", numbers.empty() ? "finding " : "findings ", absl::StrJoin(numbers, ", "),
-        numbers.empty() ? "" : " and ", last, numbers.empty() ? " is" : " are", " fixed, and ",
-        saves_now ? SavedText(finding.saved_alone_ns, diagnosis) : "nothing", " until then");
+        saves_now ? SavedText(finding.saved_alone_ns, diagnosis) : "nothing", " by itself, but ",
+        text, " if ", numbers.empty() ? "finding " : "findings ", absl::StrJoin(numbers, ", "),
+        numbers.empty() ? "" : " and ", last, numbers.empty() ? " is" : " are", " fixed too");
   }
   if (finding.is_predicted && !finding.working_speedup) return text + " in the whole run";
   if (is_per_step) {

@@ -1,5 +1,6 @@
 #include "viewer_cli/trace/thread_habits.h"
 
+#include "viewer_cli/trace/call_name.h"
 #include "viewer_cli/trace/operator_name.h"
 
 namespace klt::viewer {
@@ -13,7 +14,7 @@ bool Encloses(Interval outer, Interval inner) {
 
 void ThreadHabits::ClassifyNewTexts() {
   while (are_launches_.size() < trace_.texts.size()) {
-    are_launches_.push_back(trace_.texts[are_launches_.size()].find("Launch") != std::string::npos);
+    are_launches_.push_back(IsLaunchCall(trace_.texts[are_launches_.size()]));
   }
 }
 

@@ -20,13 +20,13 @@ namespace {
 
 using Key = std::function<std::string(const KernelRuns&)>;
 
-std::string WithoutSpaces(const std::string& text) {
-  return absl::StrReplaceAll(text, {{" ", ""}});
-}
-
 // Profilers differ in whether they demangle, and in where they put spaces.
-std::string Signature(const KernelRuns& kernel) { return WithoutSpaces(Demangle(kernel.symbol)); }
-std::string Name(const KernelRuns& kernel) { return WithoutSpaces(QualifiedName(kernel.symbol)); }
+std::string Signature(const KernelRuns& kernel) {
+  return absl::StrReplaceAll(Demangle(kernel.symbol), {{" ", ""}});
+}
+std::string Name(const KernelRuns& kernel) {
+  return absl::StrReplaceAll(QualifiedName(kernel.symbol), {{" ", ""}});
+}
 std::string Function(const KernelRuns& kernel) { return FunctionName(kernel.symbol); }
 
 std::string Grid(const KernelRuns& kernel) { return DimensionsText(kernel.shape.grid); }

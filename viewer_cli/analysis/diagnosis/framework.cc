@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "viewer_cli/analysis/diagnosis/kernel_kinds.h"
+#include "viewer_cli/model/kernel_kinds.h"
 #include "viewer_cli/model/python_lines.h"
 #include "viewer_cli/trace/operator_name.h"
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <string_view>
 
-#include "viewer_cli/model/call_name.h"
+#include "viewer_cli/trace/call_name.h"
 
 namespace klt::viewer::diagnosis {
 namespace {
@@ -15,9 +15,6 @@ struct Prefix {
 };
 
 constexpr auto kPrefixes = std::to_array<Prefix>({
-    {"Launch", Role::kLaunch},
-    {"GraphLaunch", Role::kLaunch},
-    {"ModuleLaunch", Role::kLaunch},
     {"Memset", Role::kLaunch},
     {"StreamAddCallback", Role::kLaunch},
     {"Memcpy", Role::kCopy},
@@ -56,6 +53,7 @@ constexpr auto kPrefixes = std::to_array<Prefix>({
 });
 
 Role RoleOfName(std::string_view name) {
+  if (IsLaunchCall(name)) return Role::kLaunch;
   name = WithoutApiPrefix(name);
   const auto* found = std::find_if(kPrefixes.begin(), kPrefixes.end(),
                                    [&](const Prefix& each) { return name.starts_with(each.text); });

@@ -1,5 +1,9 @@
 #include "viewer_cli/analysis/diagnosis/tracing_cost.h"
 
+#include <cmath>
+#include <utility>
+
+#include "viewer_cli/model/statistics.h"
 #include "viewer_cli/trace/operator_name.h"
 
 namespace klt::viewer::diagnosis {
@@ -10,10 +14,10 @@ constexpr int64_t kNativeCallNs = 1'200;
 constexpr int64_t kFrameworkCallNs = 3'000;
 constexpr int64_t kPythonStackNs = 1'500;
 
-// Most of it is PyTorch's, which formats a name for each call of an operator.
-constexpr int64_t kOperatorRangeNs = 2'000;
-constexpr int64_t kRangeWithShapesNs = 7'000;
-
+// Nearly all of a range's cost is PyTorch's, which formats a name for each call of an operator.
+// This is for a trace with too few ranges to tell.
+constexpr double kUsualLetterNs = 55;
+constexpr double kWholeOverStart = 1.3;
 // Untraced, a graph starts after this long whatever its size. Traced, the launch first prepares a
 // record for each node.
 constexpr int64_t kGraphLaunchNs = 10'000;
@@ -21,10 +25,9 @@ constexpr int64_t kMostNodeNs = 3'000;
 constexpr int64_t kNodeGapNs = 250;
 constexpr int64_t kMostNodeGapNs = 500;
 
-int64_t CostOfRange(std::string_view name) {
-  const std::string_view suffix = name.substr(WithoutCallSuffix(name).size());
-  if (suffix.empty()) return 0;
-  return suffix.find("sizes = [") != std::string_view::npos ? kRangeWithShapesNs : kOperatorRangeNs;
+// 0 for a range that is not of emit_nvtx.
+size_t LettersOf(std::string_view name) {
+  return WithoutCallSuffix(name).size() < name.size() ? name.size() : 0;
 }
 
 }  // namespace
@@ -37,16 +40,30 @@ TracingCost::TracingCost(const Trace& trace, const Lane& lane) : lane_(lane) {
 }
 
 void TracingCost::FindRanges(const Trace& trace) {
-  int64_t cost_ns = 0;
+  // Most operators that call another do little else before, so the time between the starts of the
+  // two is what the inner range costs on this CPU.
+  constexpr size_t kFewestPairs = 20;
+  constexpr size_t kMostPairs = 100'000;
+  std::vector<double> letter_ns;
+  std::vector<Interval> last_of_thread(trace.threads.size());
+  int64_t letters = 0;
   for (const Range& range : trace.ranges) {
     const Thread& thread = trace.threads[range.thread];
     if (thread.process != lane_.process || thread.launch_calls == 0) continue;
-    const int64_t own_ns = CostOfRange(trace.texts[range.name]);
-    if (own_ns == 0) continue;
-    ranges_.push_back({range.time.start_ns, cost_ns});
-    cost_ns += own_ns;
+    const auto own_letters = static_cast<int64_t>(LettersOf(trace.texts[range.name]));
+    if (own_letters == 0) continue;
+    ranges_.push_back({range.time.start_ns, letters});
+    letters += own_letters;
+    const Interval last = std::exchange(last_of_thread[range.thread], range.time);
+    if (range.time.start_ns < last.end_ns && letter_ns.size() < kMostPairs) {
+      letter_ns.push_back(1.0 * (range.time.start_ns - last.start_ns) / own_letters);
+    }
   }
   if (ranges_.empty()) return;
+  const double rate =
+      letter_ns.size() >= kFewestPairs ? kWholeOverStart * *Median(letter_ns) : kUsualLetterNs;
+  for (RangeStart& each : ranges_) each.cost_before_ns = std::llround(rate * each.cost_before_ns);
+  const int64_t cost_ns = std::llround(rate * letters);
   ranges_.push_back({INT64_MAX, cost_ns});
   ranges_of_item_ns_ = cost_ns / std::max<int64_t>(static_cast<int64_t>(lane_.items.count()), 1);
 }

@@ -40,20 +40,6 @@ constexpr auto kKilohertzByName = std::to_array<std::pair<std::string_view, int6
     {"NVIDIA H200", 1'980'000},
 });
 
-bool HasAny(std::string_view text, std::initializer_list<std::string_view> words) {
-  return std::ranges::any_of(words, [&](auto word) { return text.find(word) != text.npos; });
-}
-
-// cuBLAS names these kernels nvjet_tst_... or nvjet_sm90_tst_...: the first letter is the input's.
-std::optional<Precision> PrecisionOfNvjet(std::string_view kernel) {
-  if (!kernel.starts_with("nvjet_")) return std::nullopt;
-  const size_t at = kernel.starts_with("nvjet_sm") ? kernel.find('_', 6) + 1 : 6;
-  const std::string_view letter = kernel.substr(at, 1);
-  if (letter == "t") return kBf16;
-  if (letter == "h") return kFp16;
-  return letter == "q" ? std::optional(kFp8) : std::nullopt;
-}
-
 }  // namespace
 
 std::string_view PrecisionName(Precision precision) {
@@ -62,19 +48,12 @@ std::string_view PrecisionName(Precision precision) {
 }
 
 std::optional<Precision> PrecisionOf(std::string_view kernel, std::string_view input_types) {
-  if (HasAny(input_types, {"Float8"}) || HasAny(kernel, {"e4m3", "e5m2"})) return kFp8;
-  if (HasAny(input_types, {"signed char"}) || HasAny(kernel, {"_i8i8_", "gemm_s8"})) return kInt8;
-  if (const std::optional<Precision> precision = PrecisionOfNvjet(kernel)) return precision;
-  if (HasAny(input_types, {"BFloat16"}) || HasAny(kernel, {"bf16", "bfloat16"})) return kBf16;
-  if (HasAny(input_types, {"Half"}) || HasAny(kernel, {"f16", "fp16", "hgemm", "__half"})) {
-    return kFp16;
+  if (const std::optional<Precision> precision = PrecisionOfProduct(kernel)) return precision;
+  for (const auto& [type, precision] :
+       {std::pair{"Float8", kFp8}, {"signed char", kInt8}, {"BFloat16", kBf16}, {"Half", kFp16}}) {
+    if (input_types.find(type) != std::string_view::npos) return precision;
   }
-  if (HasAny(kernel, {"tf32", "tensorop_s1688gemm"})) return kTf32;
-  if (input_types.starts_with("double") || HasAny(kernel, {"dgemm", "_d884", "f64f64"})) {
-    return kFp64;
-  }
-  if (HasAny(kernel, {"sgemm", "f32f32_f32f32"})) return kFp32;
-  return std::nullopt;
+  return input_types.starts_with("double") ? std::optional(kFp64) : std::nullopt;
 }
 
 std::optional<double> PeakFlops(const DeviceInfo& device, Precision precision) {

@@ -6,10 +6,9 @@
 #include <string_view>
 
 #include "proto/events.h"
+#include "viewer_cli/model/kernel_kinds.h"
 
 namespace klt::viewer {
-
-enum class Precision : uint8_t { kFp64, kFp32, kTf32, kFp16, kBf16, kFp8, kInt8 };
 
 std::string_view PrecisionName(Precision precision);
 

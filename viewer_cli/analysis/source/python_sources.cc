@@ -31,6 +31,28 @@ std::vector<std::string> ListAfter(std::string_view line, std::string_view openi
   return {items.begin(), items.end()};
 }
 
+// "linear, gelu" of "linear_3, gelu_1, linear_4", and "addmm" of "aten.addmm".
+std::string DistinctNames(const std::vector<std::string>& names) {
+  std::vector<std::string> distinct;
+  for (std::string name : names) {
+    const size_t last = name.find_last_not_of("0123456789");
+    if (last != std::string::npos && last + 1 < name.size() && name[last] == '_') name.resize(last);
+    name.erase(0, name.rfind('.') + 1);
+    if (std::ranges::find(distinct, name) == distinct.end()) distinct.push_back(name);
+  }
+  return Join(distinct, ", ");
+}
+
+std::string LabelOfComment(std::string_view line) {
+  const std::string nodes = DistinctNames(ListAfter(line, "Source Nodes: ["));
+  const std::string operators = DistinctNames(ListAfter(line, "Original ATen: ["));
+  if (nodes.empty() && operators.empty()) return "";
+  if (nodes.empty() || operators.empty() || nodes == operators) {
+    return "compiled: " + (nodes.empty() ? operators : nodes);
+  }
+  return "compiled: " + nodes + " (" + operators + ")";
+}
+
 }  // namespace
 
 bool PythonSources::IsAsItRan(const SourceFile& file) const {
@@ -71,16 +93,16 @@ std::span<const std::string> PythonSources::FileOf(uint32_t frame) {
   return TextOf(model_.python_frames[frame].file).lines;
 }
 
-std::optional<CompiledOrigin> PythonSources::OriginOf(uint32_t frame) {
-  if (frame == 0) return std::nullopt;
+std::string PythonSources::CompiledLabel(uint32_t stack) {
+  const uint32_t frame = model_.python().SiteOf(stack).compiled;
+  if (frame == 0) return "";
   const PythonFrame& facts = model_.python_frames[frame];
   const SourceText& text = TextOf(facts.file);
   // Between the comment and its launch stand only the stream and a few sizes.
   for (uint32_t number = facts.line - 1; text.Line(number); --number) {
     const std::string_view line = Trim(*text.Line(number));
     if (line.starts_with('#') && line.find("Source Nodes: [") != std::string_view::npos) {
-      return CompiledOrigin{ListAfter(line, "Source Nodes: ["),
-                            ListAfter(line, "Original ATen: [")};
+      return LabelOfComment(line);
     }
     if (line.starts_with("def ") || line.find(".run(") != std::string_view::npos ||
         line.find("extern_kernels.") != std::string_view::npos ||
@@ -88,7 +110,7 @@ std::optional<CompiledOrigin> PythonSources::OriginOf(uint32_t frame) {
       break;
     }
   }
-  return std::nullopt;
+  return "";
 }
 
 }  // namespace klt::viewer

@@ -20,20 +20,16 @@ struct PythonLineText {
   std::string problem{};
 };
 
-// What Inductor's comment above a launch says that it does.
-struct CompiledOrigin {
-  std::vector<std::string> nodes{};  // Of the traced graph, named after variables and functions.
-  std::vector<std::string> operators{};  // Such as "aten.addmm".
-};
-
 // Reads each file once. Not thread-safe.
 class PythonSources {
  public:
   explicit PythonSources(const Model& model) : model_(model) {}
 
-  // Both take the index of a frame; the second that of PythonSite::compiled.
   PythonLineText LineOf(uint32_t frame);
-  std::optional<CompiledOrigin> OriginOf(uint32_t frame);
+  // What Inductor's comment above a launch says that it does: "compiled: hidden, gelu (addmm,
+  // gelu)" has the variables and functions, and then the operators. It is the same for every layer,
+  // and empty for other work.
+  std::string CompiledLabel(uint32_t stack);
   // All lines of the frame's file, if LineOf has its text.
   std::span<const std::string> FileOf(uint32_t frame);
 

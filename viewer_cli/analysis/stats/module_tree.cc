@@ -94,7 +94,7 @@ Table ModuleTree(const Model& trace, const ReportOptions& options) {
     if (node == StackTree::kRoot) {
       node = tree.ChildOf(node, PlaceOutsideModules(stack, trace.python().SiteOf(stack)));
     }
-    const std::string compiled = CompiledLabel(trace, stack, sources);
+    const std::string compiled = sources.CompiledLabel(stack);
     tree.Charge(compiled.empty() ? node : tree.ChildOf(node, compiled), costs[stack]);
   }
   bool has_folded = false;

@@ -39,11 +39,11 @@ class LineLabels {
     if (is_own && !line.problem.empty()) problems_.insert(line.problem);
     std::string label = is_own && !line.text.empty() ? PythonPlace(trace_, index) + "  " + line.text
                                                      : PythonLabel(trace_, index);
-    // Many folders would leave no room for the line.
+    // Folders would leave no room for the line's number, so only the outermost stays, at the end.
     const std::string& path = trace_.python().FileOf(frame).short_path;
-    if (const size_t first = path.find('/'), last = path.rfind('/');
-        first != last && path.size() > kLongestPath) {
-      label.replace(first + 1, last - first - 1, "…");
+    if (const size_t last = path.rfind('/'); last != path.npos && path.size() > kLongestPath) {
+      label.erase(0, last + 1);
+      if (!is_own) absl::StrAppend(&label, " (", path.substr(0, path.find('/')), ")");
     }
     return {label,
             {trace_.texts[frame.file], frame.line != 0 ? Count(frame.line) : Cell(),
@@ -102,7 +102,7 @@ Table PythonTree(const Model& trace, const ReportOptions& options) {
       auto [label, cells] = labels.Of(frame);
       tree.Describe(path.back().second, std::move(label), std::move(cells));
     }
-    const std::string compiled = CompiledLabel(trace, stack, labels.sources());
+    const std::string compiled = labels.sources().CompiledLabel(stack);
     const uint32_t node = path.back().second;
     tree.Charge(compiled.empty() ? node : tree.ChildOf(node, compiled), costs[stack]);
   }

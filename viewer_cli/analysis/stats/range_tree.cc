@@ -7,10 +7,10 @@
 #include <queue>
 #include <tuple>
 
-#include "viewer_cli/model/call_name.h"
 #include "viewer_cli/model/processes.h"
 #include "viewer_cli/model/range_owners.h"
 #include "viewer_cli/model/startup_time.h"
+#include "viewer_cli/trace/call_name.h"
 #include "viewer_cli/trace/operator_name.h"
 
 namespace klt::viewer {

@@ -18,18 +18,6 @@ constexpr double kTrifle = 0.005;  // Of all GPU time.
 constexpr uint32_t kDeepestIndent = 10;
 constexpr uint32_t kDeepestNode = 64;
 
-// "linear, gelu" of "linear_3, gelu_1, linear_4", and "addmm" of "aten.addmm".
-std::string DistinctNames(const std::vector<std::string>& names) {
-  std::vector<std::string> distinct;
-  for (std::string name : names) {
-    const size_t last = name.find_last_not_of("0123456789");
-    if (last != std::string::npos && last + 1 < name.size() && name[last] == '_') name.resize(last);
-    name.erase(0, name.rfind('.') + 1);
-    if (std::ranges::find(distinct, name) == distinct.end()) distinct.push_back(name);
-  }
-  return absl::StrJoin(distinct, ", ");
-}
-
 }  // namespace
 
 void StackCost::Add(const StackCost& other) {
@@ -74,19 +62,6 @@ std::vector<StackCost> CostsByStack(const Model& trace) {
                       step ? weights.by_step[*step] * static_cast<double>(ns) : 0, 1});
   }
   return costs;
-}
-
-std::string CompiledLabel(const Model& trace, uint32_t stack, PythonSources& sources) {
-  const std::optional<CompiledOrigin> origin =
-      sources.OriginOf(trace.python().SiteOf(stack).compiled);
-  if (!origin) return "";
-  const std::string nodes = DistinctNames(origin->nodes);
-  const std::string operators = DistinctNames(origin->operators);
-  if (nodes.empty() && operators.empty()) return "";
-  if (nodes.empty() || operators.empty() || nodes == operators) {
-    return "compiled: " + (nodes.empty() ? operators : nodes);
-  }
-  return absl::StrCat("compiled: ", nodes, " (", operators, ")");
 }
 
 uint32_t StackTree::ChildOf(uint32_t parent, const std::string& name) {
@@ -202,7 +177,7 @@ Table StackTree::Finish(bool folds_rows) && {
       {{"Time", "Time (%)", "time_percent", Kind::kPercent, 0, 1},
        {"GPU", "GPU Time (ns)", "gpu_ns", Kind::kDuration},
        {"", "Self GPU Time (ns)", "self_gpu_ns", Kind::kDuration},
-       {has_backward ? "Forward" : "", "Forward Time (ns)", "forward_ns", Kind::kDuration},
+       {has_backward ? "Forward" : "", "Forward Time (ns)", "forward_ns", Kind::kDuration, 1},
        {has_backward ? "Backward" : "", "Backward Time (ns)", "backward_ns", Kind::kDuration},
        {"A step", "GPU Time a Step (ns)", "step_gpu_ns", Kind::kDuration, 0, 1},
        {has_backward ? "" : "Launches", "Operations", "operations", Kind::kNumber, 1}});

@@ -25,10 +25,6 @@ struct StackCost {
 // Of the selected work, by its stack.
 std::vector<StackCost> CostsByStack(const Model& trace);
 
-// "compiled: linear, gelu (addmm, gelu)", the same for every layer. Empty unless Inductor made the
-// work and its code says what that is.
-std::string CompiledLabel(const Model& trace, uint32_t stack, PythonSources& sources);
-
 class StackTree {
  public:
   static constexpr uint32_t kRoot = 0;

@@ -373,6 +373,7 @@ class Search {
     if (trains && !loop.has_graphs &&
         (loop.is_after_forward || 2 * loop.gpu_ns < sums_.back().gpu_ns))
       return true;
+    if (symbols_[loop.symbol].python_stack == 0) return LiesInsideModel(loop);
     const uint32_t model_call = symbols_[loop.symbol].model_call;
     std::set<uint32_t> stacks;
     for (size_t place = loop.round.begin; place < loop.round.end; ++place) {
@@ -384,6 +385,30 @@ class Search {
       return symbols_[each].model_call == model_call &&
              !stacks.contains(symbols_[each].python_stack);
     });
+  }
+
+  // Without stacks, layers are known by the embedding right before them or the head right after,
+  // and by never meeting the host.
+  bool LiesInsideModel(const Candidate& loop) const {
+    constexpr size_t kLongestPrologue = 64;
+    constexpr size_t kMostProductsOfHead = 2;
+    const auto count = [&](Stretch part, const auto& holds) {
+      return static_cast<size_t>(
+          std::ranges::count_if(std::span(text_).subspan(part.begin, part.size()),
+                                [&](uint32_t each) { return holds(symbols_[each].kernel); }));
+    };
+    const auto is_product = [](const KernelFacts& kernel) { return kernel.is_product(); };
+    const auto is_lookup = [](const KernelFacts& kernel) {
+      return kernel.kind == KernelKind::kLookup;
+    };
+    const size_t products = count(loop.round, is_product);
+    if (loop.meets_host || products == 0 || count(loop.round, is_lookup) > 0) return false;
+    const size_t first = loop.places.front();
+    if (count({first - std::min(first, kLongestPrologue), first}, is_lookup) > 0) return true;
+    Stretch last{loop.places.back(), loop.places.back()};
+    while (last.end < text_.size() && !symbols_[text_[last.end]].meets_host) ++last.end;
+    const size_t with_head = count(last, is_product);
+    return with_head > products && with_head <= products + kMostProductsOfHead;
   }
 
   const Trace& trace_;

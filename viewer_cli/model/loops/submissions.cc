@@ -70,10 +70,13 @@ class Writer {
       return request.action == Action::kTransfer && request.detail == static_cast<uint32_t>(kind);
     };
     const bool fetches = request.action == Action::kWait || is_copy(TransferKind::kDeviceToHost);
-    const bool updates_many = stack == 0 && request.action == Action::kKernel &&
-                              absl::StrContains(model_.texts[request.detail], "multi_tensor_apply");
+    const KernelFacts kernel = stack == 0 && request.action == Action::kKernel
+                                   ? FactsOfKernel(model_.texts[request.detail])
+                                   : KernelFacts();
+    const bool updates_many = kernel.kind == KernelKind::kMultiTensor;
     return {.python_stack = stack,
             .model_call = site.outermost_module,
+            .kernel = kernel,
             .is_kernel = request.action == Action::kKernel || request.action == Action::kGraph,
             .is_graph = request.action == Action::kGraph,
             .is_backward = on_backward_thread || site.is_backward(),

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "viewer_cli/model/kernel_kinds.h"
 #include "viewer_cli/model/model.h"
 
 namespace klt::viewer {
@@ -13,6 +14,7 @@ namespace klt::viewer {
 struct Symbol {
   uint32_t python_stack = 0;
   uint32_t model_call = 0;  // PythonSite::outermost_module.
+  KernelFacts kernel{};     // Only where there is no stack to go by.
   bool is_kernel = false;   // Or a graph.
   bool is_graph = false;
   bool is_backward = false;

@@ -6,7 +6,6 @@
 
 #include "common/base/kernel_name.h"
 #include "viewer_cli/analysis/diagnosis/findings.h"
-#include "viewer_cli/analysis/diagnosis/kernel_kinds.h"
 #include "viewer_cli/analysis/diagnosis/kernels/judgement.h"
 #include "viewer_cli/analysis/metrics/device_attributes.h"
 #include "viewer_cli/analysis/sampling/coverage.h"
@@ -15,6 +14,7 @@
 #include "viewer_cli/analysis/sections/summary.h"
 #include "viewer_cli/analysis/source/source_texts.h"
 #include "viewer_cli/model/green_contexts.h"
+#include "viewer_cli/model/kernel_kinds.h"
 #include "viewer_cli/model/python_lines.h"
 #include "viewer_cli/model/wording.h"
 #include "viewer_cli/trace/counted_work.h"
@@ -125,7 +125,7 @@ std::optional<std::string> FallbackText(const KernelFacts& facts) {
   if (facts.narrow_alignment != 0) {
     return "A library's slow fallback for sizes that are not a multiple of 8. Pad them.";
   }
-  if (facts.arithmetic != Arithmetic::kFp32) return std::nullopt;
+  if (facts.precision != Precision::kFp32) return std::nullopt;
   return "A library's FP32 kernel, which does not use the tensor cores. TF32 or BF16 would.";
 }
 

@@ -1,5 +1,6 @@
 // Managed memory that moves on page faults, a few pages at a time. The saving is the time of the
-// bursts of such moves, in kernels or in the CPU's gaps, beyond what a prefetch would take.
+// bursts of such moves, in kernels or in the CPU's gaps, beyond what a prefetch would take. The CPU
+// must map the pages that come back, and work on them, with a prefetch too.
 #include <absl/strings/str_cat.h>
 
 #include "proto/slice_kinds.h"
@@ -20,11 +21,31 @@ bool WasAskedFor(const Trace& trace, const Slice& slice) {
   return cause != nullptr && cause->text == slice::kMigrationCauses[1];
 }
 
+// When the moves were under way, or waited for the driver to handle their fault. The pauses between
+// the CPU's faults grow with the pages that came, so the short ones show what a fault itself takes.
+std::vector<Interval> BurstsOf(const std::vector<Interval>& moves, bool are_cpus) {
+  constexpr int64_t kLeastFaultNs = 2'000;  // One fault may move several pieces.
+  std::vector<int64_t> pauses_ns;
+  for (size_t i = 1; are_cpus && i < moves.size(); ++i) {
+    const int64_t pause_ns = moves[i].start_ns - moves[i - 1].end_ns;
+    if (pause_ns > kLeastFaultNs && pause_ns < kFaultNs) pauses_ns.push_back(pause_ns);
+  }
+  std::ranges::sort(pauses_ns);
+  const int64_t fault_ns = pauses_ns.empty() ? kFaultNs : pauses_ns[pauses_ns.size() / 4];
+  std::vector<Interval> bursts;
+  for (Interval move : moves) {
+    const int64_t pause_ns = bursts.empty() ? kFaultNs : move.start_ns - bursts.back().end_ns;
+    if (pause_ns < kFaultNs) move.start_ns -= std::clamp<int64_t>(pause_ns, 0, fault_ns);
+    AppendMerged(move, bursts);
+  }
+  return bursts;
+}
+
 }  // namespace
 
 std::optional<Claim> PageMigration(Case& c) {
-  std::vector<Interval> times;
-  int64_t count = 0;
+  std::vector<Interval> moves_up;
+  std::vector<Interval> moves_down;
   double bytes_up = 0;
   double bytes_down = 0;
   for (const Slice& slice : c.lane.slices) {
@@ -32,16 +53,16 @@ std::optional<Claim> PageMigration(Case& c) {
         WasAskedFor(c.trace, slice)) {
       continue;
     }
-    ++count;
-    (c.trace.texts[slice.name] == slice::kMigrationNames[1] ? bytes_down : bytes_up) +=
-        static_cast<double>(BytesOf(c.trace, slice).value_or(0));
-    const bool continues = !times.empty() && slice.time.start_ns - times.back().end_ns < kFaultNs;
-    AppendMerged({continues ? times.back().start_ns : slice.time.start_ns, slice.time.end_ns},
-                 times);
+    const bool is_down = c.trace.texts[slice.name] == slice::kMigrationNames[1];
+    (is_down ? bytes_down : bytes_up) += static_cast<double>(BytesOf(c.trace, slice).value_or(0));
+    (is_down ? moves_down : moves_up).push_back(slice.time);
   }
+  const size_t count = moves_up.size() + moves_down.size();
   if (count == 0) return std::nullopt;
-
+  std::vector<Interval> times = BurstsOf(moves_up, /*are_cpus=*/false);
+  std::ranges::copy(BurstsOf(moves_down, /*are_cpus=*/true), std::back_inserter(times));
   const IntervalSet bursts = Intersection(IntervalSet(std::move(times)), c.lane.wall);
+
   int64_t in_kernels_ns = 0;
   int64_t covered_ns = INT64_MIN;
   for (const Item& item : c.lane.items) {

@@ -1,4 +1,4 @@
-// Long stretches in the script's own code, between two CUDA calls. They are input_pipeline if an
+// Time in the script's own code, between two CUDA calls. They are input_pipeline if an
 // upload follows, host_pause if the thread is blocked, and otherwise gpu_idle. The fix removes
 // them.
 #include <absl/strings/str_cat.h>
@@ -49,11 +49,19 @@ std::set<LineKey> LinesWithCalls(const Script& script) {
   return lines;
 }
 
+// The parts of PyTorch in which a line that launches nothing computes on the CPU.
+bool ComputesOnCpu(std::string_view file) {
+  return std::ranges::any_of(
+      std::initializer_list<std::string_view>{"torch/nn/", "torch/functional.py",
+                                              "torch/distributions/", "torch/utils/data/"},
+      [&](std::string_view start) { return file.starts_with(start); });
+}
+
 bool IsOwnWork(const Script& script, const std::set<LineKey>& calling, const Stretch& stretch) {
   const uint32_t own = script.SiteOf(stretch.stack).own;
   const bool only_computes = own != 0 && !calling.contains(script.LineOf(own));
   if (stretch.ns == 0 || script.LeadOf(stretch.op) == 0 ||
-      script.ops()[stretch.op].lead_ns < (only_computes ? kLongCpuNs : kLeastLeadNs)) {
+      (!only_computes && script.ops()[stretch.op].lead_ns < kLeastLeadNs)) {
     return false;
   }
   if (stretch.state == HostState::kUnknown) {
@@ -64,6 +72,7 @@ bool IsOwnWork(const Script& script, const std::set<LineKey>& calling, const Str
     return false;
   const PythonSite& site = script.SiteOf(stretch.stack);
   const std::string& file = script.FileOf(stretch.stack);
+  if ((stretch.traits & kReadsFile) != 0 || (only_computes && ComputesOnCpu(file))) return true;
   const bool is_in_framework = (file.starts_with("torch/") && !file.starts_with("torch/_tensor")) ||
                                file.starts_with("jax/") || file.starts_with("triton/") ||
                                site.compiled > site.own;
@@ -75,7 +84,7 @@ bool IsOwnWork(const Script& script, const std::set<LineKey>& calling, const Str
     return false;
   }
   const bool is_in_librarys_model =
-      site.library != 0 && (stretch.traits & (kCallsModule | kRunsOptax)) != 0;
+      !only_computes && site.library != 0 && (stretch.traits & (kCallsModule | kRunsOptax)) != 0;
   return site.line() != 0 && !is_in_framework && !is_in_librarys_model;
 }
 
@@ -105,6 +114,63 @@ uint32_t CallerOf(const Script& script, const std::set<LineKey>& loop, uint32_t 
   }
   return frame;
 }
+
+bool IsPlainLine(const Script& script, const Stretch& stretch, uint32_t caller) {
+  return script.FunctionOf(script.SiteOf(stretch.stack).own) == script.FunctionOf(caller);
+}
+
+// Own code that comes in pieces far shorter than a sample. Which launches such a sample covers is
+// chance, but the samples of a line still add up to its time.
+class BriefWork {
+ public:
+  BriefWork(const Script& script, const std::set<LineKey>& loop, const std::set<LineKey>& calling)
+      : script_(script), calling_(calling) {
+    for (const Stretch& stretch : script.stretches) {
+      if (!Holds(stretch)) continue;
+      all_ns_ += stretch.ns;
+      if (!IsOwnWork(script, calling, stretch)) continue;
+      Times& times = times_[PlaceOf(stretch, CallerOf(script, loop, stretch.stack))];
+      times.all_ns += stretch.ns;
+      if (script.ops()[stretch.op].lead_ns > kLongestViewsNs) times.in_long_leads_ns += stretch.ns;
+    }
+  }
+
+  bool Holds(const Stretch& stretch) const {
+    return script_.ops()[stretch.op].lead_ns < kLongCpuNs;
+  }
+
+  // The loop's line that calls it, or the next one that calls CUDA.
+  LineKey PlaceOf(const Stretch& stretch, uint32_t caller) const {
+    const auto next = calling_.lower_bound(script_.LineOf(caller));
+    const bool is_before_call = IsPlainLine(script_, stretch, caller) && next != calling_.end() &&
+                                next->first == script_.LineOf(caller).first;
+    return is_before_call ? *next : script_.LineOf(caller);
+  }
+
+  // Lines that only make views or free tensors launch nothing either, but their time is the
+  // framework's. They have little of it, or have it in pieces that make no lead long.
+  bool StandsOut(LineKey place) const {
+    const Times& times = times_.at(place);
+    const double share = 1.0 * times.all_ns / all_ns_;
+    return share > kLeastShare && times.all_ns > kFewestSamples * kSampleNs &&
+           2.0 * times.in_long_leads_ns > share * times.all_ns;
+  }
+
+ private:
+  static constexpr int64_t kLongestViewsNs = 40'000;
+  static constexpr double kLeastShare = 0.2;
+  static constexpr int64_t kFewestSamples = 8;
+
+  struct Times {
+    int64_t all_ns = 0;
+    int64_t in_long_leads_ns = 0;
+  };
+
+  const Script& script_;
+  const std::set<LineKey>& calling_;
+  std::map<LineKey, Times> times_;
+  int64_t all_ns_ = 0;
+};
 
 bool StartsWithUpload(const Script& script, uint32_t op) {
   const Op& first = script.ops()[op];
@@ -138,12 +204,9 @@ bool ComesBefore(const Script& script, uint32_t caller, uint32_t stack) {
   return true;
 }
 
-// Python's own functions for files have no frames, and the thread runs while it fills a cache.
-bool WritesFile(std::string_view line) {
-  return std::ranges::any_of(
-      std::initializer_list<std::string_view>{".write", "dump(", ".flush(", "fsync(", "open(",
-                                              "File(", ".tofile(", "print("},
-      [&](std::string_view word) { return line.find(word) != line.npos; });
+bool HasAny(std::string_view line, std::initializer_list<std::string_view> words) {
+  return std::ranges::any_of(words,
+                             [&](std::string_view word) { return line.find(word) != line.npos; });
 }
 
 void Describe(Script& script, Work& work) {
@@ -161,6 +224,13 @@ void Describe(Script& script, Work& work) {
   }
   if (!work.range.empty()) absl::StrAppend(&place, " in the range '", work.range, "'");
   const char* where = suspect.source == 0 ? "" : work.is_sampled ? " here" : " before this line";
+  // Python's own functions for files have no frames, and the thread runs while it copies to a
+  // cache.
+  const std::string line = script.sources.LineOf(suspect.source).text;
+  const bool reads = script.Has(work.hottest.stack(), kReadsFile) ||
+                     HasAny(line, {".read", ".load(", ".fromfile("});
+  const bool writes = HasAny(
+      line, {".write", "dump(", ".flush(", "fsync(", "open(", "File(", ".tofile(", "print("});
   if (2 * work.feeding_ns > ns && work.is_sampled) {
     suspect.rule = "input_pipeline";
     suspect.title = "The GPU waits for data";
@@ -169,12 +239,13 @@ void Describe(Script& script, Work& work) {
     suspect.advice = absl::StrCat(
         "Make that code faster, move it to the GPU, or prepare batches ahead in other processes",
         script.Pick(", with a DataLoader that has num_workers and pin_memory=True.", ".", "."));
-  } else if (work.is_sampled && WritesFile(script.sources.LineOf(suspect.source).text)) {
+  } else if (work.is_sampled && (reads || writes)) {
     suspect.rule = "host_pause";
     suspect.title = "The loop stops for file I/O";
     suspect.evidence = absl::StrCat("The thread spent ", time, where, place, ".");
     suspect.advice =
-        "Write less, or only every so many steps, or hand the writing to another process.";
+        reads ? "Read the file once, before the loop, or ahead of time in another process."
+              : "Write less, or only every so many steps, or hand the writing to another process.";
   } else if (2 * work.blocked_ns > ns) {
     suspect.rule = "host_pause";
     suspect.title = "The loop sleeps or waits for I/O";
@@ -198,9 +269,7 @@ void Describe(Script& script, Work& work) {
 void FindCpuWork(Script& script, Suspects& suspects) {
   const std::set<LineKey> loop = FunctionsOfTheLoop(script);
   const std::set<LineKey> calling = LinesWithCalls(script);
-  const auto is_plain_line = [&](const Stretch& stretch, uint32_t caller) {
-    return script.FunctionOf(script.SiteOf(stretch.stack).own) == script.FunctionOf(caller);
-  };
+  const BriefWork brief(script, loop, calling);
   // A function that the loop calls is one piece of work. So are the lines of the loop itself
   // between the same two calls.
   using Key = std::tuple<LineKey, LineKey, bool, std::string>;
@@ -210,13 +279,17 @@ void FindCpuWork(Script& script, Suspects& suspects) {
   for (Stretch& stretch : script.stretches) {
     if (!IsOwnWork(script, calling, stretch)) continue;
     const uint32_t caller = CallerOf(script, loop, stretch.stack);
+    const bool is_brief = brief.Holds(stretch);
+    if (is_brief && !brief.StandsOut(brief.PlaceOf(stretch, caller))) continue;
+    const bool is_plain_line = IsPlainLine(script, stretch, caller);
     const bool is_blocked = stretch.state == HostState::kBlocked;
     const uint32_t next = script.SiteOf(script.ops()[stretch.op].stack).line();
     const std::string range =
         stretch.range == kNoEvent
             ? ""
             : WithoutNumbers(script.model.texts[script.model.ranges[stretch.range].name]);
-    const Key key = is_plain_line(stretch, caller)
+    const Key key = is_brief ? Key{brief.PlaceOf(stretch, caller), {}, false, range}
+                    : is_plain_line
                         ? Key{script.FunctionOf(caller), script.LineOf(next), is_blocked, range}
                         : Key{script.LineOf(caller), {}, false, range};
     Work& work = works.try_emplace(key, Work{{}, Culprit(script), Culprit(script)}).first->second;
@@ -230,7 +303,7 @@ void FindCpuWork(Script& script, Suspects& suspects) {
     ns += stretch.ns;
     if (ComesBefore(script, caller, script.ops()[stretch.op].stack) &&
         StartsWithUpload(script, stretch.op) && 10 * ns > script.ops()[stretch.op].lead_ns &&
-        (!is_blocked || (stretch.traits & kAwaitsQueue) != 0 || !is_plain_line(stretch, caller))) {
+        (!is_blocked || (stretch.traits & kAwaitsQueue) != 0 || !is_plain_line)) {
       last_before[stretch.op] = &work;
     }
     script.Claim(stretch, work.suspect);

@@ -149,6 +149,7 @@ void FindInputPipeline(Script& script, Suspects& suspects) {
     suspect.evidence = absl::StrCat("The loop waited ", time, " for the DataLoader's workers.");
     suspect.advice = "Raise num_workers, or make the data set and the collate function faster.";
   } else {
+    script.lacks_workers = loop.total_ns() > all_ns / 10;
     suspect.evidence =
         absl::StrCat("The data loader has no workers, so the loop itself spent ", time,
                      " on preparing batches.", HottestText(script, fetching, suspect));

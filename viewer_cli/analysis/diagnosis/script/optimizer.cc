@@ -38,7 +38,7 @@ void FindOptimizerLoops(Script& script, Suspects& suspects) {
       continue;
     }
     if (is_foreach && script.model.KernelName(job.item.detail).find("Fused") != std::string::npos)
-      return;
+      continue;
     (is_foreach ? foreach : single).push_back(&job);
   }
   const bool loops = script.PerStep(single.size()) >= kFewestLaunches;
@@ -58,6 +58,7 @@ void FindOptimizerLoops(Script& script, Suspects& suspects) {
   }
   const uint32_t stack = culprit.stack();
   suspect.source = culprit.line();
+  suspect.related = culprit.OtherLines();
   suspect.evidence =
       absl::StrCat("The optimizer launches ",
                    script.CountText((loops ? single : foreach).size(), "kernel", "kernels"),

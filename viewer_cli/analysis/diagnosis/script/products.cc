@@ -67,7 +67,7 @@ struct SlowKernels {
 
 // Hopper's fast kernels need 16 bytes, so there the fallback also loses a generation.
 double GainOfAlignment(const KernelFacts& facts, int64_t architecture) {
-  const int bytes = facts.narrow_alignment * (facts.arithmetic == Arithmetic::kHalf ? 2 : 4);
+  const int bytes = facts.narrow_alignment * (facts.is_half() ? 2 : 4);
   if (architecture >= 90) return bytes <= 2 ? 6 : bytes <= 4 ? 3.5 : 2;
   return bytes <= 2 ? 3 : bytes <= 4 ? 1.7 : 1.2;
 }
@@ -156,8 +156,8 @@ void FindFp32(Script& script, KernelKind kind, int64_t architecture, Suspects& s
     const bool is_in_convolution = layer.starts_with("Conv") && layer.ends_with('d');
     if (!facts.is_product() || (is_in_convolution ? KernelKind::kConvolution : facts.kind) != kind)
       continue;
-    if (facts.arithmetic == Arithmetic::kTf32) tf32_ns += job.item.time.duration_ns();
-    if (facts.arithmetic != Arithmetic::kFp32) continue;
+    if (facts.precision == Precision::kTf32) tf32_ns += job.item.time.duration_ns();
+    if (facts.precision != Precision::kFp32) continue;
     slow.Add(job, GainOfTensorCores(script.model.KernelName(job.item.detail), is_convolution,
                                     architecture));
   }

@@ -112,15 +112,19 @@ class Ranking {
     return likeliest;
   }
 
-  // It is hidden if it saves far more after the others, and then by as few as it takes.
+  // It is hidden if it saves far more after the others, and then by as few as it takes to get that
+  // figure. With only some of them fixed, it could also take the credit for the rest.
   Mistake MistakeOf(const Suspect* suspect, Set others, const Set& listed) {
     const int64_t alone_ns = Saving(suspect, {});
     const int64_t last_ns = Saving(suspect, others);
     if (5 * alone_ns >= 3 * last_ns) others.clear();
     for (const Suspect* other : Set(others.rbegin(), others.rend())) {
-      if (5 * Saving(suspect, Without(others, other)) >= 4 * last_ns) std::erase(others, other);
+      if (5 * std::abs(Saving(suspect, Without(others, other)) - last_ns) <= last_ns) {
+        std::erase(others, other);
+      }
     }
-    Mistake mistake{*suspect, InAll(Saving(suspect, others)), InAll(alone_ns)};
+    Mistake mistake{*suspect, InAll(Saving(suspect, others)), InAll(alone_ns),
+                    InAll(whole_ns_ - TimeWith(others))};
     mistake.suspect.change = {};
     for (const Suspect* other : others) {
       mistake.hidden_by.push_back(std::ranges::find(listed, other) - listed.begin());
@@ -138,7 +142,7 @@ class Ranking {
 std::vector<Mistake> FindMistakes(const Model& model, const HostCalls& calls,
                                   const ScriptFacts& facts, const Lane& lane, size_t most_jobs) {
   const auto is_slow = [](const KernelFacts& kernel) {
-    return kernel.narrow_alignment != 0 || kernel.arithmetic == Arithmetic::kFp32 ||
+    return kernel.narrow_alignment != 0 || kernel.precision == Precision::kFp32 ||
            kernel.kind == KernelKind::kLayoutChange || kernel.kind == KernelKind::kPadding;
   };
   const bool shows_script = lane.shows_script();

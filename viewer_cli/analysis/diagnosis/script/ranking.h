@@ -13,6 +13,7 @@ struct Mistake {
   Suspect suspect{};
   int64_t saved_ns = 0;  // Once those that hide it are fixed.
   int64_t saved_alone_ns = 0;
+  int64_t saved_before_ns = 0;      // By fixing those that hide it.
   std::vector<size_t> hidden_by{};  // Places in the list.
 };
 

@@ -206,11 +206,11 @@ bool Schedule::AddWaitInLead(uint32_t op, Interval time) {
 // The ops run twice, and the second round counts: it finds the queue as the loop leaves it.
 int64_t Schedule::Predict(std::span<const Change* const> changes) const {
   std::vector<Change::Edit> edits(ops_.size());
-  int64_t least_ns = workers_ns_;
+  const bool has_fast_workers = std::ranges::any_of(changes, &Change::speeds_up_workers);
+  const int64_t least_ns = has_fast_workers ? 0 : workers_ns_;
   for (const Change* change : changes) {
-    if (change->speeds_up_workers) least_ns = 0;
     for (const Change::Edit& edit : change->edits) {
-      edits[edit.op].cpu_ns += edit.cpu_ns;
+      edits[edit.op].cpu_ns += edit.cpu_ns - (has_fast_workers ? 0 : edit.pinning_ns);
       edits[edit.op].gpu_ns += edit.gpu_ns;
       edits[edit.op].drops_wait |= edit.drops_wait;
     }

@@ -47,6 +47,7 @@ struct Change {
     int64_t cpu_ns = 0;  // Saved.
     int64_t gpu_ns = 0;
     bool drops_wait = false;
+    int64_t pinning_ns = 0;  // That the loop spends instead, until its data loader has workers.
   };
 
   std::vector<Edit> edits{};

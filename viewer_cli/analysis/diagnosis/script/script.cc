@@ -161,12 +161,13 @@ std::string Culprit::WhereText() const {
     int64_t stack_ns = 0;
     std::set<uint32_t> paths{};
   };
-  std::map<std::pair<std::string, uint32_t>, Module> modules;  // By folded path and class.
+  // By folded path, class, and what torch.compile has left of the modules inside.
+  std::map<std::tuple<std::string, uint32_t, std::string>, Module> modules;
   for (const auto& [key, weights] : lines_) {
     for (const auto& [stack, ns] : weights.by_stack) {
       const PythonFrame& frame = model.python_frames[script_->SiteOf(stack).module];
-      Module& module =
-          modules[{FoldedModulePath(model, model.texts[frame.module_path]), frame.module_class}];
+      Module& module = modules[{FoldedModulePath(model, model.texts[frame.module_path]),
+                                frame.module_class, script_->sources.CompiledLabel(stack)}];
       module.ns += ns;
       module.paths.insert(frame.module_path);
       if (ns < module.stack_ns) continue;
@@ -183,14 +184,15 @@ std::string Culprit::WhereText() const {
                                                      : ", most of all in ";
   const std::string library =
       site.own != 0 && site.library != 0 ? PythonPlace(model, site.library) : "";
-  if (site.module == 0) return library.empty() ? "" : lead + library;
-  return absl::StrCat(
-      lead,
-      name.first.find_first_not_of("*.") == std::string::npos && module.paths.size() > 1
-          ? "each " + model.texts[name.second]
-      : module.paths.size() > 1 ? absl::StrCat(name.first, " (", model.texts[name.second], ")")
-                                : ModuleLabel(model, site.module),
-      library.empty() ? "" : " at ", library);
+  const auto& [path, type, compiled] = name;
+  const std::string parts = compiled.empty() ? "" : absl::StrCat(" [", compiled, "]");
+  if (site.module == 0) return library.empty() ? parts : lead + library + parts;
+  return absl::StrCat(lead,
+                      module.paths.size() == 1 ? ModuleLabel(model, site.module)
+                      : path.find_first_not_of("*.") == std::string::npos
+                          ? "each " + model.texts[type]
+                          : absl::StrCat(path, " (", model.texts[type], ")"),
+                      library.empty() ? "" : " at ", library, parts);
 }
 
 }  // namespace klt::viewer::diagnosis

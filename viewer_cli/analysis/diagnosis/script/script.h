@@ -9,10 +9,10 @@
 #include <utility>
 #include <vector>
 
-#include "viewer_cli/analysis/diagnosis/kernel_kinds.h"
 #include "viewer_cli/analysis/diagnosis/script/host_time.h"
 #include "viewer_cli/analysis/diagnosis/script/stack_traits.h"
 #include "viewer_cli/analysis/source/python_sources.h"
+#include "viewer_cli/model/kernel_kinds.h"
 #include "viewer_cli/model/python_lines.h"
 
 namespace klt::viewer::diagnosis {
@@ -82,7 +82,8 @@ class Script {
   const double steps;              // In the schedule.
   std::vector<Stretch> stretches;  // One that is claimed has no time left.
   bool has_samples = false;
-  PythonSources sources;
+  bool lacks_workers = false;  // Its data loader needs them.
+  mutable PythonSources sources;
 
  private:
   const ScriptFacts& facts_;

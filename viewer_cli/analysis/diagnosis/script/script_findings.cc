@@ -19,6 +19,7 @@ struct Merged {
   size_t lanes = 0;
   int64_t saved_ns = 0;
   int64_t saved_alone_ns = 0;
+  int64_t saved_before_ns = 0;
   std::optional<size_t> place{};  // Among the findings.
 };
 
@@ -45,6 +46,7 @@ void DiagnoseScript(const Model& model, const HostCalls& calls, std::span<const 
       ++all.lanes;
       all.saved_ns += mistake.saved_ns / std::ssize(lanes);
       all.saved_alone_ns += mistake.saved_alone_ns / std::ssize(lanes);
+      all.saved_before_ns += mistake.saved_before_ns / std::ssize(lanes);
       if (all.largest != nullptr && all.largest->saved_ns >= mistake.saved_ns) continue;
       all.largest = &mistake;
       all.lane = lane;
@@ -58,15 +60,17 @@ void DiagnoseScript(const Model& model, const HostCalls& calls, std::span<const 
   for (auto& [key, all] : merged) {
     if (all.saved_ns < std::max(least_ns, mean.working_ns() / kLeastMeanShare)) continue;
     // The schedule is a model, and may be a little longer than the time that it stands for.
-    const int64_t saved_ns = std::min(all.saved_ns, mean.working_ns() * 99 / 100);
+    const int64_t most_ns = mean.working_ns() * 99 / 100;
+    const int64_t saved_ns = std::min(all.saved_ns, most_ns);
+    const int64_t before_ns = std::min(all.saved_before_ns, most_ns - saved_ns);
     const Suspect& suspect = all.largest->suspect;
-    const double speedup = Speedup(mean.wall_ns(), saved_ns).value_or(1);
+    const double speedup = Speedup(mean.wall_ns() - before_ns, saved_ns).value_or(1);
     Finding finding{.rule = suspect.rule,
                     .title = suspect.title,
                     .saved_ns = saved_ns,
                     .estimated_speedup = speedup,
                     .program_speedup = speedup,
-                    .working_speedup = Speedup(mean.working_ns(), saved_ns),
+                    .working_speedup = Speedup(mean.working_ns() - before_ns, saved_ns),
                     .evidence = OnLanes(lanes, lanes[all.lane], all.lanes, suspect.evidence),
                     .advice = suspect.advice,
                     .source = PythonSourceOf(model, suspect.source, sources, diagnosis),
@@ -83,16 +87,7 @@ void DiagnoseScript(const Model& model, const HostCalls& calls, std::span<const 
   for (const auto& [key, all] : merged) {
     for (const size_t other : all.largest->hidden_by) {
       const std::optional<size_t> place = by_lane[all.lane][other]->place;
-      if (!all.place || !place) continue;
-      Finding& finding = diagnosis.findings[*all.place];
-      finding.hidden_by.push_back(*place);
-      const Mistake& hider = mistakes[all.lane][other];
-      const bool is_mutual = std::ranges::any_of(
-          hider.hidden_by, [&](size_t i) { return &mistakes[all.lane][i] == all.largest; });
-      if (is_mutual && hider.suspect.source != 0) {
-        absl::StrAppend(&finding.advice, " This mistake and the one at ",
-                        PythonPlace(model, hider.suspect.source), " hide each other, so fix both.");
-      }
+      if (all.place && place) diagnosis.findings[*all.place].hidden_by.push_back(*place);
     }
   }
 }

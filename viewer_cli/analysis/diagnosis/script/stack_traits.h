@@ -29,6 +29,7 @@ enum Trait : uint32_t {
   kRunsOptax = 1 << 17,
   kAwaitsJax = 1 << 18,
   kUploadsToJax = 1 << 19,
+  kReadsFile = 1 << 20,
 };
 
 // By stack: the traits of all its frames.

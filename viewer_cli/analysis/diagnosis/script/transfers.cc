@@ -168,6 +168,10 @@ class Judge {
   Suspect PageableUpload(TransferLine& line) {
     Suspect suspect = Start(line, "pageable_copy", "Copies use pageable memory");
     Drop(line, suspect, /*pins=*/true);
+    // Pinning a batch is a copy on the CPU, just as the driver's staging is.
+    for (Change::Edit& edit : suspect.change.edits) {
+      if (script_.lacks_workers) edit.pinning_ns = script_.ops()[edit.op].gpu_ns;
+    }
     for (TransferLine* other : line.neighbours) {
       if (other->is_reported || other->down.count > 0 || other->up.count > 2 * line.up.count ||
           script_.Has(other->culprit.stack(), kCallsModule)) {

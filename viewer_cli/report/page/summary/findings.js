@@ -56,7 +56,9 @@ export function findingsView(report, findings, namesKernels = true) {
           el(
             "small",
             "",
-            `${finding.isHidden ? "later saves" : "saves"} ${finding.saving.split(finding.saved)[0] ?? ""}`,
+            finding.isHidden
+              ? "later saves about "
+              : `saves ${finding.saving.split(finding.saved)[0] ?? ""}`,
           ),
           finding.saved,
         ),

@@ -2,9 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
-namespace klt::viewer::diagnosis {
+namespace klt::viewer {
 
 enum class KernelKind : uint8_t {
   kOther,
@@ -19,13 +20,14 @@ enum class KernelKind : uint8_t {
   kProduct,
   kConvolution,
   kMultiTensor,
+  kLookup,  // Of rows, as in an embedding.
 };
 
-enum class Arithmetic : uint8_t { kUnknown, kHalf, kTf32, kFp32, kFp64 };
+enum class Precision : uint8_t { kFp64, kFp32, kTf32, kFp16, kBf16, kFp8, kInt8 };
 
 struct KernelFacts {
   KernelKind kind = KernelKind::kOther;
-  Arithmetic arithmetic = Arithmetic::kUnknown;
+  std::optional<Precision> precision{};  // Of a product.
   // Of a product that loads fewer than 16 bytes at a time: how many elements. Otherwise 0.
   uint8_t narrow_alignment = 0;
   bool is_of_library = false;  // The user cannot edit it.
@@ -33,6 +35,7 @@ struct KernelFacts {
   bool is_product() const {
     return kind == KernelKind::kProduct || kind == KernelKind::kConvolution;
   }
+  bool is_half() const { return precision == Precision::kFp16 || precision == Precision::kBf16; }
   bool only_moves() const { return kind == KernelKind::kCopy || kind == KernelKind::kCast; }
   // It is bound by memory, and a compiler could fuse it with its like.
   bool is_fusible() const { return kind >= KernelKind::kPointwise && kind <= KernelKind::kCast; }
@@ -40,7 +43,10 @@ struct KernelFacts {
 
 KernelFacts FactsOfKernel(std::string_view name);
 
+// For a kernel that is known to multiply matrices, whoever wrote it.
+std::optional<Precision> PrecisionOfProduct(std::string_view name);
+
 bool IsPyTorchKernel(std::string_view name);
 bool IsXlaKernel(std::string_view name);
 
-}  // namespace klt::viewer::diagnosis
+}  // namespace klt::viewer

@@ -1,11 +1,11 @@
-#include "viewer_cli/analysis/diagnosis/kernel_kinds.h"
+#include "viewer_cli/model/kernel_kinds.h"
 
 #include <absl/strings/ascii.h>
 
 #include <algorithm>
 #include <initializer_list>
 
-namespace klt::viewer::diagnosis {
+namespace klt::viewer {
 namespace {
 
 using Words = std::initializer_list<std::string_view>;
@@ -40,6 +40,7 @@ KernelKind KindInPyTorch(std::string_view name) {
   if (Has(name, {"direct_copy_kernel", "copy_device_to_device"})) {
     return Has(name, {"gpu_kernel_impl_nocast"}) ? KernelKind::kCopy : KernelKind::kCast;
   }
+  if (Has(name, {"indexSelect", "vectorized_gather"})) return KernelKind::kLookup;
   if (Has(name, {"FillFunctor"})) return KernelKind::kFill;
   if (Has(name, {"distribution_", "index_elementwise", "scatter_gather"}))
     return KernelKind::kOther;
@@ -71,20 +72,10 @@ KernelKind KindOf(std::string_view name) {
   return Has(name, {"gemm", "nvjet_"}) ? KernelKind::kProduct : KernelKind::kOther;
 }
 
-Arithmetic ArithmeticOfProduct(std::string_view name) {
-  if (Has(name, {"tf32", "tensorop_s1688gemm_", "tensorop_s1688fprop", "nvjet_sss"}) &&
-      !Has(name, {"f16"})) {
-    return Arithmetic::kTf32;
-  }
-  if (Has(name, {"f16", "half", "bfloat", "h884", "h1688", "h16816", "nvjet_"})) {
-    return Arithmetic::kHalf;
-  }
-  if (Has(name, {"dgemm", "f64", "d884", "double"})) return Arithmetic::kFp64;
-  return Has(name, {"sgemm", "scudnn", "f32f32_f32f32", "_engine<float", "_engineIf",
-                    "_engine_NHWC<float", "_engine_NHWCIf", "_NHWC<float", "_NHWCIf",
-                    "cf32cf32_f32f32", "fft2d_", "winograd"})
-             ? Arithmetic::kFp32
-             : Arithmetic::kUnknown;
+// cuBLAS names the types of A and B by one letter: "nvjet_tst_..." or "nvjet_sm100_tst_...".
+std::string_view TypeLetterOfNvjet(std::string_view name) {
+  if (!name.starts_with("nvjet_")) return "";
+  return name.substr(name.starts_with("nvjet_sm") ? name.find('_', 6) + 1 : 6, 1);
 }
 
 // The number in "..._align1" or "..._alignc2_...".
@@ -98,6 +89,25 @@ uint8_t AlignmentIn(std::string_view name) {
 }
 
 }  // namespace
+
+std::optional<Precision> PrecisionOfProduct(std::string_view name) {
+  using enum Precision;
+  const std::string_view letter = TypeLetterOfNvjet(name);
+  if (letter == "q" || Has(name, {"e4m3", "e5m2"})) return kFp8;
+  if (Has(name, {"_i8i8_", "gemm_s8"})) return kInt8;
+  if (letter == "t" || Has(name, {"bf16", "bfloat"})) return kBf16;
+  if (letter == "h" || Has(name, {"f16", "fp16", "hgemm", "half", "h884", "h1688", "h16816"})) {
+    return kFp16;
+  }
+  if (letter == "s" || Has(name, {"tf32", "tensorop_s1688gemm", "tensorop_s1688fprop"}))
+    return kTf32;
+  if (Has(name, {"dgemm", "f64", "d884", "double"})) return kFp64;
+  if (Has(name, {"sgemm", "scudnn", "f32f32_f32f32", "_engine<float", "_engineIf", "_NHWC<float",
+                 "_NHWCIf", "fft2d_", "winograd"})) {
+    return kFp32;
+  }
+  return std::nullopt;
+}
 
 bool IsPyTorchKernel(std::string_view name) {
   return Has(name, {"at::native::", "N2at6native", "softmax_warp_", "at_cuda_detail"});
@@ -117,14 +127,12 @@ KernelFacts FactsOfKernel(std::string_view name) {
       Starts(name,
              {"triton_poi_", "triton_red_", "triton_per_", "triton_tem_", "triton_for_", "cupy_"});
   if (facts.is_product()) {
-    facts.arithmetic = ArithmeticOfProduct(name);
+    facts.precision = PrecisionOfProduct(name);
     const uint8_t alignment = AlignmentIn(name);
-    const uint8_t full = facts.arithmetic == Arithmetic::kHalf   ? 8
-                         : facts.arithmetic == Arithmetic::kTf32 ? 4
-                                                                 : 0;
+    const uint8_t full = facts.is_half() ? 8 : facts.precision == Precision::kTf32 ? 4 : 0;
     if (alignment < full) facts.narrow_alignment = alignment;
   }
   return facts;
 }
 
-}  // namespace klt::viewer::diagnosis
+}  // namespace klt::viewer

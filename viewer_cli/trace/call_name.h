@@ -14,4 +14,7 @@ inline std::string_view WithoutApiPrefix(std::string_view call) {
   return "";
 }
 
+// Of a kernel, a graph or a host function.
+inline bool IsLaunchCall(std::string_view call) { return call.find("Launch") != call.npos; }
+
 }  // namespace klt::viewer
