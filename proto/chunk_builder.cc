@@ -180,6 +180,7 @@ void ChunkBuilder::Add(const CountersEvent& event) {
   if (event.group_end_correlation != 0) {
     message.add_uint64(f::kGroupEndCorrelation, event.group_end_correlation);
   }
+  if (event.graph_node != 0) message.add_uint64(f::kGraphNode, event.graph_node);
 }
 
 void ChunkBuilder::Add(const DeviceSamples& event) {
@@ -195,7 +196,8 @@ void ChunkBuilder::Add(const DeviceSamples& event) {
   WriteSamples(message, f::kSamples, list_id, samples);
 }
 
-void ChunkBuilder::AddInstructions(uint64_t correlation, const InstructionValues& function) {
+void ChunkBuilder::AddInstructions(uint64_t correlation, const InstructionValues& function,
+                                   uint64_t graph_node) {
   BeginEvent({});
   const uint64_t function_id = TextId(function.function);
   const uint64_t list_id = MetricListId(function.metrics);
@@ -216,6 +218,7 @@ void ChunkBuilder::AddInstructions(uint64_t correlation, const InstructionValues
   deltas.Write(message, f::kOffsetDelta);
   message.add_packed_uint64(f::kValue, function.values.begin(), function.values.end());
   message.add_uint32(f::kSamplePeriodCycles, function.sample_period_cycles);
+  if (graph_node != 0) message.add_uint64(f::kGraphNode, graph_node);
 }
 
 void ChunkBuilder::AddCubin(uint64_t id, std::string_view cubin) {
@@ -247,12 +250,13 @@ void ChunkBuilder::Add(const CallStackEvent& event) {
   Begun(pending_->call_stacks).Add(event.correlation, StackId(event.frames));
 }
 
-void ChunkBuilder::AddCodeVariant(uint64_t correlation, uint32_t variant) {
+void ChunkBuilder::AddCodeVariant(uint64_t correlation, uint32_t variant, uint64_t graph_node) {
   BeginEvent({});
   pbf_writer chunk(pending_->messages);
   pbf_writer message(chunk, field::chunk::kCodeVariant);
   message.add_uint64(field::code_variant::kCorrelation, correlation);
   message.add_uint32(field::code_variant::kVariant, variant);
+  if (graph_node != 0) message.add_uint64(field::code_variant::kGraphNode, graph_node);
 }
 
 bool ChunkBuilder::HasNews() const { return pending_->events > 0 || description_.HasNews(); }

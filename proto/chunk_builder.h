@@ -41,9 +41,10 @@ class ChunkBuilder {
   void Add(const AllocationEvent& event);
   void Add(const GraphNodeEvent& event);
   void Add(const CallStackEvent& event);
-  void AddInstructions(uint64_t correlation, const InstructionValues& function);
+  void AddInstructions(uint64_t correlation, const InstructionValues& function,
+                       uint64_t graph_node = 0);
   void AddCubin(uint64_t id, std::string_view cubin);
-  void AddCodeVariant(uint64_t correlation, uint32_t variant);
+  void AddCodeVariant(uint64_t correlation, uint32_t variant, uint64_t graph_node = 0);
 
   // Readers use the open ranges of one chunk only, so add them all right before a Flush. Returns
   // false for a range that no longer fits.

@@ -304,6 +304,7 @@ struct CountersEvent {
   uint32_t missing_passes = 0;
   std::optional<float> work_spread{};
   uint64_t group_end_correlation = 0;
+  uint64_t graph_node = 0;
 };
 
 struct InstructionValues {

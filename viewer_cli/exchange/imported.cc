@@ -71,8 +71,8 @@ class ProcessWriter {
       const auto stack = imported_.stacks.find(id);
       if (stack != imported_.stacks.end()) builder_.Add(CallStackEvent{correlation, stack->second});
     }
-    for (const auto& [correlation, variant] : process.code_variants) {
-      builder_.AddCodeVariant(correlation, variant);
+    for (const auto& [correlation, graph_node, variant] : process.code_variants) {
+      builder_.AddCodeVariant(correlation, variant, graph_node);
     }
     for (size_t i = process.cut_ranges.size(); i-- > 0;) {
       AddOpenRange(process.cut_ranges[i], OnOurClock(process.cut_ranges[i].time.end_ns));

@@ -27,6 +27,12 @@ struct ImportedThread {
 // Of GPU work that ran but was not timed.
 inline constexpr Interval kNoTime{INT64_MIN, INT64_MIN};
 
+struct ImportedCodeVariant {
+  uint64_t correlation = 0;
+  uint64_t graph_node = 0;
+  uint32_t variant = 0;
+};
+
 // Times are the other tool's, in nanoseconds, and may be negative.
 struct ImportedProcess {
   ProcessInfo info{};
@@ -47,8 +53,8 @@ struct ImportedProcess {
   std::vector<GraphNodeEvent> graph_nodes{};
   std::vector<CountersEvent> counters{};
   std::vector<DeviceSamples> samples{};
-  std::vector<std::pair<uint64_t, int64_t>> call_stacks{};     // A correlation and its stack's id.
-  std::vector<std::pair<uint64_t, uint32_t>> code_variants{};  // By correlation too.
+  std::vector<std::pair<uint64_t, int64_t>> call_stacks{};  // A correlation and its stack's id.
+  std::vector<ImportedCodeVariant> code_variants{};
   std::map<uint64_t, int64_t> python_stacks{};  // By correlation, the id of the innermost frame.
   std::vector<Notice> notices{};
 

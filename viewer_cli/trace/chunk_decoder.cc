@@ -129,7 +129,7 @@ void ChunkDecoder::ForEveryRow(const pb::Times& times, Visitor visit, const Colu
     if (!is_profiled && time && !filter_->Keeps(*time)) return;
     (is_profiled ? profiled_ : events_->work)
         .push_back({time.value_or(Interval{}), correlations[row], stream,
-                    KernelOf(At(block.kernel_id(), row), correlations[row]),
+                    KernelOf(At(block.kernel_id(), row), correlations[row], nodes[row]),
                     contexts_.GraphNodeOf(process_, nodes[row]),
                     /*is_kernel=*/true, time ? Timing::kTraced : Timing::kUntimed});
   };
@@ -291,7 +291,8 @@ void ChunkDecoder::AddCounters(const pb::Counters& counters) {
        .work_spread = counters.has_work_spread() && std::isfinite(counters.work_spread())
                           ? std::optional(counters.work_spread())
                           : std::nullopt,
-       .group_end_correlation = counters.group_end_correlation()});
+       .group_end_correlation = counters.group_end_correlation(),
+       .graph_node = contexts_.GraphNodeOf(process_, counters.graph_node())});
   if (!counters.has_samples()) return;
   std::optional<Samples> samples = profiles_.SamplesOf(process_, counters.samples());
   if (!samples) ++malformed_;
@@ -340,10 +341,10 @@ uint32_t ChunkDecoder::TrackOf(const pb::Track& stored) {
   return entry->second;
 }
 
-uint32_t ChunkDecoder::KernelOf(uint64_t id, uint64_t correlation) {
+uint32_t ChunkDecoder::KernelOf(uint64_t id, uint64_t correlation, uint64_t graph_node) {
   const auto& variants = recording_->code_variants;
   if (!variants.empty()) {
-    if (const auto code = variants.find(correlation); code != variants.end())
+    if (const auto code = variants.find({correlation, graph_node}); code != variants.end())
       return InternKernel(id, code->second);
   }
   return recent_kernels_.Get(id, [&] { return InternKernel(id, /*variant=*/0); });

@@ -62,7 +62,7 @@ class ChunkDecoder {
   uint32_t ThreadOf(uint32_t id);
   uint32_t StreamOf(const pb::Stream& stream);
   uint32_t TrackOf(const pb::Track& stored);
-  uint32_t KernelOf(uint64_t id, uint64_t correlation);
+  uint32_t KernelOf(uint64_t id, uint64_t correlation, uint64_t graph_node);
   uint32_t InternKernel(uint64_t id, uint32_t variant);
   uint32_t InternKernel(const Kernel& kernel);
 

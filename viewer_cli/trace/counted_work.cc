@@ -25,12 +25,12 @@ void JoinCounters(std::span<GpuWork> launches, Trace& trace) {
     Counters* counters = nullptr;
     std::optional<Interval> kernel_time{};
   };
-  absl::flat_hash_map<CallKey, Replay> replays;
+  absl::flat_hash_map<LaunchId, Replay> replays;
   for (Counters& launch : trace.counters) {
-    if (!launch.is_group()) replays[launch.launch_id().first] = {&launch};
+    if (!launch.is_group()) replays[launch.launch_id()] = {&launch};
   }
   for (Span& span : trace.spans) {
-    const auto found = replays.find(trace.KeyOf(span));
+    const auto found = replays.find({trace.KeyOf(span), 0});
     if (span.kind != SpanKind::kKernelReplay || found == replays.end() ||
         found->second.counters->ran_apart)
       continue;
@@ -40,11 +40,10 @@ void JoinCounters(std::span<GpuWork> launches, Trace& trace) {
     found->second.kernel_time = {span.time.end_ns - span.kernel_ns, span.time.end_ns};
   }
   for (GpuWork& item : launches) {
-    const auto found = replays.find(trace.KeyOf(item));
+    const auto found = replays.find(trace.LaunchIdOf(item));
     if (found == replays.end()) continue;
     auto& [counters, kernel_time] = found->second;
     counters->kernel = item.detail;
-    counters->graph_node = item.graph_node;
     if (counters->ran_apart) continue;
     // An imported replay has no span, and its launch has the time already.
     if (!kernel_time && item.timing == Timing::kTraced &&
@@ -72,7 +71,8 @@ std::vector<GpuWork> GroupWork::Of(const Counters& group) const {
   for (auto id = std::partition_point(sorted_.begin(), sorted_.end(),
                                       [&](uint32_t each) { return OrderOf(trace_, each) < first; });
        id != sorted_.end() && OrderOf(trace_, *id) <= last; ++id) {
-    work.push_back(trace_.work[*id]);
+    const GpuWork item = trace_.work[*id];
+    if (group.graph_node == 0 || group.graph_node == item.graph_node) work.push_back(item);
   }
   return work;
 }

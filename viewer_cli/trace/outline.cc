@@ -259,7 +259,7 @@ void Outline::AddDefinitions(const pb::Chunk& chunk, Recording& recording) {
     recording.category_names[{domain, name.category()}] = InternText(name.name());
   }
   for (const pb::CodeVariant& code : chunk.code_variant()) {
-    recording.code_variants[code.correlation()] = code.variant();
+    recording.code_variants[{code.correlation(), code.graph_node()}] = code.variant();
   }
 }
 

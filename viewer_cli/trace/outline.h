@@ -52,7 +52,8 @@ struct Recording {
   std::map<StreamKey, std::string> stream_names{};
   // Indices of texts, by that of the domain and by the category.
   absl::flat_hash_map<std::pair<uint32_t, uint64_t>, uint32_t> category_names{};
-  absl::flat_hash_map<uint64_t, uint32_t> code_variants{};  // By correlation.
+  // By correlation and graph node.
+  absl::flat_hash_map<std::pair<uint64_t, uint64_t>, uint32_t> code_variants{};
   absl::flat_hash_map<uint64_t, NodeOrigin> node_origins{};
   absl::flat_hash_map<uint64_t, IdPairs> scopes{};  // Names and domains.
   absl::flat_hash_map<uint64_t, uint32_t> modules{};

@@ -44,7 +44,7 @@ bool ProfileLoader::Add(uint32_t process, const pb::InstructionColumns& block) {
   if (!pb::InstructionMethod_IsValid(block.method())) return true;
   const uint32_t function = outline_.TextOf(outline_.recording(process), block.function_id());
   if (!MayCopy(*metrics, trace_.texts[function].size(), block.value_size())) return false;
-  instructions_[{process, block.correlation()}].push_back(
+  instructions_[{{process, block.correlation()}, block.graph_node()}].push_back(
       {.method = static_cast<InstructionMethod>(block.method()),
        .stand_in_correlation = block.stand_in_correlation(),
        .cubin_id = block.cubin_id(),
@@ -91,7 +91,8 @@ void ProfileLoader::JoinCubin(uint64_t id) {
 
 void ProfileLoader::Finish() {
   for (Counters& launch : trace_.counters) {
-    auto found = instructions_.extract({launch.process, launch.correlation});
+    auto found =
+        instructions_.extract({launch.launch_id().first, trace_.graph_nodes[launch.graph_node].id});
     if (found) launch.instructions = std::move(found.mapped());
     for (const InstructionValues& function : launch.instructions) JoinCubin(function.cubin_id);
   }

@@ -38,7 +38,8 @@ class ProfileLoader {
 
   Outline& outline_;
   Trace& trace_;
-  std::map<CallKey, std::vector<InstructionValues>> instructions_;
+  // By the call, and the id of the graph's node.
+  std::map<std::pair<CallKey, uint64_t>, std::vector<InstructionValues>> instructions_;
   std::map<uint64_t, Cubin> cubins_;
   size_t spare_copy_bytes_ = size_t{256} << 20;
 };

@@ -24,8 +24,9 @@ uint64_t PlaceOfTypical(Candidate& candidate) {
   // Every process that has the kernel must get that far.
   std::vector<GpuWork>& launches =
       std::min_element(candidate.by_process.begin(), candidate.by_process.end(), has_fewer)->second;
-  std::sort(launches.begin(), launches.end(),
-            [](const GpuWork& a, const GpuWork& b) { return a.correlation < b.correlation; });
+  std::stable_sort(launches.begin(), launches.end(), [](const GpuWork& a, const GpuWork& b) {
+    return a.correlation < b.correlation;
+  });
   const auto later_half = launches.begin() + std::ssize(launches) / 2;
   std::vector<double> durations;
   for (auto it = later_half; it != launches.end(); ++it) {
@@ -73,8 +74,7 @@ absl::StatusOr<TypicalLaunches> PickTypicalLaunches(const Trace& trace, uint64_t
     }
     all_ns += item.time.duration_ns();
     const std::optional<LaunchKey>& key = keys[item.detail];
-    if (!key || item.graph_node != 0 ||
-        (!options.devices.empty() && !options.devices.contains(stream.key.device)))
+    if (!key || (!options.devices.empty() && !options.devices.contains(stream.key.device)))
       continue;
     Candidate& candidate = by_key.try_emplace(*key, Candidate{*key}).first->second;
     candidate.total_ns += item.time.duration_ns();
@@ -82,8 +82,8 @@ absl::StatusOr<TypicalLaunches> PickTypicalLaunches(const Trace& trace, uint64_t
   }
   if (by_key.empty()) {
     return absl::NotFoundError(
-        "it has no launch that can be replayed and that passes -k and --devices. Kernels in CUDA "
-        "graphs and those of NCCL cannot be.");
+        "it has no launch that can be replayed and that passes -k and --devices. The kernels of "
+        "NCCL cannot be, nor graphs that were traced whole.");
   }
   std::vector<Candidate> candidates;
   candidates.reserve(by_key.size());

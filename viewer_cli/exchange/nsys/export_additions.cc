@@ -21,6 +21,10 @@ std::optional<double> IfFinite(double value) {
 
 std::string Listed(const std::vector<uint32_t>& numbers) { return absl::StrJoin(numbers, ","); }
 
+std::optional<uint64_t> NodeId(const Trace& trace, uint32_t graph_node) {
+  return graph_node != 0 ? std::optional(trace.graph_nodes[graph_node].id) : std::nullopt;
+}
+
 void ExportSamples(ExportContext& context, const Counters& launch, Table& table) {
   const Samples& samples = launch.samples;
   auto value = samples.values.begin();
@@ -28,7 +32,8 @@ void ExportSamples(ExportContext& context, const Counters& launch, Table& table)
   for (const int64_t duration_ns : samples.durations_ns) {
     for (const MetricInfo& metric : samples.metrics) {
       table.Insert({context.GlobalPid(launch.process), launch.correlation, start_ns, duration_ns,
-                    metric.name, metric.unit, IfFinite(*value++)});
+                    metric.name, metric.unit, IfFinite(*value++),
+                    NodeId(context.trace(), launch.graph_node)});
     }
     start_ns += duration_ns;
   }
@@ -40,10 +45,10 @@ void ExportProfiledLaunches(ExportContext& context) {
       "KERNELIGHT_PROFILED_LAUNCHES",
       "globalPid, correlationId, launch, deviceId, mangledName, passes, method TEXT, caches TEXT, "
       "ranApart, smMHz TEXT, memoryMHz TEXT, missingPasses, workSpread REAL, "
-      "groupEndCorrelationId");
+      "groupEndCorrelationId, graphNodeId");
   Table& samples = context.file().AddTable(
       "KERNELIGHT_SAMPLES",
-      "globalPid, correlationId, start, duration, metric TEXT, unit TEXT, value REAL");
+      "globalPid, correlationId, start, duration, metric TEXT, unit TEXT, value REAL, graphNodeId");
   for (const Counters& launch : context.trace().counters) {
     if (IsSampled(launch)) continue;
     launches.Insert({context.GlobalPid(launch.process), launch.correlation, launch.launch,
@@ -51,7 +56,8 @@ void ExportProfiledLaunches(ExportContext& context) {
                      launch.passes, kMethodWords.Of(launch.method), kCacheWords.Of(launch.cache),
                      launch.ran_apart, Listed(launch.clocks.sm_mhz),
                      Listed(launch.clocks.memory_mhz), launch.missing_passes,
-                     std::optional<double>(launch.work_spread), launch.group_end_correlation});
+                     std::optional<double>(launch.work_spread), launch.group_end_correlation,
+                     NodeId(context.trace(), launch.graph_node)});
     ExportSamples(context, launch, samples);
   }
 }
@@ -61,7 +67,8 @@ void ExportCounters(ExportContext& context) {
   Table& table =
       context.file().AddTable("KERNELIGHT_COUNTERS",
                               "globalPid, correlationId, launch, deviceId, mangledName, "
-                              "passes, metric TEXT, unit TEXT, value REAL, groupEndCorrelationId");
+                              "passes, metric TEXT, unit TEXT, value REAL, groupEndCorrelationId, "
+                              "graphNodeId");
   table.Create();
   for (const Counters& launch : trace.counters) {
     if (IsSampled(launch)) continue;
@@ -70,7 +77,8 @@ void ExportCounters(ExportContext& context) {
     for (size_t i = 0; i < metrics.size(); ++i) {
       table.Insert({context.GlobalPid(launch.process), launch.correlation, launch.launch,
                     launch.device, name, launch.passes, metrics[i].name, metrics[i].unit,
-                    IfFinite(launch.values[i]), launch.group_end_correlation});
+                    IfFinite(launch.values[i]), launch.group_end_correlation,
+                    NodeId(trace, launch.graph_node)});
     }
   }
 }
@@ -194,13 +202,13 @@ void ExportModules(ExportContext& context) {
 
 void ExportCodeVariants(ExportContext& context) {
   const Trace& trace = context.trace();
-  Table& table =
-      context.file().AddTable("KERNELIGHT_CODE_VARIANTS", "globalPid, correlationId, variant");
+  Table& table = context.file().AddTable("KERNELIGHT_CODE_VARIANTS",
+                                         "globalPid, correlationId, variant, graphNodeId");
   for (const GpuWork& item : trace.work) {
     const uint32_t variant = item.is_kernel ? trace.kernels[item.detail].code_variant : 0;
     if (variant == 0) continue;
-    table.Insert(
-        {context.GlobalPid(trace.streams[item.stream].process), item.correlation, variant});
+    table.Insert({context.GlobalPid(trace.streams[item.stream].process), item.correlation, variant,
+                  NodeId(trace, item.graph_node)});
   }
 }
 

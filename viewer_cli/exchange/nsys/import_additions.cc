@@ -26,6 +26,8 @@ std::vector<uint32_t> NumbersIn(const std::string& list) {
   return numbers;
 }
 
+uint64_t GraphNodeOf(const Row& row) { return row.Integer("graphNodeId").value_or(0); }
+
 // The rows of a launch are in order: by sample, then by metric.
 void AddSampleValue(const Row& row, Samples& samples) {
   const std::string metric = row.Text("metric").value_or("");
@@ -40,9 +42,10 @@ void AddSampleValue(const Row& row, Samples& samples) {
 }
 
 void ImportCounters(SqliteImport& source) {
-  std::map<std::array<int64_t, 3>, size_t> places;  // In the process's counters.
+  std::map<std::array<int64_t, 4>, size_t> places;  // In the process's counters.
   const auto key_of = [](const Row& row) {
     return std::array{row["globalPid"], row["correlationId"],
+                      static_cast<int64_t>(GraphNodeOf(row)),
                       row.Integer("groupEndCorrelationId").value_or(0)};
   };
   source.file.ForEachRow("KERNELIGHT_PROFILED_LAUNCHES", [&](const Row& row) {
@@ -61,7 +64,8 @@ void ImportCounters(SqliteImport& source) {
                     NumbersIn(row.Text("memoryMHz").value_or(""))},
          .missing_passes = row.Small("missingPasses"),
          .work_spread = row.Real("workSpread"),
-         .group_end_correlation = static_cast<uint64_t>(key_of(row).back())});
+         .group_end_correlation = static_cast<uint64_t>(key_of(row).back()),
+         .graph_node = GraphNodeOf(row)});
   });
   const auto for_each_value = [&](const char* table, const auto& add) {
     source.file.ForEachRow(table, [&](const Row& row) {
@@ -124,7 +128,8 @@ void ImportDeviceSamples(SqliteImport& source) {
 void ImportDetails(SqliteImport& source) {
   source.file.ForEachRow("KERNELIGHT_CODE_VARIANTS", [&](const Row& row) {
     source.ProcessOf(row["globalPid"])
-        .code_variants.emplace_back(row["correlationId"], row.Small("variant"));
+        .code_variants.push_back(
+            {static_cast<uint64_t>(row["correlationId"]), GraphNodeOf(row), row.Small("variant")});
   });
   source.file.ForEachRow("KERNELIGHT_DEVICE_ATTRIBUTES", [&](const Row& row) {
     DeviceInfo& device = source.ProcessOf(row["globalPid"]).devices[row.Small("cudaId")];

@@ -306,7 +306,7 @@ class Importer {
     process.kernels.push_back({work, imported_.Keep(symbol.empty() ? Text(event, "name") : symbol),
                                ShapeOf(arguments), Small(arguments, "whole graph")});
     if (const uint32_t variant = Small(arguments, "code variant"); variant != 0) {
-      process.code_variants.emplace_back(work.correlation, variant);
+      process.code_variants.push_back({work.correlation, work.graph_node, variant});
     }
   }
 
