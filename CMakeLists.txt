@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(kernelight VERSION 0.1.0 LANGUAGES C CXX)
 
 option(KERNELIGHT_CUDA "Build the agent and the workloads if a CUDA toolkit is found" ON)
+option(KERNELIGHT_CUDA_PROGRAMS "Build the workloads and GPU tests, which take nvcc" ON)
 include(CMakeDependentOption)
 cmake_dependent_option(KERNELIGHT_AGENT_ONLY
   "In another project, build only kernelight::agent, which needs no library but protozero" ON
@@ -62,10 +63,13 @@ if(NOT PROJECT_IS_TOP_LEVEL)
 endif()
 
 include(deb)
+add_subdirectory(python)
 add_custom_target(installed DEPENDS kernelight kernelight_completion)
 add_custom_target(product DEPENDS installed)  # With the workloads. `all` has the tests too.
 if(KERNELIGHT_HAS_CUDA)
   add_dependencies(installed kernelight_agent)
+endif()
+if(KERNELIGHT_HAS_CUDA AND KERNELIGHT_CUDA_PROGRAMS)
   include(cuda_programs)
   add_subdirectory(workloads)
 endif()

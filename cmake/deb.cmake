@@ -1,4 +1,4 @@
-# The .deb, which scripts/package has CPack make.
+# The .deb, which scripts/package has CPack make. That script says which glibc it depends on.
 set(CPACK_GENERATOR DEB)
 set(CPACK_SOURCE_GENERATOR "")
 set(CPACK_STRIP_FILES ON)
@@ -10,7 +10,8 @@ set(CPACK_PACKAGE_DESCRIPTION
 CUDA toolkit, a conda environment or a Python wheel.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
-set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+string(REPLACE x86_64 amd64 architecture "${CMAKE_SYSTEM_PROCESSOR}")
+string(REPLACE aarch64 arm64 CPACK_DEBIAN_PACKAGE_ARCHITECTURE "${architecture}")
 
 # Debian's zsh keeps site-functions for /usr/local, and its policy asks for a file named copyright.
 file(WRITE "${PROJECT_BINARY_DIR}/deb/layout.cmake" [[

@@ -26,7 +26,8 @@ function(kernelight_install_notice path name)
   endif()
 endfunction()
 foreach(package IN LISTS linked_packages)
-  kernelight_install_notice("/usr/share/doc/${package}/copyright" "${package}.copyright")
+  kernelight_install_notice("${KERNELIGHT_LIBRARY_ROOT}/usr/share/doc/${package}/copyright"
+    "${package}.copyright")
 endforeach()
 foreach(licence IN LISTS licence_texts)
   kernelight_install_notice("/usr/share/common-licenses/${licence}" "${licence}")
@@ -36,9 +37,13 @@ if(missing_notices)
   install(CODE "message(WARNING \"This system has no ${missing_notices} for ${doc_folder}/third-party. \
 Add those notices before you pass this install on.\")")
 endif()
-execute_process(COMMAND dpkg-query --show ${linked_packages}
-  OUTPUT_FILE "${PROJECT_BINARY_DIR}/versions.txt" ERROR_QUIET)
-install(FILES "${PROJECT_BINARY_DIR}/versions.txt" DESTINATION "${doc_folder}/third-party" OPTIONAL)
+execute_process(
+  COMMAND dpkg-query "--admindir=${KERNELIGHT_LIBRARY_ROOT}/var/lib/dpkg" --show ${linked_packages}
+  OUTPUT_VARIABLE versions ERROR_QUIET)
+string(REGEX REPLACE "libstdc\\+\\+6[^\n]*" "libstdc++\t${CMAKE_CXX_COMPILER_VERSION}"
+  versions "${versions}")
+file(WRITE "${PROJECT_BINARY_DIR}/versions.txt" "${versions}")
+install(FILES "${PROJECT_BINARY_DIR}/versions.txt" DESTINATION "${doc_folder}/third-party")
 
 if(KERNELIGHT_AGENT_ONLY)
   return()

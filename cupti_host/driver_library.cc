@@ -48,6 +48,11 @@ int DriverLibrary::Initialize() const {
                     "). Check nvidia-smi and CUDA_VISIBLE_DEVICES.");
 }
 
+bool DriverLibrary::IsStarted() const {
+  CUcontext context = nullptr;
+  return CtxGetCurrent(&context) == CUDA_SUCCESS;
+}
+
 DeviceInfo DriverLibrary::Describe(uint32_t index) const {
   DeviceInfo info{.index = index};
   CUdevice device = 0;

@@ -22,6 +22,8 @@ class DriverLibrary {
   // which must leave that moment to the program.
   int Initialize() const;
 
+  bool IsStarted() const;
+
   // Whatever the driver will say about the device; CUDA must be initialised.
   DeviceInfo Describe(uint32_t index) const;
 
@@ -54,7 +56,9 @@ class DriverLibrary {
   KLT_DRIVER(DeviceGetAttribute);
   KLT_DRIVER(DevicePrimaryCtxRetain);
   KLT_DRIVER(DevicePrimaryCtxRelease_v2);
+  KLT_DRIVER(DevicePrimaryCtxGetState);
   KLT_DRIVER(CtxGetCurrent);
+  KLT_DRIVER(CtxGetDevice);
   KLT_DRIVER(CtxSetCurrent);
   KLT_DRIVER(CtxSynchronize);
   KLT_DRIVER(CtxRecordEvent);

@@ -120,6 +120,10 @@ Outcome Dispatch(Words words) {
   if (!words.empty() && words[0] == kCompleteWord) {
     return Complete(commands, {words.begin() + 1, words.end()}, std::cout);
   }
+  if (const Command bench = BenchCommand(); !words.empty() && words[0] == bench.name) {
+    const absl::Status status = Parse(bench, {words.begin() + 1, words.end()});
+    return status.ok() ? bench.run() : status;
+  }
   if (!words.empty() && words[0] == "profile") words[0] = "record";  // As Nsight Systems calls it.
   if (words.size() == 2 && words[0] == "help") words = {words[1], "--help"};
   if (words.empty() || IsHelp(words[0]) || words[0] == "help") {

@@ -153,9 +153,9 @@ void Agent::OnCudaInitializing() {
   TimeRestOfInitialization();
 }
 
-bool Agent::StartForProgram(std::string_view options_text) {
+std::optional<std::string> Agent::StartForProgram(std::string_view options_text) {
   RecordOptions options = ParseRecordOptions(options_text);
-  if (records_whole_process_) return false;
+  if (records_whole_process_) return std::nullopt;
   if (!other_injection_.empty()) {
     throw Failure(notice::kOtherProfiler,
                   OtherInjectionMessage(other_injection_) + SentenceOnLoadedProfilers());
@@ -171,7 +171,7 @@ bool Agent::StartForProgram(std::string_view options_text) {
                   "in it. Start workers with exec (Python: the spawn method).");
   }
   const std::lock_guard lock(mutex_);
-  if (session_ != nullptr) return false;
+  if (session_ != nullptr) return std::nullopt;
   const int64_t start_ns = NowNs();
   WatchThisThreadsExit();
   const std::string output = options.output;
@@ -193,7 +193,7 @@ bool Agent::StartForProgram(std::string_view options_text) {
   session_ = std::move(session);
   ended_for_exit_ns_ = 0;  // A late exit handler of the program's may record too.
   RenewExitHandler();      // Each time, since CUDA may have started after the last.
-  return true;
+  return session_->writer().file().path();
 }
 
 bool Agent::StopForProgram() {
@@ -205,9 +205,14 @@ bool Agent::StopForProgram() {
   return true;
 }
 
+bool Agent::IsRecording() {
+  const std::lock_guard lock(mutex_);
+  return records_whole_process_ || session_ != nullptr;
+}
+
 void Agent::OnExit() {
-  pid_t first_thread = 0;
-  exiting_thread_.compare_exchange_strong(first_thread, gettid());
+  uint32_t first_thread = 0;
+  exiting_thread_.compare_exchange_strong(first_thread, CurrentThreadId());
   if (ended_for_exit_ns_ == 0) {
     if (IsInSignalHandler()) return EndForExitOnAnotherThread();
     // After an error every thread may call exit. The next must wait here too, rather than go on to
@@ -216,7 +221,7 @@ void Agent::OnExit() {
     EndForExit();
   }
   // Threads that run the remaining handlers together can crash in glibc's exit.
-  if (exiting_thread_ != gettid()) {
+  if (exiting_thread_ != CurrentThreadId()) {
     std::this_thread::sleep_for(kHeadStartOfFirstExit -
                                 std::chrono::nanoseconds(NowNs() - ended_for_exit_ns_));
   }

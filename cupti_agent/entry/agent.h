@@ -1,10 +1,10 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <atomic>
+#include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -26,9 +26,11 @@ class Agent {
   // CUDA will load that tool, which takes CUPTI whether or not we have it by then.
   void YieldTo(std::string library) { other_injection_ = std::move(library); }
 
-  // Both return false if there is nothing for them to do, and throw Failure.
-  bool StartForProgram(std::string_view options);
+  // Both return nothing or false if there is nothing for them to do, and throw Failure. The first
+  // gives the path of the trace.
+  std::optional<std::string> StartForProgram(std::string_view options);
   bool StopForProgram();
+  bool IsRecording();
 
   // The exit handler, which may run many times.
   void OnExit();
@@ -50,7 +52,7 @@ class Agent {
   bool may_start_ = true;
   std::atomic<bool> cuda_seen_ = false;
   std::atomic<int64_t> ended_for_exit_ns_ = 0;  // 0 until then.
-  std::atomic<pid_t> exiting_thread_ = 0;       // The first to call exit.
+  std::atomic<uint32_t> exiting_thread_ = 0;    // The first to call exit.
   std::atomic<bool> is_exiting_from_signal_ = false;
   std::string other_injection_;
   std::string first_folder_;  // The working directory as the library loaded.

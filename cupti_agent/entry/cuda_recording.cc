@@ -29,11 +29,6 @@ TraceOptions WithoutCalls(TraceOptions options) {
   return options;
 }
 
-bool IsCudaStarted(const DriverLibrary& driver) {
-  CUcontext context = nullptr;
-  return driver.CtxGetCurrent(&context) == CUDA_SUCCESS;
-}
-
 // Their own error does not say who holds CUPTI, and CUPTI does not tell us when it refuses them.
 void TellOfExcludedProfilers() {
   static std::atomic<bool> has_told = false;
@@ -59,7 +54,7 @@ CudaRecording::CudaRecording(const RecordOptions& options, bool may_be_late)
                    ? std::make_unique<CallWatcher>(cuda_, subscription_, options.trace.calls)
                    : nullptr),
       tracer_(cuda_, watcher_ != nullptr ? WithoutCalls(options.trace) : options.trace),
-      has_missed_calls_(may_be_late && IsCudaStarted(cuda_.driver)) {}
+      has_missed_calls_(may_be_late && cuda_.driver.IsStarted()) {}
 
 void CudaRecording::Start(const RecordOptions& options, TraceWriter& writer,
                           WindowSchedule& schedule) {

@@ -10,6 +10,7 @@
 #include "cupti_agent/cupti/call_selection.h"
 #include "cupti_agent/cupti/cuda_access.h"
 #include "cupti_agent/cupti/subscription.h"
+#include "cupti_agent/writer/host.h"
 
 namespace klt::agent {
 namespace {
@@ -44,12 +45,12 @@ void HoldBusyThreads() {
   subscription.Unsubscribe();
 }
 
-std::atomic<pid_t> exiting_thread = 0;
+std::atomic<uint32_t> exiting_thread = 0;
 struct sigaction programs_action;
 
 // The instruction faults again on return.
 void OnCrashDuringExit(int signal) {
-  if (gettid() != exiting_thread) sleep(5);
+  if (CurrentThreadId() != exiting_thread) sleep(5);
   sigaction(signal, &programs_action, nullptr);
 }
 
@@ -60,7 +61,7 @@ void NoteCuptiAttached(bool is_attached) { attached_process = is_attached ? getp
 bool IsCuptiAttached() { return attached_process == getpid(); }
 
 void HoldCrashingThreadsAtExit() noexcept {
-  if (exiting_thread.exchange(gettid()) != 0) return;
+  if (exiting_thread.exchange(CurrentThreadId()) != 0) return;
   struct sigaction action {};
   action.sa_handler = OnCrashDuringExit;
   sigfillset(&action.sa_mask);

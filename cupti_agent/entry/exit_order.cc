@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <utility>
 
 #include "cupti_agent/entry/agent.h"
 #include "cupti_agent/writer/host.h"
@@ -22,7 +23,8 @@ std::atomic<uint64_t> renewals_by_other_threads = 0;
 struct ExitWatch {
   ~ExitWatch() {
     if (!renews_at_exit) return;
-    if (gettid() == getpid() || renewals_by_other_threads++ < kMostRenewalsByOtherThreads) {
+    if (std::cmp_equal(CurrentThreadId(), getpid()) ||
+        renewals_by_other_threads++ < kMostRenewalsByOtherThreads) {
       RenewExitHandler();
     }
   }

@@ -29,6 +29,9 @@ Code::Role RoleOf(std::string_view file, std::string_view function) {
   if (function == "_worker_loop" && file.ends_with("torch/utils/data/_utils/worker.py")) {
     return Code::Role::kWorkerLoop;
   }
+  if (function == "run" && file.ends_with("triton/runtime/jit.py")) {
+    return Code::Role::kTritonLaunch;
+  }
   return Code::Role::kNone;
 }
 
@@ -150,12 +153,27 @@ Code FrameWalker::Copy(Address code, uint64_t identity) {
     copy.first_traceable = memory_.At<int32_t>(code + fields.first_traceable);
   }
   copy.role = RoleOf(copy.file, copy.function);
+  // The variables of another thread's frame may be freed at any moment.
+  if (copy.role == Code::Role::kTritonLaunch && !memory_.is_checked()) {
+    const Address names = memory_.At(code + layout.code_variable_names());
+    for (const Address name : ReadElements(memory_, layout, names)) {
+      copy.variables.push_back(ReadText(memory_, layout, name));
+    }
+  }
   return copy;
 }
 
 Address FrameWalker::FirstArgumentOf(const Frame& frame) {
   if (frame.code == nullptr || !frame.code->has_arguments) return 0;
   return memory_.At(frame.address + interpreter_.layout().frame.locals) & ~kTagBits;
+}
+
+Address FrameWalker::VariableOf(const Frame& frame, std::string_view name) {
+  const std::vector<std::string>& names = frame.code->variables;
+  const auto index = static_cast<size_t>(std::ranges::find(names, name) - names.begin());
+  if (index == names.size()) return 0;
+  const Address variables = frame.address + interpreter_.layout().frame.locals;
+  return memory_.At(variables + index * sizeof(Address)) & ~kTagBits;
 }
 
 void FrameWalker::Forget() {

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <unordered_map>
+#include <vector>
 
 #include "cupti_agent/python/interpreter.h"
 
@@ -12,8 +13,15 @@ namespace klt::agent {
 
 // A copy of what matters of a code object.
 struct Code {
-  // PyTorch's functions that say something about the frames inside them.
-  enum class Role { kNone, kModuleCall, kBackwardCall, kFunctionBackward, kWorkerLoop };
+  // Functions of PyTorch and Triton that say something about the frames inside them.
+  enum class Role {
+    kNone,
+    kModuleCall,
+    kBackwardCall,
+    kFunctionBackward,
+    kWorkerLoop,
+    kTritonLaunch
+  };
 
   // What each walk reads comes first.
   uint64_t identity = 0;
@@ -24,6 +32,7 @@ struct Code {
   std::string file{};
   std::string function{};
   std::string line_table{};
+  std::vector<std::string> variables{};  // Only of kTritonLaunch.
 };
 
 struct Frame {
@@ -46,6 +55,8 @@ class FrameWalker {
 
   // 0 if there is none. Unless the code is known, it may be the cell that holds the argument.
   Address FirstArgumentOf(const Frame& frame);
+  // 0 unless Code::variables has it, and it is set. It may be a cell too.
+  Address VariableOf(const Frame& frame, std::string_view name);
 
   const Interpreter& interpreter() const { return interpreter_; }
   Memory& memory() { return memory_; }

@@ -47,10 +47,17 @@ struct PythonLayout {
   } text;
   size_t split_values;  // Within a dictionary's array of values.
 
+  // The tuple of the names of a code object's variables, and the items of a tuple.
+  constexpr size_t code_variable_names() const {
+    return code.file - (minor_version == 10 ? 32 : 16);
+  }
+  constexpr size_t tuple_items() const { return minor_version < 14 ? 24 : 32; }
+
   // The same in every release.
   static constexpr size_t kObjectType = 8;
   static constexpr size_t kObjectSize = 16;
   static constexpr size_t kBytesContent = 32;
+  static constexpr size_t kFloatValue = 16;
   static constexpr size_t kTypeName = 24;
   static constexpr size_t kTypeBasicSize = 32;
   static constexpr size_t kThreadNext = 8;

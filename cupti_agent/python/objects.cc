@@ -1,6 +1,7 @@
 #include "cupti_agent/python/objects.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 namespace klt::agent {
 namespace {
@@ -10,6 +11,8 @@ constexpr size_t kMostBytes = size_t{4} << 20;
 constexpr size_t kMostItems = 16384;
 
 constexpr size_t kTextState = 32;
+constexpr size_t kIntegerDigits = 24;
+constexpr size_t kListItems = 24;
 constexpr size_t kTypeFlags = 168;
 constexpr size_t kTypeDictionaryOffset = 288;
 constexpr size_t kManagedDictionaryBefore = 24;
@@ -17,6 +20,7 @@ constexpr size_t kDictionaryKeys = 32;
 constexpr size_t kDictionaryValues = 40;
 
 constexpr uint64_t kHasManagedDictionary = 1U << 4;
+constexpr uint64_t kIsList = 1U << 25;
 constexpr uint64_t kIsDictionary = 1U << 29;
 
 size_t CharacterBytes(uint8_t state) { return state >> 2 & 7; }
@@ -83,6 +87,30 @@ std::string ReadText(Memory& memory, const PythonLayout& layout, Address text) {
 std::string_view ReadBytes(Memory& memory, Address bytes) {
   return memory.Bytes(bytes + PythonLayout::kBytesContent,
                       std::min(memory.At(bytes + PythonLayout::kObjectSize), kMostBytes));
+}
+
+// Digits have 30 bits. Their count bears the sign until 3.11, and shares a word with it since.
+std::optional<int64_t> ReadInteger(Memory& memory, const PythonLayout& layout, Address integer) {
+  const auto size = memory.At<int64_t>(integer + PythonLayout::kObjectSize);
+  const bool is_tagged = layout.minor_version >= 12;
+  const int64_t digits = is_tagged ? size >> 3 : std::abs(size);
+  if (digits > 2) return std::nullopt;
+  int64_t value = 0;
+  for (int64_t i = digits; i-- > 0;) {
+    value = value << 30 | memory.At<uint32_t>(integer + kIntegerDigits + i * sizeof(uint32_t));
+  }
+  return (is_tagged ? (size & 3) == 2 : size < 0) ? -value : value;
+}
+
+std::vector<Address> ReadElements(Memory& memory, const PythonLayout& layout, Address sequence) {
+  const Address type = memory.At(sequence + PythonLayout::kObjectType);
+  const Address first = (memory.At(type + kTypeFlags) & kIsList) != 0
+                            ? memory.At(sequence + kListItems)
+                            : sequence + layout.tuple_items();
+  std::vector<Address> elements(
+      std::min(memory.At(sequence + PythonLayout::kObjectSize), kMostItems));
+  for (size_t i = 0; i < elements.size(); ++i) elements[i] = memory.At(first + i * sizeof(Address));
+  return elements;
 }
 
 std::string ReadTypeName(Memory& memory, Address type) {

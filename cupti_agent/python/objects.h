@@ -2,6 +2,7 @@
 // memory holds, each function ends, and allocates little.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -17,6 +18,11 @@ std::string ReadText(Memory& memory, const PythonLayout& layout, Address text);
 // These two are valid as long as the result of Memory::Bytes. The first is in Python's own coding.
 std::string_view ReadCharacters(Memory& memory, const PythonLayout& layout, Address text);
 std::string_view ReadBytes(Memory& memory, Address bytes);
+
+// Nothing if it has more than 60 bits.
+std::optional<int64_t> ReadInteger(Memory& memory, const PythonLayout& layout, Address integer);
+// Of a list or a tuple.
+std::vector<Address> ReadElements(Memory& memory, const PythonLayout& layout, Address sequence);
 
 std::string ReadTypeName(Memory& memory, Address type);
 // The address of the object's __dict__, or 0 if it has none.

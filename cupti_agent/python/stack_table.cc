@@ -7,6 +7,8 @@
 #include "cupti_agent/python/hashing.h"
 #include "cupti_agent/python/line_table.h"
 #include "cupti_agent/python/objects.h"
+#include "cupti_agent/python/triton_config.h"
+#include "proto/conventions.h"
 
 namespace klt::agent {
 namespace {
@@ -56,6 +58,7 @@ PythonStack StackTable::StackOf(std::span<const Frame> frames, const PythonStack
     const Frame& frame = frames[i];
     uint64_t site = frame.code != nullptr ? frame.code->identity + frame.instruction : 0;
     if (frame.Is(Code::Role::kModuleCall)) site += ModuleOf(frame).Identity();
+    if (frame.Is(Code::Role::kTritonLaunch)) site += TritonIdentityOf(walker_, frame);
     keys_[i] = key = Mix(key, site);
   }
   size_t unknown = 0;
@@ -64,6 +67,11 @@ PythonStack StackTable::StackOf(std::span<const Frame> frames, const PythonStack
   while (unknown-- > 0) {
     PythonFrameInfo frame = Describe(frames.subspan(unknown), base != nullptr);
     frame.caller = std::move(stack);
+    if (frames[unknown].Is(Code::Role::kTritonLaunch) && !walker_.memory().is_checked()) {
+      frame = {.caller = Add(Mix(keys_[unknown], 0), std::move(frame)),
+               .file = std::string(kTritonFrameFile),
+               .function = TritonConfigOf(walker_, frames[unknown])};
+    }
     stack = Add(keys_[unknown], std::move(frame));
   }
   return stack;

@@ -1,10 +1,10 @@
 #include "cupti_agent/threads/callers.h"
 
-#include <unistd.h>
-
 #include <atomic>
 #include <mutex>
 #include <utility>
+
+#include "cupti_agent/writer/host.h"
 
 namespace klt::agent::callers {
 namespace {
@@ -36,7 +36,8 @@ void Add(const Caller& caller) {
 }  // namespace
 
 void NoteThisThread(Address python_thread) {
-  if (NoteCall(python_thread)) Add({gettid(), pthread_self(), python_thread});
+  if (!NoteCall(python_thread)) return;
+  Add({static_cast<pid_t>(CurrentThreadId()), pthread_self(), python_thread});
 }
 
 void Note(uint32_t thread) {

@@ -53,6 +53,7 @@ bool IsStderrForMessages() {
 
 }  // namespace
 
+// glibc has gettid only from 2.30 on.
 uint32_t CurrentThreadId() { return static_cast<uint32_t>(syscall(SYS_gettid)); }
 
 std::thread StartQuietThread(const char* name, std::function<void()> body) {

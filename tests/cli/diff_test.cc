@@ -251,7 +251,7 @@ comparison::Capture NoisyRun(uint32_t kernels, int launches, std::optional<uint3
     }
   }
   trace.work = viewer::EventList(std::move(work));
-  return comparison::CaptureOf(trace, std::nullopt);
+  return comparison::CaptureOf(viewer::Model(std::move(trace)), std::nullopt);
 }
 
 TEST(DiffSample, OfManyLaunchesHasTheQuantilesOfTheirOrder) {

@@ -15,7 +15,8 @@ kernelight_fake_library(fake_cupti cupti 13 activity.cc callbacks.cc pm_sampling
 target_link_libraries(fake_cupti PRIVATE fake_driver)
 
 find_library(KERNELIGHT_REAL_CUPTI NAMES libcupti.so.13 cupti
-  HINTS "${CUDAToolkit_LIBRARY_DIR}" "${CUPTI_INCLUDE_DIR}/../lib64" REQUIRED)
+  HINTS "${CUDAToolkit_LIBRARY_DIR}" "${CUPTI_INCLUDE_DIR}/../lib64" "${CUDAToolkit_BIN_DIR}/../lib64"
+  REQUIRED)
 target_compile_definitions(fake_cupti PRIVATE KERNELIGHT_REAL_CUPTI="${KERNELIGHT_REAL_CUPTI}")
 
 add_executable(fake_scenarios scenarios.cc nvtx_scenarios.cc other_work_scenarios.cc)

@@ -106,7 +106,7 @@ struct Activity {
 
   template <typename Record>
   void Append(const Record& record, int64_t complete_ns = 0, RecordSize size = SizeOf<Record>()) {
-    Buffer& buffer = open[gettid()];
+    Buffer& buffer = open[ThreadId()];
     if (buffer.used + size > buffer.capacity) {
       if (buffer.memory != nullptr) closed.push_back(std::exchange(buffer, {}));
       Deliver(/*forced=*/false);
@@ -120,12 +120,12 @@ struct Activity {
     if constexpr (requires { record.start; }) {
       if (complete_ns != 0) {
         // A replayed launch holds no other record up.
-        unfinished[complete_ns == kNever ? 0 : gettid()].push_back({address,
-                                                                    record.kind,
-                                                                    offsetof(Record, start),
-                                                                    {record.start, record.end},
-                                                                    complete_ns,
-                                                                    buffer.hold});
+        unfinished[complete_ns == kNever ? 0 : ThreadId()].push_back({address,
+                                                                      record.kind,
+                                                                      offsetof(Record, start),
+                                                                      {record.start, record.end},
+                                                                      complete_ns,
+                                                                      buffer.hold});
         Record begun = record;
         begun.start = begun.end = 0;
         const uint32_t marked_kind = record.kind | uint32_t{1} << 31;

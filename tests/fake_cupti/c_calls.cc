@@ -8,6 +8,9 @@ extern "C" {
 CUresult FakeLaunch(const char* name) {
   return klt::fake::Submit({.duration_ns = 100, .name = name});
 }
+void FakeLaunchFor(const char* name, int duration_ns, uint32_t stream) {
+  klt::fake::Submit({.stream = stream, .duration_ns = duration_ns, .name = name});
+}
 void FakeLaunchThroughDriver(const char* name) {
   klt::fake::Submit({.name = name}, /*through_driver=*/true);
 }

@@ -32,6 +32,8 @@
 #pragma once
 
 #include <cupti.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <array>
 #include <atomic>
@@ -47,6 +49,8 @@ inline int64_t Setting(const char* variable, int64_t fallback) {
   const char* value = std::getenv(variable);
   return value != nullptr ? std::strtoll(value, nullptr, 10) : fallback;
 }
+
+inline uint32_t ThreadId() { return static_cast<uint32_t>(syscall(SYS_gettid)); }
 
 // The agent's clock, which spares the fake the conversion that CUPTI makes.
 inline int64_t NowNs() {

@@ -416,7 +416,7 @@ const auto& kActions = *new std::map<std::string, void (*)(S)>{
        nvtx.domain != nullptr ? nvtxDomainRangeEnd(nvtx.domain, id) : nvtxRangeEnd(id);
      }},
     {"mark", [](S s) { Annotate(s, nvtxMarkA, nvtxMarkW, nvtxMarkEx, nvtxDomainMarkEx); }},
-    {"name_thread", [](S s) { nvtxNameOsThreadA(gettid(), s.value.c_str()); }},
+    {"name_thread", [](S s) { nvtxNameOsThreadA(klt::fake::ThreadId(), s.value.c_str()); }},
     {"form", [](S s) { nvtx.form = s.value; }},
     {"domain",
      [](S s) { nvtx.domain = s.value.empty() ? nullptr : nvtxDomainCreateA(s.value.c_str()); }},

@@ -117,7 +117,7 @@ CUresult Make(const Call& call, const std::function<CUresult()>& body) {
   CUpti_ActivityAPI record{};
   record.kind = call.runtime_id != 0 ? CUPTI_ACTIVITY_KIND_RUNTIME : CUPTI_ACTIVITY_KIND_DRIVER;
   record.cbid = call.runtime_id != 0 ? call.runtime_id : call.driver_id;
-  record.threadId = gettid();
+  record.threadId = ThreadId();
   const auto read_clock = []() -> uint64_t {
     Tool* tool = TheGpu().tool;
     return tool != nullptr ? tool->ReadClock() : NowNs();
@@ -455,6 +455,17 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* pctx, CUdevice dev) {
 }
 
 CUresult cuDevicePrimaryCtxRelease(CUdevice) { return CUDA_SUCCESS; }
+
+CUresult cuDevicePrimaryCtxGetState(CUdevice dev, unsigned* flags, int* active) {
+  *flags = 0;
+  *active = TheGpu().contexts.at(dev).created ? 1 : 0;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetDevice(CUdevice* device) {
+  *device = static_cast<CUdevice>(DeviceOf(CurrentContext()));
+  return CUDA_SUCCESS;
+}
 
 CUresult cuCtxGetCurrent(CUcontext* pctx) {
   *pctx = CurrentContext();

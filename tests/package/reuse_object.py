@@ -18,7 +18,7 @@ FETCHED = "_deps/kernelight-build/"
 def main(command: list[str]) -> int:
     output = command[command.index("-o") + 1]
     built = Path(os.environ["KERNELIGHT_BUILD"], output.removeprefix(FETCHED))
-    if not output.startswith(FETCHED) or not built.exists():
+    if not built.exists():
         return subprocess.call(command)
     Path(command[command.index("-MF") + 1]).write_text(f"{output}: {command[-1]}\n")
     try:

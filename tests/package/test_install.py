@@ -7,6 +7,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 import tempfile
 import unittest
 from pathlib import Path
@@ -45,21 +46,48 @@ class InAFolder(unittest.TestCase):
         (self.folder / "consumer.klt").unlink(missing_ok=True)
         self.call(self.folder / "app/consumer")
 
+    def commit_sources(self) -> str:
+        """The URL of a repository of the sources as they are now, committed or not."""
+        git = ["git", "--git-dir", "repository", "-c", "user.name=t", "-c", "user.email=t@t"]
+        self.call("git", "init", "--quiet", "--bare", "--initial-branch", "main", "repository")
+        self.call(*git, "--work-tree", SOURCE, "add", "--all")
+        self.call(*git, "--work-tree", SOURCE, "commit", "--quiet", "--message", "Sources")
+        return (self.folder / "repository").as_uri()
+
+    def expect_pip_to_install(self, package: str | Path, version: str) -> None:
+        """Into a fresh environment, where the package then reads and records."""
+        fetched = SOURCE / f"build/pythons/{version}/bin/python"
+        folder = self.folder / f"environment {version}"
+        self.call(fetched if fetched.exists() else sys.executable, "-m", "venv", folder)
+        self.call(folder / "bin/python", "-m", "pip", "install", "--no-index", package)
+        trace = SOURCE / "tests/recordings/stalls/needless_sync.klt"
+        script = (
+            "import ctypes, kernelight\n"
+            f"print(kernelight.open('{trace}').diagnose().findings[0].rule)\n"
+            "print(kernelight.bench(lambda: ctypes.CDLL('libcuda.so.1').FakeLaunch(b'timed')))"
+        )
+        self.use_fake_gpu()
+        self.assertRegex(self.call(folder / "bin/python", "-c", script), "(?s)needless_sync.*timed")
+        self.expect_recording_cli(folder / "bin/kernelight")
+
     def expect_working_cli(self, cli: Path) -> None:
         """It reads what the consumer recorded, and finds its agent to record for itself."""
         info = json.loads(self.call(cli, "info", "consumer.klt", "--format", "json"))
         self.assertEqual(info["processes"][0]["state"], "complete")
+        self.expect_recording_cli(cli)
+
+    def expect_recording_cli(self, cli: Path) -> None:
         self.call(cli, "record", "-f", "-o", "t.klt", BUILD / "tests/fake_program", "launch:added")
         self.assertIn("added", self.call(cli, "stats", "t.klt"))
 
 
 class Packages(InAFolder):
-    def test_the_tarball_and_the_deb_work_and_hold_nothing_of_nvidias(self) -> None:
+    def test_the_tarball_the_deb_and_the_wheel_work_and_hold_nothing_of_nvidias(self) -> None:
         tarball = self.call(SOURCE / "scripts/package", "--from", BUILD, "--to", "dist").strip()
         (self.folder / "any place").mkdir()
         self.call("tar", "-xf", tarball, "-C", "any place", "--strip-components", "1")
         prefixes = [self.folder / "any place"]
-        if shutil.which("dpkg-shlibdeps"):
+        if shutil.which("dpkg-deb"):
             (deb,) = self.folder.glob("dist/*.deb")
             self.assertRegex(self.call("dpkg-deb", "--field", deb, "Depends"), r"libc6 \(>= 2\.\d+")
             self.call("dpkg-deb", "--extract", deb, "root")
@@ -71,6 +99,16 @@ class Packages(InAFolder):
                 self.build_consumer(f"-DCMAKE_PREFIX_PATH={prefix}")
                 self.expect_working_cli(prefix / "bin/kernelight")
                 self.expect_only_ours(prefix)
+        (wheel,) = self.folder.glob("dist/*-py3-none-manylinux_2_*.whl")
+        for version in ("3.10", "3.14"):
+            self.expect_pip_to_install(wheel, version)
+
+    def test_a_program_that_needs_a_newer_glibc_is_refused(self) -> None:
+        with self.assertRaisesRegex(AssertionError, r"kernelight needs glibc 2.\d+, .* than 2.17"):
+            self.call(
+                SOURCE / "scripts/package", "--from", BUILD, "--glibc", "2.17", "--to", "dist"
+            )
+        self.assertFalse((self.folder / "dist").exists())
 
     def expect_only_ours(self, prefix: Path) -> None:
         files = [path for path in prefix.rglob("*") if path.is_file()]
@@ -94,15 +132,9 @@ class Packages(InAFolder):
 
 class FromGit(InAFolder):
     def test_fetch_content_gives_the_agent_and_on_request_the_cli(self) -> None:
-        # A repository of the sources as they are now, committed or not.
-        git = ["git", "--git-dir", "repository", "-c", "user.name=t", "-c", "user.email=t@t"]
-        self.call("git", "init", "--quiet", "--bare", "--initial-branch", "main", "repository")
-        self.call(*git, "--work-tree", SOURCE, "add", "--all")
-        self.call(*git, "--work-tree", SOURCE, "commit", "--quiet", "--message", "Sources")
-
         absent = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("Protobuf", "absl")]
         self.build_consumer(
-            f"-DKERNELIGHT_URL={(self.folder / 'repository').as_uri()}",
+            f"-DKERNELIGHT_URL={self.commit_sources()}",
             f"-DCMAKE_CXX_COMPILER_LAUNCHER={SOURCE / 'tests/package/reuse_object.py'}",
             *absent,
         )
@@ -110,6 +142,13 @@ class FromGit(InAFolder):
         self.assertFalse(cli.exists())
         self.build_consumer("-DKERNELIGHT_AGENT_ONLY=OFF", "-UCMAKE_DISABLE_FIND_PACKAGE_*")
         self.expect_working_cli(cli)
+
+    def test_pip_builds_the_package(self) -> None:
+        launcher = SOURCE / "tests/package/reuse_object.py"
+        self.environment["CMAKE_ARGS"] = shlex.join(
+            ["-DKERNELIGHT_PCH=OFF", f"-DCMAKE_CXX_COMPILER_LAUNCHER={launcher}"]
+        )
+        self.expect_pip_to_install(f"git+{self.commit_sources()}", "3.12")
 
 
 class Completion(InAFolder):

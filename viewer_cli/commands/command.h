@@ -56,6 +56,7 @@ Command ImportCommand();
 Command ExportCommand();
 Command MetricsCommand();
 Command DoctorCommand();
+Command BenchCommand();  // For the Python package, and in no list.
 
 void PrintOverview(const std::vector<Command>& commands, std::ostream& out);
 void PrintHelp(const Command& command, std::ostream& out);

@@ -20,6 +20,9 @@
 namespace klt::viewer {
 namespace {
 
+// With the name of a table, or with none for the first, this is the Python package's format.
+constexpr std::string_view kLinesFormat = "lines/";
+
 std::optional<int64_t> ParseTime(std::string_view text, int64_t if_empty) {
   if (Trim(text).empty()) return if_empty;
   absl::Duration time;
@@ -126,7 +129,9 @@ Flag Output::FormatFlag() {
 }
 
 absl::Status Output::Check() const {
-  if (is_table() || format == "csv" || format == "json") return absl::OkStatus();
+  if (is_table() || format == "csv" || format == "json" || format.starts_with(kLinesFormat)) {
+    return absl::OkStatus();
+  }
   return absl::InvalidArgumentError("--format: '" + format + "' is not table, csv or json.");
 }
 
@@ -139,6 +144,12 @@ Outcome Output::Print(const std::vector<Table>& tables) const {
 void Output::Write(const std::vector<Table>& tables, const Terminal& terminal,
                    std::ostream& out) const {
   if (format == "json") return WriteJson(tables, out);
+  if (format.starts_with(kLinesFormat)) {
+    const std::string name = format.substr(kLinesFormat.size());
+    const auto table =
+        name.empty() ? tables.begin() : std::ranges::find(tables, name, &Table::name);
+    return WriteJsonLines(table != tables.end() ? *table : Table(), out);
+  }
   for (const Table& table : tables) {
     if (&table != &tables.front()) out << '\n';
     is_table() ? WriteText(table, terminal, out) : WriteCsv(table, out);

@@ -37,7 +37,7 @@ absl::Status CheckHasInstructions(const Trace& trace) {
   return absl::OkStatus();
 }
 
-Outcome PrintTables(const Trace& trace, const Options& options) {
+Outcome PrintTables(const Model& trace, const Options& options) {
   const bool has_instructions = options.request.has_instructions;
   SourceTables tables(trace);
   std::set<std::string> warnings;

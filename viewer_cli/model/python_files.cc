@@ -8,6 +8,8 @@
 #include <optional>
 #include <set>
 
+#include "proto/conventions.h"
+
 namespace klt::viewer {
 namespace {
 
@@ -65,6 +67,7 @@ std::optional<std::string_view> PathInStandardLibrary(std::string_view path) {
 }
 
 PythonFile FileWithoutPath(std::string_view name) {
+  if (name == kTritonFrameFile) return {CodeKind::kFramework, std::string(name)};
   if (name.starts_with("<frozen ")) return {CodeKind::kStandard, std::string(name)};
   const bool was_typed = name.starts_with("<stdin") || name.starts_with("<ipython-input") ||
                          name.starts_with("<python-input") || name.starts_with("<timed ") ||

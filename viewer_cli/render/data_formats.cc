@@ -60,6 +60,29 @@ void WriteJsonValue(const Cell& cell, Kind kind, Texts& texts, JsonWriter& json)
   }
 }
 
+// `seen` has a bit for each alternative of Cell that the column holds.
+const char* ArrowType(unsigned seen, Kind kind) {
+  const auto holds = [&](const Cell& like) { return (seen >> like.index() & 1) != 0; };
+  if (holds(TextList())) return "list";
+  if (holds(std::string())) return "string";
+  if (holds(0.0) || kind == Kind::kPercent) return "double";
+  if (holds(Count(0))) return "int64";
+  return kind <= Kind::kJson ? "string" : kind == Kind::kNumber ? "double" : "int64";
+}
+
+// Arrow has one type for a column, so a number among texts becomes one.
+void WriteArrowValue(const Cell& cell, Kind kind, std::string_view type, Texts& texts,
+                     JsonWriter& json) {
+  const auto* text = std::get_if<std::string>(&cell);
+  if (text != nullptr && type == "list") {
+    json.List(TextList{*text});
+  } else if (text == nullptr && type == "string") {
+    json.Value(CsvDigits(cell, {}));
+  } else {
+    WriteJsonValue(cell, kind == Kind::kJson ? Kind::kText : kind, texts, json);
+  }
+}
+
 }  // namespace
 
 void WriteCsv(const Table& table, std::ostream& out) {
@@ -107,6 +130,32 @@ void WriteJson(const std::vector<Table>& tables, std::ostream& out) {
     json.End();
   }
   json.End();
+}
+
+void WriteJsonLines(const Table& table, std::ostream& out) {
+  std::vector<unsigned> seen(table.columns.size());
+  table.ForEachRow([&](const Row& row) {
+    for (size_t i = 0; i < row.size(); ++i) seen[i] |= 1U << row[i].index();
+  });
+  std::vector<std::string_view> types;
+  JsonWriter schema;
+  schema.BeginObject();
+  for (const Column& column : table.columns) {
+    types.emplace_back(ArrowType(seen[types.size()], column.kind));
+    if (!column.key.empty()) schema.Add(column.key, types.back());
+  }
+  out << schema.End().text() << '\n';
+  Texts texts;
+  table.ForEachRow([&](const Row& row) {
+    JsonWriter json;
+    json.BeginObject();
+    for (size_t i = 0; i < row.size(); ++i) {
+      const Column& column = table.columns[i];
+      if (column.key.empty() || std::holds_alternative<std::monostate>(row[i])) continue;
+      WriteArrowValue(row[i], column.kind, types[i], texts, json.Key(column.key));
+    }
+    out << json.End().text() << '\n';
+  });
 }
 
 }  // namespace klt::viewer

@@ -222,6 +222,7 @@ void DrawSource(const LaunchSource& launch, const SourceView& view, const Termin
   const CodeProfile& code = launch.code;
   const auto draw = [&](const Sheet& sheet) { DrawSheet(sheet, code, terminal, out); };
   out << terminal.Bold(ShortKernelName(launch.kernel, terminal.width)) << '\n';
+  if (launch.triton) Prose(launch.triton->Label(), "1", terminal, out);
   Prose(Totals(launch), "", terminal, out);
   for (const std::string& warning : launch.warnings) Prose(warning, "33", terminal, out);
   if (code.is_from_later_launch) Prose(kStandInNote, "33", terminal, out);

@@ -20,4 +20,8 @@ void WriteCsv(const Table& table, std::ostream& out);
 // One object, with an array of rows under each table's name.
 void WriteJson(const std::vector<Table>& tables, std::ostream& out);
 
+// For the Python package: a line of JSON with the columns' names and Arrow types, and one for each
+// row.
+void WriteJsonLines(const Table& table, std::ostream& out);
+
 }  // namespace klt::viewer

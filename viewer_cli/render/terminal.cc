@@ -47,6 +47,8 @@ Terminal Terminal::Of(int descriptor) {
                                       kNarrowest, kWidest);
   terminal.has_colour =
       isatty(descriptor) != 0 && Variable("NO_COLOR").empty() && Variable("TERM") != "dumb";
+  // The Python package turns the colours into HTML.
+  if (!Variable("KERNELIGHT_COLOUR").empty()) terminal.has_colour = true;
   return terminal;
 }
 

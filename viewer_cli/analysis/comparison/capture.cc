@@ -10,7 +10,9 @@
 #include "viewer_cli/analysis/counters/counter_profiles.h"
 #include "viewer_cli/analysis/occupancy/occupancy.h"
 #include "viewer_cli/analysis/sampling/coverage.h"
+#include "viewer_cli/model/python_lines.h"
 #include "viewer_cli/model/transfer_size.h"
+#include "viewer_cli/model/triton.h"
 #include "viewer_cli/trace/sort_events.h"
 
 namespace klt::viewer::comparison {
@@ -87,16 +89,23 @@ void AddDevices(const Trace& trace, const Places& places, Capture& capture) {
   }
 }
 
-void AddWork(const Trace& trace, std::optional<uint64_t> warmup, Capture& capture) {
+void AddWork(const Model& trace, std::optional<uint64_t> warmup, Capture& capture) {
+  const auto is_trial = [&, has_stacks = trace.python_frames.size() > 1](const GpuWork& item) {
+    return has_stacks && trace.python().SiteOf(PythonStackOf(trace, item)).is_compiling;
+  };
   Places places(trace);
   std::vector<size_t> launches(trace.kernels.size());
   for (const GpuWork& item : trace.work) {
-    if (!item.is_kernel) continue;
+    if (!item.is_kernel || is_trial(item)) continue;
     ++places.Of(item).launches;
     ++launches[item.detail];
   }
   for (size_t i = 0; i < launches.size(); ++i) capture.kernels[i].traced_ns.reserve(launches[i]);
   for (const GpuWork& item : trace.work) {
+    if (is_trial(item)) {
+      ++capture.trial_launches;
+      continue;
+    }
     const double ns =
         item.timing == Timing::kUntimed ? 0 : static_cast<double>(item.time.duration_ns());
     if (!item.is_kernel) {
@@ -115,6 +124,19 @@ void AddWork(const Trace& trace, std::optional<uint64_t> warmup, Capture& captur
     if (item.timing == Timing::kTraced && !is_warmup) kernel.traced_ns.push_back(ns);
   }
   AddDevices(trace, places, capture);
+}
+
+void AddTritonConfigs(const Model& trace, Capture& capture) {
+  const TritonLaunches triton(trace);
+  if (triton.empty()) return;
+  std::map<std::string_view, uint32_t> winners;
+  for (const GpuWork& item : trace.work) {
+    const TritonLaunch launch = triton.Of(item);
+    if (!launch.is_triton || launch.is_trial) continue;
+    KernelRuns& kernel = capture.kernels[item.detail];
+    if (kernel.config.empty()) kernel.config = trace.texts[launch.config];
+    if (launch.is_tuned && kernel.turn == 0) kernel.turn = ++winners[kernel.symbol];
+  }
 }
 
 void AddCounters(const Trace& trace, Capture& capture) {
@@ -153,13 +175,14 @@ void AddCounters(const Trace& trace, Capture& capture) {
 
 }  // namespace
 
-Capture CaptureOf(const Trace& trace, std::optional<uint64_t> warmup) {
+Capture CaptureOf(const Model& trace, std::optional<uint64_t> warmup) {
   Capture capture;
   capture.kernels.reserve(trace.kernels.size());
   for (const Kernel& kernel : trace.kernels) {
     capture.kernels.push_back({trace.texts[kernel.name], kernel.code_variant, kernel.shape});
   }
   AddWork(trace, warmup, capture);
+  AddTritonConfigs(trace, capture);
   AddCounters(trace, capture);
   std::erase_if(capture.kernels, [](const KernelRuns& kernel) { return kernel.launches == 0; });
   SortLargestFirst(capture.kernels, [](const KernelRuns& kernel) { return kernel.total_ns; });

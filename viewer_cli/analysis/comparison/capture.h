@@ -10,7 +10,7 @@
 
 #include "viewer_cli/analysis/comparison/step_change.h"
 #include "viewer_cli/analysis/diagnosis/diagnosis.h"
-#include "viewer_cli/trace/trace.h"
+#include "viewer_cli/model/model.h"
 
 namespace klt::viewer::comparison {
 
@@ -35,12 +35,17 @@ struct KernelRuns {
   bool is_sampled = false;
   bool is_partial = false;
   double work_spread = 0;
+  std::string config{};  // Of a Triton kernel.
+  // Of one that went through Triton's autotuner: its place among the winners of its name, by their
+  // first launches and from 1. Each stands for one problem.
+  uint32_t turn = 0;
 };
 
 struct Capture {
   std::vector<KernelRuns> kernels{};  // The costliest first.
   std::optional<StepRuns> steps{};    // Absent if they are not to be compared.
   double tick_ns = 0;                 // The step of the GPU's timer.
+  uint64_t trial_launches = 0;        // Of autotuning, which are left out.
   double copy_ns = 0;
   double copied_bytes = 0;
 
@@ -56,7 +61,7 @@ struct Capture {
 
 // `warmup` launches of each kernel in each process and GPU are left out of the times. By default
 // that is the first, if enough remain.
-Capture CaptureOf(const Trace& trace, std::optional<uint64_t> warmup);
+Capture CaptureOf(const Model& trace, std::optional<uint64_t> warmup);
 
 double KernelNs(const Capture& capture);
 

@@ -2,6 +2,7 @@
 
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_format.h>
+#include <absl/strings/str_split.h>
 
 #include <algorithm>
 #include <array>
@@ -89,6 +90,8 @@ std::vector<Column> TimeColumns() {
       columns.push_back(Data((side + key).c_str()));
     }
   }
+  for (const char* key : {"before_config", "after_config"})
+    columns.push_back(Data(key, Kind::kText));
   return columns;
 }
 
@@ -121,12 +124,10 @@ std::vector<Cell> TimeRow(const KernelChange& change) {
       change.uses_replays ? "replayed" : "traced"};
   AddSample(before, change.before, row);
   AddSample(after, change.after, row);
+  for (const KernelRuns* kernel : {&before, &after}) {
+    row.push_back(kernel->config.empty() ? Cell() : Cell(kernel->config));
+  }
   return row;
-}
-
-std::string CounterText(double value, const std::string& unit) {
-  if (unit == "%") return absl::StrFormat("%s%.1f%%", value > 100.05 ? "!" : "", value);
-  return unit == "byte" || unit == "byte/block" ? BytesText(value) : NumberText(value);
 }
 
 std::string PairHeadline(const KernelChange& change) {
@@ -164,6 +165,22 @@ std::string StepHeadline(const StepChange& steps) {
 }
 
 }  // namespace
+
+std::string CounterText(double value, const std::string& unit) {
+  if (unit == "%") return absl::StrFormat("%s%.1f%%", value > 100.05 ? "!" : "", value);
+  return unit == "byte" || unit == "byte/block" ? BytesText(value) : NumberText(value);
+}
+
+std::string ConfigChangeText(const KernelRuns& before, const KernelRuns& after) {
+  const auto only_in = [](const KernelRuns& kernel, const KernelRuns& other) {
+    const std::vector<std::string> others = absl::StrSplit(other.config, ", ");
+    std::vector<std::string> parts = absl::StrSplit(kernel.config, ", ");
+    std::erase_if(parts, [&](const auto& part) { return std::ranges::count(others, part) > 0; });
+    return parts.empty() ? "defaults" : Join(parts, ", ");
+  };
+  if (before.config == after.config || before.config.empty() || after.config.empty()) return "";
+  return only_in(before, after) + " → " + only_in(after, before);
+}
 
 std::string CounterChangeText(const CounterChange& change) {
   if (change.before == change.after) return "same";
@@ -241,6 +258,16 @@ Table TimeTable(const Comparison& comparison, Extent extent) {
   for (const KernelChange& change : comparison.kernels) {
     table.rows.push_back(TimeRow(change));
     replayed += change.uses_replays ? 1 : 0;
+    const std::string config = ConfigChangeText(*change.match.before, *change.match.after);
+    if (!config.empty() && table.rows.size() <= kTopKernels) {
+      table.notes.push_back(absl::StrCat(Label(*change.match.after), ": ", config, "."));
+    }
+  }
+  const bool is_one = comparison.is_within_one_trace();
+  if (const uint64_t trials =
+          comparison.after->trial_launches + (is_one ? 0 : comparison.before->trial_launches)) {
+    table.notes.push_back("Left out: " + CountOf(trials, "launch", "launches") +
+                          " of compiling and autotuning.");
   }
   table.notes.push_back(
       absl::StrFormat("Medians, without warm-up. The intervals hold together, and allow for the "

@@ -16,6 +16,9 @@ enum class Extent : uint8_t {
 };
 
 std::string Headline(const Comparison& comparison);
+std::string CounterText(double value, const std::string& unit);
+// "BLOCK=64 → BLOCK=128", of what differs. Empty unless both have Triton configurations that do.
+std::string ConfigChangeText(const KernelRuns& before, const KernelRuns& after);
 std::string CounterChangeText(const CounterChange& change);
 
 Table StepTable(const Comparison& comparison);

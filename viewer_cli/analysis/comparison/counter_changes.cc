@@ -23,6 +23,11 @@ constexpr double kLeastMoveOfExactCount = 0.005;
 constexpr double kLeastMoveOfSampledShare = 0.05;
 constexpr double kLeastMoveOfSampledCount = 0.2;
 
+// Rarer events, for each instruction or cycle, cannot show in a kernel's time.
+constexpr double kLeastRate = 0.01;
+constexpr double kLeastEventsPerInstruction = 0.001;
+constexpr double kSectorBytes = 32;
+
 constexpr auto kLabels = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"smsp__inst_executed.sum", "Instructions"},
     {"smsp__inst_executed_op_global_ld.sum", "Global loads"},
@@ -121,6 +126,17 @@ double LeastMove(const CounterChange& change, const KernelRuns& kernel) {
   return std::max(change.unit == "inst" ? kLeastMoveOfExactCount : kLeastMove, kernel.work_spread);
 }
 
+bool IsTooSmallToMatter(const std::string& metric, const KernelRuns& kernel) {
+  const auto counted = kernel.counters.find(metric);
+  if (counted == kernel.counters.end() || counted->second.unit == "%") return false;
+  const auto& [unit, value] = counted->second;
+  if (!metric.ends_with(".sum")) return std::abs(value) < kLeastRate;
+  const auto instructions = kernel.counters.find("smsp__inst_executed.sum");
+  return instructions != kernel.counters.end() && unit != "ns" &&
+         value / (unit == "byte" ? kSectorBytes : 1) <
+             kLeastEventsPerInstruction * instructions->second.value;
+}
+
 }  // namespace
 
 std::vector<CounterChange> CounterChanges(const KernelRuns& before, const KernelRuns& after) {
@@ -133,7 +149,8 @@ std::vector<CounterChange> CounterChanges(const KernelRuns& before, const Kernel
     CounterChange change{metric, LabelOf(metric), measure.unit, measure.value, other->second.value};
     change.has_moved =
         Move(change) >= std::max(LeastMove(change, before), LeastMove(change, after)) &&
-        !(is_dram_quiet && absl::StrContains(metric, "dram_"));
+        !(is_dram_quiet && absl::StrContains(metric, "dram_")) &&
+        !(IsTooSmallToMatter(metric, before) && IsTooSmallToMatter(metric, after));
     changes.push_back(std::move(change));
   }
   // The larger sets have many counters of each thing, which would crowd out the headline ones.

@@ -91,6 +91,25 @@ void MatchUnique(const Key& key, MatchedBy by, bool among_all, Matching& matchin
   }
 }
 
+// A new winner of Triton's autotuner may have any shape, even that of another problem's old one. If
+// both runs have as many winners of a name, they met the same problems in the same order.
+void MatchWinners(const Capture& before, const Capture& after, Matching& matching) {
+  std::map<std::string_view, int> surplus;
+  for (const KernelRuns& kernel : before.kernels) {
+    if (kernel.turn != 0) ++surplus[kernel.symbol];
+  }
+  for (const KernelRuns& kernel : after.kernels) {
+    if (kernel.turn != 0) --surplus[kernel.symbol];
+  }
+  if (surplus.empty()) return;
+  const Key by_turn = [&](const KernelRuns& kernel) {
+    const bool has_twin = kernel.turn != 0 && surplus[kernel.symbol] == 0;
+    return has_twin ? absl::StrCat(kernel.symbol, " ", kernel.turn)
+                    : absl::StrCat(reinterpret_cast<uintptr_t>(&kernel));
+  };
+  MatchUnique(by_turn, MatchedBy::kName, false, matching);
+}
+
 // From the strictest likeness to the loosest, so that a recompiled kernel still finds its match.
 void MatchByName(Matching& matching) {
   MatchUnique(Both(Name, LaunchAndMemory), MatchedBy::kNameAndShape, false, matching);
@@ -185,6 +204,7 @@ absl::StatusOr<Matching> MatchCaptures(const Capture& before, const Capture& aft
       std::erase(matching.only_after, match.after);
     }
   }
+  MatchWinners(before, after, matching);
   MatchByName(matching);
   if (matching.matches.empty()) {
     MatchUnique([](const KernelRuns&) { return ""; }, MatchedBy::kBeingAlone, false, matching);

@@ -106,6 +106,10 @@ double CriticalValue(size_t intervals) {
   return high;
 }
 
+RatioInterval IntervalOf(const Sample& sample, const Noise& noise) {
+  return {std::exp(-Reach(sample, -1, noise)), std::exp(Reach(sample, 1, noise))};
+}
+
 std::optional<RatioInterval> IntervalOf(const Sample& before, const Sample& after,
                                         const Noise& noise) {
   if (std::min(before.size(), after.size()) < kFewestLaunches) return std::nullopt;

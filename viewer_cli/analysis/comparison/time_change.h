@@ -49,6 +49,9 @@ struct RatioInterval {
   double high = 1;
 };
 
+// Of the true median to the sample's, which has at least kFewestLaunches.
+RatioInterval IntervalOf(const Sample& sample, const Noise& noise);
+
 // Nothing if either has too few launches.
 std::optional<RatioInterval> IntervalOf(const Sample& before, const Sample& after,
                                         const Noise& noise);

@@ -140,6 +140,7 @@ std::string Change(double before, double after, const char* what) {
 }
 
 std::string ThreadsChange(const KernelChange& change) {
+  if (change.match.before->config != change.match.after->config) return "";
   const auto threads = [](const KernelRuns* kernel) {
     return SizeOf(kernel->shape.grid) * SizeOf(kernel->shape.block);
   };

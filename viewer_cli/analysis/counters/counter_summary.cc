@@ -15,6 +15,7 @@
 #include "viewer_cli/analysis/sections/summary.h"
 #include "viewer_cli/model/processes.h"
 #include "viewer_cli/model/statistics.h"
+#include "viewer_cli/model/triton.h"
 #include "viewer_cli/model/wording.h"
 
 namespace klt::viewer {
@@ -188,11 +189,12 @@ constexpr auto kMarkMeanings = std::to_array<std::pair<const char*, const char*>
 
 class SummaryWriter {
  public:
-  SummaryWriter(const Trace& trace, bool is_of_groups)
+  SummaryWriter(const Model& trace, bool is_of_groups)
       : trace_(trace),
         is_of_groups_(is_of_groups),
         extras_(ExtraMetrics(trace)),
         group_work_(trace),
+        triton_(TritonVariantsByKernel(trace)),
         table_{.name = is_of_groups ? "groups" : "kernels",
                .title = is_of_groups ? "Ranges and groups" : "Hardware counters"} {}
 
@@ -320,6 +322,13 @@ class SummaryWriter {
     row.Add("", "static_shared_bytes", Kind::kNumber, Count(kernel.shape.static_shared_bytes));
     row.Add("", "dynamic_shared_bytes", Kind::kNumber, Count(kernel.shape.dynamic_shared_bytes));
     row.Add("", "code_variant", Kind::kId, Count(kernel.code_variant));
+    if (triton_.empty()) return;
+    const auto found = triton_.find(profile.first().kernel);
+    const TritonVariant* variant = found != triton_.end() ? &found->second : nullptr;
+    const auto given = [](const std::string& text) { return text.empty() ? Cell() : Cell(text); };
+    row.Add({"Tuning", "", "tuning"}, variant != nullptr ? given(variant->Tuning()) : Cell());
+    row.Add({"Configuration", "", "config", Kind::kText, -1},
+            variant != nullptr ? given(variant->config) : Cell());
   }
 
   void AddOrigin(const Profile& profile, RowWriter& row) const {
@@ -360,6 +369,7 @@ class SummaryWriter {
   const bool is_of_groups_;
   const std::vector<std::string> extras_;
   const GroupWork group_work_;
+  const std::map<uint32_t, TritonVariant> triton_;
   Table table_;
   std::set<std::string> methods_;
   std::set<std::string> marks_;
@@ -369,7 +379,7 @@ class SummaryWriter {
   bool is_above_100_ = false;
 };
 
-Table SummaryOf(const Trace& trace, const std::vector<CounterProfile>& profiles,
+Table SummaryOf(const Model& trace, const std::vector<CounterProfile>& profiles,
                 bool is_of_groups) {
   if (profiles.empty()) return {.name = "kernels", .title = "Hardware counters"};
   SummaryWriter writer(trace, is_of_groups);
@@ -400,7 +410,7 @@ Table MembersOf(const Trace& trace, const std::vector<CounterProfile>& groups) {
 
 }  // namespace
 
-std::vector<Table> CounterSummary(const Trace& trace) {
+std::vector<Table> CounterSummary(const Model& trace) {
   std::vector<CounterProfile> kernels;
   std::vector<CounterProfile> groups;
   for (CounterProfile& each : ProfilesOf(trace)) {

@@ -17,7 +17,7 @@ inline constexpr const char* kAbove100Note =
 
 // The table "kernels" has one row for each distinct kernel that has counters, the costliest first.
 // Where the trace has such, "groups", "group_kernels" and "sampling" follow.
-std::vector<Table> CounterSummary(const Trace& trace);
+std::vector<Table> CounterSummary(const Model& trace);
 
 // With a note on how many more there are.
 Table FirstRows(Table table, size_t count);

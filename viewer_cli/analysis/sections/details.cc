@@ -15,6 +15,7 @@
 #include "viewer_cli/analysis/sections/profiled_launch.h"
 #include "viewer_cli/analysis/source/source_texts.h"
 #include "viewer_cli/model/range_owners.h"
+#include "viewer_cli/model/triton.h"
 #include "viewer_cli/model/wording.h"
 #include "viewer_cli/symbols/launching_frame.h"
 
@@ -264,6 +265,7 @@ void ForEachLaunchDetails(const Model& trace, const std::vector<const SectionKin
   SourceTexts sources(trace, source_folders);
   Symbolizer symbolizer(trace);
   const GroupWork group_work(trace);
+  const std::map<uint32_t, TritonVariant> variants = TritonVariantsByKernel(trace);
   for (const Counters* launch : LaunchesByCost(trace)) {
     const CodeProfile code = shows(Instructions) || shows(SourceCounters)
                                  ? reader.code().ProfileOf(*launch)
@@ -279,6 +281,10 @@ void ForEachLaunchDetails(const Model& trace, const std::vector<const SectionKin
         details.ranges.push_back(RangeName(trace, trace.ranges[range]));
       }
       details.callers = CallersOf(trace, trace.calls[call], details.kernel, symbolizer);
+    }
+    if (const auto variant = variants.find(launch->kernel); variant != variants.end()) {
+      details.conditions.insert(details.conditions.begin(),
+                                "Triton, " + variant->second.Label() + ".");
     }
     visit(details);
   }

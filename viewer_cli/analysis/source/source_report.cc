@@ -117,16 +117,22 @@ void AddInstructions(const LaunchSource& launch, SourceTables& tables) {
 
 }  // namespace
 
-void ForEachLaunchSource(const Trace& trace, const SourceRequest& request,
+void ForEachLaunchSource(const Model& trace, const SourceRequest& request,
                          const std::function<void(const LaunchSource&)>& visit) {
   CodeProfiler plain(trace);
   CodeProfiler disassembling(trace, Disassembly::kIfAvailable);
   SourceTexts sources(trace, request.folders);
-  for (const Counters* counters : LaunchesByCost(trace)) {
+  const std::map<uint32_t, TritonVariant> variants = TritonVariantsByKernel(trace);
+  std::vector<const Counters*> launches = LaunchesByCost(trace);
+  std::ranges::stable_partition(launches, [&](const Counters* counters) {
+    return !variants.contains(counters->kernel) || !variants.at(counters->kernel).has_lost();
+  });
+  for (const Counters* counters : launches) {
     if (counters->instructions.empty()) continue;
     LaunchSource launch{.kernel = trace.KernelName(counters->kernel),
                         .launch = counters->launch,
                         .pid = trace.processes[counters->process].info.pid};
+    if (variants.contains(counters->kernel)) launch.triton = variants.at(counters->kernel);
     if (!request.has_instructions) launch.code = plain.ProfileOf(*counters);
     // Without lines, instructions are all that there is to show.
     if (launch.code.lines.empty()) launch.code = disassembling.ProfileOf(*counters);
@@ -157,7 +163,8 @@ std::map<uint32_t, CodeCost> CostsWithoutLine(const CodeProfile& code) {
 }
 
 SourceTables::SourceTables(const Trace& trace)
-    : launches(TableOf("launches", {"sample_period_cycles", "taken_from", "warnings"})),
+    : launches(TableOf("launches",
+                       {"sample_period_cycles", "taken_from", "warnings", "config", "tuning"})),
       files(TableOf("files", {"file", "state", "found_at", "origin"})),
       lines(TableOf("lines", {"file", "line", "source", "function"})),
       instructions(TableOf("instructions",
@@ -180,7 +187,9 @@ void SourceTables::Add(const LaunchSource& launch, bool has_instructions) {
   const CodeProfile& code = launch.code;
   Row row =
       RowOf(launch, {code.sample_period_cycles != 0 ? Count(code.sample_period_cycles) : Cell(),
-                     code.is_from_later_launch ? "later_launch" : "this_launch", launch.warnings});
+                     code.is_from_later_launch ? "later_launch" : "this_launch", launch.warnings,
+                     launch.triton ? Given(launch.triton->config) : Cell(),
+                     launch.triton ? Given(launch.triton->Tuning()) : Cell()});
   AddCostCells(code, code.total, stall_reasons, row);
   launches.rows.push_back(std::move(row));
   for (size_t i = 0; i < code.files.size(); ++i) {

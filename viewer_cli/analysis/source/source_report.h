@@ -7,8 +7,8 @@
 
 #include "viewer_cli/analysis/source/code_profile.h"
 #include "viewer_cli/analysis/source/source_texts.h"
+#include "viewer_cli/model/triton.h"
 #include "viewer_cli/table/table.h"
-#include "viewer_cli/trace/trace.h"
 
 namespace klt::viewer {
 
@@ -21,6 +21,7 @@ struct LaunchSource {
   std::string kernel{};  // A symbol.
   uint64_t launch = 0;
   uint32_t pid = 0;
+  std::optional<TritonVariant> triton{};
   CodeProfile code{};
   std::vector<const SourceText*> texts{};  // For each of code.files.
   std::vector<std::string> warnings{};     // Of missing lines, source or disassembly.
@@ -30,8 +31,9 @@ struct LaunchSource {
   }
 };
 
-// The launches that have values by instruction; the costliest kernel's come first.
-void ForEachLaunchSource(const Trace& trace, const SourceRequest& request,
+// The launches that have values by instruction; the costliest kernel's come first, and those that
+// Triton's autotuner only tried come last.
+void ForEachLaunchSource(const Model& trace, const SourceRequest& request,
                          const std::function<void(const LaunchSource&)>& visit);
 
 // The cost of each function's instructions that have no line, by CodeProfile::functions.

@@ -10,6 +10,7 @@
 #include "viewer_cli/model/call_stacks.h"
 #include "viewer_cli/model/python_lines.h"
 #include "viewer_cli/model/slices.h"
+#include "viewer_cli/model/triton.h"
 
 namespace klt::viewer {
 namespace {
@@ -104,6 +105,7 @@ std::span<const Report> Reports() {
       Explaining({"module_tree", "GPU time by module", ModuleTree, {kPythonStacks}}),
       Explaining({"operator_sum", "Operators of PyTorch", OperatorSummary, {kRanges, kCalls}}),
       Explaining({"thread_sum", "What threads did", ThreadSummary, {}}),
+      Explaining({"triton_sum", "Triton kernels", TritonSummary, {kPythonStacks}, kNamesKernels}),
   };
   return reports;
 }
@@ -133,6 +135,7 @@ std::vector<const Report*> DefaultReports(const Model& trace, bool for_terminal)
   if (trace.python_frames.size() > 1) {
     reports.insert(reports.end(), {FindReport("step_sum"), FindReport("python_tree")});
     if (HasModules(trace)) reports.push_back(FindReport("module_tree"));
+    if (TritonLaunches(trace).has_configs()) reports.push_back(FindReport("triton_sum"));
   }
   return reports;
 }

@@ -42,6 +42,7 @@ Table PythonTree(const Model& trace, const ReportOptions& options);
 Table ModuleTree(const Model& trace, const ReportOptions& options);
 Table OperatorSummary(const Model& trace, const ReportOptions& options);
 Table ThreadSummary(const Model& trace, const ReportOptions& options);
+Table TritonSummary(const Model& trace, const ReportOptions& options);
 
 // For the end of a recording. The lines are the nearest to their work, the costliest first.
 std::optional<std::string> StepSentence(const Model& trace);

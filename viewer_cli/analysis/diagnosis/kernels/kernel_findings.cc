@@ -7,6 +7,7 @@
 #include "common/base/kernel_name.h"
 #include "viewer_cli/analysis/diagnosis/findings.h"
 #include "viewer_cli/analysis/diagnosis/kernels/judgement.h"
+#include "viewer_cli/analysis/diagnosis/kernels/triton_advice.h"
 #include "viewer_cli/analysis/metrics/device_attributes.h"
 #include "viewer_cli/analysis/sampling/coverage.h"
 #include "viewer_cli/analysis/sections/conditions.h"
@@ -16,6 +17,7 @@
 #include "viewer_cli/model/green_contexts.h"
 #include "viewer_cli/model/kernel_kinds.h"
 #include "viewer_cli/model/python_lines.h"
+#include "viewer_cli/model/triton.h"
 #include "viewer_cli/model/wording.h"
 #include "viewer_cli/trace/counted_work.h"
 
@@ -141,6 +143,8 @@ class KernelDoctor {
         python_sources_(trace) {}
 
   void Examine(uint32_t kernel, const KernelUse& use) {
+    const auto variant = triton_.find(kernel);
+    if (variant != triton_.end() && variant->second.has_lost()) return;
     const double mean_ns = 1.0 * use.total_ns / use.launches;
     const Counters* profile = TypicalProfile(trace_, use, mean_ns);
     if (profile == nullptr && use.sampled != nullptr && AddIfAtLimit(kernel, use)) return;
@@ -239,6 +243,11 @@ class KernelDoctor {
                     .advice = fault.claim.advice,
                     .model = fault.claim.estimate.model,
                     .is_from_shape_alone = !k.has_loads()};
+    if (const auto variant = triton_.find(kernel); variant != triton_.end()) {
+      finding.advice = TritonAdvice(fault.rule, k);
+      const std::string& config = variant->second.config;
+      if (!config.empty()) absl::StrAppend(&finding.evidence, " It ran with ", config, ".");
+    }
     if (const std::optional<CodeLine>& line = fault.claim.line) {
       const CodeFile& file = k.code.files[line->file];
       const SourceText& text = texts_.Of(file);
@@ -255,6 +264,7 @@ class KernelDoctor {
 
   const Model& trace_;
   const std::map<uint32_t, uint32_t> green_sms_ = SmsInGreenContexts(trace_);
+  const std::map<uint32_t, TritonVariant> triton_ = TritonVariantsByKernel(trace_);
   double lanes_;
   bool is_selective_;
   Diagnosis& diagnosis_;

@@ -1,0 +1,94 @@
+"""Recording a part of the running process."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from types import TracebackType
+
+from kernelight import _agent
+from kernelight._errors import AlreadyRecordingError, OutputError, UsageError
+from kernelight._scratch import Scratch
+from kernelight._trace import AnyPath, Trace
+
+# Options that choose where the passes of counters come from.
+_WAYS_OF_COUNTING = ("--replay-mode", "--step", "--range", "--sample-counters")
+
+
+class Recording:
+    """What record() returns. Each `with` block makes a new trace."""
+
+    def __init__(self, path: AnyPath | None, options: Sequence[str], has_counters: bool) -> None:
+        self._path = path
+        self._options = list(options)
+        self._has_counters = has_counters
+        self._trace: Trace | None = None
+        self._pid = 0
+
+    def _way_of_counting(self) -> list[str]:
+        """A kernel whose code or memory is older than the recording cannot be replayed."""
+        is_chosen = any(option.partition("=")[0] in _WAYS_OF_COUNTING for option in self._options)
+        if is_chosen or not self._has_counters or not _agent.has_cuda_started():
+            return []
+        return ["--replay-mode=launches"]
+
+    def __enter__(self) -> Trace:
+        if self._trace is not None:
+            raise AlreadyRecordingError(_agent.NESTED)
+        scratch = Scratch() if self._path is None else None
+        if scratch is not None:
+            pattern = scratch.pattern("trace.klt")
+        else:
+            folder = str(Path.cwd()).replace("%", "%%")
+            pattern = os.path.join(folder, os.path.expanduser(self._path or ""))
+        try:
+            path = _agent.start(pattern, [*self._options, *self._way_of_counting()])
+        except OutputError as error:
+            raise OutputError(str(error).replace(" -f", " overwrite=True")) from None
+        self._pid = os.getpid()
+        self._trace = Trace([path], scratch)
+        self._trace._is_recording = True
+        return self._trace
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        trace, self._trace = self._trace, None
+        if trace is None or os.getpid() != self._pid:
+            return
+        trace._is_recording = False
+        if error is not None and trace._scratch is not None:
+            trace._scratch.keep()  # The program may end before it can look at the trace.
+            print(
+                f"kernelight: the trace up to this {type(error).__name__} is {trace.path}",
+                file=sys.stderr,
+            )
+        _agent.stop()
+
+
+def record(
+    path: AnyPath | None = None,
+    *,
+    counters: str | None = None,
+    kernel: str | None = None,
+    overwrite: bool = False,
+    options: Sequence[str] = (),
+) -> Recording:
+    """Records the GPU work of a `with` block, on all threads.
+
+    Without a `path`, the trace is a temporary file. `counters` names a set, such as "basic", and
+    `kernel` narrows it as -k does. `options` are any others of `kernelight record`.
+    """
+    if isinstance(options, str):
+        raise UsageError('options is a list of words, such as ["--trace", "cuda-all"].')
+    words = list(options)
+    if counters:
+        words.append(f"--set={counters}")
+    if kernel:
+        words.append(f"--kernel-name={kernel}")
+    if overwrite:
+        words.append("--force-overwrite")
+    return Recording(path, words, has_counters=bool(counters or kernel))

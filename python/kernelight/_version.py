@@ -1,0 +1,1 @@
+__version__ = "0.1.0"  # A test holds it to that of CMakeLists.txt.
