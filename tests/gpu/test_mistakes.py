@@ -94,20 +94,33 @@ class Mistakes(unittest.TestCase):
         cls.addClassCleanup(folder.cleanup)
         cls.folder = Path(folder.name)
 
+        lock = cls.folder / "lock"
+        variables = {
+            "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+            "JAX_COMPILATION_CACHE_DIR": str(cls.folder / "jax"),
+        }
+
+        def fill_cache(script: str, arguments: list[str]) -> None:
+            """Compiles while the other runs import."""
+            command: list[Word] = [sys.executable, SCRIPTS / f"{script}.py", "--steps=1"]
+            run("flock", "--shared", lock, *command, *arguments, variables=variables)
+
         def start(script: str, way: str, arguments: list[str]) -> None:
-            command: list[Word] = [sys.executable, IN_TURN, cls.folder / "lock"]
-            command += [SCRIPTS / f"{script}.py", *arguments]
+            command: list[Word] = [sys.executable, IN_TURN, lock, SCRIPTS / f"{script}.py"]
+            command += arguments
             if way != ".gains":
                 trace = cls.folder / f"{script}{way}.klt"
                 command = [KERNELIGHT, "record", "-o", trace, "--", *command]
-            output = run(*command, variables={"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}).stdout
+            output = run(*command, variables=variables).stdout
             (cls.folder / f"{script}{way or '.txt'}").write_text(output)
 
         scripts = {mistake.script for mistake in MISTAKES}
         runs = [(script, *way) for script in scripts for way in WAYS.items()]
         runs += [(script, "_even", ["--fix", *names]) for script, names in UNEVEN.items()]
-        with ThreadPoolExecutor(len(runs)) as pool:
-            for each in [pool.submit(start, *arguments) for arguments in runs]:
+        compiled = [(s, WAYS[w]) for s in ("train_compiled", "train_jax") for w in ("", "_fixed")]
+        with ThreadPoolExecutor(len(compiled) + len(runs)) as pool:
+            futures = [pool.submit(fill_cache, *arguments) for arguments in compiled]
+            for each in futures + [pool.submit(start, *arguments) for arguments in runs]:
                 each.result()
 
     def test_each_mistake_gets_its_rule_and_line_and_most_their_gain(self) -> None:
