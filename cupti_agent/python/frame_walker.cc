@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cupti_agent/python/hashing.h"
+#include "cupti_agent/python/module_paths.h"
 #include "cupti_agent/python/objects.h"
 
 namespace klt::agent {
@@ -13,6 +14,10 @@ constexpr size_t kMostCodeBytes = size_t{8} << 20;
 constexpr uint8_t kFirstOwnerOfEntryFrames = 3;
 // Of a reference in a frame, since 3.14.
 constexpr Address kTagBits = 3;
+
+uint64_t IdentityByVersion(Address interpreter, Address code, uint32_t version) {
+  return Mix(Mix(interpreter, code), version);
+}
 
 Code::Role RoleOf(std::string_view file, std::string_view function) {
   if (function == "_wrapped_call_impl" && file.ends_with("torch/nn/modules/module.py")) {
@@ -65,6 +70,34 @@ std::span<const Frame> FrameWalker::Walk(Address thread) {
   return std::span(frames_).first(count);
 }
 
+// A launch finds the caches cold, so this touches nothing but the frames, their code and modules.
+uint64_t FrameWalker::FingerprintOf(Address thread, uint64_t module_code) {
+  const PythonLayout& layout = interpreter_.layout();
+  const auto fields = layout.frame;
+  const size_t version_field = layout.code.version;
+  const Address code_type = interpreter_.code_type();
+  if (version_field == 0) return 0;
+  Memory memory = Memory::Direct();
+  Address frame = interpreter_.InnermostFrame(memory, thread);
+  if (frame == 0) return 0;
+  const Address interpreter = memory.At(thread + PythonLayout::kThreadInterpreter);
+  uint64_t hash = 0;
+  for (size_t count = 0; frame != 0; frame = memory.At(frame + fields.previous)) {
+    if (++count > kMostFrames) return 0;
+    if (memory.At<uint8_t>(frame + fields.owner) >= kFirstOwnerOfEntryFrames) continue;
+    const Address code = memory.At(frame + fields.code) & ~kTagBits;
+    if (memory.At(code + PythonLayout::kObjectType) != code_type) return 0;
+    const auto version = memory.At<uint32_t>(code + version_field);
+    if (version == 0) return 0;
+    const uint64_t identity = IdentityByVersion(interpreter, code, version);
+    hash = Mix(hash, identity + memory.At(frame + fields.instruction));
+    if (identity != module_code) continue;
+    const Address module = memory.At(frame + fields.locals) & ~kTagBits;
+    hash = Mix(hash, Instance::At(memory, layout, module).Identity());
+  }
+  return memory.has_failed() ? 0 : hash;
+}
+
 // Before any code is looked at, so that another thread has little time to change the chain.
 size_t FrameWalker::FollowChain(Address frame) {
   const auto fields = interpreter_.layout().frame;
@@ -109,7 +142,7 @@ uint64_t FrameWalker::IdentityOf(Address code, Address interpreter) {
   const PythonLayout& layout = interpreter_.layout();
   if (layout.code.version != 0) {
     const auto version = memory_.At<uint32_t>(code + layout.code.version);
-    if (version != 0) return Mix(Mix(interpreter, code), version);
+    if (version != 0) return IdentityByVersion(interpreter, code, version);
   }
   uint64_t hash = memory_.At<uint32_t>(code + layout.code.first_line);
   hash = Mix(hash, ReadCharacters(memory_, layout, memory_.At(code + layout.code.file)));

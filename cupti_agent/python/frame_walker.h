@@ -53,6 +53,9 @@ class FrameWalker {
   // memory() has failed.
   std::span<const Frame> Walk(Address thread);
 
+  // For the calling thread: a hash of all that Walk would find, at a part of the cost. For frames
+  // whose code has the identity `module_code`, it includes the module. 0 if only Walk can tell.
+  uint64_t FingerprintOf(Address thread, uint64_t module_code);
   // 0 if there is none. Unless the code is known, it may be the cell that holds the argument.
   Address FirstArgumentOf(const Frame& frame);
   // 0 unless Code::variables has it, and it is set. It may be a cell too.

@@ -82,13 +82,20 @@ void OwnStacks::OnNewNode(NodeNumber node) noexcept {
 }
 
 PythonStack OwnStacks::Read(Address thread, std::optional<int> pass) {
+  has_used_modules_ = true;
+  uint64_t fingerprint = 0;
+  if (!pass) {
+    if (const PythonStack& known = stacks_.Recognize(thread, fingerprint)) return known;
+  }
   const std::span<const Frame> frames = walker_.Walk(thread);
   if (walker_.memory().has_failed() || !MakeRoom()) {
     ++unread_;
     return nullptr;
   }
-  has_used_modules_ = true;
-  return pass ? InBackwardPass(frames, *pass) : stacks_.StackOf(frames);
+  if (pass) return InBackwardPass(frames, *pass);
+  PythonStack stack = stacks_.StackOf(frames);
+  stacks_.Remember(fingerprint, frames, stack);
+  return stack;
 }
 
 bool OwnStacks::MakeRoom() {

@@ -20,7 +20,7 @@ std::atomic<size_t> bytes_in_use = 0;
 
 size_t BytesOf(const PythonFrameInfo& frame) {
   constexpr size_t kOverheadBytes =
-      128;  // Its counts, the table's slots and the allocator's share.
+      320;  // Its counts, the table's slots and the allocator's share.
   return sizeof(frame) + kOverheadBytes + frame.file.size() + frame.function.size() +
          frame.module_path.size() + frame.module_class.size();
 }
@@ -77,6 +77,20 @@ PythonStack StackTable::StackOf(std::span<const Frame> frames, const PythonStack
   return stack;
 }
 
+void StackTable::Remember(uint64_t fingerprint, std::span<const Frame> frames,
+                          const PythonStack& stack) {
+  constexpr size_t kBytesOfSlots = 256;
+  if (fingerprint == 0 || stack == nullptr) return;
+  // The fingerprint lacks a module that was called through other code.
+  for (const Frame& frame : frames) {
+    if (!frame.Is(Code::Role::kModuleCall) || !frame.code->has_arguments) continue;
+    if (std::exchange(module_code_, frame.code->identity) != frame.code->identity) return;
+  }
+  bytes_ += kBytesOfSlots;
+  if (bytes_ > most_bytes_) return Forget();
+  stacks_.Add(fingerprint, stack);
+}
+
 Instance StackTable::ModuleOf(const Frame& frame) {
   if (modules_ == nullptr || !frame.Is(Code::Role::kModuleCall)) return {};
   const Address module = walker_.FirstArgumentOf(frame);
@@ -114,6 +128,7 @@ PythonStack StackTable::Add(uint64_t key, PythonFrameInfo frame) {
 
 void StackTable::Forget() {
   stacks_ = {};
+  module_code_ = 0;
   bytes_ = 0;
 }
 

@@ -22,6 +22,13 @@ class StackTable {
   // `frames` are from the walker's last walk, and were called by `base`.
   PythonStack StackOf(std::span<const Frame> frames, const PythonStack& base = nullptr);
 
+  // A short cut for the calling thread's own stack. Null unless it has been remembered under the
+  // fingerprint that this sets.
+  const PythonStack& Recognize(Address thread, uint64_t& fingerprint) {
+    fingerprint = walker_.FingerprintOf(thread, module_code_);
+    return stacks_.Find(fingerprint);
+  }
+  void Remember(uint64_t fingerprint, std::span<const Frame> frames, const PythonStack& stack);
   // `kind` is any number that stands for the node's name, which `name` gives if it is needed.
   template <typename Name>
   PythonStack BackwardNode(const PythonStack& forward, uint64_t kind, const Name& name) {
@@ -48,6 +55,8 @@ class StackTable {
   StackMap stacks_;  // By a hash of all their frames.
   std::vector<uint64_t> keys_;
   size_t bytes_ = 0;
+  uint64_t module_code_ =
+      0;  // The identity of the function through which modules were last called.
 };
 
 }  // namespace klt::agent
