@@ -41,6 +41,15 @@ class CubinSections {
     return At(file_.e_shstrndx != SHN_XINDEX ? file_.e_shstrndx : At(0).sh_link);
   }
 
+  std::string_view ContentOf(size_t index) const {
+    return cubin_.substr(std::min<size_t>(At(index).sh_offset, cubin_.size()), At(index).sh_size);
+  }
+
+  // 90 for sm_90. Version 8 of NVIDIA's ABI moved it to the second byte.
+  uint32_t Architecture() const {
+    return (file_.e_ident[EI_ABIVERSION] >= 8 ? file_.e_flags >> 8 : file_.e_flags) & 0xFF;
+  }
+
  private:
   std::string_view cubin_;
   Elf64_Ehdr file_;

@@ -11,7 +11,7 @@ using testing::Pair;
 
 // The waiter gives up after 20 seconds, and is then not counted as released.
 constexpr const char* kPair =
-    " launch:waiter,stream=8,us=20000000 launch:setter,stream=9,releases=1 ";
+    " launch:waiter,polls=1,stream=8,us=20000000 launch:setter,stream=9,releases=1 ";
 
 class WaitingKernels : public AgentTest {
  protected:
@@ -64,17 +64,16 @@ TEST_F(WaitingKernels, OnAnotherGpuLeaveTheCountersToALaterLaunch) {
 }
 
 TEST_F(WaitingKernels, MayBeginToWaitWhileTheyStandIn) {
-  for (const std::string other_stream : {"launch:other,stream=9", "copy:h2d,stream=9"}) {
-    const Recording recording = RecordReleasing(
-        1, "-k waiter", other_stream + " buffer:x,managed launch:waiter,adds=x,stream=8" + kPair);
-    EXPECT_THAT(recording.notices, NamesTheWaiter());
-  }
+  const Recording recording = RecordReleasing(
+      1, "-k waiter",
+      std::string("buffer:x,managed launch:waiter,polls=1,adds=x,stream=8") + kPair);
+  EXPECT_THAT(recording.notices, NamesTheWaiter());
 }
 
-TEST_F(WaitingKernels, ThatNeverWaitAreCountedAsGroupsBesideOtherStreams) {
+TEST_F(WaitingKernels, ThatNeverWaitAreCountedAsGroupsIfTheirCodeCould) {
   const Recording recording = RecordReleasing(
-      0, "-k k", "launch:other,stream=9 buffer:x,managed repeat:3 [ launch:k,adds=x ]");
-  ASSERT_THAT(Measured(recording), ElementsAre("[launch of k]"));
+      0, "", "buffer:x,managed repeat:3 [ launch:k,adds=x,polls=1 launch:plain,adds=x,stream=9 ]");
+  ASSERT_THAT(Measured(recording), ElementsAre("[launch of k]", "plain"));
   EXPECT_EQ(recording.counters[0].values.back(), 32);
   EXPECT_EQ(recording.counters[0].group_end_correlation, recording.counters[0].correlation);
 }

@@ -19,16 +19,16 @@ void Append(std::string& bytes, const Record& record) {
   bytes.append(reinterpret_cast<const char*>(&record), sizeof record);
 }
 
-// A symbol table, with no code.
+// A symbol table, and one load as the code.
 std::string CubinOf(const Work& kernel) {
-  enum Section : uint16_t { kNone, kNames, kSymbols, kGlobals, kCount };
+  enum Section : uint16_t { kNone, kNames, kSymbols, kGlobals, kCode, kCount };
   std::string names(1, '\0');
   const auto name = [&](const std::string& text) {
     names += text + '\0';
     return static_cast<Elf64_Word>(names.size() - text.size() - 1);
   };
   std::string symbols(sizeof(Elf64_Sym), '\0');
-  Append(symbols, Elf64_Sym{name(kernel.name), STT_FUNC, 0, kNames, 0, 1});
+  Append(symbols, Elf64_Sym{name(kernel.name), STT_FUNC, /*a kernel*/ 0x10, kCode, 0, 1});
   Append(symbols, Elf64_Sym{name("runs"), STT_OBJECT, 0, kGlobals, 0, sizeof Memory()});
   if (kernel.prints) Append(symbols, Elf64_Sym{name("vprintf"), STT_FUNC, 0, kNone, 0, 0});
   if (kernel.mallocs) Append(symbols, Elf64_Sym{name("malloc"), STT_FUNC, 0, kNone, 0, 0});
@@ -36,6 +36,7 @@ std::string CubinOf(const Work& kernel) {
   Elf64_Ehdr header{};
   std::memcpy(header.e_ident, ELFMAG, SELFMAG);
   header.e_shoff = sizeof header;
+  header.e_flags = 90;
   header.e_shnum = kCount;
   header.e_shstrndx = kNames;
   std::array<Elf64_Shdr, kCount> sections{};
@@ -45,10 +46,15 @@ std::string CubinOf(const Work& kernel) {
   sections[kSymbols].sh_offset = sizeof header + sizeof sections;
   sections[kSymbols].sh_size = symbols.size();
   sections[kNames].sh_offset = sections[kSymbols].sh_offset + symbols.size();
+  const std::array<uint64_t, 2> load = {0x981, kernel.polls ? uint64_t{10} << 13 : 0};
+  sections[kCode].sh_offset = sections[kNames].sh_offset + names.size();
+  sections[kCode].sh_size = sizeof load;
   std::string cubin;
   Append(cubin, header);
   Append(cubin, sections);
-  return cubin + symbols + names;
+  cubin += symbols + names;
+  Append(cubin, load);
+  return cubin;
 }
 
 }  // namespace

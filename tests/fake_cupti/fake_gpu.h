@@ -78,6 +78,7 @@ struct Work {
   int64_t* counter = nullptr;  // The kernel adds 1 to it.
   bool prints = false;         // Its name.
   bool mallocs = false;
+  bool polls = false;  // Its code has a volatile load.
   // Ends whatever is running, unless a pass over single kernels makes it queue behind that.
   bool releases = false;
 

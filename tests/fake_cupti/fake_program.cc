@@ -8,7 +8,7 @@
 //                                  instructions (of each thread, 1), adds (to a buffer), given
 //                                  (the buffer in its argument, if not that one, or none), offset
 //                                  (added to the argument), and
-//                                  prints, mallocs, releases (see Work)
+//                                  prints, mallocs, polls, releases (see Work)
 //   copy:h2d|d2h|d2d|peer[,...]    keys: bytes, pinned=1
 //   memset:BYTES[,...]             all three also take stream (7), us (10) and driver=1
 //   malloc[:BYTES]   free (the last)   profiler:start|stop
@@ -179,6 +179,7 @@ void SubmitWork(Work::Kind kind, const Step& step) {
   take("driver", through_driver);
   take("prints", work.prints);
   take("mallocs", work.mallocs);
+  take("polls", work.polls);
   take("releases", work.releases);
   if (const auto entry = keys.extract("adds")) {
     work.argument = buffers.at(entry.mapped()).memory;

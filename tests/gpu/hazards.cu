@@ -177,7 +177,7 @@ void Surface(int launches) {
 
 enum class Setter { kKernel, kHost };
 
-// The first `early` launches find their flag set already.
+// The first `early` launches find their flag set already, and so use only one stream.
 void Wait(Setter setter, int launches, int early = 0) {
   int* met = NewInts();
   int* flags = nullptr;
@@ -199,7 +199,7 @@ void Wait(Setter setter, int launches, int early = 0) {
     waits_for_flag<<<1, 1, 0, first>>>(flags + i, met);
     if (setter == Setter::kHost) {
       *static_cast<volatile int*>(flags + i) = 1;
-    } else {
+    } else if (i >= early) {
       sets_flag<<<1, 1, 0, second>>>(flags + i);
     }
   }

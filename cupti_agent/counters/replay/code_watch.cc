@@ -1,5 +1,7 @@
 #include "cupti_agent/counters/replay/code_watch.h"
 
+#include <algorithm>
+
 namespace klt::agent {
 
 CodeWatch::CodeWatch(const DriverLibrary& driver, Subscription& subscription,
@@ -22,19 +24,27 @@ CodeWatch::CodeWatch(const DriverLibrary& driver, Subscription& subscription,
 }
 
 // CUPTI does not say which CUmodule a cubin has become, so it is one of those with such a function.
-std::optional<CodeWatch::Module> CodeWatch::ModuleOf(CUfunction function, std::string_view symbol) {
-  std::vector<std::shared_ptr<const CubinSymbols>> candidates;
-  {
-    const std::lock_guard lock(mutex_);
-    for (const auto& [id, symbols] : by_module_) {
-      if (symbols->HasFunction(symbol)) candidates.push_back(symbols);
-    }
+std::vector<std::shared_ptr<const CubinSymbols>> CodeWatch::CubinsWith(std::string_view symbol) {
+  std::vector<std::shared_ptr<const CubinSymbols>> cubins;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [id, symbols] : by_module_) {
+    if (symbols->HasFunction(symbol)) cubins.push_back(symbols);
   }
+  return cubins;
+}
+
+bool CodeWatch::MayWait(std::string_view symbol) {
+  const auto cubins = CubinsWith(symbol);
+  return cubins.empty() ||
+         std::ranges::any_of(cubins, [&](const auto& cubin) { return cubin->MayWait(symbol); });
+}
+
+std::optional<CodeWatch::Module> CodeWatch::ModuleOf(CUfunction function, std::string_view symbol) {
   CUmodule handle = nullptr;
   if (driver_.FuncGetModule(&handle, function) != CUDA_SUCCESS) return std::nullopt;
   Module module;
   bool is_known = false;
-  for (const auto& candidate : candidates) {
+  for (const auto& candidate : CubinsWith(symbol)) {
     bool has_all = true;
     for (const std::string& name : candidate->variables) {
       CUdeviceptr address = 0;

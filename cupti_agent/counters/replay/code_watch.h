@@ -30,12 +30,17 @@ class CodeWatch {
   // `function` is loaded. Nothing if its variables are not all known.
   std::optional<Module> ModuleOf(CUfunction function, std::string_view symbol);
 
+  // True also for code that was loaded before the recording began.
+  bool MayWait(std::string_view symbol);
+
   // For each launch that has succeeded: a kernel can pass the address of its variable on.
   void NoteLaunch(const Launch& launch);
 
   bool has_seen_malloc() const { return has_seen_malloc_; }
 
  private:
+  std::vector<std::shared_ptr<const CubinSymbols>> CubinsWith(std::string_view symbol);
+
   const DriverLibrary& driver_;
   AllocationWatch& allocations_;
   std::atomic<bool> has_seen_malloc_ = false;

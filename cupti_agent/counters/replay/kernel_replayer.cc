@@ -33,7 +33,7 @@ KernelReplayer::KernelReplayer(const RecordingParts& parts, const RecordOptions&
       allocations_(cuda_.driver, parts.subscription),
       code_(cuda_.driver, parts.subscription, allocations_),
       output_(writer_, cubins_.get()),
-      later_launches_(cuda_, parts.subscription, options_, cubins_.get(), output_),
+      later_launches_(cuda_, options_, cubins_.get(), output_),
       progress_(options) {}
 
 // What a GPU that never became idle still holds is leaked: stopping it would wait for ever.
@@ -126,11 +126,6 @@ void KernelReplayer::Watch(Replay& replay, const std::function<void()>& step) {
   replay.watched.reset();
 }
 
-void KernelReplayer::NoteLaunch(const Launch& launch) {
-  code_.NoteLaunch(launch);
-  later_launches_.NoteStream(launch);
-}
-
 bool KernelReplayer::Begin(const ChosenLaunch& chosen) {
   std::optional<Replay> prepared = Prepare(chosen);
   if (!prepared) return false;
@@ -195,7 +190,8 @@ void KernelReplayer::End(bool launch_succeeded) {
     }
     if (!has_run_again && !has_given_up()) {
       replay.counters.method = CounterMethod::kLaterLaunches;
-      later_launches_.Add(replay.chosen, run_ns, std::move(replay.counters), replay.why_once);
+      later_launches_.Add(replay.chosen, run_ns, std::move(replay.counters), replay.why_once,
+                          code_.MayWait(replay.symbol));
     }
   }
   replay.scope.reset();

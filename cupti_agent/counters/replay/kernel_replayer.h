@@ -37,7 +37,7 @@ class KernelReplayer {
   void End(bool launch_succeeded);
 
   // For any thread.
-  void NoteLaunch(const Launch& launch);
+  void NoteLaunch(const Launch& launch) { code_.NoteLaunch(launch); }
   // For a launch that could not be given the GPU to itself.
   void NoteBusy(std::string_view symbol);
   LaterLaunches& later_launches() { return later_launches_; }

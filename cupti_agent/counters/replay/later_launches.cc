@@ -9,15 +9,9 @@
 
 namespace klt::agent {
 
-LaterLaunches::LaterLaunches(const CudaAccess& cuda, Subscription& subscription,
-                             const CounterOptions& options, CubinStore* cubins,
-                             CounterOutput& output)
-    : cuda_(cuda),
-      options_(options),
-      set_(Combine(options)),
-      streams_(cuda, subscription),
-      cubins_(cubins),
-      output_(output) {}
+LaterLaunches::LaterLaunches(const CudaAccess& cuda, const CounterOptions& options,
+                             CubinStore* cubins, CounterOutput& output)
+    : cuda_(cuda), options_(options), set_(Combine(options)), cubins_(cubins), output_(output) {}
 
 LaterLaunches::Key LaterLaunches::KeyOf(const ChosenLaunch& chosen) {
   const Launch& launch = chosen.launch;
@@ -27,12 +21,14 @@ LaterLaunches::Key LaterLaunches::KeyOf(const ChosenLaunch& chosen) {
 }
 
 void LaterLaunches::Add(const ChosenLaunch& chosen, int64_t duration_ns, CountersEvent counters,
-                        const std::string& why) {
+                        const std::string& why, bool may_wait) {
   Job job{.duration_ns = duration_ns, .counters = std::move(counters)};
   if (set_.samples_stalls) job.methods.push_back(InstructionMethod::kSampled);
   if (set_.counts_instructions) job.methods.push_back(InstructionMethod::kCounted);
   const std::lock_guard lock(mutex_);
-  if (!why.empty()) names_by_reason_[why].insert(FunctionName(chosen.launch.symbol));
+  const std::string name = FunctionName(chosen.launch.symbol);
+  if (!why.empty()) names_by_reason_[why].insert(name);
+  if (may_wait && options_.mode != ReplayMode::kLaunches) MakeGroup(job, name);
   jobs_.try_emplace(KeyOf(chosen), std::move(job));
 }
 
@@ -46,14 +42,10 @@ bool LaterLaunches::empty() {
   return jobs_.empty();
 }
 
-void LaterLaunches::MakeGroup(Job& job, const ChosenLaunch& chosen) {
-  Job single = job;
-  WriteWhatIsKnown(single);
-  const std::string name = FunctionName(chosen.launch.symbol);
+void LaterLaunches::MakeGroup(Job& job, const std::string& name) {
   grouped_.insert(name);
   job.methods.clear();
   job.progress = {.is_group = true};
-  job.counters.passes = 0;
   job.counters.kernel_name = "[launch of " + name + "]";
   job.counters.method = CounterMethod::kRepetitions;
   job.counters.group_end_correlation = job.counters.correlation;
@@ -74,11 +66,6 @@ bool LaterLaunches::Begin(const ChosenLaunch& chosen, ReplayGpu& gpu,
   if (found == jobs_.end()) return false;  // Another thread's launch came first.
   Job& job = found->second;
   CUcontext context = chosen.launch.context;
-  streams_.Note(chosen.launch);
-  if (streams_.has_seen_several() && options_.mode != ReplayMode::kLaunches &&
-      !job.progress.is_group) {
-    MakeGroup(job, chosen);
-  }
   try {
     // Each turn gets a new profiler, so that no kernel's pass inherits state from another's.
     const bool is_new_turn = std::exchange(latest_key_, found->first) != found->first;
@@ -214,9 +201,10 @@ std::vector<Notice> LaterLaunches::Finish() {
   if (!grouped_.empty()) {
     notices.push_back(
         {notice::kPartOfSetMissing,
-         "the program has several streams, so the later launches of " + ListSome(grouped_) +
-             " were counted as groups, without FLOP/s or source lines. If they never wait for work "
-             "that is launched after them, --replay-mode launches gives those too."});
+         "the later launches of " + ListSome(grouped_) +
+             " were counted as groups, without FLOP/s or source lines, because their code has "
+             "volatile or atomic reads, or is older than kernelight_start. If they never wait for "
+             "work that is launched after them, --replay-mode launches gives those too."});
   }
   return notices;
 }

@@ -14,7 +14,6 @@
 #include "cupti_agent/counters/counter_output.h"
 #include "cupti_agent/counters/profilers/instruction_table.h"
 #include "cupti_agent/counters/replay/replay_gpu.h"
-#include "cupti_agent/counters/replay/stream_watch.h"
 #include "cupti_agent/counters/selection/launch.h"
 #include "cupti_agent/tracing/activity_tracer.h"
 
@@ -25,19 +24,17 @@ namespace klt::agent {
 // Only Wants may be called while the gate is open.
 //
 // All later GPU work queues behind a kernel that is counted singly, and CUPTI offers no way out of
-// that. So once the program has several streams, a stand-in is counted as a group of one launch,
-// which lets other work pass. Only --replay-mode launches takes the user's word that none must.
+// that. So a stand-in whose code could wait is counted as a group of one launch, which lets other
+// work pass. Only --replay-mode launches takes the user's word that none must.
 class LaterLaunches {
  public:
-  LaterLaunches(const CudaAccess& cuda, Subscription& subscription, const CounterOptions& options,
-                CubinStore* cubins, CounterOutput& output);
+  LaterLaunches(const CudaAccess& cuda, const CounterOptions& options, CubinStore* cubins,
+                CounterOutput& output);
 
   // For a launch that has ended by itself. `counters` lacks only the values. `why` it was not
   // replayed is empty if the user has asked for that.
   void Add(const ChosenLaunch& chosen, int64_t duration_ns, CountersEvent counters,
-           const std::string& why);
-  // For each launch, on any thread.
-  void NoteStream(const Launch& launch) { streams_.Note(launch); }
+           const std::string& why, bool may_wait);
   bool Wants(const ChosenLaunch& chosen);
   bool empty();
 
@@ -62,7 +59,7 @@ class LaterLaunches {
   };
 
   static Key KeyOf(const ChosenLaunch& chosen);
-  void MakeGroup(Job& job, const ChosenLaunch& chosen);
+  void MakeGroup(Job& job, const std::string& name);
   RangeProfiler& ProfilerOf(const Job& job, ReplayGpu& gpu) const;
   // These return true if the job is over.
   bool EndPass(Job& job, ReplayGpu& gpu);
@@ -73,7 +70,6 @@ class LaterLaunches {
   const CudaAccess& cuda_;
   const CounterOptions options_;
   const MetricSet set_;
-  StreamWatch streams_;
   CubinStore* cubins_;
   CounterOutput& output_;
   std::optional<Key> latest_key_;
