@@ -67,8 +67,13 @@ class DriverLibrary {
   KLT_DRIVER(CtxFromGreenCtx);
   KLT_DRIVER(GreenCtxGetDevResource);
   KLT_DRIVER(EventCreate);
+  KLT_DRIVER(EventRecord);
   KLT_DRIVER(EventQuery);
   KLT_DRIVER(EventDestroy_v2);
+  KLT_DRIVER(StreamCreate);
+  KLT_DRIVER(StreamDestroy_v2);
+  KLT_DRIVER(StreamSynchronize);
+  KLT_DRIVER(StreamWaitEvent);
   KLT_DRIVER(StreamIsCapturing);
   KLT_DRIVER(DeviceGetPCIBusId);
   KLT_DRIVER(LaunchKernel);
@@ -93,6 +98,25 @@ class DriverLibrary {
   KLT_DRIVER(FuncLoad);
   KLT_DRIVER(FuncGetModule);
   KLT_DRIVER(FuncGetParamInfo);
+  KLT_DRIVER(FuncGetName);
+  KLT_DRIVER(GraphCreate);
+  KLT_DRIVER(GraphDestroy);
+  KLT_DRIVER(GraphGetNodes);
+  KLT_DRIVER(GraphNodeGetType);
+  KLT_DRIVER(GraphNodeGetDependencies_v2);
+  KLT_DRIVER(GraphKernelNodeGetParams_v2);
+  KLT_DRIVER(GraphKernelNodeGetAttribute);
+  KLT_DRIVER(GraphKernelNodeSetAttribute);
+  KLT_DRIVER(GraphMemcpyNodeGetParams);
+  KLT_DRIVER(GraphMemsetNodeGetParams);
+  KLT_DRIVER(GraphHostNodeGetParams);
+  KLT_DRIVER(GraphEventRecordNodeGetEvent);
+  KLT_DRIVER(GraphEventWaitNodeGetEvent);
+  KLT_DRIVER(GraphChildGraphNodeGetGraph);
+  KLT_DRIVER(GraphAddNode_v2);
+  KLT_DRIVER(GraphInstantiateWithFlags);
+  KLT_DRIVER(GraphLaunch);
+  KLT_DRIVER(GraphExecDestroy);
 #undef KLT_DRIVER
 };
 

@@ -49,21 +49,25 @@ void CounterOutput::WriteWithoutValues(CountersEvent counters) {
   writer_.Post([counters = std::move(counters)](auto& builder) { builder.Add(counters); });
 }
 
-void CounterOutput::Write(uint64_t correlation, std::vector<InstructionValues> functions) {
+void CounterOutput::WriteInstructions(const CountersEvent& counters,
+                                      std::vector<InstructionValues> functions) {
   for (const InstructionValues& function : functions) {
     if (function.offsets.empty() || cubins_->Write(function.cubin_id, writer_)) continue;
     ReportOnce({notice::kPartOfSetMissing,
                 "a kernel's code was loaded before the recording began, so its instructions have "
                 "no source lines. Start recording before CUDA starts."});
   }
-  writer_.Post([correlation, functions = std::move(functions)](ChunkBuilder& builder) {
-    for (const InstructionValues& each : functions) builder.AddInstructions(correlation, each);
+  writer_.Post([correlation = counters.correlation, node = counters.graph_node,
+                functions = std::move(functions)](ChunkBuilder& builder) {
+    for (const InstructionValues& each : functions)
+      builder.AddInstructions(correlation, each, node);
   });
 }
 
-void CounterOutput::WriteCodeVariant(uint64_t correlation, uint32_t variant) {
+void CounterOutput::WriteCodeVariant(uint64_t correlation, uint32_t variant, uint64_t graph_node) {
   if (variant == 0) return;
-  writer_.Post([=](ChunkBuilder& builder) { builder.AddCodeVariant(correlation, variant); });
+  writer_.Post(
+      [=](ChunkBuilder& builder) { builder.AddCodeVariant(correlation, variant, graph_node); });
 }
 
 void CounterOutput::ReportOnce(const Notice& notice) {

@@ -30,10 +30,11 @@ class CounterOutput {
   // Completes `counters` with the values of all passes, and the clocks after them.
   void Write(CountersEvent counters, const ProfiledGpu& gpu, std::vector<double> values);
   void WriteWithoutValues(CountersEvent counters);
-  void Write(uint64_t correlation, std::vector<InstructionValues> functions);
+  // Of the launch that `counters` names.
+  void WriteInstructions(const CountersEvent& counters, std::vector<InstructionValues> functions);
 
   // For any thread. Variant 0 goes without saying.
-  void WriteCodeVariant(uint64_t correlation, uint32_t variant);
+  void WriteCodeVariant(uint64_t correlation, uint32_t variant, uint64_t graph_node = 0);
 
   void CountLoss(const LossKind& kind) { writer_.CountLoss(kind); }
   void ReportOnce(const Notice& notice);

@@ -96,15 +96,15 @@ void RecordDecoder::AddIfInside(const Event& event, ChunkBuilder& builder) {
 }
 
 void RecordDecoder::AddKernel(const KernelEvent& kernel, ChunkBuilder& builder) {
-  if (const auto found = remembered_.find(kernel.work.correlation); found != remembered_.end()) {
+  if (const auto found = remembered_.find({kernel.work.correlation, kernel.work.graph_node});
+      found != remembered_.end()) {
     found->second = {std::string(kernel.name), kernel.shape};
   }
   AddIfInside(kernel, builder);
 }
 
-void RecordDecoder::AddLike(uint64_t earlier_correlation, const StreamWork& work,
-                            ChunkBuilder& builder) {
-  const auto found = remembered_.find(earlier_correlation);
+void RecordDecoder::AddLike(LaunchId earlier, const StreamWork& work, ChunkBuilder& builder) {
+  const auto found = remembered_.find(earlier);
   if (found == remembered_.end() || found->second.first.empty()) {
     builder.description().CountLoss(loss::kCuptiDropped, 1);
   } else {
@@ -135,10 +135,12 @@ void RecordDecoder::AddProgramCall(CallEvent call, ChunkBuilder& builder) {
 template <typename Record>
 StreamWork RecordDecoder::WorkOf(const Record& record) {
   devices_.insert(uint32_t{record.deviceId});
-  return {.stream = {record.deviceId, record.contextId, record.streamId},
-          .time = TimeOf(record),
-          .correlation = cuda_.correlations.Widen(record.correlationId),
-          .graph_node = record.graphNodeId};
+  StreamWork work{.stream = {record.deviceId, record.contextId, record.streamId},
+                  .time = TimeOf(record),
+                  .correlation = cuda_.correlations.Widen(record.correlationId),
+                  .graph_node = record.graphNodeId};
+  graph_aliases_.Apply(work);
+  return work;
 }
 
 KernelEvent RecordDecoder::KernelOf(const CUpti_ActivityKernel9& record) {

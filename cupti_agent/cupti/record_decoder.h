@@ -8,6 +8,7 @@
 
 #include "cupti_agent/cupti/correlation_spans.h"
 #include "cupti_agent/cupti/cuda_access.h"
+#include "cupti_agent/cupti/graph_aliases.h"
 #include "cupti_agent/cupti/green_contexts.h"
 #include "cupti_agent/cupti/launch_tally.h"
 #include "cupti_agent/cupti/own_work.h"
@@ -33,8 +34,9 @@ class RecordDecoder {
               const OwnWork& own, uint64_t* unfinished, ChunkBuilder& builder);
 
   // For a launch that CUPTI did not see: adds it without times, as the kernel of a remembered one.
-  void Remember(uint64_t correlation) { remembered_[correlation]; }
-  void AddLike(uint64_t earlier_correlation, const StreamWork& work, ChunkBuilder& builder);
+  using LaunchId = std::pair<uint64_t, uint64_t>;  // A correlation and a graph's node.
+  void Remember(LaunchId launch) { remembered_[launch]; }
+  void AddLike(LaunchId earlier, const StreamWork& work, ChunkBuilder& builder);
 
   // `complete` sees each of the program's calls before it is added.
   using CallVisitor = std::function<void(CallEvent&)>;
@@ -42,6 +44,7 @@ class RecordDecoder {
   void AddProgramCall(CallEvent call, ChunkBuilder& builder);
 
   GreenContexts& green_contexts() { return green_contexts_; }
+  GraphAliases& graph_aliases() { return graph_aliases_; }
   LaunchTally& launches() { return launches_; }
 
   // Devices that some record named.
@@ -72,8 +75,9 @@ class RecordDecoder {
 
   CallVisitor complete_call_;
   GreenContexts green_contexts_;
+  GraphAliases graph_aliases_;
   LaunchTally launches_;
-  std::map<uint64_t, std::pair<std::string, LaunchShape>> remembered_;  // By correlation.
+  std::map<LaunchId, std::pair<std::string, LaunchShape>> remembered_;
   std::set<uint32_t> devices_;
 };
 

@@ -16,6 +16,7 @@ constexpr int64_t kHandlerWaitNs = 5'000'000'000;
 std::atomic<const Subscription*> active_subscription = nullptr;
 std::atomic<int> running_dispatches = 0;
 thread_local bool is_in_handler = false;
+thread_local const std::function<void(const CUpti_CallbackData&)>* on_own_call = nullptr;
 
 }  // namespace
 
@@ -72,6 +73,13 @@ void Subscription::Activate(Urgency urgency) {
 
 void Subscription::IgnoreCallsOfThisThread() { is_in_handler = true; }
 
+void Subscription::WatchOwnCall(const std::function<void(const CUpti_CallbackData&)>& on_enter,
+                                const std::function<void()>& call) {
+  on_own_call = &on_enter;
+  Guarded(call);
+  on_own_call = nullptr;
+}
+
 bool Subscription::Deactivate() {
   const Subscription* expected = this;
   active_subscription.compare_exchange_strong(expected, nullptr);
@@ -85,7 +93,13 @@ bool Subscription::Deactivate() {
 
 void Subscription::Dispatch(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                             const void* data) noexcept {
-  if (active_subscription == nullptr || data == nullptr) return;
+  if (data == nullptr) return;
+  if (on_own_call != nullptr && domain == CUPTI_CB_DOMAIN_DRIVER_API) {
+    Guarded([&] {
+      (*std::exchange(on_own_call, nullptr))(*static_cast<const CUpti_CallbackData*>(data));
+    });
+  }
+  if (active_subscription == nullptr) return;
   // CUPTI reports the calls that a handler makes too, and they are not the program's.
   const bool is_call =
       domain == CUPTI_CB_DOMAIN_DRIVER_API || domain == CUPTI_CB_DOMAIN_RUNTIME_API;

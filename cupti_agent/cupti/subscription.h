@@ -21,6 +21,11 @@ inline const CUpti_ModuleResourceData& ModuleIn(const CUpti_ResourceData& resour
   return *static_cast<const CUpti_ModuleResourceData*>(resource.resourceDescriptor);
 }
 
+// For those about graphs and their nodes.
+inline const CUpti_GraphData& GraphIn(const CUpti_ResourceData& resource) {
+  return *static_cast<const CUpti_GraphData*>(resource.resourceDescriptor);
+}
+
 // The process's one CUPTI subscriber slot, and the handlers behind it. Handlers run on the
 // program's threads, inside its CUDA calls.
 class Subscription {
@@ -58,6 +63,9 @@ class Subscription {
 
   // For a thread of the agent's own: handlers do not see its CUDA calls.
   static void IgnoreCallsOfThisThread();
+  // On such a thread: `on_enter` sees the driver call that `call` makes, if some handler is for it.
+  static void WatchOwnCall(const std::function<void(const CUpti_CallbackData&)>& on_enter,
+                           const std::function<void()>& call);
 
   // No handler starts after this. Returns false if one is still running after some seconds; what
   // handlers use must then be leaked.

@@ -231,15 +231,15 @@ void ActivityTracer::ReplayScope::EndOwnWork() {
   tracer_.own_work_.End(NowNs());
 }
 
-void ActivityTracer::ReplayScope::RememberKernel() {
+void ActivityTracer::ReplayScope::RememberKernel(uint64_t graph_node) {
   const std::lock_guard lock(tracer_.replays_mutex_);
-  tracer_.launches_to_remember_.push_back(correlation_);
+  tracer_.launches_to_remember_.emplace_back(correlation_, graph_node);
 }
 
-void ActivityTracer::ReplayScope::AddUnseenLaunch(uint64_t earlier_correlation,
+void ActivityTracer::ReplayScope::AddUnseenLaunch(RecordDecoder::LaunchId earlier,
                                                   const StreamWork& work) {
   const std::lock_guard lock(tracer_.replays_mutex_);
-  tracer_.unseen_launches_.emplace_back(earlier_correlation, work);
+  tracer_.unseen_launches_.emplace_back(earlier, work);
 }
 
 ActivityTracer::ReplayScope::~ReplayScope() {
@@ -334,7 +334,7 @@ uint64_t ActivityTracer::DecodeRecords(bool takes_held, ChunkBuilder& builder,
   const auto learn_what_to_keep = [&] {
     if (watcher != nullptr) inside = watcher->Inside();
     const std::lock_guard lock(replays_mutex_);
-    for (const uint64_t each : std::exchange(launches_to_remember_, {})) decoder_.Remember(each);
+    for (const auto& each : std::exchange(launches_to_remember_, {})) decoder_.Remember(each);
     own = own_work_;
   };
   uint64_t unfinished = 0;

@@ -26,6 +26,7 @@ class ActivityTracer {
   void TurnOff();
   ActivitySwitches& switches() { return switches_; }
   GreenContexts& green_contexts() { return decoder_.green_contexts(); }
+  GraphAliases& graph_aliases() { return decoder_.graph_aliases(); }
   // `visit` sees each time that CUPTI reads, on the thread that reads it, for good.
   static void OnClock(void (*visit)(int64_t now_ns) noexcept);
   // Before the first Collect.
@@ -88,8 +89,8 @@ class ActivityTracer {
     bool has_stopped_work_records() const { return tracer_.is_work_suspended_; }
     // The program's launch in that time is added without times, as the kernel of an earlier launch
     // that was announced before it ran.
-    void RememberKernel();
-    void AddUnseenLaunch(uint64_t earlier_correlation, const StreamWork& work);
+    void RememberKernel(uint64_t graph_node);
+    void AddUnseenLaunch(RecordDecoder::LaunchId earlier, const StreamWork& work);
 
    private:
     ActivityTracer& tracer_;
@@ -137,8 +138,8 @@ class ActivityTracer {
 
   std::mutex replays_mutex_;
   OwnWork own_work_;
-  std::vector<uint64_t> launches_to_remember_;
-  std::vector<std::pair<uint64_t, StreamWork>> unseen_launches_;
+  std::vector<RecordDecoder::LaunchId> launches_to_remember_;
+  std::vector<std::pair<RecordDecoder::LaunchId, StreamWork>> unseen_launches_;
 
   // Owned by the writer's thread.
   RecordDecoder decoder_;

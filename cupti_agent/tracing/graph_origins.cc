@@ -11,10 +11,6 @@ namespace {
 // The nodes that these calls make are copies, whatever ranges are open around the call.
 thread_local bool is_copying_graph = false;
 
-const CUpti_GraphData& GraphDataOf(const CUpti_ResourceData& resource) {
-  return *static_cast<const CUpti_GraphData*>(resource.resourceDescriptor);
-}
-
 uint64_t IdOf(const CuptiLibrary& cupti, CUgraphNode node) {
   uint64_t id = 0;
   return cupti.GetGraphNodeId.Tolerate(node, &id) ? id : 0;
@@ -35,7 +31,7 @@ void RecordGraphOrigins(const CudaAccess& cuda, Subscription& subscription, Trac
         is_copying_graph = call.callbackSite == CUPTI_API_ENTER;
       });
   const auto on_created = [&cuda, has_origins, post, python](const CUpti_ResourceData& resource) {
-    const uint64_t node = is_copying_graph ? 0 : IdOf(cuda.cupti, GraphDataOf(resource).node);
+    const uint64_t node = is_copying_graph ? 0 : IdOf(cuda.cupti, GraphIn(resource).node);
     if (node == 0) return;
     const PythonStack stack = python != nullptr ? python->StackOfThisThread() : nullptr;
     if (stack != nullptr) post({.node = node, .python_stack = stack});
@@ -43,7 +39,7 @@ void RecordGraphOrigins(const CudaAccess& cuda, Subscription& subscription, Trac
   };
   const auto on_cloned = [&cuda, has_origins, post](const CUpti_ResourceData& resource) {
     if (!*has_origins) return;
-    const CUpti_GraphData& graph = GraphDataOf(resource);
+    const CUpti_GraphData& graph = GraphIn(resource);
     const GraphNodeEvent copy{IdOf(cuda.cupti, graph.node), IdOf(cuda.cupti, graph.originalNode)};
     if (copy.node != 0) post(copy);
   };

@@ -141,7 +141,7 @@ TEST_F(Counters, ShowProgressUnlessQuiet) {
   EXPECT_EQ(outcome.out, "");
 }
 
-TEST_F(Counters, LeaveCapturesAndGraphsAlone) {
+TEST_F(Counters, LeaveCapturesAndUnknownGraphsAlone) {
   const Recording recording = Record(
       "--set basic", "capture:9 [ launch:node,stream=9 launch:beside ] graph launch:beside sync");
   EXPECT_THAT(Replayed(recording), ElementsAre(1));

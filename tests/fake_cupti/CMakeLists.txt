@@ -9,7 +9,8 @@ function(kernelight_fake_library target name version)
     LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/fake" INSTALL_RPATH "$ORIGIN")
 endfunction()
 
-kernelight_fake_library(fake_driver cuda 1 c_calls.cc code.cc driver.cc memory.cc runtime.cc)
+kernelight_fake_library(fake_driver cuda 1 c_calls.cc code.cc driver.cc graphs.cc memory.cc
+  runtime.cc)
 kernelight_fake_library(fake_cupti cupti 13 activity.cc callbacks.cc pm_sampling.cc profiler.cc
   profiler_session.cc samplers.cc)
 target_link_libraries(fake_cupti PRIVATE fake_driver)

@@ -87,6 +87,11 @@ using namespace klt::fake;
 CUresult cuKernelGetFunction(CUfunction*, CUkernel) { return CUDA_ERROR_INVALID_HANDLE; }
 CUresult cuFuncGetModule(CUmodule*, CUfunction) { return CUDA_SUCCESS; }
 
+CUresult cuFuncGetName(const char** name, CUfunction hfunc) {
+  *name = reinterpret_cast<const Work*>(hfunc)->name.c_str();
+  return CUDA_SUCCESS;
+}
+
 CUresult cuFuncLoad(CUfunction function) {
   LoadCodeOf(WorkOf(function));
   return CUDA_SUCCESS;

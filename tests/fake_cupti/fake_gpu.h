@@ -12,6 +12,8 @@
 //   FAKE_CUDA_USED_GIB=N           how much of the 80 GiB is taken
 //   FAKE_CUDA_BUSY=FILE            cuptiSubscribe waits while FILE exists, as it does for threads
 //                                  that launch without pause
+//   FAKE_CUDA_FAIL_GRAPH=N         from the Nth on, a profiler cannot instantiate its own graphs
+//   FAKE_CUDA_FIXED_GRAPH=1        a callback cannot change the graph that is launched
 //   FAKE_CUPTI_FAIL=NAME:CODE,...  those functions fail, as in cuptiRangeProfilerEnable:35;
 //                                  with NAME:CODE@N only the Nth call does
 //   FAKE_CUPTI_LOG=FILE            gets the name of each function at its first and second call
@@ -145,6 +147,9 @@ CUresult SynchronizeStream(uint32_t stream);
 CUresult BeginCapture(uint32_t stream);
 CUresult EndCapture();
 CUresult InstantiateGraph();
+CUresult UpdateGraph();  // The one instantiated last takes the last capture's work, and its place.
+CUresult DisableNode(uint32_t place);
+void AddConditionalNode();
 CUresult LaunchGraph();  // The one captured last.
 CUresult ResetDevice();
 // A kernel that traps: its record is never completed, and every later wait fails.

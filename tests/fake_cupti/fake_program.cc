@@ -21,6 +21,7 @@
 //   load:SYMBOL   unload           fatal (CUPTI shuts down)
 //   fault (launches a kernel that traps)     call:ID (the runtime call of that callback id)
 //   capture[:STREAM] [ STEPS ]     instantiate   graph (launches); both take the last capture
+//   conditional (adds such a node)   update (the last instantiated, from it)   disable:NODE
 // CUPTI, as another profiler in the program would use it
 //   subscribe:NAME (prints the result)   take_buffers (with no subscription)
 //   enabled                        prints how many callbacks and kinds of records are on
@@ -395,6 +396,9 @@ const auto& kActions = *new std::map<std::string, void (*)(S)>{
        Run(s.body);
        Check(EndCapture());
      }},
+    {"conditional", [](S) { AddConditionalNode(); }},
+    {"update", [](S) { Check(UpdateGraph()); }},
+    {"disable", [](S s) { Check(DisableNode(s.number())); }},
     {"graph", [](S) { Check(LaunchGraph()); }},
     {"push",
      [](S s) {

@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "tests/fake_cupti/graphs.h"
 #include "tests/fake_cupti/memory.h"
 
 struct CUctx_st {
@@ -38,8 +39,9 @@ struct Gpu {
   std::optional<uint32_t> capturing_stream;
   bool capture_invalidated = false;
   bool has_faulted = false;
-  std::vector<Work> graph;
-  uint64_t graph_id = 0;  // Of the captured one; its executable copy has the next.
+  uint64_t graph_id = 0;    // Of the captured one; its executable copy has the next.
+  uint64_t executable = 1;  // The one that is launched.
+  uint64_t instantiated = 0;
   std::vector<uint64_t> allocations;
   std::atomic<int64_t> released = 0;
 };
@@ -159,56 +161,49 @@ void Run(const Work& work, uint64_t graph_node) {
   if (tool != nullptr) tool->Record(work, place);
 }
 
-template <typename Handle>
-Handle HandleOf(uintptr_t id) {
-  return reinterpret_cast<Handle>(id);  // NOLINT(performance-no-int-to-ptr): it is opaque.
-}
-
-uint64_t NodeId(uint64_t graph, size_t node) { return graph << 32 | node; }
-
-void NotifyOfNode(CUpti_CallbackIdResource id, uint64_t node, uint64_t original = 0) {
-  CUpti_GraphData graph{};
-  graph.node = HandleOf<CUgraphNode>(node);
-  graph.originalNode = HandleOf<CUgraphNode>(original);
-  CUpti_ResourceData data{};
-  data.resourceDescriptor = &graph;
-  Notify(CUPTI_CB_DOMAIN_RESOURCE, id, &data);
-}
-
-CUresult RunOrCapture(const Work& work) {
+CUresult RunOrCapture(const Work& work, CUfunction function) {
   Gpu& gpu = TheGpu();
   std::unique_lock lock(gpu.mutex);
   const bool is_captured = gpu.capturing_stream == work.stream;
-  const uint64_t node = NodeId(gpu.graph_id, gpu.graph.size());
-  if (is_captured) gpu.graph.push_back(work);
+  const uint64_t graph = gpu.graph_id;
   lock.unlock();
-  is_captured ? NotifyOfNode(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, node) : Run(work, 0);
-  return CUDA_SUCCESS;
-}
-
-CUresult Instantiate() {
-  const Gpu& gpu = TheGpu();
-  for (size_t node = 0; node < gpu.graph.size(); ++node) {
-    const uint64_t copy = NodeId(gpu.graph_id + 1, node);
-    NotifyOfNode(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, copy);
-    NotifyOfNode(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, copy, NodeId(gpu.graph_id, node));
-  }
+  Node node{.work = work};
+  // Kinds of work are in the order of the driver's types of node.
+  node.params.type = static_cast<CUgraphNodeType>(work.kind);
+  node.params.kernel.func = function;
+  is_captured ? AddNode(graph, node) : Run(work, 0);
   return CUDA_SUCCESS;
 }
 
 // Returns false if the tool wants its nodes.
-bool RunGraphAsOne() {
+bool RunGraphAsOne(uint64_t executable) {
   Gpu& gpu = TheGpu();
   CUpti_ActivityGraphTrace2 record{};
   record.kind = CUPTI_ACTIVITY_KIND_GRAPH_TRACE;
   record.correlationId = open_correlation;
-  record.graphId = gpu.graph_id + 1;
+  record.graphId = executable;
   record.contextId = gpu.device + 1;
   record.streamId = Work().stream;
   record.start = record.end = NowNs();
-  for (const Work& work : gpu.graph) record.end += work.duration_ns;
+  for (const Node& node : NodesToRun(executable)) record.end += node.work.duration_ns;
   Tool* tool = gpu.tool;
   return tool != nullptr && tool->Record(record);
+}
+
+CUresult RunGraph(CUpti_CallbackId runtime_id, CUgraphExec given, CUstream stream) {
+  cuGraphLaunch_params params{given, stream};
+  return Make({runtime_id, DRIVER(cuGraphLaunch), &params}, [&] {
+    const auto executable = reinterpret_cast<uintptr_t>(
+        Setting("FAKE_CUDA_FIXED_GRAPH", 0) != 0 ? given : params.hGraph);
+    if (executable == 0) return CUDA_ERROR_INVALID_VALUE;
+    if (RunGraphAsOne(executable)) return CUDA_SUCCESS;
+    for (const Node& node : NodesToRun(executable)) {
+      if (node.is_enabled && node.params.type <= CU_GRAPH_NODE_TYPE_MEMSET) Run(node.work, node.id);
+      if (node.params.type == CU_GRAPH_NODE_TYPE_HOST)
+        node.params.host.fn(node.params.host.userData);
+    }
+    return CUDA_SUCCESS;
+  });
 }
 
 CUresult NoteAllocation(CUpti_ActivityMemoryOperationType operation) {
@@ -317,7 +312,7 @@ CUresult Submit(const Work& work, bool through_driver) {
     call = {RUNTIME(cudaMemset_v3020), DRIVER(cuMemsetD8_v2)};
   }
   if (through_driver) call.runtime_id = 0;
-  return Make(call, [&] { return RunOrCapture(work); });
+  return Make(call, [&] { return RunOrCapture(work, params.f); });
 }
 
 CUresult Allocate(uint64_t bytes) {
@@ -389,8 +384,7 @@ CUresult BeginCapture(uint32_t stream) {
   return Make({RUNTIME(cudaStreamBeginCapture_v10000), DRIVER(cuStreamBeginCapture_v2)}, [&] {
     const std::lock_guard lock(TheGpu().mutex);
     TheGpu().capturing_stream = stream;
-    TheGpu().graph.clear();
-    TheGpu().graph_id += 2;
+    TheGpu().executable = (TheGpu().graph_id += 2) + 1;
     return CUDA_SUCCESS;
   });
 }
@@ -405,20 +399,38 @@ CUresult EndCapture() {
 }
 
 CUresult InstantiateGraph() {
-  const cuGraphInstantiateWithFlags_params params{};
+  Gpu& gpu = TheGpu();
+  auto* executable = HandleOf<CUgraphExec>(gpu.instantiated = gpu.executable);
+  const cuGraphInstantiateWithFlags_params params{&executable, HandleOf<CUgraph>(gpu.graph_id), 0};
   return Make({RUNTIME(cudaGraphInstantiate_v12000), DRIVER(cuGraphInstantiateWithFlags), &params},
-              Instantiate);
+              [&] { return Instantiate(gpu.graph_id, gpu.executable), CUDA_SUCCESS; });
+}
+
+CUresult UpdateGraph() {
+  Gpu& gpu = TheGpu();
+  const cuGraphExecUpdate_v2_params params{HandleOf<CUgraphExec>(gpu.executable = gpu.instantiated),
+                                           HandleOf<CUgraph>(gpu.graph_id), nullptr};
+  return Make({RUNTIME(cudaGraphExecUpdate_v10020), DRIVER(cuGraphExecUpdate_v2), &params},
+              [&] { return Update(gpu.executable, gpu.graph_id), CUDA_SUCCESS; });
+}
+
+CUresult DisableNode(uint32_t place) {
+  const uint64_t executable = TheGpu().executable;
+  const cuGraphNodeSetEnabled_params params{
+      HandleOf<CUgraphExec>(executable), HandleOf<CUgraphNode>((executable - 1) << 32 | place), 0};
+  return Make({RUNTIME(cudaGraphNodeSetEnabled_v11060), DRIVER(cuGraphNodeSetEnabled), &params},
+              [&] { return Disable(executable, place), CUDA_SUCCESS; });
+}
+
+void AddConditionalNode() {
+  Node node;
+  node.params.type = CU_GRAPH_NODE_TYPE_CONDITIONAL;
+  AddNode(TheGpu().graph_id, node);
 }
 
 CUresult LaunchGraph() {
-  const cuGraphLaunch_params params{HandleOf<CUgraphExec>(TheGpu().graph_id + 1),
-                                    HandleOf<CUstream>(Work().stream)};
-  return Make({RUNTIME(cudaGraphLaunch_v10000), DRIVER(cuGraphLaunch), &params}, [] {
-    if (RunGraphAsOne()) return CUDA_SUCCESS;
-    uint64_t node = NodeId(TheGpu().graph_id + 1, 0);
-    for (const Work& work : TheGpu().graph) Run(work, node++);
-    return CUDA_SUCCESS;
-  });
+  return RunGraph(RUNTIME(cudaGraphLaunch_v10000), HandleOf<CUgraphExec>(TheGpu().executable),
+                  HandleOf<CUstream>(Work().stream));
 }
 
 CUresult ResetDevice() {
@@ -495,7 +507,19 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction f, void** ker
   return Submit(work, /*through_driver=*/true);
 }
 
-// An event is its context, and is complete once that is idle.
+CUresult cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream) {
+  return RunGraph(0, hGraphExec, hStream);
+}
+
+// Work keeps the stream that the program gave it, so a profiler's own stream is always idle.
+CUresult cuStreamCreate(CUstream* phStream, unsigned) {
+  *phStream = HandleOf<CUstream>(1000);
+  return CUDA_SUCCESS;
+}
+CUresult cuStreamDestroy(CUstream) { return CUDA_SUCCESS; }
+CUresult cuStreamSynchronize(CUstream) { return CUDA_SUCCESS; }
+CUresult cuStreamWaitEvent(CUstream, CUevent, unsigned) { return CUDA_SUCCESS; }
+
 // A green context is the current one, with as many SMs as its handle says.
 CUresult cuCtxFromGreenCtx(CUcontext* pContext, CUgreenCtx) { return cuCtxGetCurrent(pContext); }
 CUresult cuGreenCtxGetDevResource(CUgreenCtx hCtx, CUdevResource* resource, CUdevResourceType) {
@@ -503,10 +527,12 @@ CUresult cuGreenCtxGetDevResource(CUgreenCtx hCtx, CUdevResource* resource, CUde
   return CUDA_SUCCESS;
 }
 
+// An event is its context, and is complete once that is idle.
 CUresult cuEventCreate(CUevent* phEvent, unsigned) {
   *phEvent = reinterpret_cast<CUevent>(CurrentContext());
   return CUDA_SUCCESS;
 }
+CUresult cuEventRecord(CUevent, CUstream) { return CUDA_SUCCESS; }
 CUresult cuEventDestroy(CUevent) { return CUDA_SUCCESS; }
 CUresult cuCtxRecordEvent(CUcontext, CUevent) { return CheckWait(std::nullopt); }
 CUresult cuEventQuery(CUevent hEvent) {

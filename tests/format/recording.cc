@@ -189,7 +189,8 @@ void AddCounters(const kernelight::Chunk& chunk, const Definitions& defined, Rec
          SamplesOf(counters.samples(), defined),
          counters.missing_passes(),
          counters.has_work_spread() ? std::optional(counters.work_spread()) : std::nullopt,
-         counters.group_end_correlation()});
+         counters.group_end_correlation(),
+         counters.graph_node()});
   }
   for (const auto& each : chunk.device_samples()) {
     recording.samples.push_back({each.device(), static_cast<int64_t>(each.interval_ns()),

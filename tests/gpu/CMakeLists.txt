@@ -21,6 +21,11 @@ add_executable(cache_patterns)
 target_link_libraries(cache_patterns PRIVATE kernelight_cache_patterns_objects)
 list(APPEND programs cache_patterns)
 
+kernelight_cuda_objects(kernelight_graphs_objects graphs.cu)
+add_executable(graphs)
+target_link_libraries(graphs PRIVATE kernelight_graphs_objects)
+list(APPEND programs graphs)
+
 kernelight_cuda_objects(kernelight_other_work_objects other_work.cu)
 add_executable(other_work)
 target_link_libraries(other_work PRIVATE kernelight_other_work_objects)

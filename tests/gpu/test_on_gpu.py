@@ -189,8 +189,7 @@ class Counters(GpuTest):
         self.assertIn("value=7 ", record(self.trace, *BASIC, "--", SCENARIOS, "graph", "2").stdout)
         kernel = report(self.trace, "cuda_gpu_kern_sum")["increment"]
         self.assertEqual((kernel["count"], replayed(self.trace)), (7, 1))
-        [loss] = read("info", "losses", self.trace)
-        self.assertEqual((loss["name"], loss["count"]), ("skipped_graph_launches", 2))
+        self.assertEqual(read("info", "losses", self.trace), [])
 
     def test_counters_go_on_after_a_reset_and_a_refused_launch(self) -> None:
         for scenario, launches in [("reset", 2), ("bad-launch", 1)]:

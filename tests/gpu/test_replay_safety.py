@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from gpu_case import GpuTest, events
-from tools import HAZARDS, Row, read, record, run
+from tools import HAZARDS, Row, counters, read, record, run
 
 PROGRAMS = Path(__file__).parent / "programs"
 INSTRUCTIONS = "smsp__inst_executed.sum"
@@ -65,7 +65,7 @@ class Hazards(GpuTest):
     def test_private_kernels_get_all_counters_from_one_launch_beside_writers(self) -> None:
         parts = [*(f"writer:{kind}" for kind in WRITERS), *PRIVATE, "foreign"]
         self.record_unchanged(["--set", "basic"], *parts)
-        self.assertEqual(notices(self.trace), "")
+        self.assertRegex(notices(self.trace), "^a CUDA graph ran as a whole.*allocates[^\n]*$")
         losses = [row["name"] for row in read("info", "losses", self.trace)]
         self.assertEqual(losses, ["skipped_graph_launches"])
         self.assertEqual(kernels_with(self.trace, *whole_set("basic")), launched(self.trace, ""))
@@ -80,6 +80,8 @@ class Hazards(GpuTest):
             "writer:pinned shared:pinned offset:pinned printf": "uses host memory, or calls printf",
             "writer:managed shared:managed stored:managed": "can reach managed memory",
             "writer:ipc shared:ipc stored:ipc": "another process or device can write",
+            "writer:managed offset:managed": "can reach managed memory",
+            "writer:ipc offset:ipc": "another process or device can write",
             "from-one": "can reach managed memory",
             "distant": "was given no pointer to",
             "surface": "uses a surface",
@@ -91,6 +93,20 @@ class Hazards(GpuTest):
                 self.assertIn(reason, notices(self.trace))
                 expected = launched(self.trace, "once_") - {"once_allocate"}
                 self.assertEqual(kernels_with(self.trace, INSTRUCTIONS), expected)
+
+    def test_no_counter_tells_shared_memory_on_the_gpu_from_private(self) -> None:
+        """Which is why a kernel is judged by its pointers."""
+        places = [
+            f"lts__t_requests_srcunit_tex_aperture_{p}.sum" for p in ("device", "peer", "sysmem")
+        ]
+        options = ["--replay-mode", "launches", "--metrics", ",".join(places), "-k", "once_offset"]
+        seen = []
+        for parts in (["distant"], ["writer:ipc", "offset:ipc"]):
+            self.record_unchanged(options, "times:4", *parts)
+            [counts] = counters(self.trace).values()
+            seen.append([counts[place] for place in places])
+        self.assertGreater(seen[0][0], 0)
+        self.assertEqual(seen[0], seen[1])
 
     def test_replays_get_the_full_set_between_the_later_launches_of_others(self) -> None:
         shared = ["shared:pinned", "printf"]
@@ -148,15 +164,15 @@ def parts_of(seed: int) -> list[str]:
 class Stress(GpuTest):
     def check(self, seed: int) -> None:
         trace, parts = self.folder / f"{seed}.klt", parts_of(seed)
-        counters = ["basic", "full"][seed % 2]
+        name = ["basic", "full"][seed % 2]
         expected = run(HAZARDS, *parts).stdout
         self.assertNotRegex(expected, r"undone=[^0]|met=0")
         # A GPU's counters serve one process at a time.
         parts.insert(sum("writer:" in part for part in parts), f"lock:{self.folder}/lock")
-        self.assertEqual(record(trace, "--set", counters, "--", HAZARDS, *parts).stdout, expected)
+        self.assertEqual(record(trace, "--set", name, "--", HAZARDS, *parts).stdout, expected)
         private = launched(trace, "private_")
         self.assertEqual(len(private), 1)
-        self.assertLessEqual(private, kernels_with(trace, *whole_set(counters)), notices(trace))
+        self.assertLessEqual(private, kernels_with(trace, *whole_set(name)), notices(trace))
 
     def test_seeded_mixes_give_the_results_of_unprofiled_runs(self) -> None:
         with ThreadPoolExecutor(3) as pool:

@@ -29,11 +29,20 @@ class Source(GpuTest):
 
     @unittest.skipUnless(importlib.util.find_spec("triton"), "triton is not installed")
     def test_a_triton_kernel_shows_its_python_line(self) -> None:
+        self.check_triton_line([], [])
+
+    @unittest.skipUnless(importlib.util.find_spec("triton"), "triton is not installed")
+    def test_a_triton_kernel_in_a_graph_shows_its_python_line(self) -> None:
+        self.check_triton_line(["-s", "1"], ["--graph"])
+        self.assertEqual(read("details", "launches", self.trace)[0]["launch"], 2)
+
+    def check_triton_line(self, options: list[str], arguments: list[str]) -> None:
         program = self.folder / "hot_line.py"
         shutil.copy(Path(__file__).with_name("programs") / "triton_hot_line.py", program)
         # Triton's cache would bring back the path of an earlier run's copy.
         command: list[Word] = ["env", f"TRITON_CACHE_DIR={self.folder}", sys.executable, program]
-        record(self.trace, "--set", "full", "--import-source", "-k", "iterate", "--", *command)
+        options = ["--set", "full", "--import-source", "-k", "iterate", *options]
+        record(self.trace, *options, "--", *command, *arguments)
         program.unlink()
         line = self.hottest_line("iterate")
         self.assertEqual(Path(line["file"]).name, program.name)

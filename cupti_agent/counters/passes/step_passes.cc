@@ -158,8 +158,8 @@ void StepPasses::ReportLeftOut(const std::vector<Submission>& step) {
     runner_.output().ReportOnce(
         {notice::kKernelsLeftOut,
          launch.kind == Submission::Kind::kGraph
-             ? "the step launches CUDA graphs, whose kernels CUPTI cannot measure one by one. "
-               "--sample-counters covers them, and --replay-mode range measures a whole graph."
+             ? "the step launches CUDA graphs, whose kernels step mode does not measure. Kernel "
+               "replay does, and --replay-mode range measures a whole graph."
              : "the step has kernels that wait for each other or for other GPUs, which run without "
                "counters. --sample-counters covers them."});
   }

@@ -112,6 +112,23 @@ void KernelReplayer::OnOwnThread(ActivityTracer::ReplayScope& scope, CUcontext c
   }).join();
 }
 
+void KernelReplayer::DoOwnWork(const ChosenLaunch& launch, const std::function<void()>& work) {
+  if (replay_) return OnOwnThread(*replay_->scope, launch.launch.context, work);
+  ActivityTracer::ReplayScope scope(tracer_, launch.correlation);
+  OnOwnThread(scope, launch.launch.context, work);
+}
+
+bool KernelReplayer::Choose(LaunchSelector& selector, ChosenLaunch& launch) {
+  const LaunchSelector::Decision decision = selector.Consider(launch.launch);
+  launch.index = decision.launch;
+  launch.code_variant = decision.code_variant;
+  output_.WriteCodeVariant(launch.correlation, decision.code_variant, launch.graph_node);
+  if (decision.choice == LaunchSelector::Choice::kWaitsForPeers) {
+    writer_.CountLoss(loss::kSkippedPeerKernels);
+  }
+  return decision.choice == LaunchSelector::Choice::kReplay;
+}
+
 void KernelReplayer::Watch(Replay& replay, const std::function<void()>& step) {
   try {
     return step();
@@ -136,9 +153,10 @@ bool KernelReplayer::Begin(const ChosenLaunch& chosen) {
                      .device = replay.gpu->device,
                      .method = CounterMethod::kKernelReplay,
                      .cache = CacheState::kWarm,
-                     .ran_apart = true};
+                     .ran_apart = true,
+                     .graph_node = chosen.graph_node};
   replay.gpu->managed.ReadClocks(replay.counters.clocks);
-  replay.scope->RememberKernel();
+  replay.scope->RememberKernel(chosen.graph_node);
   if (options_.mode != ReplayMode::kLaunches) {
     OnOwnThread(*replay.scope, chosen.launch.context, [&] {
       Watch(replay, [&] {
@@ -211,8 +229,8 @@ bool KernelReplayer::RunAgainIfSafe(Replay& replay) {
   if (result.values) {
     if (options_.flushes_caches) replay.counters.cache = CacheState::kCold;
     replay.counters.samples = std::move(result.samples);
-    output_.Write(std::move(replay.counters), *replay.gpu, std::move(*result.values));
-    output_.Write(replay.chosen.correlation, std::move(result.instructions));
+    output_.Write(replay.counters, *replay.gpu, std::move(*result.values));
+    output_.WriteInstructions(replay.counters, std::move(result.instructions));
   } else if (result.failure && MeansNoCounters(*result.failure)) {
     output_.GiveUp(*result.failure);
   } else {

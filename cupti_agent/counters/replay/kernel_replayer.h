@@ -14,6 +14,7 @@
 #include "cupti_agent/counters/replay/later_launches.h"
 #include "cupti_agent/counters/replay/replay_progress.h"
 #include "cupti_agent/counters/replay/watched_launch.h"
+#include "cupti_agent/counters/selection/launch_selector.h"
 
 namespace klt::agent {
 
@@ -30,11 +31,19 @@ class KernelReplayer {
   KernelReplayer(const KernelReplayer&) = delete;
   KernelReplayer& operator=(const KernelReplayer&) = delete;
 
+  // Asks the selector, and completes `launch` with its answer. For any thread.
+  bool Choose(LaunchSelector& selector, ChosenLaunch& launch);
+
   // If these return true, End must follow the launch. If not, the launch simply runs.
   bool Begin(const ChosenLaunch& chosen);
   // For a launch that later_launches() wants.
   bool BeginStandIn(const ChosenLaunch& chosen);
   void End(bool launch_succeeded);
+
+  // Does `work` on a thread of the agent's own, also between Begin and End. The trace gets none of
+  // its calls, and of its GPU work only what passes for that of `launch`.
+  void DoOwnWork(const ChosenLaunch& launch, const std::function<void()>& work);
+  IdleWatch& idle() { return idle_; }
 
   // For any thread.
   void NoteLaunch(const Launch& launch) { code_.NoteLaunch(launch); }

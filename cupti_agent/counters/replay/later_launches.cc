@@ -95,9 +95,11 @@ bool LaterLaunches::Begin(const ChosenLaunch& chosen, ReplayGpu& gpu,
 void LaterLaunches::Note(const ChosenLaunch& chosen, ActivityTracer::ReplayScope& scope) {
   if (!scope.has_stopped_work_records()) return;
   const std::lock_guard lock(mutex_);
-  scope.AddUnseenLaunch(
-      jobs_.at(KeyOf(chosen)).counters.correlation,
-      {.stream = PlaceOf(cuda_.cupti, chosen.launch), .correlation = chosen.correlation});
+  const CountersEvent& first = jobs_.at(KeyOf(chosen)).counters;
+  scope.AddUnseenLaunch({first.correlation, first.graph_node},
+                        {.stream = PlaceOf(cuda_.cupti, chosen.launch),
+                         .correlation = chosen.correlation,
+                         .graph_node = chosen.graph_node});
 }
 
 void LaterLaunches::End(const ChosenLaunch& chosen, ReplayGpu& gpu) {
@@ -112,7 +114,7 @@ void LaterLaunches::End(const ChosenLaunch& chosen, ReplayGpu& gpu) {
     } else {
       std::vector<InstructionValues> functions = collector->Finish();
       for (InstructionValues& each : functions) each.stand_in_correlation = chosen.correlation;
-      output_.Write(job.counters.correlation, std::move(functions));
+      output_.WriteInstructions(job.counters, std::move(functions));
       job.methods.pop_front();
     }
   } catch (const Failure& failure) {

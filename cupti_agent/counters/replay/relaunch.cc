@@ -1,23 +1,39 @@
 #include "cupti_agent/counters/replay/relaunch.h"
 
-#include <array>
 #include <cstring>
 #include <span>
 
 namespace klt::agent {
 
 Relaunch::Relaunch(const DriverLibrary& driver, const Launch& launch)
-    : driver_(driver), function_(launch.function), loaded_function_(FunctionOf(driver, launch)) {
+    : driver_(driver),
+      launch_(launch),
+      symbol_(launch.symbol),
+      loaded_function_(FunctionOf(driver, launch)) {
   driver.Check(driver.FuncLoad(loaded_function_), "load the kernel");
   CopyArguments(launch);
-  config_.gridDimX = launch.grid[0];
-  config_.gridDimY = launch.grid[1];
-  config_.gridDimZ = launch.grid[2];
-  config_.blockDimX = launch.block[0];
-  config_.blockDimY = launch.block[1];
-  config_.blockDimZ = launch.block[2];
-  config_.sharedMemBytes = launch.dynamic_shared_bytes;
-  config_.hStream = launch.stream;
+  CopyAttributes(launch);
+  config_ = {launch.grid[0],
+             launch.grid[1],
+             launch.grid[2],
+             launch.block[0],
+             launch.block[1],
+             launch.block[2],
+             launch.dynamic_shared_bytes,
+             launch.stream,
+             attributes_.data(),
+             static_cast<unsigned>(attributes_.size())};
+  argument_bytes_ = arguments_.size();
+  buffer_ = {CU_LAUNCH_PARAM_BUFFER_POINTER, arguments_.data(), CU_LAUNCH_PARAM_BUFFER_SIZE,
+             &argument_bytes_, CU_LAUNCH_PARAM_END};
+  launch_.symbol = symbol_;
+  launch_.arguments = pointers_.empty() ? nullptr : pointers_.data();
+  launch_.extra = pointers_.empty() && argument_bytes_ > 0 ? buffer_.data() : nullptr;
+  launch_.config = &config_;
+  launch_.is_cooperative = false;  // That is among the attributes now.
+}
+
+void Relaunch::CopyAttributes(const Launch& launch) {
   if (launch.is_cooperative) {
     attributes_.emplace_back().id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE;
     attributes_.back().value.cooperative = 1;
@@ -34,18 +50,20 @@ Relaunch::Relaunch(const DriverLibrary& driver, const Launch& launch)
 
 void Relaunch::CopyArguments(const Launch& launch) {
   if (launch.arguments != nullptr) {
+    std::vector<size_t> offsets;
     size_t offset = 0;
     size_t bytes = 0;
     CUresult result = CUDA_SUCCESS;
-    while ((result = driver_.FuncGetParamInfo(loaded_function_, offsets_.size(), &offset,
-                                              &bytes)) == CUDA_SUCCESS) {
-      if (launch.arguments[offsets_.size()] == nullptr) break;  // The driver will refuse it.
+    while ((result = driver_.FuncGetParamInfo(loaded_function_, offsets.size(), &offset, &bytes)) ==
+           CUDA_SUCCESS) {
+      if (launch.arguments[offsets.size()] == nullptr) break;  // The driver will refuse it.
       arguments_.resize(offset + bytes);
-      std::memcpy(arguments_.data() + offset, launch.arguments[offsets_.size()], bytes);
-      offsets_.push_back(offset);
+      std::memcpy(arguments_.data() + offset, launch.arguments[offsets.size()], bytes);
+      offsets.push_back(offset);
     }
     // That is the answer past the last one.
     if (result != CUDA_ERROR_INVALID_VALUE) driver_.Check(result, "list the kernel's parameters");
+    for (const size_t each : offsets) pointers_.push_back(arguments_.data() + each);
     return;
   }
   const char* buffer = nullptr;
@@ -65,20 +83,14 @@ std::vector<CUdeviceptr> Relaunch::ArgumentWords(size_t alignment) const {
   return words;
 }
 
-void Relaunch::Run() {
-  config_.attrs = attributes_.data();
-  config_.numAttrs = attributes_.size();
-  std::vector<void*> pointers;
-  pointers.reserve(offsets_.size());
-  for (const size_t offset : offsets_) pointers.push_back(arguments_.data() + offset);
-  size_t bytes = arguments_.size();
-  std::array<void*, 5> buffer = {CU_LAUNCH_PARAM_BUFFER_POINTER, arguments_.data(),
-                                 CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes, CU_LAUNCH_PARAM_END};
-  const bool is_buffer = offsets_.empty() && bytes > 0;
-  driver_.Check(
-      driver_.LaunchKernelEx(&config_, function_, pointers.empty() ? nullptr : pointers.data(),
-                             is_buffer ? buffer.data() : nullptr),
-      "launch the kernel again");
+CUresult Relaunch::Submit(CUstream stream) const {
+  CUlaunchConfig config = config_;
+  config.hStream = stream;
+  return driver_.LaunchKernelEx(&config, launch_.function, launch_.arguments, launch_.extra);
+}
+
+void Relaunch::Run() const {
+  driver_.Check(Submit(launch_.stream), "launch the kernel again");
   driver_.Check(driver_.CtxSynchronize(), "run the kernel");
 }
 

@@ -1,6 +1,7 @@
 #include "cupti_agent/counters/replay/replay_counting.h"
 
 #include <chrono>
+#include <utility>
 
 #include "cupti_agent/writer/host.h"
 
@@ -10,7 +11,7 @@ namespace {
 constexpr int64_t kLongestGateWaitNs = 1'000'000'000;
 constexpr std::chrono::seconds kReplayPatience{10};
 
-enum class Role { kNone, kInsideGate, kReplaying };
+enum class Role { kNone, kInsideGate, kReplaying, kReplayingGraph };
 
 struct ThreadState {
   int depth = 0;
@@ -28,7 +29,8 @@ ReplayCounting::ReplayCounting(const RecordingParts& parts, const RecordOptions&
       selector_(options.counters,
                 [this](const Launch& launch) { return PlaceOf(cuda_.cupti, launch); }),
       gate_patience_(kLongestGateWaitNs),
-      replayer_(parts, options) {
+      replayer_(parts, options),
+      graphs_(parts, options, selector_, replayer_) {
   Subscription& subscription = parts.subscription;
   // Every call that gives the GPU work or something to wait for, or that reads, changes or shares
   // its memory. That includes loading code.
@@ -58,7 +60,7 @@ bool ReplayCounting::Stop() {
   stopped_ = true;
   // exit() can come from inside a CUDA call, and a replayed kernel can hang.
   if (const ThreadState& state = calls_.Get<ThreadState>(); state.depth > 0) {
-    is_stuck_ = state.role == Role::kReplaying;
+    is_stuck_ = state.role == Role::kReplaying || state.role == Role::kReplayingGraph;
     return false;
   }
   is_stuck_ = !gate_.WaitUntilOpen(kReplayPatience);
@@ -76,14 +78,18 @@ void ReplayCounting::OnEnter(CUpti_CallbackId id, const CUpti_CallbackData& call
   if (has_collector_to_stop_ && CloseGate(0)) OpenGate();
   const bool is_choosing = !stopped_ && !is_paused_;
   const std::optional<Launch> launch = is_choosing ? ReadLaunch(id, call) : std::nullopt;
-  const bool launches_graph = cuda_.driver_calls[id].starts_with("cuGraphLaunch");
   if (launch && !captures_.IsCapturing(launch->stream) &&
       BeginReplayIfChosen(*launch, call.correlationId)) {
     state.role = Role::kReplaying;
     return;
   }
-  if (is_choosing && launches_graph) {
-    writer_.CountLoss(loss::kSkippedGraphLaunches);
+  const std::optional<GraphLaunch> graph = ReadGraphLaunch(id, call);
+  if (graph && !captures_.IsCapturing(graph->stream)) {
+    graphs_.FollowUnfinished(*graph);
+    if (is_choosing && BeginGraphIfChosen(*graph, call)) {
+      state.role = Role::kReplayingGraph;
+      return;
+    }
   }
   gate_.Enter();
   state.role = Role::kInsideGate;
@@ -97,41 +103,51 @@ void ReplayCounting::OnExit(CUpti_CallbackId id, const CUpti_CallbackData& call)
   if (launch && HasSucceeded(call) && !stopped_) Guarded([&] { replayer_.NoteLaunch(*launch); });
   if (state.role == Role::kReplaying) {
     EndReplay(launch.value_or(Launch{}), HasSucceeded(call));
+  } else if (state.role == Role::kReplayingGraph) {
+    Guarded([&] { graphs_.End(); });
+    OpenGate();
   } else if (state.role == Role::kInsideGate) {
     gate_.Leave();
   }
 }
 
 bool ReplayCounting::BeginReplayIfChosen(const Launch& launch, uint32_t cupti_correlation) {
-  const int64_t entered_ns = NowNs();
-  const uint64_t correlation = cuda_.correlations.Widen(cupti_correlation);
-  const LaunchSelector::Decision decision = selector_.Consider(launch);
-  replayer_.output().WriteCodeVariant(correlation, decision.code_variant);
-  if (decision.choice == LaunchSelector::Choice::kWaitsForPeers) {
-    writer_.CountLoss(loss::kSkippedPeerKernels);
-  }
-  const ChosenLaunch chosen{launch, decision.launch, decision.code_variant, correlation,
-                            entered_ns};
-  const bool is_chosen = decision.choice == LaunchSelector::Choice::kReplay;
+  ChosenLaunch chosen{.launch = launch,
+                      .correlation = cuda_.correlations.Widen(cupti_correlation),
+                      .entered_ns = NowNs()};
+  const bool is_chosen = replayer_.Choose(selector_, chosen);
   const bool is_stand_in = replayer_.later_launches().Wants(chosen);
   if (!is_chosen && !is_stand_in) return false;
+  const bool is_under_way = BeginAlone(chosen, [&] {
+    is_stand_in_ = is_stand_in;
+    return is_stand_in ? replayer_.BeginStandIn(chosen) : replayer_.Begin(chosen);
+  });
+  if (is_chosen && (is_stand_in || (!is_under_way && !stopped_))) selector_.Withdraw(launch);
+  return is_under_way;
+}
 
+bool ReplayCounting::BeginGraphIfChosen(const GraphLaunch& launch, const CUpti_CallbackData& call) {
+  GraphReplayer::Plan plan = graphs_.Choose(launch, call);
+  if (plan.kernels.empty()) return false;
+  ChosenLaunch first = plan.kernels.front().launch;
+  first.entered_ns = NowNs();
+  const bool is_under_way = BeginAlone(first, [&] { return graphs_.Begin(plan, call, stopped_); });
+  if (!stopped_) graphs_.Withdraw(plan);
+  return is_under_way;
+}
+
+bool ReplayCounting::BeginAlone(const ChosenLaunch& launch, const std::function<bool()>& begin) {
   bool is_under_way = false;
   const bool is_alone = CloseGate(gate_patience_.ns());
   if (!captures_.IsAnyOpen()) gate_patience_.Note(is_alone);
   if (is_alone) {
-    is_stand_in_ = is_stand_in;
     // Whatever goes wrong, the gate must open again.
-    Guarded([&] {
-      if (!stopped_)
-        is_under_way = is_stand_in ? replayer_.BeginStandIn(chosen) : replayer_.Begin(chosen);
-    });
+    Guarded([&] { is_under_way = !stopped_ && begin(); });
     if (!is_under_way) OpenGate();
   } else if (!stopped_) {  // Once the recording ends, calls are no longer seen to leave the gate.
-    replayer_.NoteBusy(launch.symbol);
-    writer_.AddSpan(SpanKind::kWaitBeforeReplay, {entered_ns, NowNs()}, correlation);
+    replayer_.NoteBusy(launch.launch.symbol);
+    writer_.AddSpan(SpanKind::kWaitBeforeReplay, {launch.entered_ns, NowNs()}, launch.correlation);
   }
-  if (is_chosen && (is_stand_in || (!is_under_way && !stopped_))) selector_.Withdraw(launch);
   return is_under_way;
 }
 
@@ -156,8 +172,12 @@ std::vector<Notice> ReplayCounting::Conclude() {
     return {
         {notice::kCountersFailed, "the recording ended during a replay, which gave no counters."}};
   }
-  if (const std::optional<Notice> empty = selector_.ExplainEmptySelection()) return {*empty};
-  std::vector<Notice> notices = replayer_.Conclude();
+  std::vector<Notice> notices = graphs_.Conclude();
+  if (const std::optional<Notice> empty = selector_.ExplainEmptySelection()) {
+    notices.push_back(*empty);
+    return notices;
+  }
+  for (Notice& each : replayer_.Conclude()) notices.push_back(std::move(each));
   if (const std::optional<Notice> omissions = selector_.ExplainOmissions())
     notices.push_back(*omissions);
   return notices;

@@ -8,6 +8,7 @@
 #include "cupti_agent/counters/capture_watch.h"
 #include "cupti_agent/counters/counting.h"
 #include "cupti_agent/counters/replay/call_gate.h"
+#include "cupti_agent/counters/replay/graph_replayer.h"
 #include "cupti_agent/counters/replay/kernel_replayer.h"
 #include "cupti_agent/counters/selection/launch_selector.h"
 #include "cupti_agent/cupti/subscription.h"
@@ -27,6 +28,9 @@ class ReplayCounting : public Counting {
   void OnEnter(CUpti_CallbackId id, const CUpti_CallbackData& call);
   void OnExit(CUpti_CallbackId id, const CUpti_CallbackData& call);
   bool BeginReplayIfChosen(const Launch& launch, uint32_t cupti_correlation);
+  bool BeginGraphIfChosen(const GraphLaunch& launch, const CUpti_CallbackData& call);
+  // Calls `begin` behind the closed gate, which stays closed if that returns true.
+  bool BeginAlone(const ChosenLaunch& launch, const std::function<bool()>& begin);
   bool CloseGate(int64_t patience_ns);
   void EndReplay(const Launch& launch, bool launch_succeeded);
   void OpenGate();
@@ -40,8 +44,9 @@ class ReplayCounting : public Counting {
   LaunchSelector selector_;
   CallGate gate_;
   Patience gate_patience_;
-  KernelReplayer replayer_;   // Used only while the gate is closed.
-  bool is_stand_in_ = false;  // Likewise.
+  KernelReplayer replayer_;  // Used only while the gate is closed.
+  GraphReplayer graphs_;
+  bool is_stand_in_ = false;  // Of the replay under way.
   bool is_stuck_ = false;     // A replay had not ended when the recording did.
   std::atomic<bool> stopped_ = false;
   // That needs an idle GPU, so each of the program's calls looks for the moment.

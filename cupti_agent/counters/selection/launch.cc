@@ -93,6 +93,10 @@ std::optional<GraphLaunch> ReadGraphLaunch(CUpti_CallbackId id, const CUpti_Call
                      params.hStream != nullptr ? params.hStream : CU_STREAM_PER_THREAD};
 }
 
+void ReplaceGraph(const CUpti_CallbackData& call, CUgraphExec other) {
+  *static_cast<CUgraphExec*>(const_cast<void*>(call.functionParams)) = other;
+}
+
 std::vector<CUpti_CallbackId> LaunchCalls(const CallNames& driver_calls) {
   return driver_calls.StartingWith(
       {"cuLaunchKernel", "cuLaunchCooperativeKernel", "cuGraphLaunch"});

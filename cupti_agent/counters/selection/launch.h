@@ -17,6 +17,7 @@ struct Launch {
   CUcontext context = nullptr;
   CUstream stream = nullptr;
   CUfunction function = nullptr;
+  CUfunction other_handle = nullptr;  // A graph's node may have a CUkernel as well.
   std::string_view symbol{};
   Dim3 grid{};
   Dim3 block{};
@@ -25,6 +26,7 @@ struct Launch {
   void** extra = nullptr;
   const CUlaunchConfig* config = nullptr;  // Only of cuLaunchKernelEx.
   bool is_cooperative = false;
+  const std::vector<ScopeRange>* captured_ranges = nullptr;  // Of a graph's node.
 };
 
 struct ChosenLaunch {
@@ -33,6 +35,7 @@ struct ChosenLaunch {
   uint32_t code_variant = 0;
   uint64_t correlation = 0;
   int64_t entered_ns = 0;  // When its callback began.
+  uint64_t graph_node = 0;
 };
 
 struct GraphLaunch {
@@ -50,7 +53,10 @@ StreamKey PlaceOf(const CuptiLibrary& cupti, const Launch& launch);
 std::optional<Launch> ReadLaunch(CUpti_CallbackId id, const CUpti_CallbackData& call);
 std::optional<GraphLaunch> ReadGraphLaunch(CUpti_CallbackId id, const CUpti_CallbackData& call);
 
-// The calls that those two read.
+// Makes a call that is about to launch or destroy an executable graph take another.
+void ReplaceGraph(const CUpti_CallbackData& call, CUgraphExec other);
+
+// The calls that ReadLaunch and ReadGraphLaunch read.
 std::vector<CUpti_CallbackId> LaunchCalls(const CallNames& driver_calls);
 
 }  // namespace klt::agent

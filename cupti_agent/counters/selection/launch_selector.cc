@@ -22,7 +22,10 @@ LaunchSelector::LaunchSelector(const CounterOptions& options, PlaceFinder place_
 }
 
 LaunchSelector::Function& LaunchSelector::FunctionOf(const Launch& launch) {
-  Function& function = functions_[launch.function][launch.context];
+  // Outside a graph, the runtime launches a kernel by its CUkernel.
+  const bool takes_other = launch.other_handle != nullptr && !functions_.contains(launch.function);
+  Function& function =
+      functions_[takes_other ? launch.other_handle : launch.function][launch.context];
   if (function.name != nullptr && function.name->first == launch.symbol) return function;
   auto name = names_.find(launch.symbol);
   if (name == names_.end()) {
@@ -35,9 +38,12 @@ LaunchSelector::Function& LaunchSelector::FunctionOf(const Launch& launch) {
   return function;
 }
 
-bool LaunchSelector::IsInWantedRanges() const {
-  if (included_ranges_.empty() && excluded_ranges_.empty()) return true;
-  const OpenRanges open = NvtxRecorder::Get().RangesOpenHere();
+bool LaunchSelector::IsInWantedRanges(const Launch& launch) const {
+  if (!uses_ranges()) return true;
+  OpenRanges open = NvtxRecorder::Get().RangesOpenHere();
+  if (const std::vector<ScopeRange>* captured = launch.captured_ranges) {
+    open.pushed.insert(open.pushed.end(), captured->begin(), captured->end());
+  }
   const auto any_matches = [&](const std::vector<RangePattern>& patterns) {
     return std::any_of(patterns.begin(), patterns.end(),
                        [&](const RangePattern& pattern) { return pattern.Matches(open); });
@@ -49,7 +55,7 @@ bool LaunchSelector::IsInWantedRanges() const {
 bool LaunchSelector::Matches(const Launch& launch, const Name& name) {
   if (!name.matches || !filter_.MatchesShape(launch.grid, launch.block) ||
       !id_name_.MatchesShape(launch.grid, launch.block) ||
-      launches_ <= options_.skip_before_match || !IsInWantedRanges()) {
+      launches_ <= options_.skip_before_match || !IsInWantedRanges(launch)) {
     return false;
   }
   const std::optional<KernelId>& id = options_.kernel_id;
@@ -102,14 +108,18 @@ LaunchSelector::Decision LaunchSelector::Consider(const Launch& launch) {
 
 void LaunchSelector::Withdraw(const Launch& launch) {
   const std::lock_guard lock(mutex_);
-  functions_[launch.function][launch.context].chosen_shapes.erase(
-      {launch.grid, launch.block, launch.dynamic_shared_bytes});
+  FunctionOf(launch).chosen_shapes.erase({launch.grid, launch.block, launch.dynamic_shared_bytes});
   --chosen_;
 }
 
 void LaunchSelector::SetSpent(int64_t time_ns) {
   const std::lock_guard lock(mutex_);
   spent_ns_ = time_ns;
+}
+
+bool LaunchSelector::HasBudgetLeft() {
+  const std::lock_guard lock(mutex_);
+  return !IsOverBudget();
 }
 
 bool LaunchSelector::IsExhausted() {
@@ -159,8 +169,7 @@ std::optional<Notice> LaunchSelector::ExplainEmptySelection() {
   };
   if (launches_ == 0) {
     return because(
-        "the program launched no kernel outside CUDA graphs, and only those can be replayed. For "
-        "a graph's kernels use --sample-counters; --replay-mode range measures it as a whole.");
+        "the program launched no kernel, other than in CUDA graphs that ran as a whole.");
   }
   if (matching_launches_ > 0) {
     return because("-s skips " + std::to_string(options_.launch_skip) + " launches, and only " +

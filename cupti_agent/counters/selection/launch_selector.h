@@ -43,6 +43,8 @@ class LaunchSelector {
   void Withdraw(const Launch& launch);
   // How much of the budget replays have taken.
   void SetSpent(int64_t time_ns);
+  bool HasBudgetLeft();
+  bool uses_ranges() const { return !included_ranges_.empty() || !excluded_ranges_.empty(); }
   // No further launch will be chosen.
   bool IsExhausted();
 
@@ -70,7 +72,7 @@ class LaunchSelector {
 
   Function& FunctionOf(const Launch& launch);
   bool Matches(const Launch& launch, const Name& name);
-  bool IsInWantedRanges() const;
+  bool IsInWantedRanges(const Launch& launch) const;
   bool IsOverBudget() const { return options_.budget_ns && spent_ns_ >= *options_.budget_ns; }
   // `owner` is the module, library or kernel that `handle` was taken from.
   void NoteOwner(const void* handle, const void* owner);

@@ -1,4 +1,6 @@
-"""Launches a Triton kernel that spends its time on one line."""
+"""Launches a Triton kernel that spends its time on one line, with --graph in a CUDA graph."""
+
+import sys
 
 import torch
 import triton
@@ -16,4 +18,9 @@ def iterate(values: tl.tensor, steps: int, block: tl.constexpr) -> None:
 kernel = triton.jit(iterate)
 twos = torch.full((1 << 20,), 2.0, device="cuda")
 kernel[(1024,)](twos, 1000, 1024)
+if "--graph" in sys.argv:
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        kernel[(1024,)](twos, 1000, 1024)
+    graph.replay()
 assert twos.eq(2).all()

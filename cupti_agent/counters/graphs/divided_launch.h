@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+
+#include "cupti_agent/counters/graphs/graph_piece.h"
+#include "cupti_agent/tracing/activity_tracer.h"
+
+namespace klt::agent {
+
+// Does the work of one graph launch in parts, each node once. CUPTI cannot count a kernel inside a
+// graph, so some kernels are launched alone. The nodes between them run as smaller graphs, and the
+// rest takes the place of the graph in the program's own call. The trace shows all of it as the
+// work of that call.
+//
+// Nothing here waits. Everything needs a thread of the agent's own, and throws Failure.
+class DividedLaunch {
+ public:
+  struct Parts {
+    CudaAccess& cuda;
+    NodeOrigins& origins;
+    ActivityTracer& tracer;
+  };
+
+  // Throws if the graph cannot be made anew from its nodes. The context must be idle.
+  DividedLaunch(const Parts& parts, std::shared_ptr<const GraphCopy> graph, CUcontext context,
+                const StreamWork& programs_call);
+
+  // Whether a callback can change the graph that a call launches, which CUPTI does not promise.
+  static bool CanReplaceGraphs(const DriverLibrary& driver, NodeOrigins& origins,
+                               CUcontext context);
+
+  bool has_begun() const { return next_ > 0; }
+
+  // All that came before must have ended when one of these two is called.
+  void RunNodesBefore(size_t index);
+  // The next node is a kernel. If the driver refuses it, it stays the next.
+  bool RunKernelAlone();
+
+  // The nodes that are left. They follow their dependencies, even if those are still running, so a
+  // kernel that waits for a later node is released as it would have been.
+  CUgraphExec Rest();
+
+ private:
+  CUresult Submit(uint64_t graph_node, const std::function<CUresult()>& launch);
+
+  const Parts parts_;
+  const DriverLibrary& driver_;
+  const std::shared_ptr<const GraphCopy> graph_;
+  CUcontext context_;
+  const StreamWork programs_call_;
+  const Owned<CUstream> stream_;
+  const Owned<CUevent> stream_event_;
+  std::vector<size_t> last_followers_;  // By node.
+  size_t next_ = 0;
+  std::map<size_t, Owned<CUevent>> ends_;  // Of the latest part's nodes that later ones follow.
+  Owned<CUgraphExec> rest_;
+};
+
+}  // namespace klt::agent

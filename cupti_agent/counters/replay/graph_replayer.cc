@@ -1,0 +1,219 @@
+#include "cupti_agent/counters/replay/graph_replayer.h"
+
+#include <exception>
+#include <utility>
+
+#include "cupti_agent/writer/host.h"
+
+namespace klt::agent {
+namespace {
+
+constexpr int kMostStuckLaunches = 3;
+
+}  // namespace
+
+GraphReplayer::GraphReplayer(const RecordingParts& parts, const RecordOptions& options,
+                             LaunchSelector& selector, KernelReplayer& replayer)
+    : parts_(parts),
+      traces_whole_graphs_(options.trace.whole_graphs),
+      selector_(selector),
+      replayer_(replayer),
+      graphs_(parts.cuda, parts.subscription, selector.uses_ranges()) {
+  parts.subscription.OnDriverCalls({CUPTI_DRIVER_TRACE_CBID_cuGraphExecDestroy},
+                                   [this](CUpti_CallbackId, const CUpti_CallbackData& call) {
+                                     if (call.callbackSite == CUPTI_API_ENTER)
+                                       OutliveUnfinished(call);
+                                   });
+}
+
+GraphReplayer::Plan GraphReplayer::Choose(const GraphLaunch& launch,
+                                          const CUpti_CallbackData& call) {
+  Plan plan{.launch = launch};
+  try {
+    if (traces_whole_graphs_) throw NotDivisible("--cuda-graph-trace=graph asks for that");
+    plan.graph = graphs_.Find(launch.executable);
+  } catch (const NotDivisible& reason) {
+    NoteWhole(reason.what());
+    return plan;
+  }
+  const uint64_t correlation = parts_.cuda.correlations.Widen(call.correlationId);
+  bool is_any_wanted = false;
+  for (size_t i = 0; i < plan.graph->nodes().size(); ++i) {
+    const GraphNode& node = plan.graph->nodes()[i];
+    if (!node.runs_kernel()) continue;
+    ChosenLaunch kernel{
+        .launch = node.kernel->launch(), .correlation = correlation, .graph_node = node.origin.id};
+    kernel.launch.context = call.context;
+    kernel.launch.stream = launch.stream;
+    kernel.launch.captured_ranges = node.origin.captured_ranges.get();
+    const bool is_chosen = replayer_.Choose(selector_, kernel);
+    replayer_.NoteLaunch(kernel.launch);
+    is_any_wanted |= is_chosen || replayer_.later_launches().Wants(kernel);
+    plan.kernels.push_back({i, kernel, is_chosen});
+  }
+  if (!is_any_wanted) plan.kernels.clear();
+  return plan;
+}
+
+void GraphReplayer::Withdraw(const Plan& plan) {
+  for (const Plan::Kernel& kernel : plan.kernels) {
+    if (kernel.is_chosen) selector_.Withdraw(kernel.launch.launch);
+  }
+}
+
+void GraphReplayer::NoteWhole(const std::string& reason) {
+  parts_.writer.CountLoss(loss::kSkippedGraphLaunches);
+  const std::lock_guard lock(mutex_);
+  reasons_.insert(reason);
+}
+
+void GraphReplayer::OnOwnThread(const std::function<void()>& work) {
+  std::exception_ptr failure;
+  replayer_.DoOwnWork(call_, [&] {
+    try {
+      work();
+    } catch (const std::exception&) {
+      failure = std::current_exception();
+    }
+  });
+  if (failure) std::rethrow_exception(failure);
+}
+
+bool GraphReplayer::AwaitEarlierWork() {
+  const IdleWatch::State state = replayer_.idle().WaitForEarlierWork(call_.launch.context);
+  const int64_t start_ns = std::exchange(call_.entered_ns, NowNs());
+  parts_.writer.AddSpan(SpanKind::kWaitBeforeReplay, {start_ns, call_.entered_ns},
+                        call_.correlation);
+  return state == IdleWatch::State::kIdle;
+}
+
+bool GraphReplayer::Divide(const Plan& plan) {
+  CUcontext context = call_.launch.context;
+  const StreamWork call{.stream = PlaceOf(parts_.cuda.cupti, call_.launch),
+                        .correlation = call_.correlation};
+  try {
+    OnOwnThread([&] {
+      can_replace_graphs_ =
+          can_replace_graphs_ ||
+          DividedLaunch::CanReplaceGraphs(parts_.cuda.driver, graphs_.origins(), context);
+      if (!can_replace_graphs_) throw NotDivisible("this driver does not let a launch be changed");
+      divided_ = std::make_shared<DividedLaunch>(
+          DividedLaunch::Parts{parts_.cuda, graphs_.origins(), parts_.tracer}, plan.graph, context,
+          call);
+    });
+    return true;
+  } catch (const std::exception& failure) {
+    graphs_.GiveUp(executable_, failure.what());
+    NoteWhole(failure.what());
+    return false;
+  }
+}
+
+bool GraphReplayer::Begin(Plan& plan, const CUpti_CallbackData& call,
+                          const std::atomic<bool>& must_stop) {
+  call_ = plan.kernels.front().launch;
+  call_.entered_ns = NowNs();
+  executable_ = plan.launch.executable;
+  rest_ = nullptr;
+  if (!AwaitEarlierWork()) {
+    for (const Plan::Kernel& kernel : plan.kernels) {
+      if (kernel.is_chosen) replayer_.NoteBusy(kernel.launch.launch.symbol);
+    }
+    return false;
+  }
+  if (!Divide(plan)) return false;
+  try {
+    Measure(plan, must_stop);
+  } catch (const std::exception& failure) {
+    graphs_.GiveUp(executable_, failure.what());
+    NoteWhole(failure.what());
+  }
+  if (!divided_->has_begun()) return true;
+  try {
+    OnOwnThread([&] { rest_ = divided_->Rest(); });
+  } catch (const std::exception& failure) {
+    replayer_.output().ReportOnce(
+        {notice::kCountersFailed,
+         std::string("a CUDA graph could not be run to its end, so its launch was made to fail: ") +
+             failure.what()});
+  }
+  ReplaceGraph(call, rest_);
+  return true;
+}
+
+void GraphReplayer::Measure(Plan& plan, const std::atomic<bool>& must_stop) {
+  bool is_idle = true;
+  for (Plan::Kernel& kernel : plan.kernels) {
+    if (must_stop || replayer_.has_given_up()) return;
+    selector_.SetSpent(replayer_.replay_ns());
+    const bool is_stand_in = replayer_.later_launches().Wants(kernel.launch);
+    if (!is_stand_in && !(kernel.is_chosen && selector_.HasBudgetLeft())) continue;
+    is_idle = is_idle && AwaitEarlierWork();
+    if (is_idle) OnOwnThread([&] { divided_->RunNodesBefore(kernel.index); });
+    is_idle = is_idle && AwaitEarlierWork();
+    if (!is_idle) {
+      replayer_.NoteBusy(kernel.launch.launch.symbol);
+      continue;
+    }
+    kernel.launch.entered_ns = call_.entered_ns;
+    if (is_stand_in ? replayer_.BeginStandIn(kernel.launch) : replayer_.Begin(kernel.launch)) {
+      bool has_launched = false;
+      Guarded([&] { OnOwnThread([&] { has_launched = divided_->RunKernelAlone(); }); });
+      replayer_.End(has_launched);
+      if (!has_launched)
+        throw NotDivisible("the driver refused to launch one of its kernels alone");
+    }
+    kernel.is_chosen = kernel.is_chosen && is_stand_in;
+    call_.entered_ns = NowNs();
+  }
+  stuck_launches_ = is_idle ? 0 : stuck_launches_ + 1;
+  if (stuck_launches_ >= kMostStuckLaunches) throw NotDivisible("its nodes wait for other work");
+}
+
+void GraphReplayer::End() {
+  if (rest_ == nullptr || AwaitEarlierWork()) {
+    return OnOwnThread([&] { divided_.reset(); });
+  }
+  const DriverLibrary& driver = parts_.cuda.driver;
+  Unfinished unfinished{std::move(divided_), rest_, NewEvent(driver)};
+  driver.EventRecord(unfinished.end.get(), call_.launch.stream);
+  // Its work still uses all of this, and the context may be gone before we would look again.
+  Leak(unfinished);
+  const std::lock_guard lock(mutex_);
+  unfinished_[executable_] = std::move(unfinished);
+}
+
+// The launches of one graph never overlap, whatever their streams.
+void GraphReplayer::FollowUnfinished(const GraphLaunch& launch) {
+  const std::lock_guard lock(mutex_);
+  if (const auto earlier = unfinished_.extract(launch.executable)) {
+    parts_.cuda.driver.StreamWaitEvent(launch.stream, earlier.mapped().end.get(), 0);
+  }
+}
+
+// A graph keeps the program's objects alive while it runs. So if its work goes on in ours, the
+// call destroys ours instead.
+void GraphReplayer::OutliveUnfinished(const CUpti_CallbackData& destruction) {
+  const auto& params = *static_cast<const cuGraphExecDestroy_params*>(destruction.functionParams);
+  const std::lock_guard lock(mutex_);
+  const auto earlier = unfinished_.extract(params.hGraphExec);
+  if (earlier &&
+      parts_.cuda.driver.EventQuery(earlier.mapped().end.get()) == CUDA_ERROR_NOT_READY) {
+    ReplaceGraph(destruction, earlier.mapped().rest);
+  }
+}
+
+std::vector<Notice> GraphReplayer::Conclude() {
+  std::vector<Notice> notices;
+  const std::lock_guard lock(mutex_);
+  for (std::string reason : reasons_) {
+    if (reason.ends_with('.')) reason.pop_back();
+    notices.push_back({notice::kKernelsLeftOut,
+                       "a CUDA graph ran as a whole, without counters, because " + reason +
+                           ". --replay-mode range counts a whole graph, and --sample-counters "
+                           "gives figures for its longer kernels."});
+  }
+  return notices;
+}
+
+}  // namespace klt::agent

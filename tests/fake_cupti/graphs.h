@@ -1,0 +1,31 @@
+// The fake GPU's graphs. The handle of a graph is its id, and that of a node is the id of its graph
+// with its place in the lower half. Nodes run in the order in which they were added.
+#pragma once
+
+#include <vector>
+
+#include "tests/fake_cupti/fake_gpu.h"
+
+namespace klt::fake {
+
+struct Node {
+  uint64_t id = 0;
+  CUgraphNodeParams params{};
+  Work work{};  // Of a kernel, a copy or a memset.
+  bool is_enabled = true;
+  void* argument = nullptr;  // What the driver's answer about a kernel points to.
+};
+
+template <typename Handle>
+Handle HandleOf(uintptr_t id) {
+  return reinterpret_cast<Handle>(id);  // NOLINT(performance-no-int-to-ptr): it is opaque.
+}
+
+void AddNode(uint64_t graph, const Node& node);
+void Instantiate(uint64_t graph, uint64_t executable);
+void Update(uint64_t executable, uint64_t graph);
+void Disable(uint64_t executable, size_t place);
+// A test may launch the graph that it has captured without instantiating it.
+std::vector<Node> NodesToRun(uint64_t executable);
+
+}  // namespace klt::fake

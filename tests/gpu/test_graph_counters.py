@@ -1,0 +1,78 @@
+"""Counters for the kernels of CUDA graphs. graphs.cu has the parts that the tests name."""
+
+import importlib.util
+import sys
+import time
+import unittest
+
+from gpu_case import GpuTest, events
+from test_replay_safety import INSTRUCTIONS, ONE_PASS, PROGRAMS, kernels_with, launched, notices
+from tools import PREFIX, read, record, run
+
+GRAPHS = PREFIX / "libexec/graphs"
+
+
+class Graphs(GpuTest):
+    def record_unchanged(self, options: list[str], *parts: str) -> None:
+        expected = run(GRAPHS, *parts).stdout
+        self.assertNotIn("met=0", expected)
+        self.assertEqual(record(self.trace, *options, "--", GRAPHS, *parts).stdout, expected)
+
+    def test_a_graph_that_is_launched_once_has_counters_and_an_ordinary_trace(self) -> None:
+        def work() -> list[tuple[str, str, int]]:
+            calls = {row["correlation"]: row["name"] for row in events(self.trace, "call")}
+            rows = [row for row in events(self.trace, "kernel", "copy", "memset") if row["graph"]]
+            return sorted(
+                (row["name"], calls[row["correlation"]], row["graph_node"]) for row in rows
+            )
+
+        record(self.trace, "--", GRAPHS, "branches", "attributes")
+        traced = work()
+        self.record_unchanged(ONE_PASS, "branches", "attributes")
+        self.assertEqual(work(), traced)
+        self.assertEqual(read("info", "losses", self.trace), [])
+        self.assertEqual(kernels_with(self.trace, INSTRUCTIONS), launched(self.trace, ""))
+
+    def test_every_kind_of_update_is_followed(self) -> None:
+        self.record_unchanged(
+            [*ONE_PASS, "--every-launch", "-k", "regex:ILi3E", "--kernel-name-base", "mangled"],
+            "updates",
+        )
+        self.assertEqual(read("info", "losses", self.trace), [])
+        self.assertEqual(read("counters", "kernels", self.trace)[0]["replayed_launches"], 10)
+
+    def test_a_kernel_that_writes_host_memory_takes_later_launches(self) -> None:
+        self.record_unchanged(ONE_PASS, "pinned")
+        self.assertEqual(read("counters", "kernels", self.trace)[0]["method"], "later_launches")
+        self.assertEqual(len(events(self.trace, "kernel")), 3)
+
+    def test_a_kernel_that_waits_is_released(self) -> None:
+        for part in ("pair", "host-flag"):
+            with self.subTest(part):
+                start = time.monotonic()
+                self.record_unchanged(ONE_PASS, part)
+                self.assertLess(time.monotonic() - start, 20)  # The waiter gives up after 30.
+                self.assertIn("waits_for_flag was skipped", notices(self.trace))
+
+    def test_a_graph_that_cannot_be_divided_runs_untouched(self) -> None:
+        self.record_unchanged(ONE_PASS, "conditional", "device-updatable")
+        self.assertIn("it has conditional nodes", notices(self.trace))
+        self.assertIn("kernels can update its nodes", notices(self.trace))
+
+
+@unittest.skipUnless(importlib.util.find_spec("torch"), "PyTorch is not installed")
+class PyTorch(GpuTest):
+    def test_decode_graphs_in_a_full_gpu_have_counters_for_every_kernel(self) -> None:
+        script = [sys.executable, str(PROGRAMS / "torch_decode.py"), "12"]
+        expected = run(*script).stdout
+        output = self.record_whole("--set", "basic", "--nvtx-include", "decode/", "--", *script)
+        self.assertEqual(output, expected)
+        in_graphs = {
+            (row["name"], row["grid"]) for row in events(self.trace, "kernel") if row["graph"]
+        }
+        counted = {(row["name"], row["grid"]) for row in read("counters", "kernels", self.trace)}
+        self.assertLessEqual(in_graphs, counted)
+
+
+if __name__ == "__main__":
+    unittest.main()
