@@ -13,6 +13,7 @@ MemoryMap SideBySide() {
   MemoryMap map;
   for (CUdeviceptr i = 1; i <= 5; ++i) {
     map.Append({.extent = {i * kBlock, (i + 1) * kBlock},
+                .reservation = i * kBlock,
                 .why_shared = i % 2 == 0 ? "shared" : nullptr,
                 .is_managed = i == 2});
   }
@@ -35,6 +36,18 @@ TEST(MemoryMap, LeavesOtherPointersToTheirPrivateRegion) {
     EXPECT_EQ(map.regions.at(map.Find(argument).value_or(1)).why_shared, nullptr) << argument;
   }
   EXPECT_EQ(map.Find(kBlock - 1), std::nullopt);
+}
+
+TEST(MemoryMap, AddsAnIndexThatIsTooLargeForASizeToEachPointer) {
+  const MemoryMap map = SideBySide();
+  const auto reached = [&](CUdeviceptr pointer, int64_t number) {
+    return map.SharedRegionAtDistance(std::array{static_cast<CUdeviceptr>(number), pointer});
+  };
+  constexpr int64_t kSize = kBlock;
+  EXPECT_EQ(reached(kBlock, 3 * kSize + 8), &map.regions[3]);
+  EXPECT_EQ(reached(3 * kBlock, -kSize / 8), &map.regions[1]);
+  EXPECT_EQ(reached(kBlock, kSize / 4), nullptr);
+  EXPECT_EQ(reached(kBlock, 100 * kSize), nullptr);
 }
 
 }  // namespace

@@ -91,6 +91,30 @@ const Region* MemoryMap::SharedRegionBeside(CUdeviceptr argument) const {
   return after->extent.start - argument <= margin ? &*after : nullptr;
 }
 
+// A number that would fit one of the kernel's own arrays is taken for a size or a stride.
+const Region* MemoryMap::SharedRegionAtDistance(std::span<const CUdeviceptr> argument_words) const {
+  if (!has_shared_regions()) return nullptr;
+  std::vector<CUdeviceptr> pointers;
+  uint64_t largest_array = 0;
+  for (const CUdeviceptr word : argument_words) {
+    const std::optional<size_t> index = Find(word);
+    if (!index) continue;
+    pointers.push_back(word);
+    largest_array =
+        std::max<uint64_t>(largest_array, regions[*index].extent.end - regions[*index].reservation);
+  }
+  for (const uint64_t distance : argument_words) {
+    if (distance <= largest_array) continue;  // A negative one is larger, too.
+    for (const CUdeviceptr pointer : pointers) {
+      for (uint64_t element_bytes = 1; element_bytes <= 16; element_bytes *= 2) {
+        const std::optional<size_t> index = Find(pointer + distance * element_bytes);
+        if (index && regions[*index].why_shared != nullptr) return &regions[*index];
+      }
+    }
+  }
+  return nullptr;
+}
+
 bool MemoryMap::has_shared_regions() const {
   return std::any_of(regions.begin(), regions.end(),
                      [](const Region& each) { return each.why_shared != nullptr; });

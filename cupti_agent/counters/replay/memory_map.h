@@ -36,6 +36,8 @@ struct MemoryMap {
   // of reverse iterators, of arrays that count from 1 and of grids with ghost cells do. Null if
   // none.
   const Region* SharedRegionBeside(CUdeviceptr argument) const;
+  // The shared region that one of the arguments leads to when another is added as an index.
+  const Region* SharedRegionAtDistance(std::span<const CUdeviceptr> argument_words) const;
   bool has_shared_regions() const;
 
   std::vector<Region> regions{};  // In order.

@@ -26,6 +26,9 @@ MemoryMap MapOf(const WatchedLaunch::Watches& watches, const Relaunch& relaunch,
     if (const Region* shared = map.SharedRegionBeside(word))
       throw NotRepeatable(shared->why_shared);
   }
+  if (const Region* shared = map.SharedRegionAtDistance(words)) {
+    throw NotRepeatable(shared->why_shared);
+  }
   if (watches.cuda.driver.Attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, device) != 0) {
     map.AddPageableHostMemory(words);
   }
