@@ -104,13 +104,14 @@ TEST_F(Counters, FollowTheFilterSkipAndCount) {
 TEST_F(Counters, CarryValuesUnitsAndHowTheyWereGot) {
   const Recording recording = Record("--metrics smsp__inst_executed.sum,dram__bytes_read.sum",
                                      "malloc launch:k,grid=4,block=64,us=7");
-  EXPECT_THAT(recording.counters,
-              ElementsAre(FieldsAre(recording.kernels.at(0).work.correlation, 0, "k", 0,
-                                    CounterMethod::kKernelReplay, testing::Gt(0), CacheState::kWarm,
-                                    ElementsAre(FieldsAre("gpu__time_duration.sum", "ns"),
-                                                FieldsAre("smsp__inst_executed.sum", "inst"),
-                                                FieldsAre("dram__bytes_read.sum", "byte")),
-                                    ElementsAre(7000, 256, 256), true, _, _, 0, std::nullopt, 0)));
+  EXPECT_THAT(
+      recording.counters,
+      ElementsAre(FieldsAre(recording.kernels.at(0).work.correlation, 0, "k", 0,
+                            CounterMethod::kKernelReplay, testing::Gt(0), CacheState::kWarm,
+                            ElementsAre(FieldsAre("gpu__time_duration.sum", "ns"),
+                                        FieldsAre("smsp__inst_executed.sum", "inst"),
+                                        FieldsAre("dram__bytes_read.sum", "byte")),
+                            ElementsAre(7000, 256, 256), true, _, _, 0, std::nullopt, 0, 0)));
   EXPECT_EQ(recording.devices.at(0).chip(), "GH100");
 }
 
@@ -141,14 +142,14 @@ TEST_F(Counters, ShowProgressUnlessQuiet) {
   EXPECT_EQ(outcome.out, "");
 }
 
-TEST_F(Counters, LeaveCapturesAndUnknownGraphsAlone) {
+TEST_F(Counters, LeaveCapturesAlone) {
   const Recording recording = Record(
-      "--set basic", "capture:9 [ launch:node,stream=9 launch:beside ] graph launch:beside sync");
-  EXPECT_THAT(Replayed(recording), ElementsAre(1));
+      "--set basic",
+      "capture:9 [ launch:node,stream=9 launch:beside ] instantiate graph launch:beside sync");
+  EXPECT_THAT(Replayed(recording), ElementsAre(1, 2));
   EXPECT_THAT(NamesOf(recording.kernels),
               testing::UnorderedElementsAre("beside", "beside", "node"));
-  EXPECT_THAT(recording.losses,
-              ElementsAre(Pair("skipped_busy_launches", 1), Pair("skipped_graph_launches", 1)));
+  EXPECT_THAT(recording.losses, ElementsAre(Pair("skipped_busy_launches", 1)));
 }
 
 TEST_F(Counters, SkipKernelsThatWaitForOtherGpus) {

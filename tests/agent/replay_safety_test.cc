@@ -117,7 +117,7 @@ TEST_F(ReplaySafety, ReplaysOnlyWhatBeganAfterALateStart) {
           "' repeat:3 [ launch:old,adds=x ] buffer:y launch:new,adds=y stop show:x");
   EXPECT_THAT(outcome.out, HasSubstr("x 4 undone 0"));
   EXPECT_THAT(Methods(Load()),
-              ElementsAre(CounterMethod::kLaterLaunches, CounterMethod::kKernelReplay));
+              ElementsAre(CounterMethod::kRepetitions, CounterMethod::kKernelReplay));
   EXPECT_THAT(outcome.err, HasSubstr("before kernelight_start"));
 }
 
