@@ -1,7 +1,9 @@
 // Graphs of every kind, whose printed results must be the same with and without a profiler. It runs
 // the parts of kParts that its arguments name.
 #include <cooperative_groups.h>
+#include <unistd.h>
 
+#include <atomic>
 #include <functional>
 #include <vector>
 
@@ -219,18 +221,29 @@ void Pair() {
   Print("met", Read(values + 1));
 }
 
-// More nodes follow the waiter than a stream could queue.
+// More nodes follow the waiter than a stream could queue, and the graph is destroyed while it runs.
 void HostFlag() {
   int* met = NewInts();
   int* flag = NewPinnedInt();
-  cudaGraphExec_t executable = Instantiate(Capture([&](cudaStream_t stream) {
+  cudaGraph_t graph = Capture([&](cudaStream_t stream) {
     waits_for_flag<<<1, 1, 0, stream>>>(flag, met);
     for (int i = 0; i < 3000; ++i) mix<8><<<1, 1, 0, stream>>>(met, 0);
-  }));
+  });
+  static std::atomic<bool> is_released = false;
+  cudaUserObject_t object = nullptr;
+  const auto release = [](void*) { is_released = true; };
+  cudaUserObjectCreate(&object, flag, release, 1, cudaUserObjectNoDestructorSync);
+  Check(cudaGraphRetainUserObject(graph, object, 1, cudaGraphUserObjectMove), "keep an object");
+  cudaGraphExec_t executable = Instantiate(graph);
+  cudaGraphDestroy(graph);
   Launch(executable);
   cudaGraphExecDestroy(executable);
+  usleep(100'000);
+  Print("released early", is_released);
   *static_cast<volatile int*>(flag) = 1;
   Print("met", Read(met));
+  for (int i = 0; i < 100 && !is_released; ++i) usleep(10'000);
+  Print("released", is_released);
 }
 
 void Pinned() {

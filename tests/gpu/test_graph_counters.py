@@ -47,12 +47,16 @@ class Graphs(GpuTest):
         self.assertEqual(len(events(self.trace, "kernel")), 3)
 
     def test_a_kernel_that_waits_is_released(self) -> None:
-        for part in ("pair", "host-flag"):
-            with self.subTest(part):
-                start = time.monotonic()
-                self.record_unchanged(ONE_PASS, part)
-                self.assertLess(time.monotonic() - start, 20)  # The waiter gives up after 30.
-                self.assertIn("waits_for_flag was skipped", notices(self.trace))
+        self.check_waiter("pair")
+
+    def test_a_graph_that_waits_for_the_host_keeps_its_objects_until_it_ends(self) -> None:
+        self.check_waiter("host-flag")
+
+    def check_waiter(self, part: str) -> None:
+        start = time.monotonic()
+        self.record_unchanged(ONE_PASS, part)
+        self.assertLess(time.monotonic() - start, 20)  # The waiter gives up after 30.
+        self.assertIn("waits_for_flag was skipped", notices(self.trace))
 
     def test_a_graph_that_cannot_be_divided_runs_untouched(self) -> None:
         self.record_unchanged(ONE_PASS, "conditional", "device-updatable")

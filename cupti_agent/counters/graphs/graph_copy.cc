@@ -107,27 +107,29 @@ std::vector<size_t> GraphCopy::Append(CUgraph graph, const std::vector<size_t>& 
 
   struct Pending {
     size_t waits = 0;
-    std::vector<size_t> dependencies{};
+    std::vector<size_t> dependencies{};  // In the order of the edges, which pairs nodes in updates.
     std::vector<size_t> followers{};
+    size_t index = 0;
   };
   std::vector<Pending> pending(count);
   std::set<size_t> ready;  // The oldest goes first, so captured work keeps its order.
   for (size_t i = 0; i < count; ++i) {
     for (CUgraphNode dependency : DependenciesOf(driver_, handles[i])) {
       pending[places.at(dependency)].followers.push_back(i);
-      ++pending[i].waits;
+      pending[i].dependencies.push_back(places.at(dependency));
     }
-    if (pending[i].waits > 0) continue;
-    pending[i].dependencies = before;
-    ready.insert(i);
+    pending[i].waits = pending[i].dependencies.size();
+    if (pending[i].waits == 0) ready.insert(i);
   }
   std::vector<size_t> last;
   while (!ready.empty()) {
     const size_t i = ready.extract(ready.begin()).value();
-    const size_t index = AppendNode(handles[i], std::move(pending[i].dependencies), origin_of);
-    if (pending[i].followers.empty()) last.push_back(index);
+    std::vector<size_t>& dependencies = pending[i].dependencies;
+    for (size_t& each : dependencies) each = pending[each].index;
+    pending[i].index =
+        AppendNode(handles[i], dependencies.empty() ? before : dependencies, origin_of);
+    if (pending[i].followers.empty()) last.push_back(pending[i].index);
     for (const size_t follower : pending[i].followers) {
-      pending[follower].dependencies.push_back(index);
       if (--pending[follower].waits == 0) ready.insert(follower);
     }
   }

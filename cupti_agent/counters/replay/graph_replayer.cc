@@ -1,6 +1,8 @@
 #include "cupti_agent/counters/replay/graph_replayer.h"
 
+#include <chrono>
 #include <exception>
+#include <thread>
 #include <utility>
 
 #include "cupti_agent/writer/host.h"
@@ -33,7 +35,7 @@ GraphReplayer::Plan GraphReplayer::Choose(const GraphLaunch& launch,
     if (traces_whole_graphs_) throw NotDivisible("--cuda-graph-trace=graph asks for that");
     plan.graph = graphs_.Find(launch.executable);
   } catch (const NotDivisible& reason) {
-    NoteWhole(reason.what());
+    if (!selector_.IsExhausted()) NoteWhole(reason.what());
     return plan;
   }
   const uint64_t correlation = parts_.cuda.correlations.Widen(call.correlationId);
@@ -84,6 +86,7 @@ bool GraphReplayer::AwaitEarlierWork() {
   const int64_t start_ns = std::exchange(call_.entered_ns, NowNs());
   parts_.writer.AddSpan(SpanKind::kWaitBeforeReplay, {start_ns, call_.entered_ns},
                         call_.correlation);
+  has_faulted_ = state == IdleWatch::State::kFaulted;
   return state == IdleWatch::State::kIdle;
 }
 
@@ -128,7 +131,8 @@ bool GraphReplayer::Begin(Plan& plan, const CUpti_CallbackData& call,
     graphs_.GiveUp(executable_, failure.what());
     NoteWhole(failure.what());
   }
-  if (!divided_->has_begun()) return true;
+  // After a kernel's fault the call fails by itself, with the program's own error.
+  if (!divided_->has_begun() || has_faulted_) return true;
   try {
     OnOwnThread([&] { rest_ = divided_->Rest(); });
   } catch (const std::exception& failure) {
@@ -143,16 +147,19 @@ bool GraphReplayer::Begin(Plan& plan, const CUpti_CallbackData& call,
 
 void GraphReplayer::Measure(Plan& plan, const std::atomic<bool>& must_stop) {
   bool is_idle = true;
+  bool has_missed_some = false;
   for (Plan::Kernel& kernel : plan.kernels) {
     if (must_stop || replayer_.has_given_up()) return;
     selector_.SetSpent(replayer_.replay_ns());
     const bool is_stand_in = replayer_.later_launches().Wants(kernel.launch);
-    if (!is_stand_in && !(kernel.is_chosen && selector_.HasBudgetLeft())) continue;
+    if (!is_stand_in && !(kernel.is_chosen && selector_.HasBudgetFor(kernel.launch.launch)))
+      continue;
     is_idle = is_idle && AwaitEarlierWork();
     if (is_idle) OnOwnThread([&] { divided_->RunNodesBefore(kernel.index); });
     is_idle = is_idle && AwaitEarlierWork();
     if (!is_idle) {
       replayer_.NoteBusy(kernel.launch.launch.symbol);
+      has_missed_some = true;
       continue;
     }
     kernel.launch.entered_ns = call_.entered_ns;
@@ -162,12 +169,16 @@ void GraphReplayer::Measure(Plan& plan, const std::atomic<bool>& must_stop) {
       replayer_.End(has_launched);
       if (!has_launched)
         throw NotDivisible("the driver refused to launch one of its kernels alone");
+      kernel.is_chosen = kernel.is_chosen && is_stand_in;
+    } else {
+      has_missed_some = true;
     }
-    kernel.is_chosen = kernel.is_chosen && is_stand_in;
     call_.entered_ns = NowNs();
   }
-  stuck_launches_ = is_idle ? 0 : stuck_launches_ + 1;
-  if (stuck_launches_ >= kMostStuckLaunches) throw NotDivisible("its nodes wait for other work");
+  stuck_launches_ = has_missed_some ? stuck_launches_ + 1 : 0;
+  if (stuck_launches_ < kMostStuckLaunches) return;
+  stuck_launches_ = 0;
+  throw NotDivisible("it kept waiting for other work");
 }
 
 void GraphReplayer::End() {
@@ -175,7 +186,7 @@ void GraphReplayer::End() {
     return OnOwnThread([&] { divided_.reset(); });
   }
   const DriverLibrary& driver = parts_.cuda.driver;
-  Unfinished unfinished{std::move(divided_), rest_, NewEvent(driver)};
+  Unfinished unfinished{std::move(divided_), call_.launch.context, rest_, NewEvent(driver)};
   driver.EventRecord(unfinished.end.get(), call_.launch.stream);
   // Its work still uses all of this, and the context may be gone before we would look again.
   Leak(unfinished);
@@ -192,15 +203,25 @@ void GraphReplayer::FollowUnfinished(const GraphLaunch& launch) {
 }
 
 // A graph keeps the program's objects alive while it runs. So if its work goes on in ours, the
-// call destroys ours instead.
+// call destroys ours instead, and the program's follows when that work has ended.
 void GraphReplayer::OutliveUnfinished(const CUpti_CallbackData& destruction) {
   const auto& params = *static_cast<const cuGraphExecDestroy_params*>(destruction.functionParams);
   const std::lock_guard lock(mutex_);
   const auto earlier = unfinished_.extract(params.hGraphExec);
-  if (earlier &&
-      parts_.cuda.driver.EventQuery(earlier.mapped().end.get()) == CUDA_ERROR_NOT_READY) {
-    ReplaceGraph(destruction, earlier.mapped().rest);
-  }
+  if (!earlier) return;
+  const DriverLibrary& driver = parts_.cuda.driver;
+  const auto is_running = [&driver, end = earlier.mapped().end] {
+    return driver.EventQuery(end.get()) == CUDA_ERROR_NOT_READY;
+  };
+  if (!is_running()) return;
+  StartQuietThread("kernelight", [&driver, is_running, programs = params.hGraphExec,
+                                  context = earlier.mapped().context] {
+    Subscription::IgnoreCallsOfThisThread();
+    driver.CtxSetCurrent(context);
+    while (is_running()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    driver.GraphExecDestroy(programs);
+  }).detach();
+  ReplaceGraph(destruction, earlier.mapped().rest);
 }
 
 std::vector<Notice> GraphReplayer::Conclude() {

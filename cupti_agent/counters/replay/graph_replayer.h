@@ -51,6 +51,7 @@ class GraphReplayer {
  private:
   struct Unfinished {
     std::shared_ptr<DividedLaunch> launch{};
+    CUcontext context = nullptr;
     CUgraphExec rest = nullptr;
     Owned<CUevent> end{};
   };
@@ -69,11 +70,12 @@ class GraphReplayer {
   KernelReplayer& replayer_;
   GraphWatch graphs_;
   bool can_replace_graphs_ = false;
-  int stuck_launches_ = 0;  // In a row: they were divided, and a part did not end.
+  int stuck_launches_ = 0;  // In a row: they were divided, and some kernel could not be measured.
 
   // From Begin to End.
   ChosenLaunch call_;  // Has the context, the stream and the correlation.
   CUgraphExec executable_ = nullptr;
+  bool has_faulted_ = false;
   CUgraphExec rest_ = nullptr;
   std::shared_ptr<DividedLaunch> divided_;
 

@@ -31,6 +31,9 @@ bool Polls(const Instruction& instruction, uint32_t architecture) {
     case 0x1A3:  // ATOMG, likewise.
     case 0x1A8:
     case 0x1A9:
+    case 0x1A4:  // LDGMC, in two forms, which reads from several GPUs.
+    case 0x1A5:
+    case 0x15D:  // NANOSLEEP, which only a kernel that waits has a use for.
     case 0x18F:  // CCTL, which empties L1 after a fence.
     case 0x199:  // SULD, a load from a surface.
       return true;

@@ -117,8 +117,9 @@ void LaunchSelector::SetSpent(int64_t time_ns) {
   spent_ns_ = time_ns;
 }
 
-bool LaunchSelector::HasBudgetLeft() {
+bool LaunchSelector::HasBudgetFor(const Launch& launch) {
   const std::lock_guard lock(mutex_);
+  if (IsOverBudget()) over_budget_.insert(&FunctionOf(launch).name->first);
   return !IsOverBudget();
 }
 

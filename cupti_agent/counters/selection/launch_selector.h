@@ -43,7 +43,8 @@ class LaunchSelector {
   void Withdraw(const Launch& launch);
   // How much of the budget replays have taken.
   void SetSpent(int64_t time_ns);
-  bool HasBudgetLeft();
+  // For a launch that was chosen some time ago. If not, it is listed among the omissions.
+  bool HasBudgetFor(const Launch& launch);
   bool uses_ranges() const { return !included_ranges_.empty() || !excluded_ranges_.empty(); }
   // No further launch will be chosen.
   bool IsExhausted();

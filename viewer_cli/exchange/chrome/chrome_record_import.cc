@@ -89,7 +89,8 @@ void AddCounters(const Json& record, ImportedProcess& process) {
                                           Integer(record, "samples_start_ns")},
                               .missing_passes = Small(record, "missing_passes"),
                               .work_spread = json::NumberOf(Member(record, "work_spread")),
-                              .group_end_correlation = Id(record, "group_end_correlation")});
+                              .group_end_correlation = Id(record, "group_end_correlation"),
+                              .graph_node = Id(record, "graph_node")});
 }
 
 DeviceSamples DeviceSamplesOf(const Json& record) {

@@ -66,6 +66,7 @@ void WriteCounters(const ChromeContext& context) {
     json.AddUnlessZero("missing_passes", launch.missing_passes);
     if (launch.work_spread) json.Add("work_spread", *launch.work_spread);
     json.AddUnlessZero("group_end_correlation", launch.group_end_correlation);
+    json.AddUnlessZero("graph_node", trace.graph_nodes[launch.graph_node].id);
 
     AddMetrics("metrics", trace.metric_lists[launch.metric_list], json);
     const Samples& samples = launch.samples;
