@@ -258,6 +258,20 @@ TEST_F(ScriptRules, PyTorchOnALineThatLaunchesNothingIsTheScriptsOwnWork) {
               ::testing::Not(::testing::Contains("gpu_idle:4")));
 }
 
+TEST_F(ScriptRules, LoadingAKernelInTheMiddleOfARunIsNoWorkOfTheScripts) {
+  const auto run = [&](int64_t later_ns) {
+    int step = 0;
+    return FindingsOf(OfSteps([&](Program& p) {
+      p.Kernel(kProduct, 5 * kMs, InLoop(3));
+      if (++step % 8 != 0) return;
+      Spend(p, step == 8 ? 90 * kMs : later_ns, slice::kRunning, InLoop(4));
+      p.Kernel("metric", 10 * kUs, InLoop(4));
+    }));
+  };
+  EXPECT_THAT(run(20 * kUs), IsEmpty());
+  EXPECT_THAT(run(80 * kMs), ElementsAre("gpu_idle:4"));
+}
+
 TEST_F(ScriptRules, OneFusedOptimizerDoesNotExcuseAnother) {
   const Json diagnosis = OfSteps([](Program& p) {
     const auto step = [](uint32_t line) {
@@ -307,8 +321,9 @@ TEST_F(ScriptRules, TheRangesOfOperatorsAreACostOfTracing) {
         for (int j = 0; j < 3 && range_ns > 0; ++j) {
           p.Compute(range_ns);
           p.Range(name, [&] {
-            p.Compute(range_ns * 10 / 13);
-            p.Range(name, [&] { p.Compute(range_ns * 3 / 13); });
+            const int64_t before_ns = range_ns * 100 / 145;
+            p.Compute(before_ns);
+            p.Range(name, [&] { p.Compute(range_ns - before_ns); });
           });
         }
         p.Compute(20 * kUs);
@@ -326,6 +341,19 @@ TEST_F(ScriptRules, TheRangesOfOperatorsAreACostOfTracing) {
   }
   EXPECT_NEAR(run("mine", 7 * kUs).at("step_ns"), plain.at("step_ns").get<double>() + 8.4 * kMs,
               0.1 * kMs);
+}
+
+TEST_F(ScriptRules, OneStepIsChargedOnlyWithItsOwnCostOfTracing) {
+  const Json all = OfSteps([](Program& p) {
+    p.out().description().SetProcess(
+        {.pid = 100, .clock_domain = 100, .producer = "kernelight 1", .start_ns = kStart});
+    for (int i = 0; i < 200; ++i) {
+      p.Compute(20 * kUs);
+      p.Kernel("small", 5 * kUs, InLoop(3));
+    }
+  });
+  const Json one = Json::parse(Out("diagnose --format json --steps 10 synthetic.klt"));
+  EXPECT_NEAR(one.at("step_ns"), all.at("step_ns").get<double>(), 0.05 * kMs);
 }
 
 TEST_F(ScriptRules, TheLoadersOwnThreadsAreNotBlamedForTheGil) {

@@ -77,13 +77,17 @@ class IdleTime {
       call_cost_ns_ = cost_.OfCall(*item) + ranges_cost_ns_;
       returned_ns_ = std::max(returned_ns_, item->call_time.end_ns);
       // The ranges of the time before the work delay nothing in it.
-      const bool works =
-          phase == Phase::kWork && time.end_ns >= lane_.wall.intervals().front().start_ns;
+      const bool works = phase == Phase::kWork;
       delay_ns_ =
           std::min(delay_ns_ + call_cost_ns_,
                    kLongestDelayNs + (works ? kMostLaunchesAhead * cost_.ranges_of_item_ns() : 0));
     }
-    if (lane_.wall.LengthIn(time, wall_guess_) == 0) return;
+    if (lane_.wall.LengthIn(time, wall_guess_) == 0) {
+      // A delay that has shown outside the wall time is not for later gaps to answer for.
+      const bool is_before = time.end_ns < lane_.wall.intervals().front().start_ns;
+      delay_ns_ -= is_before ? delay_ns_ : std::clamp<int64_t>(time.duration_ns(), 0, delay_ns_);
+      return;
+    }
 
     for (const auto& [part, filled] : slices_) lane_.breakdown[part] += filled.LengthIn(time);
     const int64_t startup_ns = startup_.LengthIn(time);

@@ -1,5 +1,6 @@
 #include "viewer_cli/analysis/diagnosis/tracing_cost.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -13,17 +14,35 @@ namespace {
 constexpr int64_t kNativeCallNs = 1'200;
 constexpr int64_t kFrameworkCallNs = 3'000;
 constexpr int64_t kPythonStackNs = 1'500;
+// Those two were measured where a traced launch took this long, and grow with it on a slower CPU.
+constexpr double kLaunchNs = 5'000;
 
 // Nearly all of a range's cost is PyTorch's, which formats a name for each call of an operator.
-// This is for a trace with too few ranges to tell.
-constexpr double kUsualLetterNs = 55;
-constexpr double kWholeOverStart = 1.3;
+// Most operators that call another do little before, so the time between the starts of the two is
+// the greater part of what the inner range costs.
+constexpr double kWholeOverStart = 1.45;
+constexpr double kUsualLetterNs = 35;  // For a trace with too few ranges to tell.
 // Untraced, a graph starts after this long whatever its size. Traced, the launch first prepares a
 // record for each node.
 constexpr int64_t kGraphLaunchNs = 10'000;
 constexpr int64_t kMostNodeNs = 3'000;
 constexpr int64_t kNodeGapNs = 250;
 constexpr int64_t kMostNodeGapNs = 500;
+
+// How much slower the CPU was than the one that was measured.
+double SlownessOf(const Lane& lane) {
+  constexpr size_t kMostLaunches = 1000;
+  constexpr int64_t kLongestLaunchNs = 20'000;  // A longer one has waited for room in the queue.
+  std::vector<double> times_ns;
+  for (size_t id = 0; id < lane.items.count(); id += 1 + lane.items.count() / kMostLaunches) {
+    const Item item = lane.items[id];
+    if (item.is_kernel() && item.has_call() && !item.is_of_graph &&
+        item.call_time.duration_ns() < kLongestLaunchNs) {
+      times_ns.push_back(static_cast<double>(item.call_time.duration_ns()));
+    }
+  }
+  return std::clamp(Median(std::move(times_ns)).value_or(kLaunchNs) / kLaunchNs, 0.5, 2.0);
+}
 
 // 0 for a range that is not of emit_nvtx.
 size_t LettersOf(std::string_view name) {
@@ -34,14 +53,17 @@ size_t LettersOf(std::string_view name) {
 
 TracingCost::TracingCost(const Trace& trace, const Lane& lane) : lane_(lane) {
   if (!trace.processes[lane.process].info.producer.starts_with("kernelight ")) return;
-  call_ns_ = (lane.framework.is_known() ? kFrameworkCallNs : kNativeCallNs) +
-             (trace.python_frames.size() > 1 ? kPythonStackNs : 0);
-  if (lane.framework.kind == Framework::kPyTorch) FindRanges(trace);
+  const int64_t stack_ns = trace.python_frames.size() > 1 ? kPythonStackNs : 0;
+  if (!lane.framework.is_known()) {
+    call_ns_ = kNativeCallNs + stack_ns;
+    return;
+  }
+  const double slowness = SlownessOf(lane);
+  call_ns_ = std::llround(slowness * static_cast<double>(kFrameworkCallNs + stack_ns));
+  if (lane.framework.kind == Framework::kPyTorch) FindRanges(trace, slowness);
 }
 
-void TracingCost::FindRanges(const Trace& trace) {
-  // Most operators that call another do little else before, so the time between the starts of the
-  // two is what the inner range costs on this CPU.
+void TracingCost::FindRanges(const Trace& trace, double slowness) {
   constexpr size_t kFewestPairs = 20;
   constexpr size_t kMostPairs = 100'000;
   std::vector<double> letter_ns;
@@ -60,8 +82,8 @@ void TracingCost::FindRanges(const Trace& trace) {
     }
   }
   if (ranges_.empty()) return;
-  const double rate =
-      letter_ns.size() >= kFewestPairs ? kWholeOverStart * *Median(letter_ns) : kUsualLetterNs;
+  const double rate = letter_ns.size() >= kFewestPairs ? kWholeOverStart * *Median(letter_ns)
+                                                       : slowness * kUsualLetterNs;
   for (RangeStart& each : ranges_) each.cost_before_ns = std::llround(rate * each.cost_before_ns);
   const int64_t cost_ns = std::llround(rate * letters);
   ranges_.push_back({INT64_MAX, cost_ns});

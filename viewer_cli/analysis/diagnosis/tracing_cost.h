@@ -32,7 +32,7 @@ class TracingCost {
     int64_t cost_before_ns = 0;  // Of all earlier ranges.
   };
 
-  void FindRanges(const Trace& trace);
+  void FindRanges(const Trace& trace, double slowness);
   int64_t OfGraphLaunch(const Item& first) const;
 
   const Lane& lane_;

@@ -21,17 +21,21 @@ bool WasAskedFor(const Trace& trace, const Slice& slice) {
   return cause != nullptr && cause->text == slice::kMigrationCauses[1];
 }
 
-// When the moves were under way, or waited for the driver to handle their fault. The pauses between
-// the CPU's faults grow with the pages that came, so the short ones show what a fault itself takes.
-std::vector<Interval> BurstsOf(const std::vector<Interval>& moves, bool are_cpus) {
+// The pauses between the CPU's faults grow with the pages that came, so the short ones show what a
+// fault itself takes.
+int64_t CpuFaultNs(const std::vector<Interval>& moves) {
   constexpr int64_t kLeastFaultNs = 2'000;  // One fault may move several pieces.
   std::vector<int64_t> pauses_ns;
-  for (size_t i = 1; are_cpus && i < moves.size(); ++i) {
+  for (size_t i = 1; i < moves.size(); ++i) {
     const int64_t pause_ns = moves[i].start_ns - moves[i - 1].end_ns;
     if (pause_ns > kLeastFaultNs && pause_ns < kFaultNs) pauses_ns.push_back(pause_ns);
   }
   std::ranges::sort(pauses_ns);
-  const int64_t fault_ns = pauses_ns.empty() ? kFaultNs : pauses_ns[pauses_ns.size() / 4];
+  return pauses_ns.empty() ? kFaultNs : pauses_ns[pauses_ns.size() / 4];
+}
+
+// The moves, each with up to `fault_ns` of the short pause before it.
+std::vector<Interval> BurstsOf(const std::vector<Interval>& moves, int64_t fault_ns) {
   std::vector<Interval> bursts;
   for (Interval move : moves) {
     const int64_t pause_ns = bursts.empty() ? kFaultNs : move.start_ns - bursts.back().end_ns;
@@ -59,9 +63,13 @@ std::optional<Claim> PageMigration(Case& c) {
   }
   const size_t count = moves_up.size() + moves_down.size();
   if (count == 0) return std::nullopt;
-  std::vector<Interval> times = BurstsOf(moves_up, /*are_cpus=*/false);
-  std::ranges::copy(BurstsOf(moves_down, /*are_cpus=*/true), std::back_inserter(times));
-  const IntervalSet bursts = Intersection(IntervalSet(std::move(times)), c.lane.wall);
+  const auto bursts_with = [&](int64_t cpu_fault_ns) {
+    std::vector<Interval> times = BurstsOf(moves_up, kFaultNs);
+    std::ranges::copy(BurstsOf(moves_down, cpu_fault_ns), std::back_inserter(times));
+    return Intersection(IntervalSet(std::move(times)), c.lane.wall);
+  };
+  const IntervalSet bursts = bursts_with(CpuFaultNs(moves_down));
+  const IntervalSet with_mapping = bursts_with(kFaultNs);
 
   int64_t in_kernels_ns = 0;
   int64_t covered_ns = INT64_MIN;
@@ -75,9 +83,8 @@ std::optional<Claim> PageMigration(Case& c) {
   }
   int64_t in_gaps_ns = 0;
   for (const Gap& gap : c.lane.gaps) {
-    const int64_t own_ns = bursts.LengthIn(gap.time);
-    in_gaps_ns += own_ns;
-    c.Take(gap, own_ns);
+    in_gaps_ns += bursts.LengthIn(gap.time);
+    c.Take(gap, with_mapping.LengthIn(gap.time));
   }
   const auto prefetch_ns = static_cast<int64_t>((bytes_up + bytes_down) / c.pinned_bytes_per_ns());
   return Claim{

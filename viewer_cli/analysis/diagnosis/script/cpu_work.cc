@@ -172,6 +172,35 @@ class BriefWork {
   int64_t all_ns_ = 0;
 };
 
+// By op. The first call from a line may load a library or its kernels, also in the middle of a run.
+// That shows in that no later call from the line takes nearly as long.
+std::vector<bool> FindSlowFirstUses(const Script& script) {
+  const std::vector<Op>& ops = script.ops();
+  std::map<uint32_t, std::pair<uint32_t, int64_t>> by_stack;  // The first, and the longest later.
+  for (uint32_t i = 0; i < ops.size(); ++i) {
+    auto& [first, longest_ns] = by_stack.try_emplace(ops[i].stack, i, 0).first->second;
+    if (first != i) longest_ns = std::max(longest_ns, ops[i].lead_ns);
+  }
+  std::vector<bool> is_slow(ops.size());
+  for (const auto& [stack, uses] : by_stack) {
+    is_slow[uses.first] = uses.second > 0 && ops[uses.first].lead_ns > 10 * uses.second;
+  }
+  return is_slow;
+}
+
+// Such a line goes on to free the graph, which is the framework's work.
+std::set<LineKey> LinesThatCallBackward(const Script& script) {
+  std::set<LineKey> lines;
+  for (const Op& op : script.ops()) {
+    const PythonSite& site = script.SiteOf(op.stack);
+    if (site.own != 0 && script.Has(op.stack, kAwaitsBackward) &&
+        !script.Has(site.own, kAwaitsBackward)) {
+      lines.insert(script.LineOf(site.own));
+    }
+  }
+  return lines;
+}
+
 bool StartsWithUpload(const Script& script, uint32_t op) {
   const Op& first = script.ops()[op];
   if (script.lane.framework.kind == Framework::kJax) {
@@ -270,6 +299,8 @@ void FindCpuWork(Script& script, Suspects& suspects) {
   const std::set<LineKey> loop = FunctionsOfTheLoop(script);
   const std::set<LineKey> calling = LinesWithCalls(script);
   const BriefWork brief(script, loop, calling);
+  const std::set<LineKey> backward_lines = LinesThatCallBackward(script);
+  const std::vector<bool> is_slow_first_use = FindSlowFirstUses(script);
   // A function that the loop calls is one piece of work. So are the lines of the loop itself
   // between the same two calls.
   using Key = std::tuple<LineKey, LineKey, bool, std::string>;
@@ -277,7 +308,11 @@ void FindCpuWork(Script& script, Suspects& suspects) {
   std::map<uint32_t, Work*> last_before;  // By op.
   std::map<std::pair<uint32_t, Work*>, int64_t> times_ns;
   for (Stretch& stretch : script.stretches) {
-    if (!IsOwnWork(script, calling, stretch)) continue;
+    const bool loads =
+        is_slow_first_use[stretch.op] &&
+        script.LineOf(stretch.stack) == script.LineOf(script.ops()[stretch.op].stack);
+    const bool frees = backward_lines.contains(script.LineOf(stretch.stack));
+    if (loads || frees || !IsOwnWork(script, calling, stretch)) continue;
     const uint32_t caller = CallerOf(script, loop, stretch.stack);
     const bool is_brief = brief.Holds(stretch);
     if (is_brief && !brief.StandsOut(brief.PlaceOf(stretch, caller))) continue;

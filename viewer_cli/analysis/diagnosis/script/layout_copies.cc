@@ -17,12 +17,12 @@ struct Copies {
   int64_t cast_ns = 0;
   int64_t joining_ns = 0;
 
-  void Add(Script& script, const Job& job) {
+  void Add(Script& script, const Job& job, bool is_own_operator) {
     ++count;
     culprit.Add(job.stack, job.gpu_ns);
     if (job.item.is_of_graph) {
       suspect.change.edits.push_back({job.op, 0, job.gpu_ns});
-    } else if (script.FactsOf(job).only_moves()) {
+    } else if (is_own_operator) {
       script.Claim(job.op, 1, 1, suspect);
       cpu_ns += suspect.change.edits.back().cpu_ns;
     } else {
@@ -47,7 +47,9 @@ struct Copies {
 void FindConversions(Script& script, Suspects& suspects) {
   Copies copies{{}, Culprit(script)};
   for (const Job& job : script.jobs()) {
-    if (script.FactsOf(job).kind == KernelKind::kLayoutChange) copies.Add(script, job);
+    if (script.FactsOf(job).kind == KernelKind::kLayoutChange) {
+      copies.Add(script, job, /*is_own_operator=*/false);
+    }
   }
   if (copies.count == 0) return;
   copies.Describe(script, "Convolutions convert their data to and fro",
@@ -100,7 +102,10 @@ void FindOwnCopies(Script& script, Suspects& suspects) {
     if (!facts.only_moves() || script.IsClaimed(job.op) || !IsOwn(script, job)) continue;
     const PythonSite& site = script.SiteOf(job.stack);
     const bool is_cast = facts.kind == KernelKind::kCast;
-    if (is_cast && computing_lines.contains(script.LineOf(site.own))) continue;
+    const bool computes = computing_lines.contains(script.LineOf(site.own));
+    if (is_cast && computes) continue;
+    // A product first copies the matrix that it adds to, as a plain copy of memory.
+    if (computes && !job.item.is_kernel()) continue;
     // The gradient of a view is assembled by copies, however the view was made.
     const std::string& node = script.model.texts[script.FunctionOf(site.backward_node).second];
     if (node.starts_with("Unbind") || node.starts_with("Split") || node.starts_with("Slice") ||
@@ -109,7 +114,7 @@ void FindOwnCopies(Script& script, Suspects& suspects) {
     }
     Copies& copies =
         by_line.try_emplace(script.LineOf(site.own), Copies{{}, Culprit(script)}).first->second;
-    copies.Add(script, job);
+    copies.Add(script, job, /*is_own_operator=*/true);
     if (is_cast) copies.cast_ns += job.gpu_ns;
     if (job.item.is_kernel() &&
         script.model.KernelName(job.item.detail).find("CatArray") != std::string::npos) {

@@ -70,6 +70,7 @@ constexpr auto kSigns = std::to_array<Sign>({
     {"torch/amp/grad_scaler.py", "_maybe_opt_step", kScalesGradients},
     {"", "torch_dynamo_resume_in", kBreaksGraph},
     {"torch/autograd/graph.py", "_engine_run_backward", kAwaitsBackward},
+    {"torch/autograd/__init__.py", "backward", kAwaitsBackward},
     {"queue.py", "get", kAwaitsQueue},
     {"multiprocessing/queues.py", "get", kAwaitsQueue},
     {"torch/_dynamo/convert_frame.py", "_compile", kCompiles},
