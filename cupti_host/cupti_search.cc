@@ -79,6 +79,15 @@ std::vector<fs::path> PythonRoots() {
   return roots;
 }
 
+// Where pip has put this program or library, if it came in a wheel: as kernelight/_native/bin/NAME.
+std::vector<fs::path> OwnPackageFolders() {
+  Dl_info self{};
+  if (dladdr(reinterpret_cast<void*>(&OwnPackageFolders), &self) == 0) return {};
+  const fs::path native = fs::path(self.dli_fname).parent_path().parent_path();
+  if (native.filename() != "_native") return {};
+  return Glob(native.parent_path().parent_path() / "nvidia/cu*/lib");
+}
+
 // Those of wheels and of conda's packages.
 std::vector<fs::path> EnvironmentFolders() {
   std::vector<fs::path> folders;
@@ -90,6 +99,7 @@ std::vector<fs::path> EnvironmentFolders() {
     std::error_code error;
     if (fs::exists(root / "conda-meta", error)) folders.push_back(root / "lib");
   }
+  Append(folders, OwnPackageFolders());
   return folders;
 }
 

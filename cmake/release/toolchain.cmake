@@ -9,7 +9,7 @@ set(CMAKE_C_COMPILER "${RELEASE_TOOLS}/compiler/bin/${triple}-gcc")
 set(CMAKE_CXX_COMPILER "${RELEASE_TOOLS}/compiler/bin/${triple}-g++")
 set(RELEASE_GLIBC "${RELEASE_TOOLS}/compiler/${triple}/sysroot")
 if(NOT RELEASE_MACHINE STREQUAL CMAKE_HOST_SYSTEM_PROCESSOR)
-  set(CMAKE_CROSSCOMPILING_EMULATOR qemu-${RELEASE_MACHINE} -L "${RELEASE_GLIBC}")
+  set(CMAKE_CROSSCOMPILING_EMULATOR qemu-${RELEASE_MACHINE}-static -L "${RELEASE_GLIBC}")
 else()
   set(CMAKE_CROSSCOMPILING_EMULATOR env)
 endif()
@@ -21,6 +21,9 @@ set(CMAKE_LIBRARY_ARCHITECTURE ${RELEASE_MACHINE}-linux-gnu)
 set(CMAKE_PREFIX_PATH "${KERNELIGHT_LIBRARY_ROOT}/usr")
 set(CMAKE_IGNORE_PATH /usr/include /usr/lib /lib)
 set(CMAKE_CXX_FLAGS_INIT "-isystem ${KERNELIGHT_LIBRARY_ROOT}/usr/include")
+if(RELEASE_MACHINE STREQUAL aarch64)  # So that it computes exactly what is tested on x86_64.
+  string(APPEND CMAKE_CXX_FLAGS_INIT " -ffp-contract=off -fsigned-char")
+endif()
 
 # The compiler's own specs would give each binary a run path into the compiler's folder.
 set(link_flags "-specs=builtin.specs -pthread")

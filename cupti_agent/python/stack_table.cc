@@ -81,8 +81,9 @@ void StackTable::Remember(uint64_t fingerprint, std::span<const Frame> frames,
                           const PythonStack& stack) {
   constexpr size_t kBytesOfSlots = 256;
   if (fingerprint == 0 || stack == nullptr) return;
-  // The fingerprint lacks a module that was called through other code.
+  // The fingerprint lacks Triton's configuration, and a module that was called through other code.
   for (const Frame& frame : frames) {
+    if (frame.Is(Code::Role::kTritonLaunch)) return;
     if (!frame.Is(Code::Role::kModuleCall) || !frame.code->has_arguments) continue;
     if (std::exchange(module_code_, frame.code->identity) != frame.code->identity) return;
   }

@@ -1,8 +1,11 @@
 """The agent, libkernelight.so, through its C API and cupti_agent/entry/package_api.h."""
 
 import ctypes
+import functools
 import os
 import shlex
+import subprocess
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -63,7 +66,10 @@ def _check(status: int) -> None:
         raise AlreadyRecordingError(NESTED)
     if status != 0:
         kind = _BY_CODE.get(_agent().kernelight_package_error_code().decode(), Error)
-        raise kind(_agent().kernelight_last_error().decode(errors="replace"))
+        message = _agent().kernelight_last_error().decode(errors="replace")
+        if kind is OtherProfilerError and "torch" in sys.modules:
+            message += " torch.profiler keeps CUPTI after it has ended, so restart Python."
+        raise kind(message)
 
 
 def start(pattern: str, options: Sequence[str]) -> Path:
@@ -83,7 +89,7 @@ def start(pattern: str, options: Sequence[str]) -> Path:
 
 def check_options(options: Sequence[str]) -> None:
     """Raises what start() would for these options, or for a recording that is under way."""
-    _check(_agent().kernelight_package_check_start(shlex.join(options).encode()))
+    _check(_agent().kernelight_package_check_start(os.fsencode(shlex.join(options))))
 
 
 def stop() -> None:
@@ -96,6 +102,15 @@ def has_cuda_started() -> bool:
 
 def find_gpu() -> None:
     _check(_agent().kernelight_package_find_gpu())
+
+
+@functools.cache
+def find_gpu_without_starting_cuda() -> None:
+    """The program may still want to choose its GPUs, or to fork. So another process tries first."""
+    script = "import ctypes, sys; sys.exit(ctypes.CDLL('libcuda.so.1').cuInit(0) != 0)"
+    probe = [sys.executable, "-I", "-S", "-c", script]
+    if subprocess.run(probe, stdin=subprocess.DEVNULL, capture_output=True).returncode != 0:
+        find_gpu()
 
 
 class TestBed:

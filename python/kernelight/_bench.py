@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager
 from typing import Literal
 
 from kernelight import _agent, _cli
+from kernelight._cells import write_cells
 from kernelight._errors import AlreadyRecordingError, UsageError
 from kernelight._loaded_code import loaded_code
 from kernelight._results import Comparison, Json, Timing
@@ -24,7 +25,7 @@ _SIDES = (b"bench first", b"bench second")
 # torch.compile and cuDNN settle within three calls.
 _WARM_UP_CALLS = 3
 _WARM_UP_SECONDS = 0.01
-_FIRST_ROUND_SECONDS = 0.03
+_FIRST_ROUND_SECONDS = 0.045
 _LONGEST_ROUND_SECONDS = 2
 _FEWEST_CALLS = 8
 # Each pass of a set takes one call. Calls after the last pass cost no more than plain ones.
@@ -142,6 +143,7 @@ def _measure(
     try:
         _agent.find_gpu()
         _agent.check_options([f"--set={counters}"] if counters else [])
+        write_cells()
         # The first call compiles and tunes, and shows which GPUs are in use.
         for function in functions:
             if setup is not None:

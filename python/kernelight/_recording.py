@@ -7,7 +7,8 @@ from pathlib import Path
 from types import TracebackType
 
 from kernelight import _agent
-from kernelight._errors import AlreadyRecordingError, OutputError, UsageError
+from kernelight._cells import write_cells
+from kernelight._errors import OutputError, UsageError
 from kernelight._scratch import Scratch
 from kernelight._trace import AnyPath, Trace
 
@@ -18,23 +19,23 @@ _WAYS_OF_COUNTING = ("--replay-mode", "--step", "--range", "--sample-counters")
 class Recording:
     """What record() returns. Each `with` block makes a new trace."""
 
-    def __init__(self, path: AnyPath | None, options: Sequence[str], has_counters: bool) -> None:
+    def __init__(self, path: AnyPath | None, options: Sequence[str], late_mode: str | None) -> None:
         self._path = path
         self._options = list(options)
-        self._has_counters = has_counters
+        self._late_mode = late_mode
         self._trace: Trace | None = None
         self._pid = 0
 
-    def _way_of_counting(self) -> list[str]:
-        """A kernel whose code or memory is older than the recording cannot be replayed."""
-        is_chosen = any(option.partition("=")[0] in _WAYS_OF_COUNTING for option in self._options)
-        if is_chosen or not self._has_counters or not _agent.has_cuda_started():
-            return []
-        return ["--replay-mode=launches"]
-
     def __enter__(self) -> Trace:
-        if self._trace is not None:
-            raise AlreadyRecordingError(_agent.NESTED)
+        options = self._options
+        _agent.check_options(options)
+        if not _agent.has_cuda_started():
+            _agent.find_gpu_without_starting_cuda()
+        else:
+            _agent.find_gpu()
+            if self._late_mode is not None:
+                options = [*options, f"--replay-mode={self._late_mode}"]
+        write_cells()
         scratch = Scratch() if self._path is None else None
         if scratch is not None:
             pattern = scratch.pattern("trace.klt")
@@ -42,7 +43,7 @@ class Recording:
             folder = str(Path.cwd()).replace("%", "%%")
             pattern = os.path.join(folder, os.path.expanduser(self._path or ""))
         try:
-            path = _agent.start(pattern, [*self._options, *self._way_of_counting()])
+            path = _agent.start(pattern, options)
         except OutputError as error:
             raise OutputError(str(error).replace(" -f", " overwrite=True")) from None
         self._pid = os.getpid()
@@ -69,6 +70,17 @@ class Recording:
         _agent.stop()
 
 
+def _late_mode(counters: str | None, kernel: str | None, options: Sequence[str]) -> str | None:
+    """Where the passes come from once CUDA has started, when kernels cannot be replayed.
+
+    Steps cost far less for each kernel, but need a loop, and give no values by source line.
+    """
+    is_chosen = any(option.partition("=")[0] in _WAYS_OF_COUNTING for option in options)
+    if is_chosen or not (counters or kernel):
+        return None
+    return "launches" if kernel or counters not in ("basic", "detailed") else "step"
+
+
 def record(
     path: AnyPath | None = None,
     *,
@@ -91,4 +103,4 @@ def record(
         words.append(f"--kernel-name={kernel}")
     if overwrite:
         words.append("--force-overwrite")
-    return Recording(path, words, has_counters=bool(counters or kernel))
+    return Recording(path, words, _late_mode(counters, kernel, options))

@@ -32,6 +32,14 @@ TEST_P(EachPython, NamesModules) {
   ExpectStacksAsNamed(RecordPython(GetParam(), "stacks.py modules"), 1800);
 }
 
+TEST_P(EachPython, LabelsTritonLaunchesWithTheirConstants) {
+  const auto launches = KernelStacks(RecordPython(GetParam(), "triton_launches.py"));
+  EXPECT_THAT(launches, SizeIs(16));
+  for (const auto& [name, stack] : launches) {
+    EXPECT_THAT(Describe(stack), testing::StartsWith("<triton>:0 " + name + "\njit.py:"));
+  }
+}
+
 TEST_P(EachPython, KeepsTheCallersStackOrGivesTheSubinterpreters) {
   for (const auto& [name, stack] :
        KernelStacks(RecordPython(GetParam(), "stacks.py subinterpreter"))) {

@@ -264,6 +264,21 @@ TEST(DiffSample, OfManyLaunchesHasTheQuantilesOfTheirOrder) {
   }
 }
 
+TEST(DiffCounters, ThoseTooSmallToShowInTheTimeHaveNotMoved) {
+  const auto run = [](double scale) {
+    return comparison::KernelRuns{.counters = {{"smsp__inst_executed.sum", {"inst", 1e7}},
+                                               {"rare_stall.ratio", {"inst", 3.5e-5 * scale}},
+                                               {"long_stall.ratio", {"inst", 3.5 * scale}},
+                                               {"rare_conflicts.sum", {"", 100 * scale}},
+                                               {"many_conflicts.sum", {"", 1e6 * scale}}}};
+  };
+  std::vector<std::string> moved;
+  for (const comparison::CounterChange& change : CounterChanges(run(1), run(2))) {
+    if (change.has_moved) moved.push_back(change.metric);
+  }
+  EXPECT_THAT(moved, ::testing::UnorderedElementsAre("long_stall.ratio", "many_conflicts.sum"));
+}
+
 TEST(DiffGate, NeverFailsOnEqualRunsAndAlwaysOnTenPercent) {
   std::mt19937 random(1);
   for (const auto& [kernels, launches] : {std::pair(1U, 6), {2, 1000}, {400, 10}, {400, 50}}) {

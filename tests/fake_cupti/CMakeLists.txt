@@ -18,7 +18,16 @@ target_link_libraries(fake_cupti PRIVATE fake_driver)
 find_library(KERNELIGHT_REAL_CUPTI NAMES libcupti.so.13 cupti
   HINTS "${CUDAToolkit_LIBRARY_DIR}" "${CUPTI_INCLUDE_DIR}/../lib64" "${CUDAToolkit_BIN_DIR}/../lib64"
   REQUIRED)
-target_compile_definitions(fake_cupti PRIVATE KERNELIGHT_REAL_CUPTI="${KERNELIGHT_REAL_CUPTI}")
+set(behind_the_fake "${KERNELIGHT_REAL_CUPTI}")
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL CMAKE_HOST_SYSTEM_PROCESSOR)
+  add_custom_command(OUTPUT names_only.c DEPENDS names_only.py VERBATIM COMMAND "${PYTHON3}"
+    "${CMAKE_CURRENT_SOURCE_DIR}/names_only.py" "${KERNELIGHT_REAL_CUPTI}" names_only.c)
+  add_library(names_only MODULE names_only.c)
+  set_target_properties(names_only PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+  add_dependencies(fake_cupti names_only)
+  set(behind_the_fake "$<TARGET_FILE:names_only>")
+endif()
+target_compile_definitions(fake_cupti PRIVATE KERNELIGHT_REAL_CUPTI="${behind_the_fake}")
 
 add_executable(fake_scenarios scenarios.cc nvtx_scenarios.cc other_work_scenarios.cc)
 target_link_libraries(fake_scenarios PRIVATE fake_driver kernelight::agent Threads::Threads ${CMAKE_DL_LIBS})

@@ -456,7 +456,10 @@ const auto& kActions = *new std::map<std::string, void (*)(S)>{
      [](S s) {
        if (chdir(s.value.c_str()) != 0) Fail("cannot go to " + s.value);
      }},
-    {"close_from", [](S s) { closefrom(s.number()); }},
+    {"close_from",
+     [](S s) {
+       for (auto each = s.number(); each < 1024; ++each) close(static_cast<int>(each));
+     }},
     {"open", [](S s) { open(s.value.c_str(), O_WRONLY | O_CREAT, 0600); }},
     {"file_limit", LimitFiles},
     {"resident", PrintResident},

@@ -29,6 +29,7 @@ SUCCESSES = (0, 128 + signal.SIGPIPE)  # Whether head stops a command early is a
 def output_of(command: str, folder: Path) -> str:
     # Nothing of this machine may show: not its time zone, its terminal or its nvdisasm.
     environment = {
+        "QEMU_LD_PREFIX": os.environ.get("QEMU_LD_PREFIX", ""),  # For scripts/test-release.
         "PATH": f"{BUILD / 'bin'}:/usr/bin:/bin",
         "TZ": "UTC",
         "COLUMNS": "100",

@@ -60,7 +60,7 @@ class Package(GpuTest):
     def test_the_triton_guide(self) -> None:
         output = self.python(ROOT / "workloads/triton/column_sums.py")
         self.assertRegex(output, r"(?s)uncoalesced_access.*column_sums.py:\d+\s+total \+= tl.load")
-        self.assertEqual(output.count("Faster: "), 2)
+        self.assertRegex(output, r"(?s)small_grid.*Faster: ")
 
     def test_diff_sets_winner_against_winner(self) -> None:
         old, new = self.folder / "old.klt", self.folder / "new.klt"

@@ -66,7 +66,13 @@ class InAFolder(unittest.TestCase):
             f"print(kernelight.open('{trace}').diagnose().findings[0].rule)\n"
             "print(kernelight.bench(lambda: ctypes.CDLL('libcuda.so.1').FakeLaunch(b'timed')))"
         )
+        # CUPTI is only where the wheels of PyTorch and JAX have it.
         self.use_fake_gpu()
+        (packages,) = folder.glob("lib/python3*/site-packages")
+        (packages / "nvidia/cu13/lib").mkdir(parents=True)
+        shutil.copy(self.environment.pop("KERNELIGHT_CUPTI"), packages / "nvidia/cu13/lib")
+        doctor = self.call(folder / "bin/kernelight", "doctor", "--format=json")
+        self.assertIn(f"{packages}/nvidia", doctor)
         self.assertRegex(self.call(folder / "bin/python", "-c", script), "(?s)needless_sync.*timed")
         self.expect_recording_cli(folder / "bin/kernelight")
 

@@ -22,6 +22,8 @@ class Notebook(PackageTest):
         for cell in notebook.cells[1:]:
             (output,) = cell.outputs
             self.assertIn("text/html", output.get("data", output))
+        (lines,) = (cell.outputs[0].data for cell in notebook.cells if cell.id == "lines")
+        self.assertIn('launch("scale<float>", 2_000_032)', lines["text/plain"])
         page = self.folder / "tour.html"
         page.write_text(HTMLExporter().from_notebook_node(notebook)[0])
         screenshot = Path(os.environ["KERNELIGHT_BUILD"], "tests/notebook.png")

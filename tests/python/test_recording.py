@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import unittest
+import warnings
 from pathlib import Path
 
 import kernelight
@@ -42,6 +43,19 @@ class Recording(PackageTest):
         with self.assertWarnsRegex(kernelight.TraceWarning, "without times"):
             (row,) = trace.table("counters").to_pylist()
         self.assertEqual((row["kernel"], row["missing_passes"]), ("wanted", 0))
+
+    def test_counters_of_a_whole_loop_come_from_its_steps(self) -> None:
+        launch("earlier")
+        with kernelight.record(counters="basic") as trace:
+            for _ in range(20):
+                launch("forward")
+                launch("backward")
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", kernelight.TraceWarning)
+            rows = trace.table("counters").to_pylist()
+        self.assertEqual(
+            [(row["method"], row["missing_passes"]) for row in rows], [("steps", 0)] * 2
+        )
 
     def test_a_temporary_trace_lives_as_long_as_anything_needs_it(self) -> None:
         with kernelight.record() as trace:
@@ -126,6 +140,7 @@ class Errors(PackageTest):
     def test_what_the_machine_lacks(self) -> None:
         for variables, expected in (
             ({"LD_LIBRARY_PATH": "", "CUDA_VISIBLE_DEVICES": ""}, "NoGpuError: .*driver"),
+            ({"FAKE_CUDA_DEVICES": "0"}, "NoGpuError: .*CUDA_VISIBLE_DEVICES"),
             ({"FAKE_CUPTI_HOLDER": "Kineto"}, "OtherProfilerError: .*Kineto"),
             ({"KERNELIGHT_CUPTI": "/none"}, "CuptiError: .*KERNELIGHT_CUPTI"),
         ):

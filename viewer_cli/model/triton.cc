@@ -1,5 +1,6 @@
 #include "viewer_cli/model/triton.h"
 
+#include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
@@ -17,9 +18,16 @@ TritonLaunches::TritonLaunches(const Model& model) : model_(model), by_stack_(1)
     const std::string& file = model.texts[frame.file];
     TritonLaunch launch = by_stack_[frame.caller];
     if (frame.is_backward_node) launch = {};
-    if (file == kTritonFrameFile) launch.config = frame.function;
-    launch.is_triton |= file.ends_with("triton/runtime/jit.py") ||
-                        file.ends_with("triton/backends/nvidia/driver.py");
+    const std::string& function = model.texts[frame.function];
+    if (file == kTritonFrameFile) {
+      launch.config = frame.function;
+      // triton.heuristics has its frames in the autotuner's file too, but sets no options.
+      launch.is_tuned &=
+          absl::StrContains(function, "num_warps=") && absl::StrContains(function, "num_stages=");
+    }
+    launch.is_triton |=
+        (file.ends_with("triton/runtime/jit.py") && function.ends_with("run")) ||
+        (file.ends_with("triton/backends/nvidia/driver.py") && function.ends_with("__call__"));
     launch.is_tuned |= file.ends_with("triton/runtime/autotuner.py");
     launch.is_trial = model.python().SiteOf(index).is_compiling;
     by_stack_.push_back(launch);

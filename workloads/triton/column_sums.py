@@ -56,6 +56,5 @@ if __name__ == "__main__":
         version()
         torch.testing.assert_close(out, x.sum(0), rtol=1e-4, atol=0)
     print(kernelight.bench(first, counters="full"), end="\n\n")
-    print(kernelight.compare(first, tiled, counters="full"), end="\n\n")
-    print(kernelight.compare(tiled, tuned), end="\n\n")
-    print(kernelight.bench(tuned, counters="full"))
+    print(kernelight.bench(tiled, counters="full"), end="\n\n")
+    print(kernelight.compare(tiled, tuned))
