@@ -1,6 +1,6 @@
-// Time in the script's own code, between two CUDA calls. They are input_pipeline if an
-// upload follows, host_pause if the thread is blocked, and otherwise gpu_idle. The fix removes
-// them.
+// Time in the script's own code, between two CUDA calls. It is input_pipeline if an upload follows,
+// host_pause if the thread is blocked or handles a file, and otherwise gpu_idle. The fix removes
+// it.
 #include <absl/strings/str_cat.h>
 
 #include <set>
@@ -49,8 +49,10 @@ std::set<LineKey> LinesWithCalls(const Script& script) {
   return lines;
 }
 
-// The parts of PyTorch in which a line that launches nothing computes on the CPU.
+// The parts of PyTorch in which a line that launches nothing computes on the CPU. A module's own
+// methods, such as zero_grad, only keep books.
 bool ComputesOnCpu(std::string_view file) {
+  if (file == "torch/nn/modules/module.py") return false;
   return std::ranges::any_of(
       std::initializer_list<std::string_view>{"torch/nn/", "torch/functional.py",
                                               "torch/distributions/", "torch/utils/data/"},
