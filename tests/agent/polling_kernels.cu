@@ -1,7 +1,6 @@
 // Compiled for each generation of GPU, and never run. The kernels named polls_* could wait for
 // another's write, and the others could not.
-#include <cuda/atomic>
-
+// NOLINTBEGIN(bugprone-infinite-loop): another's write ends each loop.
 extern "C" {
 
 __global__ void polls_volatile(const volatile int* flag) {
@@ -12,13 +11,13 @@ __global__ void polls_any_memory(const volatile int* const* flag) {
   while (**flag == 0) {
   }
 }
-__global__ void polls_acquiring(int* flag) {
-  while (cuda::atomic_ref<int, cuda::thread_scope_device>(*flag).load() == 0) {
-  }
+__global__ void polls_acquiring(const int* flag) {
+  int value = 0;
+  while (value == 0) asm volatile("ld.acquire.gpu.b32 %0, [%1];" : "=r"(value) : "l"(flag));
 }
-__global__ void polls_relaxed(int* flag) {
-  while (cuda::atomic_ref<int>(*flag).load(cuda::memory_order_relaxed) == 0) {
-  }
+__global__ void polls_relaxed(const int* flag) {
+  int value = 0;
+  while (value == 0) asm volatile("ld.relaxed.sys.b32 %0, [%1];" : "=r"(value) : "l"(flag));
 }
 __global__ void polls_past_l1(const int* flag) {
   while (__ldcg(flag) == 0) asm volatile("" ::: "memory");
@@ -64,3 +63,4 @@ __global__ void reduces(float* values) {
 }
 
 }  // extern "C"
+// NOLINTEND(bugprone-infinite-loop)

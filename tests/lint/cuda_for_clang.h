@@ -15,15 +15,31 @@ extern const __device__ dim3 blockDim, gridDim;
 
 __device__ int atomicAdd(int* address, int value);
 __device__ float atomicAdd(float* address, float value);
+__device__ int atomicCAS(int* address, int expected, int value);
+__device__ int atomicExch(int* address, int value);
+__device__ int __ldcg(const int* address);
+__device__ void __threadfence();
+__device__ void cudaGraphSetConditional(cudaGraphConditionalHandle handle, unsigned value);
 __device__ float __shfl_down_sync(unsigned lanes, float value, unsigned distance);
 __device__ long long clock64();
 __device__ float fmaf(float x, float y, float z);
 extern "C" __device__ void* malloc(size_t bytes);
 template <class T>
+__device__ T surf1Dread(cudaSurfaceObject_t surface, int x);
+template <class T>
 __device__ T surf2Dread(cudaSurfaceObject_t surface, int x, int y);
 template <class T>
 __device__ void surf2Dwrite(T value, cudaSurfaceObject_t surface, int x, int y);
 
+namespace cooperative_groups {
+struct grid_group {
+  __device__ void sync() const;
+};
+__device__ grid_group this_grid();
+}  // namespace cooperative_groups
+
+template <class T>
+cudaError_t cudaFuncSetAttribute(T* kernel, cudaFuncAttribute attribute, int value);
 template <class T>
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, T* kernel);
 template <class T>
