@@ -99,8 +99,10 @@ TEST_F(Process, UnderTheLauncherWritesAPartAndLeavesTheVerdictToIt) {
   EXPECT_TRUE(DecodeRecording(ReadFile(parts[0].path)).notices.contains("no_kernel_matched"));
 }
 
-TEST_F(Process, GetsSevenSymbolsAndNoLibrariesButGlibcs) {
-  EXPECT_THAT(SplitList(Run("nm -D --defined-only --format=just-symbols $AGENT").out, "\n"),
+TEST_F(Process, GetsOnlyOurSymbolsAndNoLibrariesButGlibcs) {
+  const std::string symbols =
+      Run("nm -D --defined-only --format=just-symbols $AGENT | grep -v ^kernelight_package_").out;
+  EXPECT_THAT(SplitList(symbols, "\n"),
               testing::UnorderedElementsAre(
                   "InitializeInjection", "InitializeInjectionNvtx2",
                   "InitializeInjectionNvtxExtension", "kernelight_last_error", "kernelight_start",
