@@ -1,6 +1,6 @@
 # Apart from the entry points, so that unit tests can link it.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS *.cc)
-list(FILTER core_sources EXCLUDE REGEX "/entry/(c_api|injection)\\.cc$")
+list(FILTER core_sources EXCLUDE REGEX "/entry/(c_api|injection)\\.cc$|/nccl/plugin/")
 add_library(kernelight_agent_core STATIC ${core_sources})
 kernelight_precompile(kernelight_agent_core <cupti.h>)
 target_link_libraries(kernelight_agent_core PUBLIC kernelight_cupti_host Threads::Threads)
@@ -21,6 +21,15 @@ target_link_options(kernelight_agent PRIVATE
   "LINKER:--version-script=${exports},--exclude-libs,ALL,--gc-sections,-z,nodelete")
 set_target_properties(kernelight_agent PROPERTIES
   OUTPUT_NAME kernelight EXPORT_NAME agent LINK_DEPENDS "${exports}")
+
+# The agent loads it from the folder beside itself. NCCL then finds it by its SONAME.
+add_library(kernelight_nccl_plugin SHARED nccl/plugin/plugin.cc)
+target_include_directories(kernelight_nccl_plugin PRIVATE "${PROJECT_SOURCE_DIR}")
+target_link_options(kernelight_nccl_plugin PRIVATE LINKER:--as-needed)
+set_target_properties(kernelight_nccl_plugin PROPERTIES
+  OUTPUT_NAME nccl-profiler LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/kernelight")
+add_dependencies(kernelight_agent kernelight_nccl_plugin)
+install(TARGETS kernelight_nccl_plugin LIBRARY DESTINATION lib/kernelight)
 
 install(TARGETS kernelight_agent EXPORT kernelight LIBRARY DESTINATION lib)
 # For --pytorch. `record` finds it beside the agent.

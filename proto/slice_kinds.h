@@ -39,4 +39,21 @@ inline constexpr std::string_view kSourceDevice = "source device";
 inline constexpr std::string_view kSmCount = "SMs";
 inline constexpr std::string_view kPayload = "payload";
 
+// A thread hands an operation to NCCL. The slice has no length, and is named as NCCL's function is:
+// "AllReduce". The slices of one group of calls have the same time, and the kernels that run them
+// are the next that the thread launches. Arguments that are not known are left out.
+inline constexpr std::string_view kCollective = "collective";
+inline constexpr std::string_view kCommunicator = "communicator";   // NCCL's hash of it.
+inline constexpr std::string_view kProcessGroup = "process group";  // In its place, in an import.
+inline constexpr std::string_view kRanks = "ranks";                 // Of the communicator.
+inline constexpr std::string_view kRank = "rank";                   // In it, as is the peer.
+inline constexpr std::string_view kPeer = "peer";
+// How many operations of this name came before it on the communicator, with the same peer.
+inline constexpr std::string_view kSequence = "sequence";
+inline constexpr std::string_view kOperations = "operations";  // That it stands for, if several.
+inline constexpr std::string_view kAlgorithm = "algorithm";
+inline constexpr std::string_view kProtocol = "protocol";
+// It was captured, and runs whenever this node does.
+inline constexpr std::string_view kGraphNode = "graph node";
+
 }  // namespace klt::slice

@@ -39,7 +39,7 @@ bool AsksForHelp(const Command& command, const Words& words) {
 // The others only print, and should end at once when nobody reads any more.
 bool WritesFiles(const Command& command) {
   return command.name == "record" || command.name == "import" || command.name == "export" ||
-         command.name == "report" || command.name == "comment";
+         command.name == "report" || command.name == "comment" || command.name == "summarize";
 }
 
 // A file that we open would otherwise get a closed stream's number, and with it our messages. These
@@ -112,11 +112,12 @@ absl::Status Parse(const Command& command, Words words) {
 
 Outcome Dispatch(Words words) {
   const std::vector<Command> commands = {
-      RecordCommandHelp(), CtlCommand(),      TimelineCommand(),  StatsCommand(),
-      DiagnoseCommand(),   CountersCommand(), DetailsCommand(),   SourceCommand(),
-      RawCommand(),        DiffCommand(),     OccupancyCommand(), InfoCommand(),
-      DumpCommand(),       CommentCommand(),  ReportCommand(),    ImportCommand(),
-      ExportCommand(),     MetricsCommand(),  DoctorCommand(),    CompletionCommand()};
+      RecordCommandHelp(), CtlCommand(),       TimelineCommand(),  StatsCommand(),
+      DiagnoseCommand(),   CountersCommand(),  DetailsCommand(),   SourceCommand(),
+      RawCommand(),        DiffCommand(),      OccupancyCommand(), InfoCommand(),
+      DumpCommand(),       CommentCommand(),   ReportCommand(),    ImportCommand(),
+      ExportCommand(),     SummarizeCommand(), MetricsCommand(),   DoctorCommand(),
+      CompletionCommand()};
   if (!words.empty() && words[0] == kCompleteWord) {
     return Complete(commands, {words.begin() + 1, words.end()}, std::cout);
   }

@@ -123,6 +123,25 @@ bool SaysNothing(std::string_view word) {
          word.ends_with("ListMetadata") || word.ends_with("OffsetCalculator");
 }
 
+// A reduction within a block is often called an all-reduce too, and Inductor names its kernels
+// after the collectives around them. So an operation's name counts only beside a sign of a library
+// or of a method that spans GPUs.
+bool NamesCommunication(std::string name, bool may_have_more) {
+  for (char& letter : name) letter = static_cast<char>(std::tolower(letter & 0xFF));
+  if (name.find("nccl") != name.npos) return true;
+  std::erase(name, '_');
+  const auto has = [&](std::initializer_list<const char*> words) {
+    return std::ranges::any_of(words,
+                               [&](const char* word) { return name.find(word) != name.npos; });
+  };
+  if (!may_have_more && (name.starts_with("triton") || has({"dispatchlayout"}))) return false;
+  return has({"nvshmem", "rocshmem", "msccl", "crossdevicereduce", "userbuffers", "moea2a"}) ||
+         (has({"deepep"}) && has({"dispatch", "combine", "notify", "barrier"})) ||
+         (has({"allreduce", "allgather", "reducescatter", "alltoall"}) &&
+          has({"multimem", "oneshot", "twoshot", "lamport", "nvls", "mnnvl", "symm", "flashinfer",
+               "trtllm", "tensorrtllm", "vllm", "sglang", "quickreduce", "streamexecutor"}));
+}
+
 }  // namespace
 
 void UseDemangler(Demangler other) { demangler = other; }
@@ -186,13 +205,10 @@ std::vector<std::string_view> TellingWords(std::string_view plain_name) {
 }
 
 bool WaitsForPeers(std::string_view symbol) {
-  const auto names_library = [](std::string name) {
-    for (char& letter : name) letter = static_cast<char>(std::tolower(letter & 0xFF));
-    const auto has = [&](const char* word) { return name.find(word) != std::string::npos; };
-    return has("nccl") || has("nvshmem") || has("cross_device_reduce");
-  };
-  // Demangling is slow, and a parameter's type may hold the word too.
-  return names_library(std::string(symbol)) && names_library(FunctionName(symbol));
+  // Demangling is slow, and a parameter's type may hold the words too.
+  if (!NamesCommunication(std::string(symbol), /*may_have_more=*/true)) return false;
+  const std::string name = QualifiedName(symbol);
+  return NamesCommunication(Collapse(name, '<', '>', 0, ""), /*may_have_more=*/false);
 }
 
 }  // namespace klt

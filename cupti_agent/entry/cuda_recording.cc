@@ -7,6 +7,7 @@
 #include "cupti_agent/counters/selection/launch.h"
 #include "cupti_agent/entry/exit_hold.h"
 #include "cupti_agent/entry/exit_order.h"
+#include "cupti_agent/nccl/nccl_calls.h"
 #include "cupti_agent/tracing/graph_origins.h"
 #include "cupti_agent/tracing/nvtx_recorder.h"
 #include "cupti_agent/tracing/startup_timer.h"
@@ -78,6 +79,8 @@ void CudaRecording::Start(const RecordOptions& options, TraceWriter& writer,
     throw;
   }
   if (!options.quiet) TellOfExcludedProfilers();
+  if (options.trace.calls != CallSelection::kNone)
+    NcclCalls::Get().Attach({&writer, &is_paused_, python_.get()});
   started_ = true;
   last_pause_ns_ = caught_up_to_ns_ = NowNs();
   writer.AddSource(*this);
@@ -233,6 +236,7 @@ bool CudaRecording::End(Ending ending) {
   bool have_counters_ended = true;
   if (sampler_ != nullptr) sampler_->Stop();
   if (started_) {
+    NcclCalls::Get().Attach({});
     const std::lock_guard lock(switch_mutex_);
     is_cupti_on_ = false;  // So that the writer's thread switches nothing from here on.
     if (ending == Ending::kStop && watcher_ != nullptr) watcher_->EndWindow();

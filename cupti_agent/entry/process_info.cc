@@ -19,8 +19,7 @@ namespace klt::agent {
 namespace {
 
 constexpr auto kJobVariables = std::to_array<std::string_view>(
-    {"LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK",
-     "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_LOCALID", "SLURM_NTASKS"});
+    {"LOCAL_RANK", "LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK", "SLURM_LOCALID"});
 constexpr auto kWordsOfSecrets =
     std::to_array<std::string_view>({"TOKEN", "SECRET", "PASSW", "KEY", "CREDENTIAL"});
 
@@ -29,7 +28,8 @@ bool IsSafeToKeep(std::string_view name) {
   const auto is_among = [&](const auto& names) {
     return std::find(names.begin(), names.end(), name) != names.end();
   };
-  if (is_among(kRankVariables) || is_among(kJobVariables)) return true;
+  if (is_among(kRankVariables) || is_among(kJobSizeVariables) || is_among(kJobVariables))
+    return true;
   return name.starts_with("CUDA_") && name != kCudaInjectionVariable &&
          std::none_of(kWordsOfSecrets.begin(), kWordsOfSecrets.end(),
                       [&](std::string_view word) { return name.find(word) != name.npos; });

@@ -5,7 +5,8 @@
 namespace klt::agent {
 namespace {
 
-// What has not ended is lost if the program is killed.
+// What has not ended is lost if the program is killed, so a state that lasts is first written soon.
+constexpr int64_t kLongestFirstSliceNs = 1'000'000'000;
 constexpr int64_t kLongestSliceNs = 10'000'000'000;
 // A busy machine often wakes the sampler late by this much.
 constexpr int64_t kUsualDelayNs = 5'000'000;
@@ -33,10 +34,12 @@ void StateTrack::Add(StateSample sample, int64_t now_ns, int64_t interval_ns,
     Interval& time = open_->time;
     const int64_t gap_ns = now_ns - time.end_ns;
     const bool is_next = gap_ns <= 2 * interval_ns + kUsualDelayNs;
-    if (is_next && now_ns - time.start_ns < kLongestSliceNs && AreSame(open_->sample, sample)) {
+    const bool goes_on = is_next && AreSame(open_->sample, sample);
+    if (goes_on && now_ns - time.start_ns < (is_first_ ? kLongestFirstSliceNs : kLongestSliceNs)) {
       time.end_ns = now_ns;
       return;
     }
+    is_first_ = !goes_on;
     time.end_ns += (is_next ? gap_ns : interval_ns) / 2;
     start_ns = is_next ? time.end_ns : now_ns - interval_ns / 2;
     End(ended);

@@ -34,6 +34,7 @@ class StateTrack {
  private:
   const SliceTrack track_;
   std::optional<StateSlice> open_;
+  bool is_first_ = true;  // `open_` does not continue the slice before it.
 };
 
 }  // namespace klt::agent

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <memory>
 
+#include "cupti_agent/nccl/nccl_calls.h"
 #include "cupti_agent/tracing/nvtx_recorder.h"
 
 namespace klt::agent {
@@ -36,12 +37,15 @@ void RecordGraphOrigins(const CudaAccess& cuda, Subscription& subscription, Trac
     const PythonStack stack = python != nullptr ? python->StackOfThisThread() : nullptr;
     if (stack != nullptr) post({.node = node, .python_stack = stack});
     if (NvtxRecorder::Get().AddGraphNode(node) || stack != nullptr) *has_origins = true;
+    NcclCalls::Get().AddCapturedNode(node);
   };
   const auto on_cloned = [&cuda, has_origins, post](const CUpti_ResourceData& resource) {
     if (!*has_origins) return;
     const CUpti_GraphData& graph = GraphIn(resource);
     const GraphNodeEvent copy{IdOf(cuda.cupti, graph.node), IdOf(cuda.cupti, graph.originalNode)};
-    if (copy.node != 0) post(copy);
+    if (copy.node == 0) return;
+    post(copy);
+    NcclCalls::Get().CopyNode(copy.original, copy.node);
   };
   subscription.OnResource(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, on_created);
   subscription.OnResource(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, on_cloned);

@@ -11,8 +11,10 @@
 #include <type_traits>
 
 #include "common/base/text.h"
+#include "cupti_agent/nccl/nccl_calls.h"
 #include "cupti_agent/tracing/nvtx_payloads.h"
 #include "cupti_agent/tracing/nvtx_recorder.h"
+#include "cupti_agent/tracing/packed_arguments.h"
 #include "cupti_agent/writer/host.h"
 
 namespace klt::agent {
@@ -68,6 +70,8 @@ uint32_t DomainOf(nvtxDomainHandle_t domain) {
   if (handle == 0 || NvtxRecorder::Names().Find(handle).empty()) return 0;
   return static_cast<uint32_t>(handle);
 }
+
+bool IsNccl(uint32_t domain) { return domain != 0 && NvtxRecorder::Names().Find(domain) == "NCCL"; }
 
 // What follows the domain in a call of the payload extension.
 struct Payloads {
@@ -136,14 +140,19 @@ int DomainPush(nvtxDomainHandle_t handle, Text text) noexcept {
     WithContent(domain, text, [&](std::string_view name, std::string_view arguments) {
       depth = NvtxRecorder::Get().Push(domain, name);
       if (!arguments.empty()) NvtxRecorder::Get().Amend(domain, {}, arguments);
+      if (IsNccl(domain)) NcclCalls::Get().Enter(name, Unpack(arguments));
     });
   });
   return depth;
 }
 
-int DomainPop(nvtxDomainHandle_t domain) noexcept {
+int DomainPop(nvtxDomainHandle_t handle) noexcept {
   int depth = -1;
-  Guarded([&] { depth = NvtxRecorder::Get().Pop(DomainOf(domain)); });
+  Guarded([&] {
+    const uint32_t domain = DomainOf(handle);
+    depth = NvtxRecorder::Get().Pop(domain);
+    if (IsNccl(domain)) NcclCalls::Get().Leave();
+  });
   return depth;
 }
 
@@ -229,7 +238,10 @@ NvtxDetails DetailsAtEnd(nvtxDomainHandle_t domain, Payloads payloads) noexcept 
 
 int PopPayload(nvtxDomainHandle_t domain, const nvtxPayloadData_t* data, size_t count) noexcept {
   const NvtxDetails details = DetailsAtEnd(domain, {data, count});
-  Guarded([&] { NvtxRecorder::Get().Amend(DomainOf(domain), details.message, details.arguments); });
+  Guarded([&] {
+    NvtxRecorder::Get().Amend(DomainOf(domain), details.message, details.arguments);
+    if (IsNccl(DomainOf(domain))) NcclCalls::Get().NoteResult(Unpack(details.arguments));
+  });
   return DomainPop(domain);
 }
 

@@ -11,6 +11,7 @@ from kernelight._errors import (
     TraceWarning,
     UsageError,
 )
+from kernelight._job import summarize, to_parquet
 from kernelight._recording import Recording, record
 from kernelight._results import Comparison, Diagnosis, Finding, Kernel, SourceLine, Timing
 from kernelight._showing import Report, Text
@@ -42,4 +43,6 @@ __all__ = [
     "compare",
     "open",
     "record",
+    "summarize",
+    "to_parquet",
 ]

@@ -33,6 +33,7 @@ class Finding:
     saved_per_step_ns: int | None = None
     kernel: str | None = None
     source: SourceLine | None = None
+    ranks: tuple[int, ...] = ()  # In a job: those that are at fault.
 
 
 @dataclass(frozen=True)

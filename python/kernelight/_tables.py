@@ -28,7 +28,9 @@ _BLOCK_BYTES = 16 << 20
 
 
 @contextmanager
-def table_lines(name: str, words: Sequence[str]) -> Iterator[tuple["pyarrow.Schema", IO[bytes]]]:
+def table_lines(
+    name: str, words: Sequence[str], warns: bool = True
+) -> Iterator[tuple["pyarrow.Schema", IO[bytes]]]:
     """The schema of a table, and a file at its first row. Each line is a row in JSON.
 
     `words` are the filters and the traces.
@@ -43,7 +45,7 @@ def table_lines(name: str, words: Sequence[str]) -> Iterator[tuple["pyarrow.Sche
     report = [f"--report={name}"] if command == "stats" else []
     with tempfile.TemporaryFile() as file:
         try:
-            _cli.run(command, *report, f"--format=lines/{table}", *words, to=file)
+            _cli.run(command, *report, f"--format=lines/{table}", *words, to=file, warns=warns)
         except UsageError as error:
             if "report" not in str(error):
                 raise

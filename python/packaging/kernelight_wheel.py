@@ -38,6 +38,8 @@ Classifier: Typing :: Typed
 Requires-Python: >=3.10
 Provides-Extra: tables
 Requires-Dist: pyarrow>=14; extra == "tables"
+Provides-Extra: dask
+Requires-Dist: distributed; extra == "dask"
 Description-Content-Type: text/markdown
 
 {(SOURCE / "README.md").read_text(encoding="utf-8")}"""

@@ -495,7 +495,8 @@ TEST_F(Diagnose, ImportedTraces) {
   Out("import \"$data\"/kineto/rank0.json.gz -o rank0.klt");
   Out("import \"$data\"/kineto/rank1.json.gz -o rank1.klt");
   const Json job = Of("rank0.klt rank1.klt");
-  EXPECT_THAT(RulesOf(job), Contains("straggler_rank"));
+  EXPECT_THAT(RulesOf(job),
+              AllOf(Contains("exposed_communication"), Not(Contains("straggler_rank"))));
   EXPECT_GT(PartsOf(job)["communication"], 300'000);
   EXPECT_EQ(PartsOf(job)["warm_up"], 0);  // They were captured in the middle of a run.
   Out("import \"$data\"/nsys/power_iteration.sqlite -o power.klt");

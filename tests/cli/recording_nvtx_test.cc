@@ -32,6 +32,39 @@ class NvtxDetails : public OnFakeGpu {
   }
 };
 
+class NcclCalls : public OnFakeGpu {
+ protected:
+  Json Collectives() const {
+    Json found = Json::array();
+    for (const Json& row : Rows("stats -r nccl_trace t.klt", "nccl_trace")) {
+      found.push_back({row["operation"], row["bytes"], row["sequence"], row["replay"],
+                       row["from_rank"], row["to_rank"], row["algorithm"]});
+    }
+    return found;
+  }
+};
+
+TEST_F(NcclCalls, AreNumberedFromTheStartAndKeptForGraphsOfEarlierCaptures) {
+  Out("record -q -c cudaProfilerApi -o t.klt fake_scenarios nccl nccl-capture open-window nccl "
+      "replay replay close-window");
+  EXPECT_EQ(Collectives(), R"([["AllGather", 400, 2, null, null, null, "RING"],
+                               ["SendRecv", 30, 1, null, 0, 2, null],
+                               ["AllGather", 400, 1, 0, null, null, "RING"],
+                               ["AllGather", 400, 1, 1, null, null, "RING"]])"_json);
+}
+
+TEST_F(NcclCalls, LeaveTheUsersPluginInPlace) {
+  // A copy of ours reports to nobody, so no algorithm is known where NCCL took it.
+  box_.Run("mkdir own; cp $BUILD/lib/kernelight/libnccl-profiler.so own");
+  const std::string fake = setup_;
+  for (const char* way :
+       {"export NCCL_PROFILER_PLUGIN=$PWD/own/libnccl-profiler.so", "LD_LIBRARY_PATH+=:$PWD/own"}) {
+    setup_ = fake + way;
+    Out("record -q -f -o t.klt fake_scenarios nccl");
+    EXPECT_EQ(Collectives().at(0), R"(["AllGather", 400, 0, null, null, null, null])"_json) << way;
+  }
+}
+
 TEST_F(NvtxDetails, ARangeThatEndsThroughThePayloadExtensionEnds) {
   EXPECT_EQ(Out("record -q -t nvtx -o t.klt fake_scenarios collectives"), "0\n");
   EXPECT_EQ(Annotations(), R"([

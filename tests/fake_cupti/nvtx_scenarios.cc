@@ -1,4 +1,5 @@
 // NVTX's attributes, payloads and names, through its own headers.
+#include <dlfcn.h>
 #include <nvtx3/nvToolsExtCuda.h>
 #include <nvtx3/nvToolsExtCudaRt.h>
 #include <nvtx3/nvToolsExtPayload.h>
@@ -6,8 +7,10 @@
 #include <array>
 #include <cstddef>
 #include <cstdio>
+#include <cstdlib>
 #include <vector>
 
+#include "cupti_agent/nccl/plugin/event.h"
 #include "tests/fake_cupti/fake_gpu.h"
 #include "tests/fake_cupti/scenarios.h"
 
@@ -125,6 +128,106 @@ void Collectives() {
   nvtxDomainRangePop(domain);
   nvtxDomainRangePushEx(domain, &start_up);
   nvtxDomainRangePop(domain);
+}
+
+// NCCL's ranges and launches on rank 1 of 4, and its calls of the plugin that it finds by default.
+class Nccl {
+ public:
+  static Nccl& Get() {
+    static Nccl nccl;
+    return nccl;
+  }
+
+  void Call(const char* function, size_t bytes, int peer = -1) {
+    const Message message{kCommunicator, bytes, peer};
+    const nvtxPayloadData_t payload{peer < 0 ? collective_ : message_, sizeof message, &message};
+    const nvtxEventAttributes_t range = Carrying(function, &payload);
+    nvtxDomainRangePushEx(domain_, &range);
+    if (!is_in_group_) Launch();
+    if (plugin_ != nullptr && peer < 0) {
+      const agent::NcclEvent event{.type = 2,
+                                   .function = function + 4,
+                                   .count = bytes / 2,
+                                   .element_type = "ncclBfloat16",
+                                   .algorithm = "RING",
+                                   .protocol = "LL"};
+      void* handle = nullptr;
+      plugin_->start(context_, &handle, &event);
+    }
+    nvtxDomainRangePop(domain_);
+  }
+
+  void Group(bool starts) {
+    const nvtxEventAttributes_t range = Named(starts ? "ncclGroupStart" : "ncclGroupEnd");
+    nvtxDomainRangePushEx(domain_, &range);
+    is_in_group_ = starts;
+    if (!starts) Launch();
+    nvtxDomainRangePop(domain_);
+  }
+
+ private:
+  static constexpr uint64_t kCommunicator = 0xABCD'1234'0000'0001;
+  static constexpr const char* kId = "NCCL communicator ID";
+  static constexpr const char* kSize = "Message size [bytes]";
+
+  struct Message {
+    uint64_t communicator;
+    size_t bytes;
+    int peer;
+  };
+  struct Plugin {
+    const char* name;
+    int (*init)(void**, uint64_t, int*, const char*, int, int, int, void*);
+    int (*start)(void*, void**, const agent::NcclEvent*);
+  };
+
+  Nccl() {
+    const nvtxEventAttributes_t range = Named("ncclCommInitRankConfig");
+    nvtxDomainRangePushEx(domain_, &range);
+    const char* chosen = std::getenv("NCCL_PROFILER_PLUGIN");
+    if (void* library = dlopen(chosen != nullptr ? chosen : "libnccl-profiler.so", RTLD_NOW)) {
+      plugin_ = static_cast<Plugin*>(dlsym(library, "ncclProfiler_v5"));
+      int events = 0;
+      plugin_->init(&context_, kCommunicator, &events, nullptr, 1, 4, 1, nullptr);
+    }
+    const Message made{kCommunicator, 4, 1};
+    const nvtxPayloadData_t payload{
+        Schema(domain_, {{TYPE(UINT64), kId}, {TYPE(SIZE), "No. of ranks"}, {TYPE(INT), "Rank"}}),
+        sizeof made, &made};
+    nvtxRangePopPayload(domain_, &payload, 1);
+  }
+
+  static void Launch() { Submit({.name = "ncclDevKernel_Generic"}); }
+
+  nvtxDomainHandle_t domain_ = nvtxDomainCreateA("NCCL");
+  uint64_t collective_ = Schema(domain_, {{TYPE(UINT64), kId}, {TYPE(SIZE), kSize}});
+  uint64_t message_ =
+      Schema(domain_, {{TYPE(UINT64), kId}, {TYPE(SIZE), kSize}, {TYPE(INT), "Peer rank"}});
+  Plugin* plugin_ = nullptr;
+  void* context_ = nullptr;
+  bool is_in_group_ = false;
+};
+
+void NcclCalls() {
+  Nccl& nccl = Nccl::Get();
+  nccl.Call("ncclAllGather", 100);
+  nccl.Group(true);
+  nccl.Call("ncclSend", 30, 2);
+  nccl.Call("ncclRecv", 20, 0);
+  nccl.Group(false);
+  SynchronizeDevice();
+}
+
+void NcclCapture() {
+  BeginCapture(Work().stream);
+  Nccl::Get().Call("ncclAllGather", 100);
+  EndCapture();
+  InstantiateGraph();
+}
+
+void Replay() {
+  LaunchGraph();
+  SynchronizeDevice();
 }
 
 // Every call of the extension, with the name and the colour inside the payload.
@@ -319,10 +422,17 @@ void UseStreams() {
 }  // namespace
 
 Scenarios NvtxScenarios() {
-  return {{"attributes", Attributes},    {"collectives", Collectives},
-          {"layouts", Layouts},          {"many-open-ranges", ManyOpenRanges},
-          {"name-streams", NameStreams}, {"payload-calls", PayloadCalls},
-          {"use-streams", UseStreams},   {"wrong-payloads", WrongPayloads}};
+  return {{"attributes", Attributes},
+          {"collectives", Collectives},
+          {"layouts", Layouts},
+          {"nccl", NcclCalls},
+          {"nccl-capture", NcclCapture},
+          {"replay", Replay},
+          {"many-open-ranges", ManyOpenRanges},
+          {"name-streams", NameStreams},
+          {"payload-calls", PayloadCalls},
+          {"use-streams", UseStreams},
+          {"wrong-payloads", WrongPayloads}};
 }
 
 }  // namespace klt::fake

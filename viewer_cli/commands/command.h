@@ -48,6 +48,7 @@ Command RawCommand();
 Command InfoCommand();
 Command DumpCommand();
 Command DiagnoseCommand();
+Command SummarizeCommand();
 Command DiffCommand();
 Command OccupancyCommand();
 Command CommentCommand();

@@ -11,9 +11,9 @@ namespace klt::viewer {
 namespace {
 
 Outcome Run(const Reading& options) {
-  const absl::StatusOr<Diagnosed> read = options.LoadAndDiagnose();
+  const absl::StatusOr<diagnosis::Diagnosis> read = options.Diagnose();
   if (!read.ok()) return read.status();
-  const diagnosis::Diagnosis& result = read->diagnosis;
+  const diagnosis::Diagnosis& result = *read;
   if (options.is_table()) {
     DrawDiagnosis(result, Terminal::Of(STDOUT_FILENO), std::cout);
   } else if (options.format == "json") {
@@ -34,7 +34,7 @@ Command DiagnoseCommand() {
           .summary = "Say where the time went, and what to fix first",
           .flags = options->FlagsWith({}),
           .examples = {"diagnose app.klt", "diagnose app.klt --nvtx step",
-                       "diagnose rank*.klt --format json"},
+                       "diagnose job/ --format json"},
           .run = [options] { return Run(*options); }};
 }
 

@@ -11,6 +11,7 @@
 #include "common/base/failure.h"
 #include "common/base/text.h"
 #include "common/options/secrets.h"
+#include "common/run/ranks.h"
 #include "common/run/trace_paths.h"
 #include "viewer_cli/commands/reading.h"
 #include "viewer_cli/exchange/imported.h"
@@ -19,6 +20,7 @@
 #include "viewer_cli/launcher/run_output.h"
 #include "viewer_cli/model/wording.h"
 #include "viewer_cli/trace/append.h"
+#include "viewer_cli/trace/job_files.h"
 
 namespace klt::viewer {
 namespace {
@@ -38,22 +40,6 @@ absl::StatusOr<CommandLine> CommandLineChoice(const std::string& word) {
   } catch (const Failure& failure) {
     return absl::InvalidArgumentError(std::string("--command-line: ") + failure.what());
   }
-}
-
-// In its subfolders too, where jax.profiler puts them. Hidden ones are copies' leftovers.
-absl::StatusOr<std::set<std::string>> FilesIn(const std::string& folder) {
-  std::set<std::string> files;
-  std::error_code error;
-  for (fs::recursive_directory_iterator entry(folder, error); !error && entry != end(entry);
-       entry.increment(error)) {
-    if (std::error_code ignored; entry->path().filename().string().starts_with('.')) {
-      entry.disable_recursion_pending();
-    } else if (entry->is_regular_file(ignored)) {
-      files.insert(entry->path());
-    }
-  }
-  if (!error) return files;
-  return absl::NotFoundError("cannot read the folder " + folder + ": " + error.message() + ".");
 }
 
 // A log, a TOML file or JSON lines may start as JSON does.
@@ -91,10 +77,13 @@ class Converter {
 
  private:
   absl::Status AddFolder(const std::string& folder) {
-    const absl::StatusOr<std::set<std::string>> files = FilesIn(folder);
+    // In its subfolders too, where jax.profiler puts them.
+    const absl::StatusOr<std::vector<std::string>> files = FilesIn({folder}, "");
     if (!files.ok()) return files.status();
     std::set<std::string> fingerprints;
     size_t taken = 0;
+    bool has_ranks = false;
+    std::vector<absl::Status> damaged;
     for (const std::string& path : *files) {
       if (path.ends_with(".part")) continue;  // The output may be in this folder.
       Imported imported;
@@ -104,6 +93,10 @@ class Converter {
       }
       if (absl::IsFailedPrecondition(status)) {
         Say("left out: " + std::string(status.message()));
+        continue;
+      }
+      if (absl::IsDataLoss(status)) {
+        damaged.push_back(status);
         continue;
       }
       if (!status.ok()) return status;
@@ -117,7 +110,13 @@ class Converter {
       if (imported.is_empty()) continue;
       if (status = Write(path, imported); !status.ok()) return status;
       ++taken;
+      for (const auto& [id, process] : imported.processes) {
+        has_ranks = has_ranks || RankIn(process.info.environment);
+      }
     }
+    // The other ranks of a job are worth reading without one.
+    if (!damaged.empty() && !has_ranks) return damaged.front();
+    for (const absl::Status& each : damaged) Warn("left out: " + std::string(each.message()));
     if (taken == 0) {
       return absl::NotFoundError("the folder " + folder + " has no file that can be imported.");
     }

@@ -30,7 +30,7 @@ ProgressLine::ProgressLine() {
   } catch (const std::system_error&) {
     return;  // There is no room for a thread.
   }
-  struct stat output {};
+  struct stat output{};
   if (fstat(STDOUT_FILENO, &output) != 0 || !S_ISREG(output.st_mode)) {
     std::cout.tie(before_results_.stream());
   }
@@ -65,12 +65,11 @@ void ProgressLine::Show() {
        next = std::chrono::steady_clock::now() + kPeriod) {
     // A message is written in pieces, and must not be cut.
     if (std::exchange(was_interrupted_, false) || !IsInForeground()) continue;
-    const uint64_t total = reading_progress.total;
+    const bool reads_ranks = reading_progress.ranks > 0;
+    const uint64_t total = reads_ranks ? reading_progress.ranks : reading_progress.total;
+    const uint64_t done = reads_ranks ? reading_progress.ranks_done : reading_progress.done;
     const std::string doing =
-        total > 0
-            ? absl::StrCat("reading, ",
-                           100 * std::min<uint64_t>(reading_progress.done, total) / total, "%")
-            : "working";
+        total > 0 ? absl::StrCat("reading, ", 100 * std::min(done, total) / total, "%") : "working";
     const auto seconds = std::chrono::floor<std::chrono::seconds>(next - start).count();
     std::fputs(absl::StrCat(kEraseLine, "kernelight: ", doing, " (", seconds, " s)").c_str(),
                stderr);

@@ -13,6 +13,8 @@
 #include "viewer_cli/analysis/sampling/sampled_counters.h"
 #include "viewer_cli/analysis/session/absence.h"
 #include "viewer_cli/analysis/session/session_info.h"
+#include "viewer_cli/commands/job_reading.h"
+#include "viewer_cli/commands/summary_file.h"
 #include "viewer_cli/model/selection.h"
 #include "viewer_cli/render/tables.h"
 #include "viewer_cli/trace/load.h"
@@ -85,20 +87,45 @@ absl::Status CheckFilter(const Filter& filter, const Trace& trace) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Model> LoadWhole(const Reading& reading, const Filter& filter) {
-  Filter loaded = filter;
-  // Steps have their bounds and numbers in the whole trace.
-  if (filter.steps || reading.needs_steps) loaded.window.reset();
-  absl::StatusOr<Trace> trace = LoadTrace(reading.files, loaded);
-  if (!trace.ok()) return trace.status();
-  if (absl::Status status = CheckFilter(filter, *trace); !status.ok()) return status;
-  return Model(*std::move(trace));
+absl::StatusOr<std::vector<std::string>> TracesIn(const std::vector<std::string>& paths) {
+  std::vector<std::string> all;
+  for (const std::string& path : paths) {
+    absl::StatusOr<std::vector<std::string>> files = FilesIn({path}, ".klt");
+    if (files.ok() && files->empty()) files = FilesIn({path}, kSummaryEnding);
+    if (!files.ok()) return files;
+    if (files->empty()) {
+      return absl::NotFoundError(
+          "the folder " + path +
+          " has no trace (.klt). For those of other tools, run `kernelight import` on it first.");
+    }
+    all.insert(all.end(), files->begin(), files->end());
+  }
+  return all;
 }
 
-absl::StatusOr<Model> LoadQuietly(const Reading& reading) {
+// Steps have their bounds and numbers in the whole trace.
+Filter ToLoad(const Reading& reading, Filter filter) {
+  if (filter.steps || reading.needs_steps) filter.window.reset();
+  return filter;
+}
+
+absl::StatusOr<Model> LoadWhole(const Reading& reading, const Filter& filter, Opened opened) {
+  if (const JobFiles* job = std::get_if<JobFiles>(&opened))
+    opened = job->LoadAll(ToLoad(reading, filter));
+  Trace* trace = std::get_if<Trace>(&opened);
+  if (trace == nullptr) {
+    return absl::FailedPreconditionError(
+        "summaries hold only what `diagnose` and the summing reports of `stats` need. Name the "
+        "traces (.klt) instead.");
+  }
+  if (absl::Status status = CheckFilter(filter, *trace); !status.ok()) return status;
+  return Model(std::move(*trace));
+}
+
+absl::StatusOr<Model> LoadQuietly(const Reading& reading, absl::StatusOr<Opened> opened) {
+  if (!opened.ok()) return opened.status();
   const absl::StatusOr<Filter> filter = reading.ParseFilter();
-  if (!filter.ok()) return filter.status();
-  absl::StatusOr<Model> whole = LoadWhole(reading, *filter);
+  absl::StatusOr<Model> whole = LoadWhole(reading, *filter, *std::move(opened));
   if (!whole.ok()) return whole;
   return reading.needs_calls && reading.needs_sampled_counters
              ? SelectWithSampledCounters(*std::move(whole), *filter)
@@ -116,6 +143,38 @@ std::string WhyNoEvents(const Trace& trace, const Reading& reading) {
 void WarnOfProblems(const Trace& trace) {
   for (const std::string& line : Shortcomings(trace)) Warn(line);
   for (const Notice& notice : RelevantNotices(trace)) Warn("while recording: " + notice.message);
+}
+
+absl::StatusOr<Diagnosed> DiagnoseOpened(const Reading& reading, Opened opened,
+                                         bool may_lack_kernel) {
+  absl::StatusOr<Filter> filter = reading.ParseFilter();
+  std::optional<JobFiles> job;
+  if (const JobFiles* files = std::get_if<JobFiles>(&opened)) job = *files;
+  absl::StatusOr<Model> whole = LoadWhole(reading, *filter, std::move(opened));
+  if (!whole.ok()) return whole.status();
+  if (may_lack_kernel && !FindKernels(*whole, reading.kernel).ok()) filter->kernel.clear();
+  std::optional<absl::StatusOr<Model>> narrowed;
+  if (!filter->kernel.empty() || filter->HasRange())
+    narrowed = SelectWithSampledCounters(*whole, *filter);
+  if (narrowed && !narrowed->ok()) return narrowed->status();
+  absl::StatusOr<Model> around =
+      SelectWithSampledCounters(*std::move(whole), diagnosis::Around(*filter));
+  if (!around.ok()) return around.status();
+  Model& trace = narrowed ? **narrowed : *around;
+  WarnOfProblems(trace);
+  if (!HasEvents(trace)) Warn(WhyNoEvents(trace, reading));
+  if (!job) {
+    absl::StatusOr<diagnosis::Diagnosis> diagnosis = diagnosis::Diagnose(*around, *filter);
+    if (!diagnosis.ok()) return diagnosis.status();
+    return Diagnosed{std::move(trace), *std::move(diagnosis)};
+  }
+  // Rank by rank, as `diagnose` has it.
+  const Questions questions{.diagnoses = true};
+  JobAnswers answers(questions);
+  const absl::Status status =
+      AskRanks(*job, *filter, questions, [&](RankAnswers own) { answers.Add(std::move(own)); });
+  if (!status.ok()) return status;
+  return Diagnosed{std::move(trace), answers.TakeDiagnosis()};
 }
 
 }  // namespace
@@ -156,7 +215,9 @@ void Output::Write(const std::vector<Table>& tables, const Terminal& terminal,
   }
 }
 
-Flag Reading::FilesFlag() { return {"FILE", "", "Traces; several are read as one", &files}; }
+Flag Reading::FilesFlag() {
+  return {"FILE", "", "Traces, or folders of them; all are read as one", &files};
+}
 
 std::vector<Flag> Reading::ProcessFlags() {
   return {{"--pid", "N", "Only this process", &pid},
@@ -218,8 +279,85 @@ absl::StatusOr<Filter> Reading::ParseFilter() const {
   return filter;
 }
 
+absl::StatusOr<Opened> Reading::Open() const {
+  const absl::StatusOr<Filter> filter = ParseFilter();
+  if (!filter.ok()) return filter.status();
+  const absl::StatusOr<std::vector<std::string>> paths = TracesIn(files);
+  if (!paths.ok()) return paths.status();
+  if (std::ranges::all_of(*paths,
+                          [](const auto& path) { return path.ends_with(kSummaryEnding); })) {
+    if (filter->KeepsAll()) return *paths;
+    return absl::InvalidArgumentError(
+        "summaries cannot be filtered. Give the filter to `kernelight summarize`.");
+  }
+  const Filter loaded = ToLoad(*this, *filter);
+  auto opened = LoadTraceOrIndexJob(*paths, loaded);
+  if (!opened.ok()) return opened.status();
+  JobFiles* job = std::get_if<JobFiles>(&*opened);
+  if (job == nullptr) return std::get<Trace>(*std::move(opened));
+  AlignClocks(*job);
+  if (filter->pid || filter->rank) return job->LoadAll(loaded);
+  return std::move(*job);
+}
+
+absl::Status Reading::Ask(Opened opened, const Questions& questions,
+                          const std::function<void(RankAnswers)>& take) const {
+  const Filter filter = *ParseFilter();
+  if (const JobFiles* job = std::get_if<JobFiles>(&opened))
+    return AskRanks(*job, filter, questions, take);
+  if (Trace* trace = std::get_if<Trace>(&opened)) {
+    absl::StatusOr<RankAnswers> answers = AskTrace(std::move(*trace), filter, questions);
+    if (answers.ok()) take(*std::move(answers));
+    return answers.status();
+  }
+  std::vector<absl::Status> damaged;
+  bool has_any = false;
+  for (const std::string& path : std::get<std::vector<std::string>>(opened)) {
+    absl::Status status = ReadSummaries(path, [&](RankAnswers answers) {
+      has_any = true;
+      take(std::move(answers));
+    });
+    if (!status.ok() && !absl::IsDataLoss(status)) return status;
+    if (!status.ok()) damaged.push_back(status);
+  }
+  if (!has_any) return damaged.front();
+  for (const absl::Status& each : damaged) Warn("left out: " + std::string(each.message()));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<JobAnswers> Reading::Ask(Opened opened, const Questions& questions) const {
+  JobAnswers answers(questions);
+  const absl::Status status =
+      Ask(std::move(opened), questions, [&](RankAnswers own) { answers.Add(std::move(own)); });
+  if (!status.ok()) return status;
+  Model& outline = answers.outline();
+  outline.is_filtered = !ParseFilter()->KeepsAll();
+  WarnOfProblems(outline);
+  if (!answers.has_events() && needs_calls) Warn(WhyNoEvents(outline, *this));
+  return answers;
+}
+
+absl::StatusOr<diagnosis::Diagnosis> Reading::Diagnose() const {
+  absl::StatusOr<Opened> opened = Open();
+  if (!opened.ok()) return opened.status();
+  if (std::holds_alternative<Trace>(*opened)) {
+    absl::StatusOr<Diagnosed> read = DiagnoseOpened(*this, *std::move(opened), false);
+    if (!read.ok()) return read.status();
+    return std::move(read->diagnosis);
+  }
+  absl::StatusOr<JobAnswers> answers = Ask(*std::move(opened), {.diagnoses = true});
+  if (!answers.ok()) return answers.status();
+  return answers->TakeDiagnosis();
+}
+
 absl::StatusOr<Model> Reading::Load() const {
-  absl::StatusOr<Model> trace = LoadQuietly(*this);
+  absl::StatusOr<Opened> opened = Open();
+  if (!opened.ok()) return opened.status();
+  return Load(*std::move(opened));
+}
+
+absl::StatusOr<Model> Reading::Load(Opened opened) const {
+  absl::StatusOr<Model> trace = LoadQuietly(*this, std::move(opened));
   if (!trace.ok()) return trace;
   WarnOfProblems(*trace);
   const bool may_have_only_calls = !needs_calls && HasRecordedEvents(*trace);
@@ -228,31 +366,13 @@ absl::StatusOr<Model> Reading::Load() const {
 }
 
 absl::StatusOr<Diagnosed> Reading::LoadAndDiagnose(bool may_lack_kernel) const {
-  absl::StatusOr<Filter> filter = ParseFilter();
-  if (!filter.ok()) return filter.status();
-  absl::StatusOr<Model> whole = LoadWhole(*this, *filter);
-  if (!whole.ok()) return whole.status();
-  if (may_lack_kernel && !FindKernels(*whole, kernel).ok()) filter->kernel.clear();
-  std::optional<absl::StatusOr<Model>> narrowed;
-  if (!filter->kernel.empty() || filter->HasRange())
-    narrowed = SelectWithSampledCounters(*whole, *filter);
-  if (narrowed && !narrowed->ok()) return narrowed->status();
-  Filter wider = *filter;
-  wider.kernel.clear();
-  wider.range.clear();
-  wider.steps.reset();
-  absl::StatusOr<Model> around = SelectWithSampledCounters(*std::move(whole), wider);
-  if (!around.ok()) return around.status();
-  Model& trace = narrowed ? **narrowed : *around;
-  WarnOfProblems(trace);
-  if (!HasEvents(trace)) Warn(WhyNoEvents(trace, *this));
-  absl::StatusOr<diagnosis::Diagnosis> diagnosis = diagnosis::Diagnose(*around, *filter);
-  if (!diagnosis.ok()) return diagnosis.status();
-  return Diagnosed{std::move(trace), *std::move(diagnosis)};
+  absl::StatusOr<Opened> opened = Open();
+  if (!opened.ok()) return opened.status();
+  return DiagnoseOpened(*this, *std::move(opened), may_lack_kernel);
 }
 
 absl::StatusOr<Model> Reading::LoadEvents() const {
-  absl::StatusOr<Model> trace = LoadQuietly(*this);
+  absl::StatusOr<Model> trace = LoadQuietly(*this, Open());
   if (!trace.ok()) return trace;
   WarnOfProblems(*trace);
   if (trace->work.empty() && trace->calls.empty() && trace->ranges.empty()) {
@@ -264,7 +384,9 @@ absl::StatusOr<Model> Reading::LoadEvents() const {
 absl::StatusOr<Trace> Reading::LoadOutline() const {
   const absl::StatusOr<Filter> filter = ParseFilter();
   if (!filter.ok()) return filter.status();
-  absl::StatusOr<Trace> outline = viewer::LoadOutline(files);
+  const absl::StatusOr<std::vector<std::string>> paths = TracesIn(files);
+  if (!paths.ok()) return paths.status();
+  absl::StatusOr<Trace> outline = viewer::LoadOutline(*paths);
   if (!outline.ok()) return outline.status();
   if (absl::Status status = CheckPlaces(*filter, *outline); !status.ok()) return status;
   for (const std::string& problem : outline->file_problems) Warn(problem);
@@ -273,7 +395,7 @@ absl::StatusOr<Trace> Reading::LoadOutline() const {
 }
 
 absl::StatusOr<Model> Reading::LoadCounters() const {
-  absl::StatusOr<Model> trace = LoadQuietly(*this);
+  absl::StatusOr<Model> trace = LoadQuietly(*this, Open());
   if (!trace.ok()) return trace;
   if (!trace->counters.empty()) {
     WarnOfProblems(*trace);

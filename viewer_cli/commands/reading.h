@@ -3,9 +3,11 @@
 
 #include <absl/status/statusor.h>
 
+#include <functional>
 #include <ostream>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "viewer_cli/analysis/diagnosis/diagnosis.h"
@@ -14,6 +16,7 @@
 #include "viewer_cli/render/terminal.h"
 #include "viewer_cli/table/table.h"
 #include "viewer_cli/trace/filter.h"
+#include "viewer_cli/trace/job_files.h"
 
 namespace klt::viewer {
 
@@ -37,6 +40,13 @@ struct Diagnosed {
   diagnosis::Diagnosis diagnosis;
 };
 
+struct Questions;
+struct RankAnswers;
+class JobAnswers;
+
+// A trace that has been loaded, a job whose ranks have not, or the names of summaries of ranks.
+using Opened = std::variant<Trace, JobFiles, std::vector<std::string>>;
+
 struct Reading : Output {
   std::vector<std::string> files;
   std::string kernel;
@@ -58,9 +68,19 @@ struct Reading : Output {
   absl::StatusOr<Filter> ParseFilter() const;
   // Warns of whatever the trace lacks, and says why if it is empty.
   absl::StatusOr<Model> Load() const;
+  // The two halves of that. A job is left as it is only if no filter names one of its processes.
+  absl::StatusOr<Opened> Open() const;
+  absl::StatusOr<Model> Load(Opened opened) const;
+  // In place of the second half: passes on the answers of one rank after another, or joins them and
+  // warns as Load does.
+  absl::Status Ask(Opened opened, const Questions& questions,
+                   const std::function<void(RankAnswers)>& take) const;
+  absl::StatusOr<JobAnswers> Ask(Opened opened, const Questions& questions) const;
   // The same with its diagnosis, which also sees the work that -k, --nvtx and --steps leave
   // out. `may_lack_kernel` passes over a -k that matches nothing.
   absl::StatusOr<Diagnosed> LoadAndDiagnose(bool may_lack_kernel = false) const;
+  // Holds no more than one rank of a job on each core.
+  absl::StatusOr<diagnosis::Diagnosis> Diagnose() const;
   // Fails, with the reason, if there is nothing to draw.
   absl::StatusOr<Model> LoadEvents() const;
   // Without events, for a file of any size.

@@ -72,14 +72,14 @@ std::string ReportRequest::Name() const {
          (merges_operators ? "_operators" : "") + (keeps_layers_apart ? "_layers" : "");
 }
 
-Table ReportRequest::Run(const Model& trace, ReportOptions options) const {
+Table ReportRequest::Analyze(const Model& trace, ReportOptions options) const {
   options.merges_operators = merges_operators;
   options.keeps_layers_apart = keeps_layers_apart;
-  if (kernel_names.empty()) return report->Run(trace, options);
+  if (kernel_names.empty()) return report->analyze(trace, options);
   // The names decide which kernels share a row.
   const auto renamed = std::make_shared<Model>(trace);
   if (kernel_names == "base") UseBaseNames(*renamed);
-  Table table = report->Run(*renamed, options);
+  Table table = report->analyze(*renamed, options);
   if (table.stream) {
     table.stream = [renamed, stream = table.stream](const RowVisitor& visit) { stream(visit); };
   }

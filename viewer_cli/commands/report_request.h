@@ -23,7 +23,10 @@ struct ReportRequest {
 
   // "cuda_gpu_kern_sum_base", for a file or a JSON key.
   std::string Name() const;
-  Table Run(const Model& trace, ReportOptions options) const;
+  Table Run(const Model& trace, const ReportOptions& options) const {
+    return report->Complete(Analyze(trace, options), trace);
+  }
+  Table Analyze(const Model& trace, ReportOptions options) const;
 };
 
 }  // namespace klt::viewer

@@ -6,10 +6,14 @@
 #include <set>
 
 #include "common/base/text.h"
+#include "viewer_cli/analysis/stats/nccl_reports.h"
 #include "viewer_cli/analysis/stats/nsys_ranges.h"
+#include "viewer_cli/commands/job_reading.h"
 #include "viewer_cli/commands/reading.h"
 #include "viewer_cli/commands/report_request.h"
 #include "viewer_cli/io/replace_file.h"
+#include "viewer_cli/model/processes.h"
+#include "viewer_cli/model/selection.h"
 
 namespace klt::viewer {
 namespace {
@@ -95,26 +99,37 @@ void WarnIfNamesAreNotMangled(const Trace& trace) {
   }
 }
 
-Outcome Run(Options options) {
-  if (absl::Status status = Translate(options); !status.ok()) return status;
-  std::vector<ReportRequest> requests;
-  const std::string wanted = Join(options.reports, ",");
-  for (const std::string_view text : SplitList(wanted, ", ")) {
-    const absl::StatusOr<ReportRequest> request = ReportRequest::Parse(text);
-    if (!request.ok()) return request.status();
-    requests.push_back(*request);
+ReportOptions ReportOptionsOf(const Options& options) {
+  return {.folds_rows = options.is_table() && !options.all,
+          .has_kernel_filter = !options.kernel.empty()};
+}
+
+// `trace` may be an outline.
+Outcome Deliver(const Options& options, const std::vector<ReportRequest>& requests,
+                const Model& trace, std::vector<Table> tables) {
+  std::set<std::string> names;
+  for (size_t i = 0; i < tables.size(); ++i) {
+    Table& table = tables[i];
+    // A JSON object cannot hold one key twice.
+    if (!names.insert(table.name).second) table.name = requests[i].Name();
+    // The terminal has the reason under the empty table.
+    const std::optional<std::string> reason = requests[i].report->WhyEmpty(trace);
+    if (reason && table.empty() && (!options.reports.empty() || !options.is_table())) {
+      table.notes.clear();
+      Warn(table.name + " is empty: " + *reason);
+    } else if (table.empty() && !options.is_table() && !table.notes.empty()) {
+      Warn(table.name + " is empty. " + table.notes.front());
+    }
   }
-  // The kernel summary alone spares the time and memory of the calls.
-  options.needs_calls =
-      requests.size() != 1 || requests.front().report->name != "cuda_gpu_kern_sum";
-  options.needs_steps = std::ranges::any_of(requests, [](const ReportRequest& request) {
-    return request.report->name == "step_sum" || request.report->name == "step_trace";
-  });
-  options.needs_sampled_counters = false;
-  const absl::StatusOr<Model> trace = options.Load();
+  if (!options.writes_files()) return options.Print(tables);
+  if (absl::Status status = WriteFiles(options, requests, tables); !status.ok()) return status;
+  return 0;
+}
+
+Outcome RunOnWhole(const Options& options, std::vector<ReportRequest> requests, Opened opened) {
+  const absl::StatusOr<Model> trace = options.Load(std::move(opened));
   if (!trace.ok()) return trace.status();
-  const bool are_defaults = requests.empty();
-  if (are_defaults) {
+  if (requests.empty()) {
     for (const Report* report : DefaultReports(*trace, options.is_table())) {
       requests.push_back({report});
     }
@@ -129,26 +144,85 @@ Outcome Run(Options options) {
   std::vector<Table> tables(requests.size());
   ParallelFor(requests.size(), [&](size_t turn) {
     const size_t i = requests.size() - 1 - turn;  // The ranges come last, and take longest.
-    tables[i] = requests[i].Run(*trace, {.folds_rows = options.is_table() && !options.all,
-                                         .has_kernel_filter = !options.kernel.empty()});
+    tables[i] = requests[i].Run(*trace, ReportOptionsOf(options));
   });
-  std::set<std::string> names;
-  for (size_t i = 0; i < tables.size(); ++i) {
-    Table& table = tables[i];
-    // A JSON object cannot hold one key twice.
-    if (!names.insert(table.name).second) table.name = requests[i].Name();
-    // The terminal has the reason under the empty table.
-    const std::optional<std::string> reason = requests[i].report->WhyEmpty(*trace);
-    if (reason && table.empty() && (!are_defaults || !options.is_table())) {
-      table.notes.clear();
-      Warn(table.name + " is empty: " + *reason);
-    } else if (table.empty() && !options.is_table() && !table.notes.empty()) {
-      Warn(table.name + " is empty. " + table.notes.front());
+  return Deliver(options, requests, *trace, std::move(tables));
+}
+
+bool IsReduced(const ReportRequest& request) {
+  return request.report->reduction != Report::Reduction::kNone;
+}
+
+// The trees of a job's ranks are not added up, so the terminal shows those of a typical rank.
+void AddTrees(const Options& options, const JobFiles& job, JobAnswers& answers,
+              std::vector<ReportRequest>& requests, std::vector<Table>& tables) {
+  Filter filter = *options.ParseFilter();
+  filter.rank = TypicalRank(*answers.meetings());
+  const auto part = std::ranges::find(job.parts(), filter.rank, &JobFiles::Part::rank);
+  if (!filter.rank || part == job.parts().end()) return;
+  const auto trace = Select(Model(job.Load(*part, {.rank = filter.rank})), filter);
+  if (!trace.ok()) return;
+  for (const Report* report : DefaultReports(*trace, /*for_terminal=*/true)) {
+    if (IsReduced({report})) continue;
+    requests.push_back({report});
+    Table& table = tables.emplace_back(report->Run(*trace, ReportOptionsOf(options)));
+    table.title += " of " + RanksText({*filter.rank});
+  }
+}
+
+Outcome RunOnRanks(const Options& options, std::vector<ReportRequest> requests, Opened opened) {
+  const bool chooses = requests.empty() && options.is_table();
+  if (requests.empty()) {
+    for (const Report* report : DefaultReports(Model(), options.is_table())) {
+      if (IsReduced({report})) requests.push_back({report});
     }
   }
-  if (!options.writes_files()) return options.Print(tables);
-  if (absl::Status status = WriteFiles(options, requests, tables); !status.ok()) return status;
-  return 0;
+  std::optional<JobFiles> job;
+  if (chooses) {
+    for (const char* name : {"cuda_other_sum", "nccl_sum", "step_sum", "rank_sum"}) {
+      requests.push_back({FindReport(name)});
+    }
+    if (const JobFiles* files = std::get_if<JobFiles>(&opened)) job = *files;
+  }
+  absl::StatusOr<JobAnswers> answers = options.Ask(std::move(opened), {requests});
+  if (!answers.ok()) return answers.status();
+  std::erase_if(requests, [&](const ReportRequest& request) {
+    return chooses && &request != &requests.back() && !answers->IsDefault(*request.report);
+  });
+  std::vector<Table> tables;
+  tables.reserve(requests.size());
+  for (const ReportRequest& request : requests) {
+    tables.push_back(answers->TableOf(request, ReportOptionsOf(options)));
+  }
+  if (job) AddTrees(options, *job, *answers, requests, tables);
+  return Deliver(options, requests, answers->outline(), std::move(tables));
+}
+
+Outcome Run(Options options) {
+  if (absl::Status status = Translate(options); !status.ok()) return status;
+  std::vector<ReportRequest> requests;
+  const std::string wanted = Join(options.reports, ",");
+  for (const std::string_view text : SplitList(wanted, ", ")) {
+    const absl::StatusOr<ReportRequest> request = ReportRequest::Parse(text);
+    if (!request.ok()) return request.status();
+    requests.push_back(*request);
+  }
+  // The kernel summary alone spares the time and memory of the calls.
+  options.needs_calls =
+      requests.size() != 1 || requests.front().report->name != "cuda_gpu_kern_sum";
+  options.needs_steps = std::ranges::any_of(requests, [](const ReportRequest& request) {
+    return request.report->name.starts_with("step_") || request.report->name.starts_with("nccl_");
+  });
+  options.needs_sampled_counters = false;
+  absl::StatusOr<Opened> opened = options.Open();
+  if (!opened.ok()) return opened.status();
+  // Summaries have each report only in its plain form.
+  const bool are_reduced = std::ranges::all_of(requests, [&](const ReportRequest& request) {
+    return IsReduced(request) &&
+           (request.kernel_names.empty() || std::holds_alternative<JobFiles>(*opened));
+  });
+  const auto run = are_reduced && !std::holds_alternative<Trace>(*opened) ? RunOnRanks : RunOnWhole;
+  return run(options, std::move(requests), *std::move(opened));
 }
 
 std::vector<Flag> FlagsOf(Options& options) {
@@ -159,7 +233,7 @@ std::vector<Flag> FlagsOf(Options& options) {
         "of each PyTorch operator, or :layers to show each layer of a model: " +
             Join(ReportNames(), ", "),
         &options.reports},
-       {"--all", "", "Show every row of the trees, operators and threads", &options.all},
+       {"--all", "", "Show every row of the trees, operators, threads and ranks", &options.all},
        {"-o,--output", "BASE",
         "Write each report to BASE_REPORT.csv, or .json or .txt; . is the trace's own name",
         &options.output},

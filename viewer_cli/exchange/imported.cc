@@ -120,7 +120,9 @@ class ProcessWriter {
     std::map<uint32_t, DeviceInfo> devices;
     for (const KernelEvent& kernel : process.kernels) devices[kernel.work.stream.device];
     for (const TransferEvent& transfer : process.transfers) devices[transfer.work.stream.device];
-    for (const SliceEvent& slice : process.slices) devices[slice.track.stream.device];
+    for (const SliceEvent& slice : process.slices) {
+      if (slice.track.owner != TrackOwner::kThread) devices[slice.track.stream.device];
+    }
     for (const AllocationEvent& allocation : process.allocations) devices[allocation.device];
     for (const CountersEvent& launch : process.counters) devices[launch.device];
     for (auto& [index, device] : devices) {

@@ -7,6 +7,8 @@
 #include <set>
 #include <tuple>
 
+#include "viewer_cli/trace/time_axis.h"
+
 namespace klt::viewer {
 
 std::vector<uint32_t> ProcessesInOrder(const Trace& trace) {
@@ -25,17 +27,31 @@ std::string ProcessLabel(const Process& process) {
   return process.rank ? absl::StrCat("rank ", *process.rank, " (", name, ")") : name;
 }
 
-std::optional<std::string> ClockCaveat(const Trace& trace) {
-  std::set<std::pair<uint64_t, std::string>> clocks;
-  for (const Process& process : trace.processes) {
-    const ProcessInfo& info = process.info;
-    // Containers on one host have names of their own. Imports have only the name.
-    clocks.emplace(info.clock_domain, info.clock_domain == 0 ? info.host : "");
+std::string RanksText(std::vector<uint32_t> ranks) {
+  constexpr size_t kMostRuns = 6;
+  std::ranges::sort(ranks);
+  ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
+  std::string text = ranks.size() == 1 ? "rank " : "ranks ";
+  size_t first = 0;
+  for (size_t runs = 0; first < ranks.size() && runs < kMostRuns; ++runs) {
+    size_t end = first + 1;
+    while (end < ranks.size() && ranks[end] == ranks[end - 1] + 1) ++end;
+    absl::StrAppend(&text, runs > 0 ? ", " : "", ranks[first]);
+    if (end - first > 1) absl::StrAppend(&text, "-", ranks[end - 1]);
+    first = end;
   }
+  return first < ranks.size() ? absl::StrCat(text, " and ", ranks.size() - first, " more") : text;
+}
+
+std::optional<std::string> ClockCaveat(const Trace& trace) {
+  std::set<std::string> clocks;
+  for (const Process& process : trace.processes) clocks.insert(ClockName(process.info));
   if (clocks.size() < 2) return std::nullopt;
-  return absl::StrCat("the processes ran on ", clocks.size(),
-                      " different clocks (hosts or boots), and are aligned only as well as those "
-                      "agreed on the time of day. Across them, compare durations, not start times");
+  return absl::StrCat(
+      "the processes ran on ", clocks.size(),
+      " different clocks (hosts or boots). Those without collectives in common are "
+      "aligned only as well as they agreed on the time of day. Across them, compare "
+      "durations, not start times");
 }
 
 std::vector<Interval> UnrecordedParts(const Process& process, Interval time) {

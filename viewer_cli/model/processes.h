@@ -15,7 +15,8 @@ namespace klt::viewer {
 // Indices of the processes: by rank, then those without one, and otherwise by start.
 std::vector<uint32_t> ProcessesInOrder(const Trace& trace);
 
-std::string ProcessLabel(const Process& process);  // "process 703" or "rank 0 (process 703)".
+std::string ProcessLabel(const Process& process);    // "process 703" or "rank 0 (process 703)".
+std::string RanksText(std::vector<uint32_t> ranks);  // "rank 3" or "ranks 0-4, 7".
 
 // The terminal leaves it out when no process has a rank. Not for Nsight Systems' CSV.
 inline Column RankColumn() { return {"Rank", "", "rank", Kind::kId}; }

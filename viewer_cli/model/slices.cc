@@ -22,9 +22,17 @@ bool IsThreadState(const Trace& trace, const Slice& slice) {
   return kind == slice::kThreadState || kind == slice::kWorkerState;
 }
 
+bool IsCollective(const Trace& trace, const Slice& slice) {
+  return trace.texts[trace.tracks[slice.track].kind] == slice::kCollective;
+}
+
+bool IsOtherWork(const Trace& trace, const Slice& slice) {
+  return !IsThreadState(trace, slice) && !IsCollective(trace, slice);
+}
+
 bool HasOtherWork(const Trace& trace) {
-  return !std::all_of(trace.slices.begin(), trace.slices.end(),
-                      [&](const Slice& slice) { return IsThreadState(trace, slice); });
+  return std::any_of(trace.slices.begin(), trace.slices.end(),
+                     [&](const Slice& slice) { return IsOtherWork(trace, slice); });
 }
 
 std::optional<uint64_t> BytesOf(const Trace& trace, const Slice& slice) {

@@ -14,7 +14,10 @@ bool IsGpuWork(const Trace& trace, const Slice& slice);
 bool IsMigration(const Trace& trace, const Slice& slice);
 // A sample of what a thread or a worker did.
 bool IsThreadState(const Trace& trace, const Slice& slice);
-// Whether any slice is something else.
+// The moment at which a thread handed an operation to NCCL. collectives.h has what ran.
+bool IsCollective(const Trace& trace, const Slice& slice);
+// Neither of those two.
+bool IsOtherWork(const Trace& trace, const Slice& slice);
 bool HasOtherWork(const Trace& trace);
 
 std::optional<uint64_t> BytesOf(const Trace& trace, const Slice& slice);

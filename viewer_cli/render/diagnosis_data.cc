@@ -55,6 +55,7 @@ Json ToJson(const Finding& finding, double steps) {
     json["model"] = finding.model;
     json["basis"] = finding.is_from_shape_alone ? "launch_shape" : "counters";
   }
+  if (!finding.ranks.empty()) json["ranks"] = finding.ranks;
   if (finding.source) json["source"] = ToJson(*finding.source);
   for (const diagnosis::SourceLine& line : finding.related) json["related"].push_back(ToJson(line));
   return json;
@@ -133,6 +134,7 @@ void WriteDiagnosisJson(const Diagnosis& diagnosis, std::ostream& out) {
   for (const diagnosis::GpuBreakdown& gpu : diagnosis.gpus) {
     Json entry = {
         {"pid", gpu.pid}, {"device", gpu.device}, {"rank", gpu.rank ? Json(*gpu.rank) : Json()}};
+    if (gpu.wait_ns) entry["wait_ns"] = *gpu.wait_ns;
     AddBreakdown(gpu.breakdown, entry);
     json["gpus"].push_back(std::move(entry));
   }

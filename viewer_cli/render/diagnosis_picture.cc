@@ -9,6 +9,8 @@
 #include <numeric>
 
 #include "common/base/text.h"
+#include "viewer_cli/analysis/ranks/alike.h"
+#include "viewer_cli/model/processes.h"
 #include "viewer_cli/model/wording.h"
 #include "viewer_cli/render/diagnosis_formats.h"
 #include "viewer_cli/render/short_name.h"
@@ -28,7 +30,6 @@ constexpr size_t kNarrowest = 40;
 constexpr size_t kWidest = 100;  // Longer lines of prose are hard to read.
 constexpr size_t kLabelWidth = 36;
 constexpr size_t kNumberWidth = 9;
-constexpr size_t kMostGpus = 16;
 constexpr size_t kMostFindings = 10;
 constexpr size_t kMostSoundKernels = 10;
 
@@ -57,6 +58,32 @@ std::string KernelText(const std::string& symbol, const LaunchShape& shape, size
   return ShortKernelName(symbol, width - launch.size()) + launch;
 }
 
+// Of many, those that are alike share a bar.
+std::vector<diagnosis::GpuBreakdown> GpusToShow(const Diagnosis& diagnosis) {
+  if (diagnosis.gpus.size() == 1) return {};
+  if (diagnosis.gpus.size() <= ranks::kMostSingleRanks) return diagnosis.gpus;
+  std::vector<std::vector<double>> times;
+  for (const diagnosis::GpuBreakdown& gpu : diagnosis.gpus) {
+    const Breakdown& own = gpu.breakdown;
+    times.push_back({1.0 * own[Part::kKernels], 1.0 * own[Part::kCommunication],
+                     1.0 * own.Of(Group::kIdle), 1.0 * own.working_ns()});
+  }
+  std::vector<diagnosis::GpuBreakdown> shown;
+  for (const std::vector<size_t>& group : ranks::GroupAlike(times)) {
+    std::vector<diagnosis::GpuBreakdown> gpus;
+    std::vector<uint32_t> numbers;
+    for (const size_t i : group) {
+      gpus.push_back(diagnosis.gpus[i]);
+      if (gpus.back().rank) numbers.push_back(*gpus.back().rank);
+    }
+    std::string name = gpus.size() == 1 ? gpus.front().name : RanksText(numbers);
+    if (gpus.size() > 1 && (numbers.size() < gpus.size() || name.size() > kLabelWidth / 2))
+      name = NumberText(1.0 * gpus.size()) + (numbers.empty() ? " GPUs" : " ranks");
+    shown.push_back({.name = name, .breakdown = MeanBreakdown(gpus)});
+  }
+  return shown;
+}
+
 class Picture {
  public:
   Picture(const Terminal& terminal, std::ostream& out)
@@ -66,6 +93,7 @@ class Picture {
     if (diagnosis.gpus.empty()) {
       out_ << terminal_.Bold("Nothing to diagnose") << '\n';
       for (const std::string& note : diagnosis.notes) Paragraph("", note);
+      for (const Finding& finding : diagnosis.findings) DrawFinding(1, finding, diagnosis);
       return;
     }
     out_ << terminal_.Bold("Where the time went") << "\n\n";
@@ -109,11 +137,9 @@ class Picture {
   }
 
   void DrawBars(const Diagnosis& diagnosis) {
-    const size_t shown = diagnosis.gpus.size() > 1 ? std::min(diagnosis.gpus.size(), kMostGpus) : 0;
+    const std::vector<diagnosis::GpuBreakdown> shown = GpusToShow(diagnosis);
     size_t label_width = DisplayWidth("Working time");
-    for (size_t i = 0; i < shown; ++i) {
-      label_width = std::max(label_width, 2 + DisplayWidth(diagnosis.gpus[i].name));
-    }
+    for (const auto& gpu : shown) label_width = std::max(label_width, 2 + DisplayWidth(gpu.name));
     label_width = std::min(label_width, width_ / 2);
     const auto draw = [&](const std::string& label, const Breakdown& breakdown, bool working_only) {
       out_ << "  " << PadRight(Truncate(label, label_width), label_width)
@@ -122,14 +148,9 @@ class Picture {
            << "  " << Bar(breakdown, width_ - label_width - kNumberWidth - 4, working_only) << '\n';
     };
     draw("Wall time", diagnosis.breakdown, false);
-    if (HasWorkingView(diagnosis.breakdown) || shown > 0)
+    if (HasWorkingView(diagnosis.breakdown) || !shown.empty())
       draw("Working time", diagnosis.breakdown, true);
-    for (size_t i = 0; i < shown; ++i) {
-      draw("  " + diagnosis.gpus[i].name, diagnosis.gpus[i].breakdown, true);
-    }
-    if (shown > 0 && shown < diagnosis.gpus.size()) {
-      out_ << "    and " << diagnosis.gpus.size() - shown << " more\n";
-    }
+    for (const auto& gpu : shown) draw("  " + gpu.name, gpu.breakdown, true);
     if (diagnosis.steps > 0) {
       const std::string mean =
           diagnosis.steps < 1.5
@@ -263,6 +284,7 @@ std::string SavedText(int64_t saved_ns, const Diagnosis& diagnosis) {
 }
 
 std::string SavingText(const Finding& finding, const Diagnosis& diagnosis) {
+  if (finding.rule == diagnosis::kHungCollective) return "the job, which cannot go on";
   // What happens once has no part in a step.
   const bool is_per_step = diagnosis.steps > 0 && finding.working_speedup;
   std::string text = absl::StrCat(

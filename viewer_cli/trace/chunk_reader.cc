@@ -150,8 +150,7 @@ class FileReader {
  public:
   FileReader(Skimmed skimmed, const SkimmedVisitor& visit) : skimmed_(skimmed), visit_(visit) {}
 
-  absl::Status ReadWithParts(const std::string& path) {
-    const std::vector<PartFile> parts = FindParts(path);
+  absl::Status ReadWithParts(const std::string& path, const std::vector<PartFile>& parts) {
     std::error_code ignored;
     const bool has_own_file = parts.empty() || fs::exists(path, ignored);
     runs_.clear();
@@ -236,10 +235,12 @@ class FileReader {
 };
 
 absl::StatusOr<std::vector<std::string>> ReadAll(const std::vector<std::string>& paths,
-                                                 Skimmed skimmed, const SkimmedVisitor& visit) {
+                                                 Skimmed skimmed, const SkimmedVisitor& visit,
+                                                 bool may_have_parts = true) {
   FileReader reader(skimmed, visit);
   for (const std::string& path : paths) {
-    if (absl::Status status = reader.ReadWithParts(path); !status.ok()) return status;
+    const std::vector<PartFile> parts = may_have_parts ? FindParts(path) : std::vector<PartFile>();
+    if (absl::Status status = reader.ReadWithParts(path, parts); !status.ok()) return status;
   }
   return std::move(reader.warnings());
 }
@@ -254,15 +255,16 @@ absl::StatusOr<std::vector<std::string>> ReadChunks(
 }
 
 absl::StatusOr<std::vector<std::string>> SkimChunks(const std::vector<std::string>& paths,
-                                                    const SkimmedVisitor& visit) {
-  return ReadAll(paths, Skimmed::kKernelsToo, visit);
+                                                    const SkimmedVisitor& visit,
+                                                    bool may_have_parts) {
+  return ReadAll(paths, Skimmed::kKernelsToo, visit, may_have_parts);
 }
 
-bool ReadChunkAgain(const ChunkPlace& place, Skimmed what, pb::Chunk& chunk) {
+std::optional<SkimmedRows> ReadChunkAgain(const ChunkPlace& place, Skimmed what, pb::Chunk& chunk) {
   ChunkScanner scanner(*place.path);
   const std::string_view bytes = scanner.Read(place.offset, place.size);
-  return bytes.size() == place.size && ChecksumOf(bytes) == place.checksum &&
-         Parse(bytes, what, chunk);
+  if (bytes.size() != place.size || ChecksumOf(bytes) != place.checksum) return std::nullopt;
+  return Parse(bytes, what, chunk);
 }
 
 int64_t FirstWrittenNs(const std::string& path) {

@@ -36,10 +36,11 @@ struct ChunkPlace {
 // The same, but kernels, calls and ranges are only counted, and the chunks lack them.
 using SkimmedVisitor = std::function<void(const pb::Chunk&, const SkimmedRows&, const ChunkPlace&)>;
 absl::StatusOr<std::vector<std::string>> SkimChunks(const std::vector<std::string>& paths,
-                                                    const SkimmedVisitor& visit);
+                                                    const SkimmedVisitor& visit,
+                                                    bool may_have_parts = true);
 
-// Returns false if it does not parse, or the file has changed. Thread-safe.
-bool ReadChunkAgain(const ChunkPlace& place, Skimmed what, pb::Chunk& chunk);
+// Nothing if it does not parse, or the file has changed. Thread-safe.
+std::optional<SkimmedRows> ReadChunkAgain(const ChunkPlace& place, Skimmed what, pb::Chunk& chunk);
 
 // When the file's first whole chunk was written, in Unix time; 0 if it has none.
 int64_t FirstWrittenNs(const std::string& path);

@@ -5,24 +5,16 @@
 #include "viewer_cli/trace/outline.h"
 
 namespace klt::viewer {
-namespace {
 
-absl::Status ReadOutline(const std::vector<std::string>& paths, Outline& outline, Trace& trace) {
+absl::StatusOr<Trace> LoadOutline(const std::vector<std::string>& paths) {
+  Trace trace;
+  Outline outline(trace, Outline::Definitions::kSkipped);
   auto warnings =
       SkimChunks(paths, [&](const pb::Chunk& chunk, const SkimmedRows& rows,
                             const ChunkPlace& place) { outline.Add(chunk, rows, place); });
   if (!warnings.ok()) return warnings.status();
   trace.file_problems = *std::move(warnings);
   outline.Finish();
-  return absl::OkStatus();
-}
-
-}  // namespace
-
-absl::StatusOr<Trace> LoadOutline(const std::vector<std::string>& paths) {
-  Trace trace;
-  Outline outline(trace, Outline::Definitions::kSkipped);
-  if (absl::Status status = ReadOutline(paths, outline, trace); !status.ok()) return status;
   return trace;
 }
 
@@ -42,9 +34,36 @@ uint64_t DefinitionBytes(const std::vector<std::string>& paths) {
 }
 
 absl::StatusOr<Trace> LoadTrace(const std::vector<std::string>& paths, const Filter& filter) {
+  auto loaded = LoadTraceOrIndexJob(paths, filter);
+  if (!loaded.ok()) return loaded.status();
+  if (const JobFiles* job = std::get_if<JobFiles>(&*loaded)) return job->LoadAll(filter);
+  return std::get<Trace>(*std::move(loaded));
+}
+
+absl::StatusOr<std::variant<Trace, JobFiles>> LoadTraceOrIndexJob(
+    const std::vector<std::string>& paths, const Filter& filter) {
+  if (paths.size() > 1) {
+    absl::StatusOr<JobFiles> files = JobFiles::Index(paths);
+    if (!files.ok()) return files.status();
+    if (files->is_job()) return *std::move(files);
+    return files->LoadAll(filter);
+  }
+  // One pass serves both outcomes, since a large trace would be slower for a second.
+  JobFiles files;
   Trace trace;
   Outline outline(trace);
-  if (absl::Status status = ReadOutline(paths, outline, trace); !status.ok()) return status;
+  auto warnings = SkimChunks(
+      paths, [&](const pb::Chunk& chunk, const SkimmedRows& rows, const ChunkPlace& place) {
+        files.Add(chunk, place);
+        if (!files.is_job()) outline.Add(chunk, rows, place);
+      });
+  if (!warnings.ok()) return warnings.status();
+  if (files.is_job()) {
+    files.Finish(*std::move(warnings));
+    return files;
+  }
+  trace.file_problems = *std::move(warnings);
+  outline.Finish();
   LoadEvents(outline, filter, trace);
   outline.AddProblems(trace.file_problems);
   return trace;

@@ -24,21 +24,6 @@ Dim3 Dimensions(const google::protobuf::RepeatedField<uint32_t>& values) {
   return dimensions;
 }
 
-ProcessInfo InfoOf(const pb::Process& process) {
-  return {.pid = process.pid(),
-          .parent_pid = process.parent_pid(),
-          .host = process.host(),
-          .clock_domain = process.clock_domain(),
-          .arguments = {process.argument().begin(), process.argument().end()},
-          .environment = {process.environment().begin(), process.environment().end()},
-          .options = process.options(),
-          .producer = process.producer(),
-          .start_ns = Plausible(process.start_ns()),
-          .cupti_version = process.cupti_version(),
-          .driver_version = process.driver_version(),
-          .has_windows = process.has_windows()};
-}
-
 Topology TopologyOf(const pb::Topology& entry) {
   Topology topology{.pci_address = entry.pci_address(),
                     .local_cpus = entry.local_cpus(),
@@ -122,6 +107,29 @@ void SetWindows(const Recording& recording, Process& process) {
 
 }  // namespace
 
+ProcessInfo InfoOf(const pb::Process& process) {
+  return {.pid = process.pid(),
+          .parent_pid = process.parent_pid(),
+          .host = process.host(),
+          .clock_domain = process.clock_domain(),
+          .arguments = {process.argument().begin(), process.argument().end()},
+          .environment = {process.environment().begin(), process.environment().end()},
+          .options = process.options(),
+          .producer = process.producer(),
+          .start_ns = Plausible(process.start_ns()),
+          .cupti_version = process.cupti_version(),
+          .driver_version = process.driver_version(),
+          .has_windows = process.has_windows()};
+}
+
+ClockSnapshot ClockOf(const pb::Chunk& chunk) {
+  return {Plausible(chunk.clock().monotonic_ns()), Plausible(chunk.clock().unix_ns())};
+}
+
+int64_t StartWithoutDescription(const pb::Chunk& chunk) {
+  return Plausible(chunk.start_ns() != 0 ? chunk.start_ns() : chunk.clock().monotonic_ns());
+}
+
 Outline::Outline(Trace& trace, Definitions definitions) : trace_(trace), definitions_(definitions) {
   InternText("");
 }
@@ -151,17 +159,14 @@ void Outline::Add(const pb::Chunk& chunk, const SkimmedRows& skimmed, const Chun
   const auto [entry, is_new] = processes_.try_emplace(chunk.recording_id(), recordings_.size());
   if (is_new) {
     recordings_.emplace_back();
-    // Stands in if the chunks that describe the process were lost.
-    trace_.processes.emplace_back().info.start_ns =
-        Plausible(chunk.start_ns() != 0 ? chunk.start_ns() : chunk.clock().monotonic_ns());
+    trace_.processes.emplace_back().info.start_ns = StartWithoutDescription(chunk);
   }
   Recording& recording = recordings_[entry->second];
   Process& process = trace_.processes[entry->second];
   if (!recording.sequences.insert(chunk.sequence()).second) return;
   if (chunk.sequence() <= recording.first_sequence) {
     recording.first_sequence = chunk.sequence();
-    recording.first_clock = {Plausible(chunk.clock().monotonic_ns()),
-                             Plausible(chunk.clock().unix_ns())};
+    recording.first_clock = ClockOf(chunk);
   }
   recording.last_sequence = std::max(recording.last_sequence, chunk.sequence());
   AddDescription(chunk, recording, process);
@@ -313,32 +318,19 @@ void Outline::AddContexts(const pb::Chunk& chunk, Recording& recording) {
 }
 
 void Outline::Finish() {
-  // Processes of one host share a clock exactly, so one offset to Unix time serves them all: the
-  // earliest, whatever the order of the files.
-  absl::flat_hash_map<uint64_t, std::pair<int64_t, int64_t>> earliest_clocks;
+  TimeAxis axis;
   for (size_t i = 0; i < recordings_.size(); ++i) {
-    const std::pair clock(recordings_[i].first_clock.monotonic_ns,
-                          recordings_[i].first_clock.unix_ns);
-    auto& earliest =
-        earliest_clocks.try_emplace(trace_.processes[i].info.clock_domain, clock).first->second;
-    earliest = std::min(earliest, clock);
+    axis.Add(trace_.processes[i].info, recordings_[i].first_clock);
   }
-  int64_t origin_ns = recordings_.empty() ? 0 : INT64_MAX;
-  for (size_t i = 0; i < recordings_.size(); ++i) {
-    Recording& recording = recordings_[i];
-    const ProcessInfo& info = trace_.processes[i].info;
-    recording.shift_ns = recording.first_clock.unix_ns - recording.first_clock.monotonic_ns;
-    if (info.clock_domain != 0) {
-      const auto [monotonic_ns, unix_ns] = earliest_clocks[info.clock_domain];
-      recording.shift_ns = unix_ns - monotonic_ns;
-    }
-    origin_ns = std::min(origin_ns, info.start_ns + recording.shift_ns);
-  }
-  trace_.origin_unix_ns = origin_ns;
+  Finish(axis);
+}
+
+void Outline::Finish(const TimeAxis& axis) {
+  trace_.origin_unix_ns = axis.FindOrigin();
   for (size_t i = 0; i < recordings_.size(); ++i) {
     Recording& recording = recordings_[i];
     Process& process = trace_.processes[i];
-    recording.shift_ns -= origin_ns;
+    recording.shift_ns = axis.ShiftOf(process.info, recording.first_clock) - trace_.origin_unix_ns;
     process.info.start_ns += recording.shift_ns;
     process.end_ns += recording.shift_ns;
     SetWindows(recording, process);

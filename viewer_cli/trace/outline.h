@@ -11,9 +11,19 @@
 #include <vector>
 
 #include "viewer_cli/trace/chunk_reader.h"
+#include "viewer_cli/trace/time_axis.h"
 #include "viewer_cli/trace/trace.h"
 
+namespace kernelight {
+class Process;
+}
+
 namespace klt::viewer {
+
+ProcessInfo InfoOf(const pb::Process& process);
+ClockSnapshot ClockOf(const pb::Chunk& chunk);
+// Stands in if the chunks that describe the process were lost.
+int64_t StartWithoutDescription(const pb::Chunk& chunk);
 
 // What the second pass needs of one recording. Its index is that of its Process.
 struct Recording {
@@ -83,8 +93,9 @@ class Outline {
 
   // Takes a chunk without its kernels, calls and ranges.
   void Add(const pb::Chunk& chunk, const SkimmedRows& skimmed, const ChunkPlace& place);
-  // Puts all recordings on one clock.
+  // Puts all recordings on one axis: their own, or that of a job that they are a part of.
   void Finish();
+  void Finish(const TimeAxis& axis);
   void AddProblems(std::vector<std::string>& problems) const;
 
   // In the order of the files, without second copies.

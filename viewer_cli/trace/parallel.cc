@@ -10,6 +10,8 @@
 #include <list>
 #include <thread>
 
+#include "viewer_cli/trace/all_cores.h"
+
 namespace klt::viewer {
 namespace {
 
@@ -25,8 +27,14 @@ struct Loop {
 // Starts a thread for each idle core, which helps with any loop, and ends when none has tasks left.
 class Crew {
  public:
-  void Run(Loop& loop) {
+  static Crew& Get() {
+    static Crew& crew = *new Crew;  // Its last thread may still be leaving at exit.
+    return crew;
+  }
+
+  void Run(Loop& loop, int more_cores) {
     std::unique_lock lock(mutex_);
+    idle_cores_ += more_cores;
     const auto entry = loops_.insert(loops_.end(), &loop);
     Hire(loop.count - 1);
     Work(loop, lock);
@@ -37,6 +45,7 @@ class Crew {
       helper_left_.wait(lock, [&] { return loop.helpers == 0; });
       --idle_cores_;
     }
+    idle_cores_ -= more_cores;
     if (loop.error) std::rethrow_exception(loop.error);
   }
 
@@ -92,25 +101,34 @@ class Crew {
   int idle_cores_ = static_cast<int>(UsableCores()) - 1;
 };
 
-}  // namespace
-
-size_t UsableCores() {
-  // Each thread holds some chunks unpacked, and more of them would mostly wait for their turn.
-  constexpr unsigned kMostCores = 8;
+size_t AllCores() {
   // A thread reserves 72 MB of addresses for its stack and its heap, which `ulimit -v` counts.
   constexpr rlim_t kAddressesForEachCore = 512 << 20;
   rlimit addresses{.rlim_cur = RLIM_INFINITY, .rlim_max = RLIM_INFINITY};
   getrlimit(RLIMIT_AS, &addresses);
-  return std::min<rlim_t>(std::clamp(std::thread::hardware_concurrency(), 1U, kMostCores),
+  return std::min<rlim_t>(std::max(std::thread::hardware_concurrency(), 1U),
                           1 + addresses.rlim_cur / kAddressesForEachCore);
 }
 
-void ParallelFor(size_t count, const std::function<void(size_t)>& task) {
+void RunLoop(size_t count, const std::function<void(size_t)>& task, int more_cores) {
   if (count == 1) task(0);
   if (count <= 1) return;
-  static Crew& crew = *new Crew;  // Its last thread may still be leaving at exit.
   Loop loop{count, task};
-  crew.Run(loop);
+  Crew::Get().Run(loop, more_cores);
+}
+
+}  // namespace
+
+size_t UsableCores() {
+  // Each thread holds some chunks unpacked, and more of them would mostly wait for their turn.
+  constexpr size_t kMostCores = 8;
+  return std::min(AllCores(), kMostCores);
+}
+
+void ParallelFor(size_t count, const std::function<void(size_t)>& task) { RunLoop(count, task, 0); }
+
+void ParallelForOnAllCores(size_t count, const std::function<void(size_t)>& task) {
+  RunLoop(count, task, static_cast<int>(AllCores() - UsableCores()));
 }
 
 Turns::Ticket::~Ticket() {

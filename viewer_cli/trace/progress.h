@@ -9,6 +9,9 @@ namespace klt::viewer {
 struct ReadingProgress {
   std::atomic<uint64_t> done = 0;
   std::atomic<uint64_t> total = 0;  // 0 unless a trace is being read.
+  // These count instead while the ranks of a job are read side by side.
+  std::atomic<uint64_t> ranks_done = 0;
+  std::atomic<uint64_t> ranks = 0;
 };
 
 inline ReadingProgress reading_progress;

@@ -2,10 +2,13 @@
 
 #include <absl/strings/str_cat.h>
 
+#include <numeric>
+
 #include "viewer_cli/analysis/diagnosis/attribution.h"
 #include "viewer_cli/analysis/diagnosis/findings.h"
+#include "viewer_cli/analysis/diagnosis/job/facts.h"
+#include "viewer_cli/analysis/diagnosis/job/job_diagnosis.h"
 #include "viewer_cli/analysis/diagnosis/kernels/kernel_findings.h"
-#include "viewer_cli/analysis/diagnosis/rank_waits.h"
 #include "viewer_cli/analysis/diagnosis/script/other_loops.h"
 #include "viewer_cli/analysis/diagnosis/script/script_findings.h"
 #include "viewer_cli/analysis/diagnosis/steady_steps.h"
@@ -18,25 +21,6 @@ namespace klt::viewer::diagnosis {
 namespace {
 
 constexpr int64_t kLeastSavingNs = 1'000'000;
-
-Breakdown Mean(const std::vector<Lane>& lanes) {
-  Breakdown mean;
-  for (const PartInfo& info : kParts) {
-    double sum_ns = 0;
-    for (const Lane& lane : lanes) sum_ns += static_cast<double>(lane.breakdown[info.part]);
-    mean[info.part] = static_cast<int64_t>(sum_ns / static_cast<double>(lanes.size()));
-  }
-  return mean;
-}
-
-// Processes that run different loops have no step in common.
-double CommonSteps(const std::vector<Lane>& lanes) {
-  const auto [fewest, most] = std::ranges::minmax_element(lanes, {}, &Lane::steps);
-  if (fewest->steps == 0 || most->steps > 1.1 * fewest->steps + 1) return 0;
-  double sum = 0;
-  for (const Lane& lane : lanes) sum += lane.steps;
-  return sum / static_cast<double>(lanes.size());
-}
 
 std::string WhyNothing(const Trace& trace, const Focus& focus) {
   if (focus.is_one_capture) {
@@ -100,10 +84,6 @@ std::vector<std::string> Notes(const Model& trace, const std::vector<Lane>& lane
     has_whole_graphs = has_whole_graphs || trace.IsWholeGraph(work);
   }
   std::vector<std::string> notes;
-  if (lanes.size() > 1) {
-    notes.push_back(absl::StrCat("Times are means over ", lanes.size(),
-                                 " GPUs or processes. --pid and --device select one."));
-  }
   if (focus.range && focus.range->has_name) {
     notes.emplace_back(
         "Wall time is that of the NVTX ranges and the work submitted in them, less the time that "
@@ -136,9 +116,55 @@ std::vector<std::string> Notes(const Model& trace, const std::vector<Lane>& lane
   return notes;
 }
 
+void KeepForJob(const Model& trace, const HostCalls& calls, const std::vector<Lane>& lanes,
+                bool has_other_ranks, RankDiagnosis& part) {
+  const std::vector<Collective> collectives = FindCollectives(trace);
+  const bool has_peers = has_other_ranks || lanes.size() > 1;
+  if (collectives.empty() && !has_peers) return;
+  std::vector<ranks::Place> places;
+  places.reserve(lanes.size());
+  for (const Lane& lane : lanes) places.push_back({lane.process, lane.device, &lane.wall});
+  part.members = ranks::FindMembers(trace, collectives, places);
+  part.costs = has_peers ? FindCosts(trace, calls, lanes) : std::vector<Costs>(lanes.size());
+  part.cpu_meetings = FindCpuMeetings(trace, lanes);
+  if (!trace.window) part.endings = FindEndings(trace, collectives);
+}
+
 }  // namespace
 
+Breakdown MeanBreakdown(const std::vector<GpuBreakdown>& gpus) {
+  Breakdown mean;
+  for (const PartInfo& info : kParts) {
+    double sum_ns = 0;
+    for (const GpuBreakdown& gpu : gpus) sum_ns += static_cast<double>(gpu.breakdown[info.part]);
+    mean[info.part] = static_cast<int64_t>(sum_ns / static_cast<double>(gpus.size()));
+  }
+  return mean;
+}
+
+double CommonSteps(const std::vector<double>& steps) {
+  const auto [fewest, most] = std::ranges::minmax(steps);
+  if (fewest == 0 || most > 1.1 * fewest + 1) return 0;
+  return std::accumulate(steps.begin(), steps.end(), 0.0) / static_cast<double>(steps.size());
+}
+
+Filter Around(Filter filter) {
+  filter.kernel.clear();
+  filter.range.clear();
+  filter.steps.reset();
+  return filter;
+}
+
 absl::StatusOr<Diagnosis> Diagnose(const Model& trace, const Filter& filter) {
+  absl::StatusOr<RankDiagnosis> part = DiagnoseRank(trace, filter, /*has_other_ranks=*/false);
+  if (!part.ok()) return part.status();
+  JobDiagnosis job;
+  job.Add(*std::move(part));
+  return std::move(job).Finish();
+}
+
+absl::StatusOr<RankDiagnosis> DiagnoseRank(const Model& trace, const Filter& filter,
+                                           bool has_other_ranks) {
   const CallRoles roles(trace);
   const absl::StatusOr<Focus> focus = FindFocus(trace, roles, filter);
   if (!focus.ok()) return focus.status();
@@ -160,19 +186,25 @@ absl::StatusOr<Diagnosis> Diagnose(const Model& trace, const Filter& filter) {
     if (loop != nullptr) lane.steps = CountSteps(trace, *loop, lane);
   });
   std::erase_if(lanes, [](const Lane& lane) { return lane.wall.length() == 0; });
-  if (lanes.empty()) return Diagnosis{.notes = {WhyNothing(trace, *focus)}};
-  AttributeRankWaits(trace, lanes);
-
-  Diagnosis diagnosis{.breakdown = Mean(lanes), .steps = CommonSteps(lanes)};
+  // A filter may ask for less than a millisecond in all.
+  const bool is_narrowed = trace.window || focus->range || !focus->kernels.empty();
+  const int64_t least_ns = is_narrowed ? 0 : kLeastSavingNs;
+  RankDiagnosis part{.least_ns = least_ns, .puts_kernels_first = !filter.kernel.empty()};
+  KeepForJob(trace, *calls, lanes, has_other_ranks, part);
+  Diagnosis& diagnosis = part.own;
+  if (lanes.empty()) {
+    diagnosis.notes = {WhyNothing(trace, *focus)};
+    return part;
+  }
+  std::vector<double> steps_of_lanes;
   for (const Lane& lane : lanes) {
     const Process& process = trace.processes[lane.process];
     diagnosis.gpus.push_back(
         {lane.name, process.info.pid, lane.device, process.rank, lane.breakdown});
+    steps_of_lanes.push_back(lane.steps);
   }
-  // A filter may ask for less than a millisecond in all.
-  const bool is_narrowed = trace.window || focus->range || !focus->kernels.empty();
-  const int64_t least_ns = is_narrowed ? 0 : kLeastSavingNs;
-  const Breakdown mean = diagnosis.breakdown;
+  diagnosis.steps = CommonSteps(steps_of_lanes);
+  const Breakdown mean = diagnosis.breakdown = MeanBreakdown(diagnosis.gpus);
   Diagnosis faults;
   InParallel({[&] { faults = FindFaults(trace, *calls, lanes, mean, least_ns); },
               [&] {
@@ -182,8 +214,7 @@ absl::StatusOr<Diagnosis> Diagnose(const Model& trace, const Filter& filter) {
                 DiagnoseKernels(trace, lanes, focus->kernels, diagnosis);
               }});
   AddFaults(std::move(faults), diagnosis);
-  Order(/*puts_kernels_first=*/!filter.kernel.empty(), diagnosis.findings);
-  return diagnosis;
+  return part;
 }
 
 }  // namespace klt::viewer::diagnosis

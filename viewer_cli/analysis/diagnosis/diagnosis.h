@@ -41,7 +41,11 @@ struct Finding {
   // would save. The other figures then hold once those are fixed.
   std::vector<size_t> hidden_by{};
   int64_t saved_alone_ns = 0;
+  std::vector<uint32_t> ranks{};  // In a job: those that are at fault.
 };
+
+// The one finding that saves no time, since the job does not go on at all.
+inline constexpr const char* kHungCollective = "hung_collective";
 
 // A kernel with counters, and without findings.
 struct SoundKernel {
@@ -59,7 +63,12 @@ struct GpuBreakdown {
   uint32_t device = 0;
   std::optional<uint32_t> rank{};
   Breakdown breakdown{};
+  std::optional<int64_t> wait_ns{};  // For other ranks, in the collectives that were matched.
 };
+
+Breakdown MeanBreakdown(const std::vector<GpuBreakdown>& gpus);
+// Of lanes with so many steps each. Those that run different loops have none in common.
+double CommonSteps(const std::vector<double>& steps);
 
 struct Diagnosis {
   std::vector<GpuBreakdown> gpus{};  // One for each process and GPU; none if no GPU work ran.
@@ -70,6 +79,9 @@ struct Diagnosis {
   std::vector<SoundKernel> sound_kernels{};  // The costliest first.
   std::vector<std::string> notes{};          // What the figures leave out, or cannot tell.
 };
+
+// The part of a filter that may narrow the trace of a diagnosis.
+Filter Around(Filter filter);
 
 // Of the filter it takes -k and --nvtx, which must not have narrowed `trace`: work that they leave
 // out would pass for idle time.

@@ -36,7 +36,6 @@ constexpr auto kRules = std::to_array<Rule>({
     {"startup_cost", "CUDA is started again and again", RepeatedStartup, true, false},
     {"startup_cost", "Starting CUDA dwarfs the work", DominantStartup, false, false},
 });
-constexpr Rule kStraggler{"straggler_rank", "Ranks wait for a slower one", nullptr};
 
 // A saving matters from a tenth of the working time on. The mean over lanes may be half of that,
 // since a fault on one rank holds up all.
@@ -101,15 +100,6 @@ std::optional<Finding> MakeFinding(const Rule& rule, const Claim& claim, int64_t
                  .advice = claim.advice};
 }
 
-// No single run can avoid its first start-up, so that gives way to what can be fixed, and to
-// whatever is wrong with a kernel that the user chose to profile.
-bool GivesWay(const Finding& startup, const std::vector<Finding>& others) {
-  return std::any_of(others.begin(), others.end(), [&](const Finding& other) {
-    return (other.kernel && !other.is_from_shape_alone) ||
-           other.saved_ns > startup.saved_ns / kNegligibleShare;
-  });
-}
-
 std::optional<SourceLine> SourceOf(const Trace& trace, const Site& site, Symbolizer& symbolizer) {
   const SourceFrame* frame =
       LaunchingLine(trace, trace.calls[site.call], trace.texts[site.kernel_name], symbolizer);
@@ -123,24 +113,24 @@ std::optional<double> Speedup(int64_t time_ns, int64_t saved_ns) {
   return static_cast<double>(time_ns) / static_cast<double>(time_ns - saved_ns);
 }
 
+// No single run can avoid its first start-up, so that gives way to what can be fixed, and to
+// whatever is wrong with a kernel that the user chose to profile.
+bool GivesWay(const Finding& startup, const std::vector<Finding>& others) {
+  return startup.title == kRules.back().title &&
+         std::any_of(others.begin(), others.end(), [&](const Finding& other) {
+           return &other != &startup && ((other.kernel && !other.is_from_shape_alone) ||
+                                         other.saved_ns > startup.saved_ns / kNegligibleShare);
+         });
+}
+
 void AddFaults(Diagnosis faults, Diagnosis& diagnosis) {
-  std::vector<Finding>& findings = diagnosis.findings;
-  for (Finding& fault : faults.findings) {
-    const bool is_first_startup = fault.title == kRules.back().title;
-    if (!is_first_startup || !GivesWay(fault, findings)) findings.push_back(std::move(fault));
-  }
+  for (Finding& fault : faults.findings) diagnosis.findings.push_back(std::move(fault));
   for (const std::string& note : faults.notes) AddNote(note, diagnosis);
 }
 
 Diagnosis FindFaults(const Model& trace, const HostCalls& calls, std::span<const Lane> lanes,
                      const Breakdown& mean, int64_t least_ns) {
   Diagnosis faults;
-  if (const std::optional<Claim> claim = StragglerRank(trace, lanes)) {
-    if (auto finding =
-            MakeFinding(kStraggler, *claim, claim->saved_ns / std::ssize(lanes), mean, least_ns)) {
-      faults.findings.push_back(*std::move(finding));
-    }
-  }
   const std::array<Claims, kRules.size()> all = RunRules(trace, calls, lanes);
   Symbolizer symbolizer(trace);
   PythonSources sources(trace);
@@ -165,8 +155,8 @@ void Order(bool puts_kernels_first, std::vector<Finding>& findings) {
   // What was measured comes before what may be so.
   const auto rank = [&](size_t i) {
     const Finding& finding = findings[i];
-    return std::tuple(puts_kernels_first && finding.kernel, !finding.is_from_shape_alone,
-                      finding.saved_ns, finding.estimated_speedup);
+    return std::tuple(finding.rule == kHungCollective, puts_kernels_first && finding.kernel,
+                      !finding.is_from_shape_alone, finding.saved_ns, finding.estimated_speedup);
   };
   std::vector<size_t> waiting(findings.size());
   std::iota(waiting.begin(), waiting.end(), 0);

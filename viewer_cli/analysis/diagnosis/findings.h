@@ -17,6 +17,8 @@ Diagnosis FindFaults(const Model& trace, const HostCalls& calls, std::span<const
                      const Breakdown& mean, int64_t least_ns);
 // Adds those to the other findings.
 void AddFaults(Diagnosis faults, Diagnosis& diagnosis);
+// Whether it is the finding on the first start-up, and the others matter more.
+bool GivesWay(const Finding& startup, const std::vector<Finding>& others);
 
 // By their savings, but a hidden finding after those that hide it. Whoever names a kernel asks
 // about it first.

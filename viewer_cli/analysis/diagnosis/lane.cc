@@ -5,7 +5,7 @@
 #include <map>
 #include <tuple>
 
-#include "common/base/kernel_name.h"
+#include "viewer_cli/model/collectives.h"
 #include "viewer_cli/model/slices.h"
 
 namespace klt::viewer::diagnosis {
@@ -74,11 +74,7 @@ bool UsesManagedMemory(const Trace& trace, const HostCalls& calls, const Lane& l
 }
 
 std::vector<Lane> FindLanes(const Model& trace, const CallRoles& roles) {
-  std::vector<std::optional<bool>> communicates(trace.texts.size());
-  for (const Kernel& kernel : trace.kernels) {
-    if (!communicates[kernel.name])
-      communicates[kernel.name] = WaitsForPeers(trace.texts[kernel.name]);
-  }
+  const std::vector<bool> communicates = FindCommunicationKernels(trace);
   struct Found {
     Lane lane;
     Packed<Item> items;
@@ -106,7 +102,7 @@ std::vector<Lane> FindLanes(const Model& trace, const CallRoles& roles) {
               .is_of_graph = work.graph_node != 0 || trace.IsWholeGraph(work)};
     if (!work.is_kernel) {
       item.activity = ActivityOf(trace.transfers[work.detail].kind);
-    } else if (communicates[trace.kernels[work.detail].name] == true) {
+    } else if (communicates[work.detail]) {
       item.activity = Activity::kCommunication;
       own->lane.communicates = true;
     }

@@ -90,9 +90,7 @@ struct Lane {
   uint64_t lost_launches = 0;  // Whose kernels it lacks.
   EventList<Gap> gaps{};
   Breakdown breakdown{};
-  int64_t restart_ns = 0;    // Of the start-up: what came after the lane's first work.
-  int64_t rank_wait_ns = 0;  // Spent waiting for slower ranks, on the CPU or in collectives.
-  int64_t straggle_ns = 0;   // Of Part::kCpu: what made the other ranks wait.
+  int64_t restart_ns = 0;  // Of the start-up: what came after the lane's first work.
 
   bool shows_script() const { return framework.shows_script && has_calls; }
   int64_t LengthOf(Interval time) const { return wall.LengthIn(time); }

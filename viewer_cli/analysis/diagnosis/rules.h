@@ -105,7 +105,4 @@ std::optional<Claim> NoOverlap(Case& c);
 std::optional<Claim> RepeatedStartup(Case& c);
 std::optional<Claim> DominantStartup(Case& c);
 
-// Of the whole job: the claim is the sum over its lanes.
-std::optional<Claim> StragglerRank(const Trace& trace, std::span<const Lane> lanes);
-
 }  // namespace klt::viewer::diagnosis

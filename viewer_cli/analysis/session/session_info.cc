@@ -1,10 +1,12 @@
 #include "viewer_cli/analysis/session/session_info.h"
 
+#include <absl/strings/str_join.h>
 #include <absl/time/time.h>
 
 #include <algorithm>
 
 #include "common/base/text.h"
+#include "common/run/ranks.h"
 #include "proto/chunk_frame.h"
 #include "proto/import_notices.h"
 #include "proto/notices.h"
@@ -147,6 +149,66 @@ std::vector<CountedLoss> LossesOf(const Process& process) {
   return losses;
 }
 
+void AddIncomplete(const Trace& trace, std::vector<std::string>& lines) {
+  constexpr size_t kMostNamed = 4;
+  std::map<std::string_view, std::vector<const Process*>> by_reason;
+  for (const Process& process : trace.processes) {
+    if (process.complete || process.is_paused) continue;
+    by_reason[notice::AnyBlamesDisk(process.notices)
+                  ? "the disk did not take all of it"
+                  : "the process was killed or still runs, or the file is cut"]
+        .push_back(&process);
+  }
+  for (const auto& [reason, processes] : by_reason) {
+    std::vector<std::string> names;
+    std::vector<uint32_t> ranks;
+    for (const Process* process : processes) {
+      if (process->rank && processes.size() > kMostNamed) {
+        ranks.push_back(*process->rank);
+      } else {
+        names.push_back(ProcessLabel(*process));
+      }
+    }
+    if (!ranks.empty()) names.push_back(RanksText(ranks));
+    for (const std::string& name : names) {
+      lines.push_back("the recording of " + name + " is incomplete: " + std::string(reason));
+    }
+  }
+}
+
+// Whoever reads one rank knows that there are others.
+void AddMissingRanks(const Trace& trace, std::vector<std::string>& lines) {
+  constexpr uint32_t kLargestJob = 1 << 20;
+  std::map<uint32_t, size_t> recordings;  // With kernels, by rank.
+  std::set<uint32_t> sizes;
+  for (const Process& process : trace.processes) {
+    if (!process.rank) continue;
+    recordings[*process.rank] += process.counts.kernels > 0 ? 1 : 0;
+    const std::optional<uint32_t> size = JobSizeIn(process.info.environment);
+    if (size && process.counts.kernels > 0) sizes.insert(*size);
+  }
+  if (sizes.size() > 1) {
+    lines.push_back("these are traces of different jobs, with " + absl::StrJoin(sizes, " and ") +
+                    " ranks. They are not matched with each other, but their times are added up");
+    return;
+  }
+  if (recordings.size() < 2) return;
+  const uint32_t size = sizes.empty() ? recordings.rbegin()->first : *sizes.begin();
+  std::vector<uint32_t> missing;
+  for (uint32_t rank = 0; rank < std::min(size, kLargestJob); ++rank) {
+    if (!recordings.contains(rank)) missing.push_back(rank);
+  }
+  if (!missing.empty()) lines.push_back("there is no trace of " + RanksText(missing));
+  std::vector<uint32_t> repeated;
+  for (const auto& [rank, count] : recordings) {
+    if (count > 1) repeated.push_back(rank);
+  }
+  if (repeated.empty()) return;
+  lines.push_back("there are several recordings of " + RanksText(repeated) +
+                  ". Those of different jobs are not matched with each other, but their times are "
+                  "added up");
+}
+
 // One line for each code, since a job may have hundreds of ranks.
 void AddImportNotices(const Trace& trace, std::vector<std::string>& lines) {
   std::map<std::string, std::vector<std::string>> by_code;
@@ -244,13 +306,9 @@ Table CommentTable(const std::vector<Comment>& comments) {
 std::vector<std::string> Shortcomings(const Trace& trace) {
   std::vector<std::string> lines = trace.file_problems;
   std::map<std::string, uint64_t> totals;
+  AddIncomplete(trace, lines);
+  AddMissingRanks(trace, lines);
   for (const Process& process : trace.processes) {
-    if (!process.complete && !process.is_paused) {
-      lines.push_back("the recording of " + ProcessLabel(process) + " is incomplete: " +
-                      (notice::AnyBlamesDisk(process.notices)
-                           ? "the disk did not take all of it"
-                           : "the process was killed or still runs, or the file is cut"));
-    }
     for (const CountedLoss& each : LossesOf(process)) {
       // That is how those counters are taken, and no fault.
       if (each.name != loss::kLaunchesInPasses.name) totals[each.meaning] += each.count;

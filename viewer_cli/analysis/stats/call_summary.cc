@@ -84,7 +84,7 @@ std::optional<std::string> StartupNote(const Trace& trace, const StartupTime& st
 
 }  // namespace
 
-Table CallSummary(const Model& trace) {
+Table CallSummary(const Model& trace, const ReportOptions& options) {
   const ProfilerTime profiler(trace);
   const StartupTime startup(trace, profiler);
   std::map<uint32_t, Calls> by_name;
@@ -123,7 +123,8 @@ Table CallSummary(const Model& trace) {
   Table table = SummaryTable(std::move(groups), Kind::kDuration, "Num Calls",
                              {{"", "", "profiler_ns", Kind::kDuration},
                               {holds_startup ? "Start-up" : "", "", "startup_ns", Kind::kDuration},
-                              {"Call", "Name", "name", Kind::kName}});
+                              {"Call", "Name", "name", Kind::kName}},
+                             options.keeps_values);
   table.notes = std::move(notes);
   return table;
 }

@@ -8,7 +8,7 @@
 
 namespace klt::viewer {
 
-Table GpuSummary(const Model& trace) {
+Table GpuSummary(const Model& trace, const ReportOptions& options) {
   std::map<std::tuple<bool, bool, uint32_t>, Group> by_operation;
   for (const GpuWork& item : trace.work) {
     const uint32_t operation = item.is_kernel
@@ -38,7 +38,8 @@ Table GpuSummary(const Model& trace) {
   }
   return SummaryTable(
       std::move(groups), Kind::kDuration, "Instances",
-      {{"", "Category", "category"}, {"Operation", "Operation", "operation", Kind::kSignature}});
+      {{"", "Category", "category"}, {"Operation", "Operation", "operation", Kind::kSignature}},
+      options.keeps_values);
 }
 
 }  // namespace klt::viewer

@@ -76,7 +76,7 @@ std::string WholeGraphsNote(const Trace& trace, const std::map<uint32_t, Launche
 
 }  // namespace
 
-Table KernelSummary(const Model& trace) {
+Table KernelSummary(const Model& trace, const ReportOptions& options) {
   std::map<uint32_t, Launches> by_name = LaunchesByName(trace);
   const std::string graphs_note = WholeGraphsNote(trace, by_name);
   std::vector<Group> groups;
@@ -91,7 +91,8 @@ Table KernelSummary(const Model& trace) {
   Table table = SummaryTable(std::move(groups), Kind::kDuration, "Instances",
                              {{replayed > 0 ? "Replayed" : "", "", "replayed", Kind::kNumber, 1},
                               {"", "", "untimed", Kind::kNumber},
-                              {"Kernel", "Name", "name", Kind::kSignature}});
+                              {"Kernel", "Name", "name", Kind::kSignature}},
+                             options.keeps_values);
   if (replayed > 0) {
     table.notes.push_back("Times are traced, except for " +
                           CountOf(replayed, "replayed launch", "replayed launches") +

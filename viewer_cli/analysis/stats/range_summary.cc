@@ -11,7 +11,7 @@
 
 namespace klt::viewer {
 
-Table RangeSummary(const Model& trace) {
+Table RangeSummary(const Model& trace, const ReportOptions& options) {
   struct Instances {
     Group group;
     int64_t profiler_ns = 0;
@@ -46,7 +46,8 @@ Table RangeSummary(const Model& trace) {
                        {"", "Range", ""},
                        {"", "", "domain"},
                        {"", "", "name"},
-                       {"Range", "", "", Kind::kName}});
+                       {"Range", "", "", Kind::kName}},
+                      options.keeps_values);
 }
 
 }  // namespace klt::viewer

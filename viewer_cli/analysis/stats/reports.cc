@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "viewer_cli/analysis/stats/launch_sites.h"
+#include "viewer_cli/analysis/stats/nccl_reports.h"
 #include "viewer_cli/analysis/stats/skew.h"
 #include "viewer_cli/model/call_stacks.h"
 #include "viewer_cli/model/python_lines.h"
@@ -25,6 +26,25 @@ Report Explaining(Report report) {
   return report;
 }
 
+Report Reduced(Report report, Report::Reduction reduction = Report::Reduction::kValues) {
+  report.reduction = reduction;
+  return report;
+}
+
+template <Table (*kCompare)(const SharedMeetings&, const ReportOptions&)>
+Report OfRanks(std::string_view name, std::string_view title) {
+  const auto analyze = [](const Model& trace, const ReportOptions& options) {
+    return kCompare(std::make_shared<ranks::Meetings>(ranks::FindMembers(trace)), options);
+  };
+  return {.name = name,
+          .title = title,
+          .analyze = analyze,
+          .needs = {Content::kGpuWork},
+          .explains_itself = true,
+          .reduction = Report::Reduction::kMeetings,
+          .compare_ranks = kCompare};
+}
+
 }  // namespace
 
 void KeepFirstRows(const ReportOptions& options, Table& table) {
@@ -35,7 +55,10 @@ void KeepFirstRows(const ReportOptions& options, Table& table) {
 }
 
 Table Report::Run(const Model& trace, const ReportOptions& options) const {
-  Table table = analyze(trace, options);
+  return Complete(analyze(trace, options), trace);
+}
+
+Table Report::Complete(Table table, const Model& trace) const {
   table.name = name;
   table.title = std::string(title) + " (" + table.name + ")";
   PointOutSkew(table);
@@ -61,21 +84,21 @@ std::span<const Report> Reports() {
   constexpr bool kNamesKernels = true;
   constexpr bool kHasNsysRanges = true;
   static const std::vector<Report> reports = {
-      {"cuda_gpu_kern_sum", "Kernels", Plain<KernelSummary>, {kGpuWork}, kNamesKernels},
-      {"cuda_gpu_mem_time_sum",
-       "Copies and memsets, by time",
-       Plain<TransferTimeSummary>,
-       {kGpuWork}},
-      {"cuda_gpu_mem_size_sum",
-       "Copies and memsets, by size",
-       Plain<TransferSizeSummary>,
-       {kGpuWork}},
-      {"cuda_api_sum", "CUDA calls", Plain<CallSummary>, {kCalls}},
-      {"nvtx_sum", "NVTX ranges, flat", Plain<RangeSummary>, {kRanges}},
+      Reduced({"cuda_gpu_kern_sum", "Kernels", KernelSummary, {kGpuWork}, kNamesKernels}),
+      Reduced({"cuda_gpu_mem_time_sum",
+               "Copies and memsets, by time",
+               TransferTimeSummary,
+               {kGpuWork}}),
+      Reduced({"cuda_gpu_mem_size_sum",
+               "Copies and memsets, by size",
+               TransferSizeSummary,
+               {kGpuWork}}),
+      Reduced({"cuda_api_sum", "CUDA calls", CallSummary, {kCalls}}),
+      Reduced({"nvtx_sum", "NVTX ranges, flat", RangeSummary, {kRanges}}),
       {"nvtx_tree", "NVTX ranges", RangeTree, {kRanges}},
       {"cuda_memory_usage", "Memory use", Plain<MemoryUsage>, {kAllocations}},
       {"cuda_launch_site_sum", "Where GPU work was launched", Plain<LaunchSiteSummary>, {kStacks}},
-      {"cuda_gpu_sum", "All GPU work", Plain<GpuSummary>, {kGpuWork}, kNamesKernels},
+      Reduced({"cuda_gpu_sum", "All GPU work", GpuSummary, {kGpuWork}, kNamesKernels}),
       {"cuda_gpu_trace", "GPU work in order", Plain<GpuTrace>, {kGpuWork}, kNamesKernels},
       {"cuda_api_trace", "CUDA calls in order", Plain<CallTrace>, {kCalls}},
       {"cuda_kern_exec_sum",
@@ -95,17 +118,20 @@ std::span<const Report> Reports() {
        {kCalls},
        kNamesKernels,
        kHasNsysRanges},
-      {"cuda_other_sum",
-       "Migrations, host functions and other work",
-       Plain<SliceSummary>,
-       {kGpuWork}},
-      Explaining({"step_sum", "Steps", Plain<StepSummary>, {}}),
+      Reduced({"cuda_other_sum",
+               "Migrations, host functions and other work",
+               SliceSummary,
+               {kGpuWork}}),
+      Reduced(Explaining({"step_sum", "Steps", Plain<StepSummary>, {}}), Report::Reduction::kRows),
       Explaining({"step_trace", "Steps in order", Plain<StepTrace>, {}}),
       {"python_tree", "GPU time by Python line", PythonTree, {kPythonStacks}},
       Explaining({"module_tree", "GPU time by module", ModuleTree, {kPythonStacks}}),
       Explaining({"operator_sum", "Operators of PyTorch", OperatorSummary, {kRanges, kCalls}}),
       Explaining({"thread_sum", "What threads did", ThreadSummary, {}}),
       Explaining({"triton_sum", "Triton kernels", TritonSummary, {kPythonStacks}, kNamesKernels}),
+      OfRanks<NcclSummary>("nccl_sum", "Collectives"),
+      OfRanks<NcclTrace>("nccl_trace", "Collectives in order"),
+      OfRanks<RankSummary>("rank_sum", "Ranks"),
   };
   return reports;
 }
@@ -126,10 +152,12 @@ std::vector<const Report*> DefaultReports(const Model& trace, bool for_terminal)
   reports.back() = FindReport("nvtx_tree");
   // Migrations stand among the copies already.
   if (std::any_of(trace.slices.begin(), trace.slices.end(), [&](const Slice& slice) {
-        return !IsMigration(trace, slice) && !IsThreadState(trace, slice);
+        return !IsMigration(trace, slice) && IsOtherWork(trace, slice);
       })) {
     reports.push_back(FindReport("cuda_other_sum"));
   }
+  if (std::ranges::count(FindCommunicationKernels(trace), true) > 0)
+    reports.push_back(FindReport("nccl_sum"));
   if (!trace.allocations.empty()) reports.push_back(FindReport("cuda_memory_usage"));
   if (HasCallStacks(trace)) reports.push_back(FindReport("cuda_launch_site_sum"));
   if (trace.python_frames.size() > 1) {

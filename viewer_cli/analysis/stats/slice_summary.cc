@@ -6,10 +6,10 @@
 
 namespace klt::viewer {
 
-Table SliceSummary(const Model& trace) {
+Table SliceSummary(const Model& trace, const ReportOptions& options) {
   std::map<std::pair<uint32_t, uint32_t>, Group> by_name;
   for (const Slice& slice : trace.slices) {
-    if (IsThreadState(trace, slice)) continue;
+    if (!IsOtherWork(trace, slice)) continue;
     by_name[{trace.tracks[slice.track].kind, slice.name}].values.push_back(
         slice.time.duration_ns());
   }
@@ -20,7 +20,8 @@ Table SliceSummary(const Model& trace) {
   }
   return SummaryTable(
       std::move(groups), Kind::kDuration, "Instances",
-      {{"Kind", "Kind", "kind", Kind::kName, 1}, {"Name", "Name", "name", Kind::kName}});
+      {{"Kind", "Kind", "kind", Kind::kName, 1}, {"Name", "Name", "name", Kind::kName}},
+      options.keeps_values);
 }
 
 }  // namespace klt::viewer

@@ -1,6 +1,9 @@
 #include "viewer_cli/analysis/stats/summary_table.h"
 
 #include <algorithm>
+#include <iterator>
+
+#include "viewer_cli/analysis/stats/distribution.h"
 
 namespace klt::viewer {
 namespace {
@@ -28,38 +31,41 @@ std::vector<Column> StatisticColumns(Kind kind, const std::string& count_heading
 
 }  // namespace
 
-Table SummaryTable(std::vector<Group> groups, Kind kind, const std::string& count_heading,
-                   const std::vector<Column>& label_columns) {
-  struct Line {
-    const Group* group;
-    uint64_t count;
-    std::optional<Summary> summary;
-    int64_t total() const { return summary ? summary->total : -1; }
+std::vector<Row> SummaryRows(std::vector<SummaryLine> lines) {
+  const auto total_of = [](const SummaryLine& line) {
+    return line.summary ? line.summary->total : -1;
   };
-  std::vector<Line> lines(groups.size());
-  ParallelFor(groups.size(), [&](size_t i) {
-    lines[i] = {&groups[i], groups[i].values.size() + groups[i].untimed,
-                Summarize(groups[i].values)};
-  });
   double grand_total = 0;
-  for (const Line& line : lines)
-    grand_total += static_cast<double>(std::max<int64_t>(line.total(), 0));
-  std::stable_sort(lines.begin(), lines.end(),
-                   [](const Line& a, const Line& b) { return a.total() > b.total(); });
-
-  Table table{.columns = StatisticColumns(kind, count_heading)};
-  const size_t statistic_count = table.columns.size();
-  table.columns.insert(table.columns.end(), label_columns.begin(), label_columns.end());
-  for (const Line& line : lines) {
-    std::vector<Cell>& row = table.rows.emplace_back(statistic_count);
-    row[2] = Count(line.count);
+  for (const SummaryLine& line : lines)
+    grand_total += static_cast<double>(std::max<int64_t>(total_of(line), 0));
+  std::ranges::stable_sort(lines, std::greater(), total_of);
+  std::vector<Row> rows;
+  for (SummaryLine& line : lines) {
+    Row& row = rows.emplace_back(kFirstLabel);
+    row[kCount] = Count(line.count);
     if (const std::optional<Summary>& s = line.summary) {
       const Cell share =
           grand_total > 0 ? Cell(100 * static_cast<double>(s->total) / grand_total) : Cell();
-      row = {share, s->total, row[2], s->mean, s->median, s->min, s->max, s->deviation};
+      row = {share, s->total, row[kCount], s->mean, s->median, s->min, s->max, s->deviation};
     }
-    row.insert(row.end(), line.group->labels.begin(), line.group->labels.end());
+    std::ranges::move(line.labels, std::back_inserter(row));
   }
+  return rows;
+}
+
+Table SummaryTable(std::vector<Group> groups, Kind kind, const std::string& count_heading,
+                   const std::vector<Column>& label_columns, bool keeps_values) {
+  std::vector<SummaryLine> lines(groups.size());
+  ParallelFor(groups.size(), [&](size_t i) {
+    Group& group = groups[i];
+    if (keeps_values) group.labels.emplace_back(Distribution::Encode(group.values));
+    lines[i] = {std::move(group.labels), group.values.size() + group.untimed,
+                Summarize(group.values)};
+  });
+  Table table{.columns = StatisticColumns(kind, count_heading),
+              .rows = SummaryRows(std::move(lines))};
+  table.columns.insert(table.columns.end(), label_columns.begin(), label_columns.end());
+  if (keeps_values) table.columns.emplace_back();
   return table;
 }
 

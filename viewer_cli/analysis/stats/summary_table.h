@@ -25,9 +25,21 @@ struct Group {
   }
 };
 
+// The places of a summary's columns.
+enum SummaryColumn : size_t { kTotal = 1, kCount, kMean, kMin = 5, kMax, kDeviation, kFirstLabel };
+
+struct SummaryLine {
+  std::vector<Cell> labels{};
+  uint64_t count = 0;
+  std::optional<Summary> summary{};
+};
+
+std::vector<Row> SummaryRows(std::vector<SummaryLine> lines);
+
 // Columns: share, total, count, average, median, minimum, maximum, deviation, then the labels.
 // `kind` is kDuration, or kBytes, which has no share. The largest total comes first.
+// `keeps_values` adds a last column that no format shows, for Distribution.
 Table SummaryTable(std::vector<Group> groups, Kind kind, const std::string& count_heading,
-                   const std::vector<Column>& label_columns);
+                   const std::vector<Column>& label_columns, bool keeps_values = false);
 
 }  // namespace klt::viewer

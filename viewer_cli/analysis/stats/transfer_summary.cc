@@ -41,7 +41,7 @@ struct Transfers {
   }
 };
 
-Table TransferSummary(const Model& trace, Kind kind) {
+Table TransferSummary(const Model& trace, Kind kind, const ReportOptions& options) {
   const bool by_size = kind == Kind::kBytes;
   bool has_batches = false;
   uint64_t without_size = 0;
@@ -69,7 +69,8 @@ Table TransferSummary(const Model& trace, Kind kind) {
                              {{has_batches ? "Copies" : "", "", "copies", Kind::kNumber},
                               {by_size ? "GB/s" : "", "", "gigabytes_per_second", Kind::kNumber},
                               {by_size ? "Pageable" : "", "", "pageable", Kind::kNumber},
-                              {"Operation", "Operation", "operation", Kind::kName}});
+                              {"Operation", "Operation", "operation", Kind::kName}},
+                             options.keeps_values);
   if (has_batches) {
     table.notes.emplace_back(
         "A batch of copies is timed as one operation. Only the column Copies counts each of them.");
@@ -85,8 +86,12 @@ Table TransferSummary(const Model& trace, Kind kind) {
 
 }  // namespace
 
-Table TransferTimeSummary(const Model& trace) { return TransferSummary(trace, Kind::kDuration); }
+Table TransferTimeSummary(const Model& trace, const ReportOptions& options) {
+  return TransferSummary(trace, Kind::kDuration, options);
+}
 
-Table TransferSizeSummary(const Model& trace) { return TransferSummary(trace, Kind::kBytes); }
+Table TransferSizeSummary(const Model& trace, const ReportOptions& options) {
+  return TransferSummary(trace, Kind::kBytes, options);
+}
 
 }  // namespace klt::viewer

@@ -61,7 +61,7 @@ Interval HullOfEvents(const Trace& trace) {
     if (item.timing != Timing::kUntimed) include(item.time);
   }
   for (const Slice& slice : trace.slices) {
-    if (!IsThreadState(trace, slice)) include(slice.time);
+    if (IsOtherWork(trace, slice)) include(slice.time);
   }
   for (const Call& call : trace.calls) include(call.time);
   for (const Range& range : trace.ranges) include(range.time);
@@ -221,6 +221,7 @@ class Builder {
   void AddSlices() {
     std::vector<Lane*> lanes(trace_.tracks.size());
     for (const Slice& slice : trace_.slices) {
+      if (IsCollective(trace_, slice)) continue;  // Its range and its kernel are drawn.
       const Track& track = trace_.tracks[slice.track];
       Interval time = slice.time;
       if (IsThreadState(trace_, slice)) {
@@ -335,7 +336,7 @@ IntervalSet BusyDuring(const Trace& trace, std::vector<Interval> stretches) {
     if (item.timing != Timing::kUntimed) add(item.time);
   }
   for (const Slice& slice : trace.slices) {
-    if (!IsThreadState(trace, slice)) add(slice.time);
+    if (IsOtherWork(trace, slice)) add(slice.time);
   }
   return IntervalSet(std::move(times));
 }

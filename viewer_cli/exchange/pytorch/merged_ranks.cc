@@ -8,6 +8,7 @@
 
 #include "common/base/text.h"
 #include "proto/import_notices.h"
+#include "viewer_cli/trace/call_name.h"
 
 namespace klt::viewer {
 namespace {
@@ -147,7 +148,7 @@ void MergedRanks::Deal(const ImportedProcess& all, std::vector<RankOfFile>& rank
   CallsByCorrelation calls;
   for (size_t i = 0; i < all.calls.size(); ++i) {
     Origin& origin = origins_.calls[i];
-    origin.launches = all.calls[i].name.find("Launch") != std::string_view::npos;
+    origin.launches = IsLaunchCall(all.calls[i].name);
     if (rows_[origin.row].has_calls) calls[all.calls[i].correlation].push_back(origin);
   }
   // With fewer GPUs than processes, some share a pid, and each piece of work goes by its own call.

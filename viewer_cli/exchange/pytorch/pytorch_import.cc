@@ -14,6 +14,7 @@
 #include "viewer_cli/exchange/export_words.h"
 #include "viewer_cli/exchange/pytorch/merged_ranks.h"
 #include "viewer_cli/exchange/pytorch/python_stacks.h"
+#include "viewer_cli/exchange/pytorch/pytorch_collectives.h"
 #include "viewer_cli/exchange/xla/xla_import.h"
 #include "viewer_cli/model/wording.h"
 #include "viewer_cli/trace/operator_name.h"
@@ -167,20 +168,23 @@ void MarkUntimedEvents(ImportedProcess& process) {
 
 class Importer {
  public:
-  explicit Importer(Imported& imported) : imported_(imported), stacks_(imported) {}
+  explicit Importer(Imported& imported)
+      : imported_(imported), stacks_(imported), collectives_(imported) {}
 
   json::Visitors Visitors() {
     const auto add_event = [this](const Json& event) { AddEvent(event); };
-    return {
-        {"traceEvents", add_event},
-        {"", add_event},
-        {"kernelight", [this](const Json& record) { AddRecord(record); }},
-        {"deviceProperties", [this](const Json& gpu) { AddDevice(gpu, devices_); }},
-        {"schemaVersion", [this](const Json& /*version*/) { is_pytorchs_ = true; }},
-        {"host_name", [this](const Json& name) { host_ = json::TextOf(name); }},
-        {"baseTimeNanoseconds",
-         [this](const Json& ns) { base_unix_ns_ = IntegerOf(ns).value_or(0); }},
-        {"distributedInfo", [this](const Json& job) { rank_ = IntegerOf(Member(job, "rank")); }}};
+    return {{"traceEvents", add_event},
+            {"", add_event},
+            {"kernelight", [this](const Json& record) { AddRecord(record); }},
+            {"deviceProperties", [this](const Json& gpu) { AddDevice(gpu, devices_); }},
+            {"schemaVersion", [this](const Json& /*version*/) { is_pytorchs_ = true; }},
+            {"host_name", [this](const Json& name) { host_ = json::TextOf(name); }},
+            {"baseTimeNanoseconds",
+             [this](const Json& ns) { base_unix_ns_ = IntegerOf(ns).value_or(0); }},
+            {"distributedInfo", [this](const Json& job) {
+               rank_ = IntegerOf(Member(job, "rank"));
+               job_size_ = IntegerOf(Member(job, "world_size"));
+             }}};
   }
 
   void Finish(const json::Content& content) {
@@ -305,6 +309,7 @@ class Importer {
     const std::string& symbol = Text(arguments, "symbol");
     process.kernels.push_back({work, imported_.Keep(symbol.empty() ? Text(event, "name") : symbol),
                                ShapeOf(arguments), Small(arguments, "whole graph")});
+    collectives_.NoteKernel(process.kernels.back(), arguments);
     if (const uint32_t variant = Small(arguments, "code variant"); variant != 0) {
       process.code_variants.push_back({work.correlation, work.graph_node, variant});
     }
@@ -320,6 +325,7 @@ class Importer {
         kStyleWords.Parse<RangeStyle>(Text(arguments, "style")),
         InputsOf(arguments)};
     (Member(arguments, "cut") == true ? process.cut_ranges : process.ranges).push_back(range);
+    collectives_.NoteRange(range, arguments);
     if (is_operator) stacks_.AddOperator(PidOf(event), range, arguments);
   }
 
@@ -389,6 +395,9 @@ class Importer {
     for (auto& [process, rank, host_pids] : ranks) {
       process.info.host = host_;
       if (rank) process.info.environment = {absl::StrCat("RANK=", *rank)};
+      if (rank && job_size_)
+        process.info.environment.push_back(absl::StrCat("WORLD_SIZE=", *job_size_));
+      collectives_.AddSlices(process);
       process.devices = devices_;
       for (const std::string& pid : host_pids) {
         for (const auto& [tid, name] : thread_names_[pid])
@@ -401,9 +410,11 @@ class Importer {
   Imported& imported_;
   MergedRanks ranks_;
   PytorchStacks stacks_;
+  PytorchCollectives collectives_;
   std::map<std::pair<std::string, std::string>, std::span<const Argument>> inputs_;
   std::string host_;
   std::optional<int64_t> rank_;
+  std::optional<int64_t> job_size_;
   std::map<uint32_t, DeviceInfo> devices_;
   std::map<std::string, std::string> process_names_;  // By pid, as are:
   std::map<std::string, std::map<uint32_t, std::string>> thread_names_;

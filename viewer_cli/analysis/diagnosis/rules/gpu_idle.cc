@@ -69,11 +69,6 @@ std::optional<Claim> GpuIdle(Case& c) {
       gaps.size() == 1 ? "It" : "The longest", " took ", DurationText(longest.duration_ns()),
       absl::StrFormat(" (--time %.3fms:%.3fms).", longest.start_ns / 1e6, longest.end_ns / 1e6),
       RangeAtFault(c, gaps, claim.saved_ns));
-  if (c.lane.straggle_ns > claim.saved_ns / 10) {
-    absl::StrAppend(&claim.evidence, " straggler_rank counts ",
-                    DurationText(std::min(c.lane.straggle_ns, claim.saved_ns)), " of it.");
-    claim.saved_ns -= c.lane.straggle_ns;
-  }
   const int64_t busy_ns = c.lane.breakdown.Of(Group::kBusy);
   claim.advice = absl::StrCat(
       "Submit the next GPU work before the CPU's part, or prepare it on other threads.",

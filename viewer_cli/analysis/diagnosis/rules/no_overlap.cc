@@ -1,4 +1,4 @@
-// Copies or communication that take turns with kernels, though the GPU can do both at once. The
+// Copies that take turns with kernels, though the GPU can do both at once. The
 // saving is what a pipeline would hide. That is too low if the chunks' kernels also overlap each
 // other.
 #include <absl/strings/str_cat.h>
@@ -53,7 +53,9 @@ Direction Measure(Case& c, Activity activity) {
   return {busy_ns, time_ns > 0 ? static_cast<int64_t>(busy_ns * pinned_ns / time_ns) : 0};
 }
 
-std::optional<Claim> OfCopies(Case& c) {
+}  // namespace
+
+std::optional<Claim> NoOverlap(Case& c) {
   const int64_t kernels_ns = c.lane.breakdown[Part::kKernels];
   if (kernels_ns == 0 || c.has_repeated_transfers || IsOneLongComputation(c)) return std::nullopt;
   const Direction up = Measure(c, Activity::kUpload);
@@ -81,36 +83,6 @@ std::optional<Claim> OfCopies(Case& c) {
               : "If the data splits into independent chunks, give them to three or four streams in "
                 "turn, with cudaMemcpyAsync and pinned memory, so that one chunk is copied while "
                 "another is computed. Keep them off the default stream."};
-}
-
-std::optional<Claim> OfCommunication(const Case& c) {
-  if (!c.lane.communicates) return std::nullopt;
-  const int64_t exposed_ns = c.lane.breakdown[Part::kCommunication];
-  const int64_t total_ns =
-      c.lane.BusyWith([](const Item& item) { return item.activity == Activity::kCommunication; });
-  const int64_t hidden_ns = total_ns - exposed_ns;
-  const int64_t hideable_ns =
-      std::min(total_ns - c.lane.rank_wait_ns, c.lane.breakdown[Part::kKernels]);
-  if (2 * hidden_ns >= hideable_ns) return std::nullopt;
-  return Claim{
-      .saved_ns = Pipelined(hideable_ns) - hidden_ns,
-      .evidence =
-          absl::StrCat("Communication took ", DurationText(total_ns),
-                       ", and kernels ran beside only ", ShareText(hidden_ns, total_ns), " of it."),
-      .advice =
-          "Start each collective on a stream of its own as soon as its input is ready, and "
-          "wait for it as late as you can (in PyTorch: async_op=True, or smaller DDP buckets)."};
-}
-
-}  // namespace
-
-std::optional<Claim> NoOverlap(Case& c) {
-  // The same kernels cannot hide both in full, so the larger saving stands for the two.
-  std::optional<Claim> copies = OfCopies(c);
-  std::optional<Claim> communication = OfCommunication(c);
-  if (!communication || (copies && copies->saved_ns > communication->saved_ns)) return copies;
-  c.TakeBlamed();
-  return communication;
 }
 
 }  // namespace klt::viewer::diagnosis

@@ -1,0 +1,339 @@
+// Jobs of several ranks, on synthetic traces and on public ones. tests/golden/ranks.golden has real
+// recordings.
+#include "common/base/kernel_name.h"
+#include "proto/slice_kinds.h"
+#include "tests/cli/fixture.h"
+
+namespace klt::test {
+namespace {
+
+using ::testing::Contains;
+using ::testing::ElementsAre;
+using ::testing::IsEmpty;
+
+constexpr int64_t kUs = 1000;
+constexpr int64_t kSecond = 1'000'000;  // In microseconds, as are the times below.
+
+struct Operation {
+  const char* name = "AllReduce";
+  uint64_t communicator = 1;  // 0 if the trace does not tell, and then it has no number either.
+  uint64_t bytes = 1'000'000;
+  std::optional<uint32_t> peer{};
+};
+
+// One rank, whose launches are made well ahead of its GPU.
+class Rank {
+ public:
+  Rank(ChunkBuilder& out, uint32_t rank, uint32_t ranks) : out_(out), rank_(rank), ranks_(ranks) {}
+
+  void Kernel(const char* name, int64_t start, int64_t end, uint32_t stream = 7) {
+    const int64_t call_ns = kStart + 2 * static_cast<int64_t>(++correlation_);
+    out_.Add(CallEvent{1, {call_ns, call_ns + 1}, correlation_, "cudaLaunchKernel"});
+    out_.Add(KernelEvent{{{0, 1, stream}, At(start * kUs, end * kUs), correlation_}, name});
+  }
+
+  void Enter(const Operation& operation) {
+    std::vector<Argument> arguments = {{slice::kBytes, ArgumentType::kBytes, operation.bytes}};
+    const uint64_t sequence = calls_[{operation.communicator, operation.name, operation.peer}]++;
+    if (operation.communicator != 0) {
+      arguments.insert(arguments.end(), {{slice::kCommunicator, ArgumentType::kAddress,
+                                          operation.communicator << 32},
+                                         {slice::kRanks, ArgumentType::kUnsigned, ranks_},
+                                         {slice::kRank, ArgumentType::kUnsigned, rank_},
+                                         {slice::kSequence, ArgumentType::kUnsigned, sequence}});
+    }
+    if (operation.peer)
+      arguments.push_back({slice::kPeer, ArgumentType::kUnsigned, *operation.peer});
+    const int64_t time_ns = kStart + 2 * static_cast<int64_t>(correlation_ + 1);
+    out_.Add(SliceEvent{{slice::kCollective, TrackUse::kNone, TrackOwner::kThread, 1},
+                        {time_ns, time_ns},
+                        0,
+                        operation.name,
+                        arguments});
+  }
+
+  void Run(const Operation& operation, int64_t start, int64_t end) {
+    Enter(operation);
+    Kernel("ncclDevKernel_Generic", start, end, 8);
+  }
+
+  uint32_t number() const { return rank_; }
+
+ private:
+  ChunkBuilder& out_;
+  const uint32_t rank_;
+  const uint32_t ranks_;
+  uint64_t correlation_ = 0;
+  std::map<std::tuple<uint64_t, std::string, std::optional<uint32_t>>, uint64_t> calls_;
+};
+
+struct Hosts {
+  int64_t skew = 0;          // From each rank's clock to the next one's. With 0 they share one.
+  int64_t killed_after = 0;  // If not 0, the recordings end then, and are incomplete.
+  uint64_t job = 1;
+};
+
+class Ranks : public Cli {
+ protected:
+  void WriteJob(const std::string& folder, uint32_t ranks, const std::function<void(Rank&)>& run,
+                Hosts hosts = {}) const {
+    box_.Run("mkdir -p " + folder);
+    for (uint32_t number = 0; number < ranks; ++number) {
+      std::string bytes;
+      const int64_t end_ns = kStart + hosts.killed_after * kUs;
+      ChunkBuilder out(100 * hosts.job + number, hosts.job,
+                       {[&] { return ClockSnapshot{end_ns, end_ns + number * hosts.skew * kUs}; },
+                        [&](std::string_view chunk) { bytes += chunk; }});
+      out.description().SetProcess(
+          {.pid = 7,
+           .clock_domain = 1 + (hosts.skew != 0 ? number : 0),
+           .environment = {"RANK=" + std::to_string(number), "WORLD_SIZE=" + std::to_string(ranks)},
+           .start_ns = kStart});
+      Rank rank(out, number, ranks);
+      run(rank);
+      hosts.killed_after != 0 ? out.Flush() : out.Finish();
+      box_.Write(folder + "/rank" + std::to_string(number) + ".klt", bytes);
+    }
+  }
+
+  Json Diagnosis(const std::string& files) const {
+    return Json::parse(Out("diagnose --format json " + files));
+  }
+
+  // Null if there is none.
+  Json FindingOf(const std::string& rule, const std::string& files) const {
+    for (const Json& finding : Rows("diagnose " + files, "findings")) {
+      if (finding["rule"] == rule) return finding;
+    }
+    return {};
+  }
+
+  std::vector<int64_t> Waits(const std::string& files) const {
+    std::vector<int64_t> waits;
+    for (const Json& row : Rows("stats -r rank_sum " + files, "rank_sum")) {
+      waits.push_back(row["wait_ns"].is_null() ? -1 : row["wait_ns"].get<int64_t>() / kUs);
+    }
+    return waits;
+  }
+
+  // Ten steps of uneven length, in each of which the rank `slow` computes 4 ms longer.
+  static std::function<void(Rank&)> Steps(uint32_t slow, Operation operation = {}) {
+    return [=](Rank& rank) {
+      for (int64_t step = 0, start = 100; step < 10; start += 9000 + 700 * (step++ % 4)) {
+        const int64_t end = start + 9000 + 700 * (step % 4);
+        const int64_t computed = end - (rank.number() == slow ? 100 : 4100);
+        rank.Kernel("gemm", start, end - 4100);
+        if (rank.number() == slow) rank.Kernel("extra", end - 4100, computed);
+        rank.Run(operation, computed, end);
+      }
+    };
+  }
+};
+
+TEST(CommunicationKernels, AreToldFromReductionsWithinABlock) {
+  for (const char* name :
+       {"_ZN7deep_ep9internode8dispatchILb0ELi8EEEvP4int4i",
+        "vllm::cross_device_reduce_1stage<half>",
+        "(anonymous namespace)::one_shot_all_reduce_kernel<float>", "ncclSymDevKernel_AllGather_LL",
+        "tensorrt_llm::kernels::twoShotAllReduceKernel<half>"}) {
+    EXPECT_TRUE(WaitsForPeers(name)) << name;
+  }
+  for (const char* name : {"block_all_reduce_sum_f32_kernel", "small_reduce", "sync_clear",
+                           "triton_poi_fused_one_shot_all_reduce_0",
+                           "deep_ep::layout::get_dispatch_layout<256>", "fill<nccl::Tag>"}) {
+    EXPECT_FALSE(WaitsForPeers(name)) << name;
+  }
+}
+
+TEST_F(Ranks, TheStragglerIsNamedWithItsKernelWhetherOrNotCollectivesAreNumbered) {
+  for (const uint64_t communicator : {1, 0}) {
+    WriteJob("job", 4, Steps(2, {.communicator = communicator}), {.skew = 37 * kSecond + 1234});
+    EXPECT_THAT(Waits("job"), ElementsAre(40'000, 40'000, 0, 40'000));
+    const Json finding = FindingOf("straggler_rank", "job");
+    EXPECT_EQ(finding["ranks"], Json::array({2}));
+    EXPECT_THAT(finding["evidence"],
+                AllOf(HasSubstr("always the same rank"), HasSubstr("kernel extra")));
+    EXPECT_THAT(finding["advice"], HasSubstr("--rank 2"));
+    // The hosts' clocks have been set by the collectives.
+    std::set<int64_t> last_ends;
+    for (const char* rank : {"0", "3"}) {
+      const Json last = Rows(std::string("timeline job --rank ") + rank, "events").back();
+      last_ends.insert(last["start_ns"].get<int64_t>() + last["duration_ns"].get<int64_t>());
+    }
+    EXPECT_EQ(last_ends.size(), 1);
+  }
+}
+
+TEST_F(Ranks, TheSummaryHasWaitsTransfersAndBandwidths) {
+  WriteJob("job", 4, [](Rank& rank) {
+    rank.Kernel("gemm", 100, 400 + 100 * rank.number());
+    rank.Run({"AllReduce", 1, 8'000'000}, 200 + 100 * rank.number(), 1500);
+    rank.Run({"AllGather", 2, 4'000'000}, 2000, 2100);
+  });
+  const Json rows = Rows("stats -r nccl_sum job", "nccl_sum");
+  const auto figures = [&](size_t row) {
+    std::vector<double> all;
+    for (const char* key : {"count", "wait_ns", "transfer_ns", "exposed_ns",
+                            "algorithm_gigabytes_per_second", "bus_gigabytes_per_second"}) {
+      all.push_back(rows.at(row)[key]);
+    }
+    return all;
+  };
+  EXPECT_THAT(figures(0), ElementsAre(1, 150'000, 1'000'000, 950'000, 8, 12));
+  EXPECT_THAT(figures(1), ElementsAre(1, 0, 100'000, 100'000, 40, 30));
+}
+
+TEST_F(Ranks, CollectivesAreMatchedWithinTheirCommunicator) {
+  // Two pairs run at the same times, and each rank waits only for its partner.
+  WriteJob("job", 4, [](Rank& rank) {
+    rank.Run({.communicator = 1 + rank.number() / 2}, 100 + 100 * rank.number(), 1000);
+  });
+  EXPECT_THAT(Waits("job"), ElementsAre(100, 0, 100, 0));
+}
+
+TEST_F(Ranks, RanksThatTakeTurnsAtBeingLateAreNotNamed) {
+  const auto run = [](const char* name) {
+    return [name](Rank& rank) {
+      for (int64_t step = 0; step < 12; ++step) {
+        const int64_t start = 100 + 10'000 * step;
+        const int64_t computed = start + (step % 4 == rank.number() ? 9900 : 5000);
+        rank.Kernel("gemm", start, computed);
+        rank.Run({name}, computed, start + 10'000);
+      }
+    };
+  };
+  WriteJob("job", 4, run("AllReduce"));
+  EXPECT_THAT(FindingOf("straggler_rank", "job")["evidence"], HasSubstr("take turns"));
+  WriteJob("job", 4, run("AlltoAll"));
+  EXPECT_EQ(FindingOf("straggler_rank", "job"), Json());
+  EXPECT_THAT(Diagnosis("job")["notes"].dump(), HasSubstr("experts"));
+}
+
+TEST_F(Ranks, APipelinesBubbleIsNobodysFaultUnlessAStageIsSlower) {
+  const auto run = [](int64_t second) {
+    return [second](Rank& rank) {
+      for (int64_t start = 100; start < 100'000; start += 5100 + second) {
+        const int64_t end = start + 5100 + second;
+        if (rank.number() == 0) {
+          rank.Kernel("embed", start, start + 5000);
+          rank.Run({.name = "Send", .peer = 1}, start + 5000, start + 5050);
+          rank.Run({}, start + 5050, end);
+        } else {
+          rank.Run({.name = "Recv", .peer = 0}, start, start + 5050);
+          rank.Kernel("head", start + 5050, end - 50);
+          rank.Run({}, end - 50, end);
+        }
+      }
+    };
+  };
+  WriteJob("job", 2, run(5000));
+  EXPECT_EQ(FindingOf("straggler_rank", "job"), Json());
+  EXPECT_THAT(Diagnosis("job")["notes"].dump(), HasSubstr("pipeline"));
+  WriteJob("job", 2, run(15'000));
+  EXPECT_THAT(FindingOf("straggler_rank", "job")["evidence"],
+              AllOf(HasSubstr("for rank 1"), HasSubstr("kernel head")));
+}
+
+TEST_F(Ranks, DifferentJobsAreNotMatched) {
+  WriteJob("a", 2, Steps(0));
+  WriteJob("b", 2, Steps(1, {.communicator = 2}), {.job = 2});
+  EXPECT_THAT(Waits("a/rank0.klt b/rank1.klt"), ElementsAre(-1, -1));
+  EXPECT_THAT(Diagnosis("a/rank0.klt b/rank1.klt")["notes"].dump(), HasSubstr("different jobs"));
+  EXPECT_THAT(Waits("a b"), ElementsAre(0, 40'000, 40'000, 0));
+  WriteJob("a", 2, Steps(0, {.communicator = 0}));
+  WriteJob("c", 3, Steps(1, {.communicator = 0}), {.job = 3});
+  EXPECT_THAT(Waits("a/rank0.klt c/rank1.klt"), ElementsAre(-1, -1));
+  EXPECT_THAT(Run("diagnose a c").err, HasSubstr("different jobs, with 2 and 3 ranks"));
+}
+
+TEST_F(Ranks, MissingAndDamagedRanksAreNamedAndTheRestIsRead) {
+  WriteJob("job", 6, Steps(2));
+  box_.Run("cd job; rm rank1.klt; echo text > rank3.klt; truncate -s -9 rank4.klt; touch a.log");
+  EXPECT_THAT(Run("diagnose job").err, AllOf(HasSubstr("rank3.klt"), HasSubstr("rank4.klt"),
+                                             HasSubstr("no trace of ranks 1, 3-4")));
+  EXPECT_EQ(FindingOf("straggler_rank", "job")["ranks"], Json::array({2}));
+  box_.Run("mkdir empty");
+  ExpectRefusal("stats empty", 1, "has no trace");
+}
+
+TEST_F(Ranks, AHangIsTracedToTheRankThatWaitsForNobody) {
+  // Rank 0 waits for rank 1, which waits for rank 2, which never comes.
+  const auto run = [](Rank& rank) {
+    rank.Run({}, 100, 200);
+    if (rank.number() == 0) rank.Enter({.name = "Recv", .peer = 1});
+    if (rank.number() == 1) rank.Enter({.name = "Recv", .peer = 2});
+  };
+  WriteJob("job", 3, run, {.killed_after = 60 * kSecond});
+  const Json finding = Rows("diagnose job", "findings").at(0);
+  EXPECT_EQ(finding["ranks"], Json::array({2}));
+  EXPECT_THAT(finding["evidence"], HasSubstr("Recv from rank 2 to rank 1"));
+  // A job that is killed while it runs has such calls too.
+  WriteJob("job", 3, run, {.killed_after = kSecond / 2});
+  EXPECT_EQ(FindingOf("hung_collective", "job"), Json());
+  WriteJob("job", 3, [](Rank& rank) { rank.Enter({.bytes = rank.number() == 1 ? 8U : 4U}); },
+           {.killed_after = 60 * kSecond});
+  EXPECT_THAT(FindingOf("hung_collective", "job")["evidence"], HasSubstr("8 on rank 1"));
+}
+
+TEST_F(Ranks, AJobsSumsAreThoseOfAllItsEvents) {
+  box_.Run("$BUILD/libexec/synthetic 9000 job.klt operators ranks=3");
+  const std::string sums = "cuda_gpu_kern_sum:base,cuda_gpu_mem_size_sum,cuda_gpu_sum,nvtx_sum";
+  const auto sorted = [&](const std::string& reports, const std::string& name) {
+    box_.Run("rm -f x_*; kernelight stats job.klt -o x -r " + reports);
+    return box_.Run("sort x_" + name + ".csv").out;
+  };
+  // The tree cannot be added up, so with it all ranks are loaded together.
+  for (const char* name : {"cuda_gpu_kern_sum_base", "cuda_gpu_mem_size_sum", "nvtx_sum"}) {
+    const std::string reduced = sorted(sums, name);
+    EXPECT_THAT(reduced, Not(IsEmpty()));
+    EXPECT_EQ(reduced, sorted(sums + ",nvtx_tree", name));
+  }
+}
+
+TEST_F(Ranks, SummariesGiveWhatTheirTracesGive) {
+  box_.Run(
+      "$BUILD/libexec/synthetic_job 32 5000 job; mkdir sums; for i in $(seq -w 0 31); do "
+      "kernelight summarize job/rank$((10#$i)).klt -o sums/$i.kls; done");
+  const Json diagnosis = Diagnosis("job");
+  std::map<std::string, Json> ranks;
+  for (const Json& finding : diagnosis["findings"]) ranks[finding["rule"]] = finding["ranks"];
+  EXPECT_EQ(Json(ranks), R"({"straggler_rank": [13],
+                             "slow_communicator": [24, 25, 26, 27, 28, 29, 30, 31]})"_json);
+  EXPECT_EQ(Diagnosis("sums"), diagnosis);
+  const std::string stats = "stats -f json -r cuda_gpu_kern_sum,cuda_api_sum,nccl_sum,step_sum ";
+  EXPECT_EQ(Out(stats + "sums"), Out(stats + "job"));
+  box_.Run("truncate -s -1 sums/05.kls");
+  EXPECT_THAT(Run("diagnose sums").err, AllOf(HasSubstr("05.kls is cut"), HasSubstr("of rank 5")));
+  ExpectRefusal("timeline sums", 1, "summaries hold only");
+  ExpectRefusal("diagnose sums --steps 2", 2, "cannot be filtered");
+}
+
+TEST_F(Ranks, PublicTraces) {
+  setup_ = "data=$SOURCE/../shared/data";
+  if (box_.Run(setup_ + "; test -d \"$data\"").status != 0)
+    GTEST_SKIP() << "../shared/data is absent";
+  Out("import \"$data\"/kineto/rank{0,1}.json.gz -o pair.klt");
+  EXPECT_THAT(Waits("pair.klt"), ElementsAre(32'017, 248));
+  EXPECT_THAT(Diagnosis("pair.klt")["notes"].dump(),
+              HasSubstr("10 of the ranks' 20 collectives could not"));
+
+  box_.Run(setup_ + "; tar xzf \"$data\"/public/dlrm_8_ranks.tar.gz");
+  Out("import dlrm_kineto -o dlrm.klt");
+  for (const char* files : {"dlrm.klt", "dlrm.klt --time 10.8ms:"}) {
+    EXPECT_EQ(FindingOf("straggler_rank", files)["ranks"], Json::array({5})) << files;
+  }
+
+  Out("import \"$data\"/public/ddp_mi300.json.gz -o ddp.klt");
+  EXPECT_THAT(FindingOf("exposed_communication", "ddp.klt")["evidence"], HasSubstr("AllReduce"));
+  std::vector<Json> sizes;
+  for (const Json& row : Rows("stats -r nccl_sum ddp.klt", "nccl_sum"))
+    sizes.push_back(row["bytes"]);
+  EXPECT_THAT(sizes, Contains(2 * 2'873'320));
+
+  Out("import \"$data\"/public/vllm_b200.json.gz -o vllm.klt");
+  EXPECT_EQ(Rows("stats -r nccl_sum vllm.klt", "nccl_sum").at(0)["count"], 73);
+  EXPECT_THAT(Out("diagnose vllm.klt"), Not(HasSubstr("multimem")));
+}
+
+}  // namespace
+}  // namespace klt::test

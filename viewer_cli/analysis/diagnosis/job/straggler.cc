@@ -1,0 +1,279 @@
+// Ranks that wait for a slower one. The slow one is the one that waits least: coming last does not
+// tell, since a rank that was held up in one communicator is late in the next. With the work spread
+// evenly, all would save the mean wait.
+#include <absl/strings/str_cat.h>
+
+#include <algorithm>
+#include <map>
+
+#include "common/base/kernel_name.h"
+#include "viewer_cli/analysis/diagnosis/job/job_rules.h"
+#include "viewer_cli/analysis/diagnosis/rules.h"
+#include "viewer_cli/model/processes.h"
+#include "viewer_cli/model/statistics.h"
+#include "viewer_cli/model/wording.h"
+
+namespace klt::viewer::diagnosis {
+namespace {
+
+using Ranks = std::vector<const Waits*>;
+
+template <typename Figure>
+double MedianOf(const Ranks& group, const Figure& figure) {
+  std::vector<double> values;
+  for (const Waits* each : group) values.push_back(static_cast<double>(std::invoke(figure, *each)));
+  return Median(std::move(values)).value_or(0);
+}
+
+struct Cause {
+  std::string evidence{};
+  const char* advice = "";
+  ranks::Line line{};
+};
+
+constexpr const char* kGpuAdvice =
+    "Spread the GPU work evenly. If it is even, check that rank's GPU for throttling and for other "
+    "users.";
+constexpr const char* kHostAdvice =
+    "Spread the input evenly, and look for work that only that rank does, such as logging and "
+    "checkpoints.";
+
+std::string Against(double own_ns, double usual_ns, bool is_bound = false) {
+  return absl::StrCat(DurationText(own_ns), ", against ", is_bound ? "at most " : "",
+                      usual_ns > 0 ? DurationText(usual_ns) : "none", " on the others.");
+}
+
+Cause Describe(const Cost& cost, double usual_ns, bool is_bound) {
+  const std::string place = cost.line.place.empty() ? "" : " at " + cost.line.place;
+  const std::string times = Against(static_cast<double>(cost.ns), usual_ns, is_bound);
+  switch (cost.kind) {
+    case Cost::Kind::kKernel:
+      return {absl::StrCat("Its kernel ", FunctionName(cost.what), place, " takes ", times),
+              kGpuAdvice, cost.line};
+    case Cost::Kind::kCopy:
+      return {absl::StrCat("Its ", cost.what, place, " takes ", times),
+              "Check that it copies no more than the others, from pinned memory, and that it runs "
+              "on the CPUs next to its GPU.",
+              cost.line};
+    case Cost::Kind::kLoader:
+      return {
+          absl::StrCat("Its GPU is idle while it waits for its data loader", place, " for ", times),
+          "Check that rank's share of the data and the disk that it lies on, and give its loader "
+          "more workers.",
+          cost.line};
+    case Cost::Kind::kHost:
+      break;
+  }
+  return {absl::StrCat("Its GPU is idle while its CPU ", cost.what, place, " for ", times),
+          kHostAdvice, cost.line};
+}
+
+// What takes longer on the slow member than on the others, if that explains enough of the wait.
+std::optional<Cause> FindCause(const Job& job, const Waits& slow, const Ranks& others,
+                               double wait_ns, double least_share) {
+  const Costs& own = job.costs[slow.member];
+  // The ranks' spans may hold a different number of steps.
+  const auto usual = [&](const auto& figure) {
+    return MedianOf(others, [&](const Waits& other) {
+      const Costs& theirs = job.costs[other.member];
+      return 1.0 * std::invoke(figure, theirs) * own.span_ns / std::max<int64_t>(theirs.span_ns, 1);
+    });
+  };
+  // A cost that is not among a rank's largest is known only to be no larger than they are.
+  const auto usual_of = [&](const Cost& cost, bool takes_bound) {
+    return usual([&](const Costs& theirs) {
+      const auto same = std::ranges::find_if(theirs.largest, [&](const Cost& each) {
+        return each.kind == cost.kind && each.what == cost.what &&
+               each.line.place == cost.line.place;
+      });
+      return same != theirs.largest.end() ? same->ns : takes_bound ? theirs.most_of_rest_ns : 0;
+    });
+  };
+  const double gpu_excess_ns = own.gpu_ns - usual(&Costs::gpu_ns);
+  // Without collectives, the others' waits are a part of their CPUs' time.
+  const double host_excess_ns = own.host_ns - usual(&Costs::host_ns) +
+                                (job.members()[slow.member].exchanges.empty() ? wait_ns : 0);
+  const double most_ns = std::max(gpu_excess_ns, host_excess_ns);
+  if (most_ns < least_share * wait_ns) return std::nullopt;
+  const Cost* largest = nullptr;
+  double largest_excess_ns = 0;
+  for (const Cost& cost : own.largest) {
+    const double excess_ns = cost.ns - usual_of(cost, /*takes_bound=*/true);
+    // Stages of a pipeline have different kernels that take the same time.
+    const double whole_ns = cost.kind <= Cost::Kind::kCopy ? gpu_excess_ns : host_excess_ns;
+    if (excess_ns <= largest_excess_ns || whole_ns < least_share * wait_ns) continue;
+    largest = &cost;
+    largest_excess_ns = excess_ns;
+  }
+  if (largest != nullptr && 3 * largest_excess_ns >= most_ns) {
+    const double usual_ns = usual_of(*largest, /*takes_bound=*/true);
+    return Describe(*largest, usual_ns, usual_ns > usual_of(*largest, /*takes_bound=*/false));
+  }
+  if (gpu_excess_ns > host_excess_ns) {
+    return Cause{"No one kernel stands out, but all its kernels and copies take " +
+                     Against(1.0 * own.gpu_ns, own.gpu_ns - gpu_excess_ns),
+                 kGpuAdvice};
+  }
+  return Cause{"No one line stands out, but its GPU waits for its CPU for " +
+                   Against(1.0 * own.host_ns, own.host_ns - host_excess_ns),
+               kHostAdvice};
+}
+
+bool SharesGpu(const Job& job, const Ranks& all) {
+  std::map<std::string, int> users;
+  return std::ranges::any_of(all, [&](const Waits* each) {
+    const std::string& gpu = job.members()[each->member].gpu;
+    return !gpu.empty() && ++users[gpu] > 1;
+  });
+}
+
+std::string Constancy(const Waits& slow) {
+  if (slow.meetings == 0) return "";
+  const bool is_always = 10 * slow.spread_when_last_ns >= 9 * slow.spread_ns;
+  return absl::StrCat(is_always ? " It is always the same rank" : " It is not always that rank",
+                      ": it came last in ", NumberText(1.0 * slow.came_last), " of ",
+                      CountOf(slow.meetings, "collective", "collectives"), ", which had ",
+                      ShareText(slow.spread_when_last_ns, std::max<int64_t>(slow.spread_ns, 1)),
+                      " of the waiting.");
+}
+
+Finding FindingWith(int64_t saved_ns, std::string evidence, std::string advice) {
+  return {.rule = "straggler_rank",
+          .title = "Ranks wait for a slower one",
+          .saved_ns = saved_ns,
+          .evidence = std::move(evidence),
+          .advice = std::move(advice)};
+}
+
+Finding Blame(const Job& job, const Ranks& late, const Ranks& others, int64_t saved_ns,
+              const std::optional<Cause>& cause) {
+  const Waits& slow = *late.front();
+  const ranks::Member& member = job.members()[slow.member];
+  std::vector<size_t> members;
+  for (const Waits* each : late) members.push_back(each->member);
+  const std::vector<uint32_t> numbers = job.RanksOf(members);
+  const auto time_of = [](const Waits* each) { return DurationText(1.0 * each->ns); };
+  std::string evidence = absl::StrCat(
+      "The job waits for ", numbers.empty() ? NameOf(member) : RanksText(numbers), ": ",
+      others.size() == 1 ? job.gpus[others[0]->member].name : "a typical other rank", " spent ",
+      DurationText(MedianOf(others, &Waits::ns)), slow.meetings > 0 ? " in collectives" : "",
+      " waiting, and ", NameOf(member), slow.ns > 0 ? " only " + time_of(&slow) : " no time", ".");
+  if (others.size() > 1 && 2 * others.front()->ns < MedianOf(others, &Waits::ns) + slow.ns) {
+    absl::StrAppend(&evidence, " Next comes ", job.gpus[others.front()->member].name, ", with ",
+                    time_of(others.front()), ".");
+  }
+  absl::StrAppend(&evidence, late.size() == 1 ? Constancy(slow) : "", " ",
+                  cause ? cause->evidence : "The trace does not show what takes longer there.");
+  Finding finding = FindingWith(
+      saved_ns, evidence,
+      absl::StrCat(cause ? cause->advice : kHostAdvice,
+                   slow.has_messages ? " In a pipeline, give its stage fewer layers."
+                   : 2 * MedianOf(others, &Waits::plain_ns) < MedianOf(others, &Waits::ns)
+                       ? " If it holds experts, balance the tokens that they get."
+                       : "",
+                   " To see it alone, add ", member.rank ? "--rank " : "--pid ",
+                   member.rank.value_or(member.pid), "."));
+  finding.ranks = numbers;
+  if (cause) finding.source = SourceOf(cause->line);
+  return finding;
+}
+
+}  // namespace
+
+std::vector<std::vector<Waits>> WaitsInCollectives(const Job& job) {
+  // A rank whose communicator is slow is late for the next one, through no fault of its own.
+  std::vector<int64_t> excused_ns(job.members().size());
+  for (const ranks::Traffic& each : job.traffic) {
+    for (const size_t i : each.members)
+      excused_ns[i] += each.slowness_ns() / std::ssize(each.members);
+  }
+  std::vector<std::vector<Waits>> circles;
+  for (const std::vector<size_t>& members : job.meetings.Circles()) {
+    std::vector<Waits>& circle = circles.emplace_back();
+    for (const size_t i : members) {
+      Waits own{.member = i, .ns = excused_ns[i], .plain_ns = excused_ns[i]};
+      int64_t all_ns = 0;
+      job.meetings.ForEachOf(i, [&](const ranks::Attendance& each) {
+        own.exposed_ns += each.exchange.exposed_ns;
+        own.has_messages = own.has_messages || each.pattern.is_message();
+        all_ns += each.wait_ns.value_or(0);
+        if (each.spread_ns == 0 || !each.meeting->counts) return;
+        own.ns += each.exposed_wait_ns;
+        if (!each.pattern.is_message() && !each.pattern.is_uneven())
+          own.plain_ns += each.exposed_wait_ns;
+        ++own.meetings;
+        own.spread_ns += each.spread_ns;
+        own.came_last += each.came_last() ? 1 : 0;
+        own.spread_when_last_ns += each.came_last() ? each.spread_ns : 0;
+      });
+      job.gpus[i].wait_ns = all_ns;
+      circle.push_back(own);
+    }
+  }
+  return circles;
+}
+
+std::optional<Finding> StragglerRank(const Job& job, const std::vector<Waits>& circle,
+                                     std::vector<std::string>& notes) {
+  Ranks all;
+  int64_t waited_ns = 0;
+  int64_t plain_ns = 0;
+  for (const Waits& each : circle) {
+    all.push_back(&each);
+    waited_ns += each.ns;
+    plain_ns += each.plain_ns;
+  }
+  if (waited_ns == 0) return std::nullopt;
+  std::ranges::stable_sort(all, {}, &Waits::ns);
+  const Waits& slow = *all.front();
+  // A slow host makes all its ranks equally late, and far later than the rest.
+  const int64_t middle_ns = all[all.size() / 2]->ns;
+  const int64_t near_ns = 4 * slow.ns < middle_ns ? slow.ns + middle_ns / 20 : -1;
+  const auto first_other = std::find_if(all.begin() + 1, all.begin() + std::ssize(all) / 2,
+                                        [&](const Waits* each) { return each->ns > near_ns; });
+  const Ranks late(all.begin(), first_other);
+  const Ranks others(first_other, all.end());
+
+  const bool is_pipeline = std::ranges::any_of(circle, &Waits::has_messages);
+  const bool takes_turns_on_gpu = slow.meetings > 0 && SharesGpu(job, all);
+  const double usual_ns = MedianOf(others, &Waits::ns);
+  double lead_ns = usual_ns - slow.ns;
+  // A bubble shows on one stage in a message and on another in a collective, so only sums compare.
+  if (is_pipeline)
+    lead_ns = std::min(lead_ns, MedianOf(others, &Waits::exposed_ns) - slow.exposed_ns);
+  const bool is_plain = !is_pipeline && !takes_turns_on_gpu;
+  // Where much of the waiting is nobody's fault, only the difference between the ranks is.
+  const int64_t saved_ns = is_plain ? waited_ns : waited_ns - slow.ns * std::ssize(all);
+  const double working_ns = 1.0 * job.gpus[slow.member].breakdown.working_ns();
+  if (lead_ns > 0 && (3 * lead_ns >= usual_ns || 10 * lead_ns >= working_ns)) {
+    const std::optional<Cause> cause = FindCause(job, slow, others, lead_ns,
+                                                 is_plain      ? 0.25
+                                                 : is_pipeline ? 0.5
+                                                               : 1.0 / 3);
+    const bool is_evident =
+        is_plain && 3 * (MedianOf(others, &Waits::plain_ns) - slow.plain_ns) >= lead_ns;
+    if (cause || is_evident) return Blame(job, late, others, saved_ns, cause);
+  }
+  if (!is_plain || 2 * plain_ns < waited_ns) {
+    if (10 * usual_ns < working_ns) return std::nullopt;
+    notes.push_back(absl::StrCat("A typical rank waits ", DurationText(usual_ns), " for others, ",
+                                 takes_turns_on_gpu ? "as ranks do that share a GPU"
+                                 : is_pipeline
+                                     ? "as the stages of a pipeline do"
+                                     : "mostly in all-to-alls, as experts with uneven loads do",
+                                 ". Nothing shows that one rank is to blame."));
+    return std::nullopt;
+  }
+  const auto wait_of = [&](const Waits* each) {
+    return absl::StrCat(DurationText(1.0 * each->ns), " (", job.gpus[each->member].name, ")");
+  };
+  return FindingWith(
+      saved_ns,
+      absl::StrCat("The ranks take turns at being late: each waited between ", wait_of(all.front()),
+                   " and ", wait_of(all.back()), slow.meetings > 0 ? " in collectives" : "",
+                   " for another."),
+      "Make the steps equally long on all ranks: batch inputs of like size together, prefetch "
+      "them, and run garbage collection and logging in the same step on all.");
+}
+
+}  // namespace klt::viewer::diagnosis

@@ -1,0 +1,161 @@
+#include "viewer_cli/commands/job_reading.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "viewer_cli/analysis/sampling/sampled_counters.h"
+#include "viewer_cli/model/selection.h"
+#include "viewer_cli/trace/all_cores.h"
+#include "viewer_cli/trace/progress.h"
+
+namespace klt::viewer {
+namespace {
+
+using Reduction = Report::Reduction;
+
+bool Asks(const Questions& questions, Reduction reduction) {
+  return std::ranges::any_of(questions.reports, [&](const ReportRequest& request) {
+    return request.report->reduction == reduction;
+  });
+}
+
+void AnswerReports(const Model& trace, const Filter& filter, const Questions& questions,
+                   RankAnswers& answers) {
+  for (const Report* report : DefaultReports(trace, /*for_terminal=*/true)) {
+    answers.default_reports.emplace_back(report->name);
+  }
+  for (const ReportRequest& request : questions.reports) {
+    if (request.report->reduction == Reduction::kMeetings) continue;
+    answers.tables[request.Name()] =
+        request.Analyze(trace, {.has_kernel_filter = !filter.kernel.empty(), .keeps_values = true});
+  }
+  if (Asks(questions, Reduction::kMeetings)) answers.members = ranks::FindMembers(trace);
+}
+
+absl::Status Answer(const Model& whole, const Filter& filter, const Questions& questions,
+                    RankAnswers& answers) {
+  if (absl::Status status = CheckPlaces(filter, whole); !status.ok()) return status;
+  const absl::StatusOr<Model> selected = Select(whole, filter);
+  if (!selected.ok()) return selected.status();
+  answers.has_events = HasEvents(*selected);
+  if (!questions.reports.empty()) AnswerReports(*selected, filter, questions, answers);
+  if (!questions.diagnoses) return absl::OkStatus();
+  const absl::StatusOr<Model> around = SelectWithSampledCounters(whole, diagnosis::Around(filter));
+  if (!around.ok()) return around.status();
+  auto part = diagnosis::DiagnoseRank(*around, filter, /*has_other_ranks=*/true);
+  if (!part.ok()) return part.status();
+  part->rank = answers.rank;
+  answers.diagnosis = *std::move(part);
+  return absl::OkStatus();
+}
+
+RankAnswers Begin(const Trace& trace, std::optional<uint32_t> rank) {
+  RankAnswers answers{.rank = rank, .problems = trace.file_problems};
+  for (const Process& process : trace.processes) {
+    if (!rank || process.rank == rank) answers.processes.emplace_back(process).devices.clear();
+  }
+  return answers;
+}
+
+}  // namespace
+
+void AlignClocks(JobFiles& job) {
+  std::map<std::string, const JobFiles::Part*> by_clock;
+  std::vector<const JobFiles::Part*> firsts;
+  for (const JobFiles::Part& part : job.parts()) {
+    if (part.rank && !part.clock.empty() && by_clock.try_emplace(part.clock, &part).second)
+      firsts.push_back(&part);
+  }
+  if (firsts.size() < 2) return;
+  std::vector<std::vector<ranks::Member>> found(firsts.size());
+  const auto find = [&](size_t i) {
+    const Filter filter{.rank = firsts[i]->rank};
+    found[i] = ranks::FindMembers(Model(job.Load(*firsts[i], filter)));
+  };
+  find(0);
+  if (std::ranges::all_of(found[0], [](const auto& each) { return each.exchanges.empty(); }))
+    return;
+  ParallelForOnAllCores(firsts.size() - 1, [&](size_t i) { find(i + 1); });
+  std::vector<ranks::Member> members;
+  for (std::vector<ranks::Member>& own : found) std::ranges::move(own, std::back_inserter(members));
+  const ranks::Meetings meetings(std::move(members));
+  for (const auto& [clock, ns] : meetings.corrections()) job.CorrectClock(clock, ns);
+}
+
+absl::Status AskRanks(const JobFiles& job, const Filter& filter, const Questions& questions,
+                      const std::function<void(RankAnswers)>& take) {
+  std::optional<absl::Status> outcome;
+  Turns turns;
+  const std::vector<JobFiles::Part>& parts = job.parts();
+  reading_progress.ranks = parts.size();
+  ParallelForOnAllCores(parts.size(), [&](size_t i) {
+    Turns::Ticket ticket(turns, i);
+    Filter own = filter;
+    own.rank = parts[i].rank;
+    // Collectives are matched, and steps are numbered, in all of a rank's time.
+    Filter loaded = own;
+    loaded.window.reset();
+    std::optional<Model> whole(job.Load(parts[i], loaded));
+    RankAnswers answers = Begin(*whole, own.rank);
+    if (i == 0)
+      answers.problems.insert(answers.problems.begin(), job.problems().begin(),
+                              job.problems().end());
+    const absl::Status status = Answer(*whole, own, questions, answers);
+    whole.reset();
+    ticket.InTurn([&] {
+      if (!outcome || status.ok()) outcome = status;
+      take(std::move(answers));
+      ++reading_progress.ranks_done;
+    });
+  });
+  reading_progress.ranks = reading_progress.ranks_done = 0;
+  return outcome.value_or(absl::OkStatus());
+}
+
+absl::StatusOr<RankAnswers> AskTrace(Trace trace, const Filter& filter,
+                                     const Questions& questions) {
+  std::optional<uint32_t> rank;
+  for (const Process& process : trace.processes) {
+    if (process.rank && filter.Keeps(process)) rank = process.rank;
+  }
+  RankAnswers answers = Begin(trace, rank);
+  const absl::Status status = Answer(Model(std::move(trace)), filter, questions, answers);
+  if (!status.ok()) return status;
+  return answers;
+}
+
+JobAnswers::JobAnswers(const Questions& questions) {
+  for (const ReportRequest& request : questions.reports) {
+    tables_.try_emplace(request.Name(), request.report->reduction);
+  }
+}
+
+void JobAnswers::Add(RankAnswers answers) {
+  std::ranges::move(answers.processes, std::back_inserter(outline_.processes));
+  std::ranges::move(answers.problems, std::back_inserter(outline_.file_problems));
+  has_events_ = has_events_ || answers.has_events;
+  defaults_.insert(answers.default_reports.begin(), answers.default_reports.end());
+  for (auto& [name, merged] : tables_) {
+    if (const auto own = answers.tables.find(name); own != answers.tables.end())
+      merged.Add(answers.rank, own->second);
+  }
+  if (!tables_.empty()) std::ranges::move(answers.members, std::back_inserter(members_));
+  if (answers.diagnosis) diagnosis_.Add(*std::move(answers.diagnosis));
+}
+
+const std::shared_ptr<const ranks::Meetings>& JobAnswers::meetings() {
+  if (meetings_ != nullptr) return meetings_;
+  std::ranges::stable_sort(
+      members_, {}, [](const ranks::Member& member) { return member.rank.value_or(UINT32_MAX); });
+  return meetings_ = std::make_shared<ranks::Meetings>(std::move(members_));
+}
+
+Table JobAnswers::TableOf(const ReportRequest& request, const ReportOptions& options) {
+  const Report& report = *request.report;
+  return report.Complete(report.reduction == Reduction::kMeetings
+                             ? report.compare_ranks(meetings(), options)
+                             : MergedTable(tables_.at(request.Name())).Finish(options),
+                         outline_);
+}
+
+}  // namespace klt::viewer

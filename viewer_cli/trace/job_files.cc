@@ -1,0 +1,218 @@
+#include "viewer_cli/trace/job_files.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "common/run/ranks.h"
+#include "common/run/trace_paths.h"
+#include "proto/trace.pb.h"
+#include "viewer_cli/trace/all_cores.h"
+#include "viewer_cli/trace/event_loader.h"
+#include "viewer_cli/trace/outline.h"
+
+namespace klt::viewer {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Hidden files are the leftovers of copying. A killed run may have left only a trace's parts.
+absl::StatusOr<std::set<std::string>> FilesOfFolder(const std::string& folder,
+                                                    std::string_view ending) {
+  std::set<std::string> files;
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(folder, error); !error && entry != end(entry);
+       entry.increment(error)) {
+    const std::string path = ending.empty() ? entry->path().string() : TraceOfPart(entry->path());
+    if (std::error_code ignored; entry->path().filename().string().starts_with('.')) {
+      entry.disable_recursion_pending();
+    } else if (entry->is_regular_file(ignored) && path.ends_with(ending)) {
+      files.insert(path);
+    }
+  }
+  if (!error) return files;
+  return absl::NotFoundError("cannot read the folder " + folder + ": " + error.message() + ".");
+}
+
+// To list a folder once for each of its files would take quadratic time.
+std::vector<bool> MayHaveParts(const std::vector<std::string>& paths) {
+  std::map<fs::path, bool> by_folder;
+  std::vector<bool> may_have;
+  for (const std::string& path : paths) {
+    const auto [folder, is_new] = by_folder.try_emplace(fs::path(path).parent_path(), false);
+    std::error_code error;
+    for (fs::directory_iterator entry = is_new ? fs::directory_iterator("." / folder->first, error)
+                                               : fs::directory_iterator();
+         !error && entry != end(entry); entry.increment(error)) {
+      folder->second = folder->second || entry->path().extension() == ".part";
+    }
+    may_have.push_back(folder->second);
+  }
+  return may_have;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> FilesIn(const std::vector<std::string>& paths,
+                                                 std::string_view ending) {
+  std::vector<std::string> all;
+  for (const std::string& path : paths) {
+    if (std::error_code ignored; !fs::is_directory(path, ignored)) {
+      all.push_back(path);
+      continue;
+    }
+    const absl::StatusOr<std::set<std::string>> files = FilesOfFolder(path, ending);
+    if (!files.ok()) return files.status();
+    all.insert(all.end(), files->begin(), files->end());
+  }
+  return all;
+}
+
+absl::StatusOr<JobFiles> JobFiles::Index(const std::vector<std::string>& paths) {
+  const std::vector<bool> may_have_parts = MayHaveParts(paths);
+  std::vector<JobFiles> files(paths.size());
+  std::vector<absl::StatusOr<std::vector<std::string>>> results(paths.size());
+  ParallelForOnAllCores(paths.size(), [&](size_t i) {
+    const auto add = [&](const pb::Chunk& chunk, const SkimmedRows&, const ChunkPlace& place) {
+      files[i].Add(chunk, place);
+    };
+    results[i] = SkimChunks({paths[i]}, add, may_have_parts[i]);
+  });
+  JobFiles job;
+  for (size_t i = 0; i < paths.size(); ++i) job.Merge(std::move(files[i]), i);
+  std::vector<std::string> problems;
+  for (const auto& result : results) {
+    if (result.ok()) {
+      problems.insert(problems.end(), result->begin(), result->end());
+    } else if (absl::IsDataLoss(result.status()) && job.first_rank_) {
+      problems.push_back("left out: " + std::string(result.status().message()));
+    } else {
+      return result.status();
+    }
+  }
+  job.Finish(std::move(problems));
+  return job;
+}
+
+JobFiles::Recording& JobFiles::RecordingWith(uint64_t id) {
+  const auto [entry, is_new] = by_id_.try_emplace(id, recordings_.size());
+  if (is_new) recordings_.push_back({.id = id});
+  return recordings_[entry->second];
+}
+
+void JobFiles::NoteRank(std::optional<uint32_t> rank) {
+  if (!first_rank_) first_rank_ = rank;
+  has_several_ranks_ = has_several_ranks_ || (rank && rank != first_rank_);
+}
+
+void JobFiles::Add(const pb::Chunk& chunk, const ChunkPlace& place) {
+  if (chunk.recording_id() == 0) return attachments_.push_back({place});
+  Recording& recording = RecordingWith(chunk.recording_id());
+  if (recording.places.empty()) recording.info.start_ns = StartWithoutDescription(chunk);
+  recording.places.push_back({place});
+  recording.run = chunk.run_id();
+  recording.has_samples = recording.has_samples || !chunk.device_samples().empty();
+  if (chunk.sequence() < recording.first_sequence) {
+    recording.first_sequence = chunk.sequence();
+    recording.first_clock = ClockOf(chunk);
+  }
+  if (!chunk.has_process()) return;
+  const ProcessInfo info = InfoOf(chunk.process());
+  recording.info = {
+      .host = info.host, .clock_domain = info.clock_domain, .start_ns = info.start_ns};
+  recording.is_described = true;
+  recording.rank = RankIn(info.environment);
+  NoteRank(recording.rank);
+}
+
+void JobFiles::Merge(JobFiles file, size_t order) {
+  for (const Place& place : file.attachments_) attachments_.push_back({place.chunk, order});
+  for (const Recording& more : file.recordings_) {
+    Recording& recording = RecordingWith(more.id);
+    if (recording.places.empty() || more.is_described) {
+      std::tie(recording.run, recording.rank, recording.info) =
+          std::tie(more.run, more.rank, more.info);
+    }
+    if (more.first_sequence < recording.first_sequence) {
+      recording.first_sequence = more.first_sequence;
+      recording.first_clock = more.first_clock;
+    }
+    recording.has_samples = recording.has_samples || more.has_samples;
+    for (const Place& place : more.places) recording.places.push_back({place.chunk, order});
+    NoteRank(more.rank);
+  }
+}
+
+void JobFiles::Finish(std::vector<std::string> problems) {
+  problems_ = std::move(problems);
+  // One import may hold the same rank of several jobs, or of several cycles of a profiler. So each
+  // process without a clock domain, as imported ones are, is a part of its own.
+  std::map<std::tuple<uint64_t, uint64_t, size_t>, Part> parts;
+  for (size_t i = 0; i < recordings_.size(); ++i) {
+    const Recording& recording = recordings_[i];
+    axis_.Add(recording.info, recording.first_clock);
+    Part& part =
+        recording.rank
+            ? parts[{*recording.rank, recording.run, recording.info.clock_domain == 0 ? i : 0}]
+            : parts[{UINT64_MAX, 0, 0}];
+    part.rank = recording.rank;
+    part.clock = ClockName(recording.info);
+    part.recordings.push_back(i);
+  }
+  for (auto& [key, part] : parts) parts_.push_back(std::move(part));
+}
+
+Trace JobFiles::Load(const Part& part, const Filter& filter) const {
+  std::vector<size_t> wanted = part.recordings;
+  if (std::ranges::any_of(wanted, [&](size_t i) { return recordings_[i].has_samples; })) {
+    for (size_t i = 0; i < recordings_.size(); ++i) {
+      if (recordings_[i].rank != part.rank && ClockName(recordings_[i].info) == part.clock)
+        wanted.push_back(i);
+    }
+  }
+  std::vector<Place> places;
+  for (const size_t i : wanted) {
+    places.insert(places.end(), recordings_[i].places.begin(), recordings_[i].places.end());
+  }
+  // A file's sources and comments are those of its own processes.
+  std::set<size_t> files;
+  for (const Place& place : places) files.insert(place.order);
+  for (const Place& place : attachments_) {
+    if (files.contains(place.order)) places.push_back(place);
+  }
+  return LoadPlaces(std::move(places), filter);
+}
+
+Trace JobFiles::LoadAll(const Filter& filter) const {
+  std::vector<Place> places = attachments_;
+  for (const Recording& recording : recordings_) {
+    places.insert(places.end(), recording.places.begin(), recording.places.end());
+  }
+  Trace trace = LoadPlaces(std::move(places), filter);
+  trace.file_problems.insert(trace.file_problems.begin(), problems_.begin(), problems_.end());
+  return trace;
+}
+
+Trace JobFiles::LoadPlaces(std::vector<Place> places, const Filter& filter) const {
+  std::ranges::sort(places, {}, [](const Place& place) {
+    return std::tie(place.order, *place.chunk.path, place.chunk.offset);
+  });
+  Trace trace;
+  Outline outline(trace);
+  pb::Chunk chunk;
+  for (const Place& place : places) {
+    if (const auto rows = ReadChunkAgain(place.chunk, Skimmed::kKernelsToo, chunk)) {
+      outline.Add(chunk, *rows, place.chunk);
+    } else {
+      trace.file_problems.push_back(*place.chunk.path + " changed while it was read");
+    }
+  }
+  outline.Finish(axis_);
+  LoadEvents(outline, filter, trace);
+  outline.AddProblems(trace.file_problems);
+  return trace;
+}
+
+}  // namespace klt::viewer
