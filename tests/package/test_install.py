@@ -119,7 +119,10 @@ class Packages(InAFolder):
     def expect_only_ours(self, prefix: Path) -> None:
         files = [path for path in prefix.rglob("*") if path.is_file()]
         programs = [path for path in files if path.read_bytes().startswith(b"\x7fELF")]
-        self.assertCountEqual([path.name for path in programs], ["kernelight", "libkernelight.so"])
+        self.assertCountEqual(
+            [path.name for path in programs],
+            ["kernelight", "libkernelight.so", "libnccl-profiler.so"],
+        )
         for program in programs:
             self.assertNotIn("fatbin", self.call("readelf", "--sections", "--wide", program))
         names = {path.name for path in files}
