@@ -182,6 +182,7 @@ class Nccl {
   };
 
   Nccl() {
+    cuInit(0);
     const nvtxEventAttributes_t range = Named("ncclCommInitRankConfig");
     nvtxDomainRangePushEx(domain_, &range);
     const char* chosen = std::getenv("NCCL_PROFILER_PLUGIN");
