@@ -4,7 +4,7 @@
 import { pathToFileURL } from "node:url";
 import { launchChromium } from "./browser.js";
 
-const [page, screenshot] = process.argv.slice(2);
+const [page = "", screenshot] = process.argv.slice(2);
 const browser = await launchChromium();
 try {
   const tab = await browser.newPage({ viewport: { width: 1200, height: 900 } });
