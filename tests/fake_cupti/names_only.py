@@ -35,7 +35,7 @@ if (domain == 2) {cases("cuptiGetCallbackName", 2)}return 1;
 }}
 
 // There is no catalogue of metrics. The file tells scripts/test-release that a test needed one.
-int cuptiProfilerHostInitialize(void* parameters) {{
+int cuptiProfilerHostGetSupportedChips(void* parameters) {{
 if (getenv("NEEDS_CATALOGUE")) fclose(fopen(getenv("NEEDS_CATALOGUE"), "w"));
 _Exit(1);
 }}
