@@ -272,6 +272,30 @@ TEST_F(ScriptRules, LoadingAKernelInTheMiddleOfARunIsNoWorkOfTheScripts) {
   EXPECT_THAT(run(80 * kMs), ElementsAre("gpu_idle:4"));
 }
 
+TEST_F(ScriptRules, AdviceFitsTheLayerAndWhatTheScriptDoesAlready) {
+  const auto on_layer = [&](const char* type) {
+    return OfSteps([&](Program& p) {
+             p.Kernel("cudnn::nchwToNhwcKernel", kMs, ModuleCall(InLoop(3), "conv", type));
+             p.Kernel(kProduct, kMs, InLoop(4));
+           })["findings"]
+        .at(0)["advice"];
+  };
+  EXPECT_THAT(on_layer("Conv1d"), HasSubstr("a height of 1"));
+  EXPECT_THAT(on_layer("ConvTranspose3d"), HasSubstr("channels_last_3d"));
+
+  const auto on_loader = [&](MemoryKind source) {
+    return OfSteps([&](Program& p) {
+             Spend(p, 40 * kMs, slice::kRunning,
+                   Line(InLoop(3), kPackages + "torch/utils/data/dataloader.py", 9, "__next__"));
+             SlowUpload(p, source, 1 << 20, InLoop(4));
+             p.Kernel(kProduct, kMs, InLoop(5));
+           })["findings"]
+        .at(0)["advice"];
+  };
+  EXPECT_THAT(on_loader(MemoryKind::kPageable), HasSubstr("pin_memory"));
+  EXPECT_EQ(on_loader(MemoryKind::kPinned), "Give the DataLoader workers, as in num_workers=8.");
+}
+
 TEST_F(ScriptRules, OneFusedOptimizerDoesNotExcuseAnother) {
   const Json diagnosis = OfSteps([](Program& p) {
     const auto step = [](uint32_t line) {

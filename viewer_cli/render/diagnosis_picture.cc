@@ -152,10 +152,11 @@ class Picture {
       draw("Working time", diagnosis.breakdown, true);
     for (const auto& gpu : shown) draw("  " + gpu.name, gpu.breakdown, true);
     if (diagnosis.steps > 0) {
-      const std::string mean =
+      std::string mean =
           diagnosis.steps < 1.5
               ? "the only one"
               : absl::StrCat("the mean of ", NumberText(std::round(diagnosis.steps)));
+      if (diagnosis.breakdown[Part::kProfiler] > 0) mean += ", without the cost of tracing";
       out_ << "  " << PadRight("A step", label_width)
            << PadLeft(DurationText(diagnosis.breakdown.working_ns() / diagnosis.steps),
                       kNumberWidth)

@@ -27,8 +27,7 @@ struct Place {
 };
 
 Place PythonPlaceOf(const Model& trace, uint32_t stack) {
-  const uint32_t own = trace.python().SiteOf(stack).line();
-  const uint32_t line = own != 0 ? own : stack;
+  const uint32_t line = trace.python().SiteOf(stack).line();
   return {PythonLabel(trace, line),
           line == stack ? "" : trace.texts[trace.python_frames[stack].function]};
 }

@@ -187,7 +187,7 @@ class ChainFinder {
     int64_t cpu_ns = 0;
     for (const uint32_t i : group.jobs) {
       const Job& job = jobs_[i];
-      culprit.Add(job.stack, job.gpu_ns);
+      culprit.Add(job.stack, job.item.time.duration_ns());
       if (job.item.is_of_graph) {
         suspect.change.edits.push_back({job.op, 0, static_cast<int64_t>(gpu_share * job.gpu_ns)});
         continue;

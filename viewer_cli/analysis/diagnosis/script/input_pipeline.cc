@@ -50,6 +50,19 @@ Workers FindWorkers(const Script& script) {
   return workers;
 }
 
+// Whether most of what the loop uploads outside the model is pinned.
+bool PinsBatches(const Script& script) {
+  double pinned_bytes = 0;
+  double bytes = 0;
+  for (const Job& job : script.jobs()) {
+    if (job.item.activity != Activity::kUpload || script.Has(job.stack, kCallsModule)) continue;
+    const Transfer& transfer = script.model.transfers[job.item.detail];
+    bytes += static_cast<double>(transfer.bytes);
+    if (transfer.source == MemoryKind::kPinned) pinned_bytes += static_cast<double>(transfer.bytes);
+  }
+  return 2 * pinned_bytes > bytes;
+}
+
 // Names the line that prepares data most of the time, unless that is only the loop's own.
 std::string HottestText(const Script& script, const Culprit& fetching, Suspect& suspect) {
   const uint32_t stack = fetching.stack();
@@ -154,7 +167,9 @@ void FindInputPipeline(Script& script, Suspects& suspects) {
         absl::StrCat("The data loader has no workers, so the loop itself spent ", time,
                      " on preparing batches.", HottestText(script, fetching, suspect));
     suspect.advice = script.Pick(
-        "Give the DataLoader workers, as in num_workers=8, and pass pin_memory=True.",
+        PinsBatches(script)
+            ? "Give the DataLoader workers, as in num_workers=8."
+            : "Give the DataLoader workers, as in num_workers=8, and pass pin_memory=True.",
         "Prepare batches ahead in other processes, and prefetch them with jax.device_put.",
         "Prepare batches ahead in other processes.");
   }

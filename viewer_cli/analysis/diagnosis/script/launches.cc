@@ -15,6 +15,7 @@ constexpr uint32_t kMostNodes = 16;
 
 struct Launches {
   int64_t count = 0;
+  int64_t of_others = 0;  // That other findings save.
   int64_t graphs = 0;
   int64_t compiled = 0;
   int64_t after_breaks = 0;
@@ -62,7 +63,11 @@ Suspect FindLaunchBound(const Script& script, std::span<const Suspect* const> li
     if (!op.has_jobs() || op.end_job - op.first_job > kMostNodes) continue;
     const Job& job = script.jobs()[op.first_job];
     const int64_t whole_ns = op.lead_ns + op.call_ns;
-    if (job.item.is_host_copy() || (script.IsClaimed(i) && saved_ns[i] > 0)) continue;
+    if (job.item.is_host_copy()) continue;
+    if (script.IsClaimed(i) && saved_ns[i] > 0) {
+      ++launches.of_others;
+      continue;
+    }
     // What the samples leave of another rule's stretch is not the framework's.
     const int64_t most_ns =
         script.LeadOf(i) < op.lead_ns / 2 ? kUsualLaunchNs : whole_ns - saved_ns[i];
@@ -82,7 +87,9 @@ Suspect FindLaunchBound(const Script& script, std::span<const Suspect* const> li
   suspect.source = culprit.line();
   suspect.related = culprit.OtherLines();
   suspect.evidence = absl::StrCat(
-      "The CPU makes ", script.CountText(launches.count, "launch", "launches"), ", and needs ",
+      launches.of_others > 0 ? "Once the other findings are fixed, the CPU still makes "
+                             : "The CPU makes ",
+      script.CountText(launches.count, "launch", "launches"), ", and needs ",
       DurationText(1.0 * culprit.total_ns() / launches.count), " for each. The GPU finishes ",
       ShareText(short_launches, launches.count), " of them in less time than that.");
   suspect.advice = AdviceOn(script, launches);

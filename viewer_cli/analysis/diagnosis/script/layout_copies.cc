@@ -19,7 +19,7 @@ struct Copies {
 
   void Add(Script& script, const Job& job, bool is_own_operator) {
     ++count;
-    culprit.Add(job.stack, job.gpu_ns);
+    culprit.Add(job.stack, job.item.time.duration_ns());
     if (job.item.is_of_graph) {
       suspect.change.edits.push_back({job.op, 0, job.gpu_ns});
     } else if (is_own_operator) {
@@ -54,9 +54,17 @@ void FindConversions(Script& script, Suspects& suspects) {
   if (copies.count == 0) return;
   copies.Describe(script, "Convolutions convert their data to and fro",
                   "cuDNN converts between NCHW and NHWC in ");
-  copies.suspect.advice =
-      script.Pick("Move the model and its input with .to(memory_format=torch.channels_last).",
-                  "Keep the images as NHWC.", "Keep the images as NHWC.");
+  const PythonFrame& module =
+      script.model.python_frames[script.SiteOf(copies.culprit.stack()).module];
+  const std::string& layer = script.model.texts[module.module_class];
+  copies.suspect.advice = script.Pick(
+      layer.ends_with("1d")
+          ? "PyTorch has no channels_last for one dimension. Use the 2d layer with a height of 1, "
+            "and move it and its input with .to(memory_format=torch.channels_last)."
+      : layer.ends_with("3d")
+          ? "Move the model and its input with .to(memory_format=torch.channels_last_3d)."
+          : "Move the model and its input with .to(memory_format=torch.channels_last).",
+      "Keep the images as NHWC.", "Keep the images as NHWC.");
   suspects.push_back(std::move(copies.suspect));
 }
 
@@ -115,10 +123,10 @@ void FindOwnCopies(Script& script, Suspects& suspects) {
     Copies& copies =
         by_line.try_emplace(script.LineOf(site.own), Copies{{}, Culprit(script)}).first->second;
     copies.Add(script, job, /*is_own_operator=*/true);
-    if (is_cast) copies.cast_ns += job.gpu_ns;
+    if (is_cast) copies.cast_ns += job.item.time.duration_ns();
     if (job.item.is_kernel() &&
         script.model.KernelName(job.item.detail).find("CatArray") != std::string::npos) {
-      copies.joining_ns += job.gpu_ns;
+      copies.joining_ns += job.item.time.duration_ns();
     }
   }
   for (auto& [key, copies] : by_line) {

@@ -52,7 +52,7 @@ void FindOptimizerLoops(Script& script, Suspects& suspects) {
   Culprit culprit(script);
   int64_t cpu_ns = 0;
   for (const Job* job : loops ? single : foreach) {
-    culprit.Add(job->stack, job->gpu_ns);
+    culprit.Add(job->stack, job->item.time.duration_ns());
     cpu_ns += std::min(script.CpuTimeOf(job->op), kLongCpuNs);
     script.Claim(job->op, loops ? 0.9 : 0.6, loops ? 0.65 : 0.55, suspect);
   }

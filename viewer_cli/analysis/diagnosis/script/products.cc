@@ -51,8 +51,8 @@ struct SlowKernels {
     for (const Job& job : script.jobs())
       all_ns += job.item.is_kernel() ? job.item.time.duration_ns() : 0;
     return absl::StrCat("Kernels that ", how, " take ", script.TimeText(culprit.total_ns()),
-                        ", or ", ShareText(culprit.total_ns(), all_ns), " of the kernels' time",
-                        culprit.WhereText(), ". The costliest is ",
+                        culprit.WhereText(), ". That is ", ShareText(culprit.total_ns(), all_ns),
+                        " of all kernel time. The costliest is ",
                         NameOf(script.model.KernelName(Largest(ns_by_kernel).first)), ".");
   }
 
