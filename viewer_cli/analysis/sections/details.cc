@@ -283,8 +283,7 @@ void ForEachLaunchDetails(const Model& trace, const std::vector<const SectionKin
       details.callers = CallersOf(trace, trace.calls[call], details.kernel, symbolizer);
     }
     if (const auto variant = variants.find(launch->kernel); variant != variants.end()) {
-      details.conditions.insert(details.conditions.begin(),
-                                "Triton, " + variant->second.Label() + ".");
+      details.conditions.push_back("Triton, " + variant->second.Label() + ".");
     }
     visit(details);
   }
