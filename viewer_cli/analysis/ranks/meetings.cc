@@ -224,8 +224,9 @@ void Meetings::ForEachOf(size_t member, const std::function<void(const Attendanc
       const int64_t duration_ns = exchange.time.duration_ns();
       const int64_t early_ns = meeting->last_start_ns - exchange.time.start_ns - shifts_ns_[member];
       const bool is_together = ends_together[exchange.pattern];
-      each.wait_ns =
-          is_together ? duration_ns - meeting->shortest_ns : std::min(early_ns, duration_ns);
+      // A small message is buffered, so its sender may be done long before the receiver comes.
+      const int64_t held_ns = early_ns > 2 * duration_ns ? 0 : std::min(early_ns, duration_ns);
+      each.wait_ns = is_together ? duration_ns - meeting->shortest_ns : held_ns;
       each.spread_ns = is_together ? meeting->longest_ns - meeting->shortest_ns
                                    : std::min(meeting->last_start_ns - meeting->first_start_ns,
                                               meeting->longest_ns);
