@@ -120,19 +120,19 @@ TEST_F(Record, TakesTheCostliestKernelsOfAnEarlierTraceAtTypicalLaunches) {
       " fake_program launch:hot,us=900 launch:cold launch:ncclAllReduce,us=9000 launch:warm,us=500";
   const std::string rest =
       " launch:hot,us=100 launch:hot,us=100 launch:hot,us=50 launch:hot,us=101 "
-      "launch:hot,us=700 capture [ launch:node,us=9000 ] graph";
+      "launch:hot,us=700 capture [ launch:node,us=9000 ] instantiate graph";
   Out("record -q -o first" + start + rest);
   const Outcome outcome =
-      Run("record --top 2 --from first.klt --print-details all -o t" + start + rest);
-  EXPECT_THAT(outcome.err, HasSubstr("replaying 2 kernels, with 12% of the kernel time"));
+      Run("record --top 3 --from first.klt --print-details all -o t" + start + rest);
+  EXPECT_THAT(outcome.err, HasSubstr("replaying 3 kernels, with 56% of the kernel time"));
   EXPECT_EQ(outcome.out, Out("details t.klt"));
   std::map<std::string, int> launches;
   for (const Json& row : Rows("raw t.klt", "metrics")) launches[row["kernel"]] = row["launch"];
-  EXPECT_EQ(launches, (std::map<std::string, int>{{"hot", 7}, {"warm", 3}}));
+  EXPECT_EQ(launches, (std::map<std::string, int>{{"hot", 7}, {"node", 9}, {"warm", 3}}));
 
-  EXPECT_THAT(Run("record --top 2 --from first.klt -f -o t" + start).err,
-              HasSubstr("ended before the launch that --top chose of 1 of its kernels"));
-  ExpectRefusal("record --top 2 --from first.klt -k node true", 1,
+  EXPECT_THAT(Run("record --top 3 --from first.klt -f -o t" + start).err,
+              HasSubstr("ended before the launch that --top chose of 2 of its kernels"));
+  ExpectRefusal("record --top 2 --from first.klt -k ncclAllReduce true", 1,
                 "no launch that can be replayed");
   ExpectRefusal("record --top 2 --from none.klt true", 1, "cannot read none.klt");
 }

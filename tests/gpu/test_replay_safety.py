@@ -92,6 +92,8 @@ class Hazards(GpuTest):
                 self.record_unchanged([*ONE_PASS, "--every-launch"], "times:2", *parts.split())
                 self.assertIn(reason, notices(self.trace))
                 expected = launched(self.trace, "once_") - {"once_allocate"}
+                if parts == "surface":  # A load from a surface can see another's writes.
+                    expected = {"[launch of once_surface]"}
                 self.assertEqual(kernels_with(self.trace, INSTRUCTIONS), expected)
 
     def test_no_counter_tells_shared_memory_on_the_gpu_from_private(self) -> None:

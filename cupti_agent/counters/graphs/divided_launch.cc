@@ -27,7 +27,8 @@ DividedLaunch::DividedLaunch(const Parts& parts, std::shared_ptr<const GraphCopy
     whole.Add(i, node);
     for (const size_t dependency : node.dependencies) last_followers_[dependency] = i;
   }
-  rest_ = whole.Instantiate(parts_.origins).handle;
+  // It goes at once, because destroying a graph that is not running waits for the GPU.
+  whole.Instantiate(parts_.origins);
 }
 
 bool DividedLaunch::CanReplaceGraphs(const DriverLibrary& driver, NodeOrigins& origins,
@@ -97,7 +98,6 @@ CUgraphExec DividedLaunch::Rest() {
   piece.AddWait(nodes.size(), stream_event_.get());  // The launch ends with the last of its work.
   for (const auto& [index, event] : ends_) piece.AddWait(index, event.get());
   for (size_t i = next_; i < nodes.size(); ++i) piece.Add(i, nodes[i]);
-  rest_.reset();
   const GraphPiece::Executable executable = piece.Instantiate(parts_.origins);
   parts_.tracer.graph_aliases().AddNodes(executable.program_ids);
   rest_ = executable.handle;

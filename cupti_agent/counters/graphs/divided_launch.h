@@ -55,7 +55,6 @@ class DividedLaunch {
   std::vector<size_t> last_followers_;  // By node.
   size_t next_ = 0;
   std::map<size_t, Owned<CUevent>> ends_;  // Of the latest part's nodes that later ones follow.
-  // The whole graph at first, which keeps the memory that the rest will need from the counters.
   Owned<CUgraphExec> rest_;
 };
 

@@ -133,8 +133,14 @@ bool GraphReplayer::Begin(Plan& plan, const CUpti_CallbackData& call,
   }
   // After a kernel's fault the call fails by itself, with the program's own error.
   if (!divided_->has_begun() || has_faulted_) return true;
+  const auto make_rest = [&] { OnOwnThread([&] { rest_ = divided_->Rest(); }); };
   try {
-    OnOwnThread([&] { rest_ = divided_->Rest(); });
+    try {
+      make_rest();
+    } catch (const Failure&) {  // The counters may have taken the last of the GPU's memory.
+      replayer_.Release(IdleWatch::Effort::kWait);
+      make_rest();
+    }
   } catch (const std::exception& failure) {
     replayer_.output().ReportOnce(
         {notice::kCountersFailed,
