@@ -10,6 +10,7 @@ cmake_dependent_option(KERNELIGHT_AGENT_ONLY
 option(KERNELIGHT_TESTS "Build the tests and benchmarks, unless inside another project" ON)
 option(KERNELIGHT_PCH "Precompile library headers: faster from scratch, but defeats ccache"
   ${PROJECT_IS_TOP_LEVEL})
+option(KERNELIGHT_UNITY "Compile each of the viewer's folders as one file: faster from scratch" ON)
 option(KERNELIGHT_WERROR "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)

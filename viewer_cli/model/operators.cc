@@ -11,7 +11,7 @@
 namespace klt::viewer {
 namespace {
 
-constexpr size_t kNowhere = std::string_view::npos;
+constexpr size_t kNotFound = std::string_view::npos;
 
 // Each with the place of its first matrix among its inputs.
 constexpr auto kProducts =
@@ -44,7 +44,7 @@ std::vector<int64_t> SizeOfInput(std::string_view sizes, size_t input) {
   std::string_view item;
   for (size_t i = 0, at = 1; i <= input; ++i, at += item.size()) {
     at = sizes.find('[', at);
-    if (at == kNowhere) return {};
+    if (at == kNotFound) return {};
     item = Bracketed(sizes.substr(at));
   }
   std::vector<int64_t> dimensions;
@@ -79,7 +79,7 @@ const std::optional<Operator>& Operators::Named(uint32_t name, uint32_t domain) 
   if (is_operator && !plain.starts_with(kProfilerStep)) {
     constexpr std::string_view kSizes = ", sizes = ";
     const size_t at = full.find(kSizes, plain.size());
-    entry->second = {plain, at == kNowhere ? "" : Bracketed(full.substr(at + kSizes.size()))};
+    entry->second = {plain, at == kNotFound ? "" : Bracketed(full.substr(at + kSizes.size()))};
   }
   return entry->second;
 }

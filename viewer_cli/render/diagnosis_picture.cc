@@ -26,24 +26,24 @@ using diagnosis::kParts;
 using diagnosis::Part;
 using diagnosis::PartInfo;
 
-constexpr size_t kNarrowest = 40;
-constexpr size_t kWidest = 100;  // Longer lines of prose are hard to read.
-constexpr size_t kLabelWidth = 36;
+constexpr size_t kNarrowestProse = 40;
+constexpr size_t kWidestProse = 100;  // Longer lines of prose are hard to read.
+constexpr size_t kPartNameWidth = 36;
 constexpr size_t kNumberWidth = 9;
 constexpr size_t kMostFindings = 10;
 constexpr size_t kMostSoundKernels = 10;
 
-struct Look {
+struct PartLook {
   const char* glyph;
   const char* colour;
 };
 
 // Kernels and copies look as they do in the timeline.
-Look LookOf(const PartInfo& info) {
+PartLook LookOf(const PartInfo& info) {
   if (info.part == Part::kKernels) return {"█", "32"};
   if (info.part == Part::kCopies) return {"▒", "34"};
   if (info.part == Part::kCommunication) return {"▓", "35"};
-  return info.group == Group::kIdle ? Look{"░", "33"} : Look{"·", "2"};
+  return info.group == Group::kIdle ? PartLook{"░", "33"} : PartLook{"·", "2"};
 }
 
 bool HasWorkingView(const Breakdown& breakdown) {
@@ -77,7 +77,7 @@ std::vector<diagnosis::GpuBreakdown> GpusToShow(const Diagnosis& diagnosis) {
       if (gpus.back().rank) numbers.push_back(*gpus.back().rank);
     }
     std::string name = gpus.size() == 1 ? gpus.front().name : RanksText(numbers);
-    if (gpus.size() > 1 && (numbers.size() < gpus.size() || name.size() > kLabelWidth / 2))
+    if (gpus.size() > 1 && (numbers.size() < gpus.size() || name.size() > kPartNameWidth / 2))
       name = NumberText(1.0 * gpus.size()) + (numbers.empty() ? " GPUs" : " ranks");
     shown.push_back({.name = name, .breakdown = MeanBreakdown(gpus)});
   }
@@ -87,7 +87,9 @@ std::vector<diagnosis::GpuBreakdown> GpusToShow(const Diagnosis& diagnosis) {
 class Picture {
  public:
   Picture(const Terminal& terminal, std::ostream& out)
-      : terminal_(terminal), width_(std::clamp(terminal.width, kNarrowest, kWidest)), out_(out) {}
+      : terminal_(terminal),
+        width_(std::clamp(terminal.width, kNarrowestProse, kWidestProse)),
+        out_(out) {}
 
   void Draw(const Diagnosis& diagnosis) {
     if (diagnosis.gpus.empty()) {
@@ -167,9 +169,9 @@ class Picture {
 
   void DrawParts(const Breakdown& breakdown, double steps) {
     const bool has_working = HasWorkingView(breakdown);
-    const bool has_steps = steps > 0 && width_ >= 6 + kLabelWidth + 4 * kNumberWidth;
+    const bool has_steps = steps > 0 && width_ >= 6 + kPartNameWidth + 4 * kNumberWidth;
     const size_t label_width =
-        std::min(kLabelWidth, width_ - 6 - kNumberWidth * (has_working ? 3 : 2));
+        std::min(kPartNameWidth, width_ - 6 - kNumberWidth * (has_working ? 3 : 2));
     const Shares of_wall = Apportion(breakdown, 1000, false);
     const Shares of_working = Apportion(breakdown, 1000, true);
     const auto percent = [](int64_t tenths) {

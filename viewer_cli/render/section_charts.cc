@@ -14,7 +14,7 @@ namespace klt::viewer {
 namespace {
 
 constexpr int kRooflineRows = 12;
-constexpr size_t kAxisWidth = 13;
+constexpr size_t kChartAxisWidth = 13;
 constexpr size_t kBoxWidth = 44;
 constexpr size_t kLaneLabelWidth = 19;
 
@@ -113,7 +113,8 @@ void DrawLanes(const SampledLanes& samples, const Terminal& terminal, std::ostre
 }
 
 void DrawRoofline(const Roofline& roofline, const Terminal& terminal, std::ostream& out) {
-  const int width = static_cast<int>(std::clamp<size_t>(terminal.width - 3, 30, 77) - kAxisWidth);
+  const int width =
+      static_cast<int>(std::clamp<size_t>(terminal.width - 3, 30, 77) - kChartAxisWidth);
   const LogAxis y{std::min(roofline.achieved / 4, roofline.peak / 100), roofline.peak,
                   kRooflineRows};
   LogAxis x{INFINITY, 0, width};
@@ -153,11 +154,11 @@ void DrawRoofline(const Roofline& roofline, const Terminal& terminal, std::ostre
     const std::string label =
         is_peak || is_achieved ? RateText(is_peak ? roofline.peak : roofline.achieved, "OP/s") : "";
     const std::string line = Join(cells[row], "");
-    out << terminal.Dim(PadLeft(label, kAxisWidth - 2) + " ┤")
+    out << terminal.Dim(PadLeft(label, kChartAxisWidth - 2) + " ┤")
         << line.substr(0, line.find_last_not_of(' ') + 1) << '\n';
   }
   const std::string low = absl::StrFormat("%.2g", x.low);
-  out << std::string(kAxisWidth, ' ')
+  out << std::string(kChartAxisWidth, ' ')
       << terminal.Dim(low + PadLeft(NumberText(std::ceil(x.high)) + " OP/B", width - low.size()))
       << '\n';
   for (const std::string& line :

@@ -12,7 +12,7 @@
 namespace klt::viewer {
 namespace {
 
-constexpr size_t kLongestPath = 24;
+constexpr size_t kLongestFilePath = 24;
 constexpr const char* kNoStack = "(no Python stack)";
 constexpr const char* kMeaning =
     "GPU is the work that a line submitted, with that of the lines it called.";
@@ -41,7 +41,7 @@ class LineLabels {
                                                      : PythonLabel(trace_, index);
     // Folders would leave no room for the line's number, so only the outermost stays, at the end.
     const std::string& path = trace_.python().FileOf(frame).short_path;
-    if (const size_t last = path.rfind('/'); last != path.npos && path.size() > kLongestPath) {
+    if (const size_t last = path.rfind('/'); last != path.npos && path.size() > kLongestFilePath) {
       label.erase(0, last + 1);
       if (!is_own) absl::StrAppend(&label, " (", path.substr(0, path.find('/')), ")");
     }

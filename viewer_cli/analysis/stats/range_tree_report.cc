@@ -14,14 +14,14 @@ namespace klt::viewer {
 namespace {
 
 // A tree of no more nodes than this is shown whole, and a larger one gets about as many.
-constexpr size_t kTerminalNodes = 40;
+constexpr size_t kTerminalRanges = 40;
 constexpr size_t kTopNodesAlwaysShown = 8;
 constexpr size_t kTerminalDepth = 10;
 // Numbered ranges, such as "step 17", would take every row. Beyond these only a large one is shown.
 constexpr size_t kTerminalSiblings = 8;
 constexpr size_t kTerminalOperators = 16;
 constexpr double kLargeShare = 0.05;
-constexpr double kTrifle = 0.005;  // Of all wall time, and of all GPU time.
+constexpr double kTriflingRange = 0.005;  // Of all wall time, and of all GPU time.
 // Without a bound, the paths of a deep chain would grow with the square of its length.
 constexpr size_t kLongestPath = 64;
 
@@ -109,7 +109,7 @@ class TreeTable {
       std::stable_sort(siblings.begin(), siblings.end(),
                        [&](uint32_t a, uint32_t b) { return order(a) > order(b); });
     }
-    if (options.folds_rows && nodes_.size() > kTerminalNodes + 1) {
+    if (options.folds_rows && nodes_.size() > kTerminalRanges + 1) {
       ChooseNodes();
     }
     ParallelFor(nodes_.size(), [&](size_t i) {
@@ -172,11 +172,11 @@ class TreeTable {
       if (IsWorthARow(node, i))
         candidates.emplace(Weight(node) + (i < kTopNodesAlwaysShown ? 1 : 0), 0, node);
     }
-    for (size_t shown = 0; shown < kTerminalNodes && !candidates.empty(); ++shown) {
+    for (size_t shown = 0; shown < kTerminalRanges && !candidates.empty(); ++shown) {
       const auto [weight, depth, node] = candidates.top();
       candidates.pop();
       // A few of many equal trifles still show what they are like.
-      if (weight < kTrifle && shown >= kTerminalNodes / 3) break;
+      if (weight < kTriflingRange && shown >= kTerminalRanges / 3) break;
       is_shown_[node] = true;
       if (IsOperator(nodes_[node].name) || depth == kTerminalDepth) continue;
       for (size_t i = 0; i < children_[node].size(); ++i) {

@@ -17,7 +17,7 @@ constexpr size_t kProbesOfProcess = 2048;
 constexpr size_t kMostCandidates = 8;
 constexpr double kLeastCoverage = 0.8;
 
-struct Candidate {
+struct RangeCandidate {
   std::string name{};
   // Indices of probes.
   size_t first = 0;
@@ -81,15 +81,15 @@ class RangeSearch {
         name_of_text_(model.texts.size(), kUnseen),
         candidates_(model.processes.size()) {}
 
-  std::vector<std::vector<Candidate>> Find() {
+  std::vector<std::vector<RangeCandidate>> Find() {
     CountProbes();
-    std::vector<std::vector<Candidate>> best(candidates_.size());
+    std::vector<std::vector<RangeCandidate>> best(candidates_.size());
     // By process and name.
-    absl::flat_hash_map<std::pair<uint32_t, uint32_t>, Candidate*> wanted;
+    absl::flat_hash_map<std::pair<uint32_t, uint32_t>, RangeCandidate*> wanted;
     std::vector<bool> is_wanted_name(names_.size());
     for (uint32_t process = 0; process < best.size(); ++process) {
       best[process] = BestOf(process);
-      for (Candidate& candidate : best[process]) {
+      for (RangeCandidate& candidate : best[process]) {
         wanted[{process, names_[candidate.name]}] = &candidate;
         is_wanted_name[names_[candidate.name]] = true;
       }
@@ -137,7 +137,7 @@ class RangeSearch {
       const bool is_on_cpu_alone = model_.work.id_limit() == 0;
       if (end <= first && !is_on_cpu_alone) continue;
       const auto [entry, is_new] = candidates_[process].try_emplace(name);
-      Candidate& candidate = entry->second;
+      RangeCandidate& candidate = entry->second;
       if (is_new) candidate = {WithoutNumbers(model_.texts[range.name]), first, first};
       if (end <= candidate.end) continue;
       candidate.covered += end - std::max(first, candidate.end);
@@ -145,8 +145,8 @@ class RangeSearch {
     }
   }
 
-  std::vector<Candidate> BestOf(uint32_t process) {
-    std::vector<Candidate> best;
+  std::vector<RangeCandidate> BestOf(uint32_t process) {
+    std::vector<RangeCandidate> best;
     for (auto& [name, candidate] : candidates_[process]) {
       const auto covered = static_cast<double>(candidate.covered);
       // Where no stack shows it, autotuning may make most of a run's launches.
@@ -158,7 +158,7 @@ class RangeSearch {
         best.push_back(std::move(candidate));
       }
     }
-    const auto rank = [&](const Candidate& each) {
+    const auto rank = [&](const RangeCandidate& each) {
       return std::tuple(!each.is_profiler_step(), !each.HasWord({"step"}), !each.is_named_as_step(),
                         -static_cast<int64_t>(each.covered), names_[each.name]);
     };
@@ -179,7 +179,7 @@ class RangeSearch {
   std::vector<std::vector<int64_t>> probes_;
   std::vector<uint32_t> name_of_text_;
   absl::flat_hash_map<std::string, uint32_t> names_;
-  std::vector<absl::flat_hash_map<uint32_t, Candidate>> candidates_;  // By process and name.
+  std::vector<absl::flat_hash_map<uint32_t, RangeCandidate>> candidates_;  // By process and name.
 };
 
 // What lies between two instances belongs to the second. If that is much, as a wait for input may
@@ -207,9 +207,9 @@ void JoinSteps(const Process& process, std::vector<Step>& steps) {
 std::vector<std::vector<RangeLoop>> FindRangeLoops(const Model& model) {
   std::vector<std::vector<RangeLoop>> loops(model.processes.size());
   if (model.ranges.id_limit() == 0) return loops;
-  std::vector<std::vector<Candidate>> candidates = RangeSearch(model).Find();
+  std::vector<std::vector<RangeCandidate>> candidates = RangeSearch(model).Find();
   for (uint32_t process = 0; process < loops.size(); ++process) {
-    for (Candidate& each : candidates[process]) {
+    for (RangeCandidate& each : candidates[process]) {
       const size_t count = each.instances.size();
       if (count == 0 || count > kMostSteps) continue;
       JoinSteps(model.processes[process], each.instances);

@@ -8,7 +8,7 @@
 namespace klt::viewer::diagnosis {
 namespace {
 
-constexpr double kFewestLaunches = 16;
+constexpr double kFewestUpdates = 16;
 
 bool IsInOptimizer(const Script& script, const Job& job) {
   if (job.stack != 0) {
@@ -41,7 +41,7 @@ void FindOptimizerLoops(Script& script, Suspects& suspects) {
       continue;
     (is_foreach ? foreach : single).push_back(&job);
   }
-  const bool loops = script.PerStep(single.size()) >= kFewestLaunches;
+  const bool loops = script.PerStep(single.size()) >= kFewestUpdates;
   if (!loops && foreach.empty()) return;
 
   Suspect suspect{.rule = "unfused_optimizer",

@@ -3,7 +3,7 @@
 namespace klt::viewer::diagnosis {
 namespace {
 
-constexpr uint32_t kNearbyLines = 6;
+constexpr uint32_t kLinesToTransfer = 6;
 
 // A result comes to the CPU, and the next thing that the GPU gets is made of it.
 bool Returns(const Script& script, const Op& download, const Op& upload) {
@@ -12,7 +12,7 @@ bool Returns(const Script& script, const Op& download, const Op& upload) {
   const uint32_t from = script.SiteOf(download.stack).line();
   const uint32_t to = script.SiteOf(upload.stack).line();
   const bool is_nearby = from != 0 && script.FunctionOf(from) == script.FunctionOf(to) &&
-                         script.LineOf(to).second - script.LineOf(from).second <= kNearbyLines;
+                         script.LineOf(to).second - script.LineOf(from).second <= kLinesToTransfer;
   constexpr uint64_t kLeastBytes = 256;
   return down >= kLeastBytes && up >= kLeastBytes &&
          (is_nearby || (up == down && up > kLargeBytes));
