@@ -10,7 +10,6 @@
 #include "viewer_cli/model/steps.h"
 
 namespace klt::viewer {
-namespace {
 
 template <typename Value>
 class Lazy {
@@ -29,8 +28,6 @@ class Lazy {
   std::unique_ptr<Value> value_;
   std::atomic<const Value*> made_ = nullptr;
 };
-
-}  // namespace
 
 struct Model::Shared {
   bool has_all_times = true;  // As it was loaded.

@@ -85,7 +85,7 @@ const std::optional<Operator>& Operators::Named(uint32_t name, uint32_t domain) 
 }
 
 std::optional<Operators::Use> Operators::Of(const GpuWork& item) {
-  const std::vector<RangeName>& scope = model_.scopes[model_.graph_nodes[item.graph_node].scope];
+  const auto& scope = model_.scopes[model_.graph_nodes[item.graph_node].scope];
   for (size_t i = scope.size(); i-- > 0;) {
     if (const std::optional<Operator>& op = Named(scope[i].name, scope[i].domain)) return Use{*op};
   }

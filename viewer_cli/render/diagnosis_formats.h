@@ -20,8 +20,8 @@ using Shares = std::array<int64_t, diagnosis::kParts.size()>;
 Shares Apportion(const diagnosis::Breakdown& breakdown, int64_t total, bool working_only);
 
 // Whether a part with so many tenths of a percent gets a row.
-bool IsShown(const diagnosis::PartInfo& info, const diagnosis::Breakdown& breakdown,
-             int64_t tenths);
+bool IsListed(const diagnosis::PartInfo& info, const diagnosis::Breakdown& breakdown,
+              int64_t tenths);
 
 std::string Factor(double speedup);  // "2.10×".
 // "3.20 ms a step" in a loop, and otherwise the whole time.

@@ -26,8 +26,8 @@ using diagnosis::kParts;
 using diagnosis::Part;
 using diagnosis::PartInfo;
 
-constexpr size_t kNarrowestProse = 40;
-constexpr size_t kWidestProse = 100;  // Longer lines of prose are hard to read.
+constexpr size_t kNarrowestDiagnosis = 40;
+constexpr size_t kWidestDiagnosis = 100;  // Longer lines of prose are hard to read.
 constexpr size_t kPartNameWidth = 36;
 constexpr size_t kNumberWidth = 9;
 constexpr size_t kMostFindings = 10;
@@ -88,7 +88,7 @@ class Picture {
  public:
   Picture(const Terminal& terminal, std::ostream& out)
       : terminal_(terminal),
-        width_(std::clamp(terminal.width, kNarrowestProse, kWidestProse)),
+        width_(std::clamp(terminal.width, kNarrowestDiagnosis, kWidestDiagnosis)),
         out_(out) {}
 
   void Draw(const Diagnosis& diagnosis) {
@@ -187,7 +187,7 @@ class Picture {
     for (size_t i = 0; i < kParts.size(); ++i) {
       const PartInfo& info = kParts[i];
       const bool is_working = info.is_working();
-      if (!IsShown(info, breakdown, of_wall[i] + of_working[i])) continue;
+      if (!IsListed(info, breakdown, of_wall[i] + of_working[i])) continue;
       if (std::exchange(group, info.group) != info.group) {
         out_ << "  " << kGroupTitles[static_cast<size_t>(info.group)] << '\n';
       }
@@ -266,7 +266,7 @@ Shares Apportion(const Breakdown& breakdown, int64_t total, bool working_only) {
   return shares;
 }
 
-bool IsShown(const PartInfo& info, const Breakdown& breakdown, int64_t tenths) {
+bool IsListed(const PartInfo& info, const Breakdown& breakdown, int64_t tenths) {
   // Beside a long start-up, what is left out of the working time would round to nothing.
   return tenths > 0 ||
          (info.group == Group::kLeftOut && breakdown[info.part] > breakdown.working_ns() / 1000);

@@ -23,7 +23,7 @@ std::string CodeInCell(const std::string& printable) {
          padding + fence;
 }
 
-std::string CellText(const Cell& cell, Kind kind) {
+std::string MarkdownCell(const Cell& cell, Kind kind) {
   if (const auto* text = std::get_if<std::string>(&cell)) {
     const bool is_kernel = !text->empty() && (kind == Kind::kKernel || kind == Kind::kSignature);
     return is_kernel ? CodeInCell(ShortKernelName(*text, kWidestKernelName)) : MarkdownText(*text);
@@ -68,7 +68,7 @@ void WriteMarkdown(const Table& table, std::ostream& out) {
   write_line([](const Column& column, size_t) { return MarkdownText(column.title); });
   write_line([](const Column& column, size_t) { return column.kind >= Kind::kId ? "--:" : "---"; });
   for (const std::vector<Cell>& row : table.rows) {
-    write_line([&](const Column& column, size_t i) { return CellText(row[i], column.kind); });
+    write_line([&](const Column& column, size_t i) { return MarkdownCell(row[i], column.kind); });
   }
   if (!table.notes.empty()) out << "\n<sub>" << MarkdownText(Join(table.notes, " ")) << "</sub>\n";
 }

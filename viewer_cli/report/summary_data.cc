@@ -38,7 +38,7 @@ Json BreakdownData(const std::string& name, const Breakdown& breakdown, double s
   for (size_t i = 0; i < kParts.size(); ++i) {
     const PartInfo& info = kParts[i];
     if (info.group == Group::kBusy) busy_tenths += of_working[i];
-    if (!IsShown(info, breakdown, of_wall[i] + of_working[i])) continue;
+    if (!IsListed(info, breakdown, of_wall[i] + of_working[i])) continue;
     parts.push_back(
         Json::Object({{"key", info.key},
                       {"label", info.label},

@@ -34,7 +34,7 @@ enum Field : size_t {
   kStyle,
   kIsCaptured,
   kIsOverlapping,
-  kCount,
+  kInstances,
   kTotal,
   kSelf,
   kWait,
@@ -187,7 +187,7 @@ class TreeTable {
   }
 
   void FillFigures(const RangeNode& node, std::vector<Cell>& row) const {
-    row[kCount] = Count(node.count);
+    row[kInstances] = Count(node.count);
     if (HasWallTime(node)) {
       row[kTotal] = node.total_ns;
       row[kProfiler] = node.profiler_ns;
