@@ -53,8 +53,8 @@ class NcclCalls {
   struct Communicator {
     std::optional<uint64_t> ranks{};
     std::set<uint64_t> own_ranks{};  // Several where one process drives several GPUs.
-    std::map<std::pair<std::string, std::optional<uint64_t>>, uint64_t>
-        calls{};                                                       // By name and peer.
+    // By name and peer.
+    std::map<std::pair<std::string, std::optional<uint64_t>>, uint64_t> calls{};
     std::map<std::pair<std::string, uint64_t>, NcclMethod> methods{};  // By name and bytes.
   };
 

@@ -55,8 +55,8 @@ class StackTable {
   StackMap stacks_;  // By a hash of all their frames.
   std::vector<uint64_t> keys_;
   size_t bytes_ = 0;
-  uint64_t module_code_ =
-      0;  // The identity of the function through which modules were last called.
+  // The identity of the function through which modules were last called.
+  uint64_t module_code_ = 0;
 };
 
 }  // namespace klt::agent

@@ -133,7 +133,6 @@ def open(path: AnyPath, *more: AnyPath) -> Trace:
         if not each.exists():
             raise FileNotFoundError(errno.ENOENT, "there is no such trace", str(each))
     trace = Trace(paths)
-    _cli.run(
-        "info", "--format=json", *trace._words({}), warns=False
-    )  # So that a wrong file fails here.
+    # So that a wrong file fails here.
+    _cli.run("info", "--format=json", *trace._words({}), warns=False)
     return trace
