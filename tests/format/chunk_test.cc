@@ -105,15 +105,17 @@ TEST_F(Chunks, KeepCountersAndTheirGaps) {
                             {},
                             5,
                             0.25F,
-                            6});
+                            6,
+                            7});
   builder.Add(DeviceSamples{1, 100, {{{"a.sum", "ns"}}, 50, {100, 300}, {1, 2}}});
   builder.AddCodeVariant(1, 4);
   const Recording recording = Finish();
-  EXPECT_THAT(recording.counters,
-              ElementsAre(FieldsAre(
-                  1, 2, "k", 3, CounterMethod::kKernelReplay, 9, CacheState::kWarm,
-                  ElementsAre(FieldsAre("a.sum", "ns"), FieldsAre("b.pct", "%")),
-                  ElementsAre(1.5, testing::IsNan()), true, testing::_, testing::_, 5, 0.25F, 6)));
+  EXPECT_THAT(
+      recording.counters,
+      ElementsAre(FieldsAre(1, 2, "k", 3, CounterMethod::kKernelReplay, 9, CacheState::kWarm,
+                            ElementsAre(FieldsAre("a.sum", "ns"), FieldsAre("b.pct", "%")),
+                            ElementsAre(1.5, testing::IsNan()), true, testing::_, testing::_, 5,
+                            0.25F, 6, 7)));
   EXPECT_THAT(recording.samples,
               ElementsAre(FieldsAre(1, 100,
                                     FieldsAre(ElementsAre(FieldsAre("a.sum", "ns")), 50,
