@@ -1,4 +1,4 @@
-"""Prints a build's compile commands with one for each source, also of those that compile together."""
+"""Prints compile commands with one for each source, also of those that compile together."""
 
 import json
 import re
