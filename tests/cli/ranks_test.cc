@@ -82,7 +82,9 @@ class Ranks : public Cli {
       std::string bytes;
       const int64_t end_ns = kStart + hosts.killed_after * kUs;
       ChunkBuilder out(100 * hosts.job + number, hosts.job,
-                       {[&] { return ClockSnapshot{end_ns, end_ns + number * hosts.skew * kUs}; },
+                       {[&] {
+                          return ClockSnapshot{end_ns, end_ns + number * hosts.skew * kUs};
+                        },
                         [&](std::string_view chunk) { bytes += chunk; }});
       out.description().SetProcess(
           {.pid = 7,

@@ -30,7 +30,7 @@ ProgressLine::ProgressLine() {
   } catch (const std::system_error&) {
     return;  // There is no room for a thread.
   }
-  struct stat output{};
+  struct stat output {};
   if (fstat(STDOUT_FILENO, &output) != 0 || !S_ISREG(output.st_mode)) {
     std::cout.tie(before_results_.stream());
   }

@@ -250,7 +250,7 @@ Table RankSummary(const SharedMeetings& meetings, const ReportOptions& options) 
   }
   for (size_t i = 0; table.notes.empty() && i < members.size(); ++i) groups.push_back({i});
   for (const std::vector<size_t>& group : groups) {
-    const auto mean = [&](int64_t RankFigures::* figure) {
+    const auto mean = [&](int64_t RankFigures::*figure) {
       int64_t sum = 0;
       for (const size_t i : group) sum += figures[i].*figure;
       return (sum + std::ssize(group) / 2) / std::ssize(group);

@@ -15,7 +15,7 @@ namespace {
 
 template <typename Item>
 std::vector<Item> Gather(std::vector<RankDiagnosis>& parts,
-                         std::vector<Item> RankDiagnosis::* list) {
+                         std::vector<Item> RankDiagnosis::*list) {
   std::vector<Item> all;
   for (RankDiagnosis& part : parts) std::ranges::move(part.*list, std::back_inserter(all));
   return all;
