@@ -26,13 +26,14 @@ OLDEST_TOOLKIT = 130000
 
 # Only cuptiSubscribe_v2 takes these, and it is called only where it exists.
 OF_NEWER_FUNCTIONS = re.compile(r"CUpti_SubscriberParams.*|CUPTI_OLD_SUBSCRIBER_NAME_MIN_LEN")
-# Each came with this CUPTI, and older ones make no such calls or records.
+# Each came with this CUPTI, and older ones make no such calls or records, or refuse the question.
 SINCE = {
     "CUpti_ActivityMemcpy6.copyCount": 26,
     "CUpti_ActivityMemDecompress": 26,
     "CUPTI_ACTIVITY_KIND_MEM_DECOMPRESS": 26,
     "CUpti_ActivityDeviceGraphTrace": 26,
     "CUPTI_ACTIVITY_KIND_DEVICE_GRAPH_TRACE": 26,
+    "CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION": 26,
     "cuMemGetDefaultMemPool_params": 130000,
 }
 # The count of device attributes: the driver refuses those that it does not know.
