@@ -119,7 +119,7 @@ absl::StatusOr<RankAnswers> AskTrace(Trace trace, const Filter& filter,
     if (process.rank && filter.Keeps(process)) rank = process.rank;
   }
   RankAnswers answers = Begin(trace, rank);
-  const absl::Status status = Answer(Model(std::move(trace)), filter, questions, answers);
+  absl::Status status = Answer(Model(std::move(trace)), filter, questions, answers);
   if (!status.ok()) return status;
   return answers;
 }

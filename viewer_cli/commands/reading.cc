@@ -171,7 +171,7 @@ absl::StatusOr<Diagnosed> DiagnoseOpened(const Reading& reading, Opened opened,
   // Rank by rank, as `diagnose` has it.
   const Questions questions{.diagnoses = true};
   JobAnswers answers(questions);
-  const absl::Status status =
+  absl::Status status =
       AskRanks(*job, *filter, questions, [&](RankAnswers own) { answers.Add(std::move(own)); });
   if (!status.ok()) return status;
   return Diagnosed{std::move(trace), answers.TakeDiagnosis()};
@@ -307,8 +307,9 @@ absl::Status Reading::Ask(Opened opened, const Questions& questions,
     return AskRanks(*job, filter, questions, take);
   if (Trace* trace = std::get_if<Trace>(&opened)) {
     absl::StatusOr<RankAnswers> answers = AskTrace(std::move(*trace), filter, questions);
-    if (answers.ok()) take(*std::move(answers));
-    return answers.status();
+    if (!answers.ok()) return answers.status();
+    take(*std::move(answers));
+    return absl::OkStatus();
   }
   std::vector<absl::Status> damaged;
   bool has_any = false;
@@ -327,7 +328,7 @@ absl::Status Reading::Ask(Opened opened, const Questions& questions,
 
 absl::StatusOr<JobAnswers> Reading::Ask(Opened opened, const Questions& questions) const {
   JobAnswers answers(questions);
-  const absl::Status status =
+  absl::Status status =
       Ask(std::move(opened), questions, [&](RankAnswers own) { answers.Add(std::move(own)); });
   if (!status.ok()) return status;
   Model& outline = answers.outline();

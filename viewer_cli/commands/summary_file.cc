@@ -174,7 +174,7 @@ absl::Status ReadSummaries(const std::string& path, const std::function<void(Ran
         absl::StrCat("cannot read ", path, ": ", std::strerror(errno), ". Check the name."));
   }
   const std::string bytes(std::istreambuf_iterator<char>(stream), {});
-  const absl::Status damage =
+  absl::Status damage =
       absl::DataLossError(path + " is cut or damaged. Run `kernelight summarize` again.");
   try {
     Archive file(bytes);

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 #include <tuple>
+#include <utility>
 
 #include "common/run/ranks.h"
 #include "common/run/trace_paths.h"
@@ -81,7 +82,7 @@ absl::StatusOr<JobFiles> JobFiles::Index(const std::vector<std::string>& paths) 
     results[i] = SkimChunks({paths[i]}, add, may_have_parts[i]);
   });
   JobFiles job;
-  for (size_t i = 0; i < paths.size(); ++i) job.Merge(std::move(files[i]), i);
+  for (size_t i = 0; i < paths.size(); ++i) job.Merge(std::exchange(files[i], {}), i);
   std::vector<std::string> problems;
   for (const auto& result : results) {
     if (result.ok()) {
@@ -127,7 +128,7 @@ void JobFiles::Add(const pb::Chunk& chunk, const ChunkPlace& place) {
   NoteRank(recording.rank);
 }
 
-void JobFiles::Merge(JobFiles file, size_t order) {
+void JobFiles::Merge(const JobFiles& file, size_t order) {
   for (const Place& place : file.attachments_) attachments_.push_back({place.chunk, order});
   for (const Recording& more : file.recordings_) {
     Recording& recording = RecordingWith(more.id);

@@ -66,7 +66,7 @@ class JobFiles {
 
   Recording& RecordingWith(uint64_t id);
   void NoteRank(std::optional<uint32_t> rank);
-  void Merge(JobFiles file, size_t order);
+  void Merge(const JobFiles& file, size_t order);
   Trace LoadPlaces(std::vector<Place> places, const Filter& filter) const;
 
   std::vector<Recording> recordings_;

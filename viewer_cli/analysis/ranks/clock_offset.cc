@@ -47,6 +47,7 @@ Fit FitOf(std::span<const Sighting> sample, int64_t offset_ns) {
 std::vector<Sighting> Spread(std::span<const Sighting> all, size_t most) {
   std::vector<Sighting> some;
   const size_t count = std::min(all.size(), most);
+  some.reserve(count);
   for (size_t i = 0; i < count; ++i) {
     some.push_back(all[i * (all.size() - 1) / std::max<size_t>(count - 1, 1)]);
   }

@@ -213,6 +213,7 @@ Meetings::Meetings(std::vector<Member> members)
 void Meetings::ForEachOf(size_t member, const std::function<void(const Attendance&)>& visit) const {
   const Member& own = members_[member];
   std::vector<bool> ends_together;
+  ends_together.reserve(own.patterns.size());
   for (const Pattern& pattern : own.patterns) ends_together.push_back(EndsTogether(pattern));
   for (size_t i = 0; i < own.exchanges.size(); ++i) {
     const Exchange exchange = own.exchanges[i];

@@ -156,6 +156,7 @@ void MergedTable::FoldRows() {
   std::vector<Row> rows;
   for (std::vector<size_t>& group : ranks::GroupAlike(times)) {
     std::vector<uint32_t> numbers;
+    numbers.reserve(group.size());
     for (const size_t i : group)
       numbers.push_back(static_cast<uint32_t>(NumberIn(table_.rows[i][0])));
     std::ranges::sort(group, {}, [&](size_t i) { return times[i]; });

@@ -73,6 +73,7 @@ void SetSpeedups(const Breakdown& mean, bool saves_working_time, Finding& findin
 void DropFindings(const std::function<bool(const Finding&)>& is_dropped,
                   std::vector<Finding>& findings) {
   std::vector<size_t> places;
+  places.reserve(findings.size());
   size_t kept = 0;
   for (const Finding& finding : findings) places.push_back(is_dropped(finding) ? SIZE_MAX : kept++);
   std::vector<Finding> rest;
