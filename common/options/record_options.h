@@ -98,6 +98,8 @@ struct TraceOptions {
   CallSelection calls = CallSelection::kThoseThatMatter;
   bool nvtx = true;
   bool whole_graphs = false;
+  // With whole_graphs: one launch in so many has its nodes traced instead. 0 for none.
+  uint32_t graph_sample_period = 0;
   bool allocations = false;
   bool call_stacks = false;
   bool python_stacks = true;
