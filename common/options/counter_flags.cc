@@ -89,13 +89,13 @@ void SetBudget(Options& options, Value value) {
 
 void SetReplayMode(Options& options, Value value) {
   options.counters.mode = static_cast<ReplayMode>(
-      Choice(value, {"kernel", "launches", "step", "range", "application", "app-range"}));
+      Choice(value, {"auto", "kernel", "launches", "step", "range", "application", "app-range"}));
 }
 
 void NameRepeatedRange(CounterOptions& counters, Value value, ReplayMode usual_mode) {
   if (value.empty() || value.starts_with('@')) Reject("the range's name is empty.");
   counters.step = value;
-  if (counters.mode == ReplayMode::kKernel) counters.mode = usual_mode;
+  if (counters.runs_kernels_again()) counters.mode = usual_mode;
 }
 
 void SetStep(Options& options, Value value) {
@@ -122,9 +122,7 @@ void SetPrintDetails(Options& options, Value value) {
 }
 
 constexpr auto kFlags = std::to_array<RecordFlag>({
-    {"set", 0, "NAME",
-     "Take hardware counters by replaying kernels: basic, detailed, full or pmsampling",
-     SetMetricSet},
+    {"set", 0, "NAME", "Take hardware counters: basic, detailed, full or pmsampling", SetMetricSet},
     {"list-sets", 0, "", "List the sets, and run nothing",
      [](Options& options, Value value) { options.launcher.lists_sets = value == "true"; }},
     {"section", 0, "A,B", "Take what these sections of `details` show, alone or with a set",
@@ -137,8 +135,9 @@ constexpr auto kFlags = std::to_array<RecordFlag>({
        options.counters.flushes_caches = Choice(value, {"none", "all"}) == 1;
      }},
     {"replay-mode", 0, "MODE",
-     "Where the passes come from: kernel (the default) repeats a launch, launches takes the "
-     "kernel's later launches, step the program's loop, application its runs. range and app-range "
+     "Where the passes come from: auto (the default) chooses by what the program does, kernel "
+     "repeats a launch, launches takes the kernel's later launches, step the program's loop, "
+     "application its runs. range and app-range "
      "measure an NVTX range or graph launch as a whole, over its repetitions or over runs",
      SetReplayMode},
     {"step", 0, "NAME[@DOMAIN]",

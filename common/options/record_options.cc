@@ -112,7 +112,7 @@ void ApplyImplications(RecordOptions& options) {
       (!counters.devices.empty() && !options.sampling.enabled) || counters.skip_before_match > 0 ||
       counters.budget_ns || options.launcher.top > 0 || options.launcher.prints_details ||
       !counters.nvtx_includes.empty() || !counters.nvtx_excludes.empty() ||
-      counters.flushes_caches || counters.mode != ReplayMode::kKernel;
+      counters.flushes_caches || !counters.runs_kernels_again();
   if (options.launcher.imports_source && !counters.enabled()) counters.set = "full";
   if (selects_launches && !counters.enabled()) counters.set = "basic";
 }
@@ -125,7 +125,7 @@ void CheckReplayMode(const RecordOptions& options) {
         "--sample-counters reads every launch, and needs the GPU's counters to itself. Leave out "
         "the options that choose a set, a replay mode or launches, or record twice.");
   }
-  if (counters.flushes_caches && counters.mode != ReplayMode::kKernel) {
+  if (counters.flushes_caches && !counters.runs_kernels_again()) {
     Reject("--cache-control all needs --replay-mode kernel. Leave one of them out.");
   }
   if (!counters.step.empty() && counters.mode != ReplayMode::kStep && !counters.measures_groups()) {

@@ -41,7 +41,7 @@ inline std::string OtherInjectionMessage(const std::string& library) {
 }
 
 // Where the passes that counters need come from; see docs/replay.md.
-enum class ReplayMode { kKernel, kLaunches, kStep, kRange, kApplication, kApplicationRange };
+enum class ReplayMode { kAuto, kKernel, kLaunches, kStep, kRange, kApplication, kApplicationRange };
 
 struct SamplingOptions {
   bool enabled = false;
@@ -54,7 +54,7 @@ struct CounterOptions {
   std::vector<std::string> sections{};
   std::vector<std::string> metrics{};
   bool flushes_caches = false;
-  ReplayMode mode = ReplayMode::kKernel;
+  ReplayMode mode = ReplayMode::kAuto;
   std::string step{};  // The NVTX range that repeats: NAME or NAME@DOMAIN.
   std::string kernel_filter{};
   uint64_t launch_skip = 0;
@@ -76,9 +76,8 @@ struct CounterOptions {
   bool measures_groups() const {
     return mode == ReplayMode::kRange || mode == ReplayMode::kApplicationRange;
   }
-  // No launch runs twice, and no memory is saved.
-  bool uses_programs_runs() const {
-    return mode != ReplayMode::kKernel && mode != ReplayMode::kLaunches;
+  bool runs_kernels_again() const {
+    return mode == ReplayMode::kAuto || mode == ReplayMode::kKernel;
   }
 };
 

@@ -17,8 +17,10 @@ std::unique_ptr<Counting> Counting::For(const RecordOptions& options, const Reco
                          "program once for each pass. Use it, or --replay-mode step."});
     return nullptr;
   }
-  if (counters.uses_programs_runs()) return std::make_unique<PassCounting>(parts, options);
-  return std::make_unique<ReplayCounting>(parts, options);
+  if (counters.runs_kernels_again() || counters.mode == ReplayMode::kLaunches) {
+    return std::make_unique<ReplayCounting>(parts, options);
+  }
+  return std::make_unique<PassCounting>(parts, options);
 }
 
 }  // namespace klt::agent

@@ -36,9 +36,8 @@ RangeProfiler::RangeProfiler(const CuptiLibrary& cupti, CUcontext context, uint3
       selection_(SelectMetrics(catalog_, options)),
       plan_(catalog_, selection_.metrics),
       names_(plan_.names()),
-      config_(catalog_.Configure(names_, options.mode == ReplayMode::kKernel
-                                             ? FirstPasses::kCold
-                                             : FirstPasses::kAsOthers)),
+      config_(catalog_.Configure(
+          names_, options.runs_kernels_again() ? FirstPasses::kCold : FirstPasses::kAsOthers)),
       object_(nullptr, {&cupti}) {}
 
 void RangeProfiler::Enable() {
