@@ -42,6 +42,12 @@ uintptr_t ValueOf(const std::multimap<int64_t, uintptr_t>& section, int64_t tag)
   return found != section.end() ? found->second : 0;
 }
 
+// The numbers of the two machines do not overlap.
+bool FillsInAddress(uint64_t relocation_type) {
+  return relocation_type == R_X86_64_JUMP_SLOT || relocation_type == R_X86_64_GLOB_DAT ||
+         relocation_type == R_AARCH64_JUMP_SLOT || relocation_type == R_AARCH64_GLOB_DAT;
+}
+
 }  // namespace
 
 std::vector<LoadedLibrary> LoadedLibrary::Where(const Test& test) {
@@ -120,7 +126,7 @@ bool LoadedLibrary::Redirect(std::string_view symbol, void* replacement) const {
     const size_t skipped = table == DT_RELA ? ValueOf(section, DT_RELACOUNT) : 0;
     for (const Elf64_Rela& relocation : relocations.subspan(skipped)) {
       const uint64_t type = ELF64_R_TYPE(relocation.r_info);
-      if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT) continue;
+      if (!FillsInAddress(type)) continue;
       if (names + symbols[ELF64_R_SYM(relocation.r_info)].st_name != symbol) continue;
       if (!Overwrite(image_.dlpi_addr + relocation.r_offset, replacement)) return false;
       has_redirected = true;
