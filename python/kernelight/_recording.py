@@ -45,7 +45,8 @@ class Recording:
         try:
             path = _agent.start(pattern, options)
         except OutputError as error:
-            raise OutputError(str(error).replace(" -f", " overwrite=True")) from None
+            message = str(error).replace("only -f replaces", "only overwrite=True replaces")
+            raise OutputError(message.replace(" with -o.", ".")) from None
         self._pid = os.getpid()
         self._trace = Trace([path], scratch)
         self._trace._is_recording = True

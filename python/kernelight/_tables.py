@@ -41,6 +41,8 @@ def table_lines(
         raise ImportError(
             "tables need pyarrow. Install it with `pip install pyarrow`.", name="pyarrow"
         ) from error
+    if not name or "," in name:
+        raise UsageError(f'name one table, such as "cuda_gpu_kern_sum", not {name!r}.')
     command, table = _OTHER_TABLES.get(name, ("stats", ""))
     report = [f"--report={name}"] if command == "stats" else []
     with tempfile.TemporaryFile() as file:

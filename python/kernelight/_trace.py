@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import errno
-import functools
 import glob
 import json
 import os
@@ -69,9 +68,10 @@ class Trace:
 
     def diagnose(self, **filters: Unpack[Filters]) -> Diagnosis:
         """Says where the time went, and what to fix first."""
-        data = json.loads(_cli.run("diagnose", "--format=json", *self._words(filters)))
-        text = functools.cache(lambda: _cli.run("diagnose", *self._words(filters), warns=False))
-        return Diagnosis(data, text)
+        words = self._words(filters)
+        data = json.loads(_cli.run("diagnose", "--format=json", *words))
+        # The text too is made now, since the file may be gone or replaced before it is printed.
+        return Diagnosis(data, _cli.run("diagnose", *words, warns=False))
 
     def table(self, name: str, **filters: Unpack[Filters]) -> pyarrow.Table:
         """A report of `kernelight stats` such as "cuda_gpu_kern_sum", or "events" or "counters"."""
@@ -99,6 +99,8 @@ class Trace:
         """Copies the trace to one file."""
         sources = self._words({})
         target = Path(path).expanduser().absolute()
+        for folder in filter(os.path.isdir, sources):
+            raise UsageError(f"{folder} is a folder, and cannot be saved as one file. Copy it.")
         if target.exists() and not overwrite:
             raise OutputError(f"{target} exists. Pass overwrite=True, or choose another name.")
         unfinished = target.with_name(f".{target.name}.{os.getpid()}")

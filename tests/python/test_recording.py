@@ -57,16 +57,15 @@ class Recording(PackageTest):
             [(row["method"], row["missing_passes"]) for row in rows], [("steps", 0)] * 2
         )
 
-    def test_a_temporary_trace_lives_as_long_as_anything_needs_it(self) -> None:
+    def test_a_temporary_trace_goes_with_its_object_and_its_results_stay(self) -> None:
         with kernelight.record() as trace:
             launch("kernel")
             self.assertRaisesRegex(kernelight.Error, "after the `with` block", trace.diagnose)
         path, diagnosis = trace.path, trace.diagnose()
         del trace
-        self.assertIn("Wall time", str(diagnosis))
-        del diagnosis
         gc.collect()
         self.assertFalse(path.parent.exists())
+        self.assertIn("Wall time", str(diagnosis))
 
     def test_names_of_files(self) -> None:
         folder = self.folder / "100% 'odd' $folder"
