@@ -117,6 +117,7 @@ class TestBed:
     """cupti_agent/bench/test_bed.h."""
 
     def __init__(self, empties_caches: bool) -> None:
+        self.empties_caches = empties_caches
         _check(_agent().kernelight_package_open_bed(empties_caches))
 
     def close(self) -> None:

@@ -25,7 +25,7 @@ _SIDES = (b"bench first", b"bench second")
 # torch.compile and cuDNN settle within three calls.
 _WARM_UP_CALLS = 3
 _WARM_UP_SECONDS = 0.01
-_FIRST_ROUND_SECONDS = 0.045
+_FIRST_ROUND_SECONDS = 0.035
 _LONGEST_ROUND_SECONDS = 2
 _FEWEST_CALLS = 8
 # Each pass of a set takes one call. Calls after the last pass cost no more than plain ones.
@@ -40,6 +40,21 @@ def _finish(result: object) -> None:
         jax.block_until_ready(result)
 
 
+def _choose_passes(side: int, counters: str, streams: int) -> list[str]:
+    """The options that say where the passes of counters come from.
+
+    Later work queues behind a kernel that is being counted, so a kernel that waited for it would
+    never end. On one stream none can. On several, the agent must judge each by its code.
+    """
+    without_set_up = f"--nvtx-exclude=Kernelight@{_SET_UP.decode()}/"
+    if streams > 1:
+        return [without_set_up]
+    if counters == "full":
+        return ["--replay-mode=launches", without_set_up]
+    # Far quicker for several kernels, but it gives no values by source line.
+    return [f"--step={_SIDES[side].decode()}"]
+
+
 class _Measurement:
     def __init__(
         self, functions: Sequence[Function], setup: Function | None, bed: _agent.TestBed
@@ -49,6 +64,7 @@ class _Measurement:
         self.bed = bed
         self.scratch = Scratch()
         self.turns = 0
+        self.latest_side = 0
         self.files = 0
 
     def run(self, function: Function, name: bytes) -> None:
@@ -58,10 +74,10 @@ class _Measurement:
         finally:
             self.bed.end_call()
 
-    def call(self, side: int) -> None:
+    def call(self, side: int, is_timed: bool = True) -> None:
         if self.setup is not None:
             self.run(self.setup, _SET_UP)
-        self.run(self.functions[side], _SIDES[side])
+        self.run(self.functions[side], _SIDES[side] if is_timed else _SET_UP)
 
     def take_turns(self, fewest: int, seconds: float) -> None:
         """Each function goes first in every other turn."""
@@ -69,7 +85,10 @@ class _Measurement:
         last = self.turns + fewest
         while self.turns < last or time.perf_counter() < end:
             for side in sorted(range(len(self.functions)), reverse=self.turns % 2 == 1):
+                if side != self.latest_side and not self.bed.empties_caches:
+                    self.call(side, is_timed=False)  # The caches hold the other function's data.
                 self.call(side)
+                self.latest_side = side
             self.turns += 1
 
     @contextmanager
@@ -99,19 +118,21 @@ class _Measurement:
             if result["is_tight"] or spent >= max_seconds:
                 return result
 
-    def count(self, side: int, counters: str) -> str:
-        # The function has ended by itself many times, so its own launches can be the passes.
-        options = [f"--set={counters}", "--replay-mode=launches"]
-        with self.recording(*options, f"--nvtx-exclude=Kernelight@{_SET_UP.decode()}/") as path:
-            if counters == "full":
+    def count(self, side: int, counters: str, streams: int) -> str:
+        with self.recording(f"--set={counters}", *_choose_passes(side, counters, streams)) as path:
+            if counters == "full" or streams > 1:
                 for image in loaded_code():
                     self.bed.show_code(image)
             for _ in range(_COUNTED_CALLS):
                 self.call(side)
         return path
 
-    def add_counters(self, words: list[str], counters: str) -> Json:
-        counted = [f"--counted={self.count(side, counters)}" for side in range(len(self.functions))]
+    def add_counters(self, words: list[str], counters: str, timed: Json) -> Json:
+        timings = [timed["old"], timed["new"]] if "old" in timed else [timed]
+        counted = [
+            f"--counted={self.count(side, counters, timing['streams'])}"
+            for side, timing in enumerate(timings)
+        ]
         result: Json = json.loads(_cli.run(*words, *counted, warns=False))
         return result
 
@@ -153,7 +174,7 @@ def _measure(
             measurement = _Measurement(functions, setup, bed)
             words = ["__bench", *words, *(["--warm"] if cache == "warm" else [])]
             result = measurement.time(words, max_seconds)
-            return measurement.add_counters(words, counters) if counters else result
+            return measurement.add_counters(words, counters, result) if counters else result
     finally:
         _in_use.release()
 

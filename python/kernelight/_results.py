@@ -3,7 +3,6 @@
 import copy
 import dataclasses
 import json
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
@@ -69,12 +68,12 @@ def _pair(low: Any, high: Any) -> tuple[Any, Any]:
 
 
 class Result(Shown):
-    def __init__(self, data: Json, text: Callable[[], str]) -> None:
+    def __init__(self, data: Json, text: str) -> None:
         self._data = data
         self._text = text
 
     def _styled(self) -> str:
-        return self._text()
+        return self._text
 
     def to_dict(self) -> Json:
         return copy.deepcopy(self._data)
@@ -87,7 +86,7 @@ class Result(Shown):
 class Diagnosis(Result):
     """Where the time went, and what to fix first. to_dict() has all fields of `diagnose`."""
 
-    def __init__(self, data: Json, text: Callable[[], str]) -> None:
+    def __init__(self, data: Json, text: str) -> None:
         super().__init__(data, text)
         self.findings = [_record(Finding, finding) for finding in data["findings"]]
         self.wall_ns: int | None = data["wall_ns"]
@@ -101,11 +100,12 @@ class Timing(Result):
     """The time for which one call of a function keeps the GPU busy."""
 
     def __init__(self, data: Json) -> None:
-        super().__init__(data, data.pop("text").__str__)
+        super().__init__(data, data.pop("text"))
         self.median_ns: int = data["median_ns"]
         self.interval_ns: tuple[int, int] = _pair(*data["interval_ns"])
         self.is_tight: bool = data["is_tight"]
         self.calls: int = data["calls"]
+        self.streams: int = data["streams"]
         self.cache: Literal["cold", "warm"] = data["cache"]
         self.kernels = [_record(Kernel, kernel) for kernel in data["kernels"]]
         self.findings = [_record(Finding, finding) for finding in data["findings"]]
@@ -121,7 +121,7 @@ class Comparison(Result):
     """The new function against the old one."""
 
     def __init__(self, data: Json) -> None:
-        super().__init__(data, data.pop("text").__str__)
+        super().__init__(data, data.pop("text"))
         self.verdict: Literal["faster", "slower", "within noise"] = data["verdict"]
         self.speedup: float = data["speedup"]
         self.speedup_interval: tuple[float, float] = _pair(*data["speedup_interval"])

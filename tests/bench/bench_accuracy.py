@@ -6,6 +6,7 @@ Run it on an idle GPU, where `import kernelight` works. It exits with 1 if a tar
 
 import argparse
 import functools
+import math
 import sqlite3
 import statistics
 import subprocess
@@ -39,6 +40,8 @@ def work(x: tl.tensor, y: tl.tensor, steps: int) -> None:
 kernel = triton.jit(work, do_not_specialize=["steps"])
 # Programs and steps: kernels from 2 µs to 2 ms, bound by memory and by arithmetic.
 CASES = [(8, 0), (1024, 0), (8192, 0), (1056, 1000), (65536, 0), (1056, 28000)]
+# Those whose time follows their steps.
+SLOWED_CASES = [(8, 64), (1056, 128), (1056, 1000), (1056, 28000)]
 
 
 @functools.cache
@@ -80,11 +83,11 @@ def times_by_nsys() -> list[float]:
 
 
 def repeat(measure: Callable[[], float], calls: int) -> tuple[float, float, float]:
-    """The median result, the results' standard deviation over it, and a call's mean seconds."""
+    """The median result, the results' standard deviation, and a call's mean seconds."""
     start = time.perf_counter()
     results = [measure() for _ in range(calls)]
-    median = statistics.median(results)
-    return median, statistics.stdev(results) / median, (time.perf_counter() - start) / calls
+    seconds = (time.perf_counter() - start) / calls
+    return statistics.median(results), statistics.stdev(results), seconds
 
 
 def check_bench(case: tuple[int, int], reference_ns: float, calls: int) -> bool:
@@ -95,7 +98,7 @@ def check_bench(case: tuple[int, int], reference_ns: float, calls: int) -> bool:
     theirs = repeat(lambda: 1e6 * float(do_bench(function, return_mode="median")), calls)
     print(f"{case!s:>14} {reference_ns / 1e3:9.2f}", end="")
     for median, spread, seconds in (ours, theirs):
-        print(f" | {median / 1e3:9.2f} {spread:7.2%} {seconds * 1e3:5.0f} ms", end="")
+        print(f" | {median / 1e3:9.2f} {spread:5.0f} ns {seconds * 1e3:5.0f} ms", end="")
     print(flush=True)
     is_near = abs(ours[0] - reference_ns) <= max(0.02 * reference_ns, 300)
     return is_near and ours[1] <= theirs[1] and ours[2] <= theirs[2]
@@ -105,16 +108,20 @@ def check_compare(pairs: int) -> bool:
     import kernelight
 
     cases = [CASES[turn % len(CASES)] for turn in range(pairs)]
+    start = time.perf_counter()
     equal = [kernelight.compare(function_of(*case), function_of(*case)) for case in cases]
     alarms = sum(each.verdict != "within noise" for each in equal)
-    print(f"Equal functions: a change in {alarms} of {pairs} pairs", flush=True)
+    seconds = (time.perf_counter() - start) / pairs
+    print(f"Equal functions: a change in {alarms} of {pairs} pairs, {seconds * 1e3:.0f} ms each")
     slowed = []
-    for steps in (100, 1000, 10000):
-        base, double = (
-            kernelight.bench(function_of(1056, n)).median_ns for n in (steps, 2 * steps)
-        )
-        slower = function_of(1056, steps + round(0.03 * base / (double - base) * steps))
-        results = [kernelight.compare(function_of(1056, steps), slower) for _ in range(pairs // 7)]
+    for programs, steps in SLOWED_CASES:
+        plain = function_of(programs, steps)
+        base = kernelight.bench(plain).median_ns
+        double = kernelight.bench(function_of(programs, 2 * steps)).median_ns
+        # The compiler unrolls the loop by four, so other counts would not add in proportion.
+        slower = function_of(programs, steps + 4 * round(0.03 * base / (double - base) * steps / 4))
+        turns = math.ceil(pairs / len(SLOWED_CASES))
+        results = [kernelight.compare(plain, slower) for _ in range(turns)]
         change = statistics.median(1 / each.speedup - 1 for each in results)
         found = sum(each.is_slower for each in results)
         print(f"{base / 1e3:.1f} µs, slowed by {change:.1%}: found {found} of {len(results)} times")

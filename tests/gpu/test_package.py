@@ -40,6 +40,9 @@ class Package(GpuTest):
     def test_bench_sees_side_streams_graphs_backward_passes_and_the_cache(self) -> None:
         self.use("streams")
 
+    def test_bench_counts_a_model_and_survives_a_kernel_that_begins_to_wait(self) -> None:
+        self.use("counted")
+
     def test_torch_profiler_is_named_and_left_working(self) -> None:
         self.use("other_profiler")
 

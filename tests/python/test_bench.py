@@ -32,6 +32,7 @@ class Bench(PackageTest):
             [(each.name, each.time_ns, each.launches) for each in result.kernels],
             [("hidden", 50_016, 1), ("main", 3_040, 1)],
         )
+        self.assertEqual(result.streams, 2)
         self.assertEqual(json.loads(result.to_json())["median_ns"], result.median_ns)
         self.assertLess(len(result.to_json()), 600)
         self.assertRegex(str(result), r"^53.1 µs ±0.1% on the GPU: .* calls, with cold L2\.\n")
@@ -53,6 +54,7 @@ class Bench(PackageTest):
     def test_it_goes_on_until_the_interval_is_tight_or_the_time_is_up(self) -> None:
         result = kernelight.bench(noisy("kernel", 100_000, seed=1, spread=0.03), max_seconds=60)
         self.assertTrue(result.is_tight)
+        self.assertEqual(result.streams, 1)
         self.assertLessEqual(result.interval_ns[1] - result.interval_ns[0], 1_020)
         self.assertAlmostEqual(result.median_ns, 100_000, delta=2_000)
         result = kernelight.bench(noisy("kernel", 1_000_000, seed=1, spread=0.2), max_seconds=0.01)
@@ -63,6 +65,15 @@ class Bench(PackageTest):
         result = kernelight.bench(lambda: launch("kernel"), counters="basic")
         self.assertAlmostEqual(result.median_ns, 10_016, delta=16)
         self.assertIsNotNone(result.verdict)
+
+    def test_on_several_streams_unknown_code_is_not_counted_singly(self) -> None:
+        def function() -> None:
+            launch("consumer")
+            launch("producer", stream=21)
+
+        result = kernelight.bench(function, counters="basic")
+        self.assertEqual([each.verdict for each in result.kernels], [None, None])
+        self.assertRegex(result.notes[0], "only times. On several streams")
 
     def test_without_permission_for_counters_there_are_still_times(self) -> None:
         script = "print(kernelight.bench(lambda: launch('kernel'), counters='basic'))"
@@ -104,6 +115,31 @@ class Compare(PackageTest):
             launch("kernel", 50_016 + 96 * next(calls))
 
         self.assertEqual(kernelight.compare(function, function).verdict, "within noise")
+
+    def test_a_change_of_less_than_a_tick_of_a_coarse_timer(self) -> None:
+        def ticking(ticks: float, seed: int) -> Callable[[], None]:
+            phase = random.Random(seed)
+            return lambda: launch("kernel", 1024 * int(ticks + phase.random()))
+
+        old, new = ticking(10, seed=1), ticking(10.35, seed=2)
+        # Warm, because the fake's kernel that empties L2 keeps to no tick.
+        result = kernelight.compare(old, new, cache="warm", max_seconds=60)
+        self.assertTrue(result.is_slower, result)
+        self.assertAlmostEqual(1 / result.speedup, 1.035, delta=0.015)
+
+    def test_a_warm_cache_holds_the_functions_own_data(self) -> None:
+        cached = [""]
+
+        def reading(data: str, cold_ns: int) -> Callable[[], None]:
+            def function() -> None:
+                launch("kernel", 10_016 if cached[0] == data else cold_ns)
+                cached[0] = data
+
+            return function
+
+        result = kernelight.compare(reading("a", 20_032), reading("b", 90_016), cache="warm")
+        self.assertEqual((result.verdict, result.is_tight), ("within noise", True))
+        self.assertAlmostEqual(result.new.median_ns, 10_016, delta=16)
 
     def test_it_says_why(self) -> None:
         def unfused() -> None:

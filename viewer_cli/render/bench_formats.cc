@@ -26,8 +26,7 @@ using comparison::Verdict;
 constexpr size_t kMostRows = 12;
 constexpr const char* kLooseNote =
     "The time limit came before the interval was tight. Raise max_seconds, or free the GPU of "
-    "other "
-    "work.";
+    "other work.";
 
 double Rounded(double value, int decimals) {
   const double scale = std::pow(10, decimals);
@@ -145,7 +144,7 @@ std::string TextOf(const bench::Change& change, const bench::Timing& before,
   for (const std::string& reason : change.reasons) text.Paragraph("  - ", reason);
   text.Findings(after);
   std::vector<std::string> notes = after.notes;
-  if (!change.is_tight()) notes.emplace_back(kLooseNote);
+  if (!change.is_tight) notes.emplace_back(kLooseNote);
   text.Notes(notes);
   return text.str();
 }
@@ -194,6 +193,7 @@ void AddTiming(const bench::Timing& timing, bool is_alone, const BenchPage& page
                                          std::llround(timing.median_ns * timing.interval.high)})
       .Add("is_tight", timing.is_tight())
       .Add("calls", timing.calls)
+      .Add("streams", timing.streams)
       .Add("cache", page.is_cold ? "cold" : "warm");
   json.Key("kernels").BeginArray();
   for (size_t i = 0; i < timing.work.kernels.size(); ++i) AddKernel(timing, i, json);
@@ -219,7 +219,7 @@ void WriteChange(const bench::Change& change, const bench::Timing& before,
       .Add("speedup", Rounded(1 / change.ratio, 4))
       .AddList("speedup_interval", std::array{Rounded(1 / change.interval.high, 4),
                                               Rounded(1 / change.interval.low, 4)})
-      .Add("is_tight", change.is_tight())
+      .Add("is_tight", change.is_tight)
       .AddList("reasons", change.reasons);
   AddTiming(before, /*is_alone=*/false, page, json.Key("old"));
   AddTiming(after, /*is_alone=*/false, page, json.Key("new"));

@@ -1,5 +1,6 @@
 """Uses the Python package beside PyTorch. The argument names the function here to run."""
 
+import itertools
 import json
 import os
 import resource
@@ -9,6 +10,8 @@ import time
 from pathlib import Path
 
 import torch
+import triton
+import triton.language as tl
 
 if sys.argv[1].endswith("_late"):
     torch.ones(8, device="cuda").sum().item()
@@ -88,6 +91,39 @@ def streams() -> None:
     cold, warm = kernelight.bench(small.sum), kernelight.bench(small.sum, cache="warm")
     print(cold, warm, sep="\n")
     assert cold.median_ns > 1.1 * warm.median_ns
+
+
+def wait_for(flag: tl.tensor, seen: tl.tensor, most_tries: int) -> None:
+    tries = 0
+    while (tl.load(flag, volatile=True) == 0) & (tries < most_tries):
+        tries += 1
+    tl.store(seen, tl.load(flag, volatile=True))
+
+
+def counted() -> None:
+    model = torch.nn.Sequential(torch.nn.Linear(1024, 4096), torch.nn.GELU()).cuda()
+    x = torch.rand(2048, 1024, device="cuda")
+    result = kernelight.bench(lambda: model(x).sum(), counters="basic")
+    print(result)
+    assert all(each.verdict for each in result.kernels if each.grid)
+
+    waiter = triton.jit(wait_for, do_not_specialize=["most_tries"])
+    flag, seen = (torch.zeros(1, dtype=torch.int32, device="cuda") for _ in range(2))
+    first, second = torch.cuda.Stream(), torch.cuda.Stream()
+    calls = itertools.count()
+
+    def waits_late() -> None:
+        # With the pause and the time limit, 11 calls come before the counters.
+        time.sleep(0.01)
+        waits = next(calls) == 16
+        with torch.cuda.stream(first):
+            waiter[(1,)](flag, seen, 100_000_000 if waits else 0)
+        with torch.cuda.stream(second):
+            flag.fill_(1)
+        assert not waits or (first.synchronize(), seen.item()) == (None, 1)
+
+    print(kernelight.bench(waits_late, setup=flag.zero_, counters="basic", max_seconds=0.001))
+    assert next(calls) > 16
 
 
 def other_profiler() -> None:

@@ -16,9 +16,8 @@ struct Change {
   double ratio = 1;  // The median of the new time over the old.
   comparison::RatioInterval interval{};
   comparison::Verdict verdict = comparison::Verdict::kWithinNoise;
+  bool is_tight = false;
   std::vector<std::string> reasons{};  // What differs in their work, the largest first.
-
-  bool is_tight() const { return interval.high / interval.low <= 1 + 2 * kTightShare; }
 };
 
 // It is a change only if the whole interval lies further from 1 than the share `threshold`.

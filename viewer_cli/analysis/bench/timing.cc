@@ -6,8 +6,10 @@
 #include <cmath>
 #include <map>
 #include <numbers>
+#include <set>
 
 #include "proto/conventions.h"
+#include "viewer_cli/analysis/occupancy/occupancy.h"
 #include "viewer_cli/analysis/sections/profiled_launch.h"
 #include "viewer_cli/model/intervals.h"
 #include "viewer_cli/model/python_lines.h"
@@ -20,9 +22,6 @@ namespace klt::viewer::bench {
 namespace {
 
 using comparison::KernelRuns;
-
-// On either side. The timer's step is longer than the tight share of a short kernel.
-constexpr double kTightNs = 16;
 
 struct Call {
   Interval time{};
@@ -106,10 +105,20 @@ class WorkSums {
 };
 
 // The timer rounds to its ticks, and a median of such values could only move by whole ticks. So
-// each is put somewhere in its tick, evenly and the same way each time.
-double WithinTick(double ns, double tick_ns, size_t index) {
-  const double offset = std::fmod(0.5 + static_cast<double>(index) * std::numbers::phi, 1) - 0.5;
+// each is put somewhere in its tick, evenly and the same way each time. Two functions need
+// unrelated places, or the differences between their calls would be whole ticks again.
+double WithinTick(double ns, double tick_ns, size_t index, std::string_view range) {
+  const double stride = range == bench_names::kFirst ? std::numbers::phi : std::numbers::sqrt2;
+  const double offset = std::fmod(0.5 + static_cast<double>(index) * stride, 1) - 0.5;
   return std::max(ns + offset * tick_ns, 1.0);
+}
+
+size_t CountStreams(const Trace& trace, const std::vector<Call>& calls) {
+  std::set<StreamKey> streams;  // Each round is a recording, with indices of its own.
+  for (const Call& call : calls) {
+    for (const uint32_t id : call.work) streams.insert(trace.streams[trace.work[id].stream].key);
+  }
+  return streams.size();
 }
 
 bool IsSameKernel(const KernelRuns& kernel, const std::string& symbol, const LaunchShape& shape) {
@@ -117,6 +126,29 @@ bool IsSameKernel(const KernelRuns& kernel, const std::string& symbol, const Lau
     return std::tie(of.grid, of.block, of.registers_per_thread, of.dynamic_shared_bytes);
   };
   return kernel.symbol == symbol && fields(kernel.shape) == fields(shape);
+}
+
+// Returns whether any kernel has a verdict.
+bool NoteMissingCounters(const Model& counted, Timing& timing) {
+  size_t judged = 0;
+  size_t missing = 0;
+  for (size_t i = 0; i < timing.summaries.size(); ++i) {
+    if (SizeOf(timing.work.kernels[i].shape.block) == 0) continue;  // A copy or a memset.
+    ++(timing.summaries[i].verdict ? judged : missing);
+  }
+  if (judged > 0 && missing == 0) return true;
+  std::string note = judged == 0 ? "No counters were taken, so there are only times."
+                                 : CountOf(missing, "kernel has", "kernels have") + " no verdict.";
+  if (timing.streams > 1) {
+    note +=
+        " On several streams, a kernel could wait for later work, which counters would hold back. "
+        "Time each stream's part by itself to get them all.";
+  }
+  for (const Notice& notice : counted.processes.front().notices) {
+    note += " While recording: " + notice.message;
+  }
+  timing.notes.push_back(std::move(note));
+  return judged > 0;
 }
 
 }  // namespace
@@ -139,7 +171,8 @@ absl::StatusOr<Timing> TimeCalls(const Model& trace, std::string_view range) {
   const std::vector<Call> calls = FindCalls(trace, range);
   const size_t warm_up = CountWarmUpCalls(trace, calls);
   const double tick_ns = comparison::CaptureOf(trace, 0).tick_ns;
-  Timing timing{.calls_ns = std::vector<std::optional<double>>(calls.size())};
+  Timing timing{.calls_ns = std::vector<std::optional<double>>(calls.size()),
+                .streams = CountStreams(trace, calls)};
   WorkSums sums(trace);
   std::vector<double> durations_ns;
   for (size_t i = warm_up; i < calls.size(); ++i) {
@@ -150,7 +183,7 @@ absl::StatusOr<Timing> TimeCalls(const Model& trace, std::string_view range) {
       sums.Add(trace.work[id]);
     }
     const auto busy_ns = static_cast<double>(IntervalSet(std::move(times)).length());
-    timing.calls_ns[i] = durations_ns.emplace_back(WithinTick(busy_ns, tick_ns, i));
+    timing.calls_ns[i] = durations_ns.emplace_back(WithinTick(busy_ns, tick_ns, i, range));
   }
   timing.calls = durations_ns.size();
   if (timing.calls < comparison::kFewestLaunches) {
@@ -193,13 +226,7 @@ absl::Status AddCounters(const Model& counted, Timing& timing) {
     const auto kernel = find(profiled.symbol, profiled.shape);
     if (kernel != kernels.end()) kernel->counters = std::move(profiled.counters);
   }
-  if (counted.counters.empty()) {
-    timing.notes.emplace_back("No counters were taken, so there are only times.");
-    for (const Notice& notice : counted.processes.front().notices) {
-      timing.notes.back() += " While recording: " + notice.message;
-    }
-    return absl::OkStatus();
-  }
+  if (!NoteMissingCounters(counted, timing)) return absl::OkStatus();
   // Asked for by name, a kernel is judged whatever its share of the time.
   absl::StatusOr<diagnosis::Diagnosis> diagnosis =
       diagnosis::Diagnose(counted, {.kernel = "regex:."});

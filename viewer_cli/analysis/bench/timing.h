@@ -18,11 +18,14 @@ namespace klt::viewer::bench {
 
 // An interval is tight if it reaches no further than this on either side.
 inline constexpr double kTightShare = 0.005;
+// Or than this, since the timer's step is longer than that share of a short kernel.
+inline constexpr double kTightNs = 16;
 
 struct Timing {
   // For each call, how long any of its work ran. Absent for one that does not count.
   std::vector<std::optional<double>> calls_ns{};
-  size_t calls = 0;  // That count.
+  size_t calls = 0;    // That count.
+  size_t streams = 0;  // That any call gave work.
   double median_ns = 0;
   comparison::RatioInterval interval{};  // Around the median, 95 times in 100.
 
