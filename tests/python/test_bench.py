@@ -51,6 +51,11 @@ class Bench(PackageTest):
         self.assertEqual([each.name for each in result.kernels], ["steady"])
         self.assertRegex(result.notes[0], "Left out: 2 calls that warmed up")
 
+    def test_work_that_only_some_calls_have_is_pointed_out(self) -> None:
+        names = itertools.cycle(["usual"] * 3 + ["rare"])
+        result = kernelight.bench(lambda: launch(next(names)))
+        self.assertRegex(result.notes[-1], "differ in their work.*mean is 10.0 µs")
+
     def test_it_goes_on_until_the_interval_is_tight_or_the_time_is_up(self) -> None:
         result = kernelight.bench(noisy("kernel", 100_000, seed=1, spread=0.03), max_seconds=60)
         self.assertTrue(result.is_tight)

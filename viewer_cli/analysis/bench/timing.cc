@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 #include <numbers>
+#include <numeric>
 #include <set>
 
 #include "proto/conventions.h"
@@ -201,11 +202,21 @@ absl::StatusOr<Timing> TimeCalls(const Model& trace, std::string_view range) {
         absl::StrCat("Left out: ", CountOf(calls.size() - timing.calls, "call", "calls"),
                      " that warmed up, compiled, gave the GPU no work or could not be timed."));
   }
+  const double mean_ns = std::accumulate(durations_ns.begin(), durations_ns.end(), 0.0) /
+                         static_cast<double>(timing.calls);
   const comparison::Sample sample(std::move(durations_ns));
   timing.median_ns = sample.median_ns();
   timing.interval = IntervalOf(sample, {.z = comparison::CriticalValue(1)});
   timing.work.kernels = std::move(sums).CostliestFirst();
   timing.summaries.resize(timing.work.kernels.size());
+  const auto is_in_some_calls = [&](const KernelRuns& kernel) {
+    return kernel.launches % timing.calls != 0;
+  };
+  if (std::ranges::any_of(timing.work.kernels, is_in_some_calls)) {
+    timing.notes.push_back(
+        absl::StrCat("The calls differ in their work, which a median hides. Their mean is ",
+                     DurationText(mean_ns), "."));
+  }
   return timing;
 }
 
