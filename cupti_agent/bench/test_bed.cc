@@ -3,7 +3,9 @@
 #include <string>
 
 #include "common/base/failure.h"
+#include "cupti_agent/cupti/subscription.h"
 #include "cupti_agent/tracing/nvtx_recorder.h"
+#include "cupti_agent/writer/host.h"
 #include "proto/conventions.h"
 
 namespace klt::agent {
@@ -110,10 +112,13 @@ void TestBed::EndCall() {
 }
 
 void TestBed::ShowCode(const void* image) {
-  InEachContext([&](Gpu& gpu) {
-    CUmodule module = nullptr;
-    if (driver_.ModuleLoadData(&module, image) == CUDA_SUCCESS) gpu.shown.push_back(module);
-  });
+  StartQuietThread("kernelight", [&] {
+    Subscription::IgnoreCallsOfThisThread();  // They are not the program's.
+    InEachContext([&](Gpu& gpu) {
+      CUmodule module = nullptr;
+      if (driver_.ModuleLoadData(&module, image) == CUDA_SUCCESS) gpu.shown.push_back(module);
+    });
+  }).join();
 }
 
 }  // namespace klt::agent

@@ -1,17 +1,19 @@
-"""The machine code of the user's kernels, which gives findings their source lines.
+"""The machine code of the user's kernels, which has their lines and shows whether they can wait.
 
-CUPTI shows code only as it is loaded, and that was before bench() began to record.
+CUPTI shows code only as it is loaded, and that was before the recording began.
 """
 
 import gc
 import os
+import re
 import struct
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 _FAT_BINARY_MAGIC = 0xBA55ED50
-# Frameworks and NVIDIA's libraries are far larger, and have no line tables.
+# Frameworks and NVIDIA's libraries have no line tables, and are slow to load.
+_NOT_THE_USERS = re.compile(rb"-packages/(torch|nvidia|jaxlib|jax_\w+)/")
 _LARGEST_EXTENSION_BYTES = 64 << 20
 
 
@@ -54,7 +56,7 @@ def _fat_binaries(section: bytes) -> Iterator[bytes]:
 def _of_extensions() -> Iterator[bytes]:
     mappings = (line.split(None, 5) for line in Path("/proc/self/maps").read_bytes().splitlines())
     names = {words[5] for words in mappings if len(words) == 6 and words[5].endswith(b".so")}
-    for library in (Path(os.fsdecode(name)) for name in names if b"-packages/torch/" not in name):
+    for library in (Path(os.fsdecode(name)) for name in names if not _NOT_THE_USERS.search(name)):
         try:
             if library.stat().st_size <= _LARGEST_EXTENSION_BYTES:
                 yield from _fat_binaries(_section(library, b".nv_fatbin"))

@@ -3,12 +3,14 @@
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
 from types import TracebackType
 
 from kernelight import _agent
 from kernelight._cells import write_cells
 from kernelight._errors import OutputError, UsageError
+from kernelight._loaded_code import loaded_code
 from kernelight._scratch import Scratch
 from kernelight._trace import AnyPath, Trace
 
@@ -16,23 +18,38 @@ from kernelight._trace import AnyPath, Trace
 _WAYS_OF_COUNTING = ("--replay-mode", "--step", "--range", "--sample-counters")
 
 
+def _start(pattern: str, options: Sequence[str]) -> Path:
+    try:
+        return _agent.start(pattern, options)
+    except OutputError as error:
+        message = str(error).replace("only -f replaces", "only overwrite=True replaces")
+        raise OutputError(message.replace(" with -o.", ".")) from None
+
+
 class Recording:
     """What record() returns. Each `with` block makes a new trace."""
 
-    def __init__(self, path: AnyPath | None, options: Sequence[str], late_mode: str | None) -> None:
+    def __init__(
+        self, path: AnyPath | None, options: Sequence[str], counts: bool, late_mode: str | None
+    ) -> None:
         self._path = path
         self._options = list(options)
+        self._counts = counts
         self._late_mode = late_mode
+        self._ending = ExitStack()
         self._trace: Trace | None = None
         self._pid = 0
 
     def __enter__(self) -> Trace:
         options = self._options
         _agent.check_options(options)
+        older_code = []
         if not _agent.has_cuda_started():
             _agent.find_gpu_without_starting_cuda()
         else:
             _agent.find_gpu()
+            if self._counts:
+                older_code = list(loaded_code())
             if self._late_mode is not None:
                 options = [*options, f"--replay-mode={self._late_mode}"]
         write_cells()
@@ -42,14 +59,17 @@ class Recording:
         else:
             folder = str(Path.cwd()).replace("%", "%%")
             pattern = os.path.join(folder, os.path.expanduser(self._path or ""))
-        try:
-            path = _agent.start(pattern, options)
-        except OutputError as error:
-            message = str(error).replace("only -f replaces", "only overwrite=True replaces")
-            raise OutputError(message.replace(" with -o.", ".")) from None
-        self._pid = os.getpid()
-        self._trace = Trace([path], scratch)
-        self._trace._is_recording = True
+        with ExitStack() as ending:
+            if older_code:
+                bed = ending.enter_context(closing(_agent.TestBed(empties_caches=False)))
+            path = _start(pattern, options)
+            ending.callback(_agent.stop)
+            for image in older_code:
+                bed.show_code(image)
+            self._pid = os.getpid()
+            self._trace = Trace([path], scratch)
+            self._trace._is_recording = True
+            self._ending = ending.pop_all()
         return self._trace
 
     def __exit__(
@@ -68,7 +88,7 @@ class Recording:
                 f"kernelight: the trace up to this {type(error).__name__} is {trace.path}",
                 file=sys.stderr,
             )
-        _agent.stop()
+        self._ending.close()
 
 
 def _late_mode(counters: str | None, kernel: str | None, options: Sequence[str]) -> str | None:
@@ -104,4 +124,4 @@ def record(
         words.append(f"--kernel-name={kernel}")
     if overwrite:
         words.append("--force-overwrite")
-    return Recording(path, words, _late_mode(counters, kernel, options))
+    return Recording(path, words, bool(counters or kernel), _late_mode(counters, kernel, options))

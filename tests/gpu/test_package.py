@@ -43,6 +43,9 @@ class Package(GpuTest):
     def test_bench_counts_a_model_and_survives_a_kernel_that_begins_to_wait(self) -> None:
         self.use("counted")
 
+    def test_counters_and_lines_of_a_kernel_that_ran_before_the_recording(self) -> None:
+        self.use("warmed_up")
+
     def test_torch_profiler_is_named_and_left_working(self) -> None:
         self.use("other_profiler")
 

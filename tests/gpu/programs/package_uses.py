@@ -126,6 +126,26 @@ def counted() -> None:
     assert next(calls) > 16
 
 
+def doubled(x: tl.tensor) -> None:
+    places = tl.program_id(0) * 1024 + tl.arange(0, 1024)
+    tl.store(x + places, 2 * tl.load(x + places))
+
+
+def warmed_up() -> None:
+    kernel = triton.jit(doubled)
+    x = torch.ones(1 << 24, device="cuda")
+    kernel[(1 << 14,)](x)
+    with kernelight.record(counters="full", options=sys.argv[2:]) as trace:
+        for _ in range(40):
+            kernel[(1 << 14,)](x)
+    assert x.eq(2.0**41).all()
+    print(trace.show("counters"), trace.show("source"), sep="\n")
+    (row,) = trace.table("counters").to_pylist()
+    assert (row["kernel"], row["missing_passes"]) == ("doubled", 0) and row["verdict"], row
+    assert "2 * tl.load" in str(trace.show("source"))
+    assert "cuModuleLoadData" not in trace.table("cuda_api_sum")["name"].to_pylist()
+
+
 def other_profiler() -> None:
     x = torch.ones(1024, device="cuda")
     with kernelight.record():
