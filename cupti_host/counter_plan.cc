@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <string_view>
 
@@ -18,13 +19,58 @@ constexpr std::string_view kL2Throughput = "lts__throughput.";
 constexpr std::array kForColdPass = {"lts__t_sectors.sum", "lts__t_tag_requests.sum",
                                      "lts__d_sectors.sum"};
 
-// A metric's value is that of `name`, or with `misses` the share of `name` in the two together.
+// sm__throughput is the highest of these on GH100, and of four more that take eight counters. One
+// is the IPA pipe, which only graphics uses. Three are of FP64 and tensor work, whose cycles are
+// all among those of the shared pipe.
+constexpr std::array kPartsOfHoppersSms = {"idc__request_cycles_active",
+                                           "sm__inst_executed",
+                                           "sm__inst_executed_pipe_adu",
+                                           "sm__inst_executed_pipe_cbu_pred_on_any",
+                                           "sm__inst_executed_pipe_lsu",
+                                           "sm__inst_executed_pipe_tex",
+                                           "sm__inst_executed_pipe_uniform",
+                                           "sm__inst_executed_pipe_xu",
+                                           "sm__instruction_throughput_internal_activity",
+                                           "sm__issue_active",
+                                           "sm__memory_throughput_internal_activity",
+                                           "sm__mio2rf_writeback_active",
+                                           "sm__mio_inst_issued",
+                                           "sm__mio_pq_read_cycles_active",
+                                           "sm__mio_pq_write_cycles_active",
+                                           "sm__pipe_alu_cycles_active",
+                                           "sm__pipe_fma_cycles_active",
+                                           "sm__pipe_fmaheavy_cycles_active",
+                                           "sm__pipe_shared_cycles_active",
+                                           "sm__pipe_tma_cycles_active"};
+
+// A metric's value is that of `name`, or with `misses` the share of `name` in the two together, or
+// the highest of `name` and its `rivals`.
 struct Source {
   std::string name;
   std::string misses{};
   double scale = 1;
   Turn turn = Turn::kAny;
+  std::vector<std::string> rivals{};
 };
+
+std::string OfPeak(const char* base) {
+  return std::string(base) + ".avg.pct_of_peak_sustained_elapsed";
+}
+
+Source SmThroughput(const MetricCatalog& catalog, const std::vector<MetricInfo>& metrics) {
+  Source whole{OfPeak("sm__throughput")};
+  // A set that lists every part has nothing to save.
+  if (catalog.chip() != "GH100" ||
+      std::ranges::count(metrics, OfPeak("sm__pipe_fp64_cycles_active"), &MetricInfo::name) > 0) {
+    return whole;
+  }
+  Source parts;
+  for (const char* part : kPartsOfHoppersSms) {
+    if (!catalog.Find(OfPeak(part))) return whole;
+    (parts.name.empty() ? parts.name : parts.rivals.emplace_back()) = OfPeak(part);
+  }
+  return parts;
+}
 
 // The name of the counter of lookups behind one of L2's hit rates: "lts__t_sectors_op_read" for
 // "lts__t_sector_op_read_hit_rate". Empty for any other name.
@@ -80,12 +126,17 @@ CounterPlan::CounterPlan(const MetricCatalog& catalog, const std::vector<MetricI
     : formulas_(metrics.size()) {
   std::vector<Source> sources;
   sources.reserve(metrics.size());
-  for (const MetricInfo& metric : metrics) sources.push_back(SourceOf(catalog, metric.name));
+  for (const MetricInfo& metric : metrics) {
+    sources.push_back(metric.name == OfPeak("sm__throughput") ? SmThroughput(catalog, metrics)
+                                                              : SourceOf(catalog, metric.name));
+  }
   const auto place = [&](Turn turn) {
     for (size_t i = 0; i < sources.size(); ++i) {
       if (sources[i].turn != turn) continue;
       formulas_[i] = {.value = PlaceOf(sources[i].name), .scale = sources[i].scale};
       if (!sources[i].misses.empty()) formulas_[i].misses = PlaceOf(sources[i].misses);
+      for (const std::string& rival : sources[i].rivals)
+        formulas_[i].rivals.push_back(PlaceOf(rival));
     }
   };
   place(Turn::kOtherHitRate);
@@ -119,6 +170,10 @@ std::vector<double> CounterPlan::ValuesFrom(std::span<const double> counted) con
     if (formula.misses) {
       const double lookups = value + counted[*formula.misses];
       value = lookups == 0 ? 0 : value / lookups;  // A ratio of nothing is 0 for CUPTI too.
+    }
+    for (const size_t rival : formula.rivals) {
+      // A part that lacks a pass may be the highest.
+      if (std::isnan(counted[rival]) || counted[rival] > value) value = counted[rival];
     }
     values.push_back(value * formula.scale);
   }

@@ -1,7 +1,9 @@
 // What CUPTI is asked to count for a list of metrics, and how their values follow from that.
 //
 // Most metrics are counted as they are. L2's hit rates are not: CUPTI divides the hits of one pass
-// by the lookups of another, which passes 100% when the traffic differs between the two.
+// by the lookups of another, which passes 100% when the traffic differs between the two. Nor is
+// the throughput of Hopper's SMs, for which CUPTI spends passes on parts that cannot be the
+// highest.
 #pragma once
 
 #include <optional>
@@ -29,6 +31,7 @@ class CounterPlan {
     size_t value = 0;
     std::optional<size_t> misses{};
     double scale = 1;
+    std::vector<size_t> rivals{};  // The highest of these and `value` counts.
   };
 
   size_t PlaceOf(const std::string& name);

@@ -28,6 +28,12 @@ std::string PlainUnit(std::string_view cupti_unit) {
   return unit == "cycle/s" ? "hz" : unit;
 }
 
+// Together they fill one pass.
+constexpr auto kLeadIn = std::to_array<std::string_view>(
+    {"smsp__inst_executed_op_global_ld.sum",
+     "sm__ops_path_tensor_op_hmma_src_bf16_dst_fp32_sparsity_off.sum",
+     "sm__ops_path_tensor_op_hmma_src_fp16_dst_fp16_sparsity_off.sum"});
+
 // Each group gets passes of its own, so there are few. The first two passes of a kernel replay find
 // the caches cold, and so go to exact counts, which caches do not affect.
 std::array<std::vector<const char*>, 3> GroupsInOrder(std::span<const char*> names,
@@ -41,7 +47,7 @@ std::array<std::vector<const char*>, 3> GroupsInOrder(std::span<const char*> nam
         name.ends_with(".sum") || name.ends_with(".ratio") || name.ends_with(".pct");
     if (name.starts_with("smsp__sass_") && is_timeless) {
       patched.push_back(each);
-    } else if (name == "smsp__inst_executed_op_global_ld.sum" && first == FirstPasses::kCold) {
+    } else if (first == FirstPasses::kCold && std::ranges::count(kLeadIn, name) > 0) {
       lead_in.push_back(each);
     } else {
       rest.push_back(each);

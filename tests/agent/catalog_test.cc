@@ -31,13 +31,15 @@ TEST(MetricCatalog, SchedulesEverySetOnEveryChip) {
 }
 
 TEST(MetricCatalog, SpendsAPassOnWarmingTheCachesOnlyWhereTheyAreCold) {
-  const auto passes = [](FirstPasses first) {
-    MetricCatalog catalog(RealCupti(), "GH100");
+  const auto passes = [](const char* chip, FirstPasses first) {
+    MetricCatalog catalog(RealCupti(), chip);
     const CounterPlan plan(catalog, SelectMetrics(catalog, {.set = "basic"}).metrics);
     std::vector<const char*> names = plan.names();
     return catalog.Configure(names, first).passes;
   };
-  EXPECT_EQ(passes(FirstPasses::kCold), passes(FirstPasses::kAsOthers) + 1);
+  EXPECT_EQ(passes("GA100", FirstPasses::kCold), passes("GA100", FirstPasses::kAsOthers) + 1);
+  // There the pass is full of exact counts.
+  EXPECT_EQ(passes("GH100", FirstPasses::kCold), passes("GH100", FirstPasses::kAsOthers));
 }
 
 TEST(MetricCatalog, GivesPlainUnitsAndEachMetricOnce) {
@@ -75,6 +77,24 @@ TEST(MetricCatalog, TakesTheArithmeticThatOnlySomeChipsHave) {
                                    {"TU104", "fp16_bf16_tf32_dst_fp32"}}) {
     EXPECT_THAT(SelectedOn(chip, {.sections = {"roofline"}}),
                 testing::Contains(std::string("sm__ops_path_tensor_src_") + type + ".sum"));
+  }
+}
+
+TEST(MetricCatalog, BasicCountsEachTensorTypeOfEveryChipWithItsPeak) {
+  for (const std::string& chip : MetricCatalog::Chips(RealCupti())) {
+    if (chip == "GV11B") continue;
+    const std::vector<std::string> known = MetricCatalog(RealCupti(), chip).BaseNames();
+    const std::vector<std::string> basic = SelectedOn(chip, {.set = "basic"});
+    for (const char* type : {"fp4_dst", "fp8", "int8", "fp16", "bf16", "tf32", "fp64"}) {
+      const auto has = [&](const std::vector<std::string>& names, const char* ending) {
+        return std::ranges::any_of(names, [&](const std::string& name) {
+          return name.starts_with("sm__ops_path_tensor") && name.ends_with(ending) &&
+                 name.find(std::string("_") + type) != name.npos;
+        });
+      };
+      EXPECT_EQ(has(basic, ".sum"), has(known, "")) << chip << " " << type;
+      EXPECT_EQ(has(basic, ".peak_sustained"), has(known, "")) << chip << " " << type;
+    }
   }
 }
 

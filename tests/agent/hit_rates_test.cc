@@ -81,13 +81,13 @@ struct Chip {
 // One of each design, with the passes that the sets take in CUPTI 13.0 without any hit rate.
 constexpr auto kChips = std::to_array<Chip>({{"TU102", 9, 20},
                                              {"GA100", 10, 21},
-                                             {"GA102", 8, 23},
-                                             {"AD102", 8, 23},
-                                             {"GH100", 10, 25},
-                                             {"GB100", 10, 23},
-                                             {"GB110", 10, 24},
-                                             {"GB10B", 10, 24},
-                                             {"GB202", 10, 26}});
+                                             {"GA102", 11, 23},
+                                             {"AD102", 12, 23},
+                                             {"GH100", 11, 25},
+                                             {"GB100", 12, 23},
+                                             {"GB110", 13, 24},
+                                             {"GB10B", 13, 24},
+                                             {"GB202", 14, 26}});
 
 TEST(HitRates, OfTheSetsComeFromOneWarmPassAndCostNone) {
   for (const Chip& chip : kChips) {
@@ -108,6 +108,41 @@ TEST(HitRates, OfTheSetsComeFromOneWarmPassAndCostNone) {
       const std::string rate = "l1tex__t_sector_pipe_lsu_mem_" + access + "_hit_rate.pct";
       EXPECT_TRUE(HasOnePassFor(rate, chip.name, detailed)) << rate;
     }
+  }
+}
+
+constexpr const char* kOfPeak = ".avg.pct_of_peak_sustained_elapsed";
+
+TEST(SmThroughput, OfHopperLacksOnlyThePartsThatCannotBeTheHighest) {
+  const auto counters_of = [](const std::vector<std::string>& bases) {
+    std::vector<MetricInfo> metrics;
+    metrics.reserve(bases.size());
+    for (const std::string& base : bases) metrics.push_back({base + kOfPeak, "%"});
+    std::set<std::string> all;
+    for (const auto& pass : ScheduleOf("GH100", metrics)) all.insert(pass.begin(), pass.end());
+    return all;
+  };
+  // Beside the FP64 pipe, it is CUPTI's own.
+  const std::set<std::string> whole =
+      counters_of({"sm__throughput", "sm__pipe_fp64_cycles_active"});
+  std::set<std::string> ours = counters_of({"sm__throughput"});
+  EXPECT_LT(ours.size(), whole.size());
+  ours.merge(
+      counters_of({"sm__inst_executed_pipe_ipa", "sm__pipe_fp64_cycles_active",
+                   "sm__pipe_tensor_op_dmma_cycles_active",
+                   "sm__pipe_tensor_type_hmma_hgmma_qgmma_imma_igmma_bmma_bgmma_cycles_active"}));
+  EXPECT_EQ(ours, whole);
+}
+
+TEST(SmThroughput, OfHopperIsItsHighestPartAndNeedsThemAll) {
+  const MetricCatalog catalog(RealCupti(), "GH100");
+  const CounterPlan plan(catalog, {{std::string("sm__throughput") + kOfPeak, "%"}});
+  for (size_t part = 0; part < plan.names().size(); ++part) {
+    std::vector<double> counted(plan.names().size(), 10);
+    counted[part] = 70;
+    EXPECT_THAT(plan.ValuesFrom(counted), ElementsAre(70));
+    counted[part] = NAN;
+    EXPECT_THAT(plan.ValuesFrom(counted), ElementsAre(IsNan()));
   }
 }
 

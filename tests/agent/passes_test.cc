@@ -20,7 +20,7 @@ using testing::UnorderedElementsAre;
 
 constexpr const char* kInstructions = "smsp__inst_executed.sum";
 // Passes of the set basic on the fake's chip. A check follows them.
-constexpr int kPasses = 10;
+constexpr int kPasses = 11;
 
 double ValueOf(const CountersEvent& counters, const std::string& metric) {
   for (size_t i = 0; i < counters.metrics.size(); ++i) {
@@ -60,7 +60,7 @@ TEST_F(Steps, GiveEachLaunchOfATracedStepItsCountersAndRunNothingTwice) {
       "init repeat:20 [ push:s launch:a threads:1 [ launch:b,grid=2 ] memset:4 launch:a pop "
       "launch:outside ] sync runs"));
   EXPECT_EQ(outcome.out, "runs 80\n");
-  EXPECT_THAT(outcome.err, HasSubstr("the step has 3 launches. Counters need 11 more steps"));
+  EXPECT_THAT(outcome.err, HasSubstr("the step has 3 launches. Counters need 12 more steps"));
   const Recording recording = Load();
   EXPECT_THAT(recording.notices, IsEmpty());
   ASSERT_THAT(Counts(recording), ElementsAre(Pair("a", 32), Pair("b", 64), Pair("a", 32)));
@@ -104,10 +104,10 @@ TEST_F(Steps, AreFoundWhereNoLaunchIsUnique) {
 TEST_F(Steps, CanBeMarkedThroughTheCApi) {
   const Outcome outcome =
       Run("fake_program_linked 'record:-q -o t.klt --replay-mode step' "
-          "repeat:14 [ step [ launch:a ] launch:outside ] stop");
+          "repeat:15 [ step [ launch:a ] launch:outside ] stop");
   EXPECT_EQ(outcome.err, "");
   EXPECT_THAT(Counts(Load()), ElementsAre(Pair("a", 32)));
-  EXPECT_THAT(NamesOf(Load().ranges), AllOf(SizeIs(14), Each("step")));
+  EXPECT_THAT(NamesOf(Load().ranges), AllOf(SizeIs(15), Each("step")));
 }
 
 TEST_F(Steps, ThatDifferArePassedOver) {
@@ -122,7 +122,7 @@ TEST_F(Steps, ThatDifferArePassedOver) {
 TEST_F(Steps, OfEverNewShapesDoNotSlowTheProgramForGood) {
   std::string loop = "init";
   for (int grid = 1; grid <= 6; ++grid) {
-    loop += " repeat:14 [ push:s launch:a,grid=" + std::to_string(grid) + " pop ]";
+    loop += " repeat:15 [ push:s launch:a,grid=" + std::to_string(grid) + " pop ]";
   }
   EXPECT_THAT(Counts(Record("--step s", loop)),
               ElementsAre(Pair("a", 32), Pair("a", 64), Pair("a", 96), Pair("a", 128)));
@@ -131,7 +131,7 @@ TEST_F(Steps, OfEverNewShapesDoNotSlowTheProgramForGood) {
 TEST_F(Steps, WhoseWorkVariesAreMarked) {
   const Recording recording =
       Record("--step s",
-             "init repeat:13 [ push:s launch:a launch:b pop ] push:s launch:a "
+             "init repeat:14 [ push:s launch:a launch:b pop ] push:s launch:a "
              "launch:b,instructions=4 pop");
   EXPECT_THAT(recording.counters, ElementsAre(Field(&CountersEvent::work_spread, 0),
                                               Field(&CountersEvent::work_spread, 0.75)));
@@ -140,10 +140,10 @@ TEST_F(Steps, WhoseWorkVariesAreMarked) {
 TEST_F(Steps, AreTakenInWindowsThatFitInMemory) {
   const Outcome outcome =
       Run(Preloaded("--step s --quiet=false",
-                    "init repeat:36 [ push:s launch:a launch:b,grid=2 launch:c,grid=3 "
+                    "init repeat:39 [ push:s launch:a launch:b,grid=2 launch:c,grid=3 "
                     "launch:d,grid=4 launch:e,grid=5 pop ]",
                     "FAKE_CUPTI_RANGE_BYTES=800000000"));
-  EXPECT_THAT(outcome.err, HasSubstr("33 more steps: 10 passes and a check, for each of 3 parts"));
+  EXPECT_THAT(outcome.err, HasSubstr("36 more steps: 11 passes and a check, for each of 3 parts"));
   EXPECT_THAT(Counts(Load()), ElementsAre(Pair("a", 32), Pair("b", 64), Pair("c", 96),
                                           Pair("d", 128), Pair("e", 160)));
 }
@@ -151,19 +151,19 @@ TEST_F(Steps, AreTakenInWindowsThatFitInMemory) {
 TEST_F(Steps, LeaveOutGraphsAndCollectivesAndSaySo) {
   const Recording recording =
       Attempt("--step s",
-              "capture [ launch:node ] instantiate repeat:14 [ push:s launch:a graph "
+              "capture [ launch:node ] instantiate repeat:15 [ push:s launch:a graph "
               "launch:b,grid=2 launch:ncclDevKernel_AllReduce launch:c,grid=3 pop ]");
   EXPECT_THAT(Counts(recording), ElementsAre(Pair("a", 32), Pair("b", 64), Pair("c", 96)));
   EXPECT_THAT(recording.counters, AreComplete());
   EXPECT_THAT(NamesOf(recording.kernels),
-              AllOf(Contains("node").Times(14), Contains("ncclDevKernel_AllReduce").Times(14)));
+              AllOf(Contains("node").Times(15), Contains("ncclDevKernel_AllReduce").Times(15)));
   EXPECT_THAT(recording.notices,
               ElementsAre(Pair("kernels_left_out", HasSubstr("--sample-counters"))));
 }
 
 TEST_F(Steps, HonourTheChoiceOfKernels) {
   const std::string loop =
-      "init repeat:14 [ push:s launch:a launch:b launch:c launch:b,grid=2 pop ]";
+      "init repeat:15 [ push:s launch:a launch:b launch:c launch:b,grid=2 pop ]";
   EXPECT_THAT(Counts(Record("--step s -k b", loop)), ElementsAre(Pair("b", 32), Pair("b", 64)));
   EXPECT_THAT(Counts(Record("--step s -c 1", loop)), ElementsAre(Pair("a", 32)));
   EXPECT_THAT(Attempt("--step s -k z", loop).notices,
@@ -175,7 +175,7 @@ TEST_F(Steps, SurviveACaptureAndAResetInAPass) {
   const Recording recording =
       Record("--step s", "init repeat:5 [" + usual +
                              "] push:s launch:a capture:9 [ launch:n,stream=9 ] launch:b pop "
-                             "push:s launch:a reset launch:b pop repeat:9 [" +
+                             "push:s launch:a reset launch:b pop repeat:10 [" +
                              usual + "]");
   EXPECT_THAT(Counts(recording), ElementsAre(Pair("a", 32), Pair("b", 32)));
   EXPECT_THAT(recording.counters, AreComplete());
@@ -184,7 +184,7 @@ TEST_F(Steps, SurviveACaptureAndAResetInAPass) {
 TEST_F(Steps, TooFewKeepWhatIsSoundAndMarkItPartial) {
   const Recording recording =
       Attempt("--step s", "init repeat:7 [ push:s launch:a launch:b pop ] push:s launch:a");
-  EXPECT_THAT(recording.notices, ElementsAre(Pair("passes_missing", HasSubstr("7 times too few"))));
+  EXPECT_THAT(recording.notices, ElementsAre(Pair("passes_missing", HasSubstr("8 times too few"))));
   ASSERT_THAT(recording.counters, SizeIs(2));
   const CountersEvent& counters = recording.counters.front();
   EXPECT_EQ(counters.passes, 4);
@@ -252,7 +252,7 @@ using Groups = Passes;
 
 TEST_F(Groups, OfOneNameAreToldApartByTheirKernels) {
   const Recording recording = Record("--replay-mode range --nvtx-include s/",
-                                     "init repeat:14 [ push:s launch:a launch:b,stream=9 pop "
+                                     "init repeat:15 [ push:s launch:a launch:b,stream=9 pop "
                                      "push:s launch:a launch:c,grid=4 pop ]");
   ASSERT_THAT(Counts(recording),
               UnorderedElementsAre(Pair("[range s]", 64), Pair("[range s #2]", 160)));
@@ -281,7 +281,7 @@ TEST_F(Groups, ThatDifferLeaveNoMark) {
 TEST_F(Groups, AreGraphLaunchesWithoutAName) {
   const Recording recording =
       Attempt("--replay-mode range",
-              "capture [ launch:a launch:b ] instantiate repeat:12 [ graph launch:z ] "
+              "capture [ launch:a launch:b ] instantiate repeat:13 [ graph launch:z ] "
               "capture [ launch:c ] instantiate repeat:5 [ graph ]");
   EXPECT_THAT(Counts(recording),
               ElementsAre(Pair("[CUDA graph 3]", 64), Pair("[CUDA graph 5]", 32)));
