@@ -21,7 +21,7 @@ constexpr int64_t kQuietTimeOverInterval = 200;
 constexpr int64_t kLongestIntervalNs = 1'000'000'000;
 constexpr int64_t kLongestSleepNs = 20'000'000;
 
-// Each takes descriptors of the program's.
+// Each takes some descriptors.
 constexpr size_t kMostThreads = 32;
 constexpr size_t kMostBytesOfStacks = size_t{8} << 20;
 constexpr size_t kMostWaitingSlices = 100'000;
@@ -29,6 +29,16 @@ constexpr size_t kMostWaitingSlices = 100'000;
 int64_t IntervalAfter(int64_t quiet_ns) {
   return std::clamp((quiet_ns - kQuietAfterNs) / kQuietTimeOverInterval, kIntervalNs,
                     kLongestIntervalNs);
+}
+
+// Gives the thread an empty table of descriptors. The files that it opens then take no number that
+// the program counts on, and the program can close all of its own at any time. Before Linux 5.9 the
+// table stays shared, and PrivateDescriptor keeps the two apart as far as it can.
+void LeaveProgramsDescriptors() {
+  // Both are newer than glibc 2.28. The number is the same on every machine.
+  constexpr int64_t kCloseRange = 436;
+  constexpr uint32_t kUnshare = 2;
+  syscall(kCloseRange, 0U, UINT32_MAX, kUnshare);
 }
 
 }  // namespace
@@ -65,6 +75,7 @@ void ThreadSampler::Stop() {
 }
 
 void ThreadSampler::Run() {
+  LeaveProgramsDescriptors();
   int64_t last_call_ns = NowNs();
   int64_t last_sample_ns = 0;
   std::unique_lock lock(mutex_);

@@ -11,7 +11,7 @@
 namespace klt::agent {
 namespace {
 
-// Each takes a descriptor of the program's.
+// Each takes a descriptor.
 constexpr size_t kMostWorkers = 32;
 constexpr size_t kMostBytesOfStacks = size_t{512} << 10;
 // A forked worker is at work at once, and a spawned one after it has imported PyTorch. A child that

@@ -2,31 +2,28 @@
 
 #include <unwind.h>
 
-#include <array>
 #include <utility>
 
 namespace klt::agent {
 namespace {
 
-// The outer frames of a deeper stack are left out. Some ten are ours, CUPTI's and CUDA's.
-constexpr size_t kMaxFrames = 96;
-
-struct Addresses {
-  std::array<uintptr_t, kMaxFrames> values{};
-  size_t count = 0;
-};
-
 _Unwind_Reason_Code AddFrame(_Unwind_Context* frame, void* addresses_pointer) {
-  auto& addresses = *static_cast<Addresses*>(addresses_pointer);
+  auto& addresses = *static_cast<ReturnAddresses*>(addresses_pointer);
   int was_interrupted = 0;
   const uintptr_t address = _Unwind_GetIPInfo(frame, &was_interrupted);
   if (address == 0) return _URC_END_OF_STACK;
   // A return address is that of the next instruction, which may belong to another line.
   addresses.values[addresses.count++] = was_interrupted != 0 ? address : address - 1;
-  return addresses.count == kMaxFrames ? _URC_END_OF_STACK : _URC_NO_REASON;
+  return addresses.count == addresses.values.size() ? _URC_END_OF_STACK : _URC_NO_REASON;
 }
 
 }  // namespace
+
+ReturnAddresses ReturnAddresses::OfThisThread() {
+  ReturnAddresses addresses;
+  _Unwind_Backtrace(AddFrame, &addresses);
+  return addresses;
+}
 
 StackRecorder::StackRecorder(CudaAccess& cuda, Subscription& subscription, TraceWriter& writer,
                              const std::atomic<bool>& is_paused)
@@ -42,13 +39,12 @@ StackRecorder::StackRecorder(CudaAccess& cuda, Subscription& subscription, Trace
 }
 
 void StackRecorder::Record(uint64_t correlation) {
-  Addresses addresses;
-  _Unwind_Backtrace(AddFrame, &addresses);
+  const ReturnAddresses addresses = ReturnAddresses::OfThisThread();
   CallStackEvent stack{.correlation = correlation};
   {
     // Now rather than on the writer's thread: by then another library may be at these addresses.
     const std::lock_guard lock(mutex_);
-    stack.frames = modules_.Locate({addresses.values.data(), addresses.count});
+    stack.frames = modules_.Locate(addresses.all());
   }
   writer_.Post([stack = std::move(stack)](ChunkBuilder& builder) { builder.Add(stack); });
 }

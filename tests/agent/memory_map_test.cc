@@ -50,5 +50,22 @@ TEST(MemoryMap, AddsAnIndexThatIsTooLargeForASizeToEachPointer) {
   EXPECT_EQ(reached(kBlock, 100 * kSize), nullptr);
 }
 
+TEST(MemoryMap, FollowsAnyIndexThatLeadsToTheStartOfSharedMemory) {
+  MemoryMap map;
+  map.Append({.extent = {kBlock, kBlock + 4096}, .reservation = kBlock});
+  map.Append(
+      {.extent = {2 * kBlock, 3 * kBlock}, .reservation = 2 * kBlock, .why_shared = "shared"});
+  map.Append({.extent = {3 * kBlock, 9 * kBlock}, .reservation = 3 * kBlock});
+  const auto reached = [&](CUdeviceptr pointer, int32_t index) {
+    return map.SharedRegionAtDistance(std::array{pointer}, std::array{index});
+  };
+  constexpr int32_t kFloats = kBlock / 4;
+  EXPECT_EQ(reached(kBlock, kFloats), &map.regions[1]);
+  EXPECT_EQ(reached(3 * kBlock, -kFloats), &map.regions[1]);
+  EXPECT_EQ(reached(kBlock, kFloats + 1), nullptr);
+  EXPECT_EQ(map.SharedRegionAtDistance(std::array{kBlock, 4 * kBlock, kBlock / 8}),
+            &map.regions[1]);
+}
+
 }  // namespace
 }  // namespace klt::agent

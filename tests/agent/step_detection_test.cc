@@ -170,6 +170,21 @@ TEST_F(StepDetection, CutsWindowsAtGraphsPeersAndTheLimit) {
               ElementsAre(FieldsAre(0, 2, 0, _), FieldsAre(2, 4, 1, _), FieldsAre(4, 5, 2, _)));
 }
 
+TEST_F(StepDetection, CutsAWindowAtALongStretchWithNothingChosen) {
+  EXPECT_THAT(WindowsOf("c" + std::string(101, 'k') + "ckc", 999),
+              ElementsAre(FieldsAre(0, 1, 0, _), FieldsAre(102, 105, 0, _)));
+}
+
+TEST_F(StepDetection, ChoosesTheLayersNextToTheHead) {
+  std::vector<Submission> step;
+  for (const uint64_t kernel : Joined({Repeated({1, 2}, 32), {9}, Repeated({3, 4}, 32)})) {
+    step.push_back({.key = kernel, .is_chosen = true});
+  }
+  StepJob::ChooseOneOfEach(step);
+  EXPECT_EQ(std::ranges::count(step, true, &Submission::is_chosen), 5);
+  EXPECT_THAT(StepJob::CutIntoWindows(step, 999), ElementsAre(FieldsAre(62, 67, 0, _)));
+}
+
 TEST_F(StepDetection, PutsEachChosenLaunchOfRandomStepsInOneWindowThatFits) {
   for (int round = 0; round < 2000; ++round) {
     std::string letters(1 + Below(40), ' ');

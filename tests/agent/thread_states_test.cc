@@ -54,5 +54,12 @@ TEST_F(ThreadStates, AreNotTakenOutsideWindowsOrIfToldSo) {
   }
 }
 
+TEST_F(AgentTest, TheSamplerOpensNothingAmongTheProgramsDescriptors) {
+  const Outcome outcome =
+      Run(Preloaded("", "launch:k sleep:100 launch:k 'shell:ls -l /proc/$PPID/fd/'"));
+  EXPECT_THAT(outcome.out, testing::HasSubstr("t.klt"));
+  EXPECT_THAT(outcome.out, testing::Not(testing::HasSubstr("/stat")));
+}
+
 }  // namespace
 }  // namespace klt::test

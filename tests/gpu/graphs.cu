@@ -15,6 +15,12 @@ __global__ void mix(int* value, int amount) {
   *value = *value * 3 % 1'000'003 + amount;
 }
 
+// It takes longer for a larger number, so a run on other data shows in its instructions.
+__global__ void adds_from(volatile int* sum, const int* number) {
+  if (blockIdx.x > 0) return;
+  for (int i = *number % 256; i > 0; --i) *sum = *sum + 1;
+}
+
 __global__ void with_attributes(int* value) {
   extern __shared__ int large[];
   large[20'000] = 1;
@@ -285,11 +291,30 @@ void DeviceUpdatable() {
   Print("device-updatable", Read(value));
 }
 
-const std::map<std::string, void (*)()> kParts = {
-    {"branches", Branches},       {"attributes", Attributes},
-    {"updates", Updates},         {"pair", Pair},
-    {"host-flag", HostFlag},      {"pinned", Pinned},
-    {"conditional", Conditional}, {"device-updatable", DeviceUpdatable}};
+// So many kernels that they are replayed together, with memsets and copies between them.
+void Many() {
+  int* values = NewInts(3);
+  cudaGraphExec_t executable = Instantiate(Capture([&](cudaStream_t stream) {
+    for (int blocks = 1; blocks <= 12; ++blocks) {
+      cudaMemsetAsync(values + 1, blocks, 1, stream);
+      adds_from<<<blocks, 1, 0, stream>>>(values, values + 1);
+      cudaMemcpyAsync(values + 2, values, sizeof(int), cudaMemcpyDeviceToDevice, stream);
+      adds_from<<<blocks, 1, 0, stream>>>(values + 1, values + 2);
+    }
+  }));
+  Launch(executable);
+  Print("many", Read(values) + Read(values + 1));
+}
+
+const std::map<std::string, void (*)()> kParts = {{"many", Many},
+                                                  {"branches", Branches},
+                                                  {"attributes", Attributes},
+                                                  {"updates", Updates},
+                                                  {"pair", Pair},
+                                                  {"host-flag", HostFlag},
+                                                  {"pinned", Pinned},
+                                                  {"conditional", Conditional},
+                                                  {"device-updatable", DeviceUpdatable}};
 
 }  // namespace
 

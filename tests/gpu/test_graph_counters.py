@@ -33,6 +33,16 @@ class Graphs(GpuTest):
         self.assertEqual(read("info", "losses", self.trace), [])
         self.assertEqual(kernels_with(self.trace, INSTRUCTIONS), launched(self.trace, ""))
 
+    def test_many_kernels_count_the_same_together_as_apart(self) -> None:
+        counts = []
+        for mode in ("auto", "kernel"):
+            self.record_unchanged([*ONE_PASS, "--replay-mode", mode], "many")
+            self.assertEqual(notices(self.trace), "")
+            rows = read("raw", "metrics", self.trace, "--metrics", INSTRUCTIONS)
+            counts.append({row["launch"]: row["value"] for row in rows})
+        self.assertEqual(len(counts[0]), 12)
+        self.assertEqual(counts[0], counts[1])
+
     def test_every_kind_of_update_is_followed(self) -> None:
         self.record_unchanged(
             [*ONE_PASS, "--every-launch", "-k", "regex:ILi3E", "--kernel-name-base", "mangled"],

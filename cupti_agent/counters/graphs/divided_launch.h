@@ -32,6 +32,8 @@ class DividedLaunch {
                                CUcontext context);
 
   bool has_begun() const { return next_ > 0; }
+  // The first node that has not been launched.
+  size_t next() const { return next_; }
 
   // All that came before must have ended when one of these two is called.
   void RunNodesBefore(size_t index);

@@ -45,13 +45,15 @@ void PassRunner::Gpu::Disable() {
   if (checker != nullptr) checker->Disable();
 }
 
-PassRunner::PassRunner(const RecordingParts& parts, const CounterOptions& options,
-                       const CaptureWatch& captures)
+PassRunner::PassRunner(const RecordingParts& parts, const RecordOptions& options,
+                       const Shared& shared)
     : parts_(parts),
-      options_(options),
-      captures_(captures),
+      options_(options.counters),
+      captures_(shared.captures),
       idle_(parts),
-      output_(parts.writer, nullptr) {}
+      output_(shared.output),
+      free_counters_(shared.free_counters),
+      status_(options.quiet, /*always_logged=*/0) {}
 
 PassRunner::~PassRunner() {
   if (owes_release_) Guarded([this] { Leak(std::move(gpus_)); });
@@ -74,7 +76,7 @@ bool PassRunner::Prepare(CUcontext context) {
   uint32_t device = 0;
   if (!parts_.cuda.cupti.GetDeviceId.Tolerate(context, &device)) return false;
   const bool is_new = !gpus_.contains(device) || gpus_.at(device)->main.ranges.context() != context;
-  if (is_new && !WaitUntilIdle(context)) return false;
+  if (is_new && (!WaitUntilIdle(context) || !free_counters_())) return false;
   if (!gpus_.contains(device)) SetUp(context, device);
   if (output_.has_given_up()) return false;
   gpu_ = gpus_.at(device).get();
@@ -88,7 +90,9 @@ bool PassRunner::Prepare(CUcontext context) {
 void PassRunner::SetUp(CUcontext context, uint32_t device) {
   const int64_t start_ns = NowNs();
   try {
-    auto gpu = std::make_unique<Gpu>(parts_.cuda, context, device, options_);
+    CounterOptions options = options_;
+    if (options.mode == ReplayMode::kAuto) options.mode = ReplayMode::kStep;
+    auto gpu = std::make_unique<Gpu>(parts_.cuda, context, device, options);
     output_.Describe(gpu->main);
     gpus_[device] = std::move(gpu);
     const MetricSet set = Combine(options_);
@@ -135,9 +139,8 @@ RangeProfiler::Progress& PassRunner::OpenProgress() const {
 }
 
 bool PassRunner::Begin(Measurement& measurement, size_t most_ranges) {
-  if (!WaitUntilIdle(gpu_->main.ranges.context())) return false;
-  if (owes_release_) Release(IdleWatch::Effort::kWait);
-  if (owes_release_) return false;
+  if (!WaitUntilIdle(gpu_->main.ranges.context()) || !free_counters_()) return false;
+  if (owes_release_ && !Release(IdleWatch::Effort::kWait)) return false;
   start_ns_ = NowNs();
   open_ = &measurement;
   is_check_ = measurement.passes.is_complete();
@@ -206,6 +209,7 @@ void PassRunner::Abandon() {
 
 void PassRunner::Close() {
   open_ = nullptr;
+  status_.Clear();
   if (output_.has_given_up() || is_over_budget()) Release();
   parts_.end_before_exit_handlers();
   parts_.tracer.ResumeWorkRecords();
@@ -255,7 +259,7 @@ void PassRunner::NoteLaunch() {
   }
 }
 
-void PassRunner::Release(IdleWatch::Effort effort) {
+bool PassRunner::Release(IdleWatch::Effort effort) {
   const bool may_be_in_pass = std::exchange(owes_release_, false);
   for (const auto& [device, gpu] : gpus_) {
     if (!gpu->is_enabled()) continue;
@@ -270,6 +274,7 @@ void PassRunner::Release(IdleWatch::Effort effort) {
     gpu->Disable();
     if (may_be_in_pass) parts_.tracer.ResumeWorkRecords();
   }
+  return !owes_release_;
 }
 
 void PassRunner::Forget(CUcontext context) {

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -11,6 +12,7 @@
 #include "cupti_agent/counters/counting.h"
 #include "cupti_agent/counters/idle_watch.h"
 #include "cupti_agent/counters/passes/pass_schedule.h"
+#include "cupti_agent/counters/status_line.h"
 
 namespace klt::agent {
 
@@ -29,8 +31,15 @@ struct Measurement {
 // the launches that go untraced. One thread at a time; nothing here throws Failure.
 class PassRunner {
  public:
-  PassRunner(const RecordingParts& parts, const CounterOptions& options,
-             const CaptureWatch& captures);
+  // What it has in common with the recording's other collectors.
+  struct Shared {
+    const CaptureWatch& captures;
+    CounterOutput& output;
+    // Has them let go of the GPU's counters, and returns whether they did.
+    std::function<bool()> free_counters = [] { return true; };
+  };
+
+  PassRunner(const RecordingParts& parts, const RecordOptions& options, const Shared& shared);
   ~PassRunner();
   PassRunner(const PassRunner&) = delete;
   PassRunner& operator=(const PassRunner&) = delete;
@@ -68,15 +77,18 @@ class PassRunner {
   void NoteOwnTime(int64_t start_ns);
 
   // Frees the counters for other programs: now, or at the first launch that finds the GPU idle.
-  void Release(IdleWatch::Effort effort = IdleWatch::Effort::kGlance);
+  // Returns true if now.
+  bool Release(IdleWatch::Effort effort = IdleWatch::Effort::kGlance);
   // For a context that is being destroyed.
   void Forget(CUcontext context);
 
-  // PassCounting reports launches here: those that began without the lock, until they end.
+  // PassTurns reports launches here: those that began without the lock, until they end.
   std::atomic<int>& launches_under_way() { return launches_under_way_; }
   void NoteLaunch();
 
   CounterOutput& output() { return output_; }
+  // It is cleared when the pass ends.
+  StatusLine& status() { return status_; }
   bool is_over_budget() const { return options_.budget_ns && spent_ns_ >= *options_.budget_ns; }
 
  private:
@@ -101,7 +113,9 @@ class PassRunner {
   const CounterOptions options_;
   const CaptureWatch& captures_;
   IdleWatch idle_;
-  CounterOutput output_;
+  CounterOutput& output_;
+  const std::function<bool()> free_counters_;
+  StatusLine status_;
   std::map<uint32_t, std::unique_ptr<Gpu>> gpus_;  // By device.
   Gpu* gpu_ = nullptr;
   std::atomic<int> launches_under_way_ = 0;

@@ -1,11 +1,26 @@
 #include "cupti_agent/counters/passes/step_job.h"
 
 #include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
 
 #include "cupti_agent/writer/host.h"
 
 namespace klt::agent {
 namespace {
+
+// What a pass costs on an H100. A window also needs a few new profilers, of a third of a second
+// each, and so costs as much as some hundred launches.
+constexpr double kSecondsToStartAndStop = 0.02;
+constexpr double kSecondsForLaunch = 0.0013;
+constexpr size_t kLongestGapInWindow = 100;
+
+size_t DistanceToNearest(const std::set<size_t>& places, size_t place) {
+  const auto after = places.lower_bound(place);
+  return std::min(after == places.end() ? SIZE_MAX : *after - place,
+                  after == places.begin() ? SIZE_MAX : place - *std::prev(after));
+}
 
 std::string Plural(uint64_t count, const char* one, const char* many) {
   return std::to_string(count) + " " + (count == 1 ? one : many);
@@ -20,7 +35,10 @@ std::vector<StepJob::Window> StepJob::CutIntoWindows(const std::vector<Submissio
   for (size_t i = 0; i < step.size(); ++i) {
     if (step[i].kind != Submission::Kind::kKernel) can_extend = false;
     if (!step[i].is_chosen) continue;
-    if (!can_extend || i - windows.back().first >= most) windows.push_back({.first = i});
+    if (!can_extend || i - windows.back().first >= most ||
+        i - windows.back().end > kLongestGapInWindow) {
+      windows.push_back({.first = i});
+    }
     windows.back().end = i + 1;
     can_extend = true;
   }
@@ -38,6 +56,25 @@ std::vector<StepJob::Window> StepJob::CutIntoWindows(const std::vector<Submissio
   return windows;
 }
 
+// The rarest kernels leave the least choice, so they go first, and the others gather around them.
+// For a transformer, that gives the layers next to its head.
+void StepJob::ChooseOneOfEach(std::vector<Submission>& step) {
+  std::map<uint64_t, std::vector<size_t>> places_by_key;
+  for (size_t i = 0; i < step.size(); ++i) {
+    if (std::exchange(step[i].is_chosen, false)) places_by_key[step[i].key].push_back(i);
+  }
+  std::map<std::pair<size_t, size_t>, const std::vector<size_t>*> rarest_first;
+  for (const auto& [key, places] : places_by_key)
+    rarest_first[{places.size(), places[0]}] = &places;
+  std::set<size_t> chosen;
+  for (const auto& [order, places] : rarest_first) {
+    const size_t nearest = std::ranges::min(
+        *places, {}, [&](size_t place) { return DistanceToNearest(chosen, place); });
+    chosen.insert(nearest);
+    step[nearest].is_chosen = true;
+  }
+}
+
 void StepJob::Plan() {
   is_planned_ = true;
   windows_ = CutIntoWindows(step_, runner_.most_ranges());
@@ -48,14 +85,15 @@ void StepJob::Plan() {
   }
   const bool is_checked = windows_.front().measurement.check.has_value();
   turns_ = runner_.passes() + (is_checked ? 1 : 0);
+  chosen_ = std::ranges::count(step_, true, &Submission::is_chosen);
   if (!announces_) return;
-  const size_t chosen = std::ranges::count(step_, true, &Submission::is_chosen);
   const size_t rounds = windows_.back().round + 1;
   Say("the step has " + Plural(step_.size(), "launch", "launches") + ". Counters" +
-      (chosen < step_.size() ? " of " + std::to_string(chosen) : "") + " need " +
+      (chosen_ < step_.size() ? " of " + std::to_string(chosen_) : "") + " need " +
       Plural(StepsLeft(), "more step", "more steps") + ": " +
       Plural(runner_.passes(), "pass", "passes") + (is_checked ? " and a check" : "") +
-      (rounds > 1 ? ", for each of " + std::to_string(rounds) + " parts" : ""));
+      (rounds > 1 ? ", for each of " + std::to_string(rounds) + " parts" : "") + ". That takes " +
+      TimeLeft());
 }
 
 void StepJob::BeginStep() {
@@ -90,8 +128,14 @@ bool StepJob::OnLaunch(const Submission& launch) {
 }
 
 bool StepJob::BeginPass(const Submission& launch, Window& window) {
-  return !window.measurement.is_complete() && runner_.Prepare(launch.context) &&
-         runner_.Begin(window.measurement, largest_window_);
+  if (window.measurement.is_complete() || !runner_.Prepare(launch.context)) return false;
+  if (step_.size() > 1) {
+    runner_.status().Show("counting " + Plural(chosen_, "kernel", "kernels") + ": " +
+                          Plural(StepsLeft(), "more step", "more steps") + ", " + TimeLeft());
+  }
+  if (runner_.Begin(window.measurement, largest_window_)) return true;
+  runner_.status().Clear();
+  return false;
 }
 
 bool StepJob::AfterLaunch(bool succeeded) {
@@ -142,6 +186,17 @@ uint32_t StepJob::StepsLeft() const {
     fewest_taken = std::min(fewest_taken, windows_[i].measurement.passes.passes_taken());
   }
   return (windows_.back().round - windows_[first_window_].round + 1) * turns_ - fewest_taken;
+}
+
+std::string StepJob::TimeLeft() const {
+  double seconds = 0;
+  for (size_t i = first_window_; i < windows_.size(); ++i) {
+    const Window& window = windows_[i];
+    const double each =
+        kSecondsToStartAndStop + kSecondsForLaunch * static_cast<double>(window.end - window.first);
+    seconds += each * (turns_ - window.measurement.passes.passes_taken());
+  }
+  return "about " + std::to_string(std::max(1L, std::lround(std::ceil(seconds)))) + " s";
 }
 
 std::string StepJob::ExplainShortfall() const {

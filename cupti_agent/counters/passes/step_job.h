@@ -13,8 +13,9 @@ namespace klt::agent {
 // Gathers the counters of one traced step from the later steps that match it.
 //
 // A pass measures every kernel from its start to its stop, so the step is cut into windows: around
-// graph launches and kernels that wait for other GPUs, and where the counter data would grow too
-// large. As many windows as fit in memory take their passes in the same steps.
+// graph launches and kernels that wait for other GPUs, around long stretches with no chosen launch,
+// and where the counter data would grow too large. As many windows as fit in memory take their
+// passes in the same steps.
 class StepJob {
  public:
   struct Window {
@@ -28,11 +29,15 @@ class StepJob {
   // launches.
   static std::vector<Window> CutIntoWindows(const std::vector<Submission>& step, size_t most);
 
+  // Leaves one launch of each distinct kernel chosen, so that they lie close together.
+  static void ChooseOneOfEach(std::vector<Submission>& step);
+
   // `step` has a chosen launch. With `announces`, it says how many steps it needs.
   StepJob(std::vector<Submission> step, PassRunner& runner, bool announces)
       : step_(std::move(step)), runner_(runner), announces_(announces) {}
 
   const std::vector<Submission>& step() const { return step_; }
+  bool announces() const { return announces_; }
 
   // The next launch is the first of a step.
   void BeginStep();
@@ -62,6 +67,7 @@ class StepJob {
   bool IsInRound(size_t window) const;
   bool IsRoundComplete() const;
   uint32_t StepsLeft() const;
+  std::string TimeLeft() const;
 
   const std::vector<Submission> step_;
   PassRunner& runner_;
@@ -69,6 +75,7 @@ class StepJob {
 
   bool is_planned_ = false;
   std::vector<Window> windows_;
+  size_t chosen_ = 0;
   size_t largest_window_ = 1;
   uint32_t turns_ = 0;       // Steps that a window takes.
   size_t first_window_ = 0;  // Of the round in hand.

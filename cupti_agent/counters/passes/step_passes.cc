@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cupti_agent/counters/selection/launch_origin.h"
 #include "cupti_agent/writer/host.h"
 
 namespace klt::agent {
@@ -15,10 +16,17 @@ constexpr size_t kMostCompleteJobs = 4;
 constexpr size_t kMostJobs = 16;
 constexpr uint64_t kStepsOfPatience = 16;
 
+// The loop in which a model gets its first weights.
+bool OnlyInitialises(const std::vector<Submission>& step) {
+  return std::ranges::all_of(
+      step, [](const Submission& launch) { return IsInitialisingKernel(launch.symbol); });
+}
+
 }  // namespace
 
 StepPasses::StepPasses(const RecordOptions& options, PassRunner& runner)
     : options_(options.counters),
+      is_default_mode_(options_.mode == ReplayMode::kAuto),
       quiet_(options.quiet),
       runner_(runner),
       uses_marks_(!options_.step.empty()) {}
@@ -50,9 +58,7 @@ Submission StepPasses::Screen(Submission launch) {
   if (tried != ends_by_itself_.end() ? tried->second : runner_.BeginTrial(launch.context)) {
     return launch;
   }
-  launch.kind = Submission::Kind::kPeerKernel;
-  launch.is_chosen = false;
-  launch.key = Mix(launch.key, 1);  // No step that has it in a pass may match.
+  launch.KeepOutOfPasses();
   return launch;
 }
 
@@ -83,11 +89,13 @@ void StepPasses::AfterLaunch(bool succeeded) {
     for (const Submission& launch : job_->step()) {
       if (launch.is_chosen) measured_keys_.insert(launch.key);
     }
+    // A shorter loop that ended early was a part of this one, or of the program's start.
+    if (dropped_step_.size() < job_->step().size()) shortfall_.clear();
+    if (job_->announces()) Say("the step has its counters, and the program goes on at full speed");
     job_.reset();
     ++complete_jobs_;
     favoured_until_ = 0;
     runner_.Release();
-    if (!quiet_) Say("the step has its counters, and the program goes on at full speed");
   }
   if (!results.empty()) runner_.NoteOwnTime(start_ns);
 }
@@ -128,7 +136,10 @@ void StepPasses::Consider(size_t length) {
   const bool is_longer = !uses_marks_ && length > favoured_length_;
   const bool is_awaited = job_ == nullptr && length == favoured_length_;
   if (history_.count() < favoured_until_ && !is_longer && !is_awaited) return;
-  const bool has_had_enough = complete_jobs_ >= kMostCompleteJobs || jobs_ >= kMostJobs;
+  // The default mode's later jobs are small, since each has only the kernels that are new.
+  const size_t factor = is_default_mode_ ? 4 : 1;
+  const bool has_had_enough =
+      complete_jobs_ >= factor * kMostCompleteJobs || jobs_ >= factor * kMostJobs;
   if (has_had_enough && (uses_marks_ || length < 2 * longest_job_)) return;
 
   std::vector<Submission> step;
@@ -140,19 +151,26 @@ void StepPasses::Consider(size_t length) {
     is_traced &= was_traced;
     step.push_back(launch);
   }
+  if (!uses_marks_ && OnlyInitialises(step)) return;
   const bool has_news = CountUnmeasured(step) > 0;
   if (!std::exchange(has_found_step_, true) || has_news) ReportLeftOut(step);
   if (!has_news) return;
   DropJob();
   Favour(length);
   if (!is_traced) return;  // The next one will be, now that no pass is taken.
-  job_ = std::make_unique<StepJob>(std::move(step), runner_, !quiet_);
+  if (is_default_mode_) {
+    for (Submission& launch : step) launch.is_chosen &= !measured_keys_.contains(launch.key);
+    StepJob::ChooseOneOfEach(step);
+  }
+  const bool announces = !quiet_ && !is_default_mode_ && (uses_marks_ || length > 1);
+  job_ = std::make_unique<StepJob>(std::move(step), runner_, announces);
   job_hash_ = history_.HashOfLatest(length);
   longest_job_ = std::max(longest_job_, length);
   ++jobs_;
 }
 
 void StepPasses::ReportLeftOut(const std::vector<Submission>& step) {
+  if (is_default_mode_) return;  // They are replayed.
   for (const Submission& launch : step) {
     if (launch.kind == Submission::Kind::kKernel) continue;
     runner_.output().ReportOnce(
@@ -191,12 +209,21 @@ std::vector<Notice> StepPasses::Conclude() {
   if (runner_.output().has_given_up()) return {};
   if (!has_found_step_) return {ExplainNoStep()};
   if (!lacks_some || shortfall_.empty()) return {};
-  return {{notice::kPassesMissing,
-           shortfall_ + (leftovers_.empty() ? "" : " What was gathered is kept, marked partial.") +
-               " Run more steps of one shape, or take fewer metrics."}};
+  return {
+      {notice::kPassesMissing,
+       shortfall_ + (leftovers_.empty() ? "" : " What was gathered is kept, marked partial.") +
+           (is_default_mode_ ? " Run more steps of one shape, or give --replay-mode kernel, which "
+                               "is slower but needs no loop."
+                             : " Run more steps of one shape, or take fewer metrics.")}};
 }
 
 Notice StepPasses::ExplainNoStep() const {
+  if (is_default_mode_) {
+    return {notice::kNoRepetition,
+            "some kernels have no counters, because they were left to the program's loop and none "
+            "came. Run 15 steps of one shape, or give --replay-mode kernel, which is slower but "
+            "needs no loop."};
+  }
   const std::string none = "no counters were taken: ";
   const std::string others =
       " For work that never repeats, use kernel replay or --sample-counters.";

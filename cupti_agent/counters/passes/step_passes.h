@@ -12,7 +12,8 @@
 
 namespace klt::agent {
 
-// --replay-mode step: finds the step that repeats, and hands it to a StepJob.
+// Finds the step that repeats, and hands it to a StepJob. --replay-mode step measures each of its
+// launches, and the default mode one launch of each kernel that has no counters yet.
 //
 // Without marks, the first loop to be seen may be one inside the step, such as a model's layers.
 // So the search never ends, and a longer loop takes the place of a shorter one.
@@ -39,6 +40,7 @@ class StepPasses : public PassSchedule {
   Notice ExplainNoStep() const;
 
   const CounterOptions options_;
+  const bool is_default_mode_;
   const bool quiet_;
   PassRunner& runner_;
   LaunchHistory history_;

@@ -83,16 +83,22 @@ void ExtraRuns::TakePasses() {
     Prepare();
     ranges.StartReplay();
     Run();
-    result_.values = ranges.StopReplay();
+    if (auto values = ranges.StopReplay()) result_.values = {*std::move(values)};
     return;
   }
-  RangeProfiler::Progress progress;
+  RangeProfiler::Progress progress{.ranges = request_.launch.series().kernels().size()};
   do {
     Prepare();
-    ranges.StartPass(progress);
+    ranges.StartPass(progress, progress.ranges);
     Run();
   } while (!ranges.StopPass(progress));
-  result_.values = ranges.Evaluate(progress);
+  std::vector<std::vector<double>> all;
+  for (const size_t place : request_.measured) {
+    std::optional<std::vector<double>> values = ranges.Evaluate(progress, place);
+    if (!values) return;
+    all.push_back(*std::move(values));
+  }
+  result_.values = std::move(all);
 }
 
 void ExtraRuns::Attempt(const char* what, const std::function<void()>& collect) {

@@ -25,10 +25,11 @@ class ExtraRuns {
     const MetricSet& set;
     bool flushes_caches;
     WatchedLaunch& launch;
+    std::vector<size_t> measured;  // Places among the kernels of its series.
   };
 
   struct Result {
-    std::optional<std::vector<double>> values{};
+    std::vector<std::vector<double>> values{};  // For all that are measured, or for none.
     Samples samples{};
     std::vector<InstructionValues> instructions{};
     std::optional<Failure> failure{};  // Why there are no values.
@@ -50,7 +51,7 @@ class ExtraRuns {
   void SampleOverTime(int64_t duration_ns);
   void TakePasses();
   void Prepare();
-  void Run() { request_.launch.relaunch().Run(); }
+  void Run() { request_.launch.series().Run(); }
 
   const Request& request_;
   Result result_;

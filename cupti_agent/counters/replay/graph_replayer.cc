@@ -1,16 +1,32 @@
 #include "cupti_agent/counters/replay/graph_replayer.h"
 
+#include <algorithm>
 #include <chrono>
 #include <exception>
 #include <thread>
 #include <utility>
 
+#include "common/base/kernel_name.h"
+#include "common/base/text.h"
+#include "cupti_agent/counters/graphs/graph_series.h"
 #include "cupti_agent/writer/host.h"
 
 namespace klt::agent {
 namespace {
 
+constexpr const char* kRefused = "the driver refused to launch one of its kernels alone";
 constexpr int kMostStuckLaunches = 3;
+// With so few chosen kernels, series save little, and one kernel can spoil them for all the others.
+constexpr int kMostKernelsApart = 8;
+// A new series costs as much as this many more kernels in the old one.
+constexpr size_t kLongestGapInSeries = 50;
+// Each kernel takes a megabyte or more of counter data.
+constexpr size_t kLongestSeries = 256;
+
+std::optional<std::vector<Series::Piece>> PiecesBetween(const GraphCopy& graph, size_t one,
+                                                        size_t other) {
+  return PiecesOf(std::span(graph.nodes()).subspan(one + 1, other - one - 1));
+}
 
 }  // namespace
 
@@ -18,6 +34,7 @@ GraphReplayer::GraphReplayer(const RecordingParts& parts, const RecordOptions& o
                              LaunchSelector& selector, KernelReplayer& replayer)
     : parts_(parts),
       traces_whole_graphs_(options.trace.whole_graphs),
+      replays_in_series_(ReplaysInSeries(options.counters)),
       selector_(selector),
       replayer_(replayer),
       graphs_(parts.cuda, parts.subscription, selector.uses_ranges()) {
@@ -48,10 +65,11 @@ GraphReplayer::Plan GraphReplayer::Choose(const GraphLaunch& launch,
     kernel.launch.context = call.context;
     kernel.launch.stream = launch.stream;
     kernel.launch.captured_ranges = node.origin.captured_ranges.get();
-    const bool is_chosen = replayer_.Choose(selector_, kernel);
+    const LaunchSelector::Decision decision = replayer_.Choose(selector_, kernel);
+    const bool is_chosen = decision.choice == LaunchSelector::Choice::kReplay;
     replayer_.NoteLaunch(kernel.launch);
     is_any_wanted |= is_chosen || replayer_.later_launches().Wants(kernel);
-    plan.kernels.push_back({i, kernel, is_chosen});
+    plan.kernels.push_back({i, kernel, is_chosen, decision.waits_for_peers});
   }
   if (!is_any_wanted) plan.kernels.clear();
   return plan;
@@ -154,7 +172,12 @@ bool GraphReplayer::Begin(Plan& plan, const CUpti_CallbackData& call,
 void GraphReplayer::Measure(Plan& plan, const std::atomic<bool>& must_stop) {
   bool is_idle = true;
   bool has_missed_some = false;
-  for (Plan::Kernel& kernel : plan.kernels) {
+  const bool takes_series =
+      replays_in_series_ &&
+      std::ranges::count(plan.kernels, true, &Plan::Kernel::is_chosen) > kMostKernelsApart;
+  size_t next_series = 0;
+  for (size_t i = 0; i < plan.kernels.size(); ++i) {
+    Plan::Kernel& kernel = plan.kernels[i];
     if (must_stop || replayer_.has_given_up()) return;
     selector_.SetSpent(replayer_.replay_ns());
     const bool is_stand_in = replayer_.later_launches().Wants(kernel.launch);
@@ -169,14 +192,14 @@ void GraphReplayer::Measure(Plan& plan, const std::atomic<bool>& must_stop) {
       continue;
     }
     kernel.launch.entered_ns = call_.entered_ns;
-    if (is_stand_in ? replayer_.BeginStandIn(kernel.launch) : replayer_.Begin(kernel.launch)) {
-      bool has_launched = false;
-      Guarded([&] { OnOwnThread([&] { has_launched = divided_->RunKernelAlone(); }); });
-      replayer_.End(has_launched);
-      if (!has_launched)
-        throw NotDivisible("the driver refused to launch one of its kernels alone");
-      kernel.is_chosen = kernel.is_chosen && is_stand_in;
-    } else {
+    std::span<Plan::Kernel> series;
+    if (takes_series && i >= next_series) {
+      series = SeriesAt(plan, std::span(plan.kernels).subspan(i));
+      next_series = i + series.size();
+    }
+    if (series.size() > 1 && MeasureSeries(plan, series)) {
+      i = next_series - 1;
+    } else if (!MeasureAlone(kernel, is_stand_in)) {
       has_missed_some = true;
     }
     call_.entered_ns = NowNs();
@@ -185,6 +208,81 @@ void GraphReplayer::Measure(Plan& plan, const std::atomic<bool>& must_stop) {
   if (stuck_launches_ < kMostStuckLaunches) return;
   stuck_launches_ = 0;
   throw NotDivisible("it kept waiting for other work");
+}
+
+bool GraphReplayer::MeasureAlone(Plan::Kernel& kernel, bool is_stand_in) {
+  if (!(is_stand_in ? replayer_.BeginStandIn(kernel.launch) : replayer_.Begin(kernel.launch))) {
+    return false;
+  }
+  bool has_launched = false;
+  Guarded([&] { OnOwnThread([&] { has_launched = divided_->RunKernelAlone(); }); });
+  replayer_.End(has_launched);
+  if (!has_launched) throw NotDivisible(kRefused);
+  kernel.is_chosen = kernel.is_chosen && is_stand_in;
+  if (const auto found = apart_.find(kernel.launch.launch.symbol); found != apart_.end()) {
+    found->second = true;
+  }
+  return true;
+}
+
+std::span<GraphReplayer::Plan::Kernel> GraphReplayer::SeriesAt(const Plan& plan,
+                                                               std::span<Plan::Kernel> kernels) {
+  size_t size = 0;
+  for (size_t i = 0; i < std::min(kernels.size(), kLongestSeries); ++i) {
+    const Plan::Kernel& kernel = kernels[i];
+    const std::string_view symbol = kernel.launch.launch.symbol;
+    if (i - size > kLongestGapInSeries || kernel.waits_for_peers || apart_.contains(symbol) ||
+        replayer_.HasWaited(symbol) || replayer_.later_launches().Wants(kernel.launch) ||
+        (i > 0 && !PiecesBetween(*plan.graph, kernels[i - 1].index, kernel.index))) {
+      break;
+    }
+    if (kernel.is_chosen) size = i + 1;
+  }
+  return kernels.first(size);
+}
+
+// The program's run of the series goes one piece at a time, as the extra runs will. So a kernel
+// that needs a later one to run beside it shows now, while the rest of the graph can still release
+// it.
+bool GraphReplayer::MeasureSeries(const Plan& plan, std::span<Plan::Kernel> kernels) {
+  std::vector<Series::Piece> pieces;
+  std::map<size_t, ChosenLaunch> measured;
+  for (size_t i = 0; i < kernels.size(); ++i) {
+    if (i > 0) {
+      const auto between = PiecesBetween(*plan.graph, kernels[i - 1].index, kernels[i].index);
+      if (between) pieces.insert(pieces.end(), between->begin(), between->end());
+    }
+    pieces.emplace_back(kernels[i].launch.launch);
+    if (kernels[i].is_chosen) measured[i] = kernels[i].launch;
+  }
+  if (!replayer_.BeginSeries(pieces, measured)) {
+    kernels.front().launch.entered_ns = NowNs();
+    return false;
+  }
+  bool has_launched = true;
+  bool has_ended = true;
+  for (const Plan::Kernel& kernel : kernels) {
+    const auto run = [&](const std::function<bool()>& launch) {
+      if (!has_launched || !has_ended) return;
+      has_launched = false;
+      Guarded([&] { OnOwnThread([&] { has_launched = launch(); }); });
+      has_ended = replayer_.AwaitPiece(kernel.launch.launch.symbol);
+    };
+    if (divided_->next() < kernel.index) {
+      run([&] {
+        divided_->RunNodesBefore(kernel.index);
+        return true;
+      });
+    }
+    run([&] { return divided_->RunKernelAlone(); });
+  }
+  const bool has_values = replayer_.End(has_launched);
+  if (!has_launched) throw NotDivisible(kRefused);
+  for (Plan::Kernel& kernel : kernels) {
+    if (kernel.is_chosen && !has_values) apart_.emplace(kernel.launch.launch.symbol, false);
+    kernel.is_chosen = kernel.is_chosen && !has_values;
+  }
+  return true;
 }
 
 void GraphReplayer::End() {
@@ -232,6 +330,16 @@ void GraphReplayer::OutliveUnfinished(const CUpti_CallbackData& destruction) {
 
 std::vector<Notice> GraphReplayer::Conclude() {
   std::vector<Notice> notices;
+  std::set<std::string> untried;
+  for (const auto& [symbol, was_tried] : apart_) {
+    if (!was_tried && !replayer_.HasWaited(symbol)) untried.insert(FunctionName(symbol));
+  }
+  if (!untried.empty()) {
+    notices.push_back({notice::kKernelsLeftOut,
+                       "these kernels of a CUDA graph have no counters: " + ListSome(untried) +
+                           ". They could not be replayed together, and the graph did not come "
+                           "again. --replay-mode kernel replays one at a time."});
+  }
   const std::lock_guard lock(mutex_);
   for (std::string reason : reasons_) {
     if (reason.ends_with('.')) reason.pop_back();

@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -16,7 +17,8 @@
 namespace klt::agent {
 
 // Measures kernels inside one launch of a CUDA graph. The launch is divided so that each of them
-// runs alone, and the KernelReplayer then treats it like any other launch.
+// runs alone, and the KernelReplayer then treats it like any other launch. Where many are chosen,
+// those that lie close together are replayed as one series.
 class GraphReplayer {
  public:
   struct Plan {
@@ -24,6 +26,7 @@ class GraphReplayer {
       size_t index = 0;  // In the graph's nodes.
       ChosenLaunch launch{};
       bool is_chosen = false;  // By the selector, and not yet measured.
+      bool waits_for_peers = false;
     };
 
     GraphLaunch launch{};
@@ -45,6 +48,7 @@ class GraphReplayer {
   bool Begin(Plan& plan, const CUpti_CallbackData& call, const std::atomic<bool>& must_stop);
   void End();
 
+  bool has_divided_any() const { return can_replace_graphs_; }
   // Why some graphs ran as a whole.
   std::vector<Notice> Conclude();
 
@@ -58,6 +62,11 @@ class GraphReplayer {
 
   bool Divide(const Plan& plan);
   void Measure(Plan& plan, const std::atomic<bool>& must_stop);
+  // These two begin with a kernel whose earlier nodes have ended, and return false if they cannot.
+  bool MeasureAlone(Plan::Kernel& kernel, bool is_stand_in);
+  bool MeasureSeries(const Plan& plan, std::span<Plan::Kernel> kernels);
+  // The kernels that can be replayed together with the first, up to the last that is chosen.
+  std::span<Plan::Kernel> SeriesAt(const Plan& plan, std::span<Plan::Kernel> kernels);
   bool AwaitEarlierWork();
   // Passes a Failure on.
   void OnOwnThread(const std::function<void()>& work);
@@ -66,11 +75,14 @@ class GraphReplayer {
 
   const RecordingParts parts_;
   const bool traces_whole_graphs_;
+  const bool replays_in_series_;
   LaunchSelector& selector_;
   KernelReplayer& replayer_;
   GraphWatch graphs_;
   bool can_replace_graphs_ = false;
   int stuck_launches_ = 0;  // In a row: they were divided, and some kernel could not be measured.
+  // The symbols of a series that gave no values, and whether each has been tried alone since.
+  std::map<std::string, bool, std::less<>> apart_;
 
   // From Begin to End.
   ChosenLaunch call_;  // Has the context, the stream and the correlation.

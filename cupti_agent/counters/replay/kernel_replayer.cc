@@ -1,5 +1,6 @@
 #include "cupti_agent/counters/replay/kernel_replayer.h"
 
+#include <ranges>
 #include <utility>
 
 #include "common/base/kernel_name.h"
@@ -118,7 +119,7 @@ void KernelReplayer::DoOwnWork(const ChosenLaunch& launch, const std::function<v
   OnOwnThread(scope, launch.launch.context, work);
 }
 
-bool KernelReplayer::Choose(LaunchSelector& selector, ChosenLaunch& launch) {
+LaunchSelector::Decision KernelReplayer::Choose(LaunchSelector& selector, ChosenLaunch& launch) {
   const LaunchSelector::Decision decision = selector.Consider(launch.launch);
   launch.index = decision.launch;
   launch.code_variant = decision.code_variant;
@@ -126,7 +127,7 @@ bool KernelReplayer::Choose(LaunchSelector& selector, ChosenLaunch& launch) {
   if (decision.choice == LaunchSelector::Choice::kWaitsForPeers) {
     writer_.CountLoss(loss::kSkippedPeerKernels);
   }
-  return decision.choice == LaunchSelector::Choice::kReplay;
+  return decision;
 }
 
 void KernelReplayer::Watch(Replay& replay, const std::function<void()>& step) {
@@ -143,30 +144,58 @@ void KernelReplayer::Watch(Replay& replay, const std::function<void()>& step) {
   replay.watched.reset();
 }
 
-bool KernelReplayer::Begin(const ChosenLaunch& chosen) {
-  std::optional<Replay> prepared = Prepare(chosen);
-  if (!prepared) return false;
-  Replay& replay = *prepared;
-  replay.counters = {.correlation = chosen.correlation,
-                     .launch = chosen.index,
-                     .kernel_name = replay.symbol,
-                     .device = replay.gpu->device,
-                     .method = CounterMethod::kKernelReplay,
-                     .cache = CacheState::kWarm,
-                     .ran_apart = true,
-                     .graph_node = chosen.graph_node};
-  replay.gpu->managed.ReadClocks(replay.counters.clocks);
-  replay.scope->RememberKernel(chosen.graph_node);
-  if (options_.mode != ReplayMode::kLaunches) {
-    OnOwnThread(*replay.scope, chosen.launch.context, [&] {
-      Watch(replay, [&] {
-        replay.watched = std::make_unique<WatchedLaunch>(
-            WatchedLaunch::Watches{cuda_, idle_, allocations_, code_}, *replay.gpu, chosen.launch);
-      });
-    });
+void KernelReplayer::BeginWatching(Replay& replay, const std::vector<Series::Piece>& pieces,
+                                   const std::map<size_t, ChosenLaunch>& measured) {
+  ClockReadings clocks;
+  replay.gpu->managed.ReadClocks(clocks);
+  for (const auto& [place, chosen] : measured) {
+    replay.counters[place] = {.correlation = chosen.correlation,
+                              .launch = chosen.index,
+                              .kernel_name = std::string(chosen.launch.symbol),
+                              .device = replay.gpu->device,
+                              .method = CounterMethod::kKernelReplay,
+                              .cache = CacheState::kWarm,
+                              .ran_apart = true,
+                              .clocks = clocks,
+                              .graph_node = chosen.graph_node};
   }
-  Await(std::move(replay));
+  if (options_.mode == ReplayMode::kLaunches) return;
+  OnOwnThread(*replay.scope, replay.chosen.launch.context, [&] {
+    Watch(replay, [&] {
+      replay.watched = std::make_unique<WatchedLaunch>(
+          WatchedLaunch::Watches{cuda_, idle_, allocations_, code_}, *replay.gpu, pieces);
+    });
+  });
+}
+
+bool KernelReplayer::Begin(const ChosenLaunch& chosen) {
+  std::optional<Replay> replay = Prepare(chosen);
+  if (!replay) return false;
+  replay->scope->RememberKernel(chosen.graph_node);
+  BeginWatching(*replay, {chosen.launch}, {{0, chosen}});
+  Await(std::move(*replay));
   return true;
+}
+
+bool KernelReplayer::BeginSeries(const std::vector<Series::Piece>& pieces,
+                                 const std::map<size_t, ChosenLaunch>& measured) {
+  std::optional<Replay> replay = Prepare(measured.begin()->second);
+  if (!replay) return false;
+  replay->is_series = true;
+  BeginWatching(*replay, pieces, measured);
+  if (replay->watched == nullptr) {
+    AddSpan(*replay, SpanKind::kKernelReplay);
+    return false;
+  }
+  Await(std::move(*replay));
+  return true;
+}
+
+bool KernelReplayer::AwaitPiece(std::string_view symbol) {
+  if (!replay_) return false;
+  replay_->symbol = symbol;
+  replay_->state = idle_.WaitForLaunch(replay_->chosen.launch.context);
+  return replay_->state == State::kIdle;
 }
 
 bool KernelReplayer::BeginStandIn(const ChosenLaunch& chosen) {
@@ -186,14 +215,15 @@ void KernelReplayer::Await(Replay replay) {
   replay_ = std::move(replay);
 }
 
-void KernelReplayer::End(bool launch_succeeded) {
-  if (!replay_) return;
+bool KernelReplayer::End(bool launch_succeeded) {
+  if (!replay_) return false;
   Replay replay = std::move(*replay_);
   replay_.reset();
   replay.chosen.launch.symbol = replay.symbol;
   CUcontext context = replay.chosen.launch.context;
   if (replay.is_stand_in && launch_succeeded) later_launches_.Note(replay.chosen, *replay.scope);
-  const State state = idle_.WaitForLaunch(context);
+  const State state = replay.state == State::kIdle ? idle_.WaitForLaunch(context) : replay.state;
+  std::optional<bool> has_values;
   const int64_t run_ns = NowNs() - replay.span_start_ns;
   // A stand-in is slowed by its collector, so its time is not the program's.
   if (!replay.is_stand_in) AddSpan(replay, SpanKind::kWaitBeforeReplay);
@@ -202,40 +232,51 @@ void KernelReplayer::End(bool launch_succeeded) {
   } else if (replay.is_stand_in) {
     later_launches_.End(replay.chosen, *replay.gpu);
   } else {
-    bool has_run_again = false;
     if (replay.watched != nullptr) {
-      OnOwnThread(*replay.scope, context, [&] { has_run_again = RunAgainIfSafe(replay); });
+      OnOwnThread(*replay.scope, context, [&] { has_values = RunAgainIfSafe(replay); });
     }
-    if (!has_run_again && !has_given_up()) {
-      replay.counters.method = CounterMethod::kLaterLaunches;
-      later_launches_.Add(replay.chosen, run_ns, std::move(replay.counters), replay.why_once,
+    if (!has_values && !has_given_up() && !replay.is_series) {
+      replay.counters[0].method = CounterMethod::kLaterLaunches;
+      later_launches_.Add(replay.chosen, run_ns, std::move(replay.counters[0]), replay.why_once,
                           code_.MayWait(replay.symbol));
     }
   }
   replay.scope.reset();
   if (state != State::kBusy) StopOpenCollector();
   AddSpan(replay, SpanKind::kKernelReplay);
+  return has_values.value_or(false);
 }
 
-bool KernelReplayer::RunAgainIfSafe(Replay& replay) {
+std::optional<bool> KernelReplayer::RunAgainIfSafe(Replay& replay) {
   Watch(replay, [&] { replay.watched->Judge(); });
   const std::unique_ptr<WatchedLaunch> watched = std::move(replay.watched);
-  if (watched == nullptr) return false;
-  progress_.Begin(replay.symbol, replay.gpu->ranges.passes());
-  ExtraRuns::Result result = ExtraRuns::Measure(
-      {cuda_, *replay.gpu, cubins_.get(), *replay.scope, set_, options_.flushes_caches, *watched});
+  if (watched == nullptr) return std::nullopt;
+  const auto places = std::views::keys(replay.counters);
+  progress_.Begin(replay.symbol, places.size(), replay.gpu->ranges.passes());
+  ExtraRuns::Result result = ExtraRuns::Measure({cuda_,
+                                                 *replay.gpu,
+                                                 cubins_.get(),
+                                                 *replay.scope,
+                                                 set_,
+                                                 options_.flushes_caches,
+                                                 *watched,
+                                                 {places.begin(), places.end()}});
   progress_.End();
   for (const Notice& problem : result.problems) output_.ReportOnce(problem);
-  if (result.values) {
-    if (options_.flushes_caches) replay.counters.cache = CacheState::kCold;
-    replay.counters.samples = std::move(result.samples);
-    output_.Write(replay.counters, *replay.gpu, std::move(*result.values));
-    output_.WriteInstructions(replay.counters, std::move(result.instructions));
-  } else if (result.failure && MeansNoCounters(*result.failure)) {
-    output_.GiveUp(*result.failure);
-  } else {
-    output_.NoteFailedReplay(result.failure);
+  if (result.values.empty()) {
+    result.failure&& MeansNoCounters(*result.failure) ? output_.GiveUp(*result.failure)
+                                                      : output_.NoteFailedReplay(result.failure);
+    return false;
   }
+  // Only a kernel that runs alone has samples and values by instruction.
+  CountersEvent& first = replay.counters.begin()->second;
+  if (options_.flushes_caches) first.cache = CacheState::kCold;
+  first.samples = std::move(result.samples);
+  auto values = result.values.begin();
+  for (const auto& [place, counters] : replay.counters) {
+    output_.Write(counters, *replay.gpu, std::move(*values++));
+  }
+  output_.WriteInstructions(first, std::move(result.instructions));
   return true;
 }
 
@@ -288,6 +329,19 @@ void KernelReplayer::Release(IdleWatch::Effort effort) {
     writer_.AddSpan(SpanKind::kProfilerSetup, {start_ns, NowNs()});
   }
   std::erase_if(gpus_, [](const auto& entry) { return entry.second == nullptr; });
+}
+
+bool KernelReplayer::YieldCounters() {
+  for (const auto& [device, gpu] : gpus_) {
+    if (gpu == nullptr) continue;
+    CUcontext context = gpu->ranges.context();
+    if (!gpu->ranges.is_enabled() && context != open_collector_context_) continue;
+    if (!idle_.MayStopCollectors(context, IdleWatch::Effort::kWait)) return false;
+    if (context == open_collector_context_) StopOpenCollector();
+    const InContext in_context(cuda_.driver, context);
+    gpu->DisableProfilers();
+  }
+  return true;
 }
 
 void KernelReplayer::Forget(CUcontext context) {

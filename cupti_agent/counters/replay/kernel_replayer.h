@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -32,13 +33,20 @@ class KernelReplayer {
   KernelReplayer& operator=(const KernelReplayer&) = delete;
 
   // Asks the selector, and completes `launch` with its answer. For any thread.
-  bool Choose(LaunchSelector& selector, ChosenLaunch& launch);
+  LaunchSelector::Decision Choose(LaunchSelector& selector, ChosenLaunch& launch);
 
   // If these return true, End must follow the launch. If not, the launch simply runs.
   bool Begin(const ChosenLaunch& chosen);
   // For a launch that later_launches() wants.
   bool BeginStandIn(const ChosenLaunch& chosen);
-  void End(bool launch_succeeded);
+  // Likewise for nodes of a graph that are replayed together. `measured` has some of the kernels
+  // among `pieces`, by their places among those. The caller then launches one piece at a time, and
+  // goes on only while AwaitPiece returns true.
+  bool BeginSeries(const std::vector<Series::Piece>& pieces,
+                   const std::map<size_t, ChosenLaunch>& measured);
+  bool AwaitPiece(std::string_view symbol);
+  // Returns whether extra runs have given values.
+  bool End(bool launch_succeeded);
 
   // Does `work` on a thread of the agent's own, also between Begin and End. The trace gets none of
   // its calls, and of its GPU work only what passes for that of `launch`.
@@ -47,11 +55,13 @@ class KernelReplayer {
 
   // For any thread.
   void NoteLaunch(const Launch& launch) { code_.NoteLaunch(launch); }
+  bool MayWait(std::string_view symbol) { return code_.MayWait(symbol); }
   // For a launch that could not be given the GPU to itself.
   void NoteBusy(std::string_view symbol);
   LaterLaunches& later_launches() { return later_launches_; }
   CounterOutput& output() { return output_; }
 
+  bool HasWaited(std::string_view symbol) const { return waiting_.contains(symbol); }
   bool holds_counters() const { return !gpus_.empty(); }
   bool has_given_up() const { return output_.has_given_up(); }
   // What replays have taken so far, without setting the counters up.
@@ -64,6 +74,9 @@ class KernelReplayer {
 
   // Frees the counters of idle contexts for other programs.
   void Release(IdleWatch::Effort effort);
+  // Frees them for the recording's other collector, and keeps what has been set up. Returns false
+  // if a context is busy.
+  bool YieldCounters();
   // For a context that is being destroyed.
   void Forget(CUcontext context);
 
@@ -79,7 +92,9 @@ class KernelReplayer {
     bool is_stand_in = false;
     std::unique_ptr<WatchedLaunch> watched{};  // Null unless the kernel may yet run again.
     std::string why_once{};
-    CountersEvent counters{};
+    std::map<size_t, CountersEvent> counters{};  // By place among the kernels of the series.
+    bool is_series = false;
+    IdleWatch::State state = IdleWatch::State::kIdle;  // After the latest of its pieces.
   };
 
   // Nothing if the launch cannot be measured.
@@ -90,8 +105,11 @@ class KernelReplayer {
                    const std::function<void()>& work) const;
   // Runs a step of WatchedLaunch, and drops that if the step fails.
   void Watch(Replay& replay, const std::function<void()>& step);
+  void BeginWatching(Replay& replay, const std::vector<Series::Piece>& pieces,
+                     const std::map<size_t, ChosenLaunch>& measured);
   void Await(Replay replay);
-  bool RunAgainIfSafe(Replay& replay);
+  // Nothing if that is not safe, and otherwise whether there are values.
+  std::optional<bool> RunAgainIfSafe(Replay& replay);
   void Abandon(Replay& replay, IdleWatch::State state);
   void StopOpenCollector();
   void AddSpan(Replay& replay, SpanKind kind);
@@ -110,10 +128,10 @@ class KernelReplayer {
   ReplayProgress progress_;
   std::map<uint32_t, std::unique_ptr<ReplayGpu>> gpus_;  // By device.
   std::optional<Replay> replay_;
-  int64_t replay_ns_ = 0;
+  std::atomic<int64_t> replay_ns_ = 0;
   CUcontext open_collector_context_ = nullptr;
   std::function<void()> stop_open_collector_;
-  std::set<std::string> waiting_;  // Symbols of kernels that have once not ended.
+  std::set<std::string, std::less<>> waiting_;  // Symbols of kernels that have once not ended.
 
   std::mutex mutex_;
   std::set<std::string> passed_over_;  // Symbols of kernels that have only met a busy GPU.

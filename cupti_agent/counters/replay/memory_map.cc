@@ -91,8 +91,11 @@ const Region* MemoryMap::SharedRegionBeside(CUdeviceptr argument) const {
   return after->extent.start - argument <= margin ? &*after : nullptr;
 }
 
-// A number that would fit one of the kernel's own arrays is taken for a size or a stride.
-const Region* MemoryMap::SharedRegionAtDistance(std::span<const CUdeviceptr> argument_words) const {
+// A number that would fit one of the kernel's own arrays is usually a size or a stride, and one of
+// 32 bits may be anything. So these count only if they lead to the very start of shared memory, and
+// that is not where the pointer's own allocation ends.
+const Region* MemoryMap::SharedRegionAtDistance(std::span<const CUdeviceptr> argument_words,
+                                                std::span<const int32_t> argument_integers) const {
   if (!has_shared_regions()) return nullptr;
   std::vector<CUdeviceptr> pointers;
   uint64_t largest_array = 0;
@@ -103,14 +106,26 @@ const Region* MemoryMap::SharedRegionAtDistance(std::span<const CUdeviceptr> arg
     largest_array =
         std::max<uint64_t>(largest_array, regions[*index].extent.end - regions[*index].reservation);
   }
-  for (const uint64_t distance : argument_words) {
-    if (distance <= largest_array) continue;  // A negative one is larger, too.
+  const auto reached = [&](uint64_t distance, bool may_be_anything) -> const Region* {
     for (const CUdeviceptr pointer : pointers) {
       for (uint64_t element_bytes = 1; element_bytes <= 16; element_bytes *= 2) {
-        const std::optional<size_t> index = Find(pointer + distance * element_bytes);
-        if (index && regions[*index].why_shared != nullptr) return &regions[*index];
+        const CUdeviceptr target = pointer + distance * element_bytes;
+        const std::optional<size_t> index = Find(target);
+        if (!index || regions[*index].why_shared == nullptr) continue;
+        const bool is_own_end = regions[Find(pointer).value_or(0)].extent.end == target;
+        if (!may_be_anything || (target == regions[*index].extent.start && !is_own_end)) {
+          return &regions[*index];
+        }
       }
     }
+    return nullptr;
+  };
+  for (const uint64_t distance : argument_words) {
+    // A negative one is larger, too.
+    if (const Region* shared = reached(distance, distance <= largest_array)) return shared;
+  }
+  for (const int64_t distance : argument_integers) {
+    if (const Region* shared = reached(distance, true)) return shared;
   }
   return nullptr;
 }

@@ -37,7 +37,8 @@ struct MemoryMap {
   // none.
   const Region* SharedRegionBeside(CUdeviceptr argument) const;
   // The shared region that one of the arguments leads to when another is added as an index.
-  const Region* SharedRegionAtDistance(std::span<const CUdeviceptr> argument_words) const;
+  const Region* SharedRegionAtDistance(std::span<const CUdeviceptr> argument_words,
+                                       std::span<const int32_t> argument_integers = {}) const;
   bool has_shared_regions() const;
 
   std::vector<Region> regions{};  // In order.

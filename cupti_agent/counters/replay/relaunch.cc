@@ -1,5 +1,6 @@
 #include "cupti_agent/counters/replay/relaunch.h"
 
+#include <algorithm>
 #include <cstring>
 #include <span>
 
@@ -83,15 +84,17 @@ std::vector<CUdeviceptr> Relaunch::ArgumentWords(size_t alignment) const {
   return words;
 }
 
+std::vector<int32_t> Relaunch::ArgumentIntegers() const {
+  std::vector<int32_t> integers(arguments_.size() / sizeof(int32_t));
+  std::copy_n(arguments_.begin(), integers.size() * sizeof(int32_t),
+              reinterpret_cast<char*>(integers.data()));
+  return integers;
+}
+
 CUresult Relaunch::Submit(CUstream stream) const {
   CUlaunchConfig config = config_;
   config.hStream = stream;
   return driver_.LaunchKernelEx(&config, launch_.function, launch_.arguments, launch_.extra);
-}
-
-void Relaunch::Run() const {
-  driver_.Check(Submit(launch_.stream), "launch the kernel again");
-  driver_.Check(driver_.CtxSynchronize(), "run the kernel");
 }
 
 }  // namespace klt::agent

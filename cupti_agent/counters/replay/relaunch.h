@@ -9,7 +9,7 @@
 
 namespace klt::agent {
 
-// A copy of a launch, which can be made again. The constructor and Run throw Failure.
+// A copy of a launch, which can be made again. The constructor throws Failure.
 class Relaunch {
  public:
   // Loads the kernel's code, and with it the variables, if the launch has not yet done so.
@@ -22,10 +22,11 @@ class Relaunch {
   CUfunction loaded_function() const { return loaded_function_; }
   // Each 8 bytes of the arguments that start at a multiple of `alignment`.
   std::vector<CUdeviceptr> ArgumentWords(size_t alignment) const;
+  // Each aligned 4 bytes.
+  std::vector<int32_t> ArgumentIntegers() const;
 
   CUresult Submit(CUstream stream) const;
-  // On its own stream, and waits for it.
-  void Run() const;
+  CUresult Submit() const { return Submit(launch_.stream); }
 
  private:
   void CopyArguments(const Launch& launch);

@@ -31,6 +31,7 @@ ReplayCounting::ReplayCounting(const RecordingParts& parts, const RecordOptions&
       gate_patience_(kLongestGateWaitNs),
       replayer_(parts, options),
       graphs_(parts, options, selector_, replayer_) {
+  if (LoopHandover::Suits(options)) loop_.emplace(parts, options, captures_, replayer_);
   Subscription& subscription = parts.subscription;
   // Every call that gives the GPU work or something to wait for, or that reads, changes or shares
   // its memory. That includes loading code.
@@ -45,6 +46,7 @@ ReplayCounting::ReplayCounting(const RecordingParts& parts, const RecordOptions&
       "cuFuncLoad"});
   // clang-format on
   subscription.OnDriverCalls(gated, [this](CUpti_CallbackId id, const CUpti_CallbackData& call) {
+    if (PassTurns::IsInOwnCall()) return;
     call.callbackSite == CUPTI_API_ENTER ? OnEnter(id, call) : OnExit(id, call);
   });
   subscription.OnResource(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
@@ -63,7 +65,7 @@ bool ReplayCounting::Stop() {
     is_stuck_ = state.role == Role::kReplaying || state.role == Role::kReplayingGraph;
     return false;
   }
-  is_stuck_ = !gate_.WaitUntilOpen(kReplayPatience);
+  is_stuck_ = !gate_.WaitUntilOpen(kReplayPatience) || (loop_ && !loop_->Stop());
   if (!is_stuck_ && CloseGate(kLongestGateWaitNs)) {
     Guarded([&] { replayer_.Release(IdleWatch::Effort::kWait); });
     OpenGate();
@@ -77,22 +79,26 @@ void ReplayCounting::OnEnter(CUpti_CallbackId id, const CUpti_CallbackData& call
   state.role = Role::kNone;
   if (has_collector_to_stop_ && CloseGate(0)) OpenGate();
   const bool is_choosing = !stopped_ && !is_paused_;
+  const uint64_t correlation = cuda_.correlations.Widen(call.correlationId);
+  std::optional<Submission> work = loop_ ? loop_->Screen(id, call.context) : std::nullopt;
   const std::optional<Launch> launch = is_choosing ? ReadLaunch(id, call) : std::nullopt;
   if (launch && !captures_.IsCapturing(launch->stream) &&
-      BeginReplayIfChosen(*launch, call.correlationId)) {
+      BeginReplayIfChosen(*launch, correlation, work)) {
     state.role = Role::kReplaying;
     return;
   }
   const std::optional<GraphLaunch> graph = ReadGraphLaunch(id, call);
   if (graph && !captures_.IsCapturing(graph->stream)) {
     graphs_.FollowUnfinished(*graph);
-    if (is_choosing && BeginGraphIfChosen(*graph, call)) {
+    if (loop_) work = Submission::OfGraph(cuda_.cupti, *graph, call.context, correlation);
+    if (is_choosing && BeginGraphIfChosen(*graph, call, work)) {
       state.role = Role::kReplayingGraph;
       return;
     }
   }
   gate_.Enter();
   state.role = Role::kInsideGate;
+  if (loop_ && (work || !is_choosing)) loop_->Enter(is_choosing ? work : std::nullopt);
 }
 
 void ReplayCounting::OnExit(CUpti_CallbackId id, const CUpti_CallbackData& call) {
@@ -107,18 +113,24 @@ void ReplayCounting::OnExit(CUpti_CallbackId id, const CUpti_CallbackData& call)
     Guarded([&] { graphs_.End(); });
     OpenGate();
   } else if (state.role == Role::kInsideGate) {
+    if (loop_) Guarded([&] { loop_->Exit(HasSucceeded(call)); });
     gate_.Leave();
   }
 }
 
-bool ReplayCounting::BeginReplayIfChosen(const Launch& launch, uint32_t cupti_correlation) {
-  ChosenLaunch chosen{.launch = launch,
-                      .correlation = cuda_.correlations.Widen(cupti_correlation),
-                      .entered_ns = NowNs()};
-  const bool is_chosen = replayer_.Choose(selector_, chosen);
+bool ReplayCounting::BeginReplayIfChosen(const Launch& launch, uint64_t correlation,
+                                         std::optional<Submission>& work) {
+  ChosenLaunch chosen{.launch = launch, .correlation = correlation, .entered_ns = NowNs()};
+  const LaunchSelector::Decision decision = replayer_.Choose(selector_, chosen);
+  bool is_chosen = decision.choice == LaunchSelector::Choice::kReplay;
+  if (loop_) work = loop_->Screen(Submission::OfKernel(launch, decision, correlation));
+  if (work && work->is_chosen) {
+    selector_.Withdraw(launch);
+    is_chosen = false;
+  }
   const bool is_stand_in = replayer_.later_launches().Wants(chosen);
   if (!is_chosen && !is_stand_in) return false;
-  const bool is_under_way = BeginAlone(chosen, [&] {
+  const bool is_under_way = BeginAlone(chosen, work, [&] {
     is_stand_in_ = is_stand_in;
     return is_stand_in ? replayer_.BeginStandIn(chosen) : replayer_.Begin(chosen);
   });
@@ -126,23 +138,31 @@ bool ReplayCounting::BeginReplayIfChosen(const Launch& launch, uint32_t cupti_co
   return is_under_way;
 }
 
-bool ReplayCounting::BeginGraphIfChosen(const GraphLaunch& launch, const CUpti_CallbackData& call) {
+bool ReplayCounting::BeginGraphIfChosen(const GraphLaunch& launch, const CUpti_CallbackData& call,
+                                        std::optional<Submission>& work) {
   GraphReplayer::Plan plan = graphs_.Choose(launch, call);
   if (plan.kernels.empty()) return false;
   ChosenLaunch first = plan.kernels.front().launch;
   first.entered_ns = NowNs();
-  const bool is_under_way = BeginAlone(first, [&] { return graphs_.Begin(plan, call, stopped_); });
+  const bool is_under_way =
+      BeginAlone(first, work, [&] { return graphs_.Begin(plan, call, stopped_); });
   if (!stopped_) graphs_.Withdraw(plan);
   return is_under_way;
 }
 
-bool ReplayCounting::BeginAlone(const ChosenLaunch& launch, const std::function<bool()>& begin) {
+bool ReplayCounting::BeginAlone(const ChosenLaunch& launch, std::optional<Submission>& work,
+                                const std::function<bool()>& begin) {
   bool is_under_way = false;
   const bool is_alone = CloseGate(gate_patience_.ns());
   if (!captures_.IsAnyOpen()) gate_patience_.Note(is_alone);
   if (is_alone) {
     // Whatever goes wrong, the gate must open again.
-    Guarded([&] { is_under_way = !stopped_ && begin(); });
+    Guarded([&] {
+      const std::optional<Submission> shown = std::exchange(work, std::nullopt);
+      const bool has_counters = !loop_ || !shown || loop_->StepAside(*shown);
+      if (!has_counters) replayer_.NoteBusy(launch.launch.symbol);
+      is_under_way = has_counters && !stopped_ && begin();
+    });
     if (!is_under_way) OpenGate();
   } else if (!stopped_) {  // Once the recording ends, calls are no longer seen to leave the gate.
     replayer_.NoteBusy(launch.launch.symbol);
@@ -178,6 +198,13 @@ std::vector<Notice> ReplayCounting::Conclude() {
     return notices;
   }
   for (Notice& each : replayer_.Conclude()) notices.push_back(std::move(each));
+  if (loop_) {
+    for (Notice& each : loop_->Conclude()) {
+      // A graph's kernels run as single launches first, to warm up.
+      const bool is_explained = each.code == notice::kNoRepetition && graphs_.has_divided_any();
+      if (!is_explained) notices.push_back(std::move(each));
+    }
+  }
   if (const std::optional<Notice> omissions = selector_.ExplainOmissions())
     notices.push_back(*omissions);
   return notices;

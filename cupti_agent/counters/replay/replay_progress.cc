@@ -1,7 +1,5 @@
 #include "cupti_agent/counters/replay/replay_progress.h"
 
-#include <unistd.h>
-
 #include <cmath>
 #include <string>
 
@@ -13,10 +11,8 @@ namespace klt::agent {
 namespace {
 
 constexpr uint64_t kAlwaysLogged = 10;
-constexpr int64_t kLogIntervalNs = 5'000'000'000;
 // A line that wraps cannot be rewritten.
 constexpr size_t kMaxNameBytes = 36;
-constexpr std::string_view kClearLine = "\r\x1b[K";
 constexpr double kLongRunSeconds = 120;
 // With no limit given, a program that is still bringing new kernels after this long has many.
 constexpr double kTellingSeconds = 10;
@@ -28,21 +24,19 @@ constexpr uint64_t kTellingReplays = 5;
 
 ReplayProgress::ReplayProgress(const RecordOptions& options)
     : quiet_(options.quiet),
-      on_terminal_(isatty(STDERR_FILENO) != 0),
+      status_(options.quiet, kAlwaysLogged),
       planned_replays_(options.counters.picks.empty() ? options.counters.launch_count
                                                       : options.counters.picks.size()),
       has_budget_(options.counters.budget_ns.has_value()) {}
 
-void ReplayProgress::Begin(std::string_view symbol, uint32_t passes) {
-  ++replays_;
-  if (quiet_ || (!on_terminal_ && replays_ > kAlwaysLogged && NowNs() < next_log_line_ns_)) return;
-  next_log_line_ns_ = NowNs() + kLogIntervalNs;
-  std::string name = FunctionName(symbol);
+void ReplayProgress::Begin(std::string_view symbol, size_t kernels, uint32_t passes) {
+  replays_ += kernels;
+  if (quiet_) return;
+  std::string name =
+      kernels > 1 ? std::to_string(kernels) + " kernels of a graph" : FunctionName(symbol);
   if (name.size() > kMaxNameBytes) name.erase(kMaxNameBytes).append("...");
-  const std::string line = "kernelight: replay " + std::to_string(replays_) + ": " +
-                           Printable(name) + ", " + std::to_string(passes) +
-                           (passes == 1 ? " pass" : " passes");
-  WriteToStderr(on_terminal_ ? std::string(kClearLine) + line : line + "\n");
+  status_.Show("replay " + std::to_string(replays_) + ": " + Printable(name) + ", " +
+               std::to_string(passes) + (passes == 1 ? " pass" : " passes"));
 }
 
 void ReplayProgress::NoteSpent(int64_t total_ns) {
@@ -61,10 +55,6 @@ void ReplayProgress::NoteSpent(int64_t total_ns) {
       " launches take " + std::to_string(std::llround(expected / 60)) +
       " minutes. If the program has a loop, --replay-mode step is many times faster; "
       "--sample-counters runs at full speed; -k and --top choose fewer kernels.");
-}
-
-void ReplayProgress::End() const {
-  if (!quiet_ && on_terminal_) WriteToStderr(kClearLine);
 }
 
 }  // namespace klt::agent

@@ -7,28 +7,57 @@
 namespace klt::agent {
 namespace {
 
-CodeWatch::Module ModuleOf(const WatchedLaunch::Watches& watches, const Relaunch& relaunch,
-                           const Launch& launch) {
-  if (auto module = watches.code.ModuleOf(relaunch.loaded_function(), launch.symbol)) {
-    return *std::move(module);
+CodeWatch::Module ModulesOf(const WatchedLaunch::Watches& watches, const Series& series) {
+  CodeWatch::Module all;
+  for (const auto& kernel : series.kernels()) {
+    const Launch& launch = kernel->launch();
+    const auto module = watches.code.ModuleOf(kernel->loaded_function(), launch.symbol);
+    if (!module) {
+      throw NotRepeatable(watches.contexts.HasSeenStartOf(launch.context)
+                              ? "the driver does not say where its variables are"
+                              : "its code was loaded before kernelight_start");
+    }
+    all.variables.insert(all.variables.end(), module->variables.begin(), module->variables.end());
+    all.calls_printf |= module->calls_printf;
   }
-  throw NotRepeatable(watches.contexts.HasSeenStartOf(launch.context)
-                          ? "the driver does not say where its variables are"
-                          : "its code was loaded before kernelight_start");
+  return all;
 }
 
-MemoryMap MapOf(const WatchedLaunch::Watches& watches, const Relaunch& relaunch, CUcontext context,
+std::vector<CUdeviceptr> ArgumentWordsOf(const Series& series, size_t alignment) {
+  std::vector<CUdeviceptr> all;
+  for (const auto& kernel : series.kernels()) {
+    const std::vector<CUdeviceptr> words = kernel->ArgumentWords(alignment);
+    all.insert(all.end(), words.begin(), words.end());
+  }
+  for (const Extent& extent : series.memory()) all.push_back(extent.start);
+  return all;
+}
+
+void CheckThatNothingSharedIsMeant(const MemoryMap& map, const Series& series) {
+  for (const auto& kernel : series.kernels()) {
+    const std::vector<CUdeviceptr> words = kernel->ArgumentWords(sizeof(CUdeviceptr));
+    for (const CUdeviceptr word : words) {
+      if (const Region* shared = map.SharedRegionBeside(word))
+        throw NotRepeatable(shared->why_shared);
+    }
+    if (const Region* shared = map.SharedRegionAtDistance(words, kernel->ArgumentIntegers())) {
+      throw NotRepeatable(shared->why_shared);
+    }
+  }
+  for (const Extent& extent : series.memory()) {
+    const std::optional<size_t> found = map.Find(extent.start);
+    if (!found || extent.start == map.regions[*found].extent.end) {
+      throw NotRepeatable("it copies or fills memory that is not the GPU's");
+    }
+  }
+}
+
+MemoryMap MapOf(const WatchedLaunch::Watches& watches, const Series& series, CUcontext context,
                 uint32_t device) {
-  const std::vector<CUdeviceptr> words = relaunch.ArgumentWords(sizeof(CUdeviceptr));
+  const std::vector<CUdeviceptr> words = ArgumentWordsOf(series, sizeof(CUdeviceptr));
   watches.allocations.AddUnannounced(words);
   MemoryMap map = watches.allocations.MapFor(context, device);
-  for (const CUdeviceptr word : words) {
-    if (const Region* shared = map.SharedRegionBeside(word))
-      throw NotRepeatable(shared->why_shared);
-  }
-  if (const Region* shared = map.SharedRegionAtDistance(words)) {
-    throw NotRepeatable(shared->why_shared);
-  }
+  CheckThatNothingSharedIsMeant(map, series);
   if (watches.cuda.driver.Attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, device) != 0) {
     map.AddPageableHostMemory(words);
   }
@@ -40,8 +69,8 @@ MemoryScanner& ScannerOf(const DriverLibrary& driver, ReplayGpu& gpu) {
   return gpu.scanner ? *gpu.scanner : gpu.scanner.emplace(driver, gpu.device);
 }
 
-std::vector<CUdeviceptr> RootsOf(const Relaunch& relaunch, const CodeWatch::Module& module) {
-  std::vector<CUdeviceptr> roots = relaunch.ArgumentWords(1);  // Structs may be packed.
+std::vector<CUdeviceptr> RootsOf(const Series& series, const CodeWatch::Module& module) {
+  std::vector<CUdeviceptr> roots = ArgumentWordsOf(series, 1);  // Structs may be packed.
   roots.insert(roots.end(), module.variables.begin(), module.variables.end());
   return roots;
 }
@@ -64,22 +93,25 @@ bool HasRoomForCuptiReplay(const DriverLibrary& driver) {
 
 }  // namespace
 
-WatchedLaunch::WatchedLaunch(const Watches& watches, ReplayGpu& gpu, const Launch& launch)
+WatchedLaunch::WatchedLaunch(const Watches& watches, ReplayGpu& gpu,
+                             const std::vector<Series::Piece>& pieces)
     : driver_(watches.cuda.driver),
       gpu_(gpu),
-      relaunch_(driver_, launch),
-      module_(ModuleOf(watches, relaunch_, launch)),
-      map_(MapOf(watches, relaunch_, launch.context, gpu.device)),
-      snapshot_(driver_, gpu.device, ScannerOf(driver_, gpu), map_, RootsOf(relaunch_, module_)),
+      series_(driver_, pieces),
+      modules_(ModulesOf(watches, series_)),
+      map_(MapOf(watches, series_, gpu.ranges.context(), gpu.device)),
+      snapshot_(driver_, gpu.device, ScannerOf(driver_, gpu), map_, RootsOf(series_, modules_)),
       may_have_heap_(watches.code.has_seen_malloc() ||
-                     !watches.contexts.HasSeenStartOf(launch.context)) {
+                     !watches.contexts.HasSeenStartOf(gpu.ranges.context())) {
   // The probe costs two starts of CUPTI's profiler, so it is left out where it could count nothing.
-  if (!map_.has_remote_memory && !map_.has_surfaces && !module_.calls_printf) {
-    allows_cupti_replay_ = !map_.has_shared_regions() && HasRoomForCuptiReplay(driver_);
+  if (!map_.has_remote_memory && !map_.has_surfaces && !modules_.calls_printf) {
+    allows_cupti_replay_ =
+        pieces.size() == 1 && !map_.has_shared_regions() && HasRoomForCuptiReplay(driver_);
     return;
   }
   gpu.ranges.Disable();
-  (gpu.probe ? *gpu.probe : gpu.probe.emplace(watches.cuda, launch.context, gpu.device)).Start();
+  (gpu.probe ? *gpu.probe : gpu.probe.emplace(watches.cuda, gpu.ranges.context(), gpu.device))
+      .Start();
   is_probing_ = true;
 }
 

@@ -5,14 +5,15 @@
 
 #include "cupti_agent/counters/idle_watch.h"
 #include "cupti_agent/counters/replay/code_watch.h"
-#include "cupti_agent/counters/replay/relaunch.h"
 #include "cupti_agent/counters/replay/replay_gpu.h"
+#include "cupti_agent/counters/replay/series.h"
 #include "cupti_agent/counters/replay/snapshot.h"
 
 namespace klt::agent {
 
 // The program's own launch, which runs first and shows whether the kernel may run again. It may if
-// it used nothing but the context's private device memory, all of which can be put back.
+// it used nothing but the context's private device memory, all of which can be put back. The same
+// goes for a series of launches.
 //
 // The constructor and Judge need the context current and idle, and a thread of the agent's own.
 // They throw NotRepeatable, or another Failure. The destructor never waits.
@@ -26,7 +27,7 @@ class WatchedLaunch {
   };
 
   // Just before the launch.
-  WatchedLaunch(const Watches& watches, ReplayGpu& gpu, const Launch& launch);
+  WatchedLaunch(const Watches& watches, ReplayGpu& gpu, const std::vector<Series::Piece>& pieces);
   // Once it has ended.
   void Judge();
 
@@ -35,14 +36,14 @@ class WatchedLaunch {
   // CUPTI's own replay restores all memory that the driver knows, whoever else writes it.
   bool allows_cupti_replay() const { return allows_cupti_replay_; }
 
-  Relaunch& relaunch() { return relaunch_; }
+  const Series& series() const { return series_; }
   Snapshot& snapshot() { return snapshot_; }
 
  private:
   const DriverLibrary& driver_;
   ReplayGpu& gpu_;
-  Relaunch relaunch_;
-  const CodeWatch::Module module_;
+  const Series series_;
+  const CodeWatch::Module modules_;  // Those of all its kernels, as one.
   const MemoryMap map_;
   Snapshot snapshot_;
   const bool may_have_heap_;

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "cupti_agent/counters/passes/pass_turns.h"
+#include "cupti_agent/counters/replay/kernel_replayer.h"
+
+namespace klt::agent {
+
+// The default mode's choice between replaying a kernel at once and waiting for the program's loop,
+// where one pass serves many kernels and each costs a twentieth as much. Thread-safe.
+//
+// A first launch does not show whether more will come. So the kernels that the user is likely to
+// have written are replayed, and so are a framework's as long as the script looks too small to have
+// a model. All others are left to the loop.
+class LoopHandover {
+ public:
+  // Not if the options pick launches, which may never come again, or ask for what only replay
+  // gives.
+  static bool Suits(const RecordOptions& options);
+
+  LoopHandover(const RecordingParts& parts, const RecordOptions& options,
+               const CaptureWatch& captures, KernelReplayer& replayer);
+
+  // For a kernel that is about to be launched. It stays chosen only if it is left to the loop.
+  Submission Screen(Submission kernel);
+  // For any other call. Something if the call can hold later work up, which no pass may span.
+  std::optional<Submission> Screen(CUpti_CallbackId id, CUcontext context);
+
+  // As in PassTurns. They cost nothing until a kernel has been left to the loop.
+  void Enter(const std::optional<Submission>& work);
+  void Exit(bool succeeded) { turns_.Exit(succeeded); }
+  bool StepAside(const Submission& work) { return !is_engaged_ || turns_.StepAside(work); }
+  bool Stop() { return turns_.Stop(); }
+  std::vector<Notice> Conclude();
+
+ private:
+  struct Function {
+    bool is_frameworks = false;
+    bool initialises = false;
+    // In a pass, later work queues behind each kernel. A framework's kernels may spin on their own
+    // blocks, and are trusted not to wait for later work once they have ended by themselves.
+    bool may_wait = false;
+    uint64_t launches = 0;
+  };
+
+  Function& NoteLaunchOf(const Submission& kernel);
+  bool IsWorthReplaying(const Function& function, const Submission& kernel);
+
+  const bool quiet_;
+  KernelReplayer& replayer_;
+  const std::vector<CUpti_CallbackId> copy_calls_;
+  const std::vector<CUpti_CallbackId> waiting_calls_;
+  PassTurns turns_;
+  std::atomic<bool> is_engaged_ = false;
+  std::atomic<uint64_t> signs_of_model_ = 0;
+
+  std::mutex mutex_;
+  std::unordered_map<uint64_t, Function> functions_;
+  std::unordered_set<uint64_t> own_replays_;  // By key.
+  int64_t framework_replay_ns_ = 0;
+  std::optional<int64_t> replay_ns_before_;  // The latest replay, if that was of a framework's.
+};
+
+}  // namespace klt::agent

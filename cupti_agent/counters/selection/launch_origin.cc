@@ -1,0 +1,54 @@
+#include "cupti_agent/counters/selection/launch_origin.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <initializer_list>
+
+#include "cupti_agent/python/loaded_library.h"
+#include "cupti_agent/tracing/stack_recorder.h"
+
+namespace klt::agent {
+namespace {
+
+bool StartsWithAny(std::string_view text, std::initializer_list<std::string_view> prefixes) {
+  return std::ranges::any_of(prefixes, [&](auto prefix) { return text.starts_with(prefix); });
+}
+
+std::string_view LibraryAt(uintptr_t address) {
+  Dl_info found{};
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the unwinder gives addresses as numbers.
+  if (dladdr(reinterpret_cast<void*>(address), &found) == 0) return "";
+  const std::string_view path = found.dli_fname;
+  return path.substr(path.rfind('/') + 1);
+}
+
+}  // namespace
+
+bool IsLaunchedByFramework() {
+  constexpr std::string_view kPyTorch = "libtorch_cuda";
+  constexpr std::string_view kJax = "xla_cuda_plugin";
+  const ReturnAddresses stack = ReturnAddresses::OfThisThread();
+  for (const uintptr_t address : stack.all()) {
+    const std::string_view library = LibraryAt(address);
+    if (StartsWithAny(library, {"libkernelight", "libcupti.", "libcuda.", "libcudart"})) continue;
+    if (StartsWithAny(library, {kPyTorch, kJax})) return true;
+    return StartsWithAny(library,
+                         {"libcublas", "libcudnn", "libcufft", "libcusolver", "libcusparse"}) &&
+           (LoadedLibrary::Named(kPyTorch) || LoadedLibrary::Named(kJax));
+  }
+  return false;
+}
+
+bool IsGeneratedKernel(std::string_view symbol) {
+  return StartsWithAny(symbol,
+                       {"triton_poi_", "triton_red_", "triton_per_", "triton_tem_", "triton_for_"});
+}
+
+bool IsFillKernel(std::string_view symbol) { return symbol.find("FillFunctor") != symbol.npos; }
+
+bool IsInitialisingKernel(std::string_view symbol) {
+  return IsFillKernel(symbol) || symbol.find("distribution_elementwise") != symbol.npos;
+}
+
+}  // namespace klt::agent
