@@ -235,7 +235,7 @@ CUptiResult cuptiRangeProfilerGetCounterDataSize(
     // Only the first question, so that no image is ever that large.
     static std::once_flag first;
     std::call_once(first, [&] {
-      pParams->counterDataSize = Setting("FAKE_CUPTI_RANGE_BYTES", sizeof(Range));
+      pParams->counterDataSize = Setting("FAKE_CUPTI_RANGE_BYTES", pParams->counterDataSize);
     });
   });
 }
