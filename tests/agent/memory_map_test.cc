@@ -51,20 +51,21 @@ TEST(MemoryMap, AddsAnIndexThatIsTooLargeForASizeToEachPointer) {
 }
 
 TEST(MemoryMap, FollowsAnyIndexThatLeadsToTheStartOfSharedMemory) {
+  constexpr CUdeviceptr kSmall = CUdeviceptr{1} << 40;
+  constexpr CUdeviceptr kShared = kSmall + kBlock;
+  constexpr CUdeviceptr kLarge = kShared + kBlock;
   MemoryMap map;
-  map.Append({.extent = {kBlock, kBlock + 4096}, .reservation = kBlock});
-  map.Append(
-      {.extent = {2 * kBlock, 3 * kBlock}, .reservation = 2 * kBlock, .why_shared = "shared"});
-  map.Append({.extent = {3 * kBlock, 9 * kBlock}, .reservation = 3 * kBlock});
+  map.Append({.extent = {kSmall, kSmall + 4096}, .reservation = kSmall});
+  map.Append({.extent = {kShared, kLarge}, .reservation = kShared, .why_shared = "shared"});
+  map.Append({.extent = {kLarge, kLarge + 6 * kBlock}, .reservation = kLarge});
   const auto reached = [&](CUdeviceptr pointer, int32_t index) {
     return map.SharedRegionAtDistance(std::array{pointer}, std::array{index});
   };
   constexpr int32_t kFloats = kBlock / 4;
-  EXPECT_EQ(reached(kBlock, kFloats), &map.regions[1]);
-  EXPECT_EQ(reached(3 * kBlock, -kFloats), &map.regions[1]);
-  EXPECT_EQ(reached(kBlock, kFloats + 1), nullptr);
-  EXPECT_EQ(map.SharedRegionAtDistance(std::array{kBlock, 4 * kBlock, kBlock / 8}),
-            &map.regions[1]);
+  EXPECT_EQ(reached(kSmall, kFloats), &map.regions[1]);
+  EXPECT_EQ(reached(kLarge, -kFloats), &map.regions[1]);
+  EXPECT_EQ(reached(kSmall, kFloats + 1), nullptr);
+  EXPECT_EQ(map.SharedRegionAtDistance(std::array{kSmall, kLarge, kBlock / 8}), &map.regions[1]);
 }
 
 }  // namespace

@@ -16,10 +16,11 @@ constexpr double kSecondsToStartAndStop = 0.02;
 constexpr double kSecondsForLaunch = 0.0013;
 constexpr size_t kLongestGapInWindow = 100;
 
-size_t DistanceToNearest(const std::set<size_t>& places, size_t place) {
+// The distances to the nearest of `places` on either side, the shorter first.
+std::pair<size_t, size_t> DistancesTo(const std::set<size_t>& places, size_t place) {
   const auto after = places.lower_bound(place);
-  return std::min(after == places.end() ? SIZE_MAX : *after - place,
-                  after == places.begin() ? SIZE_MAX : place - *std::prev(after));
+  return std::minmax({after == places.end() ? SIZE_MAX : *after - place,
+                      after == places.begin() ? SIZE_MAX : place - *std::prev(after)});
 }
 
 std::string Plural(uint64_t count, const char* one, const char* many) {
@@ -68,8 +69,8 @@ void StepJob::ChooseOneOfEach(std::vector<Submission>& step) {
     rarest_first[{places.size(), places[0]}] = &places;
   std::set<size_t> chosen;
   for (const auto& [order, places] : rarest_first) {
-    const size_t nearest = std::ranges::min(
-        *places, {}, [&](size_t place) { return DistanceToNearest(chosen, place); });
+    const size_t nearest =
+        std::ranges::min(*places, {}, [&](size_t place) { return DistancesTo(chosen, place); });
     chosen.insert(nearest);
     step[nearest].is_chosen = true;
   }
