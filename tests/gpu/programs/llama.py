@@ -97,4 +97,5 @@ def main() -> None:
     print(f"seconds={time.perf_counter() - start}")
 
 
-main()
+if __name__ == "__main__":
+    main()
