@@ -13,7 +13,7 @@
 #include "proto/slice_kinds.h"
 #include "viewer_cli/model/arguments.h"
 #include "viewer_cli/model/python_lines.h"
-#include "viewer_cli/model/slices.h"
+#include "viewer_cli/trace/collective_slice.h"
 
 namespace klt::viewer {
 namespace {

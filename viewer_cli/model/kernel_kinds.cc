@@ -5,71 +5,68 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "common/base/has_any.h"
+
 namespace klt::viewer {
 namespace {
 
-using Words = std::initializer_list<std::string_view>;
-
-bool Has(std::string_view name, Words words) {
-  return std::ranges::any_of(words, [&](auto word) { return name.find(word) != name.npos; });
-}
-
-bool Starts(std::string_view name, Words words) {
+bool Starts(std::string_view name, std::initializer_list<std::string_view> words) {
   return std::ranges::any_of(words, [&](auto word) { return name.starts_with(word); });
 }
 
 bool IsOfCudnn(std::string_view name) {
-  return Has(name, {"cudnn", "implicit_convolve_", "explicit_convolve_", "precomputed_convolve_",
-                    "convolve_common_engine", "wgrad_alg", "dgrad_engine", "dgrad2d_", "wgrad2d_",
-                    "nchwToNhwc", "nhwcToNchw", "nhwcAddPadding", "fft2d_", "winograd"});
+  return HasAny(name,
+                {"cudnn", "implicit_convolve_", "explicit_convolve_", "precomputed_convolve_",
+                 "convolve_common_engine", "wgrad_alg", "dgrad_engine", "dgrad2d_", "wgrad2d_",
+                 "nchwToNhwc", "nhwcToNchw", "nhwcAddPadding", "fft2d_", "winograd"});
 }
 
 bool IsOfCublas(std::string_view name) {
-  return Has(name, {"cublas", "_xmma_", "nvjet_", "gemv2", "gemvx", "gemmSN_", "gemmk1", "magma_",
-                    "splitKreduce", "cutlass_75_", "cutlass_80_", "cutlass_70_", "cutlass3x_sm",
-                    "cutlass_tensorop", "sgemm_largek", "cutlass__5x"}) ||
+  return HasAny(name, {"cublas", "_xmma_", "nvjet_", "gemv2", "gemvx", "gemmSN_", "gemmk1",
+                       "magma_", "splitKreduce", "cutlass_75_", "cutlass_80_", "cutlass_70_",
+                       "cutlass3x_sm", "cutlass_tensorop", "sgemm_largek", "cutlass__5x"}) ||
          Starts(name, {"maxwell_", "volta_", "turing_", "ampere_"});
 }
 
 KernelKind KindInPyTorch(std::string_view name) {
-  if (Has(name, {"multi_tensor_apply"})) return KernelKind::kMultiTensor;
-  if (Has(name, {"softmax_warp_", "SoftMaxForward", "SoftMaxBackward"}))
+  if (HasAny(name, {"multi_tensor_apply"})) return KernelKind::kMultiTensor;
+  if (HasAny(name, {"softmax_warp_", "SoftMaxForward", "SoftMaxBackward"}))
     return KernelKind::kSoftmax;
-  if (Has(name, {"CatArrayBatchedCopy"})) return KernelKind::kCopy;
-  if (Has(name, {"16_copy_kernel", "tofloat32_copy"})) return KernelKind::kCast;
-  if (Has(name, {"direct_copy_kernel", "copy_device_to_device"})) {
-    return Has(name, {"gpu_kernel_impl_nocast"}) ? KernelKind::kCopy : KernelKind::kCast;
+  if (HasAny(name, {"CatArrayBatchedCopy"})) return KernelKind::kCopy;
+  if (HasAny(name, {"16_copy_kernel", "tofloat32_copy"})) return KernelKind::kCast;
+  if (HasAny(name, {"direct_copy_kernel", "copy_device_to_device"})) {
+    return HasAny(name, {"gpu_kernel_impl_nocast"}) ? KernelKind::kCopy : KernelKind::kCast;
   }
-  if (Has(name, {"indexSelect", "vectorized_gather"})) return KernelKind::kLookup;
-  if (Has(name, {"FillFunctor"})) return KernelKind::kFill;
-  if (Has(name, {"distribution_", "index_elementwise", "scatter_gather"}))
+  if (HasAny(name, {"indexSelect", "vectorized_gather"})) return KernelKind::kLookup;
+  if (HasAny(name, {"FillFunctor"})) return KernelKind::kFill;
+  if (HasAny(name, {"distribution_", "index_elementwise", "scatter_gather"}))
     return KernelKind::kOther;
-  if (Has(name, {"elementwise_kernel", "fused_dropout", "triu_tril"}))
+  if (HasAny(name, {"elementwise_kernel", "fused_dropout", "triu_tril"}))
     return KernelKind::kPointwise;
-  return Has(name, {"reduce_kernel"}) ? KernelKind::kReduction : KernelKind::kOther;
+  return HasAny(name, {"reduce_kernel"}) ? KernelKind::kReduction : KernelKind::kOther;
 }
 
 KernelKind KindOf(std::string_view name) {
   if (IsPyTorchKernel(name)) return KindInPyTorch(name);
-  if (Has(name, {"sdpa", "fmha", "flash"})) return KernelKind::kOther;
+  if (HasAny(name, {"sdpa", "fmha", "flash"})) return KernelKind::kOther;
   if (IsXlaKernel(name)) {
-    return Has(name, {"gemm", "dot"}) ? KernelKind::kProduct
-           : Has(name, {"reduce"})    ? KernelKind::kReduction
-                                      : KernelKind::kPointwise;
+    return HasAny(name, {"gemm", "dot"}) ? KernelKind::kProduct
+           : HasAny(name, {"reduce"})    ? KernelKind::kReduction
+                                         : KernelKind::kPointwise;
   }
   if (name.starts_with("cupy_")) {
-    return Has(name, {"cupy_copy"}) ? KernelKind::kCopy
-           : Has(name, {"__"})      ? KernelKind::kPointwise
-                                    : KernelKind::kOther;
+    return HasAny(name, {"cupy_copy"}) ? KernelKind::kCopy
+           : HasAny(name, {"__"})      ? KernelKind::kPointwise
+                                       : KernelKind::kOther;
   }
   if (!IsOfCudnn(name) && !IsOfCublas(name)) return KernelKind::kOther;
-  if (Has(name, {"nchwToNhwc", "nhwcToNchw"})) return KernelKind::kLayoutChange;
-  if (Has(name, {"nhwcAddPadding"})) return KernelKind::kPadding;
-  if (Has(name, {"convolve_", "fprop", "dgrad", "wgrad", "scudnn", "884cudnn", "688cudnn", "fft2d_",
-                 "winograd"})) {
+  if (HasAny(name, {"nchwToNhwc", "nhwcToNchw"})) return KernelKind::kLayoutChange;
+  if (HasAny(name, {"nhwcAddPadding"})) return KernelKind::kPadding;
+  if (HasAny(name, {"convolve_", "fprop", "dgrad", "wgrad", "scudnn", "884cudnn", "688cudnn",
+                    "fft2d_", "winograd"})) {
     return KernelKind::kConvolution;
   }
-  return Has(name, {"gemm", "nvjet_"}) ? KernelKind::kProduct : KernelKind::kOther;
+  return HasAny(name, {"gemm", "nvjet_"}) ? KernelKind::kProduct : KernelKind::kOther;
 }
 
 // cuBLAS names the types of A and B by one letter: "nvjet_tst_..." or "nvjet_sm100_tst_...".
@@ -93,37 +90,37 @@ uint8_t AlignmentIn(std::string_view name) {
 std::optional<Precision> PrecisionOfProduct(std::string_view name) {
   using enum Precision;
   const std::string_view letter = TypeLetterOfNvjet(name);
-  if (letter == "q" || Has(name, {"e4m3", "e5m2"})) return kFp8;
-  if (Has(name, {"_i8i8_", "gemm_s8"})) return kInt8;
-  if (letter == "t" || Has(name, {"bf16", "bfloat"})) return kBf16;
-  if (letter == "h" || Has(name, {"f16", "fp16", "hgemm", "half", "h884", "h1688", "h16816"})) {
+  if (letter == "q" || HasAny(name, {"e4m3", "e5m2"})) return kFp8;
+  if (HasAny(name, {"_i8i8_", "gemm_s8"})) return kInt8;
+  if (letter == "t" || HasAny(name, {"bf16", "bfloat"})) return kBf16;
+  if (letter == "h" || HasAny(name, {"f16", "fp16", "hgemm", "half", "h884", "h1688", "h16816"})) {
     return kFp16;
   }
-  if (letter == "s" || Has(name, {"tf32", "tensorop_s1688gemm", "tensorop_s1688fprop"}))
+  if (letter == "s" || HasAny(name, {"tf32", "tensorop_s1688gemm", "tensorop_s1688fprop"}))
     return kTf32;
-  if (Has(name, {"dgemm", "f64", "d884", "double"})) return kFp64;
-  if (Has(name, {"sgemm", "scudnn", "f32f32_f32f32", "_engine<float", "_engineIf", "_NHWC<float",
-                 "_NHWCIf", "fft2d_", "winograd"})) {
+  if (HasAny(name, {"dgemm", "f64", "d884", "double"})) return kFp64;
+  if (HasAny(name, {"sgemm", "scudnn", "f32f32_f32f32", "_engine<float", "_engineIf", "_NHWC<float",
+                    "_NHWCIf", "fft2d_", "winograd"})) {
     return kFp32;
   }
   return std::nullopt;
 }
 
 bool IsPyTorchKernel(std::string_view name) {
-  return Has(name, {"at::native::", "N2at6native", "softmax_warp_", "at_cuda_detail"});
+  return HasAny(name, {"at::native::", "N2at6native", "softmax_warp_", "at_cuda_detail"});
 }
 
 // XLA names a kernel after its fusion, with a number if there are several.
 bool IsXlaKernel(std::string_view name) {
   return Starts(name, {"wrapped_", "gemm_fusion", "fusion_"}) ||
-         (Starts(name, {"loop_", "input_"}) && Has(name, {"_fusion"}));
+         (Starts(name, {"loop_", "input_"}) && HasAny(name, {"_fusion"}));
 }
 
 KernelFacts FactsOfKernel(std::string_view name) {
   KernelFacts facts{.kind = KindOf(name)};
   facts.is_of_library =
       facts.kind != KernelKind::kOther || IsPyTorchKernel(name) || IsOfCudnn(name) ||
-      IsOfCublas(name) || Has(name, {"pytorch_flash", "fmha_cutlass"}) ||
+      IsOfCublas(name) || HasAny(name, {"pytorch_flash", "fmha_cutlass"}) ||
       Starts(name,
              {"triton_poi_", "triton_red_", "triton_per_", "triton_tem_", "triton_for_", "cupy_"});
   if (facts.is_product()) {

@@ -4,6 +4,7 @@
 
 #include "proto/slice_kinds.h"
 #include "viewer_cli/model/arguments.h"
+#include "viewer_cli/trace/collective_slice.h"
 
 namespace klt::viewer {
 
@@ -20,10 +21,6 @@ bool IsMigration(const Trace& trace, const Slice& slice) {
 bool IsThreadState(const Trace& trace, const Slice& slice) {
   const std::string& kind = trace.texts[trace.tracks[slice.track].kind];
   return kind == slice::kThreadState || kind == slice::kWorkerState;
-}
-
-bool IsCollective(const Trace& trace, const Slice& slice) {
-  return trace.texts[trace.tracks[slice.track].kind] == slice::kCollective;
 }
 
 bool IsOtherWork(const Trace& trace, const Slice& slice) {

@@ -14,9 +14,7 @@ bool IsGpuWork(const Trace& trace, const Slice& slice);
 bool IsMigration(const Trace& trace, const Slice& slice);
 // A sample of what a thread or a worker did.
 bool IsThreadState(const Trace& trace, const Slice& slice);
-// The moment at which a thread handed an operation to NCCL. collectives.h has what ran.
-bool IsCollective(const Trace& trace, const Slice& slice);
-// Neither of those two.
+// Neither such a sample nor the handing over of a collective.
 bool IsOtherWork(const Trace& trace, const Slice& slice);
 bool HasOtherWork(const Trace& trace);
 

@@ -53,13 +53,12 @@ class Text {
                             {.title = "Limit", .kind = Kind::kText},
                             {.title = "Kernel", .kind = Kind::kKernel},
                             {.title = "Configuration", .kind = Kind::kText, .drop_order = -1}}};
-    const auto given = [](const std::string& text) { return text.empty() ? Cell() : Cell(text); };
     for (size_t i = 0; i < std::min(timing.work.kernels.size(), kMostRows); ++i) {
       const KernelRuns& kernel = timing.work.kernels[i];
       table.rows.push_back(
           {timing.TimeInCallNs(kernel), timing.LaunchesInCall(kernel),
-           given(DimensionsText(kernel.shape.grid)), given(DimensionsText(kernel.shape.block)),
-           Maybe(timing.summaries[i].verdict), kernel.symbol, given(kernel.config)});
+           Given(DimensionsText(kernel.shape.grid)), Given(DimensionsText(kernel.shape.block)),
+           Maybe(timing.summaries[i].verdict), kernel.symbol, Given(kernel.config)});
     }
     if (timing.work.kernels.size() > kMostRows) {
       table.notes.push_back(absl::StrCat("And ", timing.work.kernels.size() - kMostRows, " more."));

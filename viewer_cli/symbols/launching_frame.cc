@@ -1,9 +1,9 @@
 #include "viewer_cli/symbols/launching_frame.h"
 
-#include <algorithm>
 #include <array>
 #include <cctype>
 
+#include "common/base/has_any.h"
 #include "common/base/kernel_name.h"
 
 namespace klt::viewer {
@@ -17,11 +17,6 @@ constexpr std::array kSources = {"/cuda_runtime.h", "/include/crt/",      "/incl
                                  ".cudafe1.stub.c"};
 constexpr std::array kFunctions = {"__device_stub_", "libcudart_static_", "__cudaLaunchKernel",
                                    "__cudart"};
-
-bool HasAny(std::string_view text, const auto& parts) {
-  return std::any_of(parts.begin(), parts.end(),
-                     [&](const char* part) { return text.find(part) != text.npos; });
-}
 
 // A program may have a cudaCheck of its own, but the runtime never has line numbers.
 bool IsRuntimeFunction(const SourceFrame& frame) {

@@ -5,6 +5,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -22,6 +23,9 @@ template <typename Value>
 Cell Maybe(const std::optional<Value>& value) {
   return value ? Cell(*value) : Cell();
 }
+
+// An empty text is a missing value.
+inline Cell Given(std::string_view text) { return text.empty() ? Cell() : Cell(std::string(text)); }
 
 enum class Kind {
   kText,

@@ -71,29 +71,33 @@ absl::StatusOr<std::vector<std::string>> FilesIn(const std::vector<std::string>&
   return all;
 }
 
-absl::StatusOr<JobFiles> JobFiles::Index(const std::vector<std::string>& paths) {
+absl::StatusOr<JobFiles> JobFiles::Index(const std::vector<std::string>& paths,
+                                         const SkimmedVisitor& visit) {
   const std::vector<bool> may_have_parts = MayHaveParts(paths);
-  std::vector<JobFiles> files(paths.size());
   std::vector<absl::StatusOr<std::vector<std::string>>> results(paths.size());
-  ParallelForOnAllCores(paths.size(), [&](size_t i) {
-    const auto add = [&](const pb::Chunk& chunk, const SkimmedRows&, const ChunkPlace& place) {
-      files[i].Add(chunk, place);
+  JobFiles job;
+  const auto skim = [&](size_t i, JobFiles& into) {
+    const auto add = [&](const pb::Chunk& chunk, const SkimmedRows& rows, const ChunkPlace& place) {
+      into.Add(chunk, {place, i});
+      if (!job.is_job()) visit(chunk, rows, place);
     };
     results[i] = SkimChunks({paths[i]}, add, may_have_parts[i]);
-  });
-  JobFiles job;
-  for (size_t i = 0; i < paths.size(); ++i) job.Merge(std::exchange(files[i], {}), i);
-  std::vector<std::string> problems;
+  };
+  size_t done = 0;
+  while (done < paths.size() && !job.is_job()) skim(done++, job);
+  std::vector<JobFiles> rest(paths.size() - done);
+  ParallelForOnAllCores(rest.size(), [&](size_t i) { skim(done + i, rest[i]); });
+  for (JobFiles& file : rest) job.Merge(std::exchange(file, {}));
   for (const auto& result : results) {
     if (result.ok()) {
-      problems.insert(problems.end(), result->begin(), result->end());
+      job.problems_.insert(job.problems_.end(), result->begin(), result->end());
     } else if (absl::IsDataLoss(result.status()) && job.first_rank_) {
-      problems.push_back("left out: " + std::string(result.status().message()));
+      job.problems_.push_back("left out: " + std::string(result.status().message()));
     } else {
       return result.status();
     }
   }
-  job.Finish(std::move(problems));
+  job.Divide();
   return job;
 }
 
@@ -108,17 +112,14 @@ void JobFiles::NoteRank(std::optional<uint32_t> rank) {
   has_several_ranks_ = has_several_ranks_ || (rank && rank != first_rank_);
 }
 
-void JobFiles::Add(const pb::Chunk& chunk, const ChunkPlace& place) {
-  if (chunk.recording_id() == 0) return attachments_.push_back({place});
+void JobFiles::Add(const pb::Chunk& chunk, const Place& place) {
+  if (chunk.recording_id() == 0) return attachments_.push_back(place);
   Recording& recording = RecordingWith(chunk.recording_id());
   if (recording.places.empty()) recording.info.start_ns = StartWithoutDescription(chunk);
-  recording.places.push_back({place});
+  recording.places.push_back(place);
   recording.run = chunk.run_id();
   recording.has_samples = recording.has_samples || !chunk.device_samples().empty();
-  if (chunk.sequence() < recording.first_sequence) {
-    recording.first_sequence = chunk.sequence();
-    recording.first_clock = ClockOf(chunk);
-  }
+  recording.first_clock.KeepEarlier(ClockOf(chunk));
   if (!chunk.has_process()) return;
   const ProcessInfo info = InfoOf(chunk.process());
   recording.info = {
@@ -128,32 +129,28 @@ void JobFiles::Add(const pb::Chunk& chunk, const ChunkPlace& place) {
   NoteRank(recording.rank);
 }
 
-void JobFiles::Merge(const JobFiles& file, size_t order) {
-  for (const Place& place : file.attachments_) attachments_.push_back({place.chunk, order});
+void JobFiles::Merge(const JobFiles& file) {
+  attachments_.insert(attachments_.end(), file.attachments_.begin(), file.attachments_.end());
   for (const Recording& more : file.recordings_) {
     Recording& recording = RecordingWith(more.id);
     if (recording.places.empty() || more.is_described) {
       std::tie(recording.run, recording.rank, recording.info) =
           std::tie(more.run, more.rank, more.info);
     }
-    if (more.first_sequence < recording.first_sequence) {
-      recording.first_sequence = more.first_sequence;
-      recording.first_clock = more.first_clock;
-    }
+    recording.first_clock.KeepEarlier(more.first_clock);
     recording.has_samples = recording.has_samples || more.has_samples;
-    for (const Place& place : more.places) recording.places.push_back({place.chunk, order});
+    recording.places.insert(recording.places.end(), more.places.begin(), more.places.end());
     NoteRank(more.rank);
   }
 }
 
-void JobFiles::Finish(std::vector<std::string> problems) {
-  problems_ = std::move(problems);
+void JobFiles::Divide() {
   // One import may hold the same rank of several jobs, or of several cycles of a profiler. So each
   // process without a clock domain, as imported ones are, is a part of its own.
   std::map<std::tuple<uint64_t, uint64_t, size_t>, Part> parts;
   for (size_t i = 0; i < recordings_.size(); ++i) {
     const Recording& recording = recordings_[i];
-    axis_.Add(recording.info, recording.first_clock);
+    axis_.Add(recording.info, recording.first_clock.reading);
     Part& part =
         recording.rank
             ? parts[{*recording.rank, recording.run, recording.info.clock_domain == 0 ? i : 0}]

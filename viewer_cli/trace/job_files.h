@@ -29,12 +29,11 @@ class JobFiles {
     std::vector<size_t> recordings{};
   };
 
-  // On all cores. A file that cannot be read is only a problem, if the others hold ranks.
-  static absl::StatusOr<JobFiles> Index(const std::vector<std::string>& paths);
-
-  // In place of Index, for whoever skims the chunks anyway.
-  void Add(const pb::Chunk& chunk, const ChunkPlace& place);
-  void Finish(std::vector<std::string> problems);
+  // Skims each chunk once. `visit` gets them in order until a second rank shows up, and the files
+  // after that are skimmed on all cores. One that is no trace is only a problem, if the others hold
+  // ranks.
+  static absl::StatusOr<JobFiles> Index(const std::vector<std::string>& paths,
+                                        const SkimmedVisitor& visit);
 
   bool is_job() const { return has_several_ranks_; }
   // By rank, and then the part without one.
@@ -58,15 +57,16 @@ class JobFiles {
     std::optional<uint32_t> rank{};
     ProcessInfo info{};
     bool is_described = false;
-    uint64_t first_sequence = UINT64_MAX;
-    ClockSnapshot first_clock{};
+    FirstClock first_clock{};
     bool has_samples = false;
     std::vector<Place> places{};
   };
 
   Recording& RecordingWith(uint64_t id);
   void NoteRank(std::optional<uint32_t> rank);
-  void Merge(const JobFiles& file, size_t order);
+  void Add(const pb::Chunk& chunk, const Place& place);
+  void Merge(const JobFiles& file);
+  void Divide();
   Trace LoadPlaces(std::vector<Place> places, const Filter& filter) const;
 
   std::vector<Recording> recordings_;

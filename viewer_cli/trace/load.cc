@@ -1,5 +1,7 @@
 #include "viewer_cli/trace/load.h"
 
+#include <functional>
+
 #include "proto/trace.pb.h"
 #include "viewer_cli/trace/event_loader.h"
 #include "viewer_cli/trace/outline.h"
@@ -42,27 +44,13 @@ absl::StatusOr<Trace> LoadTrace(const std::vector<std::string>& paths, const Fil
 
 absl::StatusOr<std::variant<Trace, JobFiles>> LoadTraceOrIndexJob(
     const std::vector<std::string>& paths, const Filter& filter) {
-  if (paths.size() > 1) {
-    absl::StatusOr<JobFiles> files = JobFiles::Index(paths);
-    if (!files.ok()) return files.status();
-    if (files->is_job()) return *std::move(files);
-    return files->LoadAll(filter);
-  }
   // One pass serves both outcomes, since a large trace would be slower for a second.
-  JobFiles files;
   Trace trace;
   Outline outline(trace);
-  auto warnings = SkimChunks(
-      paths, [&](const pb::Chunk& chunk, const SkimmedRows& rows, const ChunkPlace& place) {
-        files.Add(chunk, place);
-        if (!files.is_job()) outline.Add(chunk, rows, place);
-      });
-  if (!warnings.ok()) return warnings.status();
-  if (files.is_job()) {
-    files.Finish(*std::move(warnings));
-    return files;
-  }
-  trace.file_problems = *std::move(warnings);
+  absl::StatusOr<JobFiles> files = JobFiles::Index(paths, std::bind_front(&Outline::Add, &outline));
+  if (!files.ok()) return files.status();
+  if (files->is_job()) return *std::move(files);
+  trace.file_problems = files->problems();
   outline.Finish();
   LoadEvents(outline, filter, trace);
   outline.AddProblems(trace.file_problems);

@@ -122,8 +122,9 @@ ProcessInfo InfoOf(const pb::Process& process) {
           .has_windows = process.has_windows()};
 }
 
-ClockSnapshot ClockOf(const pb::Chunk& chunk) {
-  return {Plausible(chunk.clock().monotonic_ns()), Plausible(chunk.clock().unix_ns())};
+FirstClock ClockOf(const pb::Chunk& chunk) {
+  return {chunk.sequence(),
+          {Plausible(chunk.clock().monotonic_ns()), Plausible(chunk.clock().unix_ns())}};
 }
 
 int64_t StartWithoutDescription(const pb::Chunk& chunk) {
@@ -164,10 +165,7 @@ void Outline::Add(const pb::Chunk& chunk, const SkimmedRows& skimmed, const Chun
   Recording& recording = recordings_[entry->second];
   Process& process = trace_.processes[entry->second];
   if (!recording.sequences.insert(chunk.sequence()).second) return;
-  if (chunk.sequence() <= recording.first_sequence) {
-    recording.first_sequence = chunk.sequence();
-    recording.first_clock = ClockOf(chunk);
-  }
+  recording.first_clock.KeepEarlier(ClockOf(chunk));
   recording.last_sequence = std::max(recording.last_sequence, chunk.sequence());
   AddDescription(chunk, recording, process);
   if (definitions_ == Definitions::kKept) {
@@ -320,7 +318,7 @@ void Outline::AddContexts(const pb::Chunk& chunk, Recording& recording) {
 void Outline::Finish() {
   TimeAxis axis;
   for (size_t i = 0; i < recordings_.size(); ++i) {
-    axis.Add(trace_.processes[i].info, recordings_[i].first_clock);
+    axis.Add(trace_.processes[i].info, recordings_[i].first_clock.reading);
   }
   Finish(axis);
 }
@@ -330,7 +328,8 @@ void Outline::Finish(const TimeAxis& axis) {
   for (size_t i = 0; i < recordings_.size(); ++i) {
     Recording& recording = recordings_[i];
     Process& process = trace_.processes[i];
-    recording.shift_ns = axis.ShiftOf(process.info, recording.first_clock) - trace_.origin_unix_ns;
+    recording.shift_ns =
+        axis.ShiftOf(process.info, recording.first_clock.reading) - trace_.origin_unix_ns;
     process.info.start_ns += recording.shift_ns;
     process.end_ns += recording.shift_ns;
     SetWindows(recording, process);

@@ -21,7 +21,7 @@ class Process;
 namespace klt::viewer {
 
 ProcessInfo InfoOf(const pb::Process& process);
-ClockSnapshot ClockOf(const pb::Chunk& chunk);
+FirstClock ClockOf(const pb::Chunk& chunk);
 // Stands in if the chunks that describe the process were lost.
 int64_t StartWithoutDescription(const pb::Chunk& chunk);
 
@@ -51,9 +51,8 @@ struct Recording {
   using IdPairs = std::vector<std::pair<uint64_t, uint64_t>>;
 
   absl::flat_hash_set<uint64_t> sequences{};
-  uint64_t first_sequence = UINT64_MAX;
   uint64_t last_sequence = 0;
-  ClockSnapshot first_clock{};
+  FirstClock first_clock{};
   int64_t shift_ns = 0;  // From the recording's clock to the trace's.
   absl::flat_hash_map<uint64_t, uint32_t> texts{};
   absl::flat_hash_map<uint64_t, KernelDefinition> kernels{};

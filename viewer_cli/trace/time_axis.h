@@ -15,6 +15,16 @@ namespace klt::viewer {
 // one host have names of their own, and imports have only the name.
 std::string ClockName(const ProcessInfo& info);
 
+// Both clocks in the first chunk of a recording that was not lost. Chunks come in any order.
+struct FirstClock {
+  uint64_t sequence = UINT64_MAX;
+  ClockSnapshot reading{};
+
+  void KeepEarlier(const FirstClock& other) {
+    if (other.sequence <= sequence) *this = other;
+  }
+};
+
 class TimeAxis {
  public:
   // `first` is the reading of both clocks in the recording's first chunk.

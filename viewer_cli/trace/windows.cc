@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <span>
 
-#include "proto/slice_kinds.h"
+#include "viewer_cli/trace/collective_slice.h"
 #include "viewer_cli/trace/event_runs.h"
 
 namespace klt::viewer {
@@ -34,7 +34,7 @@ void TrimCallsAndTheirWork(Trace& trace) {
   });
   Revise(trace.slices, [&](const Slice& slice) {
     // The collectives of a graph are written as it is captured, which may be before any window.
-    if (trace.texts[trace.tracks[slice.track].kind] == slice::kCollective) return true;
+    if (IsCollective(trace, slice)) return true;
     const CallKey key = trace.KeyOf(slice);
     return key.second != 0 ? !dropped.contains(key)
                            : !IsOutside(trace.processes[key.first], slice.time);

@@ -125,7 +125,7 @@ std::vector<Cell> TimeRow(const KernelChange& change) {
   AddSample(before, change.before, row);
   AddSample(after, change.after, row);
   for (const KernelRuns* kernel : {&before, &after}) {
-    row.push_back(kernel->config.empty() ? Cell() : Cell(kernel->config));
+    row.push_back(Given(kernel->config));
   }
   return row;
 }

@@ -204,7 +204,7 @@ class SummaryWriter {
     is_of_groups_ ? AddGroup(profile, row) : AddKernel(profile, row);
     row.Add("Limited by", "verdict", Kind::kText, Maybe(Summarise(profile.values, launch).verdict));
     const std::vector<std::string> marks = MarksOf(profile);
-    const Cell mark = marks.empty() ? Cell() : Cell(Join(marks, ", "));
+    const Cell mark = Given(Join(marks, ", "));
     row.Add("Mark", "", Kind::kText, mark);
     AddSampledHeadlines(profile, row);
     for (const Headline& h : kHeadlines) row.Add(h.title, h.key, h.kind, Maybe(profile[h.metric]));
@@ -325,10 +325,9 @@ class SummaryWriter {
     if (triton_.empty()) return;
     const auto found = triton_.find(profile.first().kernel);
     const TritonVariant* variant = found != triton_.end() ? &found->second : nullptr;
-    const auto given = [](const std::string& text) { return text.empty() ? Cell() : Cell(text); };
-    row.Add({"Tuning", "", "tuning"}, variant != nullptr ? given(variant->Tuning()) : Cell());
+    row.Add({"Tuning", "", "tuning"}, variant != nullptr ? Given(variant->Tuning()) : Cell());
     row.Add({"Configuration", "", "config", Kind::kText, -1},
-            variant != nullptr ? given(variant->config) : Cell());
+            variant != nullptr ? Given(variant->config) : Cell());
   }
 
   void AddOrigin(const Profile& profile, RowWriter& row) const {

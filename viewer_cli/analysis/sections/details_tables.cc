@@ -70,9 +70,7 @@ void AddOptionalTables(const LaunchDetails& launch, std::map<std::string, Table>
   for (const Comment& comment : comments) {
     const auto entry =
         tables.try_emplace("comments", TableOf("comments", {"section", "author", "text"})).first;
-    AddRow(launch,
-           {comment.section.empty() ? Cell() : Cell(comment.section), comment.author, comment.text},
-           entry->second);
+    AddRow(launch, {Given(comment.section), comment.author, comment.text}, entry->second);
   }
 }
 

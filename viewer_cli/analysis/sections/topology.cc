@@ -14,8 +14,7 @@ Table LinkTable(const std::map<uint32_t, std::string>& link_peers) {
                           {"Active links", "link_count", "link_count", Kind::kNumber},
                           {"Their numbers", "links", "links"}}};
   for (const auto& [peer, links] : links_to) {
-    table.rows.push_back(
-        {peer.empty() ? Cell() : Cell(peer), Count(links.size()), Join(links, " ")});
+    table.rows.push_back({Given(peer), Count(links.size()), Join(links, " ")});
   }
   return table;
 }
@@ -65,7 +64,6 @@ Section NvlinkSection(const LaunchValues& values, const DeviceInfo& device) {
 Section NumaSection(const DeviceInfo& device) {
   if (!device.topology) return {.lacks_more = true};
   const Topology& topology = *device.topology;
-  const auto known = [](const std::string& text) { return text.empty() ? Cell() : Cell(text); };
   Section section;
   section.tables.push_back(
       {.name = "numa",
@@ -73,8 +71,8 @@ Section NumaSection(const DeviceInfo& device) {
                    {"NUMA node", "numa_node", "numa_node", Kind::kId},
                    {"CPUs near the GPU", "local_cpus", "local_cpus"},
                    {"CPUs of the thread", "allowed_cpus", "allowed_cpus"}},
-       .rows = {{known(topology.pci_address), Maybe<int64_t>(topology.numa_node),
-                 known(topology.local_cpus), known(topology.allowed_cpus)}},
+       .rows = {{Given(topology.pci_address), Maybe<int64_t>(topology.numa_node),
+                 Given(topology.local_cpus), Given(topology.allowed_cpus)}},
        .is_list_of_records = true});
   const CpuRanges local = ParseCpus(topology.local_cpus);
   if (!topology.numa_node) {

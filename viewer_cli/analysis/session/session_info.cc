@@ -108,7 +108,7 @@ std::vector<Cell> DeviceRow(const Process& process, const DeviceInfo& device) {
           Count(process.info.pid),
           Count(device.index),
           device.name,
-          device.chip.empty() ? Cell() : Cell(device.chip),
+          Given(device.chip),
           major && minor ? Cell(std::to_string(*major) + "." + std::to_string(*minor)) : Cell(),
           Maybe(AttributeOf(device, Attribute::kSmCount)),
           device.memory_bytes != 0 ? Count(device.memory_bytes) : Cell(),
@@ -292,12 +292,11 @@ Table CommentTable(const std::vector<Comment>& comments) {
               .columns = {Field("Written", ""), Field("", "time"), Field("By", "author"),
                           Field("Kernel", "kernel", Kind::kKernel), Field("Section", "section"),
                           Field("Comment", "text")}};
-  const auto given = [](const std::string& text) { return text.empty() ? Cell() : Cell(text); };
   for (const Comment& comment : comments) {
     const absl::Time time = absl::FromUnixNanos(comment.unix_ns);
     table.rows.push_back({absl::FormatTime("%Y-%m-%d %H:%M UTC", time, absl::UTCTimeZone()),
                           absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", time, absl::UTCTimeZone()),
-                          given(comment.author), given(comment.kernel), given(comment.section),
+                          Given(comment.author), Given(comment.kernel), Given(comment.section),
                           comment.text});
   }
   return table;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "common/base/has_any.h"
 #include "viewer_cli/symbols/cubin.h"
 #include "viewer_cli/symbols/disassembler.h"
 
@@ -46,17 +47,13 @@ constexpr std::array kPackageFolders = {"/site-packages/", "/dist-packages/", "/
                                         "/include/cute/",  "/cub/cub/",       "/include/cub/",
                                         "/include/thrust/"};
 
-bool IsIn(const auto& folders, const CodeFile& file) {
-  return std::any_of(folders.begin(), folders.end(),
-                     [&](const char* part) { return file.path.find(part) != std::string::npos; });
-}
-
 void MarkLibraries(std::vector<CodeFile>& files) {
   const bool has_own_code = std::any_of(files.begin(), files.end(), [](const CodeFile& file) {
-    return !IsIn(kToolkitFolders, file) && !IsIn(kPackageFolders, file);
+    return !HasAny(file.path, kToolkitFolders) && !HasAny(file.path, kPackageFolders);
   });
   for (CodeFile& file : files) {
-    file.is_library = IsIn(kToolkitFolders, file) || (has_own_code && IsIn(kPackageFolders, file));
+    file.is_library =
+        HasAny(file.path, kToolkitFolders) || (has_own_code && HasAny(file.path, kPackageFolders));
   }
 }
 

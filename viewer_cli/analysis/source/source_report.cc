@@ -68,8 +68,6 @@ void AddCostCells(const CodeProfile& code, const CodeCost& cost,
   }
 }
 
-Cell Given(std::string_view text) { return text.empty() ? Cell() : Cell(std::string(text)); }
-
 void AddLines(const LaunchSource& launch, SourceTables& tables) {
   const CodeProfile& code = launch.code;
   const auto add = [&](Row row, const LineCost& line) {

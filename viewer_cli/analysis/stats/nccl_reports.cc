@@ -25,7 +25,6 @@ constexpr const char* kNoCollectives =
     "No kernel that communicates was recorded, or passes the filters.";
 
 Cell Known(int64_t number) { return number != ranks::kUnknown ? Cell(number) : Cell(); }
-Cell Given(const std::string& text) { return text.empty() ? Cell() : Cell(text); }
 Cell If(bool holds, int64_t number) { return holds ? Cell(number) : Cell(); }
 
 Cell CommunicatorId(const Pattern& pattern) {

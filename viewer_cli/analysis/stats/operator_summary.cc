@@ -45,8 +45,6 @@ std::string BriefSizes(std::string_view sizes) {
   return brief;
 }
 
-Cell TextOrMissing(std::string_view text) { return text.empty() ? Cell() : std::string(text); }
-
 // TFLOP/s, the precision, its peak and the share of that.
 std::vector<Cell> Throughput(const Model& trace, const Operator& op, const GpuWork& longest,
                              const Values& durations_ns) {
@@ -102,7 +100,7 @@ Table OperatorSummary(const Model& trace, const ReportOptions& options) {
                                              : Throughput(trace, op, uses.longest, group.values);
     group.labels.insert(
         group.labels.end(),
-        {std::string(op.name), TextOrMissing(op.sizes), TextOrMissing(op.types),
+        {std::string(op.name), Given(op.sizes), Given(op.types),
          absl::StrCat(std::string(op.name), op.sizes.empty() ? "" : " ", BriefSizes(op.sizes))});
     has_sizes = has_sizes || !op.sizes.empty();
   }

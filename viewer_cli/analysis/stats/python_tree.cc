@@ -47,7 +47,7 @@ class LineLabels {
     }
     return {label,
             {trace_.texts[frame.file], frame.line != 0 ? Count(frame.line) : Cell(),
-             trace_.texts[frame.function], line.text.empty() ? Cell() : Cell(line.text)}};
+             trace_.texts[frame.function], Given(line.text)}};
   }
 
   void AddNotes(Table& table) const {

@@ -26,13 +26,12 @@ Table TritonSummary(const Model& trace, const ReportOptions& options) {
                           {"Configuration", "Configuration", "config", Kind::kText, -1}}};
   for (const TritonVariant& variant : variants) {
     const LaunchShape& shape = trace.kernels[variant.kernel].shape;
-    table.rows.push_back({trace.KernelName(variant.kernel),
-                          variant.Tuning().empty() ? Cell() : Cell(variant.Tuning()),
+    table.rows.push_back({trace.KernelName(variant.kernel), Given(variant.Tuning()),
                           Maybe(variant.launch_ns), Count(variant.launches),
                           Maybe(variant.trial_ns), Count(variant.trials),
                           DimensionsText(shape.grid), Count(shape.registers_per_thread),
                           Count(shape.static_shared_bytes + uint64_t{shape.dynamic_shared_bytes}),
-                          variant.config.empty() ? Cell() : Cell(variant.config)});
+                          Given(variant.config)});
   }
   if (variants.empty()) table.notes.emplace_back("No launch came from a triton.jit function.");
   if (std::ranges::any_of(variants, [](const TritonVariant& each) { return each.trials > 0; })) {

@@ -14,6 +14,7 @@
 #include "viewer_cli/model/processes.h"
 #include "viewer_cli/model/slices.h"
 #include "viewer_cli/model/wording.h"
+#include "viewer_cli/trace/collective_slice.h"
 #include "viewer_cli/trace/sort_events.h"
 
 namespace klt::viewer {

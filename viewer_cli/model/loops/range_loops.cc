@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "common/base/has_any.h"
 #include "viewer_cli/model/processes.h"
 #include "viewer_cli/model/python_lines.h"
 #include "viewer_cli/trace/operator_name.h"
@@ -27,9 +28,7 @@ struct RangeCandidate {
 
   bool is_profiler_step() const { return name == kProfilerStep; }
   bool HasWord(std::initializer_list<const char*> words) const {
-    const std::string lower = absl::AsciiStrToLower(name);
-    return std::ranges::any_of(words,
-                               [&](const char* word) { return absl::StrContains(lower, word); });
+    return HasAny(absl::AsciiStrToLower(name), words);
   }
   // "iter" is also in "criterion" and "writer".
   bool is_named_as_step() const {

@@ -1,13 +1,12 @@
 // How long the ranks of a job without collectives waited for each other, which they do on the CPU.
 #include <absl/strings/ascii.h>
-#include <absl/strings/match.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <map>
 #include <set>
 
+#include "common/base/has_any.h"
 #include "viewer_cli/analysis/diagnosis/job/facts.h"
 #include "viewer_cli/analysis/diagnosis/job/job_rules.h"
 
@@ -15,11 +14,8 @@ namespace klt::viewer::diagnosis {
 namespace {
 
 bool NamesBarrier(const std::string& name) {
-  static constexpr std::array kWords = {"barrier",   "allreduce",  "all_reduce",
-                                        "allgather", "all_gather", "mpi_wait"};
-  const std::string lower = absl::AsciiStrToLower(name);
-  return std::any_of(kWords.begin(), kWords.end(),
-                     [&](const char* word) { return absl::StrContains(lower, word); });
+  return HasAny(absl::AsciiStrToLower(name),
+                {"barrier", "allreduce", "all_reduce", "allgather", "all_gather", "mpi_wait"});
 }
 
 // By process.

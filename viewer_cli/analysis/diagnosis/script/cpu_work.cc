@@ -5,6 +5,7 @@
 
 #include <set>
 
+#include "common/base/has_any.h"
 #include "viewer_cli/analysis/diagnosis/rules.h"
 #include "viewer_cli/analysis/diagnosis/script/script.h"
 #include "viewer_cli/model/wording.h"
@@ -233,11 +234,6 @@ bool ComesBefore(const Script& script, uint32_t caller, uint32_t stack) {
   }
   // It has returned, as a function that gives a batch does.
   return true;
-}
-
-bool HasAny(std::string_view line, std::initializer_list<std::string_view> words) {
-  return std::ranges::any_of(words,
-                             [&](std::string_view word) { return line.find(word) != line.npos; });
 }
 
 void Describe(Script& script, Work& work) {
