@@ -18,9 +18,13 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "gpu"))
 
 from reader_speed import Bench, Case  # noqa: E402
-from tools import KERNELIGHT, PREFIX, Row, read, run  # noqa: E402
+from tools import KERNELIGHT, PREFIX, Row, run  # noqa: E402
 
-SUMS = ["cuda_gpu_kern_sum", "nccl_sum"]
+WORKERS = 3
+COMMANDS = {
+    "stats": ["stats", "--format=json", "--report=cuda_gpu_kern_sum,nccl_sum"],
+    "diagnose": ["diagnose", "--format=json"],
+}
 
 
 def has_planted_faults(diagnosis: Row, ranks: int) -> bool:
@@ -29,28 +33,26 @@ def has_planted_faults(diagnosis: Row, ranks: int) -> bool:
     return found == {"straggler_rank": [13], "slow_communicator": list(range(ranks - 8, ranks))}
 
 
-def is_same_on_dask(job: Path, diagnosis: Row, seconds: float) -> bool:
+def is_same_on_dask(job: Path, answers: dict[str, Row], kill_after_seconds: float) -> bool:
     sys.path.insert(0, str(PREFIX / "python"))
     from distributed import Client
 
     import kernelight
 
-    with Client(n_workers=3, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as c:
+    with Client(
+        n_workers=WORKERS, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as c:
         victim = min(c.run(os.getpid).values())
-        killer = threading.Timer(seconds / 2, os.kill, (victim, signal.SIGKILL))
+        killer = threading.Timer(kill_after_seconds, os.kill, (victim, signal.SIGKILL))
         start = time.perf_counter()
         killer.start()
         summary = kernelight.summarize(job, client=c)
         was_killed = not killer.is_alive()
         killer.cancel()
     print(f"Dask took {time.perf_counter() - start:.1f} s. A worker was killed: {was_killed}")
-    return (
-        was_killed
-        and summary.diagnose().to_dict() == diagnosis
-        and all(
-            read("stats", name, "-r", name, summary.path) == read("stats", name, "-r", name, job)
-            for name in SUMS
-        )
+    return was_killed and all(
+        json.loads(run(KERNELIGHT, *words, summary.path).stdout) == answers[command]
+        for command, words in COMMANDS.items()
     )
 
 
@@ -66,19 +68,24 @@ def main() -> int:
         jobs = {ranks: Path(folder, str(ranks)) for ranks in (options.ranks // 8, options.ranks)}
         for ranks, job in jobs.items():
             run(PREFIX / "libexec/synthetic_job", str(ranks), str(options.launches), job)
-        for command in ("stats", "diagnose"):
+        answers = {}
+        for command, words in COMMANDS.items():
             small, large = (
-                Case(f"{command}, {ranks} ranks", [KERNELIGHT, command, job])
+                Case(
+                    f"{command}, {ranks} ranks", [KERNELIGHT, *words, job], job.with_suffix(".out")
+                )
                 for ranks, job in jobs.items()
             )
             bench.take_turns(small, large)
             bench.judge(large.seconds / small.seconds, "times as long", "at most", 10)
+            bench.judge(large.cpu_seconds / small.cpu_seconds, "times the CPU time", "at most", 10)
             bench.judge(large.megabytes / 1000, "GB", "at most", 2)
-        job = jobs[options.ranks]
-        diagnosis = json.loads(run(KERNELIGHT, "diagnose", "--format=json", job).stdout)
-        is_right = has_planted_faults(diagnosis, options.ranks)
+            answers[command] = json.loads(large.output.read_text())
+        is_right = has_planted_faults(answers["diagnose"], options.ranks)
         if options.dask:
-            is_same = is_same_on_dask(job, diagnosis, large.seconds)
+            # The workers do all that `diagnose` did, so they cannot be done in twice this time.
+            half_seconds = large.cpu_seconds / min(WORKERS, len(os.sched_getaffinity(0))) / 2
+            is_same = is_same_on_dask(jobs[options.ranks], answers, half_seconds)
             print("  the same findings and totals:", is_same)
             is_right = is_right and is_same
     return int(bench.has_missed or not is_right)

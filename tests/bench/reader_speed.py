@@ -37,14 +37,18 @@ LISTINGS = [
 class Case:
     name: str
     command: list[Word]
+    output: Path = Path(os.devnull)
     all_seconds: list[float] = field(default_factory=list)
+    all_cpu_seconds: list[float] = field(default_factory=list)
     megabytes: float = 0
 
     def measure(self) -> None:
         start = time.perf_counter()
-        child = subprocess.Popen(self.command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        with self.output.open("w") as output:
+            child = subprocess.Popen(self.command, stdout=output, stderr=subprocess.DEVNULL)
         _, status, usage = os.wait4(child.pid, 0)
         self.all_seconds.append(time.perf_counter() - start)
+        self.all_cpu_seconds.append(usage.ru_utime + usage.ru_stime)
         child.returncode = os.waitstatus_to_exitcode(status)
         if child.returncode != 0:
             sys.exit(f"{self.command} gave {child.returncode}")
@@ -54,11 +58,15 @@ class Case:
     def seconds(self) -> float:
         return statistics.median(self.all_seconds)
 
+    @property
+    def cpu_seconds(self) -> float:
+        return statistics.median(self.all_cpu_seconds)
+
     def __str__(self) -> str:
         return (
             f"{self.name:52} {self.seconds:7.3f} s"
             f" ({min(self.all_seconds):.3f} to {max(self.all_seconds):.3f})"
-            f" {self.megabytes:6.0f} MB"
+            f" {self.cpu_seconds:7.3f} s of CPU {self.megabytes:6.0f} MB"
         )
 
 

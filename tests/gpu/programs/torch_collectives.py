@@ -5,7 +5,6 @@ Each planted fault is on a line whose comment names its scenario.
 
 import fcntl
 import os
-import statistics
 import sys
 import time
 from collections.abc import Iterator
@@ -108,26 +107,5 @@ def train() -> None:
             loss.item()
 
 
-def timed() -> None:
-    """Prints the medians of a step with eight all-reduces, and of one call, in microseconds."""
-    model = nn.Sequential(*(nn.Linear(128, 128, bias=False) for _ in range(8))).cuda()
-    inputs = torch.ones(64, 128, device="cuda")
-    steps, calls = [], []
-    for _ in range(5):
-        with turn():
-            for _ in range(12):
-                start = time.perf_counter()
-                model(inputs).sum().backward()
-                for weight in model.parameters():
-                    before = time.perf_counter()
-                    distributed.all_reduce(weight.grad)
-                    calls.append(time.perf_counter() - before)
-                torch.cuda.synchronize()
-                steps.append(time.perf_counter() - start)
-        time.sleep(0.01)  # Gives another job the lock.
-    if RANK == 0:
-        print(1e6 * statistics.median(steps), 1e6 * statistics.median(calls))
-
-
-{"operations": operations, "groups": groups, "timed": timed}.get(SCENARIO, train)()
+{"operations": operations, "groups": groups}.get(SCENARIO, train)()
 distributed.destroy_process_group()
