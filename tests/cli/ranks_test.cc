@@ -19,6 +19,7 @@ struct Operation {
   uint64_t communicator = 1;  // 0 if the trace does not tell, and then it has no number either.
   uint64_t bytes = 1'000'000;
   std::optional<uint32_t> peer{};
+  std::optional<uint32_t> ranks{};  // Of the communicator, unless it has all.
 };
 
 // One rank, whose launches are made well ahead of its GPU.
@@ -36,11 +37,12 @@ class Rank {
     std::vector<Argument> arguments = {{slice::kBytes, ArgumentType::kBytes, operation.bytes}};
     const uint64_t sequence = calls_[{operation.communicator, operation.name, operation.peer}]++;
     if (operation.communicator != 0) {
-      arguments.insert(arguments.end(), {{slice::kCommunicator, ArgumentType::kAddress,
-                                          operation.communicator << 32},
-                                         {slice::kRanks, ArgumentType::kUnsigned, ranks_},
-                                         {slice::kRank, ArgumentType::kUnsigned, rank_},
-                                         {slice::kSequence, ArgumentType::kUnsigned, sequence}});
+      arguments.insert(
+          arguments.end(),
+          {{slice::kCommunicator, ArgumentType::kAddress, operation.communicator << 32},
+           {slice::kRanks, ArgumentType::kUnsigned, operation.ranks.value_or(ranks_)},
+           {slice::kRank, ArgumentType::kUnsigned, rank_},
+           {slice::kSequence, ArgumentType::kUnsigned, sequence}});
     }
     if (operation.peer)
       arguments.push_back({slice::kPeer, ArgumentType::kUnsigned, *operation.peer});
@@ -248,14 +250,78 @@ TEST_F(Ranks, DifferentJobsAreNotMatched) {
   EXPECT_THAT(Run("diagnose a c").err, HasSubstr("different jobs, with 2 and 3 ranks"));
 }
 
+TEST_F(Ranks, TheCommunicatorsOfDifferentJobsAreNotCompared) {
+  EXPECT_EQ(FindingOf("slow_communicator", "$SOURCE/tests/recordings/ranks/{sleep,equal}"), Json());
+}
+
 TEST_F(Ranks, MissingAndDamagedRanksAreNamedAndTheRestIsRead) {
   WriteJob("job", 6, Steps(2));
   box_.Run("cd job; rm rank1.klt; echo text > rank3.klt; truncate -s -9 rank4.klt; touch a.log");
   EXPECT_THAT(Run("diagnose job").err, AllOf(HasSubstr("rank3.klt"), HasSubstr("rank4.klt"),
                                              HasSubstr("no trace of ranks 1, 3-4")));
   EXPECT_EQ(FindingOf("straggler_rank", "job")["ranks"], Json::array({2}));
+  EXPECT_THAT(Out("info job"), HasSubstr("RANK=5"));
   box_.Run("mkdir empty");
   ExpectRefusal("stats empty", 1, "has no trace");
+}
+
+TEST_F(Ranks, ARankWhoseTraceIsShortIsNotBlamedForWaitingLess) {
+  for (const uint64_t communicator : {1, 0}) {
+    WriteJob("job", 4, [=](Rank& rank) {
+      for (int64_t step = 0; step < (rank.number() == 3 ? 8 : 40); ++step) {
+        const int64_t start = 100 + 10'000 * step;
+        const int64_t computed = start + (step % 4 == rank.number() ? 9900 : 5000);
+        rank.Kernel("gemm", start, computed);
+        rank.Run({.communicator = communicator}, computed, start + 10'000);
+      }
+    });
+    EXPECT_THAT(FindingOf("straggler_rank", "job")["evidence"], HasSubstr("take turns"));
+  }
+}
+
+TEST_F(Ranks, WaitsForARankWithoutATraceAreNotBlamedOnItsPartners) {
+  // Rank 3 delays its pair, which then comes late to the collective of all.
+  WriteJob("job", 4, [](Rank& rank) {
+    for (int64_t start = 100; start < 100'000; start += 10'000) {
+      const int64_t computed = start + (rank.number() == 3 ? 9000 : 5000);
+      const int64_t paired = start + (rank.number() < 2 ? 5100 : 9100);
+      rank.Kernel("gemm", start, computed);
+      rank.Run({.communicator = 2 + rank.number() / 2, .ranks = 2}, computed, paired);
+      rank.Run({}, paired, start + 10'000);
+    }
+  });
+  box_.Run("rm job/rank3.klt");
+  EXPECT_THAT(FindingOf("straggler_rank", "job")["evidence"],
+              HasSubstr("may be one that the traces lack"));
+  EXPECT_THAT(Out("stats -r nccl_sum job"), HasSubstr("may lack a rank"));
+}
+
+TEST_F(Ranks, ASlowCommunicatorIsToldFromAStragglerThatIsCutOrMissing) {
+  const auto titles = [&] {
+    std::vector<std::string> all;
+    for (const Json& finding : Rows("diagnose job", "findings")) all.push_back(finding["title"]);
+    return all;
+  };
+  const char* slow = "One communicator is slower than its like";
+  box_.Run("$BUILD/libexec/synthetic_job 32 20000 job; truncate -s -9 job/rank13.klt");
+  EXPECT_THAT(titles(), ElementsAre("Ranks wait for a slower one", slow));
+  EXPECT_EQ(FindingOf("straggler_rank", "job")["ranks"], Json::array({13}));
+  box_.Run("rm job/rank13.klt");
+  const auto unsure = HasSubstr("or waits for a rank that has no trace");
+  EXPECT_THAT(titles(), ElementsAre(unsure, slow, unsure));
+}
+
+TEST_F(Ranks, RanksThatWaitForASlowCommunicatorDoNotTakeTurns) {
+  WriteJob("job", 6, [](Rank& rank) {
+    for (int64_t start = 100; start < 100'000; start += 10'000) {
+      const int64_t paired = start + (rank.number() < 4 ? 5100 : 9900);
+      rank.Kernel("gemm", start, start + 5000);
+      rank.Run({.communicator = 2 + rank.number() / 2, .ranks = 2}, start + 5000, paired);
+      rank.Run({}, paired, start + 10'000);
+    }
+  });
+  EXPECT_EQ(FindingOf("slow_communicator", "job")["ranks"], Json::array({4, 5}));
+  EXPECT_EQ(FindingOf("straggler_rank", "job"), Json());
 }
 
 TEST_F(Ranks, AHangIsTracedToTheRankThatWaitsForNobody) {
@@ -304,9 +370,13 @@ TEST_F(Ranks, SummariesGiveWhatTheirTracesGive) {
   EXPECT_EQ(Diagnosis("sums"), diagnosis);
   const std::string stats = "stats -f json -r cuda_gpu_kern_sum,cuda_api_sum,nccl_sum,step_sum ";
   EXPECT_EQ(Out(stats + "sums"), Out(stats + "job"));
+  box_.Run("kernelight summarize job/rank{2,3}.klt -o again.kls");
+  EXPECT_EQ(Out(stats + "sums again.kls"), Out(stats + "job"));
+  EXPECT_THAT(Run("diagnose sums again.kls").err, HasSubstr("several summaries have ranks 2-3"));
   box_.Run("truncate -s -1 sums/05.kls");
   EXPECT_THAT(Run("diagnose sums").err, AllOf(HasSubstr("05.kls is cut"), HasSubstr("of rank 5")));
   ExpectRefusal("timeline sums", 1, "summaries hold only");
+  ExpectRefusal("diagnose sums job", 2, "cannot be read together");
   ExpectRefusal("diagnose sums --steps 2", 2, "cannot be filtered");
 }
 

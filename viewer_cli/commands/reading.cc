@@ -1,11 +1,13 @@
 #include "viewer_cli/commands/reading.h"
 
+#include <absl/strings/str_cat.h>
 #include <absl/strings/str_replace.h>
 #include <absl/time/time.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <iostream>
+#include <set>
 
 #include "common/base/failure.h"
 #include "common/base/kernel_filter.h"
@@ -15,6 +17,7 @@
 #include "viewer_cli/analysis/session/session_info.h"
 #include "viewer_cli/commands/job_reading.h"
 #include "viewer_cli/commands/summary_file.h"
+#include "viewer_cli/model/processes.h"
 #include "viewer_cli/model/selection.h"
 #include "viewer_cli/render/tables.h"
 #include "viewer_cli/trace/load.h"
@@ -143,6 +146,16 @@ std::string WhyNoEvents(const Trace& trace, const Reading& reading) {
 void WarnOfProblems(const Trace& trace) {
   for (const std::string& line : Shortcomings(trace)) Warn(line);
   for (const Notice& notice : RelevantNotices(trace)) Warn("while recording: " + notice.message);
+}
+
+// The length of a recording, in nanoseconds, tells it from another run's with the same pid.
+std::string IdentityOf(const RankAnswers& answers) {
+  std::set<std::string> processes;
+  for (const Process& process : answers.processes) {
+    processes.insert(absl::StrCat(ProcessLabel(process), " ", process.counts.kernels, " ",
+                                  IntervalSet(process.windows).length()));
+  }
+  return Join({processes.begin(), processes.end()}, ",");
 }
 
 absl::StatusOr<Diagnosed> DiagnoseOpened(const Reading& reading, Opened opened,
@@ -284,8 +297,13 @@ absl::StatusOr<Opened> Reading::Open() const {
   if (!filter.ok()) return filter.status();
   const absl::StatusOr<std::vector<std::string>> paths = TracesIn(files);
   if (!paths.ok()) return paths.status();
-  if (std::ranges::all_of(*paths,
-                          [](const auto& path) { return path.ends_with(kSummaryEnding); })) {
+  const auto is_summary = [](const std::string& path) { return path.ends_with(kSummaryEnding); };
+  if (std::ranges::any_of(*paths, is_summary)) {
+    if (!std::ranges::all_of(*paths, is_summary)) {
+      return absl::InvalidArgumentError(
+          "summaries and traces cannot be read together. Run `kernelight summarize` on the traces "
+          "too.");
+    }
     if (filter->KeepsAll()) return *paths;
     return absl::InvalidArgumentError(
         "summaries cannot be filtered. Give the filter to `kernelight summarize`.");
@@ -312,16 +330,20 @@ absl::Status Reading::Ask(Opened opened, const Questions& questions,
     return absl::OkStatus();
   }
   std::vector<absl::Status> damaged;
-  bool has_any = false;
+  // Hosts that share a disk may each have summarised all of it.
+  std::set<std::string> seen;
+  std::vector<uint32_t> repeated;
   for (const std::string& path : std::get<std::vector<std::string>>(opened)) {
     absl::Status status = ReadSummaries(path, [&](RankAnswers answers) {
-      has_any = true;
-      take(std::move(answers));
+      if (seen.insert(IdentityOf(answers)).second) return take(std::move(answers));
+      if (answers.rank) repeated.push_back(*answers.rank);
     });
     if (!status.ok() && !absl::IsDataLoss(status)) return status;
     if (!status.ok()) damaged.push_back(status);
   }
-  if (!has_any) return damaged.front();
+  if (seen.empty()) return damaged.front();
+  if (!repeated.empty())
+    Warn("several summaries have " + RanksText(repeated) + ". Only the first of each counts.");
   for (const absl::Status& each : damaged) Warn("left out: " + std::string(each.message()));
   return absl::OkStatus();
 }

@@ -71,20 +71,21 @@ absl::StatusOr<std::vector<std::string>> FilesIn(const std::vector<std::string>&
   return all;
 }
 
-absl::StatusOr<JobFiles> JobFiles::Index(const std::vector<std::string>& paths,
+absl::StatusOr<JobFiles> JobFiles::Index(const std::vector<std::string>& paths, Visit which,
                                          const SkimmedVisitor& visit) {
   const std::vector<bool> may_have_parts = MayHaveParts(paths);
   std::vector<absl::StatusOr<std::vector<std::string>>> results(paths.size());
   JobFiles job;
+  const auto visits = [&] { return which == Visit::kAll || !job.is_job(); };
   const auto skim = [&](size_t i, JobFiles& into) {
     const auto add = [&](const pb::Chunk& chunk, const SkimmedRows& rows, const ChunkPlace& place) {
       into.Add(chunk, {place, i});
-      if (!job.is_job()) visit(chunk, rows, place);
+      if (visits()) visit(chunk, rows, place);
     };
     results[i] = SkimChunks({paths[i]}, add, may_have_parts[i]);
   };
   size_t done = 0;
-  while (done < paths.size() && !job.is_job()) skim(done++, job);
+  while (done < paths.size() && visits()) skim(done++, job);
   std::vector<JobFiles> rest(paths.size() - done);
   ParallelForOnAllCores(rest.size(), [&](size_t i) { skim(done + i, rest[i]); });
   for (JobFiles& file : rest) job.Merge(std::exchange(file, {}));

@@ -29,10 +29,10 @@ class JobFiles {
     std::vector<size_t> recordings{};
   };
 
-  // Skims each chunk once. `visit` gets them in order until a second rank shows up, and the files
-  // after that are skimmed on all cores. One that is no trace is only a problem, if the others hold
-  // ranks.
-  static absl::StatusOr<JobFiles> Index(const std::vector<std::string>& paths,
+  enum class Visit { kAll, kUntilSecondRank };
+  // Skims each chunk once. `visit` gets them in order, and the files that it does not need are
+  // skimmed on all cores. One that is no trace is only a problem, if the others hold ranks.
+  static absl::StatusOr<JobFiles> Index(const std::vector<std::string>& paths, Visit which,
                                         const SkimmedVisitor& visit);
 
   bool is_job() const { return has_several_ranks_; }

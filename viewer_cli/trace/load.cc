@@ -11,11 +11,10 @@ namespace klt::viewer {
 absl::StatusOr<Trace> LoadOutline(const std::vector<std::string>& paths) {
   Trace trace;
   Outline outline(trace, Outline::Definitions::kSkipped);
-  auto warnings =
-      SkimChunks(paths, [&](const pb::Chunk& chunk, const SkimmedRows& rows,
-                            const ChunkPlace& place) { outline.Add(chunk, rows, place); });
-  if (!warnings.ok()) return warnings.status();
-  trace.file_problems = *std::move(warnings);
+  const absl::StatusOr<JobFiles> files =
+      JobFiles::Index(paths, JobFiles::Visit::kAll, std::bind_front(&Outline::Add, &outline));
+  if (!files.ok()) return files.status();
+  trace.file_problems = files->problems();
   outline.Finish();
   return trace;
 }
@@ -47,7 +46,8 @@ absl::StatusOr<std::variant<Trace, JobFiles>> LoadTraceOrIndexJob(
   // One pass serves both outcomes, since a large trace would be slower for a second.
   Trace trace;
   Outline outline(trace);
-  absl::StatusOr<JobFiles> files = JobFiles::Index(paths, std::bind_front(&Outline::Add, &outline));
+  absl::StatusOr<JobFiles> files = JobFiles::Index(paths, JobFiles::Visit::kUntilSecondRank,
+                                                   std::bind_front(&Outline::Add, &outline));
   if (!files.ok()) return files.status();
   if (files->is_job()) return *std::move(files);
   trace.file_problems = files->problems();

@@ -221,6 +221,11 @@ void Meetings::ForEachOf(size_t member, const std::function<void(const Attendanc
     const Meeting* meeting = meetings_.empty() ? nullptr : &meetings_[attended_[member][i]];
     if (meeting != nullptr && meeting->members < 2) meeting = nullptr;
     Attendance each{exchange, own.patterns[exchange.pattern], meeting};
+    if (meeting != nullptr) {
+      each.lacks_ranks = !each.pattern.is_message() &&
+                         (each.pattern.ranks != kUnknown ? meeting->members < each.pattern.ranks
+                                                         : members_.size() < own.job_size);
+    }
     if (meeting != nullptr && meeting->first_start_ns >= meeting->recorded_since_ns) {
       const int64_t duration_ns = exchange.time.duration_ns();
       const int64_t early_ns = meeting->last_start_ns - exchange.time.start_ns - shifts_ns_[member];
@@ -265,6 +270,7 @@ std::vector<std::string> Meetings::Notes() const {
   uint64_t all = 0;
   uint64_t unmatched = 0;
   uint64_t inferred = 0;
+  uint64_t partial = 0;
   uint64_t too_early = 0;
   size_t communicating = 0;
   for (size_t i = 0; i < members_.size(); ++i) {
@@ -273,6 +279,7 @@ std::vector<std::string> Meetings::Notes() const {
       ++all;
       unmatched += each.meeting == nullptr ? 1 : 0;
       inferred += each.meeting != nullptr && each.meeting->is_inferred ? 1 : 0;
+      partial += each.meeting != nullptr && each.lacks_ranks ? 1 : 0;
       too_early += each.meeting != nullptr && !each.wait_ns ? 1 : 0;
     });
   }
@@ -295,6 +302,11 @@ std::vector<std::string> Meetings::Notes() const {
     notes.push_back(absl::StrCat(
         of_all(unmatched), " could not be matched with another rank's, so their waits are unknown.",
         unmatched == all ? " The traces may be of different jobs." : ""));
+  }
+  if (partial > 0) {
+    notes.push_back(
+        "In " + of_all(partial) +
+        ", the traces may lack a rank that took part. A wait for it counts as transfer.");
   }
   if (too_early > 0) {
     notes.push_back("The waits in " + of_all(too_early) +

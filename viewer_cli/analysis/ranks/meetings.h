@@ -41,6 +41,8 @@ struct Attendance {
   std::optional<int64_t> wait_ns{};
   int64_t exposed_wait_ns = 0;
   int64_t spread_ns = 0;  // The longest wait of any rank in it.
+  // The traces may lack a rank that took part, and a wait for that rank passes for transfer.
+  bool lacks_ranks = true;
 
   bool came_last() const { return wait_ns && spread_ns > 0 && 10 * *wait_ns <= spread_ns; }
 };

@@ -24,6 +24,9 @@ struct Traffic {
   uint64_t matched = 0;  // The launches whose waits are known. These have the next two times.
   int64_t wait_ns = 0;
   int64_t transfer_ns = 0;
+  // Those of them that may lack a rank, and their transfers, which may be waits for it.
+  uint64_t doubtful = 0;
+  int64_t doubtful_ns = 0;
   int64_t total_ns = 0;
   int64_t exposed_ns = 0;
   int64_t exposed_wait_ns = 0;
@@ -35,6 +38,8 @@ struct Traffic {
   int64_t slowness_ns() const {
     return usual_transfer_ns ? transfer_ns - static_cast<int64_t>(*usual_transfer_ns * matched) : 0;
   }
+  // Whether it is slow in the launches that have all ranks; nothing if those are too few.
+  std::optional<bool> IsSurelySlow() const;
   void Add(const Traffic& more);
 };
 

@@ -70,7 +70,7 @@ std::optional<Finding> ExposedCommunication(const Job& job) {
   std::map<std::pair<std::string, std::string>, Source> sources;
   int64_t total_ns = 0;
   int64_t exposed_ns = 0;
-  int64_t unmatched_ns = 0;
+  int64_t doubtful_ns = 0;
   int64_t computing_ns = 0;
   for (size_t i = 0; i < job.members().size(); ++i) {
     computing_ns += job.members()[i].computing_ns;
@@ -92,7 +92,7 @@ std::optional<Finding> ExposedCommunication(const Job& job) {
       source.bytes += static_cast<double>(std::max<int64_t>(exchange.bytes, 0));
       total_ns += exchange.time.duration_ns();
       exposed_ns += own_ns;
-      unmatched_ns += each.meeting == nullptr ? own_ns : 0;
+      doubtful_ns += each.lacks_ranks ? own_ns : 0;
     });
   }
   if (exposed_ns == 0) return std::nullopt;
@@ -115,9 +115,8 @@ std::optional<Finding> ExposedCommunication(const Job& job) {
       pattern.line.place.empty() ? "" : " at ", pattern.line.place,
       pattern.is_backward ? " in the backward pass" : "",
       most.sized > 0 ? ", of " + BytesText(most.bytes / most.sized) + " on average." : ".",
-      10 * unmatched_ns > exposed_ns
-          ? " It includes any waits for ranks that are not in the traces."
-          : "");
+      10 * doubtful_ns > exposed_ns ? " It includes any waits for ranks that are not in the traces."
+                                    : "");
   if (computing_ns < total_ns) {
     absl::StrAppend(&finding.advice, " The kernels can hide ", each_rank(computing_ns),
                     " at most. The rest takes fewer bytes, a larger batch or faster links.");
@@ -129,7 +128,7 @@ std::optional<Finding> ExposedCommunication(const Job& job) {
 std::vector<Finding> SlowCommunicators(const Job& job) {
   std::map<std::optional<uint64_t>, std::vector<const Traffic*>> slow;
   for (const Traffic& each : job.traffic) {
-    if (each.usual_transfer_ns) slow[each.pattern->communicator].push_back(&each);
+    if (each.IsSurelySlow() != false) slow[each.pattern->communicator].push_back(&each);
   }
   std::vector<Finding> findings;
   for (const auto& [communicator, all] : slow) {
@@ -152,6 +151,11 @@ std::vector<Finding> SlowCommunicators(const Job& job) {
                    "ranks do. NCCL_DEBUG=INFO shows the paths that NCCL chose.",
          .source = SourceOf(most.pattern->line),
          .ranks = numbers});
+    if (most.IsSurelySlow().has_value()) continue;
+    Finding& unsure = findings.back();
+    unsure.title = "A communicator is slow, or waits for a rank that has no trace";
+    unsure.evidence += " A wait for one of its ranks that the traces lack would look the same.";
+    unsure.advice = kReadAllRanks;
   }
   constexpr size_t kMostListed = 3;
   std::ranges::stable_sort(findings, std::greater(), &Finding::saved_ns);

@@ -147,9 +147,9 @@ void Explain(const Roll& roll, Finding& finding) {
   } else {
     absl::StrAppend(&finding.evidence, ", and it never ended.");
     finding.advice =
-        "Read the traces of all ranks together. If every rank entered it, look for a broken link "
-        "or "
-        "GPU: run with NCCL_DEBUG=WARN, and check the hosts' logs for Xid errors.";
+        absl::StrCat(kReadAllRanks,
+                     " If every rank entered it, look for a broken link or GPU: run with "
+                     "NCCL_DEBUG=WARN, and check the hosts' logs for Xid errors.");
   }
   if (roll.without_trace.empty()) return;
   absl::StrAppend(&finding.evidence, " There is no trace of ", RanksText(roll.without_trace), ".");

@@ -12,6 +12,8 @@
 
 namespace klt::viewer::diagnosis {
 
+inline constexpr const char* kReadAllRanks = "Read the traces of all ranks together.";
+
 // The lists go with each other.
 struct Job {
   const ranks::Meetings& meetings;
@@ -30,12 +32,20 @@ struct Waits {
   int64_t ns = 0;
   // Outside messages and exchanges of experts, whose waits are often nobody's fault.
   int64_t plain_ns = 0;
-  int64_t exposed_ns = 0;  // Of all its collectives.
+  // Both include two times that it is not to be blamed for: what its slow communicators added, and
+  // what the others waited in collectives that its trace lacks.
+  int64_t excused_ns = 0;
+  int64_t assumed_ns = 0;
+  int64_t doubtful_ns = 0;  // Exposed transfers that may be waits for ranks without a trace.
+  int64_t exposed_ns = 0;   // Of all its collectives.
   bool has_messages = false;
   uint64_t meetings = 0;  // In which someone waited.
   uint64_t came_last = 0;
   int64_t spread_ns = 0;  // The longest waits in them.
   int64_t spread_when_last_ns = 0;
+
+  int64_t seen_ns() const { return ns - excused_ns - assumed_ns; }
+  int64_t seen_plain_ns() const { return plain_ns - excused_ns - assumed_ns; }
 };
 
 // For each set of members that wait for each other.

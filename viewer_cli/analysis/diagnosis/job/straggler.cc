@@ -152,12 +152,13 @@ Finding Blame(const Job& job, const Ranks& late, const Ranks& others, int64_t sa
   std::vector<size_t> members;
   for (const Waits* each : late) members.push_back(each->member);
   const std::vector<uint32_t> numbers = job.RanksOf(members);
-  const auto time_of = [](const Waits* each) { return DurationText(1.0 * each->ns); };
+  const auto time_of = [](const Waits* each) { return DurationText(1.0 * each->seen_ns()); };
   std::string evidence = absl::StrCat(
       "The job waits for ", numbers.empty() ? NameOf(member) : RanksText(numbers), ": ",
       others.size() == 1 ? job.gpus[others[0]->member].name : "a typical other rank", " spent ",
-      DurationText(MedianOf(others, &Waits::ns)), slow.meetings > 0 ? " in collectives" : "",
-      " waiting, and ", NameOf(member), slow.ns > 0 ? " only " + time_of(&slow) : " no time", ".");
+      DurationText(MedianOf(others, &Waits::seen_ns)), slow.meetings > 0 ? " in collectives" : "",
+      " waiting, and ", NameOf(member), slow.seen_ns() > 0 ? " only " + time_of(&slow) : " no time",
+      ".");
   if (others.size() > 1 && 2 * others.front()->ns < MedianOf(others, &Waits::ns) + slow.ns) {
     absl::StrAppend(&evidence, " Next comes ", job.gpus[others.front()->member].name, ", with ",
                     time_of(others.front()), ".");
@@ -178,40 +179,18 @@ Finding Blame(const Job& job, const Ranks& late, const Ranks& others, int64_t sa
   return finding;
 }
 
-}  // namespace
-
-std::vector<std::vector<Waits>> WaitsInCollectives(const Job& job) {
-  // A rank whose communicator is slow is late for the next one, through no fault of its own.
-  std::vector<int64_t> excused_ns(job.members().size());
-  for (const ranks::Traffic& each : job.traffic) {
-    for (const size_t i : each.members)
-      excused_ns[i] += each.slowness_ns() / std::ssize(each.members);
-  }
-  std::vector<std::vector<Waits>> circles;
-  for (const std::vector<size_t>& members : job.meetings.Circles()) {
-    std::vector<Waits>& circle = circles.emplace_back();
-    for (const size_t i : members) {
-      Waits own{.member = i, .ns = excused_ns[i], .plain_ns = excused_ns[i]};
-      int64_t all_ns = 0;
-      job.meetings.ForEachOf(i, [&](const ranks::Attendance& each) {
-        own.exposed_ns += each.exchange.exposed_ns;
-        own.has_messages = own.has_messages || each.pattern.is_message();
-        all_ns += each.wait_ns.value_or(0);
-        if (each.spread_ns == 0 || !each.meeting->counts) return;
-        own.ns += each.exposed_wait_ns;
-        if (!each.pattern.is_message() && !each.pattern.is_uneven())
-          own.plain_ns += each.exposed_wait_ns;
-        ++own.meetings;
-        own.spread_ns += each.spread_ns;
-        own.came_last += each.came_last() ? 1 : 0;
-        own.spread_when_last_ns += each.came_last() ? each.spread_ns : 0;
-      });
-      job.gpus[i].wait_ns = all_ns;
-      circle.push_back(own);
-    }
-  }
-  return circles;
+Finding SuspectAbsentRank(const Job& job, const Waits& slow, double lead_ns, double doubtful_ns,
+                          int64_t saved_ns) {
+  return FindingWith(
+      saved_ns,
+      absl::StrCat("The slow rank may be one that the traces lack. A typical rank waits ",
+                   DurationText(lead_ns), " longer than ", job.gpus[slow.member].name,
+                   ", which instead spends ", DurationText(doubtful_ns),
+                   " longer in collectives with such ranks."),
+      kReadAllRanks);
 }
+
+}  // namespace
 
 std::optional<Finding> StragglerRank(const Job& job, const std::vector<Waits>& circle,
                                      std::vector<std::string>& notes) {
@@ -220,8 +199,8 @@ std::optional<Finding> StragglerRank(const Job& job, const std::vector<Waits>& c
   int64_t plain_ns = 0;
   for (const Waits& each : circle) {
     all.push_back(&each);
-    waited_ns += each.ns;
-    plain_ns += each.plain_ns;
+    waited_ns += each.seen_ns();
+    plain_ns += each.seen_plain_ns();
   }
   if (waited_ns == 0) return std::nullopt;
   std::ranges::stable_sort(all, {}, &Waits::ns);
@@ -243,7 +222,7 @@ std::optional<Finding> StragglerRank(const Job& job, const std::vector<Waits>& c
     lead_ns = std::min(lead_ns, MedianOf(others, &Waits::exposed_ns) - slow.exposed_ns);
   const bool is_plain = !is_pipeline && !takes_turns_on_gpu;
   // Where much of the waiting is nobody's fault, only the difference between the ranks is.
-  const int64_t saved_ns = is_plain ? waited_ns : waited_ns - slow.ns * std::ssize(all);
+  const int64_t saved_ns = is_plain ? waited_ns : waited_ns - slow.seen_ns() * std::ssize(all);
   const double working_ns = 1.0 * job.gpus[slow.member].breakdown.working_ns();
   if (lead_ns > 0 && (3 * lead_ns >= usual_ns || 10 * lead_ns >= working_ns)) {
     const std::optional<Cause> cause = FindCause(job, slow, others, lead_ns,
@@ -252,6 +231,9 @@ std::optional<Finding> StragglerRank(const Job& job, const std::vector<Waits>& c
                                                                : 1.0 / 3);
     const bool is_evident =
         is_plain && 3 * (MedianOf(others, &Waits::plain_ns) - slow.plain_ns) >= lead_ns;
+    const double doubtful_ns = slow.doubtful_ns - MedianOf(others, &Waits::doubtful_ns);
+    if (!cause && is_evident && 2 * doubtful_ns >= lead_ns)
+      return SuspectAbsentRank(job, slow, lead_ns, doubtful_ns, saved_ns);
     if (cause || is_evident) return Blame(job, late, others, saved_ns, cause);
   }
   if (!is_plain || 2 * plain_ns < waited_ns) {
@@ -265,10 +247,16 @@ std::optional<Finding> StragglerRank(const Job& job, const std::vector<Waits>& c
     return std::nullopt;
   }
   const auto wait_of = [&](const Waits* each) {
-    return absl::StrCat(DurationText(1.0 * each->ns), " (", job.gpus[each->member].name, ")");
+    return absl::StrCat(DurationText(1.0 * each->seen_ns()), " (", job.gpus[each->member].name,
+                        ")");
   };
+  // All ranks wait for a slow communicator, which has a finding of its own.
+  const int64_t slowness_ns = std::ranges::max(circle, {}, &Waits::excused_ns).excused_ns;
+  int64_t in_turns_ns = 0;
+  for (const Waits& each : circle)
+    in_turns_ns += std::max<int64_t>(each.seen_ns() + each.excused_ns - slowness_ns, 0);
   return FindingWith(
-      saved_ns,
+      in_turns_ns,
       absl::StrCat("The ranks take turns at being late: each waited between ", wait_of(all.front()),
                    " and ", wait_of(all.back()), slow.meetings > 0 ? " in collectives" : "",
                    " for another."),
