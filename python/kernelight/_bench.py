@@ -24,7 +24,7 @@ _SIDES = (b"bench first", b"bench second")
 
 # torch.compile and cuDNN settle within three calls.
 _WARM_UP_CALLS = 3
-_WARM_UP_SECONDS = 0.01
+_WARM_UP_SECONDS = 0.005
 _FIRST_ROUND_SECONDS = 0.035
 _LONGEST_ROUND_SECONDS = 2
 _FEWEST_CALLS = 8

@@ -73,6 +73,8 @@ def times_by_nsys() -> list[float]:
         subprocess.run(
             [find_nsys(), "profile", *options, "-o", f"{folder}/t", *program], check=True
         )
+        if not Path(folder, "t.sqlite").exists():
+            sys.exit("nsys made no report. Its QdstrmImporter may lack a library, such as libdw.")
         rows = sqlite3.connect(f"{folder}/t.sqlite").execute(
             "SELECT end - start FROM CUPTI_ACTIVITY_KIND_KERNEL JOIN StringIds ON id = shortName "
             "WHERE value = 'work' ORDER BY start"

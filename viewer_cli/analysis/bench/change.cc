@@ -119,8 +119,9 @@ absl::StatusOr<Change> ChangeOf(const Timing& before, const Timing& after, doubl
   const double ratio = sample.median_ns() / kRatioScale;
   Change change{ratio, {ratio * reach.low, ratio * reach.high}};
   const double width = reach.high / reach.low - 1;
-  change.is_tight = width <= 2 * kTightShare ||
-                    width * std::min(before.median_ns, after.median_ns) <= 2 * kTightNs;
+  // Half as far as for one time, so that 3% of 2 µs can be told from the usual threshold.
+  change.is_tight =
+      width <= 2 * kTightShare || width * std::min(before.median_ns, after.median_ns) <= kTightNs;
   if (change.interval.low > 1 + threshold) change.verdict = comparison::Verdict::kSlower;
   if (change.interval.high < 1 / (1 + threshold)) change.verdict = comparison::Verdict::kFaster;
   if (change.verdict != comparison::Verdict::kWithinNoise) change.reasons = Explain(before, after);

@@ -10,6 +10,7 @@
 #include <set>
 
 #include "proto/conventions.h"
+#include "proto/notices.h"
 #include "viewer_cli/analysis/occupancy/occupancy.h"
 #include "viewer_cli/analysis/sections/profiled_launch.h"
 #include "viewer_cli/model/intervals.h"
@@ -146,7 +147,9 @@ bool NoteMissingCounters(const Model& counted, Timing& timing) {
         "Time each stream's part by itself to get them all.";
   }
   for (const Notice& notice : counted.processes.front().notices) {
-    note += " While recording: " + notice.message;
+    const bool is_explained = timing.streams > 1 && (notice.code == notice::kNoCheckpoint ||
+                                                     notice.code == notice::kPartOfSetMissing);
+    if (!is_explained) note += " While recording: " + notice.message;
   }
   timing.notes.push_back(std::move(note));
   return judged > 0;

@@ -18,8 +18,8 @@ namespace klt::viewer::bench {
 
 // An interval is tight if it reaches no further than this on either side.
 inline constexpr double kTightShare = 0.005;
-// Or than this, since the timer's step is longer than that share of a short kernel.
-inline constexpr double kTightNs = 16;
+// Or than the timer's step, which is longer than that share of a short kernel.
+inline constexpr double kTightNs = 32;
 
 struct Timing {
   // For each call, how long any of its work ran. Absent for one that does not count.
