@@ -14,9 +14,6 @@ from kernelight._loaded_code import loaded_code
 from kernelight._scratch import Scratch
 from kernelight._trace import AnyPath, Trace
 
-# Options that choose where the passes of counters come from.
-_WAYS_OF_COUNTING = ("--replay-mode", "--step", "--range", "--sample-counters")
-
 
 def _start(pattern: str, options: Sequence[str]) -> Path:
     try:
@@ -29,20 +26,16 @@ def _start(pattern: str, options: Sequence[str]) -> Path:
 class Recording:
     """What record() returns. Each `with` block makes a new trace."""
 
-    def __init__(
-        self, path: AnyPath | None, options: Sequence[str], counts: bool, late_mode: str | None
-    ) -> None:
+    def __init__(self, path: AnyPath | None, options: Sequence[str], counts: bool) -> None:
         self._path = path
         self._options = list(options)
         self._counts = counts
-        self._late_mode = late_mode
         self._ending = ExitStack()
         self._trace: Trace | None = None
         self._pid = 0
 
     def __enter__(self) -> Trace:
-        options = self._options
-        _agent.check_options(options)
+        _agent.check_options(self._options)
         older_code = []
         if not _agent.has_cuda_started():
             _agent.find_gpu_without_starting_cuda()
@@ -50,8 +43,6 @@ class Recording:
             _agent.find_gpu()
             if self._counts:
                 older_code = list(loaded_code())
-            if self._late_mode is not None:
-                options = [*options, f"--replay-mode={self._late_mode}"]
         write_cells()
         scratch = Scratch() if self._path is None else None
         if scratch is not None:
@@ -62,15 +53,15 @@ class Recording:
         with ExitStack() as ending:
             if older_code:
                 bed = ending.enter_context(closing(_agent.TestBed(empties_caches=False)))
-            path = _start(pattern, options)
+            path = _start(pattern, self._options)
             ending.callback(_agent.stop)
             for image in older_code:
                 bed.show_code(image)
             self._pid = os.getpid()
-            self._trace = Trace([path], scratch)
-            self._trace._is_recording = True
+            trace = self._trace = Trace([path], scratch)
+            trace._is_recording = True
             self._ending = ending.pop_all()
-        return self._trace
+        return trace
 
     def __exit__(
         self,
@@ -89,17 +80,6 @@ class Recording:
                 file=sys.stderr,
             )
         self._ending.close()
-
-
-def _late_mode(counters: str | None, kernel: str | None, options: Sequence[str]) -> str | None:
-    """Where the passes come from once CUDA has started, when kernels cannot be replayed.
-
-    Steps cost far less for each kernel, but need a loop, and give no values by source line.
-    """
-    is_chosen = any(option.partition("=")[0] in _WAYS_OF_COUNTING for option in options)
-    if is_chosen or not (counters or kernel):
-        return None
-    return "launches" if kernel or counters not in ("basic", "detailed") else "step"
 
 
 def record(
@@ -124,4 +104,4 @@ def record(
         words.append(f"--kernel-name={kernel}")
     if overwrite:
         words.append("--force-overwrite")
-    return Recording(path, words, bool(counters or kernel), _late_mode(counters, kernel, options))
+    return Recording(path, words, counts=bool(counters or kernel))

@@ -36,7 +36,8 @@ class Recording(PackageTest):
 
     def test_counters_in_a_process_that_has_used_cuda(self) -> None:
         launch("earlier")
-        with kernelight.record(counters="basic", kernel="wanted") as trace:
+        options = ["--replay-mode=launches"]
+        with kernelight.record(counters="basic", kernel="wanted", options=options) as trace:
             for _ in range(15):
                 launch("wanted")
                 launch("other")
@@ -44,18 +45,14 @@ class Recording(PackageTest):
             (row,) = trace.table("counters").to_pylist()
         self.assertEqual((row["kernel"], row["missing_passes"]), ("wanted", 0))
 
-    def test_counters_of_a_whole_loop_come_from_its_steps(self) -> None:
-        launch("earlier")
+    def test_older_code_is_counted_so_that_it_may_wait(self) -> None:
+        launch("older")
         with kernelight.record(counters="basic") as trace:
             for _ in range(20):
-                launch("forward")
-                launch("backward")
+                launch("older")
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", kernelight.TraceWarning)
-            rows = trace.table("counters").to_pylist()
-        self.assertEqual(
-            [(row["method"], row["missing_passes"]) for row in rows], [("steps", 0)] * 2
-        )
+            self.assertIn("[launch of older]", str(trace.show("counters")))
 
     def test_a_temporary_trace_goes_with_its_object_and_its_results_stay(self) -> None:
         with kernelight.record() as trace:

@@ -56,16 +56,21 @@ def many_late() -> None:
     sizes = []
     start = time.perf_counter()
     for turn in range(100):
-        with kernelight.record(counters="basic" if turn % 25 == 3 else None) as trace:
-            for _ in range(15 + turn):
+        counts = turn % 25 == 3
+        with kernelight.record(counters="basic" if counts else None) as trace:
+            for _ in range(30 + turn):
                 x.add_(1)
         (process,) = trace.table("processes").to_pylist()
-        assert (process["state"], process["kernels"]) == ("complete", 15 + turn), process
-        assert trace.table("counters").num_rows == 1 if turn % 25 == 3 else True
+        assert (process["state"], process["calls"]) == ("complete", 30 + turn), process
+        if counts:  # The launches that served as passes are not traced.
+            (row,) = trace.table("counters").to_pylist()
+            assert row["verdict"] and row["missing_passes"] == 0, row
+        else:
+            assert process["kernels"] == 30 + turn, process
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         sizes.append((len(os.listdir("/proc/self/fd")), len(os.listdir("/proc/self/task")), peak))
     print(f"{time.perf_counter() - start:.1f} s. Files, threads and kB:", sizes[30], sizes[-1])
-    assert x.eq(sum(range(15, 115))).all()
+    assert x.eq(sum(range(30, 130))).all()
     assert sizes[-1][0] <= sizes[30][0] and sizes[-1][1] <= sizes[30][1]
 
 
@@ -135,7 +140,7 @@ def warmed_up() -> None:
     kernel = triton.jit(doubled)
     x = torch.ones(1 << 24, device="cuda")
     kernel[(1 << 14,)](x)
-    with kernelight.record(counters="full", options=sys.argv[2:]) as trace:
+    with kernelight.record(counters="full") as trace:
         for _ in range(40):
             kernel[(1 << 14,)](x)
     assert x.eq(2.0**41).all()
