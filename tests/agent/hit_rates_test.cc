@@ -82,12 +82,12 @@ struct Chip {
 constexpr auto kChips = std::to_array<Chip>({{"TU102", 9, 20},
                                              {"GA100", 10, 21},
                                              {"GA102", 11, 23},
-                                             {"AD102", 12, 23},
+                                             {"AD102", 11, 23},
                                              {"GH100", 11, 25},
                                              {"GB100", 12, 23},
                                              {"GB110", 13, 24},
                                              {"GB10B", 13, 24},
-                                             {"GB202", 14, 26}});
+                                             {"GB202", 13, 26}});
 
 TEST(HitRates, OfTheSetsComeFromOneWarmPassAndCostNone) {
   for (const Chip& chip : kChips) {

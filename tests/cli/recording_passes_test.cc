@@ -32,9 +32,9 @@ TEST_F(ApplicationReplay, TakesAPassInEachRunAndTimesFromTheLast) {
              "cat; fake_program launch:a launch:b,grid=2 launch:a,grid=3 launch:a; exit 5");
   const Outcome outcome = Run("record -o t.klt --replay-mode application sh app.sh <input");
   EXPECT_EQ(outcome.status, 5);
-  EXPECT_EQ(outcome.out.size(), 12 * std::string("hello\n").size());
+  EXPECT_EQ(outcome.out.size(), 13 * std::string("hello\n").size());
   EXPECT_THAT(outcome.err,
-              AllOf(HasSubstr("run 12 of 12, for true times"), Not(HasSubstr("warning"))));
+              AllOf(HasSubstr("run 13 of 13, for true times"), Not(HasSubstr("warning"))));
   EXPECT_THAT(Instructions(), ElementsAre(Pair("a", 32), Pair("b", 64), Pair("a", 96)));
   EXPECT_THAT(Names("kernel"), ElementsAre("a", "b", "a", "a"));
   EXPECT_EQ(box_.Run("ls -A | grep -c '^t.klt\\|passes'").out, "1\n");
@@ -64,7 +64,7 @@ TEST_F(ApplicationReplay, KeepsWhatItHasWhenARunFails) {
         "--replay-mode application",
         std::string("fake_program launch:a; if [ $run = 3 ]; then ") + ending + " >&- 2>&-; fi");
     EXPECT_EQ(outcome.status, status);
-    EXPECT_THAT(outcome.err, HasSubstr("run 3 of 12"));
+    EXPECT_THAT(outcome.err, HasSubstr("run 3 of 13"));
     EXPECT_EQ(box_.Read("runs").size(), 3);
     EXPECT_THAT(Instructions(), ElementsAre(Pair("a", 32)));
   }

@@ -26,7 +26,7 @@ class Passes(GpuTest):
     def test_steps_in_two_windows_count_as_kernel_replay_does(self) -> None:
         record(self.trace, "--set", "basic", "--", SCENARIOS, "stepped", "1")
         replayed = list(by_launch(self.trace, "smsp__").values())
-        record(self.trace, "--step", "step", "--", SCENARIOS, "stepped", "16")
+        record(self.trace, "--step", "step", "--", SCENARIOS, "stepped", "17")
         stepped = list(by_launch(self.trace, "smsp__").values())
         self.assertEqual(len(stepped), 5)
         del replayed[3], stepped[3]  # Its work grows.
@@ -92,7 +92,7 @@ class Passes(GpuTest):
 
     def test_kernels_that_wait_for_each_other_are_measured_as_a_group(self) -> None:
         one_pass = ["--replay-mode", "app-range", "--metrics", INSTRUCTIONS, "-s", "1"]
-        for options, rounds in ((["--replay-mode", "range"], "13"), (one_pass, "2")):
+        for options, rounds in ((["--replay-mode", "range"], "14"), (one_pass, "2")):
             # The scenario fails if a kernel has had to give up waiting.
             record(self.trace, *options, "--range", "pair", "--", SCENARIOS, "waiting-pair", rounds)
             self.assertEqual(read("info", "notices", self.trace), [])
@@ -105,7 +105,7 @@ class Passes(GpuTest):
 @unittest.skipUnless(importlib.util.find_spec("torchvision"), "torchvision is not installed")
 class PyTorch(GpuTest):
     def test_every_kernel_of_a_training_step(self) -> None:
-        loop = [sys.executable, str(PROGRAMS / "torch_loop.py"), "16"]
+        loop = [sys.executable, str(PROGRAMS / "torch_loop.py"), "17"]
         loss = run(*loop).stdout.split()[0]
         stepped = []
         for options in (["--step", "step"], ["--replay-mode", "step"]):

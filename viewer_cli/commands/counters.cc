@@ -1,6 +1,7 @@
 #include <memory>
 
 #include "viewer_cli/analysis/counters/counter_tables.h"
+#include "viewer_cli/analysis/limits/limit_tables.h"
 #include "viewer_cli/analysis/sections/conditions.h"
 #include "viewer_cli/commands/reading.h"
 
@@ -25,6 +26,9 @@ Outcome Run(const Options& options) {
     if (!options.is_table() || options.shows_all || table.rows.size() <= kRowsShown) continue;
     table = FirstRows(std::move(table), kRowsShown);
     table.notes.front() += ", which --all lists.";
+  }
+  if (options.is_table()) {
+    if (Table gaps = WidestGaps(*trace); !gaps.empty()) tables.push_back(std::move(gaps));
   }
   return options.Print(tables);
 }

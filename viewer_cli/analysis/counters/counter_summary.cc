@@ -26,6 +26,7 @@ using Value = std::optional<double>;
 constexpr auto kCompute = "sm__throughput.avg.pct_of_peak_sustained_elapsed";
 constexpr auto kMemory = "gpu__compute_memory_throughput.avg.pct_of_peak_sustained_elapsed";
 constexpr auto kDram = "gpu__dram_throughput.avg.pct_of_peak_sustained_elapsed";
+constexpr auto kTensorTitle = "Tensor TFLOP/s";
 
 struct Headline {
   const char* title;
@@ -71,8 +72,8 @@ struct Profile : CounterProfile {
 
 // In billions a second.
 struct Rate {
-  Value achieved;
-  Value peak;
+  Value achieved{};
+  Value peak{};
 };
 
 Rate DramRate(const Profile& p) {
@@ -91,6 +92,31 @@ Rate DramRate(const Profile& p) {
 Rate Fp32Rate(const Profile& p) {
   const Arithmetic fp32 = Fp32Arithmetic(p.values);
   return {(fp32.achieved * 1e-9).optional(), (fp32.peak * 1e-9).optional()};
+}
+
+// In trillions a second. The terminal has every type, and the other formats the busiest.
+struct TensorRate : Rate {
+  Cell type{};
+  Cell text{};
+};
+
+TensorRate TensorRateOf(const Profile& p) {
+  // A type's count may lack one of its parts.
+  if (std::ranges::any_of(p.profiled, [](const Counters* each) { return IsPartial(*each); }))
+    return {};
+  const std::optional<std::vector<Arithmetic>> kinds = TensorWorkOf(p.values);
+  if (!kinds) return {};
+  if (kinds->empty()) return {{0.0, {}}, {}, "0"};
+  std::vector<std::string> texts;
+  for (const Arithmetic& kind : *kinds) {
+    const std::string peak =
+        kind.peak.is_present() ? " of " + NumberText(kind.peak.value * 1e-12) : "";
+    texts.push_back(kind.tensor_type + " " + NumberText(kind.achieved.value * 1e-12) + peak);
+  }
+  const Arithmetic& chief = kinds->front();
+  return {{chief.achieved.value * 1e-12, (chief.peak * 1e-12).optional()},
+          chief.tensor_type,
+          Join(texts, ", ")};
 }
 
 // Those asked for with --metrics, which no other column shows.
@@ -210,6 +236,9 @@ class SummaryWriter {
     for (const Headline& h : kHeadlines) row.Add(h.title, h.key, h.kind, Maybe(profile[h.metric]));
     row.AddRate("DRAM GB/s", "dram_gigabytes_per_second", DramRate(profile),
                 IsSampled(launch) && sampling::CoverageOf(launch).is_estimate);
+    const TensorRate tensor = TensorRateOf(profile);
+    row.Add(kTensorTitle, "", Kind::kNumber, tensor.text);
+    has_tensor_work_ = has_tensor_work_ || tensor.achieved > 0;
     row.AddRate("FP32 GFLOP/s", "fp32_gigaflops", Fp32Rate(profile));
     for (const Headline& h : kInstructionCounts) {
       row.Add(h.title, h.key, h.kind, Maybe(profile[h.metric]));
@@ -218,6 +247,9 @@ class SummaryWriter {
     AddOrigin(profile, row);
     row.Add("", "mark", Kind::kText, mark);
     AddQuality(profile, row);
+    row.Add("", "tensor_precision", Kind::kText, tensor.type);
+    row.Add("", "tensor_teraflops", Kind::kNumber, Maybe(tensor.achieved));
+    row.Add("", "peak_tensor_teraflops", Kind::kNumber, Maybe(tensor.peak));
     // Last, so that the other columns keep their places.
     for (const std::string& name : extras_)
       row.Add(name, name, Kind::kNumber, Maybe(profile[name]));
@@ -234,6 +266,9 @@ class SummaryWriter {
   }
 
   Table Finish() && {
+    for (Column& column : table_.columns) {
+      if (column.title == kTensorTitle && !has_tensor_work_) column.title.clear();
+    }
     if (!methods_.empty()) table_.notes.push_back(PassesNote());
     if (has_samples_) {
       table_.notes.push_back(
@@ -372,6 +407,7 @@ class SummaryWriter {
   Table table_;
   std::set<std::string> methods_;
   std::set<std::string> marks_;
+  bool has_tensor_work_ = false;
   bool has_samples_ = false;
   bool has_means_ = false;
   bool has_medians_ = false;

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "viewer_cli/analysis/sections/arithmetic.h"
 #include "viewer_cli/analysis/sections/section.h"
 
@@ -33,18 +31,6 @@ Figure Own(const std::string& label, const std::string& key, const char* unit, A
   return {{"kernelight__" + key, unit, amount}, label, meaning};
 }
 
-double ShareOfPeak(const Arithmetic& kind) { return (kind.achieved / kind.peak).value; }
-
-// The compiler loads constants with FP16 multiply-adds, which are a few of any kernel's
-// instructions.
-bool IsFp16Incidental(const LaunchValues& values) {
-  const std::string stem = "smsp__sass_thread_inst_executed_op_h";
-  const Amount all = values["smsp__inst_executed.sum"] *
-                     values["smsp__thread_inst_executed_per_inst_executed.ratio"];
-  return !(values[stem + "add_pred_on.sum"] + values[stem + "mul_pred_on.sum"]).is_positive() &&
-         (values[stem + "fma_pred_on.sum"] / all).value < 0.1;
-}
-
 FigureGroup RateGroup(const Arithmetic& kind) {
   return {.title = kind.name,
           .figures = {
@@ -63,8 +49,8 @@ Section RooflineSection(const LaunchValues& values) {
   Section section;
   const Arithmetic* chief = &kinds.front();
   for (const Arithmetic& kind : kinds) {
-    if (kind.key == "fp16" && IsFp16Incidental(values)) continue;
-    if (ShareOfPeak(kind) > ShareOfPeak(*chief)) chief = &kind;
+    if (IsIncidental(kind, values)) continue;
+    if (kind.share_of_peak() > chief->share_of_peak()) chief = &kind;
     if (&kind == &kinds.front() || kind.achieved.is_positive())
       section.groups.push_back(RateGroup(kind));
   }
@@ -89,15 +75,11 @@ Section RooflineSection(const LaunchValues& values) {
   }
   // Without the other kinds' counts, FP32 may be a trifle beside the kernel's real arithmetic.
   const bool knows_all = kinds[1].achieved.presence != Presence::kNotCollected;
-  // Loading those constants keeps the tensor pipe a little busy too.
-  const bool uses_tensor_cores = values["sm__pipe_tensor_cycles_active@elapsed"].value >
-                                 std::max(5.0, 100 * ShareOfPeak(*chief));
-  const bool is_tensor = chief->key.starts_with("tensor");
-  if (!knows_all)
+  if (!knows_all && chief == &kinds.front())
     section.notes.emplace_back("Only FP32 was counted: not FP64, FP16 or tensor operations.");
-  if (uses_tensor_cores && !is_tensor) {
+  if (HasUncountedTensorWork(values)) {
     section.notes.emplace_back("The tensor pipe is busy with work that is not in these figures.");
-  } else if (ShareOfPeak(*chief) > 0 && !chart.levels.empty()) {
+  } else if (chief->share_of_peak() > 0 && !chart.levels.empty()) {
     section.roofline = chart;
   }
   if (chief->may_be_sparse_peak) {

@@ -49,11 +49,6 @@ void GoBackToParent(const Trace& trace, const PythonFrame& module, std::vector<L
   while (!path.empty() && !IsInside(path, levels.back().path)) levels.pop_back();
 }
 
-const char* PlaceOutsideModules(uint32_t stack, const PythonSite& site) {
-  if (stack == 0) return "(no Python stack)";
-  return site.is_in_optimizer ? "(optimizer)" : "(outside modules)";
-}
-
 }  // namespace
 
 Table ModuleTree(const Model& trace, const ReportOptions& options) {
@@ -62,7 +57,7 @@ Table ModuleTree(const Model& trace, const ReportOptions& options) {
                             {"", "Modules", "modules", Kind::kNumber}});
   if (!HasModules(trace)) {
     Table table = std::move(tree).Finish(false);
-    table.notes = {"No GPU work was submitted in the call of a torch.nn.Module."};
+    table.notes = {kNoModules};
     return table;
   }
   const auto folded = [&](std::string_view path) {
@@ -92,7 +87,7 @@ Table ModuleTree(const Model& trace, const ReportOptions& options) {
     }
     uint32_t node = levels.back().node;
     if (node == StackTree::kRoot) {
-      node = tree.ChildOf(node, PlaceOutsideModules(stack, trace.python().SiteOf(stack)));
+      node = tree.ChildOf(node, PlaceOutsideModules(trace, stack));
     }
     const std::string compiled = sources.CompiledLabel(stack);
     tree.Charge(compiled.empty() ? node : tree.ChildOf(node, compiled), costs[stack]);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "viewer_cli/analysis/limits/limit_tables.h"
 #include "viewer_cli/analysis/stats/launch_sites.h"
 #include "viewer_cli/analysis/stats/nccl_reports.h"
 #include "viewer_cli/analysis/stats/skew.h"
@@ -129,6 +130,13 @@ std::span<const Report> Reports() {
       Explaining({"operator_sum", "Operators of PyTorch", OperatorSummary, {kRanges, kCalls}}),
       Explaining({"thread_sum", "What threads did", ThreadSummary, {}}),
       Explaining({"triton_sum", "Triton kernels", TritonSummary, {kPythonStacks}, kNamesKernels}),
+      Explaining({"limit_sum", "A step against the hardware's limits", Plain<LimitSummary>, {}}),
+      Explaining({"limit_kern_sum",
+                  "Kernels against the hardware's limits",
+                  KernelLimits,
+                  {},
+                  kNamesKernels}),
+      Explaining({"limit_module_sum", "Modules against the hardware's limits", ModuleLimits, {}}),
       OfRanks<NcclSummary>("nccl_sum", "Collectives"),
       OfRanks<NcclTrace>("nccl_trace", "Collectives in order"),
       OfRanks<RankSummary>("rank_sum", "Ranks"),

@@ -193,4 +193,9 @@ Table StackTree::Finish(bool folds_rows) && {
   return table;
 }
 
+const char* PlaceOutsideModules(const Model& trace, uint32_t stack) {
+  if (stack == 0) return "(no Python stack)";
+  return trace.python().SiteOf(stack).is_in_optimizer ? "(optimizer)" : "(outside modules)";
+}
+
 }  // namespace klt::viewer

@@ -25,6 +25,12 @@ struct StackCost {
 // Of the selected work, by its stack.
 std::vector<StackCost> CostsByStack(const Model& trace);
 
+inline constexpr const char* kNoModules =
+    "No GPU work was submitted in the call of a torch.nn.Module.";
+
+// The name of a row for work that no module submitted.
+const char* PlaceOutsideModules(const Model& trace, uint32_t stack);
+
 class StackTree {
  public:
   static constexpr uint32_t kRoot = 0;
