@@ -132,6 +132,15 @@ TEST_F(DefaultMode, ReplaysTheKernelsOfALargeGraphTogetherInItsFirstLaunch) {
   EXPECT_THAT(recording.notices, IsEmpty());
 }
 
+TEST_F(DefaultMode, DropsThePassesOfAWarmUpThatAGraphHasMadeNeedless) {
+  const std::string layer = Launches("triton_poi_k", 2);
+  EXPECT_THAT(
+      Measure("", kModel + "repeat:12 [ " + layer + "] capture [ " + layer + "] instantiate graph"),
+      Each(Pair(testing::_, kReplayed)));
+  EXPECT_THAT(recording.counters, SizeIs(2));
+  EXPECT_THAT(recording.notices, IsEmpty());
+}
+
 TEST_F(DefaultMode, TakesAGraphsKernelsApartIfOneCannotRunTwice) {
   const auto graph = [](const std::string& odd) {
     return "buffer:m,managed buffer:p,pinned capture [ " + Launches("k", 9, ",adds=x") + odd +

@@ -12,6 +12,17 @@ def events(trace: Path, *kinds: str) -> list[Row]:
     return [row for row in read("timeline", "events", trace) if row["kind"] in kinds]
 
 
+def share_with_counters(trace: Path, in_graphs: bool = False) -> float:
+    """Of the kernels' time, or of that inside CUDA graphs."""
+    rows = read("counters", "kernels", trace)
+    counted = {(row["kernel"], row["grid"]) for row in rows if row["mark"] != "partial"}
+    times = {True: 0, False: 0}
+    for row in events(trace, "kernel"):
+        if row["graph"] or not in_graphs:
+            times[(row["name"], row["grid"]) in counted] += row["duration_ns"] or 0
+    return times[True] / sum(times.values())
+
+
 class GpuTest(unittest.TestCase):
     def setUp(self) -> None:
         self.folder = Path(tempfile.mkdtemp())

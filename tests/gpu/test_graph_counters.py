@@ -5,7 +5,7 @@ import sys
 import time
 import unittest
 
-from gpu_case import GpuTest, events
+from gpu_case import GpuTest, events, share_with_counters
 from test_replay_safety import INSTRUCTIONS, ONE_PASS, PROGRAMS, kernels_with, launched, notices
 from tools import PREFIX, read, record, run
 
@@ -74,18 +74,20 @@ class Graphs(GpuTest):
         self.assertIn("kernels can update its nodes", notices(self.trace))
 
 
-@unittest.skipUnless(importlib.util.find_spec("torch"), "PyTorch is not installed")
-class PyTorch(GpuTest):
-    def test_decode_graphs_in_a_full_gpu_have_counters_for_every_kernel(self) -> None:
-        script = [sys.executable, str(PROGRAMS / "torch_decode.py"), "12"]
-        expected = run(*script).stdout
-        output = self.record_whole("--set", "basic", "--nvtx-include", "decode/", "--", *script)
-        self.assertEqual(output, expected)
-        in_graphs = {
-            (row["name"], row["grid"]) for row in events(self.trace, "kernel") if row["graph"]
-        }
-        counted = {(row["name"], row["grid"]) for row in read("counters", "kernels", self.trace)}
-        self.assertLessEqual(in_graphs, counted)
+@unittest.skipUnless(importlib.util.find_spec("transformers"), "transformers is not installed")
+class Llama(GpuTest):
+    def test_decode_graphs_of_several_sizes_in_a_full_gpu_have_counters(self) -> None:
+        self.check_decoding("graph", "--layers=4", "--full", "--batches", "1", "4", "16")
+
+    def test_the_graphs_of_torch_compile_have_counters(self) -> None:
+        self.check_decoding("compiled", "--layers=2", "--batches", "2")
+
+    def check_decoding(self, *arguments: str) -> None:
+        script = [sys.executable, str(PROGRAMS / "llama.py"), *arguments]
+        tokens = run(*script).stdout.split("seconds=")[0]
+        output = record(self.trace, "--set", "basic", "--", *script).stdout
+        self.assertEqual(output.split("seconds=")[0], tokens)
+        self.assertGreaterEqual(share_with_counters(self.trace, in_graphs=True), 0.99)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ import unittest
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from gpu_case import GpuTest, events
+from gpu_case import GpuTest, events, share_with_counters
 from tools import HAZARDS, Row, counters, read, record, run
 
 PROGRAMS = Path(__file__).parent / "programs"
@@ -177,7 +177,7 @@ class Stress(GpuTest):
         self.assertLessEqual(private, kernels_with(trace, *whole_set(name)), notices(trace))
 
     def test_seeded_mixes_give_the_results_of_unprofiled_runs(self) -> None:
-        with ThreadPoolExecutor(3) as pool:
+        with ThreadPoolExecutor(4) as pool:
             seeds = range(*map(int, os.environ.get("STRESS_SEEDS", "0:10").split(":")))
             for seed, outcome in [(seed, pool.submit(self.check, seed)) for seed in seeds]:
                 with self.subTest(seed=seed, parts=parts_of(seed)):
@@ -199,6 +199,13 @@ class PyTorch(GpuTest):
         self.assertEqual(len(read("details", "launches", self.trace)), 5)
         rows = read("raw", "metrics", self.trace, "--metrics", ",".join(whole_set("full")))
         self.assertEqual([row["value"] > 0 for row in rows], [True] * 5 * len(whole_set("full")))
+
+    def test_the_default_mode_covers_a_training_loop_and_keeps_its_losses(self) -> None:
+        script = [sys.executable, str(PROGRAMS / "torch_pinned.py")]
+        output = record(self.trace, "--set", "basic", "--", *script).stdout
+        self.assertEqual(output, run(*script).stdout)
+        self.assertEqual(notices(self.trace), "")
+        self.assertGreaterEqual(share_with_counters(self.trace), 0.95)
 
     def test_several_kernels_take_turns_at_the_full_set_in_later_launches(self) -> None:
         options = ["--replay-mode", "launches", "--set", "full", "-s", "60", "-c", "3"]

@@ -20,6 +20,8 @@ class PassSchedule {
   virtual void OnRange(bool begins) = 0;
   // What is being measured cannot go on, and its pass has been abandoned.
   virtual void OnInterruption() = 0;
+  // Another collector has measured the kernel with this key.
+  virtual void NoteMeasured(uint64_t /*key*/) {}
 
   // Writes what is incomplete, and says what is missing.
   virtual std::vector<Notice> Conclude() = 0;

@@ -145,6 +145,11 @@ bool PassTurns::StepAside(const Submission& launch) {
   return runner_.Release(IdleWatch::Effort::kWait);
 }
 
+void PassTurns::NoteMeasured(uint64_t key) {
+  const std::lock_guard lock(guard_->mutex);
+  schedule_->NoteMeasured(key);
+}
+
 void PassTurns::Interrupt() {
   runner_.Abandon();
   schedule_->OnInterruption();

@@ -30,6 +30,9 @@ class PassTurns {
   // counters are free.
   bool StepAside(const Submission& launch);
 
+  // As in PassSchedule.
+  void NoteMeasured(uint64_t key);
+
   // As in Counting.
   bool Stop();
   std::vector<Notice> Conclude();

@@ -16,10 +16,11 @@ constexpr size_t kMostCompleteJobs = 4;
 constexpr size_t kMostJobs = 16;
 constexpr uint64_t kStepsOfPatience = 16;
 
-// The loop in which a model gets its first weights.
+// The loops in which a model gets its first weights, and is cast to another type.
 bool OnlyInitialises(const std::vector<Submission>& step) {
-  return std::ranges::all_of(
-      step, [](const Submission& launch) { return IsInitialisingKernel(launch.symbol); });
+  return std::ranges::all_of(step, [](const Submission& launch) {
+    return IsInitialisingKernel(launch.symbol) || IsCastKernel(launch.symbol);
+  });
 }
 
 }  // namespace
@@ -204,7 +205,9 @@ std::vector<Notice> StepPasses::Conclude() {
   DropJob();
   const bool lacks_some = CountUnmeasured(dropped_step_) > 0;
   for (auto& [key, counters] : leftovers_) {
-    if (lacks_some) runner_.output().Write(std::move(counters));
+    if (is_default_mode_ ? !measured_keys_.contains(key) : lacks_some) {
+      runner_.output().Write(std::move(counters));
+    }
   }
   if (runner_.output().has_given_up()) return {};
   if (!has_found_step_) return {ExplainNoStep()};

@@ -25,6 +25,7 @@ class StepPasses : public PassSchedule {
   void AfterLaunch(bool succeeded) override;
   void OnRange(bool begins) override;
   void OnInterruption() override;
+  void NoteMeasured(uint64_t key) override { measured_keys_.insert(key); }
   std::vector<Notice> Conclude() override;
 
  private:

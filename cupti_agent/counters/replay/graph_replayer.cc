@@ -69,7 +69,8 @@ GraphReplayer::Plan GraphReplayer::Choose(const GraphLaunch& launch,
     const bool is_chosen = decision.choice == LaunchSelector::Choice::kReplay;
     replayer_.NoteLaunch(kernel.launch);
     is_any_wanted |= is_chosen || replayer_.later_launches().Wants(kernel);
-    plan.kernels.push_back({i, kernel, is_chosen, decision.waits_for_peers});
+    plan.kernels.push_back(
+        {i, kernel, is_chosen, Submission::OfKernel(kernel.launch, decision, correlation)});
   }
   if (!is_any_wanted) plan.kernels.clear();
   return plan;
@@ -231,8 +232,9 @@ std::span<GraphReplayer::Plan::Kernel> GraphReplayer::SeriesAt(const Plan& plan,
   for (size_t i = 0; i < std::min(kernels.size(), kLongestSeries); ++i) {
     const Plan::Kernel& kernel = kernels[i];
     const std::string_view symbol = kernel.launch.launch.symbol;
-    if (i - size > kLongestGapInSeries || kernel.waits_for_peers || apart_.contains(symbol) ||
-        replayer_.HasWaited(symbol) || replayer_.later_launches().Wants(kernel.launch) ||
+    if (i - size > kLongestGapInSeries || kernel.submission.kind != Submission::Kind::kKernel ||
+        apart_.contains(symbol) || replayer_.HasWaited(symbol) ||
+        replayer_.later_launches().Wants(kernel.launch) ||
         (i > 0 && !PiecesBetween(*plan.graph, kernels[i - 1].index, kernel.index))) {
       break;
     }

@@ -11,6 +11,7 @@
 
 #include "cupti_agent/counters/graphs/divided_launch.h"
 #include "cupti_agent/counters/graphs/graph_watch.h"
+#include "cupti_agent/counters/passes/submission.h"
 #include "cupti_agent/counters/replay/kernel_replayer.h"
 #include "cupti_agent/counters/selection/launch_selector.h"
 
@@ -25,8 +26,8 @@ class GraphReplayer {
     struct Kernel {
       size_t index = 0;  // In the graph's nodes.
       ChosenLaunch launch{};
-      bool is_chosen = false;  // By the selector, and not yet measured.
-      bool waits_for_peers = false;
+      bool is_chosen = false;   // By the selector, and not yet measured.
+      Submission submission{};  // Its is_chosen stays as it was.
     };
 
     GraphLaunch launch{};

@@ -37,6 +37,7 @@ class LoopHandover {
   void Enter(const std::optional<Submission>& work);
   void Exit(bool succeeded) { turns_.Exit(succeeded); }
   bool StepAside(const Submission& work) { return !is_engaged_ || turns_.StepAside(work); }
+  void NoteMeasured(uint64_t key) { turns_.NoteMeasured(key); }
   bool Stop() { return turns_.Stop(); }
   std::vector<Notice> Conclude();
 

@@ -147,6 +147,11 @@ bool ReplayCounting::BeginGraphIfChosen(const GraphLaunch& launch, const CUpti_C
   const bool is_under_way =
       BeginAlone(first, work, [&] { return graphs_.Begin(plan, call, stopped_); });
   if (!stopped_) graphs_.Withdraw(plan);
+  for (const GraphReplayer::Plan::Kernel& kernel : plan.kernels) {
+    if (loop_ && kernel.submission.is_chosen && !kernel.is_chosen) {
+      loop_->NoteMeasured(kernel.submission.key);
+    }
+  }
   return is_under_way;
 }
 

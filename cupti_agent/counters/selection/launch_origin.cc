@@ -51,4 +51,8 @@ bool IsInitialisingKernel(std::string_view symbol) {
   return IsFillKernel(symbol) || symbol.find("distribution_elementwise") != symbol.npos;
 }
 
+bool IsCastKernel(std::string_view symbol) {
+  return symbol.find("float16_copy_kernel_cuda") != symbol.npos;
+}
+
 }  // namespace klt::agent

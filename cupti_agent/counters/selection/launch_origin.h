@@ -14,5 +14,7 @@ bool IsGeneratedKernel(std::string_view symbol);
 bool IsFillKernel(std::string_view symbol);
 // It fills one with one value or with random numbers.
 bool IsInitialisingKernel(std::string_view symbol);
+// It converts one to half precision.
+bool IsCastKernel(std::string_view symbol);
 
 }  // namespace klt::agent

@@ -1,7 +1,7 @@
 """A Llama of the transformers library, with random weights, that trains or decodes.
 
 It prints its losses or its tokens, which are the same in every run, and then how long the work
-took. With --last, only the last step lies between cudaProfilerStart and cudaProfilerStop.
+took. With --last, it calls cudaProfilerStart before the last step.
 """
 
 import argparse
@@ -91,10 +91,12 @@ def main() -> None:
         free, total = torch.cuda.mem_get_info()
         model.ballast = torch.empty(free - total // 10, dtype=torch.uint8)
     for step in range(options.steps):
+        last_start = time.perf_counter()
         if options.last and step == options.steps - 1:
             torch.cuda.profiler.start()
         print(steps[step % len(steps)]())
-    print(f"seconds={time.perf_counter() - start}")
+    end = time.perf_counter()
+    print(f"seconds={end - start} last={end - last_start}")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,6 @@
-"""A deterministic ResNet-50 training loop with an NVTX range "step": torch_loop.py STEPS [--peer].
+"""A deterministic ResNet-50 training loop with an NVTX range "step": torch_loop.py STEPS.
 
-Prints the last loss, and the seconds of all steps but the first. With --peer the last step lies
-between cudaProfilerStart and Stop, after one small kernel that bears a tool's set-up, and only that
-step is timed.
+Prints the last loss, and the seconds of all steps but the first.
 """
 
 import os
@@ -23,11 +21,6 @@ labels = torch.arange(8, device="cuda")
 steps = int(sys.argv[1])
 for step in range(steps):
     if step == 1:
-        start = time.perf_counter()
-    if "--peer" in sys.argv and step == steps - 1:
-        torch.cuda.profiler.start()
-        labels.add_(0)
-        torch.cuda.synchronize()
         start = time.perf_counter()
     with torch.cuda.nvtx.range("step"):
         optimizer.zero_grad()

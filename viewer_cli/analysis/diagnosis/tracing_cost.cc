@@ -25,7 +25,7 @@ constexpr double kUsualLetterNs = 35;  // For a trace with too few ranges to tel
 // Untraced, a graph starts after this long whatever its size. Traced, the launch first prepares a
 // record for each node.
 constexpr int64_t kGraphLaunchNs = 10'000;
-constexpr int64_t kMostNodeNs = 3'000;
+constexpr int64_t kMostNodeNs = 10'000;
 constexpr int64_t kNodeGapNs = 250;
 constexpr int64_t kMostNodeGapNs = 500;
 

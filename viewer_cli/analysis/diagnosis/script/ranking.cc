@@ -80,14 +80,14 @@ class Ranking {
 
   bool Matters(const Suspect* suspect, const Set& fixed, double least_share = 0) {
     const auto saved_ns = static_cast<double>(Saving(suspect, fixed));
-    return saved_ns > kLeastShareOfAll * whole_ns_ &&
+    return saved_ns > kLeastShareOfAll * whole_ns_ && saved_ns > script_.schedule.doubt_ns() &&
            saved_ns >= std::max(least_share, suspect->least_share) * TimeWith(fixed);
   }
 
   // Other mistakes may make the step so long that a real saving looks small beside it.
   bool MattersNow(const Suspect* suspect, const Set& listed) {
     const auto saved_ns = static_cast<double>(Saving(suspect, {}));
-    return saved_ns >= suspect->least_share / 5 * whole_ns_ && saved_ns > 0 &&
+    return saved_ns >= suspect->least_share / 5 * whole_ns_ && saved_ns > script_.schedule.doubt_ns() &&
            saved_ns >= suspect->least_share * std::min<double>(whole_ns_, 2.0 * TimeWith(listed));
   }
 

@@ -164,6 +164,7 @@ void Schedule::TimeOps(const Model& model, const Lane& lane) {
     } else if (op.has_jobs()) {
       const Item& first = jobs_[op.first_job].item;
       const bool was_late = call.end_ns + kUsualLatencyNs > free_ns;
+      if (first.is_of_graph && was_late) graph_tracing_ns_ += unpaid_ns;
       op.latency_ns = was_late
                           ? std::clamp<int64_t>(first.time.start_ns - call.end_ns - kLeastGapNs, 0,
                                                 kLongestLatencyNs)

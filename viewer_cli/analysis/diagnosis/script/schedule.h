@@ -66,6 +66,10 @@ class Schedule {
   const std::vector<Job>& jobs() const { return jobs_; }  // By op.
   const IntervalSet& time() const { return time_; }       // On the CPU.
 
+  // A smaller saving may be an error in the estimated cost of tracing graphs, which can be half of
+  // a step and also slows the code after each launch.
+  int64_t doubt_ns() const { return graph_tracing_ns_ / 5; }
+
   // For a wait that is no CUDA call. If the GPU was busy for most of this part of the op's lead,
   // the op before it waits from now on, and the lead is that much shorter.
   bool AddWaitInLead(uint32_t op, Interval time);
@@ -86,6 +90,7 @@ class Schedule {
   std::vector<int64_t> done_ns_;  // By op: when all work up to its own had ended.
   size_t queue_jobs_ = 1024;      // With so much work waiting, a launch blocks.
   int64_t workers_ns_ = 0;
+  int64_t graph_tracing_ns_ = 0;
 };
 
 }  // namespace klt::viewer::diagnosis

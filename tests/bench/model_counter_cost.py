@@ -1,0 +1,113 @@
+#!/usr/bin/env python3
+"""The time for the basic counters of a model's distinct kernels, beside Nsight Compute's.
+
+    model_counter_cost.py [train] [graph] [small]
+
+`train` and `graph` are the training step and the decode graph of a Llama with 32 layers. ncu
+measures one launch of each distinct kernel in one step, and its time for every launch is
+extrapolated from that. For the graph, Kernelight is confined to one step too, and the two tools'
+instruction counts are compared. For training, its figure is all that counters add to a traced run
+of 20 steps. `small` is what they add to a small training script. Exits 1 if a target is missed.
+"""
+
+import csv
+import re
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "gpu"))
+
+from gpu_case import events, share_with_counters  # noqa: E402
+from tools import NCU, ROOT, Row, basic_metrics, read, record, run  # noqa: E402
+
+PROGRAMS = ROOT / "tests/gpu/programs"
+LLAMA = [sys.executable, str(PROGRAMS / "llama.py")]
+INSTRUCTIONS = "smsp__inst_executed.sum"
+OF_DISTINCT, OF_EVERY_LAUNCH, MOST_ADDED_SECONDS = 0.25, 0.01, 8
+
+
+def seconds(output: str, name: str) -> float:
+    return float(re.findall(rf"\b{name}=(\S+)", output)[0])
+
+
+def run_peer(work: str, log: Path) -> tuple[float, list[Row]]:
+    """Its time for the last step, and a row for each kernel that it measured."""
+    options = [
+        "--metrics",
+        basic_metrics(),
+        "--profile-from-start",
+        "off",
+        "--graph-profiling=node",
+    ]
+    options += ["--filter-mode", "per-launch-config", "-c", "1", "--print-kernel-base", "mangled"]
+    options += ["--csv", "--page", "raw", "--print-units", "base", "--log-file", str(log)]
+    output = run(*NCU, *options, *LLAMA, work, "--steps=2", "--last").stdout
+    lines = [line for line in log.read_text().splitlines() if line.startswith('"')]
+    return seconds(output, "last"), list(csv.DictReader(lines))[1:]
+
+
+def judge(work: str, ours: float, theirs: float, kernels: int, launches: int) -> bool:
+    every_launch = theirs / kernels * launches
+    print(f"{work}: {kernels} distinct kernels in {launches} launches")
+    print(f"  Kernelight {ours:.1f} s")
+    print(f"  ncu {theirs:.1f} s: {ours / theirs:.2f} (at most {OF_DISTINCT})")
+    ratio = ours / every_launch
+    print(f"  ncu for every launch {every_launch:.0f} s: {ratio:.4f} (at most {OF_EVERY_LAUNCH})")
+    return ours <= OF_DISTINCT * theirs and ratio <= OF_EVERY_LAUNCH
+
+
+def train(trace: Path) -> bool:
+    theirs, rows = run_peer("train", trace.with_suffix(".csv"))
+    traced = record(trace, "--", *LLAMA, "train").stdout
+    kernels = read("stats", "cuda_gpu_kern_sum", "-r", "cuda_gpu_kern_sum", "--steps=10", trace)
+    counted = record(trace, "--set", "basic", "--", *LLAMA, "train").stdout
+    ours = seconds(counted, "seconds") - seconds(traced, "seconds")
+    is_met = judge("train", ours, theirs, len(rows), sum(row["count"] for row in kernels))
+    print(f"  {share_with_counters(trace):.1%} of the run's kernel time has counters")
+    return is_met
+
+
+def graph(trace: Path) -> bool:
+    theirs, rows = run_peer("graph", trace.with_suffix(".csv"))
+    options = ["--set", "basic", "--capture-range", "cudaProfilerApi"]
+    output = record(trace, *options, "--", *LLAMA, "graph", "--steps=2", "--last").stdout
+    is_met = judge(
+        "graph", seconds(output, "last"), theirs, len(rows), len(events(trace, "kernel"))
+    )
+    counts = read("raw", "metrics", trace, "--metrics", INSTRUCTIONS)
+    if len(counts) != len(rows):
+        raise AssertionError(f"Kernelight measured {len(counts)} kernels")
+    # Both tools take the first launch of each, in the order of the graph.
+    pairs = [
+        (ours["value"], float(peer[INSTRUCTIONS].replace(",", "")))
+        for ours, peer in zip(sorted(counts, key=lambda row: row["launch"]), rows, strict=True)
+    ]
+    errors = [abs(ours / peer - 1) for ours, peer in pairs]
+    print(f"  {errors.count(0)} instruction counts equal ncu's, and the rest differ by")
+    print("   ", ", ".join(f"{error:.2%}" for error in errors if error > 0))
+    return is_met and max(errors) <= 0.01
+
+
+def small(trace: Path) -> bool:
+    script = [sys.executable, str(PROGRAMS / "torch_pinned.py")]
+    start = time.monotonic()
+    run(*script)
+    middle = time.monotonic()
+    record(trace, "--set", "basic", "--", *script)
+    added = (time.monotonic() - middle) - (middle - start)
+    print(f"small: record --set basic adds {added:.1f} s (at most {MOST_ADDED_SECONDS})")
+    print(f"  {share_with_counters(trace):.1%} of the run's kernel time has counters")
+    return added <= MOST_ADDED_SECONDS
+
+
+def main() -> int:
+    cases = {"train": train, "graph": graph, "small": small}
+    with tempfile.TemporaryDirectory() as folder:
+        met = [cases[name](Path(folder) / f"{name}.klt") for name in sys.argv[1:] or cases]
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
