@@ -43,8 +43,9 @@ class Program {
   }
 
   // Its nodes have the ids from 1 on.
-  void Graph(uint64_t graph, uint64_t nodes, int64_t node_ns, PythonStack stack = {}) {
-    Call("cudaGraphLaunch", kCallNs, std::move(stack));
+  void Graph(uint64_t graph, uint64_t nodes, int64_t node_ns, PythonStack stack = {},
+             int64_t call_ns = kCallNs) {
+    Call("cudaGraphLaunch", call_ns, std::move(stack));
     for (uint64_t node = 1; node <= nodes; ++node) {
       KernelEvent kernel = Launch("node", Run(node_ns), correlation_);
       kernel.work.graph_node = graph << 32 | node;

@@ -109,6 +109,18 @@ TEST_F(ScriptRules, ASlowKernelIsHiddenWhileTheCpuIsTheLimit) {
   EXPECT_NEAR(diagnosis["findings"][1]["working_speedup"], 3, 0.3);
 }
 
+TEST_F(ScriptRules, ASavingThatTheCostOfTracingAGraphDwarfsIsNotListed) {
+  const auto run = [&](int64_t python_ns) {
+    return FindingsOf(OfSteps([&](Program& p) {
+      p.Graph(1, 180, 5 * kUs, InLoop(3), /*call_ns=*/730 * kUs);
+      p.Wait(InLoop(4));
+      p.Compute(python_ns);
+    }));
+  };
+  EXPECT_THAT(run(100 * kUs), IsEmpty());
+  EXPECT_THAT(run(500 * kUs), ElementsAre("needless_sync:4"));
+}
+
 TEST_F(ScriptRules, WhatTheGpusWorkHidesForGoodIsNotListed) {
   const Json diagnosis = OfSteps([](Program& p) {
     Spend(p, 5 * kMs, slice::kRunning, InLoop(3));
