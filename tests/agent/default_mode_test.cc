@@ -72,15 +72,17 @@ TEST_F(DefaultMode, TakesEachOfAModelsKernelsOnceFromTheFewestLaunchesOfItsLoop)
   const std::string step = "launch:triton_poi_in repeat:7 [ " +
                            Launches("triton_poi_layer", 3, ",adds=x") +
                            "] launch:triton_poi_out launch:own ";
+  // The first kernel of a layer follows two different ones, and so may do two kinds of work.
   EXPECT_THAT(
       Measure("--quiet=false", kModel + "repeat:24 [ " + step + "]"),
       ElementsAre(Pair("own", kReplayed), Pair("triton_poi_in", kFromLoop),
-                  Pair("triton_poi_layer0", kFromLoop), Pair("triton_poi_layer1", kFromLoop),
-                  Pair("triton_poi_layer2", kFromLoop), Pair("triton_poi_out", kFromLoop)));
+                  Pair("triton_poi_layer0", kFromLoop), Pair("triton_poi_layer0", kFromLoop),
+                  Pair("triton_poi_layer1", kFromLoop), Pair("triton_poi_layer2", kFromLoop),
+                  Pair("triton_poi_out", kFromLoop)));
   EXPECT_EQ(InstructionsOf("triton_poi_layer2"), 96);
   EXPECT_THAT(recording.notices, IsEmpty());
-  EXPECT_THAT(said, HasSubstr("counters will come from the program's loop"));
-  EXPECT_THAT(said, HasSubstr("counting 5 kernels"));
+  EXPECT_THAT(said, HasSubstr("its loop, which has to go on for about 15 steps"));
+  EXPECT_THAT(said, HasSubstr("counting 6 launches"));
 }
 
 TEST_F(DefaultMode, ReplaysAKernelThatComesOnceInTheMiddleOfThePasses) {
@@ -93,12 +95,34 @@ TEST_F(DefaultMode, ReplaysAKernelThatComesOnceInTheMiddleOfThePasses) {
 }
 
 TEST_F(DefaultMode, LeavesALargeProgramsOwnKernelsToItsLoopUnlessTheyCouldWait) {
-  const Methods methods = Measure("--metrics smsp__inst_executed.sum",
-                                  "repeat:20 [ " + Launches("k", 66) + "launch:poller,polls=1 ]");
-  EXPECT_THAT(methods, SizeIs(67));
+  const Methods methods =
+      Measure("--metrics smsp__inst_executed.sum",
+              "repeat:20 [ " + Launches("k", 66) + "launch:poller,polls=1 ] launch:last");
+  EXPECT_THAT(methods, SizeIs(68));
+  EXPECT_THAT(methods, Contains(Pair("last", kReplayed)));
   EXPECT_THAT(methods, Contains(Pair("k63", kReplayed)));
   EXPECT_THAT(methods, Contains(Pair("k64", kFromLoop)));
   EXPECT_THAT(methods, Contains(Pair("poller", kReplayed)));
+}
+
+TEST_F(DefaultMode, KeepsAFrameworksKernelOutOfPassesIfItCouldWaitForAnotherStream) {
+  const auto step = [](const std::string& time) {
+    return "launch:triton_poi_k launch:triton_poi_waiter,polls=1" + time +
+           " launch:triton_poi_setter,stream=8,releases=1 ";
+  };
+  const Methods methods =
+      Measure("", kModel + "repeat:11 [ " + step("") + "] " + step(",us=20000000"));
+  EXPECT_THAT(methods, Contains(Pair("triton_poi_waiter", kReplayed)));
+}
+
+TEST_F(DefaultMode, ReplaysWhatTheLoopCannotMeasure) {
+  std::string growing;
+  for (int i = 1; i <= 25; ++i) {
+    growing += "launch:triton_poi_k launch:triton_poi_grows,grid=" + std::to_string(i) + " ";
+  }
+  EXPECT_THAT(Measure("", kModel + growing), ElementsAre(Pair("triton_poi_k", kReplayed)));
+  EXPECT_THAT(Measure("", kModel + "launch:triton_poi_first device:1 launch:triton_poi_k"),
+              ElementsAre(Pair("triton_poi_k", kReplayed)));
 }
 
 TEST_F(DefaultMode, SaysWhatToDoIfTheLoopIsMissingOrShort) {
@@ -112,7 +136,7 @@ TEST_F(DefaultMode, SaysWhatToDoIfTheLoopIsMissingOrShort) {
 
 TEST_F(DefaultMode, ReplaysWhatTheOptionsPick) {
   for (const char* options : {"--replay-mode kernel -s 40", "-k triton_poi_k", "-s 40 -c 1",
-                              "--nvtx-include r/", "--capture-range nvtx -p r"}) {
+                              "-s 40", "--nvtx-include r/", "--capture-range nvtx -p r"}) {
     EXPECT_THAT(Measure(options, kModel + "push:r launch:triton_poi_k pop"),
                 ElementsAre(Pair("triton_poi_k", kReplayed)))
         << options;
@@ -123,11 +147,11 @@ TEST_F(DefaultMode, ReplaysTheKernelsOfALargeGraphTogetherInItsFirstLaunch) {
   const std::string layers = "repeat:20 [ " + Launches("layer", 9, ",adds=x") + "] ";
   const Methods methods =
       Measure("--quiet=false", "capture [ " + layers + Launches("head", 2) + "] instantiate graph");
-  EXPECT_THAT(methods, testing::AllOf(SizeIs(11), Each(Pair(testing::_, kReplayed))));
+  EXPECT_THAT(methods, testing::AllOf(SizeIs(12), Each(Pair(testing::_, kReplayed))));
   EXPECT_EQ(InstructionsOf("layer8"), 9 * 32);
   EXPECT_EQ(InstructionsOf("head1"), 2 * 32);
-  EXPECT_THAT(said, HasSubstr("replay 9: 9 kernels of a graph"));
-  EXPECT_THAT(said, HasSubstr("replay 11: 2 kernels of a graph"));
+  EXPECT_THAT(said, HasSubstr("replay 10: 10 kernels of a graph"));
+  EXPECT_THAT(said, HasSubstr("replay 12: 2 kernels of a graph"));
   EXPECT_THAT(TimedKernels(recording), SizeIs(182));
   EXPECT_THAT(recording.notices, IsEmpty());
 }
@@ -147,11 +171,12 @@ TEST_F(DefaultMode, TakesAGraphsKernelsApartIfOneCannotRunTwice) {
            " launch:last ] instantiate graph ";
   };
   EXPECT_THAT(Measure("", graph("launch:odd,adds=m") + "show:m"), SizeIs(10));
-  // That shows only after the series has run.
-  EXPECT_THAT(Measure("", graph("launch:odd,adds=p") + "show:p"), IsEmpty());
+  EXPECT_THAT(Measure("", graph("launch:odd,adds=p") + "show:p"), SizeIs(10));
+  // This shows only after the series has run.
+  EXPECT_THAT(Measure("", graph("launch:odd,adds=p,given=none") + "show:p"), IsEmpty());
   EXPECT_THAT(recording.notices,
               ElementsAre(Pair("kernels_left_out", HasSubstr("did not come again"))));
-  EXPECT_THAT(Measure("", graph("launch:odd,adds=p") + "graph show:p"), SizeIs(10));
+  EXPECT_THAT(Measure("", graph("launch:odd,adds=p,given=none") + "graph show:p"), SizeIs(10));
 }
 
 TEST_F(DefaultMode, LetsAGraphReleaseAKernelThatWaitsInASeries) {

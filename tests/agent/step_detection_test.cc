@@ -177,12 +177,13 @@ TEST_F(StepDetection, CutsAWindowAtALongStretchWithNothingChosen) {
 
 TEST_F(StepDetection, ChoosesTheLayersNextToTheHead) {
   std::vector<Submission> step;
-  for (const uint64_t kernel : Joined({Repeated({1, 2}, 32), {9}, Repeated({3, 4}, 32)})) {
-    step.push_back({.key = kernel, .is_chosen = true});
+  for (const uint64_t kernel : Joined({{2}, Repeated({1, 2}, 99), {9}, Repeated({3, 4}, 99)})) {
+    step.push_back({.key = kernel, .is_chosen = !step.empty()});
   }
   StepJob::ChooseOneOfEach(step);
-  EXPECT_EQ(std::ranges::count(step, true, &Submission::is_chosen), 5);
-  EXPECT_THAT(StepJob::CutIntoWindows(step, 999), ElementsAre(FieldsAre(62, 67, 0, _)));
+  // Kernel 3 comes after 9 and after 4.
+  EXPECT_EQ(std::ranges::count(step, true, &Submission::is_chosen), 6);
+  EXPECT_THAT(StepJob::CutIntoWindows(step, 999), ElementsAre(FieldsAre(197, 203, 0, _)));
 }
 
 TEST_F(StepDetection, PutsEachChosenLaunchOfRandomStepsInOneWindowThatFits) {

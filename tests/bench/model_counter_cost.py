@@ -32,6 +32,10 @@ def seconds(output: str, name: str) -> float:
     return float(re.findall(rf"\b{name}=(\S+)", output)[0])
 
 
+def launch_of(row: Row) -> int:
+    return int(row["launch"])
+
+
 def run_peer(work: str, log: Path) -> tuple[float, list[Row]]:
     """Its time for the last step, and a row for each kernel that it measured."""
     options = [
@@ -76,14 +80,14 @@ def graph(trace: Path) -> bool:
     is_met = judge(
         "graph", seconds(output, "last"), theirs, len(rows), len(events(trace, "kernel"))
     )
-    counts = read("raw", "metrics", trace, "--metrics", INSTRUCTIONS)
-    if len(counts) != len(rows):
-        raise AssertionError(f"Kernelight measured {len(counts)} kernels")
-    # Both tools take the first launch of each, in the order of the graph.
-    pairs = [
-        (ours["value"], float(peer[INSTRUCTIONS].replace(",", "")))
-        for ours, peer in zip(sorted(counts, key=lambda row: row["launch"]), rows, strict=True)
-    ]
+    # Both tools take the first launch of each kernel and shape, in the order of the graph.
+    launches = events(trace, "kernel")
+    counts: dict[tuple[str, ...], float] = {}
+    for row in sorted(read("raw", "metrics", trace, "--metrics", INSTRUCTIONS), key=launch_of):
+        launch = launches[launch_of(row)]
+        counts.setdefault((row["kernel"], launch["grid"], launch["block"]), row["value"])
+    theirs_counts = [float(row[INSTRUCTIONS].replace(",", "")) for row in rows]
+    pairs = zip(counts.values(), theirs_counts, strict=True)
     errors = [abs(ours / peer - 1) for ours, peer in pairs]
     print(f"  {errors.count(0)} instruction counts equal ncu's, and the rest differ by")
     print("   ", ", ".join(f"{error:.2%}" for error in errors if error > 0))

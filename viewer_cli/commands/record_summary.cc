@@ -1,16 +1,14 @@
 #include "viewer_cli/commands/record_summary.h"
 
-#include <absl/strings/str_format.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cmath>
 #include <filesystem>
 #include <iostream>
 #include <set>
 
 #include "common/base/text.h"
-#include "viewer_cli/analysis/counters/counter_profiles.h"
+#include "viewer_cli/analysis/counters/counted_share.h"
 #include "viewer_cli/analysis/counters/counter_tables.h"
 #include "viewer_cli/analysis/sampling/sampled_counters.h"
 #include "viewer_cli/analysis/stats/reports.h"
@@ -73,23 +71,6 @@ void PrintCounts(const std::string& path, const Trace& trace) {
       CountOf(trace.ranges.count(), "NVTX range", "NVTX ranges"));
 }
 
-void PrintShareWithCounters(const Trace& trace) {
-  int64_t counted_ns = 0;
-  for (const CounterProfile& profile : ProfilesOf(trace)) {
-    if (profile.first().missing_passes == 0) counted_ns += profile.total_ns;
-  }
-  int64_t kernel_ns = 0;
-  for (const GpuWork& item : trace.work) {
-    if (item.is_kernel) kernel_ns += item.time.duration_ns();
-  }
-  if (kernel_ns == 0) return;
-  // Rounded down, so that only the whole is 100%.
-  const double permille =
-      std::floor(1e3 * static_cast<double>(counted_ns) / static_cast<double>(kernel_ns));
-  Say(absl::StrFormat("kernels with %.1f%% of the kernel time have all their counters",
-                      permille / 10));
-}
-
 void PrintTopKernels(const Model& trace) {
   const auto print = [](const Table& table) {
     if (table.rows.empty()) return;
@@ -133,7 +114,7 @@ absl::Status PrintAndExport(const RecordOptions& options, const std::string& pat
   for (const std::string& line : ExplainUnknownDerivedNames(*trace)) Warn(line);
   if (!options.quiet) PrintCounts(path, *trace);
   if (!options.quiet && options.counters.enabled() && !options.counters.measures_groups()) {
-    PrintShareWithCounters(*trace);
+    for (const std::string& line : DescribeCoverage(*trace)) Say(line);
   }
   if (!options.quiet && wanted.export_sqlite && exported.ok()) Say("wrote " + ExportPath(path));
   if (wanted.stats) {

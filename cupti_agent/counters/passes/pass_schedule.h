@@ -20,8 +20,11 @@ class PassSchedule {
   virtual void OnRange(bool begins) = 0;
   // What is being measured cannot go on, and its pass has been abandoned.
   virtual void OnInterruption() = 0;
-  // Another collector has measured the kernel with this key.
+  // For the default mode, where replays measure kernels too. NoteMeasured tells of those.
   virtual void NoteMeasured(uint64_t /*key*/) {}
+  virtual bool HasMeasured(uint64_t /*key*/) const { return false; }
+  // By its own passes.
+  virtual bool HasMeasuredAny() const { return false; }
 
   // Writes what is incomplete, and says what is missing.
   virtual std::vector<Notice> Conclude() = 0;

@@ -96,11 +96,12 @@ bool PassTurns::IsFollowed(CUcontext context) {
     return true;
   }
   passed_over_context_ = context;
-  if (is_wanted) {
+  // The default mode replays the kernels of other GPUs.
+  if (is_wanted && options_.mode != ReplayMode::kAuto) {
     runner_.output().ReportOnce(
         {notice::kKernelsLeftOut,
-         "passes over the program's own launches measure one GPU of a process, the first to be "
-         "used. Choose another with --devices, or use --sample-counters for all at once."});
+         "this replay mode measures one GPU of a process, the first to be used. Choose another "
+         "with --devices, or use --sample-counters for all at once."});
   }
   return false;
 }
@@ -148,6 +149,16 @@ bool PassTurns::StepAside(const Submission& launch) {
 void PassTurns::NoteMeasured(uint64_t key) {
   const std::lock_guard lock(guard_->mutex);
   schedule_->NoteMeasured(key);
+}
+
+bool PassTurns::HasMeasured(uint64_t key) {
+  const std::lock_guard lock(guard_->mutex);
+  return schedule_->HasMeasured(key);
+}
+
+bool PassTurns::HasMeasuredAny() {
+  const std::lock_guard lock(guard_->mutex);
+  return schedule_->HasMeasuredAny();
 }
 
 void PassTurns::Interrupt() {

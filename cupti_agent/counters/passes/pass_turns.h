@@ -32,6 +32,8 @@ class PassTurns {
 
   // As in PassSchedule.
   void NoteMeasured(uint64_t key);
+  bool HasMeasured(uint64_t key);
+  bool HasMeasuredAny();
 
   // As in Counting.
   bool Stop();

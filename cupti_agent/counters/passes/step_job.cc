@@ -14,6 +14,7 @@ namespace {
 // each, and so costs as much as some hundred launches.
 constexpr double kSecondsToStartAndStop = 0.02;
 constexpr double kSecondsForLaunch = 0.0013;
+constexpr double kSecondsForProfilers = 1;
 constexpr size_t kLongestGapInWindow = 100;
 
 // The distances to the nearest of `places` on either side, the shorter first.
@@ -59,10 +60,14 @@ std::vector<StepJob::Window> StepJob::CutIntoWindows(const std::vector<Submissio
 
 // The rarest kernels leave the least choice, so they go first, and the others gather around them.
 // For a transformer, that gives the layers next to its head.
+//
+// cuBLAS launches one kernel with one shape for products of several sizes. So a launch is taken to
+// be distinct if it follows another kernel, and the counters then have the layer's mix of work.
 void StepJob::ChooseOneOfEach(std::vector<Submission>& step) {
   std::map<uint64_t, std::vector<size_t>> places_by_key;
   for (size_t i = 0; i < step.size(); ++i) {
-    if (std::exchange(step[i].is_chosen, false)) places_by_key[step[i].key].push_back(i);
+    const uint64_t key = Mix(step[(i + step.size() - 1) % step.size()].key, ~step[i].key);
+    if (std::exchange(step[i].is_chosen, false)) places_by_key[key].push_back(i);
   }
   std::map<std::pair<size_t, size_t>, const std::vector<size_t>*> rarest_first;
   for (const auto& [key, places] : places_by_key)
@@ -131,7 +136,7 @@ bool StepJob::OnLaunch(const Submission& launch) {
 bool StepJob::BeginPass(const Submission& launch, Window& window) {
   if (window.measurement.is_complete() || !runner_.Prepare(launch.context)) return false;
   if (step_.size() > 1) {
-    runner_.status().Show("counting " + Plural(chosen_, "kernel", "kernels") + ": " +
+    runner_.status().Show("counting " + Plural(chosen_, "launch", "launches") + ": " +
                           Plural(StepsLeft(), "more step", "more steps") + ", " + TimeLeft());
   }
   if (runner_.Begin(window.measurement, largest_window_)) return true;
@@ -195,7 +200,8 @@ std::string StepJob::TimeLeft() const {
     const Window& window = windows_[i];
     const double each =
         kSecondsToStartAndStop + kSecondsForLaunch * static_cast<double>(window.end - window.first);
-    seconds += each * (turns_ - window.measurement.passes.passes_taken());
+    const uint32_t left = turns_ - window.measurement.passes.passes_taken();
+    seconds += (each + kSecondsForProfilers / turns_) * left;
   }
   return "about " + std::to_string(std::max(1L, std::lround(std::ceil(seconds)))) + " s";
 }

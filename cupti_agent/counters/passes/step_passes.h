@@ -26,6 +26,8 @@ class StepPasses : public PassSchedule {
   void OnRange(bool begins) override;
   void OnInterruption() override;
   void NoteMeasured(uint64_t key) override { measured_keys_.insert(key); }
+  bool HasMeasured(uint64_t key) const override { return measured_keys_.contains(key); }
+  bool HasMeasuredAny() const override { return complete_jobs_ > 0; }
   std::vector<Notice> Conclude() override;
 
  private:

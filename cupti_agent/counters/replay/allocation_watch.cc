@@ -1,5 +1,6 @@
 #include "cupti_agent/counters/replay/allocation_watch.h"
 
+#include <algorithm>
 #include <array>
 #include <iterator>
 
@@ -167,6 +168,12 @@ void AllocationWatch::ShareHandle(CUmemGenericAllocationHandle handle) {
   const std::lock_guard lock(mutex_);
   const auto created = created_handles_.find(handle);
   if (created != created_handles_.end()) *created->second = kShared;
+}
+
+bool AllocationWatch::PointsToHost(std::span<const CUdeviceptr> words) const {
+  return std::ranges::any_of(words, [&](CUdeviceptr word) {
+    return FactsOf(driver_, word).memory_type == CU_MEMORYTYPE_HOST;
+  });
 }
 
 void AllocationWatch::AddUnannounced(std::span<const CUdeviceptr> words) {

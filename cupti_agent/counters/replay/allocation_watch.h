@@ -23,6 +23,9 @@ class AllocationWatch {
   // Memory that these point into, and that no call has announced, is not known to be private.
   void AddUnannounced(std::span<const CUdeviceptr> words);
 
+  // Whether one of these points into pinned memory.
+  bool PointsToHost(std::span<const CUdeviceptr> words) const;
+
   // As a kernel in that context sees it. The context must be current.
   MemoryMap MapFor(CUcontext context, uint32_t device);
 

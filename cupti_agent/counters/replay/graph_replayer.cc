@@ -35,6 +35,8 @@ GraphReplayer::GraphReplayer(const RecordingParts& parts, const RecordOptions& o
     : parts_(parts),
       traces_whole_graphs_(options.trace.whole_graphs),
       replays_in_series_(ReplaysInSeries(options.counters)),
+      takes_variants_(!options.counters.launch_count && !options.counters.kernel_id &&
+                      options.counters.picks.empty() && !selector.uses_ranges()),
       selector_(selector),
       replayer_(replayer),
       graphs_(parts.cuda, parts.subscription, selector.uses_ranges()) {
@@ -73,7 +75,21 @@ GraphReplayer::Plan GraphReplayer::Choose(const GraphLaunch& launch,
         {i, kernel, is_chosen, Submission::OfKernel(kernel.launch, decision, correlation)});
   }
   if (!is_any_wanted) plan.kernels.clear();
+  if (takes_variants_) MarkVariants(plan);
   return plan;
+}
+
+// As in StepJob::ChooseOneOfEach.
+void GraphReplayer::MarkVariants(Plan& plan) {
+  std::set<uint64_t> chosen;
+  std::set<std::pair<uint64_t, uint64_t>> successions;
+  uint64_t previous = 0;
+  for (Plan::Kernel& kernel : plan.kernels) {
+    const uint64_t key = kernel.submission.key;
+    if (kernel.is_chosen) chosen.insert(key);
+    const bool is_new = successions.emplace(std::exchange(previous, key), key).second;
+    kernel.is_variant = is_new && !kernel.is_chosen && chosen.contains(key);
+  }
 }
 
 void GraphReplayer::Withdraw(const Plan& plan) {
@@ -195,7 +211,7 @@ void GraphReplayer::Measure(Plan& plan, const std::atomic<bool>& must_stop) {
     kernel.launch.entered_ns = call_.entered_ns;
     std::span<Plan::Kernel> series;
     if (takes_series && i >= next_series) {
-      series = SeriesAt(plan, std::span(plan.kernels).subspan(i));
+      OnOwnThread([&] { series = SeriesAt(plan, std::span(plan.kernels).subspan(i)); });
       next_series = i + series.size();
     }
     if (series.size() > 1 && MeasureSeries(plan, series)) {
@@ -233,12 +249,13 @@ std::span<GraphReplayer::Plan::Kernel> GraphReplayer::SeriesAt(const Plan& plan,
     const Plan::Kernel& kernel = kernels[i];
     const std::string_view symbol = kernel.launch.launch.symbol;
     if (i - size > kLongestGapInSeries || kernel.submission.kind != Submission::Kind::kKernel ||
-        apart_.contains(symbol) || replayer_.HasWaited(symbol) ||
-        replayer_.later_launches().Wants(kernel.launch) ||
+        apart_.contains(symbol) ||
+        replayer_.MayUseHostMemory(*plan.graph->nodes()[kernel.index].kernel) ||
+        replayer_.HasWaited(symbol) || replayer_.later_launches().Wants(kernel.launch) ||
         (i > 0 && !PiecesBetween(*plan.graph, kernels[i - 1].index, kernel.index))) {
       break;
     }
-    if (kernel.is_chosen) size = i + 1;
+    if (kernel.is_chosen || kernel.is_variant) size = i + 1;
   }
   return kernels.first(size);
 }
@@ -255,7 +272,7 @@ bool GraphReplayer::MeasureSeries(const Plan& plan, std::span<Plan::Kernel> kern
       if (between) pieces.insert(pieces.end(), between->begin(), between->end());
     }
     pieces.emplace_back(kernels[i].launch.launch);
-    if (kernels[i].is_chosen) measured[i] = kernels[i].launch;
+    if (kernels[i].is_chosen || kernels[i].is_variant) measured[i] = kernels[i].launch;
   }
   if (!replayer_.BeginSeries(pieces, measured)) {
     kernels.front().launch.entered_ns = NowNs();

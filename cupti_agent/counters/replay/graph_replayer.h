@@ -28,6 +28,8 @@ class GraphReplayer {
       ChosenLaunch launch{};
       bool is_chosen = false;   // By the selector, and not yet measured.
       Submission submission{};  // Its is_chosen stays as it was.
+      // It repeats a chosen kernel after another one, and so may do other work. A series takes it.
+      bool is_variant = false;
     };
 
     GraphLaunch launch{};
@@ -61,6 +63,7 @@ class GraphReplayer {
     Owned<CUevent> end{};
   };
 
+  static void MarkVariants(Plan& plan);
   bool Divide(const Plan& plan);
   void Measure(Plan& plan, const std::atomic<bool>& must_stop);
   // These two begin with a kernel whose earlier nodes have ended, and return false if they cannot.
@@ -77,6 +80,7 @@ class GraphReplayer {
   const RecordingParts parts_;
   const bool traces_whole_graphs_;
   const bool replays_in_series_;
+  const bool takes_variants_;  // The options do not count launches.
   LaunchSelector& selector_;
   KernelReplayer& replayer_;
   GraphWatch graphs_;

@@ -130,6 +130,15 @@ LaunchSelector::Decision KernelReplayer::Choose(LaunchSelector& selector, Chosen
   return decision;
 }
 
+bool KernelReplayer::MayUseHostMemory(const Relaunch& kernel) {
+  if (allocations_.PointsToHost(kernel.ArgumentWords(sizeof(CUdeviceptr)))) return true;
+  // PyTorch's modules are large, and print only as an assertion fails.
+  const std::string_view symbol = kernel.launch().symbol;
+  if (symbol.starts_with("_ZN2at")) return false;
+  const auto module = code_.ModuleOf(kernel.loaded_function(), symbol);
+  return module && module->calls_printf;
+}
+
 void KernelReplayer::Watch(Replay& replay, const std::function<void()>& step) {
   try {
     return step();

@@ -56,6 +56,8 @@ class KernelReplayer {
   // For any thread.
   void NoteLaunch(const Launch& launch) { code_.NoteLaunch(launch); }
   bool MayWait(std::string_view symbol) { return code_.MayWait(symbol); }
+  // As far as its arguments and its module tell. On a thread of the agent's own.
+  bool MayUseHostMemory(const Relaunch& kernel);
   // For a launch that could not be given the GPU to itself.
   void NoteBusy(std::string_view symbol);
   LaterLaunches& later_launches() { return later_launches_; }

@@ -3,16 +3,19 @@
 #include <algorithm>
 #include <utility>
 
-#include "cupti_agent/counters/selection/launch_origin.h"
 #include "cupti_agent/writer/host.h"
 
 namespace klt::agent {
 namespace {
 
-constexpr uint64_t kMostOwnReplays = 64;
+constexpr uint64_t kMostOwnFunctions = 64;
 constexpr int64_t kMostFrameworkReplayNs = 2'000'000'000;
 // A model's weights take one copy or one launch each before its first step.
 constexpr uint64_t kSignsOfModel = 32;
+// More than the first step of a model brings about.
+constexpr uint32_t kMostUnlikeRounds = 20;
+// Bounds the memory for a program whose shapes never repeat.
+constexpr size_t kMostLeft = 100'000;
 
 }  // namespace
 
@@ -20,7 +23,9 @@ bool LoopHandover::Suits(const RecordOptions& options) {
   const CounterOptions& counters = options.counters;
   return ReplaysInSeries(counters) && counters.kernel_filter.empty() && !counters.kernel_id &&
          !counters.launch_count && counters.picks.empty() && !counters.budget_ns &&
-         counters.nvtx_includes.empty() && !options.windows.has_range();
+         counters.launch_skip == 0 && counters.skip_before_match == 0 &&
+         counters.nvtx_includes.empty() && counters.nvtx_excludes.empty() &&
+         !options.windows.has_range();
 }
 
 LoopHandover::LoopHandover(const RecordingParts& parts, const RecordOptions& options,
@@ -34,14 +39,18 @@ LoopHandover::LoopHandover(const RecordingParts& parts, const RecordOptions& opt
       turns_(parts, options,
              {captures, replayer.output(), [&replayer] { return replayer.YieldCounters(); }}) {}
 
-LoopHandover::Function& LoopHandover::NoteLaunchOf(const Submission& kernel) {
+LoopHandover::Function& LoopHandover::NoteLaunchOf(const Submission& kernel, CUstream stream) {
+  if (!first_stream_) first_stream_ = stream;
+  has_several_streams_ |= stream != *first_stream_ || stream == CU_STREAM_PER_THREAD;
   Function& function = functions_[kernel.function];
   if (++function.launches == 1) {
-    function.is_frameworks = IsGeneratedKernel(kernel.symbol) || IsLaunchedByFramework();
+    function.launcher = IsGeneratedKernel(kernel.symbol) ? Launcher::kFramework : FindLauncher();
+    function.is_frameworks = function.launcher != Launcher::kProgram;
     function.initialises = function.is_frameworks && IsInitialisingKernel(kernel.symbol);
-  } else if (function.launches == 2 && !function.is_frameworks) {
+    function.is_among_first = !function.is_frameworks && own_functions_++ < kMostOwnFunctions;
+  } else if (function.launches == 2) {
     // Its code is loaded only by its first launch, and no pass holds that one.
-    function.may_wait = replayer_.MayWait(kernel.symbol);
+    function.can_poll = replayer_.MayWait(kernel.symbol);
   }
   // Triton's autotuner fills a buffer before each of its launches.
   if (signs_of_model_ < kSignsOfModel && function.is_frameworks && !IsFillKernel(kernel.symbol)) {
@@ -50,15 +59,31 @@ LoopHandover::Function& LoopHandover::NoteLaunchOf(const Submission& kernel) {
   return function;
 }
 
+// In a pass, later work queues behind each kernel. Many matrix products, reductions and sorts poll,
+// but only for their own blocks. NVIDIA's libraries wait for nothing else. A framework's kernel
+// could, if there is another stream whose work it can wait for.
+bool LoopHandover::MayWait(const Function& function) const {
+  if (!function.can_poll || function.launcher == Launcher::kLibrary) return false;
+  return function.launcher == Launcher::kProgram || has_several_streams_;
+}
+
+// Whether new kernels or shapes keep coming between this one's launches, so that no step repeats.
+bool LoopHandover::IsLoopUnsteady(const Submission& kernel) {
+  Left& left = left_[kernel.key];
+  if (std::exchange(left.known_kernels, left_.size()) == left_.size()) return false;
+  return ++left.unlike_rounds >= kMostUnlikeRounds && !turns_.HasMeasured(kernel.key);
+}
+
 bool LoopHandover::IsWorthReplaying(const Function& function, const Submission& kernel) {
   if (const std::optional<int64_t> before = std::exchange(replay_ns_before_, std::nullopt)) {
     framework_replay_ns_ += replayer_.replay_ns() - *before;
   }
   if (function.initialises) return false;
-  if (!function.is_frameworks) {
-    if (own_replays_.size() < kMostOwnReplays) own_replays_.insert(kernel.key);
-    return function.may_wait || own_replays_.contains(kernel.key);
-  }
+  // The loop is followed in one context.
+  if (loop_context_ != nullptr && kernel.context != loop_context_) return true;
+  if (MayWait(function)) return !turns_.HasMeasured(kernel.key);
+  if (left_.contains(kernel.key)) return IsLoopUnsteady(kernel);
+  if (!function.is_frameworks) return function.is_among_first || turns_.HasMeasuredAny();
   // Memory that is older than the recording is never restored.
   if (signs_of_model_ >= kSignsOfModel || framework_replay_ns_ >= kMostFrameworkReplayNs ||
       !replayer_.idle().HasSeenStartOf(kernel.context)) {
@@ -68,14 +93,24 @@ bool LoopHandover::IsWorthReplaying(const Function& function, const Submission& 
   return true;
 }
 
-Submission LoopHandover::Screen(Submission kernel) {
+Submission LoopHandover::Screen(Submission kernel, CUstream stream) {
   const std::lock_guard lock(mutex_);
-  const Function& function = NoteLaunchOf(kernel);
+  const Function& function = NoteLaunchOf(kernel, stream);
   kernel.is_chosen = kernel.is_chosen && !IsWorthReplaying(function, kernel);
-  if (kernel.is_chosen && !function.initialises && !is_engaged_.exchange(true) && !quiet_) {
-    Say("counters will come from the program's loop, which needs to go on for about 15 steps");
+  if (kernel.is_chosen && !function.initialises) {
+    if (left_.size() < kMostLeft) left_.try_emplace(kernel.key, Left{left_.size() + 1});
+    loop_context_ = kernel.context;
+    if (!is_engaged_.exchange(true) && !quiet_) {
+      Say("taking counters from the program's CUDA graphs and from its loop, which has to go on "
+          "for "
+          "about 15 steps");
+    }
   }
-  if (function.may_wait) kernel.KeepOutOfPasses();
+  if (MayWait(function)) {
+    const bool is_left = kernel.is_chosen;
+    kernel.KeepOutOfPasses();
+    kernel.is_chosen = is_left;
+  }
   return kernel;
 }
 
@@ -86,7 +121,12 @@ std::optional<Submission> LoopHandover::Screen(CUpti_CallbackId id, CUcontext co
 }
 
 void LoopHandover::Enter(const std::optional<Submission>& work) {
-  if (is_engaged_) turns_.Enter([&] { return work; });
+  if (!is_engaged_) return;
+  turns_.Enter([&] {
+    std::optional<Submission> shown = work;
+    if (shown && shown->kind != Submission::Kind::kKernel) shown->is_chosen = false;
+    return shown;
+  });
 }
 
 std::vector<Notice> LoopHandover::Conclude() {

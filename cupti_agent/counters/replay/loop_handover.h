@@ -5,11 +5,11 @@
 #include <mutex>
 #include <optional>
 #include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 #include "cupti_agent/counters/passes/pass_turns.h"
 #include "cupti_agent/counters/replay/kernel_replayer.h"
+#include "cupti_agent/counters/selection/launch_origin.h"
 
 namespace klt::agent {
 
@@ -18,7 +18,7 @@ namespace klt::agent {
 //
 // A first launch does not show whether more will come. So the kernels that the user is likely to
 // have written are replayed, and so are a framework's as long as the script looks too small to have
-// a model. All others are left to the loop.
+// a model. All others are left to the loop, until it turns out that the loop cannot measure them.
 class LoopHandover {
  public:
   // Not if the options pick launches, which may never come again, or ask for what only replay
@@ -29,7 +29,7 @@ class LoopHandover {
                const CaptureWatch& captures, KernelReplayer& replayer);
 
   // For a kernel that is about to be launched. It stays chosen only if it is left to the loop.
-  Submission Screen(Submission kernel);
+  Submission Screen(Submission kernel, CUstream stream);
   // For any other call. Something if the call can hold later work up, which no pass may span.
   std::optional<Submission> Screen(CUpti_CallbackId id, CUcontext context);
 
@@ -43,16 +43,23 @@ class LoopHandover {
 
  private:
   struct Function {
+    Launcher launcher = Launcher::kProgram;
     bool is_frameworks = false;
     bool initialises = false;
-    // In a pass, later work queues behind each kernel. A framework's kernels may spin on their own
-    // blocks, and are trusted not to wait for later work once they have ended by themselves.
-    bool may_wait = false;
+    bool is_among_first = false;  // Of the program's own.
+    bool can_poll = false;
     uint64_t launches = 0;
   };
+  // A kernel that has been left to the loop.
+  struct Left {
+    size_t known_kernels = 0;  // At its latest launch.
+    uint32_t unlike_rounds = 0;
+  };
 
-  Function& NoteLaunchOf(const Submission& kernel);
+  Function& NoteLaunchOf(const Submission& kernel, CUstream stream);
+  bool MayWait(const Function& function) const;
   bool IsWorthReplaying(const Function& function, const Submission& kernel);
+  bool IsLoopUnsteady(const Submission& kernel);
 
   const bool quiet_;
   KernelReplayer& replayer_;
@@ -64,7 +71,11 @@ class LoopHandover {
 
   std::mutex mutex_;
   std::unordered_map<uint64_t, Function> functions_;
-  std::unordered_set<uint64_t> own_replays_;  // By key.
+  std::unordered_map<uint64_t, Left> left_;  // By key.
+  uint64_t own_functions_ = 0;
+  CUcontext loop_context_ = nullptr;
+  std::optional<CUstream> first_stream_;
+  bool has_several_streams_ = false;
   int64_t framework_replay_ns_ = 0;
   std::optional<int64_t> replay_ns_before_;  // The latest replay, if that was of a framework's.
 };

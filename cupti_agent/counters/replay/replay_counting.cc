@@ -123,7 +123,8 @@ bool ReplayCounting::BeginReplayIfChosen(const Launch& launch, uint64_t correlat
   ChosenLaunch chosen{.launch = launch, .correlation = correlation, .entered_ns = NowNs()};
   const LaunchSelector::Decision decision = replayer_.Choose(selector_, chosen);
   bool is_chosen = decision.choice == LaunchSelector::Choice::kReplay;
-  if (loop_) work = loop_->Screen(Submission::OfKernel(launch, decision, correlation));
+  const Submission kernel = Submission::OfKernel(launch, decision, correlation);
+  if (loop_) work = loop_->Screen(kernel, launch.stream);
   if (work && work->is_chosen) {
     selector_.Withdraw(launch);
     is_chosen = false;
@@ -135,6 +136,7 @@ bool ReplayCounting::BeginReplayIfChosen(const Launch& launch, uint64_t correlat
     return is_stand_in ? replayer_.BeginStandIn(chosen) : replayer_.Begin(chosen);
   });
   if (is_chosen && (is_stand_in || (!is_under_way && !stopped_))) selector_.Withdraw(launch);
+  if (loop_ && is_under_way) loop_->NoteMeasured(kernel.key);
   return is_under_way;
 }
 

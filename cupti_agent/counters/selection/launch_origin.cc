@@ -25,19 +25,20 @@ std::string_view LibraryAt(uintptr_t address) {
 
 }  // namespace
 
-bool IsLaunchedByFramework() {
+Launcher FindLauncher() {
   constexpr std::string_view kPyTorch = "libtorch_cuda";
   constexpr std::string_view kJax = "xla_cuda_plugin";
   const ReturnAddresses stack = ReturnAddresses::OfThisThread();
   for (const uintptr_t address : stack.all()) {
     const std::string_view library = LibraryAt(address);
     if (StartsWithAny(library, {"libkernelight", "libcupti.", "libcuda.", "libcudart"})) continue;
-    if (StartsWithAny(library, {kPyTorch, kJax})) return true;
-    return StartsWithAny(library,
-                         {"libcublas", "libcudnn", "libcufft", "libcusolver", "libcusparse"}) &&
-           (LoadedLibrary::Named(kPyTorch) || LoadedLibrary::Named(kJax));
+    if (StartsWithAny(library, {kPyTorch, kJax})) return Launcher::kFramework;
+    const bool is_library = StartsWithAny(library, {"libcublas", "libcudnn", "libcufft",
+                                                    "libcusolver", "libcusparse"}) &&
+                            (LoadedLibrary::Named(kPyTorch) || LoadedLibrary::Named(kJax));
+    return is_library ? Launcher::kLibrary : Launcher::kProgram;
   }
-  return false;
+  return Launcher::kProgram;
 }
 
 bool IsGeneratedKernel(std::string_view symbol) {

@@ -4,9 +4,15 @@
 
 namespace klt::agent {
 
-// Inside a launch's callback: whether PyTorch or JAX launches one of its own kernels, or one of
-// NVIDIA's libraries does so for them. An extension's or a Triton kernel is the program's own.
-bool IsLaunchedByFramework();
+// Whose code launches a kernel. Those of an extension and of Triton are the program's own.
+enum class Launcher {
+  kProgram,
+  kFramework,  // PyTorch or JAX.
+  kLibrary,    // One of NVIDIA's, such as cuBLAS, in a process that has a framework.
+};
+
+// Inside a launch's callback.
+Launcher FindLauncher();
 
 // These go by the name. torch.compile wrote the kernel.
 bool IsGeneratedKernel(std::string_view symbol);

@@ -27,7 +27,7 @@ std::optional<std::string> Verdict(const KernelLoad& load) {
     if (*load.memory >= *load.compute) return MemoryVerdict(load);
     return load.tensor.value_or(0) >= kShareThatExplains * *load.compute ? "tensor" : "compute";
   }
-  const bool leaves_sms_idle = load.blocks_per_sm.value_or(1) < 1;
+  const bool leaves_sms_idle = load.blocks_per_sm.value_or(1) < kShareThatExplains;
   const bool is_one_brief_wave =
       load.share_of_thread_slots.value_or(1) < 1 && load.duration_ns.value_or(kBriefNs) < kBriefNs;
   return leaves_sms_idle || is_one_brief_wave ? "too small" : "latency";

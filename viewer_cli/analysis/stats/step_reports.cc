@@ -187,7 +187,8 @@ Table StepSummary(const Model& trace) {
                           {"", "Outliers", "outliers", Kind::kJson},
                           {"", "Main", "main", Kind::kNumber},
                           {"Loop", "Loop", "loop", Kind::kName}},
-              .notes = {"A step lasts until the GPU has finished it. GPU busy is its average."}};
+              .notes = {"A step lasts until the GPU has finished it. GPU busy is its average. The "
+                        "times include the cost of tracing, which `diagnose` takes out."}};
   const std::vector<SelectedLoop> loops = WithOtherPhases(trace);
   for (const SelectedLoop& selected : loops) {
     const Loop& loop = *selected.loop;
@@ -257,7 +258,7 @@ std::optional<std::string> StepSentence(const Model& trace) {
   const Summary& time = figures.time;
   const bool is_skewed = std::abs(time.mean - time.median) > 0.1 * time.median;
   return absl::StrFormat(
-      "A step takes %s (the median of %d%s), and the GPU is busy %.0f%% of the time.",
+      "As traced, a step takes %s (the median of %d%s), and the GPU is busy %.0f%% of the time.",
       DurationText(time.median), slowest->steady.size(),
       is_skewed ? "; the average is " + DurationText(time.mean) : "",
       100 * figures.busy_ns / std::max(time.mean, 1.0));

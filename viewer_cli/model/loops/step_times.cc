@@ -41,7 +41,19 @@ void AddWork(const GpuWork& item, int64_t submitted_ns, int64_t call_end_ns, Pro
   progress.busy_until_ns = std::max(progress.busy_until_ns, item.time.end_ns);
 }
 
-void ChainSteps(const Progress& progress, const Process& process, const ProgramClock& clock) {
+// The launches of those times are not in the trace.
+IntervalSet CounterPassesOf(const Trace& trace, size_t process) {
+  std::vector<Interval> passes;
+  for (const Span& span : trace.spans) {
+    if (span.kind == SpanKind::kCounterPasses && trace.threads[span.thread].process == process) {
+      passes.push_back(span.time);
+    }
+  }
+  return IntervalSet(std::move(passes));
+}
+
+void ChainSteps(const Progress& progress, const Process& process, const ProgramClock& clock,
+                const IntervalSet& passes) {
   Loop& loop = *progress.loop;
   for (size_t i = 0; i < loop.steps.size(); ++i) {
     Step& step = loop.steps[i];
@@ -50,7 +62,9 @@ void ChainSteps(const Progress& progress, const Process& process, const ProgramC
                                      : std::max(step.cpu.start_ns, progress.queue_ends_ns[i]);
     step.time = {start_ns, std::max({start_ns, step.cpu.end_ns, step.time.end_ns})};
     step.duration_ns = clock.Length(loop.process, step.time);
-    if (!UnrecordedParts(process, step.cpu).empty()) step.kind = StepKind::kCut;
+    if (!UnrecordedParts(process, step.cpu).empty() || passes.LengthIn(step.cpu) > 0) {
+      step.kind = StepKind::kCut;
+    }
   }
 }
 
@@ -149,13 +163,14 @@ void TimeSteps(const Model& model, std::vector<std::vector<Loop>>& loops) {
   }
   const ProgramClock clock(model);
   for (size_t process = 0; process < loops.size(); ++process) {
+    const IntervalSet passes = CounterPassesOf(model, process);
     for (const Progress& progress : by_process[process]) {
       std::vector<Step>& steps = progress.loop->steps;
       // PyTorch's profiler opens one more step than the program takes.
       if (steps.size() > 1 && steps.back().operations == 0 && steps.front().operations > 0) {
         steps.pop_back();
       }
-      ChainSteps(progress, model.processes[process], clock);
+      ChainSteps(progress, model.processes[process], clock, passes);
       MarkWarmUp(steps);
       Summarize(*progress.loop);
     }

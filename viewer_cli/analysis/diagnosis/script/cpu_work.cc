@@ -254,8 +254,9 @@ void Describe(Script& script, Work& work) {
   // Python's own functions for files have no frames, and the thread runs while it copies to a
   // cache.
   const std::string line = script.sources.LineOf(suspect.source).text;
-  const bool reads = script.Has(work.hottest.stack(), kReadsFile) ||
-                     HasAny(line, {".read", ".load(", ".fromfile("});
+  const bool reads =
+      script.Has(work.hottest.stack(), kReadsFile) ||
+      HasAny(line, {".read(", ".read_", ".readline", ".load(", "Image.open(", ".fromfile("});
   const bool writes = HasAny(
       line, {".write", "dump(", ".flush(", "fsync(", "open(", "File(", ".tofile(", "print("});
   if (2 * work.feeding_ns > ns && work.is_sampled) {
