@@ -20,10 +20,22 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "gpu"))
 
 from gpu_case import events, share_with_counters  # noqa: E402
-from tools import NCU, ROOT, Row, basic_metrics, read, record, run  # noqa: E402
+from tools import (  # noqa: E402
+    NCU,
+    ROOT,
+    Row,
+    Word,
+    basic_metrics,
+    in_turn,
+    read,
+    record,
+    recording,
+    run,
+    run_together,
+)
 
 PROGRAMS = ROOT / "tests/gpu/programs"
-LLAMA = [sys.executable, str(PROGRAMS / "llama.py")]
+LLAMA = PROGRAMS / "llama.py"
 INSTRUCTIONS = "smsp__inst_executed.sum"
 OF_DISTINCT, OF_EVERY_LAUNCH, MOST_ADDED_SECONDS = 0.25, 0.01, 8
 
@@ -36,8 +48,7 @@ def launch_of(row: Row) -> int:
     return int(row["launch"])
 
 
-def run_peer(work: str, log: Path) -> tuple[float, list[Row]]:
-    """Its time for the last step, and a row for each kernel that it measured."""
+def peer(work: str, log: Path) -> list[Word]:
     options = [
         "--metrics",
         basic_metrics(),
@@ -47,9 +58,12 @@ def run_peer(work: str, log: Path) -> tuple[float, list[Row]]:
     ]
     options += ["--filter-mode", "per-launch-config", "-c", "1", "--print-kernel-base", "mangled"]
     options += ["--csv", "--page", "raw", "--print-units", "base", "--log-file", str(log)]
-    output = run(*NCU, *options, *LLAMA, work, "--steps=2", "--last").stdout
+    return [*NCU, *options, *in_turn(LLAMA, work, "--steps=2", "--last")]
+
+
+def kernels_in(log: Path) -> list[Row]:
     lines = [line for line in log.read_text().splitlines() if line.startswith('"')]
-    return seconds(output, "last"), list(csv.DictReader(lines))[1:]
+    return list(csv.DictReader(lines))[1:]  # The first has the units.
 
 
 def judge(work: str, ours: float, theirs: float, kernels: int, launches: int) -> bool:
@@ -63,10 +77,15 @@ def judge(work: str, ours: float, theirs: float, kernels: int, launches: int) ->
 
 
 def train(trace: Path) -> bool:
-    theirs, rows = run_peer("train", trace.with_suffix(".csv"))
-    traced = record(trace, "--", *LLAMA, "train").stdout
-    kernels = read("stats", "cuda_gpu_kern_sum", "-r", "cuda_gpu_kern_sum", "--steps=10", trace)
-    counted = record(trace, "--set", "basic", "--", *LLAMA, "train").stdout
+    log, plain = trace.with_suffix(".csv"), trace.with_name("traced.klt")
+    script = in_turn(LLAMA, "train")
+    by_peer, traced, counted = run_together(
+        peer("train", log),
+        [*recording(plain), *script],
+        [*recording(trace, "--set", "basic"), *script],
+    )
+    theirs, rows = seconds(by_peer, "last"), kernels_in(log)
+    kernels = read("stats", "cuda_gpu_kern_sum", "-r", "cuda_gpu_kern_sum", "--steps=10", plain)
     ours = seconds(counted, "seconds") - seconds(traced, "seconds")
     is_met = judge("train", ours, theirs, len(rows), sum(row["count"] for row in kernels))
     print(f"  {share_with_counters(trace):.1%} of the run's kernel time has counters")
@@ -74,9 +93,12 @@ def train(trace: Path) -> bool:
 
 
 def graph(trace: Path) -> bool:
-    theirs, rows = run_peer("graph", trace.with_suffix(".csv"))
-    options = ["--set", "basic", "--capture-range", "cudaProfilerApi"]
-    output = record(trace, *options, "--", *LLAMA, "graph", "--steps=2", "--last").stdout
+    log = trace.with_suffix(".csv")
+    tool = recording(trace, "--set", "basic", "--capture-range", "cudaProfilerApi")
+    by_peer, output = run_together(
+        peer("graph", log), [*tool, *in_turn(LLAMA, "graph", "--steps=2", "--last")]
+    )
+    theirs, rows = seconds(by_peer, "last"), kernels_in(log)
     is_met = judge(
         "graph", seconds(output, "last"), theirs, len(rows), len(events(trace, "kernel"))
     )
@@ -97,9 +119,10 @@ def graph(trace: Path) -> bool:
 def small(trace: Path) -> bool:
     script = [sys.executable, str(PROGRAMS / "torch_pinned.py")]
     start = time.monotonic()
-    run(*script)
+    losses = run(*script).stdout
     middle = time.monotonic()
-    record(trace, "--set", "basic", "--", *script)
+    if record(trace, "--set", "basic", "--", *script).stdout != losses:
+        raise AssertionError("the losses have changed")
     added = (time.monotonic() - middle) - (middle - start)
     print(f"small: record --set basic adds {added:.1f} s (at most {MOST_ADDED_SECONDS})")
     print(f"  {share_with_counters(trace):.1%} of the run's kernel time has counters")

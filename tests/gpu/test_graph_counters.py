@@ -1,13 +1,12 @@
 """Counters for the kernels of CUDA graphs. graphs.cu has the parts that the tests name."""
 
 import importlib.util
-import sys
 import time
 import unittest
 
 from gpu_case import GpuTest, events, share_with_counters
 from test_replay_safety import INSTRUCTIONS, ONE_PASS, PROGRAMS, kernels_with, launched, notices
-from tools import PREFIX, read, record, run
+from tools import PREFIX, in_turn, read, record, recording, run, run_together
 
 GRAPHS = PREFIX / "libexec/graphs"
 
@@ -83,10 +82,10 @@ class Llama(GpuTest):
         self.check_decoding("compiled", "--layers=2", "--batches", "2")
 
     def check_decoding(self, *arguments: str) -> None:
-        script = [sys.executable, str(PROGRAMS / "llama.py"), *arguments]
-        tokens = run(*script).stdout.split("seconds=")[0]
-        output = record(self.trace, "--set", "basic", "--", *script).stdout
-        self.assertEqual(output.split("seconds=")[0], tokens)
+        script = in_turn(PROGRAMS / "llama.py", *arguments)
+        outputs = run_together(script, [*recording(self.trace, "--set", "basic"), *script])
+        tokens, profiled_tokens = (output.split("seconds=")[0] for output in outputs)
+        self.assertEqual(profiled_tokens, tokens)
         self.assertGreaterEqual(share_with_counters(self.trace, in_graphs=True), 0.99)
 
 

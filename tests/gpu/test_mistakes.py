@@ -9,10 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
-from tools import KERNELIGHT, ROOT, Row, Word, run
+from tools import GPU_LOCK, KERNELIGHT, ROOT, Row, Word, in_turn, run
 
 SCRIPTS = ROOT / "workloads/mistakes"
-IN_TURN = ROOT / "tests/gpu/programs/in_turn.py"
 
 # The ways to run a script, by the end of the names of their files.
 WAYS: dict[str, list[str]] = {
@@ -94,7 +93,6 @@ class Mistakes(unittest.TestCase):
         cls.addClassCleanup(folder.cleanup)
         cls.folder = Path(folder.name)
 
-        lock = cls.folder / "lock"
         variables = {
             "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
             "JAX_COMPILATION_CACHE_DIR": str(cls.folder / "jax"),
@@ -103,11 +101,10 @@ class Mistakes(unittest.TestCase):
         def fill_cache(script: str, arguments: list[str]) -> None:
             """Compiles while the other runs import."""
             command: list[Word] = [sys.executable, SCRIPTS / f"{script}.py", "--steps=1"]
-            run("flock", "--shared", lock, *command, *arguments, variables=variables)
+            run("flock", "--shared", GPU_LOCK, *command, *arguments, variables=variables)
 
         def start(script: str, way: str, arguments: list[str]) -> None:
-            command: list[Word] = [sys.executable, IN_TURN, lock, SCRIPTS / f"{script}.py"]
-            command += arguments
+            command = in_turn(SCRIPTS / f"{script}.py", *arguments)
             if way != ".gains":
                 trace = cls.folder / f"{script}{way}.klt"
                 command = [KERNELIGHT, "record", "-o", trace, "--", *command]

@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from gpu_case import GpuTest, events, share_with_counters
-from tools import HAZARDS, Row, counters, read, record, run
+from tools import HAZARDS, Row, Word, counters, read, record, recording, run, run_together
 
 PROGRAMS = Path(__file__).parent / "programs"
 INSTRUCTIONS = "smsp__inst_executed.sum"
@@ -201,9 +201,9 @@ class PyTorch(GpuTest):
         self.assertEqual([row["value"] > 0 for row in rows], [True] * 5 * len(whole_set("full")))
 
     def test_the_default_mode_covers_a_training_loop_and_keeps_its_losses(self) -> None:
-        script = [sys.executable, str(PROGRAMS / "torch_pinned.py")]
-        output = record(self.trace, "--set", "basic", "--", *script).stdout
-        self.assertEqual(output, run(*script).stdout)
+        script: list[Word] = [sys.executable, PROGRAMS / "torch_pinned.py"]
+        losses, profiled = run_together(script, [*recording(self.trace, "--set", "basic"), *script])
+        self.assertEqual(profiled, losses)
         self.assertEqual(notices(self.trace), "")
         self.assertGreaterEqual(share_with_counters(self.trace), 0.95)
 

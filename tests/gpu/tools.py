@@ -4,6 +4,9 @@ import json
 import os
 import shutil
 import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +22,7 @@ VECTOR_ADD = PREFIX / "bin/vector_add"
 SCENARIOS = PREFIX / "libexec/scenarios"
 HAZARDS = PREFIX / "libexec/hazards"
 BARE_CUPTI = PREFIX / "libexec/libbare_cupti.so"
+GPU_LOCK = Path(tempfile.gettempdir()) / "kernelight-gpu.lock"
 # Like Kernelight, ncu then leaves the clocks and the caches as they are.
 NCU = ["ncu", "--clock-control", "none", "--cache-control", "none"]
 
@@ -33,11 +37,27 @@ def run(
         cwd=folder,
         capture_output=True,
         text=True,
-        timeout=240,
+        timeout=400,
     )
     if result.returncode != 0:
         raise AssertionError(f"{command} gave {result.returncode}:\n{result.stdout}{result.stderr}")
     return result
+
+
+def in_turn(script: Path, *arguments: str) -> list[Word]:
+    """The command for a Python script that has the GPU to itself once it has imported."""
+    return [sys.executable, ROOT / "tests/gpu/programs/in_turn.py", GPU_LOCK, script, *arguments]
+
+
+def run_together(*commands: list[Word]) -> list[str]:
+    """Returns their outputs."""
+    with ThreadPoolExecutor(len(commands)) as pool:
+        return list(pool.map(lambda command: run(*command).stdout, commands))
+
+
+def recording(trace: Path, *options: str) -> list[Word]:
+    """What goes before a program's command."""
+    return [KERNELIGHT, "record", "-f", "-o", trace, *options, "--"]
 
 
 def find_nsys() -> str:

@@ -66,7 +66,7 @@ std::vector<StepJob::Window> StepJob::CutIntoWindows(const std::vector<Submissio
 void StepJob::ChooseOneOfEach(std::vector<Submission>& step) {
   std::map<uint64_t, std::vector<size_t>> places_by_key;
   for (size_t i = 0; i < step.size(); ++i) {
-    const uint64_t key = Mix(step[(i + step.size() - 1) % step.size()].key, ~step[i].key);
+    const uint64_t key = Mix(Mix(0, step[(i + step.size() - 1) % step.size()].key), step[i].key);
     if (std::exchange(step[i].is_chosen, false)) places_by_key[key].push_back(i);
   }
   std::map<std::pair<size_t, size_t>, const std::vector<size_t>*> rarest_first;

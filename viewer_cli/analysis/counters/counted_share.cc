@@ -12,6 +12,7 @@
 
 #include "common/base/kernel_name.h"
 #include "common/options/record_options.h"
+#include "proto/notices.h"
 #include "viewer_cli/model/wording.h"
 
 namespace klt::viewer {
