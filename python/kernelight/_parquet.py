@@ -131,8 +131,13 @@ def write_ranks(trace: str, name: str, shifts: Shifts, folder: Path) -> None:
     """The other tables, for the ranks of one file that gave their GPUs work."""
     processes = json.loads(_cli.run("info", "--format=json", trace, warns=False))["processes"]
     keys = [(process["rank"], process["pid"]) for process in processes]
-    own = {key[0]: shifts[key] for key in keys if key in shifts}
-    for rank, shift_ns in own.items():
-        words = [trace] if rank is None else [f"--rank={rank}", trace]
+    # No filter selects all that have no rank, so each of those is written by itself.
+    own = {
+        (rank, f"--pid={pid}" if rank is None else f"--rank={rank}"): shifts[rank, pid]
+        for rank, pid in keys
+        if (rank, pid) in shifts
+    }
+    for number, ((rank, only), shift_ns) in enumerate(own.items()):
         for table in ("events", "steps"):
-            _write(_shifted(_batches(table, words), shift_ns), folder / table, rank, name)
+            batches = _shifted(_batches(table, [only, trace]), shift_ns)
+            _write(batches, folder / table, rank, f"{name}-{number}")

@@ -35,13 +35,13 @@ class RankFile:
 
     @classmethod
     def at(cls, path: str) -> RankFile:
-        """A trace begins with the random id of its recording."""
+        """A trace begins with the random id of its recording, so only copies have one identity."""
         try:
             with open(path, "rb") as file:
-                start = file.read(1 << 16)
+                mark = b"%d " % os.fstat(file.fileno()).st_size + file.read(1 << 16)
         except OSError:
-            start = b""  # There may be only part files.
-        return cls(path, hashlib.sha256(os.fsencode(path) + start).hexdigest()[:16])
+            mark = os.fsencode(path)  # There may be only part files.
+        return cls(path, hashlib.sha256(mark).hexdigest()[:16])
 
 
 class _NotHereError(Exception):
@@ -64,6 +64,16 @@ def _files_in(paths: Sequence[str]) -> list[RankFile]:
     return [RankFile.at(path) for path in found]
 
 
+def _files_of_workers(client: Client, paths: Sequence[str]) -> dict[str, list[RankFile]]:
+    """Dask does not repeat this for a worker that dies, as it does a task."""
+    for _ in range(_ROUNDS - 1):
+        try:
+            return dict(client.run(_files_in, paths))
+        except OSError:
+            time.sleep(_RESTART_SECONDS)
+    return dict(client.run(_files_in, paths))
+
+
 def _in_order_of_numbers(file: RankFile) -> list[str]:
     return [part.zfill(20) for part in re.split(r"(\d+)", file.path)] + [file.identity]
 
@@ -84,7 +94,7 @@ class Workers:
         if client is None:
             self._hosts = {file: set() for file in _files_in(self._paths)}
         else:
-            for worker, files in client.run(_files_in, self._paths).items():
+            for worker, files in _files_of_workers(client, self._paths).items():
                 for file in files:
                     self._hosts.setdefault(file, set()).add(urlsplit(worker).hostname or worker)
         self.files = sorted(self._hosts, key=_in_order_of_numbers)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 import threading
@@ -73,6 +74,19 @@ class Here(JobTest):
                     USING (rank, start_ns) WHERE e.kind = 'kernel'
                     GROUP BY communicator_id, sequence"""),
             [(0,)],
+        )
+
+    def test_parquet_has_each_kernel_once(self) -> None:
+        shutil.copy("job/rank3.klt", "job/copy.klt")
+        # A process without a rank shares the file of one that has a rank.
+        with open("job/rank0.klt", "ab") as file:
+            file.write((RECORDINGS / "vector_add.klt").read_bytes())
+        with warnings.catch_warnings(action="ignore"):
+            kernelight.to_parquet("job", "tables")
+            counts = kernelight.open("job").table("cuda_gpu_kern_sum")["count"].to_pylist()
+        self.assertEqual(
+            rows("SELECT count(*) FROM 'tables/events/*/*.parquet' WHERE kind = 'kernel'"),
+            [(sum(counts),)],
         )
 
     def test_the_tables_have_the_columns_of_the_manual(self) -> None:
