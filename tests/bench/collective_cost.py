@@ -21,7 +21,7 @@ from tools import KERNELIGHT, Word, read  # noqa: E402
 from turns import play  # noqa: E402
 
 PROGRAM = Path(__file__).with_name("collective_turns.py")
-WAYS = {"without": ["--unseen"], "with": []}
+WAYS: dict[str, list[str]] = {"without": ["--unseen"], "with": []}
 CALLS_OF_STEP = 8
 TARGET = 0.01
 
@@ -60,7 +60,7 @@ def main() -> int:
             steps_us[way].append(statistics.median(times[job.name]) / 1e3)
             calls_us[way] += [float(Path(f"{job}.{rank}").read_text()) / 1e3 for rank in "01"]
         for way in WAYS:
-            print(f"{way} collectives, a step of each job in µs:", *map(round, steps_us[way]))
+            print(f"{way} collectives, a step in µs:", *(f"{us:.0f}" for us in steps_us[way]))
             print("  and a call of each rank:", *(f"{us:.1f}" for us in calls_us[way]), flush=True)
         for job, way in jobs.items():
             check_trace(job, way)
