@@ -166,6 +166,19 @@ TEST_F(SyntheticLimits, LeaveOutAStepThatPassesCut) {
   EXPECT_EQ(Report("limit_sum").at(0)["flops"], 160e6);
 }
 
+TEST_F(SyntheticLimits, LeaveOutAShortLastStepButAverageWorkThatOnlySomeStepsHave) {
+  Write([&] {
+    Steps([&](int step) {
+      Kernel("product", 100, step == 0 ? CountsOf({100, 70e6}) : Counts());
+      if (step != 7) Kernel("product", 100);
+      if (step == 3) Kernel("product", 100);
+    });
+  });
+  const Json step = Report("limit_sum").at(0);
+  EXPECT_EQ(step["steps"], 7);
+  EXPECT_EQ(step["flops"], 150e6);
+}
+
 TEST_F(SyntheticLimits, AreOfTheWholeTraceWithoutALoop) {
   Write([&] {
     Kernel("product", 100, CountsOf({100, 80e6}));

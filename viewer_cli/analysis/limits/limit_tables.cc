@@ -221,10 +221,11 @@ Table RankedKernels(const Model& trace, const AllLimits& all) {
 std::string LimitSentence(const StepLimits& limits) {
   const LimitCost& total = limits.total;
   const bool is_whole = IsAllCounted(total);
-  std::string text = absl::StrCat(
-      limits.step_ns ? "A step takes " + DurationText(*limits.step_ns) + ", and its kernels "
-                     : "The trace's kernels take ",
-      DurationText(total.kernel_ns), ". ");
+  const std::string kernels = limits.is_filtered ? "selected kernels" : "kernels";
+  std::string text = absl::StrCat(limits.step_ns ? "A step takes " + DurationText(*limits.step_ns) +
+                                                       ", and its " + kernels + " "
+                                                 : "The trace's " + kernels + " take ",
+                                  DurationText(total.kernel_ns), ". ");
   if (!is_whole) {
     absl::StrAppendFormat(&text, "Launches with counters take %s of that (%.1f%%). ",
                           DurationText(total.counted_ns), CountedPercent(total));

@@ -82,6 +82,7 @@ std::vector<StepLimits> FindLimits(const Model& model) {
       StepLimits limits = AverageStep(costs, launches.TypicalSteps(process));
       limits.process = process;
       limits.device = device;
+      limits.is_filtered = model.is_filtered;
       if (limits.total.is_counted()) all.push_back(std::move(limits));
     }
   }

@@ -6,6 +6,7 @@
 
 #include "viewer_cli/model/profiler_time.h"
 #include "viewer_cli/model/python_lines.h"
+#include "viewer_cli/model/statistics.h"
 #include "viewer_cli/model/steps.h"
 
 namespace klt::viewer {
@@ -30,39 +31,62 @@ class StepFinder {
   std::vector<size_t> guesses_;
 };
 
+struct StepFacts {
+  int flaws = 0;
+  double kernels = 0;
+};
+
 // By process and step.
-std::vector<std::vector<int>> FindStepFlaws(const Model& model) {
+std::vector<std::vector<StepFacts>> FindStepFacts(const Model& model) {
   const ProfilerTime profiler(model);
-  std::vector<std::vector<int>> flaws(model.processes.size());
-  for (uint32_t process = 0; process < flaws.size(); ++process) {
+  std::vector<std::vector<StepFacts>> facts(model.processes.size());
+  for (uint32_t process = 0; process < facts.size(); ++process) {
     const Loop* loop = model.steps().Of(process);
     if (loop == nullptr) continue;
     for (const Step& step : loop->steps) {
       // Passes may begin or end within a step, which then has only some of its kernels.
       const bool is_held_up = profiler.PausesOf(process).LengthIn(step.cpu) > 0;
-      flaws[process].push_back(kHasNoKernels | (is_held_up ? kHeldUp : 0) |
-                               (step.kind != StepKind::kSteady ? kNotSteady : 0));
+      facts[process].push_back({kHasNoKernels | (is_held_up ? kHeldUp : 0) |
+                                (step.kind != StepKind::kSteady ? kNotSteady : 0)});
     }
   }
   StepFinder steps(model);
   for (const GpuWork& item : model.work) {
     const std::optional<size_t> step = item.is_kernel ? steps.Of(item) : std::nullopt;
     if (!step) continue;
-    int& own = flaws[model.KeyOf(item).first][*step];
-    own &= ~kHasNoKernels;
-    if (item.timing == Timing::kUntimed || model.IsWholeGraph(item)) own |= kHidesKernels;
+    StepFacts& own = facts[model.KeyOf(item).first][*step];
+    ++own.kernels;
+    own.flaws &= ~kHasNoKernels;
+    if (item.timing == Timing::kUntimed || model.IsWholeGraph(item)) own.flaws |= kHidesKernels;
   }
-  return flaws;
+  return facts;
+}
+
+// Empty if no step has a kernel.
+std::vector<bool> ChooseTypical(const std::vector<StepFacts>& steps) {
+  if (steps.empty()) return {};
+  const int least = std::ranges::min(steps, {}, &StepFacts::flaws).flaws;
+  if (least >= kHasNoKernels) return {};
+  const auto is_best = [&](size_t i) { return i < steps.size() && steps[i].flaws == least; };
+  std::vector<double> kernels;
+  for (const StepFacts& step : steps) {
+    if (step.flaws == least) kernels.push_back(step.kernels);
+  }
+  const double usual_kernels = Median(std::move(kernels)).value_or(0);
+  std::vector<bool> is_typical(steps.size());
+  for (size_t i = 0; i < steps.size(); ++i) {
+    // The bounds of a step are least certain at the ends of the loop and beside passes.
+    const bool is_inside = i > 0 && is_best(i - 1) && is_best(i + 1);
+    is_typical[i] = is_best(i) && (is_inside || steps[i].kernels >= usual_kernels);
+  }
+  return is_typical;
 }
 
 }  // namespace
 
 StepLaunches::StepLaunches(const Model& model) : model_(model) {
-  for (const std::vector<int>& flaws : FindStepFlaws(model)) {
-    std::vector<bool>& is_typical = is_typical_.emplace_back();
-    const int least = flaws.empty() ? kHasNoKernels : std::ranges::min(flaws);
-    if (least >= kHasNoKernels) continue;
-    for (const int each : flaws) is_typical.push_back(each == least);
+  for (const std::vector<StepFacts>& steps : FindStepFacts(model)) {
+    is_typical_.push_back(ChooseTypical(steps));
   }
 }
 

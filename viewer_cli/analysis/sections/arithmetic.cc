@@ -138,7 +138,10 @@ bool HasUncountedTensorWork(const LaunchValues& values) {
     if (!kind.tensor_type.empty() && kind.achieved.is_positive()) return false;
     // Half of the peak of plain FP16 comes from the tensor pipe, where an addition takes as long as
     // a multiply-add.
-    if (kind.key == "fp16") plain_percent = 4 * 100 * kind.share_of_peak();
+    if (kind.key != "fp16") continue;
+    // Where that was not counted, it is taken to be less than the kernel's FP32.
+    plain_percent = 100 * (kind.achieved.is_present() ? 4 * kind.share_of_peak()
+                                                      : Fp32Arithmetic(values).share_of_peak());
   }
   constexpr double kIdlePercent = 5;
   return values["sm__pipe_tensor_cycles_active@elapsed"].value > kIdlePercent + plain_percent;
