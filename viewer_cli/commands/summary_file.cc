@@ -37,11 +37,12 @@ auto FieldsOf(Column& x) {
 }
 auto FieldsOf(Table& x) { return std::tie(x.columns, x.rows, x.notes); }
 auto FieldsOf(diagnosis::SourceLine& x) { return std::tie(x.file, x.line, x.text); }
+auto FieldsOf(diagnosis::Moment& x) { return std::tie(x.process, x.time); }
 auto FieldsOf(diagnosis::Finding& x) {
   return std::tie(x.rule, x.title, x.kernel, x.kernel_index, x.shape, x.saved_ns,
                   x.estimated_speedup, x.program_speedup, x.working_speedup, x.evidence, x.advice,
                   x.source, x.model, x.is_from_shape_alone, x.is_predicted, x.related, x.hidden_by,
-                  x.saved_alone_ns, x.ranks);
+                  x.saved_alone_ns, x.ranks, x.moment, x.instruction);
 }
 auto FieldsOf(diagnosis::SoundKernel& x) {
   return std::tie(x.kernel, x.kernel_index, x.shape, x.total_ns, x.limit, x.text);

@@ -93,7 +93,8 @@ Table LimitsTable(const KernelOccupancy& kernel) {
     table.rows.push_back(
         {std::string(LimiterName(limiter)), Count(*blocks), binds ? "◀" : "", use});
   };
-  add(Limiter::kWarps, occupancy.by_warps, DimensionsText(shape.block) + " threads");
+  add(Limiter::kWarps, occupancy.by_warps,
+      DimensionsText(shape.block) + (SizeOf(shape.block) == 1 ? " thread" : " threads"));
   add(Limiter::kRegisters, occupancy.by_registers,
       absl::StrCat(shape.registers_per_thread, " for each thread",
                    occupancy.allocated_registers_per_thread == shape.registers_per_thread

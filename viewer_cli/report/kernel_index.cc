@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "viewer_cli/model/wording.h"
+#include "viewer_cli/report/kernel_names.h"
 
 namespace klt::viewer::report {
 
@@ -11,7 +12,9 @@ KernelIndex::KernelIndex(const Trace& trace)
   std::vector<Values> durations_ns(trace.kernels.size());
   for (const GpuWork& item : trace.work) {
     if (!item.is_kernel) continue;
-    ++entries_[item.detail].launches;
+    Entry& entry = entries_[item.detail];
+    if (entry.launches++ == 0) entry.work = item.id;
+    entry.graph_launches += item.graph_node != 0 ? 1 : 0;
     if (item.timing != Timing::kUntimed)
       durations_ns[item.detail].push_back(item.time.duration_ns());
   }
@@ -28,6 +31,9 @@ KernelIndex::KernelIndex(const Trace& trace)
   const auto cost = [](const Entry& entry) { return entry.times ? entry.times->total : -1; };
   std::stable_sort(entries_.begin(), entries_.end(),
                    [&](const Entry& a, const Entry& b) { return cost(a) > cost(b); });
+  std::set<std::string_view> symbols;
+  for (const Entry& entry : entries_) symbols.insert(trace.KernelName(entry.kernel));
+  names_ = DistinctKernelNames(symbols);
   for (const bool is_profiled : {true, false}) {
     for (size_t number = 0; number < entries_.size(); ++number) {
       if (entries_[number].is_profiled != is_profiled) continue;
@@ -38,6 +44,11 @@ KernelIndex::KernelIndex(const Trace& trace)
       by_name_[{symbol, DimensionsText(trace.kernels[kernel].shape.grid)}].push_back(number);
     }
   }
+}
+
+std::string KernelIndex::NameOf(std::string_view symbol) const {
+  const auto found = names_.find(symbol);
+  return found != names_.end() ? found->second : PageKernelName(symbol);
 }
 
 std::optional<size_t> KernelIndex::Find(std::string_view symbol, const Clues& clues) const {

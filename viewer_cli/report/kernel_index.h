@@ -21,6 +21,8 @@ class KernelIndex {
     std::optional<Summary> times{};
     bool is_profiled = false;
     bool is_group = false;
+    uint64_t graph_launches = 0;  // As a node of a graph.
+    uint32_t work = kNoEvent;     // Its first launch.
   };
 
   // What an analysis says of a kernel; what is absent matches any.
@@ -35,6 +37,7 @@ class KernelIndex {
   const std::vector<Entry>& entries() const { return entries_; }
   // For a kernel that was launched or has counters.
   size_t NumberOf(uint32_t kernel) const { return numbers_[kernel]; }
+  std::string NameOf(std::string_view symbol) const;
   // Of several, the costliest with counters, or else the costliest.
   std::optional<size_t> Find(std::string_view symbol, const Clues& clues) const;
   std::optional<size_t> Find(std::string_view symbol, const LaunchShape& shape,
@@ -44,6 +47,7 @@ class KernelIndex {
   const Trace& trace_;
   std::vector<Entry> entries_;
   std::vector<size_t> numbers_;
+  std::map<std::string_view, std::string> names_;
   // Under the symbol alone, and under it with the grid. Those with counters come first.
   std::map<std::pair<std::string_view, std::optional<std::string>>, std::vector<size_t>> by_name_;
 };

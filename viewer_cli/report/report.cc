@@ -7,8 +7,11 @@
 #include "viewer_cli/analysis/session/session_info.h"
 #include "viewer_cli/analysis/stats/reports.h"
 #include "viewer_cli/model/processes.h"
+#include "viewer_cli/report/code_data.h"
 #include "viewer_cli/report/html_file.h"
 #include "viewer_cli/report/kernel_data.h"
+#include "viewer_cli/report/ranks_data.h"
+#include "viewer_cli/report/steps_data.h"
 #include "viewer_cli/report/summary_data.h"
 #include "viewer_cli/report/table_data.h"
 #include "viewer_cli/report/timeline_data.h"
@@ -31,8 +34,15 @@ std::vector<std::string> Warnings(const Trace& trace) {
 // Those of `stats`, under their plain titles, and after the kernels those of `counters`.
 std::vector<Table> Statistics(const Subject& subject) {
   const Model& trace = subject.trace;
-  std::vector<Table> tables = DefaultTerminalReports(trace, subject.shows_source);
-  for (Table& table : tables) table.title = FindReport(table.name)->title;
+  const std::vector<const Report*> reports = DefaultReports(trace, /*for_terminal=*/true);
+  std::vector<Table> tables(reports.size());
+  ParallelFor(reports.size(), [&](size_t i) {
+    // The page opens a tree whole. Folded collectives share a row only with their like.
+    tables[i] = reports[i]->Run(trace, {.folds_rows = reports[i]->name == "nccl_sum",
+                                        .shows_source = subject.shows_source,
+                                        .most_ranges = kMostRows / 2});
+    tables[i].title = reports[i]->title;
+  });
   tables.front().title = "Time";
   std::vector<Table> counters = CounterSummary(trace);
   std::erase_if(counters, [](const Table& table) { return table.rows.empty(); });
@@ -43,6 +53,12 @@ std::vector<Table> Statistics(const Subject& subject) {
 std::vector<Table> Session(const Subject& subject) {
   std::vector<Table> tables = SessionInfo(subject.trace, subject.filter);
   for (Table& table : tables) {
+    for (Row& row : table.rows) {
+      std::ranges::replace(row, Cell(std::string()),
+                           table.name == "devices" ? Cell("not recorded") : Cell());
+    }
+    // A comment needs the whole width.
+    if (table.name == "comments") table.is_list_of_records = true;
     std::erase_if(table.notes,
                   [](const std::string& note) { return note.starts_with("--attributes"); });
   }
@@ -59,7 +75,15 @@ Page BuildPage(const Subject& subject) {
   const auto table_data = [&](const Table& table) { return TableData(table, kernels); };
   HtmlFile file;
   Page page;
-  const Json kernel_list = AddKernels(subject, kernels, file, page.omissions);
+  const std::optional<SelectedLoop> loop = ShownLoop(subject);
+  Flames flames = FlamesOf(trace, subject.shows_source);
+  const Json kernel_list = AddKernels(subject, kernels, flames, file, page.omissions);
+  const Json code_lines = AddCode(subject, std::move(flames), kernels, file);
+  std::optional<ranks::Lateness> lateness;
+  if (ranks::PlacesOf(trace).size() > 1) {
+    file.AddPart("ranks", RanksData(trace, lateness.emplace(trace), loop, kernels).text());
+  }
+  file.AddPart("session", Json::Each(Session(subject), table_data).text());
   const Json report = Json::Object(
       {{"name", subject.name},
        {"producer", kProducer},
@@ -73,9 +97,12 @@ Page BuildPage(const Subject& subject) {
         subject.baseline != nullptr ? ComparisonData(*subject.baseline, kernels) : Json()},
        {"statistics", Json::Each(Statistics(subject), table_data)},
        {"kernels", kernel_list},
-       {"session", Json::Each(Session(subject), table_data)}});
+       {"steps", loop ? StepsData(trace, *loop) : Json()},
+       {"limits", Json()},
+       {"codeLines", code_lines},
+       {"hasRanks", lateness.has_value()}});
   file.AddPart("report", report.text());
-  AddTimeline(subject, kernels, file, page.omissions);
+  AddTimeline(subject, kernels, lateness ? &*lateness : nullptr, file, page.omissions);
   page.html = std::move(file).Finish();
   return page;
 }

@@ -1,8 +1,7 @@
 #include "viewer_cli/report/section_data.h"
 
 #include <algorithm>
-#include <cmath>
-#include <map>
+#include <array>
 
 #include "viewer_cli/analysis/comparison/comparison_tables.h"
 #include "viewer_cli/analysis/counters/counter_tables.h"
@@ -107,15 +106,15 @@ Json SamplesData(const SampledLanes& samples) {
       {{"ns", samples.duration_ns()}, {"lanes", Json::Each(samples.lanes, lane_data)}});
 }
 
-std::vector<Figure> RawFigures(const Trace& trace, const Counters& launch) {
-  std::vector<Figure> figures;
-  const std::vector<MetricInfo>& metrics = trace.metric_lists[launch.metric_list];
-  for (size_t i = 0; i < metrics.size(); ++i) {
-    const double value = launch.values[i];
-    figures.push_back(
-        {{metrics[i].name, metrics[i].unit, std::isfinite(value) ? Amount{value} : kUnavailable}});
+// A roofline is absent in more cases than the section has notes for.
+std::vector<std::string> SectionNotes(const ShownSection& section) {
+  std::vector<std::string> notes = section.notes;
+  if (std::string_view(section.kind->name).ends_with("RooflineChart") && !section.roofline &&
+      section.absence.empty()) {
+    notes.emplace_back(
+        "There is no chart, since the counters show no floating-point or tensor work to draw.");
   }
-  return figures;
+  return notes;
 }
 
 }  // namespace
@@ -140,25 +139,8 @@ Json SectionsData(const LaunchDetails& launch, const LaunchDetails* before,
                          {"samples", SamplesData(section.samples)},
                          {"tables", Json::Each(section.tables, table_data)},
                          {"comments", CommentsData(section.comments)},
-                         {"notes", section.notes},
+                         {"notes", SectionNotes(section)},
                          {"absence", section.absence}});
-  });
-}
-
-Json RawData(const Trace& trace, const LaunchDetails& launch, const Trace* old_trace,
-             const LaunchDetails* before) {
-  std::map<std::string, Figure> olds;
-  if (before != nullptr) {
-    for (const Figure& old : RawFigures(*old_trace, *before->counters)) olds[old.metric] = old;
-  }
-  return Json::Each(RawFigures(trace, *launch.counters), [&](const Figure& figure) {
-    const auto old = olds.find(figure.metric);
-    return Json::Object(
-        {{"metric", figure.metric},
-         {"unit", figure.unit},
-         {"text", FigureText(figure)},
-         {"value", figure.amount.optional()},
-         {"before", BeforeData(figure, old != olds.end() ? &old->second : nullptr)}});
   });
 }
 
@@ -189,7 +171,10 @@ Json CurveData(const OccupancyCurve& curve) {
     if (!corners.empty() && corners.back().percent == point.percent) corners.pop_back();
     corners.push_back(point);
   }
+  constexpr std::array kAxes = {"Threads in a block", "Registers of a thread",
+                                "Shared memory of a block, in bytes"};
   return Json::Object({{"title", CurveTitle(curve)},
+                       {"axis", kAxes[static_cast<size_t>(curve.resource)]},
                        {"corners", Json::Each(corners, point_data)},
                        {"current", point_data(curve.current)},
                        {"advice", CurveAdvice(curve)}});

@@ -1,4 +1,4 @@
-// A launch's sections and raw metrics. `before` is the baseline's launch, or null.
+// A launch's sections. `before` is the baseline's launch, or null.
 #pragma once
 
 #include "viewer_cli/analysis/sections/details.h"
@@ -9,8 +9,6 @@ namespace klt::viewer::report {
 
 Json SectionsData(const LaunchDetails& launch, const LaunchDetails* before,
                   const KernelIndex& kernels, bool shows_source);
-Json RawData(const Trace& trace, const LaunchDetails& launch, const Trace* old_trace,
-             const LaunchDetails* before);
 
 Json RooflineData(const Roofline& roofline);
 Json CurveData(const OccupancyCurve& curve);

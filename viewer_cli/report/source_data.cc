@@ -9,7 +9,6 @@
 namespace klt::viewer::report {
 namespace {
 
-constexpr uint32_t kContextLines = 8;
 constexpr size_t kTabWidth = 4;
 
 struct TallyColumn {
@@ -48,16 +47,16 @@ Json CostData(const CodeCost& cost, const std::vector<TallyColumn>& columns) {
        {"stalls", cost.stalls}});
 }
 
+Json PlaceData(CodeLine place) { return std::vector{place.file, place.line}; }
+
+}  // namespace
+
 std::string WithoutTabs(std::string_view line) {
   std::string text;
   for (const char c : line)
     text.append(c == '\t' ? kTabWidth - text.size() % kTabWidth : 1, c == '\t' ? ' ' : c);
   return text;
 }
-
-Json PlaceData(CodeLine place) { return std::vector{place.file, place.line}; }
-
-}  // namespace
 
 SourceWriter::SourceWriter(const Subject& subject)
     : shows_code_(subject.shows_source),
@@ -66,7 +65,7 @@ SourceWriter::SourceWriter(const Subject& subject)
 
 Json SourceWriter::FileData(const CodeProfile& profile, uint32_t file) {
   const CodeFile& info = profile.files[file];
-  const SourceText withheld{.warning = "This report was made with --no-source."};
+  const SourceText withheld{.warning = kWithheldSource};
   const SourceText& text = shows_code_ ? texts_.Of(info) : withheld;
   std::map<uint32_t, const CodeCost*> costs;
   for (const LineCost& cost : profile.lines) {

@@ -7,6 +7,11 @@
 
 namespace klt::viewer::report {
 
+inline constexpr uint32_t kContextLines = 8;
+inline constexpr const char* kWithheldSource = "This report was made with --no-source.";
+
+std::string WithoutTabs(std::string_view line);
+
 struct SourceData {
   Json listing{};  // Null if the launch has no values by instruction.
   Json hottest_line{};

@@ -1,9 +1,11 @@
 #include "viewer_cli/report/summary_data.h"
 
+#include <absl/strings/str_cat.h>
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_split.h>
 #include <absl/time/time.h>
 
+#include <map>
 #include <set>
 
 #include "common/base/text.h"
@@ -11,6 +13,7 @@
 #include "viewer_cli/model/processes.h"
 #include "viewer_cli/model/wording.h"
 #include "viewer_cli/render/diagnosis_formats.h"
+#include "viewer_cli/report/moment_data.h"
 #include "viewer_cli/report/table_data.h"
 
 namespace klt::viewer::report {
@@ -79,7 +82,7 @@ Json FindingData(const Finding& finding, const Subject& subject, const KernelInd
        {"kernel", finding.kernel ? NumberOf(*finding.kernel, finding.shape, finding.kernel_index,
                                             subject.trace, kernels)
                                  : std::nullopt},
-       {"kernelName", finding.kernel ? PageKernelName(*finding.kernel) : ""},
+       {"kernelName", finding.kernel ? kernels.NameOf(*finding.kernel) : ""},
        {"saved", finding.working_speedup ? SavedText(finding.saved_ns, subject.diagnosis)
                                          : DurationText(finding.saved_ns)},
        {"isHidden", !finding.hidden_by.empty()},
@@ -88,7 +91,42 @@ Json FindingData(const Finding& finding, const Subject& subject, const KernelInd
        {"advice", finding.advice},
        {"model", finding.model},
        {"source", finding.source ? place(*finding.source) : Json()},
-       {"related", Json::Each(finding.related, place)}});
+       {"related", Json::Each(finding.related, place)},
+       {"instruction", finding.instruction},
+       {"moment", finding.moment ? MomentData(*finding.moment) : Json()}});
+}
+
+// Why the wall time is not the duration that the Session page gives.
+std::string WallNote(const Subject& subject) {
+  const Trace& trace = subject.trace;
+  const std::vector<diagnosis::GpuBreakdown>& gpus = subject.diagnosis.gpus;
+  std::map<std::pair<uint32_t, std::optional<uint32_t>>, uint32_t> processes;
+  for (uint32_t i = 0; i < trace.processes.size(); ++i) {
+    processes[{trace.processes[i].info.pid, trace.processes[i].rank}] = i;
+  }
+  const ProfilerTime profiler(trace);
+  double whole_ns = 0;
+  double paused_ns = 0;
+  bool has_windows = false;
+  for (const diagnosis::GpuBreakdown& gpu : gpus) {
+    const uint32_t index = processes[{gpu.pid, gpu.rank}];
+    const Process& process = trace.processes[index];
+    whole_ns += 1.0 * (process.end_ns - process.info.start_ns) / gpus.size();
+    paused_ns += 1.0 * profiler.PausesOf(index).length() / gpus.size();
+    has_windows = has_windows || process.info.has_windows;
+  }
+  const std::string wall = DurationText(static_cast<double>(subject.diagnosis.breakdown.wall_ns()));
+  if (gpus.empty() || DurationText(whole_ns) == wall) return "";
+  std::vector<std::string> reasons;
+  if (paused_ns > 0)
+    reasons.push_back(DurationText(paused_ns) + " in which the profiler held it up");
+  if (has_windows) reasons.emplace_back("the time outside its capture windows");
+  if (!subject.filter_flags.empty())
+    reasons.push_back("what " + subject.filter_flags + " does not select");
+  if (reasons.empty()) return "";
+  return absl::StrCat(gpus.size() > 1 ? "The average process" : "The process", " ran for ",
+                      DurationText(whole_ns), ", as Session says. The wall time leaves out ",
+                      Join(reasons, ", and "), ".");
 }
 
 }  // namespace
@@ -144,6 +182,7 @@ Json DiagnosisData(const Subject& subject, const KernelIndex& kernels) {
        {"gpus", Json::Each(result.gpus, gpu_data)},
        {"findings", Json::Each(result.findings, finding_data)},
        {"soundKernels", Json::Each(result.sound_kernels, sound_data)},
+       {"wallNote", WallNote(subject)},
        {"noFindings", kNoFindings},
        {"notes", result.notes}});
 }

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <string>
-#include <string_view>
+#include <cstddef>
 
 #include "viewer_cli/report/json.h"
 #include "viewer_cli/report/kernel_index.h"
@@ -9,9 +8,14 @@
 
 namespace klt::viewer::report {
 
-std::string PageKernelName(std::string_view symbol);
+// Of a tree, the deepest rows are left out first.
+inline constexpr size_t kMostRows = 10'000;
 
-// The terminal's columns and texts, with the values to sort by. Rows link to the kernels they name.
+// The terminal's columns and texts, with the values to sort by. Rows link to the kernels, lines and
+// ranges that they name.
 Json TableData(const Table& table, const KernelIndex& kernels);
+
+// A note for the terminal names options of `stats`, which `report` does not have.
+std::string NoteForPage(std::string note);
 
 }  // namespace klt::viewer::report

@@ -24,7 +24,7 @@ std::vector<Lane> SplitIntoRows(Lane lane) {
         ends_ns.begin();
     if (row == kMostRowsOfLane) continue;
     if (row == rows.size()) {
-      rows.push_back({.label = rows.empty() ? lane.label : ""});
+      rows.push_back({.label = rows.empty() ? lane.label : "", .role = lane.role});
       ends_ns.emplace_back();
     }
     rows[row].bars.push_back(bar);
@@ -103,7 +103,7 @@ Rows RowsOf(const Model& trace, Timeline& timeline) {
       rows.too_deep += lane.bars.size();
       for (Lane& row : SplitIntoRows(std::move(lane))) {
         rows.too_deep -= row.bars.size();
-        rows.events += row.bars.size();
+        (row.role == LaneRole::kEvents ? rows.events : rows.projected) += row.bars.size();
         rows.groups.back().lanes.push_back(std::move(row));
       }
     }
@@ -116,7 +116,7 @@ Rows RowsOf(const Model& trace, Timeline& timeline) {
 }
 
 int64_t StepToFit(const Rows& rows, uint64_t most) {
-  if (rows.events <= most) return 0;
+  if (rows.events + rows.projected <= most) return 0;
   std::vector<int64_t> steps_ns;
   for (int64_t power = 1; power <= 1'000'000'000'000'000; power *= 10) {
     steps_ns.insert(steps_ns.end(), {power, 2 * power, 5 * power});

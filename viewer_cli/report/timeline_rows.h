@@ -14,7 +14,8 @@ namespace klt::viewer::report {
 struct Rows {
   std::vector<LaneGroup> groups{};
   uint64_t events = 0;
-  uint64_t too_deep = 0;  // Events that found no row.
+  uint64_t projected = 0;  // Bars that repeat what events say.
+  uint64_t too_deep = 0;   // Events that found no row.
 };
 
 inline constexpr size_t kMostRowsOfLane = 32;

@@ -184,9 +184,13 @@ std::string ConfigChangeText(const KernelRuns& before, const KernelRuns& after) 
 
 std::string CounterChangeText(const CounterChange& change) {
   if (change.before == change.after) return "same";
-  if (change.unit == "%") return absl::StrFormat("%+.1f points", change.after - change.before);
+  if (change.unit == "%") {
+    const double points = change.after - change.before;
+    return std::abs(points) < 0.05 ? "0.0 points" : absl::StrFormat("%+.1f points", points);
+  }
   const std::optional<double> percent = change.percent();
   if (!percent) return "new";
+  if (std::abs(*percent) < 0.005) return "0.00%";
   return *percent < 999.5 ? absl::StrFormat("%+.2f%%", *percent) : ChangeText(1 + *percent / 100);
 }
 

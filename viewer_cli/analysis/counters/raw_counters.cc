@@ -12,6 +12,7 @@
 #include "common/options/derived_metrics.h"
 #include "common/options/record_options.h"
 #include "viewer_cli/analysis/counters/counter_tables.h"
+#include "viewer_cli/analysis/counters/raw_values.h"
 #include "viewer_cli/analysis/metrics/device_attributes.h"
 #include "viewer_cli/analysis/sections/conditions.h"
 #include "viewer_cli/analysis/sections/profiled_launch.h"
@@ -37,40 +38,6 @@ ShownUnit Scaled(const std::string& unit, double largest) {
 }
 
 constexpr std::string_view kAttributePrefix = "device__attribute_";
-
-// NaN stands for a missing value.
-struct RawValue {
-  std::string name;
-  std::string unit;
-  double value;
-  bool is_counted = false;
-};
-
-// What was counted, in the order of recording, and then what is derived.
-std::vector<RawValue> RawValuesOf(const Trace& trace, const Counters& launch,
-                                  LaunchReader& reader) {
-  std::vector<RawValue> values;
-  std::set<std::string_view> counted;
-  const std::vector<MetricInfo>& metrics = trace.metric_lists[launch.metric_list];
-  for (size_t i = 0; i < metrics.size(); ++i) {
-    values.push_back({metrics[i].name, metrics[i].unit, launch.values[i], true});
-    counted.insert(metrics[i].name);
-  }
-  // Nsight Compute's CSV has no column for these, so they are metrics as its profiler__* are.
-  if (IsPartial(launch))
-    values.push_back({"profiler__missing_passes", "pass", 1.0 * launch.missing_passes});
-  if (launch.work_spread)
-    values.push_back({"profiler__work_spread", "%", 100.0 * *launch.work_spread});
-  const ProfiledLaunch read = reader.Read(launch);
-  for (const auto& [name, derived] : read.values.by_name()) {
-    if (counted.contains(derived.metric) || derived.amount.presence == Presence::kNotCollected) {
-      continue;
-    }
-    if (launch.is_group() && name.starts_with("launch__")) continue;
-    values.push_back({name, derived.unit, derived.amount.optional().value_or(NAN)});
-  }
-  return values;
-}
 
 struct KnownMetric {
   ShownUnit unit;

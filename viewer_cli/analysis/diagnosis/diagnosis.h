@@ -20,6 +20,16 @@ struct SourceLine {
   std::string text{};  // If its file is at hand and unchanged.
 };
 
+// One time that a fault happened: an event, or a stretch between events.
+struct Moment {
+  uint32_t process = 0;  // Its rank, or else its PID.
+  Interval time{};
+};
+
+inline Moment MomentOf(const Process& process, Interval time) {
+  return {process.rank.value_or(process.info.pid), time};
+}
+
 struct Finding {
   std::string rule{};
   std::string title{};
@@ -42,6 +52,9 @@ struct Finding {
   std::vector<size_t> hidden_by{};
   int64_t saved_alone_ns = 0;
   std::vector<uint32_t> ranks{};  // In a job: those that are at fault.
+  std::optional<Moment> moment{};
+  std::optional<uint64_t>
+      instruction{};  // The offset of the one on `source` that is most at fault.
 };
 
 // The one finding that saves no time, since the job does not go on at all.

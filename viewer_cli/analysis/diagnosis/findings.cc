@@ -140,7 +140,11 @@ Diagnosis FindFaults(const Model& trace, const HostCalls& calls, std::span<const
         MakeFinding(kRules[i], claims.largest, claims.saved_ns / std::ssize(lanes), mean, least_ns);
     if (!finding) continue;
     finding->evidence = OnLanes(lanes, *claims.lane, claims.lanes, finding->evidence);
-    if (claims.site) {
+    if (const std::optional<Interval>& example = claims.largest.example; example || claims.site) {
+      finding->moment = MomentOf(trace.processes[claims.lane->process],
+                                 example ? *example : claims.site->example);
+    }
+    if (claims.site && claims.site->call != kNoEvent) {
       const uint32_t frame =
           trace.python().SiteOf(trace.calls[claims.site->call].python_stack).line();
       finding->source = frame != 0 ? PythonSourceOf(trace, frame, sources, faults)

@@ -29,23 +29,35 @@ Case::Case(const Model& trace, const HostCalls& calls, const Lane& lane)
       taken_ns_(lane.gaps.count()),
       pinned_bytes_per_ns_(PinnedRateOf(trace, lane)) {}
 
-void Case::Blame(uint32_t call, int64_t weight, uint32_t kernel_name) {
-  if (call == kNoEvent) return;
-  const std::pair stacks(trace.calls[call].stack, trace.calls[call].python_stack);
-  if (stacks.first != 0 || stacks.second != 0)
-    blamed_.try_emplace(stacks, Site{call, kernel_name}).first->second.weight += weight;
+void Case::Blame(uint32_t call, Interval time, int64_t weight, uint32_t kernel_name) {
+  std::pair<uint32_t, uint32_t> stacks;
+  if (call != kNoEvent && (trace.stacks.size() > 1 || trace.python_frames.size() > 1)) {
+    stacks = {trace.calls[call].stack, trace.calls[call].python_stack};
+  }
+  const bool has_stack = stacks.first != 0 || stacks.second != 0;
+  Site& site =
+      blamed_.try_emplace(stacks, Site{has_stack ? call : kNoEvent, kernel_name}).first->second;
+  site.weight += weight;
+  if (weight < site.example_weight) return;
+  site.example = time;
+  site.example_weight = weight;
+}
+
+void Case::Blame(const Item& item, int64_t weight) {
+  Blame(item.call, item.time, weight, item.is_kernel() ? trace.kernels[item.detail].name : 0);
 }
 
 void Case::Blame(const Gap& gap, int64_t weight) {
-  if (trace.stacks.size() == 1 || !lane.EndsInItem(gap)) return;
+  if (trace.stacks.size() == 1 || !lane.EndsInItem(gap)) return Blame(kNoEvent, gap.time, weight);
   const Item item = lane.items[gap.next];
-  Blame(item.call, weight, item.is_kernel() ? trace.kernels[item.detail].name : 0);
+  Blame(item.call, gap.time, weight, item.is_kernel() ? trace.kernels[item.detail].name : 0);
 }
 
 std::optional<Site> Case::TakeBlamed() {
+  const auto merit = [](const Site& site) { return std::pair(site.call != kNoEvent, site.weight); };
   std::optional<Site> worst;
   for (const auto& [stack, site] : std::exchange(blamed_, {})) {
-    if (!worst || site.weight > worst->weight) worst = site;
+    if (!worst || merit(site) > merit(*worst)) worst = site;
   }
   return worst;
 }

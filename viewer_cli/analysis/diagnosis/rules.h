@@ -19,13 +19,16 @@ struct Claim {
   int64_t saved_ns = 0;
   std::string evidence{};
   std::string advice{};
+  std::optional<Interval> example{};  // Otherwise it is that of the site most blamed.
 };
 
 // A call, and how much the calls with its stack are to blame.
 struct Site {
-  uint32_t call = 0;
+  uint32_t call = kNoEvent;  // One that has a stack.
   uint32_t kernel_name = 0;  // Of what it launched, if anything.
   int64_t weight = 0;
+  Interval example{};  // The one event or gap that weighs most.
+  int64_t example_weight = -1;
 };
 
 // The lane that the rules look at in turn. A rule takes the idle time that it claims, so that later
@@ -42,10 +45,11 @@ class Case {
     return given_ns;
   }
 
-  // For a finding's source line. A call without a recorded stack, or kNoEvent, is ignored.
-  void Blame(uint32_t call, int64_t weight, uint32_t kernel_name = 0);
+  // For a finding's source line and its moment. The call may be kNoEvent.
+  void Blame(uint32_t call, Interval time, int64_t weight, uint32_t kernel_name = 0);
+  void Blame(const Item& item, int64_t weight);
   void Blame(const Gap& gap, int64_t weight);  // The call that ended it.
-  // The site most blamed since this was last called.
+  // The site most blamed since this was last called. One with a stack goes before one without.
   std::optional<Site> TakeBlamed();
 
   const Transfer& TransferOf(const Item& item) const { return trace.transfers[item.detail]; }

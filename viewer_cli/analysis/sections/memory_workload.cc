@@ -34,24 +34,33 @@ FigureGroup Shared(const LaunchValues& values, const char* title, const std::str
 }
 
 std::vector<MemoryLevel> Chart(const LaunchValues& v) {
-  return {
-      {"Shared memory",
-       FiguresOf(v, {{"loads", "sass__inst_executed_shared_loads"},
-                     {"stores", "sass__inst_executed_shared_stores"}}),
-       {}},
-      {"Kernel", {}, FiguresOf(v, {{"instructions", "smsp__inst_executed.sum"}})},
-      {"L1",
-       FiguresOf(v, {{"global loads", "sass__inst_executed_global_loads"},
-                     {"global stores", "sass__inst_executed_global_stores"}}),
-       FiguresOf(
-           v, {{"busy", "l1tex__throughput@elapsed"}, {"hits", "l1tex__t_sector_hit_rate.pct"}})},
-      {"L2",
-       FiguresOf(v, {{"read", "l1tex__m_xbar2l1tex_read_bytes.sum"},
-                     {"written", "l1tex__m_l1tex2xbar_write_bytes.sum"}}),
-       FiguresOf(v, {{"busy", "lts__throughput@elapsed"}, {"hits", "lts__t_sector_hit_rate.pct"}})},
-      {"DRAM",
-       FiguresOf(v, {{"read", "dram__bytes_read.sum"}, {"written", "dram__bytes_write.sum"}}),
-       FiguresOf(v, {{"busy", "gpu__dram_throughput@elapsed"}})}};
+  const char* instructions = "Instructions, counted for each warp. Fewer and wider is better.";
+  const char* busy = "Its busiest part, against that part's peak. Above 80% it is the limit.";
+  const char* hits = "Sectors found here, which need not come from the next level.";
+  return {{"Shared memory",
+           FiguresOf(v, {{"loads", "sass__inst_executed_shared_loads", instructions},
+                         {"stores", "sass__inst_executed_shared_stores", instructions}}),
+           {}},
+          {"Kernel",
+           {},
+           FiguresOf(v, {{"instructions", "smsp__inst_executed.sum",
+                          "Of all kinds, counted for each warp."}})},
+          {"L1",
+           FiguresOf(v, {{"global loads", "sass__inst_executed_global_loads", instructions},
+                         {"global stores", "sass__inst_executed_global_stores", instructions}}),
+           FiguresOf(v, {{"busy", "l1tex__throughput@elapsed", busy},
+                         {"hits", "l1tex__t_sector_hit_rate.pct", hits}})},
+          {"L2",
+           FiguresOf(v, {{"read", "l1tex__m_xbar2l1tex_read_bytes.sum", "From L2, by all L1s."},
+                         {"written", "l1tex__m_l1tex2xbar_write_bytes.sum", "To L2, by all L1s."}}),
+           FiguresOf(v, {{"busy", "lts__throughput@elapsed", busy},
+                         {"hits", "lts__t_sector_hit_rate.pct", hits}})},
+          {"DRAM",
+           FiguresOf(v, {{"read", "dram__bytes_read.sum",
+                          "Good when no more than the size of the input."},
+                         {"written", "dram__bytes_write.sum",
+                          "Good when no more than the size of the output."}}),
+           FiguresOf(v, {{"busy", "gpu__dram_throughput@elapsed", busy}})}};
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "common/base/kernel_name.h"
+#include "viewer_cli/analysis/source/native_frames.h"
 #include "viewer_cli/analysis/stats/summary_table.h"
 #include "viewer_cli/model/call_stacks.h"
 #include "viewer_cli/model/python_lines.h"
@@ -22,20 +23,6 @@ namespace {
 constexpr size_t kCallersShown = 8;
 
 std::string BaseName(const std::string& path) { return path.substr(path.rfind('/') + 1); }
-
-// "main (app.cu:12)", "main (app+0x1a2b)" or "app+0x1a2b".
-std::string FrameText(const Trace& trace, const SourceFrame& frame, bool is_brief) {
-  const std::string& path = frame.line != 0 ? frame.file : trace.modules[frame.code.module].path;
-  std::string place = is_brief ? BaseName(path) : path;
-  if (frame.line != 0) {
-    absl::StrAppend(&place, ":", frame.line);
-  } else {
-    absl::StrAppend(&place, path.empty() ? "0x" : "+0x", absl::Hex(frame.code.address));
-  }
-  if (frame.symbol.empty()) return place;
-  return absl::StrCat(is_brief ? FunctionName(FunctionOf(frame.symbol)) : FunctionOf(frame.symbol),
-                      " (", place, ")");
-}
 
 std::string StackText(const Trace& trace, std::span<const SourceFrame> frames, bool is_brief) {
   std::vector<std::string> parts;

@@ -51,23 +51,19 @@ void GoBackToParent(const Trace& trace, const PythonFrame& module, std::vector<L
 
 }  // namespace
 
-Table ModuleTree(const Model& trace, const ReportOptions& options) {
+PlacedStacks PlaceByModule(const Model& trace, const ReportOptions& options,
+                           const std::vector<StackCost>& costs) {
   StackTree tree("Module", {{"", "Module", "module"},
                             {"", "Class", "class"},
                             {"", "Modules", "modules", Kind::kNumber}});
-  if (!HasModules(trace)) {
-    Table table = std::move(tree).Finish(false);
-    table.notes = {kNoModules};
-    return table;
-  }
   const auto folded = [&](std::string_view path) {
     return options.keeps_layers_apart ? std::string(path) : FoldedModulePath(trace, path);
   };
   PythonSources sources(trace);
   std::map<uint32_t, Layers> by_node;
-  const std::vector<StackCost> costs = CostsByStack(trace);
+  std::vector<uint32_t> nodes(costs.size());
   for (uint32_t stack = 0; stack < costs.size(); ++stack) {
-    if (costs[stack].operations == 0) continue;
+    if (costs[stack].operations == 0 && costs[stack].idle_ns == 0) continue;
     std::vector<Level> levels(1);
     bool is_recomputed = false;
     for (const uint32_t index : FramesOf(trace, stack)) {
@@ -90,7 +86,7 @@ Table ModuleTree(const Model& trace, const ReportOptions& options) {
       node = tree.ChildOf(node, PlaceOutsideModules(trace, stack));
     }
     const std::string compiled = sources.CompiledLabel(stack);
-    tree.Charge(compiled.empty() ? node : tree.ChildOf(node, compiled), costs[stack]);
+    nodes[stack] = compiled.empty() ? node : tree.ChildOf(node, compiled);
   }
   bool has_folded = false;
   for (auto& [node, layers] : by_node) {
@@ -100,11 +96,19 @@ Table ModuleTree(const Model& trace, const ReportOptions& options) {
     tree.Describe(node, count > 1 ? absl::StrCat(layers.name, " ×", count) : layers.name_of_first,
                   std::move(layers.cells));
   }
-  Table table = std::move(tree).Finish(options.folds_rows);
-  if (has_folded) {
-    table.notes.insert(table.notes.begin(),
-                       "×N is the sum of N layers; -r module_tree:layers shows each.");
-  }
+  PlacedStacks placed{std::move(tree), std::move(nodes)};
+  if (has_folded) placed.notes = {"×N is the sum of N layers; -r module_tree:layers shows each."};
+  return placed;
+}
+
+Table ModuleTree(const Model& trace, const ReportOptions& options) {
+  const bool has_modules = HasModules(trace);
+  const std::vector<StackCost> costs = has_modules ? CostsByStack(trace) : std::vector<StackCost>();
+  PlacedStacks placed = PlaceByModule(trace, options, costs);
+  const std::vector<std::string> notes = std::move(placed.notes);
+  Table table = std::move(placed).Finish(costs, options.folds_rows);
+  table.notes.insert(table.notes.begin(), notes.begin(), notes.end());
+  if (!has_modules) table.notes = {kNoModules};
   return table;
 }
 

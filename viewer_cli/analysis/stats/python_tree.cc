@@ -50,18 +50,18 @@ class LineLabels {
              trace_.texts[frame.function], Given(line.text)}};
   }
 
-  void AddNotes(Table& table) const {
+  std::vector<std::string> Notes() const {
     constexpr size_t kNamed = 3;
-    if (problems_.empty()) return;
+    if (problems_.empty()) return {};
     std::vector<std::string> named(problems_.begin(), problems_.end());
     if (named.size() > kNamed) {
       named.resize(kNamed);
       named.push_back(absl::StrCat("and likewise ", problems_.size() - kNamed, " more"));
     }
-    table.notes.push_back("Some lines have no text: " + Join(named, ", ") + "." +
-                          (IsImportedFromPytorch(trace_)
-                               ? ""
-                               : " `record --python-source` keeps your files in the trace."));
+    return {"Some lines have no text: " + Join(named, ", ") + "." +
+            (IsImportedFromPytorch(trace_)
+                 ? ""
+                 : " `record --python-source` keeps your files in the trace.")};
   }
 
  private:
@@ -73,17 +73,18 @@ class LineLabels {
 
 }  // namespace
 
-Table PythonTree(const Model& trace, const ReportOptions& options) {
+PlacedStacks PlaceByLine(const Model& trace, const ReportOptions& options,
+                         const std::vector<StackCost>& costs) {
   StackTree tree("Line", {{"", "File", "file"},
                           {"", "Line", "line", Kind::kId},
                           {"", "Function", "function"},
                           {"", "Source", "source"}});
-  if (trace.python().empty()) return std::move(tree).Finish(false);
+  if (trace.python().empty()) return {std::move(tree)};
   LineLabels labels(trace, options.shows_source);
   std::set<uint32_t> described;
-  const std::vector<StackCost> costs = CostsByStack(trace);
+  std::vector<uint32_t> nodes(costs.size());
   for (uint32_t stack = 0; stack < costs.size(); ++stack) {
-    if (costs[stack].operations == 0) continue;
+    if (costs[stack].operations == 0 && costs[stack].idle_ns == 0) continue;
     const PythonSite& site = trace.python().SiteOf(stack);
     std::vector<std::pair<std::string, uint32_t>> path = {{"", StackTree::kRoot}};
     if (site.own == 0)
@@ -100,19 +101,28 @@ Table PythonTree(const Model& trace, const ReportOptions& options) {
       path.emplace_back(name, tree.ChildOf(path.back().second, name));
       if (!described.insert(path.back().second).second) continue;
       auto [label, cells] = labels.Of(frame);
-      tree.Describe(path.back().second, std::move(label), std::move(cells));
+      tree.Describe(path.back().second, std::move(label), std::move(cells), frame);
     }
     const std::string compiled = labels.sources().CompiledLabel(stack);
     const uint32_t node = path.back().second;
-    tree.Charge(compiled.empty() ? node : tree.ChildOf(node, compiled), costs[stack]);
+    nodes[stack] = compiled.empty() ? node : tree.ChildOf(node, compiled);
   }
-  Table table = std::move(tree).Finish(options.folds_rows);
-  table.notes.emplace(table.notes.begin(), kMeaning);
+  std::vector<std::string> notes = labels.Notes();
   if (IsImportedFromPytorch(trace)) {
-    table.notes.emplace_back(
-        "PyTorch's profiler may give a function's first line for all of its lines.");
+    notes.emplace(notes.begin(),
+                  "PyTorch's profiler may give a function's first line for all of its lines.");
   }
-  labels.AddNotes(table);
+  return {std::move(tree), std::move(nodes), std::move(notes)};
+}
+
+Table PythonTree(const Model& trace, const ReportOptions& options) {
+  if (trace.python().empty()) return PlaceByLine(trace, options, {}).Finish({}, false);
+  const std::vector<StackCost> costs = CostsByStack(trace);
+  PlacedStacks placed = PlaceByLine(trace, options, costs);
+  const std::vector<std::string> notes = std::move(placed.notes);
+  Table table = std::move(placed).Finish(costs, options.folds_rows);
+  table.notes.emplace(table.notes.begin(), kMeaning);
+  table.notes.insert(table.notes.end(), notes.begin(), notes.end());
   return table;
 }
 

@@ -111,6 +111,8 @@ class TreeTable {
     }
     if (options.folds_rows && nodes_.size() > kTerminalRanges + 1) {
       ChooseNodes();
+    } else if (nodes_.size() - 1 > options.most_ranges) {
+      KeepWeightiest();
     }
     ParallelFor(nodes_.size(), [&](size_t i) {
       if (is_shown_[i]) summaries_[i] = Summarize(nodes_[i].durations_ns);
@@ -183,6 +185,18 @@ class TreeTable {
         const uint32_t child = children_[node][i];
         if (IsWorthARow(child, i)) candidates.emplace(Weight(child), depth + 1, child);
       }
+    }
+  }
+
+  void KeepWeightiest() {
+    is_shown_.assign(nodes_.size(), false);
+    std::priority_queue<std::pair<double, uint32_t>> candidates;
+    candidates.emplace(0, 0);
+    for (size_t shown = 0; shown <= options_.most_ranges; ++shown) {
+      const uint32_t node = candidates.top().second;
+      candidates.pop();
+      is_shown_[node] = true;
+      for (const uint32_t child : children_[node]) candidates.emplace(Weight(child), child);
     }
   }
 

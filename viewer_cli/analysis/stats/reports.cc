@@ -176,12 +176,12 @@ std::vector<const Report*> DefaultReports(const Model& trace, bool for_terminal)
   return reports;
 }
 
-std::vector<Table> DefaultTerminalReports(const Model& trace, bool shows_source) {
+std::vector<Table> DefaultTerminalReports(const Model& trace) {
   const std::vector<const Report*> reports = DefaultReports(trace, /*for_terminal=*/true);
   std::vector<Table> tables(reports.size());
   ParallelFor(reports.size(), [&](size_t turn) {
     const size_t i = reports.size() - 1 - turn;  // The tree of ranges takes longest.
-    tables[i] = reports[i]->Run(trace, {.folds_rows = true, .shows_source = shows_source});
+    tables[i] = reports[i]->Run(trace, {.folds_rows = true});
   });
   return tables;
 }

@@ -22,7 +22,8 @@ struct ReportOptions {
   bool has_kernel_filter = false;   // The trace has lost all calls but launches.
   bool keeps_layers_apart = false;  // The tree of modules has a row for each.
   bool shows_source = true;
-  bool keeps_values = false;  // The table is one rank's part of a job's.
+  bool keeps_values = false;      // The table is one rank's part of a job's.
+  size_t most_ranges = SIZE_MAX;  // In a tree that does not fold rows: the weightiest are kept.
 };
 
 // If the options fold rows, with a note of how many more there are.
@@ -86,6 +87,6 @@ const Report* FindReport(std::string_view name);  // Null if there is none.
 
 // What `stats` prints when no report is named. Scripts always get the same five.
 std::vector<const Report*> DefaultReports(const Model& trace, bool for_terminal);
-std::vector<Table> DefaultTerminalReports(const Model& trace, bool shows_source = true);
+std::vector<Table> DefaultTerminalReports(const Model& trace);
 
 }  // namespace klt::viewer

@@ -25,18 +25,15 @@ void StackCost::Add(const StackCost& other) {
   backward_ns += other.backward_ns;
   step_ns += other.step_ns;
   operations += other.operations;
+  step_backward_ns += other.step_backward_ns;
+  idle_ns += other.idle_ns;
+  step_idle_ns += other.step_idle_ns;
 }
 
-std::vector<StackCost> CostsByStack(const Model& trace) {
-  struct Weights {
-    const Loop* loop = nullptr;
-    std::vector<double> by_step{};
-    size_t guess = 0;
-  };
-  std::vector<Weights> by_process(trace.processes.size());
+StepWeights::StepWeights(const Model& trace) : trace_(trace), by_process_(trace.processes.size()) {
   const std::vector<SelectedLoop> loops = SelectedLoops(trace);
   for (const SelectedLoop& selected : loops) {
-    Weights& weights = by_process[selected.loop->process];
+    Weights& weights = by_process_[selected.loop->process];
     weights = {selected.loop, std::vector<double>(selected.loop->steps.size())};
     // Of a step that --time cuts, some of the work is missing.
     std::vector<uint32_t> whole = selected.steady;
@@ -49,19 +46,39 @@ std::vector<StackCost> CostsByStack(const Model& trace) {
       weights.by_step[i] = 1 / static_cast<double>(whole.size() * loops.size());
     }
   }
-  const PythonLines& python = trace.python();
+}
+
+StackCost StepWeights::CostOf(const GpuWork& item, uint32_t python_stack) {
+  const int64_t ns = item.timing == Timing::kUntimed ? 0 : item.time.duration_ns();
+  Weights& weights = by_process_[trace_.KeyOf(item).first];
+  const std::optional<size_t> step =
+      weights.loop == nullptr ? std::nullopt
+                              : weights.loop->StepAt(SubmissionTime(trace_, item), weights.guess);
+  const double step_ns = step ? weights.by_step[*step] * static_cast<double>(ns) : 0;
+  const bool is_backward = trace_.python().SiteOf(python_stack).is_backward();
+  return {ns, is_backward ? ns : 0, step_ns, 1, is_backward ? step_ns : 0};
+}
+
+double StepWeights::At(uint32_t process, int64_t time_ns) const {
+  const Weights& weights = by_process_[process];
+  const std::optional<size_t> step =
+      weights.loop == nullptr ? std::nullopt : weights.loop->StepRunningAt(time_ns);
+  return step ? weights.by_step[*step] : 0;
+}
+
+std::vector<StackCost> CostsByStack(const Model& trace) {
+  StepWeights weights(trace);
   std::vector<StackCost> costs(trace.python_frames.size());
   for (const GpuWork& item : trace.work) {
     const uint32_t stack = PythonStackOf(trace, item);
-    const int64_t ns = item.timing == Timing::kUntimed ? 0 : item.time.duration_ns();
-    Weights& weights = by_process[trace.KeyOf(item).first];
-    const std::optional<size_t> step =
-        weights.loop == nullptr ? std::nullopt
-                                : weights.loop->StepAt(SubmissionTime(trace, item), weights.guess);
-    costs[stack].Add({ns, python.SiteOf(stack).is_backward() ? ns : 0,
-                      step ? weights.by_step[*step] * static_cast<double>(ns) : 0, 1});
+    costs[stack].Add(weights.CostOf(item, stack));
   }
   return costs;
+}
+
+Table PlacedStacks::Finish(const std::vector<StackCost>& costs, bool folds_rows) && {
+  for (size_t stack = 0; stack < nodes.size(); ++stack) tree.Charge(nodes[stack], costs[stack]);
+  return std::move(tree).Finish(folds_rows);
 }
 
 uint32_t StackTree::ChildOf(uint32_t parent, const std::string& name) {
@@ -74,7 +91,9 @@ uint32_t StackTree::ChildOf(uint32_t parent, const std::string& name) {
   return entry->second;
 }
 
-void StackTree::Describe(uint32_t node, std::string label, std::vector<Cell> cells) {
+void StackTree::Describe(uint32_t node, std::string label, std::vector<Cell> cells,
+                         uint32_t frame) {
+  nodes_[node].frame = frame;
   nodes_[node].label = std::move(label);
   nodes_[node].cells = std::move(cells);
 }

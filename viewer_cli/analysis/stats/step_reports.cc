@@ -8,8 +8,8 @@
 #include <cmath>
 
 #include "viewer_cli/analysis/stats/reports.h"
+#include "viewer_cli/analysis/stats/step_figures.h"
 #include "viewer_cli/model/processes.h"
-#include "viewer_cli/model/python_lines.h"
 #include "viewer_cli/model/statistics.h"
 #include "viewer_cli/model/steps.h"
 #include "viewer_cli/model/wording.h"
@@ -19,43 +19,6 @@ namespace {
 
 constexpr size_t kOutliersNamed = 5;
 constexpr size_t kLoopsWithNotes = 4;
-
-struct Figures {
-  Summary time{};
-  double busy_ns = 0;                // The mean.
-  double operations = 0;             // The median.
-  std::vector<uint32_t> outliers{};  // In order.
-};
-
-// An outlier takes a quarter longer than the median, and lies far outside the scatter of the rest.
-Figures FiguresOf(const SelectedLoop& selected) {
-  constexpr double kLeastExcess = 0.25;
-  constexpr double kLeastDeviations = 5;
-  const std::vector<Step>& steps = selected.loop->steps;
-  Figures figures;
-  Values durations;
-  std::vector<double> operations;
-  for (const uint32_t i : selected.steady) {
-    durations.push_back(steps[i].duration_ns);
-    operations.push_back(steps[i].operations);
-    figures.busy_ns += static_cast<double>(steps[i].busy_ns);
-  }
-  figures.time = *Summarize(durations);
-  // On several streams, a step's work may begin in the time of the step before.
-  figures.busy_ns =
-      std::min(figures.busy_ns / static_cast<double>(durations.size()), figures.time.mean);
-  figures.operations = *Median(operations);
-  const double median = figures.time.median;
-  std::vector<double> deviations;
-  for (const int64_t ns : durations)
-    deviations.push_back(std::abs(static_cast<double>(ns) - median));
-  const double limit_ns =
-      median + std::max(kLeastExcess * median, kLeastDeviations * *Median(deviations));
-  for (const uint32_t i : selected.steady) {
-    if (static_cast<double>(steps[i].duration_ns) > limit_ns) figures.outliers.push_back(i);
-  }
-  return figures;
-}
 
 std::vector<bool> StepsWithSelectedWork(const Model& trace, const Loop& loop) {
   std::vector<bool> has_work(loop.steps.size(), trace.work.count() == trace.work.id_limit());
@@ -83,22 +46,7 @@ std::vector<SelectedLoop> WithOtherPhases(const Model& trace) {
   return loops;
 }
 
-bool IsMain(const Model& trace, const Loop& loop) {
-  return &loop == trace.steps().Of(loop.process);
-}
-
-std::string LoopLabel(const Model& trace, const Loop& loop) {
-  const uint32_t line = trace.python().SiteOf(loop.python_stack).line();
-  std::string name = !loop.range.empty() ? "range " + loop.range
-                     : line != 0         ? "from " + PythonPlace(trace, line)
-                                         : "repeated launches";
-  if (IsMain(trace, loop)) return name;
-  const bool is_earlier =
-      loop.steps.front().cpu.start_ns < trace.steps().Of(loop.process)->steps.front().cpu.start_ns;
-  return (is_earlier ? "earlier: " : "later: ") + name;
-}
-
-std::string OutliersNote(const Loop& loop, const Figures& figures) {
+std::string OutliersNote(const Loop& loop, const StepFigures& figures) {
   std::vector<uint32_t> slowest = figures.outliers;
   std::ranges::stable_sort(slowest, std::greater(),
                            [&](uint32_t i) { return loop.steps[i].duration_ns; });
@@ -193,7 +141,7 @@ Table StepSummary(const Model& trace) {
   for (const SelectedLoop& selected : loops) {
     const Loop& loop = *selected.loop;
     const Process& process = trace.processes[loop.process];
-    const Figures figures = FiguresOf(selected);
+    const StepFigures figures = FiguresOfSteps(selected);
     const Summary& time = figures.time;
     const LeftOut left_out = LeftOutOf(selected);
     const bool has_work = figures.busy_ns > 0;
@@ -235,7 +183,7 @@ Table StepTrace(const Model& trace) {
   table.stream = [&trace, loops = std::move(loops)](const RowVisitor& visit) {
     for (const SelectedLoop& selected : loops) {
       const Process& process = trace.processes[selected.loop->process];
-      const std::vector<uint32_t> outliers = FiguresOf(selected).outliers;
+      const std::vector<uint32_t> outliers = FiguresOfSteps(selected).outliers;
       for (const uint32_t i : selected.steps) {
         const Step& step = selected.loop->steps[i];
         const char* kind = step.kind == StepKind::kWarmUp            ? "warm-up"
@@ -254,7 +202,7 @@ Table StepTrace(const Model& trace) {
 std::optional<std::string> StepSentence(const Model& trace) {
   const std::optional<SelectedLoop> slowest = SlowestLoop(trace);
   if (!slowest) return std::nullopt;
-  const Figures figures = FiguresOf(*slowest);
+  const StepFigures figures = FiguresOfSteps(*slowest);
   const Summary& time = figures.time;
   const bool is_skewed = std::abs(time.mean - time.median) > 0.1 * time.median;
   return absl::StrFormat(

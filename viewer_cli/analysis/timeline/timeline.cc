@@ -275,9 +275,10 @@ class Builder {
     const auto& devices = trace_.processes[process].devices;
     for (auto& [device, lanes] : devices_[process]) {
       const std::string name = devices.contains(device) ? devices.at(device).name : "";
-      LaneGroup& group = timeline_.groups.emplace_back(
-          LaneGroup{.heading = absl::StrCat(ProcessPrefix(process), "GPU ", device, " ", name),
-                    .device = device});
+      LaneGroup& group = timeline_.groups.emplace_back(LaneGroup{
+          .heading =
+              absl::StrCat(ProcessPrefix(process), "GPU ", device, name.empty() ? "" : " ", name),
+          .device = device});
       for (const SampleSeries& series : trace_.samples) {
         if (series.process != process || series.device != device) continue;
         group.counters = CounterLanesOf(trace_, series, timeline_.window);
@@ -394,6 +395,10 @@ std::string FoldedText(const Timeline& timeline) {
 
 Timeline BuildTimeline(const Trace& trace, const TimelineOptions& options) {
   Timeline timeline{.window = HullOfEvents(trace)};
+  for (const Interval time : options.must_show) {
+    timeline.window = {std::min(timeline.window.start_ns, time.start_ns),
+                       std::max(timeline.window.end_ns, time.end_ns)};
+  }
   if (trace.window) {
     const bool has_end = trace.window->end_ns != INT64_MAX;
     timeline.window = {trace.window->start_ns,

@@ -34,9 +34,13 @@ struct Bar {
   constexpr auto Fields() { return std::tie(time, name, kind, event); }
 };
 
+// The lanes of projections.h say again what others hold, where it matters to the GPU.
+enum class LaneRole : uint8_t { kEvents, kRanges, kModules, kIdle };
+
 struct Lane {
   std::string label{};
   Packed<Bar> bars{};  // By start.
+  LaneRole role = LaneRole::kEvents;
 };
 
 struct CounterSample {
@@ -81,7 +85,8 @@ struct Timeline {
 struct TimelineOptions {
   bool may_fold = false;
   size_t most_range_lanes = 6;
-  bool has_thread_states = false;  // They say nothing where bars have no names.
+  bool has_thread_states = false;     // They say nothing where bars have no names.
+  std::vector<Interval> must_show{};  // Even before the first event or after the last.
 };
 Timeline BuildTimeline(const Trace& trace, const TimelineOptions& options);
 

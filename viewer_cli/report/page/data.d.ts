@@ -13,9 +13,48 @@ interface ReportData {
   comparison: ComparisonData | null;
   statistics: TableData[];
   kernels: { names: KernelNameData[]; list: KernelData[] };
-  session: TableData[];
+  steps: StepsData | null;
+  limits: LimitsData | null;
+  codeLines: { file: string; lines: number[] }[]; // Those of the part "code" that a link may name.
+  hasRanks: boolean;
 }
 
+// A process is known by its rank, or else its PID. Times are nanoseconds.
+interface MomentData {
+  process: number;
+  start: number;
+  end: number;
+}
+
+interface StepsData {
+  loop: string;
+  process: number;
+  owner: string;
+  count: number;
+  steady: number;
+  medianNs: number;
+  median: string;
+  typical: number;
+  list: StepData[]; // Of a long run, only some.
+}
+
+interface StepData {
+  number: number;
+  start: number;
+  end: number;
+  ns: number;
+  busyNs: number;
+  kind: "steady" | "outlier" | "warm-up" | "cut";
+}
+
+interface LimitsData {
+  time: string;
+  caption: string;
+  sentence: string;
+  tables: TableData[];
+}
+
+// The part "session" is a list of these.
 interface TableData {
   name: string;
   title: string;
@@ -28,8 +67,14 @@ interface TableData {
 interface TableRowData {
   texts: (string | null)[];
   values: (number | null)[];
+  depth: number; // A tree's rows come depth first.
   kernel: number | null;
   place: PlaceData | null;
+  event: string | null; // What the timeline calls it.
+  // These are only in the tables that the page puts together.
+  href?: string;
+  keeps?: string;
+  isCurrent?: boolean;
 }
 
 interface CommentData {
@@ -44,6 +89,7 @@ interface DiagnosisData {
   gpus: BreakdownData[];
   findings: FindingData[];
   soundKernels: { kernel: number | null; text: string }[];
+  wallNote: string;
   noFindings: string;
   notes: string[];
 }
@@ -81,6 +127,8 @@ interface FindingData {
   advice: string;
   source: PlaceData | null;
   related: PlaceData[];
+  instruction: number | null; // If the source is the kernel's own: the offset most at fault.
+  moment: MomentData | null;
 }
 
 interface PlaceData {
@@ -96,17 +144,25 @@ interface ComparisonData {
   tables: TableData[];
 }
 
+// A kernel in all its shapes, which are places in the list of KernelData.
 interface KernelNameData {
   brief: string;
   full: string;
-  selector: string;
+  aliases: string[];
+  shapes: number[];
+  launches: number;
+  totalNs: number;
+  lines: (PlaceData & { launches: number; ns: number })[]; // That launch it.
+  advice: [string, string][]; // Sentences, each with a command that records its counters.
   comments: CommentData[];
 }
 
 interface KernelData {
   name: number;
-  isGraph: boolean;
+  isGroup: boolean;
   totalNs: number | null;
+  process: number | null; // One that launched it.
+  moment: MomentData | null; // If it has no bar of its own on the timeline.
   facts: [string, string][];
   launches: { part: string; label: string }[];
   overview: {
@@ -116,6 +172,7 @@ interface KernelData {
     hottestLine: PlaceData | null;
   } | null;
   occupancy: string | null;
+  whyNoOccupancy: string;
   timeChange: TableData | null;
 }
 
@@ -179,9 +236,10 @@ interface FigureData {
 interface RawData {
   metric: string;
   unit: string;
-  text: string;
   value: number | null;
-  before: BeforeData | null;
+  before: number | null;
+  change: string | null;
+  changeSize: number | null; // In percent, or in points.
 }
 
 interface RooflineData {
@@ -212,6 +270,7 @@ interface MemoryLevelData {
 // Points are a value and a percentage, which holds from the corner before.
 interface CurveData {
   title: string;
+  axis: string;
   corners: [number, number][];
   current: [number, number];
   advice: string;
@@ -256,16 +315,74 @@ interface InstructionData {
   cost: CostData;
 }
 
-// The part "timeline". Times are nanoseconds. The part "events" holds each group's rows, and then
-// its counters, in this order.
+// The part "code".
+interface CodeData {
+  python: FlameData | null;
+  native: FlameData | null;
+  modules: FlameData | null;
+  files: { path: string; warning: string; lines: { number: number; text: string }[] }[];
+}
+
+interface FlameData {
+  nodes: FrameData[]; // A parent before its children, and the root first.
+  lines: { place: PlaceData; costs: CodeCostsData }[];
+  notes: string[];
+}
+
+// Nanoseconds forward, backward and idle: first of the whole trace, and then of an average step.
+type TimesData = number[];
+
+interface FrameData {
+  parent: number;
+  label: string;
+  place: PlaceData | null;
+  isState: boolean; // No frame, but what the CPU did in its parent while the GPU was idle.
+  costs: CodeCostsData;
+  self: TimesData;
+  before: TimesData | null;
+  selfBefore: TimesData | null;
+}
+
+interface CodeCostsData {
+  times: TimesData;
+  launches: number;
+  kinds: number; // Of which `work` has the costliest.
+  work: { what: number | string; launches: number; times: TimesData }[]; // A kernel, or a copy's name.
+}
+
+// The part "ranks".
+interface RanksData {
+  hasSteps: boolean;
+  hasWaits: boolean;
+  columns: { label: string; title: string; start: number; end: number; isSteady: boolean }[];
+  rows: RankRowData[];
+  tables: TableData[];
+  notes: string[];
+}
+
+// A cell has the wait that the rank caused, its own wait and its computing time. The start and end
+// of its worst collective follow, if it has any.
+interface RankRowData {
+  name: string;
+  process: number;
+  total: number[];
+  cells: number[][];
+}
+
+// The part "timeline". The part "events-PROCESS" holds the rows, the counters and the arrivals of
+// each of that process's groups, in this order.
 interface TimelineData {
   start: number;
   end: number;
   events: number;
+  busiest: [number, number];
   folds: [number, number][];
   folded: string;
   groups: LaneGroupData[];
   looks: LookData[];
+  // For each frame, its caller and its place. Frames are counted from 1.
+  stacks: { frames: number[]; places: (PlaceData & { label: string; isOwn: boolean })[] };
+  processWord: string;
   summarised: string;
   command: string;
   notes: string[];
@@ -273,10 +390,12 @@ interface TimelineData {
 
 interface LaneGroupData {
   heading: string;
+  process: number;
   isGpu: boolean;
   unrecorded: [number, number][];
-  rows: { label: string; count: number }[];
+  rows: { label: string; role: "events" | "ranges" | "modules" | "idle"; count: number }[];
   counters: CounterLaneData[];
+  arrivals: number;
 }
 
 interface CounterLaneData {
@@ -299,12 +418,14 @@ type EventKind =
   | "blocked"
   | "held"
   | "range"
+  | "module"
   | "mark"
   | "profiler";
 
 // What many events have in common.
 interface LookData {
   name: string;
+  alias: string;
   kind: EventKind;
   kernel: number | null;
   profilerTime: string;

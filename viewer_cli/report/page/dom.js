@@ -72,43 +72,6 @@ export function button(label, act, attributes = "button") {
 }
 
 /**
- * @param {string} label
- * @param {boolean} isOn
- * @param {(isOn: boolean) => void} change
- */
-export function checkbox(label, isOn, change) {
-  const input = el("input", { type: "checkbox" });
-  input.checked = isOn;
-  input.addEventListener("change", () => change(input.checked));
-  return el("label", "checkbox", input, label);
-}
-
-/**
- * @param {string} label
- * @param {(lowerCaseText: string) => void} change
- */
-export function searchBox(label, change) {
-  const input = el("input", { type: "search", placeholder: label, "aria-label": label });
-  input.addEventListener("input", () => change(input.value.trim().toLowerCase()));
-  return input;
-}
-
-/**
- * Buttons of which one is pressed.
- * @param {string[]} labels
- * @param {(index: number) => void} choose
- */
-export function choices(labels, choose, first = 0) {
-  const press = (/** @type {number} */ index) => {
-    buttons.forEach((each, i) => each.setAttribute("aria-pressed", String(i === index)));
-    choose(index);
-  };
-  const buttons = labels.map((label, i) => button(label, () => press(i), ""));
-  press(first);
-  return el("div", { class: "choices", role: "group" }, buttons);
-}
-
-/**
  * @param {Child | Child[]} heading A string is the title alone.
  * @param {...(Child | Child[])} body
  */

@@ -28,6 +28,50 @@ export function momentText(ns, step, largest = ns) {
   return `${(ns / 1000 ** unit).toFixed(decimals)} ${at(TIME_UNITS, unit)}`;
 }
 
+/**
+ * FROM:TO as --time takes it, to the nanosecond.
+ * @param {number} start
+ * @param {number} end
+ */
+export function spanText(start, end) {
+  const text = (/** @type {number} */ ns) =>
+    momentText(Math.round(ns), 1, 10 * end).replace(/(\.\d*?)0* /, "$1").replace(/\.(?=\D)| /, "").replace("µ", "u");
+  return `${text(start)}:${text(end)}`;
+}
+
+/**
+ * The inverse; either side may be left out. Null if it is no such text.
+ * @param {string | null} text
+ * @returns {[number, number] | null}
+ */
+export function parseSpan(text) {
+  const sides = text?.replaceAll(" ", "").replaceAll("u", "µ").split(":") ?? [];
+  const [start = NaN, end = NaN] = sides.map((side, i) => {
+    if (side === "") return i === 0 ? -Infinity : Infinity;
+    const [, number, unit = ""] = /^(-?[\d.]+)([nµm]?s)$/.exec(side === "0" ? "0s" : side) ?? [];
+    return Math.round(Number(number) * 1000 ** TIME_UNITS.indexOf(unit));
+  });
+  return sides.length === 2 && start <= end ? [start, end] : null;
+}
+
+/** @param {number} ns */
+export function changeText(ns) {
+  return Math.abs(ns) < 0.5 ? "same" : `${ns > 0 ? "+" : "−"}${durationText(Math.abs(ns))}`;
+}
+
+/** @param {number} number With every digit that it has. */
+export function exactText(number) {
+  return number.toLocaleString("en-US", { maximumSignificantDigits: 17 });
+}
+
+/**
+ * @param {number} count
+ * @param {string} one
+ */
+export function countOf(count, one, many = `${one}s`) {
+  return `${countText(count)} ${count === 1 ? one : many}`;
+}
+
 /** @param {number} count */
 export function countText(count) {
   return String(count).replace(/\B(?=(\d{3})+$)/g, ",");

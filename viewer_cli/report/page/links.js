@@ -1,15 +1,7 @@
-// Every view has an address, #PAGE?NAME=VALUE, so the browser's history and bookmarks work.
+// Every link to a place in the report is made here.
 import { at, el } from "./dom.js";
-import { fileName } from "./format.js";
-
-/**
- * @param {string} page
- * @param {Record<string, string | number>} values
- */
-export function address(page, values = {}) {
-  const query = new URLSearchParams(Object.entries(values).map(([k, v]) => [k, String(v)]));
-  return `#${page}?${query.toString()}`.replace(/\?$/, "");
-}
+import { fileName, spanText } from "./format.js";
+import { address } from "./state.js";
 
 /**
  * @param {ReportData} report
@@ -20,25 +12,91 @@ export function kernelName(report, id) {
 }
 
 /**
+ * @param {number} id
+ * @param {import("./state.js").Values} more
+ */
+export function kernelAddress(id, more = {}) {
+  return address("kernel", { id, ...more });
+}
+
+/**
  * @param {ReportData} report
  * @param {number} id
  */
 export function kernelLink(report, id, text = kernelName(report, id).brief) {
-  const title = kernelName(report, id).full;
-  return el("a", { class: "code", href: address("kernel", { id }), title }, text);
+  return el("a", { class: "code", href: kernelAddress(id), title: kernelName(report, id).full }, text);
 }
 
 /**
- * A link, if the kernel has its lines in the report.
+ * To a line of a kernel's own source, or else of the code that submits work. It is plain text if the
+ * report has neither.
  * @param {ReportData} report
- * @param {number | null} id
- * @param {PlaceData} place
+ * @param {{file: string, line: number}} place
+ * @param {{kernel?: number | null, instruction?: number | null, text?: string}} options
  */
-export function placeLink(report, id, { file, line }) {
-  const text = `${fileName(file)}:${line}`;
-  if (id === null || !at(report.kernels.list, id).overview?.hottestLine) {
-    return el("span", { class: "code", title: file }, text);
-  }
-  const href = address("kernel", { id, view: "source", file, line });
-  return el("a", { class: "code place", href, title: file }, text);
+export function placeLink(report, { file, line }, { kernel = null, instruction = null, text } = {}) {
+  const label = text ?? `${fileName(file)}:${line}`;
+  const href =
+    kernel !== null && at(report.kernels.list, kernel).overview?.hottestLine
+      ? kernelAddress(kernel, { view: "source", file, line, instruction: instruction?.toString(16) })
+      : report.codeLines.some((each) => each.file === file && each.lines.includes(line))
+        ? address("code", { file, line })
+        : null;
+  return el(href ? "a" : "span", { class: "code place", href, title: `${file}:${line}` }, label);
+}
+
+/**
+ * @param {ReportData} report
+ * @param {FindingData} finding
+ */
+export function findingPlaceLink(report, { source, kernel, instruction }) {
+  return source && placeLink(report, source, instruction === null ? {} : { kernel, instruction });
+}
+
+/**
+ * The timeline, with this moment marked and in view.
+ * @param {MomentData} moment
+ * @param {import("./state.js").Values} more
+ */
+export function momentAddress({ process, start, end }, more = {}) {
+  return address("timeline", { ...more, on: process, mark: spanText(start, end) });
+}
+
+/**
+ * @param {ReportData} report
+ * @param {FindingData} finding
+ */
+export function findingAddress(report, finding) {
+  const number = report.diagnosis.findings.indexOf(finding) + 1;
+  return finding.moment && momentAddress(finding.moment, { finding: number });
+}
+
+/**
+ * For a link that keeps the other keys of the Code page.
+ * @param {number} id
+ * @param {"frame" | "module"} tree
+ */
+export function frameAddress(id, tree = "frame") {
+  return address("code", { frame: "", module: "", file: "", line: "", [tree]: id });
+}
+
+/** @param {StepData} step */
+export function stepAddress(step) {
+  return address("timeline", { step: step.number });
+}
+
+/** @param {string} name The timeline goes to an event of this name. */
+export function eventAddress(name) {
+  return address("timeline", { find: name });
+}
+
+/**
+ * The launches of a kernel on the timeline; null if it has nothing there.
+ * @param {ReportData} report
+ * @param {number} id
+ */
+export function launchesAddress(report, id) {
+  const { totalNs, moment } = at(report.kernels.list, id);
+  if (totalNs !== null) return address("timeline", { kernel: id });
+  return moment && momentAddress(moment);
 }

@@ -1,59 +1,28 @@
-// The frame around the pages, and which of them an address shows.
-import { at, button, el, factsView, refill, svg, warningsView } from "./dom.js";
-import { KernelPage } from "./kernel/page.js";
-import { address } from "./links.js";
+// The frame around the pages, and which of them the address shows.
+import { codePage } from "./code/page.js";
+import { button, el, refill, svg, warningsView } from "./dom.js";
+import { kernelPage } from "./kernel/page.js";
+import { keysDialog, listenToPageKeys } from "./keys.js";
 import { partData } from "./parts.js";
+import { ranksPage } from "./ranks/page.js";
 import { sessionPage } from "./session.js";
+import { address, currentAddress, currentPage, followAddress } from "./state.js";
 import { summaryPage } from "./summary/page.js";
+import { applyTheme, switchTheme } from "./theme.js";
 import { timelinePage } from "./timeline/page.js";
 import { hideTip } from "./tooltip.js";
 
-/** @typedef {{node: HTMLElement, show?: (query: URLSearchParams) => void | Promise<void>}} Page */
+/** @typedef {{node: HTMLElement, shown?: () => void}} View `shown` runs once it has its size. */
 
-/** @type {{name: string, title: string, build: (report: ReportData) => Page | Promise<Page>}[]} */
+/** @type {{name: string, title: string, view: (report: ReportData) => View | Promise<View>}[]} */
 const PAGES = [
-  { name: "summary", title: "Summary", build: (report) => ({ node: summaryPage(report) }) },
-  { name: "timeline", title: "Timeline", build: timelinePage },
-  { name: "kernel", title: "Kernels", build: (report) => new KernelPage(report) },
-  { name: "session", title: "Session", build: (report) => ({ node: sessionPage(report) }) },
+  { name: "summary", title: "Summary", view: summaryPage },
+  { name: "timeline", title: "Timeline", view: timelinePage },
+  { name: "code", title: "Code", view: codePage },
+  { name: "kernel", title: "Kernels", view: kernelPage },
+  { name: "ranks", title: "Ranks", view: ranksPage },
+  { name: "session", title: "Session", view: sessionPage },
 ];
-
-/** @type {[string, string][]} */
-const KEYS = [
-  ["1 to 4", "Go to a page"],
-  ["/", "Search"],
-  ["T", "Light or dark"],
-  ["W, S or +, −", "Zoom the timeline; or turn the wheel, or drag with Shift"],
-  ["A, D or ←, →", "Pan; or drag"],
-  ["↑, ↓", "Select an event in the row above or below"],
-  [", and .", "Select the event before or after"],
-  ["F", "Zoom to the selected event; or click it twice"],
-  ["L", "Go from GPU work to its launch call, and back"],
-  ["Enter", "Open the selected kernel"],
-  ["0", "Show the whole timeline"],
-  ["Esc", "Select nothing"],
-];
-
-/** @param {boolean} isDark */
-function setTheme(isDark) {
-  document.documentElement.classList.toggle("dark", isDark);
-  dispatchEvent(new Event("themechange"));
-}
-
-function switchTheme() {
-  setTheme(!document.documentElement.classList.contains("dark"));
-}
-
-function keysDialog() {
-  const dialog = el(
-    "dialog",
-    { "aria-label": "Keys" },
-    el("h2", "", "Keys"),
-    factsView(KEYS, "record"),
-  );
-  dialog.append(button("Close", () => dialog.close()));
-  return dialog;
-}
 
 function logo() {
   const bar = (/** @type {number[]} */ [x = 0, y = 0, width = 0]) =>
@@ -76,90 +45,85 @@ function failureView(problem) {
   );
 }
 
-/** @param {HTMLDialogElement} keys */
-function listenToPageKeys(keys) {
-  addEventListener("keydown", (event) => {
-    const isTyping =
-      event.target instanceof Element && event.target.matches("[type=search], select");
-    if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
-    const page = PAGES[Number(event.key) - 1];
-    if (page) location.hash = address(page.name);
-    else if (event.key === "t") switchTheme();
-    else if (event.key === "?") keys.showModal();
-    else if (event.key === "/")
-      /** @type {HTMLElement | null} */ (document.querySelector("main [type=search]"))?.focus();
-    else return;
-    event.preventDefault();
-  });
+/**
+ * @param {ReportData} report
+ * @param {HTMLAnchorElement[]} tabs
+ */
+function frameView(report, tabs) {
+  const keys = keysDialog();
+  const subject = [report.name, report.filterFlags, report.comparison && `against ${report.comparison.name}`];
+  const search = () => /** @type {HTMLElement | null} */ (document.querySelector("main [type=search]"))?.focus();
+  listenToPageKeys(
+    new Map([
+      ...tabs.map((tab, i) => /** @type {const} */ ([String(i + 1), () => tab.click()])),
+      ["t", switchTheme],
+      ["?", () => keys.showModal()],
+      ["/", search],
+    ]),
+  );
+  const bar = el(
+    "header",
+    "bar",
+    el("span", "brand", logo(), "Kernelight"),
+    el("nav", { class: "tabs", "aria-label": "Pages" }, tabs),
+    el("span", "subject code", subject.filter(Boolean).join(" ")),
+    button("Keys", () => keys.showModal()),
+    button("◐", switchTheme, { class: "button", "aria-label": "Light or dark", title: "Light or dark" }),
+  );
+  return [bar, keys];
+}
+
+/**
+ * A control that was drawn anew gets the focus back. Otherwise the next Tab goes into the view.
+ * @param {HTMLElement} main
+ * @param {View} view
+ */
+function present(main, { node, shown }) {
+  const key = document.activeElement?.getAttribute("data-key");
+  if (main.firstChild !== node) refill(main, node);
+  shown?.();
+  if (main.contains(document.activeElement)) return;
+  const twin = key ? main.querySelector(`[data-key="${CSS.escape(key)}"]`) : null;
+  (twin instanceof HTMLElement ? twin : main).focus({ preventScroll: true });
 }
 
 /** @param {ReportData} report */
 function openReport(report) {
   document.title = `${report.name} · Kernelight`;
-  const links = PAGES.map(({ name, title }) => el("a", { href: address(name) }, title));
-  const keys = keysDialog();
-  const main = el("main");
-  const subject = [
-    report.name,
-    report.filterFlags,
-    report.comparison && `against ${report.comparison.name}`,
-  ];
-  const bar = el(
-    "header",
-    "bar",
-    el("span", "brand", logo(), "Kernelight"),
-    el("nav", { class: "tabs", "aria-label": "Pages" }, links),
-    el("span", "subject code", subject.filter(Boolean).join(" ")),
-    button("Keys", () => keys.showModal()),
-    button("◐", switchTheme, {
-      class: "button",
-      "aria-label": "Light or dark",
-      title: "Light or dark",
-    }),
-  );
-  document.body.append(bar, main, keys);
-  listenToPageKeys(keys);
+  const pages = PAGES.filter(({ name }) => name !== "ranks" || report.hasRanks);
+  const tabs = pages.map(({ name, title }) => el("a", { href: address(name) }, title));
+  const main = el("main", { tabindex: -1 });
+  document.body.append(...frameView(report, tabs), main);
+  // A tab leads back to where the reader last was on its page.
+  const remember = () => tabs.find((tab) => tab.ariaCurrent)?.setAttribute("href", currentAddress());
+  addEventListener("click", remember, { capture: true });
+  addEventListener("keydown", remember, { capture: true });
 
-  /** @type {Map<number, Page | Promise<Page>>} */
-  const built = new Map();
-  /** @type {Map<string, number>} */
-  const scrolls = new Map();
-  history.scrollRestoration = "manual";
-  const follow = async () => {
-    const { hash } = location;
-    const [name, query] = hash.slice(1).split("?");
-    const index = Math.max(
-      0,
-      PAGES.findIndex((page) => page.name === name),
-    );
-    links.forEach((link, i) => (link.ariaCurrent = i === index ? "page" : null));
+  let turns = 0;
+  const draw = async (/** @type {number} */ scroll) => {
+    const turn = ++turns;
+    const name = currentPage();
+    const page = pages.find((each) => each.name === name);
+    tabs.forEach((tab, i) => (tab.ariaCurrent = pages[i] === page ? "page" : null));
     main.ariaBusy = "true";
+    applyTheme();
     hideTip();
-    const building = built.get(index) ?? at(PAGES, index).build(report);
-    built.set(index, building);
-    const page = await building;
-    if (location.hash !== hash) return;
-    if (main.firstChild !== page.node) refill(main, page.node);
-    await page.show?.(new URLSearchParams(query));
-    scrollTo(0, scrolls.get(hash) ?? 0);
+    const lack = `This report has no page “${name}”.`;
+    const view = (await page?.view(report)) ?? { node: el("div", "page", warningsView([lack])) };
+    if (turn !== turns) return;
+    present(main, view);
+    scrollTo(0, scroll);
     main.ariaBusy = "false";
   };
-  const followOrFail = () => {
-    follow().catch((/** @type {unknown} */ problem) => {
+  followAddress((scroll) => {
+    draw(scroll).catch((/** @type {unknown} */ problem) => {
       refill(main, failureView(problem));
       reportError(problem);
     });
-  };
-  addEventListener("hashchange", ({ oldURL }) => {
-    scrolls.set(new URL(oldURL).hash, scrollY);
-    followOrFail();
   });
-  followOrFail();
 }
 
-const darkness = matchMedia("(prefers-color-scheme: dark)");
-darkness.addEventListener("change", () => setTheme(darkness.matches));
-setTheme(darkness.matches);
+applyTheme();
 document.getElementById("unopened")?.remove();
 try {
   openReport(/** @type {ReportData} */ (await partData("report")));

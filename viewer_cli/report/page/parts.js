@@ -27,12 +27,17 @@ export async function partBytes(name) {
   return new Uint8Array(await unpacked.arrayBuffer());
 }
 
+/** @type {Map<string, Promise<unknown>>} */
+const parsed = new Map();
+
 /**
  * @param {string} name
  * @returns {Promise<unknown>} One of the types of data.d.ts.
  */
-export async function partData(name) {
-  /** @type {unknown} */
-  const data = JSON.parse(new TextDecoder().decode(await partBytes(name)));
+export function partData(name) {
+  const data =
+    parsed.get(name) ??
+    partBytes(name).then((bytes) => /** @type {unknown} */ (JSON.parse(new TextDecoder().decode(bytes))));
+  parsed.set(name, data);
   return data;
 }

@@ -98,6 +98,12 @@ Waits AddUpWaits(const Job& job, size_t member, const Excuses& excuses, Absences
     own.spread_ns += each.spread_ns;
     own.came_last += each.came_last() ? 1 : 0;
     own.spread_when_last_ns += each.came_last() ? each.spread_ns : 0;
+    // How long the others had waited when it came.
+    if (const int64_t late_ns = each.spread_ns - each.wait_ns.value_or(0);
+        late_ns >= own.example_ns) {
+      own.example = each.exchange.time;
+      own.example_ns = late_ns;
+    }
   });
   own.excused_ns = std::max<int64_t>(own.excused_ns, 0);
   job.gpus[member].wait_ns = all_ns;

@@ -30,7 +30,21 @@ struct Source {
   double bytes = 0;
   uint64_t sized = 0;  // The launches that those are of.
   uint64_t launches = 0;
+  Moment example{};
+  int64_t example_ns = -1;
 };
+
+Moment LastLaunchOf(const Job& job, const Traffic& traffic) {
+  Interval last;
+  job.meetings.ForEachOf(traffic.members.front(), [&](const ranks::Attendance& each) {
+    if (each.pattern.communicator == traffic.pattern->communicator &&
+        each.pattern.operation == traffic.pattern->operation &&
+        each.exchange.bytes == traffic.bytes) {
+      last = each.exchange.time;
+    }
+  });
+  return job.MomentOf(traffic.members.front(), last);
+}
 
 std::string AdviceOn(const Source& source) {
   const Pattern& pattern = *source.pattern;
@@ -88,6 +102,10 @@ std::optional<Finding> ExposedCommunication(const Job& job) {
       if (source.pattern == nullptr) source.pattern = &each.pattern;
       source.exposed_ns += own_ns;
       ++source.launches;
+      if (own_ns > source.example_ns) {
+        source.example = job.MomentOf(i, exchange.time);
+        source.example_ns = own_ns;
+      }
       source.sized += exchange.bytes != ranks::kUnknown ? 1 : 0;
       source.bytes += static_cast<double>(std::max<int64_t>(exchange.bytes, 0));
       total_ns += exchange.time.duration_ns();
@@ -105,7 +123,8 @@ std::optional<Finding> ExposedCommunication(const Job& job) {
                   .title = "Nothing hides the communication",
                   .saved_ns = exposed_ns,
                   .advice = AdviceOn(most),
-                  .source = SourceOf(pattern.line)};
+                  .source = SourceOf(pattern.line),
+                  .moment = most.example};
   for (const Traffic& each : job.traffic) finding.saved_ns -= ExposedSlowness(each);
   finding.evidence = absl::StrCat(
       "Communication took ", each_rank(total_ns), ", and for ", each_rank(exposed_ns), " (",
@@ -150,7 +169,8 @@ std::vector<Finding> SlowCommunicators(const Job& job) {
                    "error counters), and that they lie on their hosts as the other communicators' "
                    "ranks do. NCCL_DEBUG=INFO shows the paths that NCCL chose.",
          .source = SourceOf(most.pattern->line),
-         .ranks = numbers});
+         .ranks = numbers,
+         .moment = LastLaunchOf(job, most)});
     if (most.IsSurelySlow().has_value()) continue;
     Finding& unsure = findings.back();
     unsure.title = "A communicator is slow, or waits for a rank that has no trace";

@@ -150,6 +150,11 @@ std::vector<Waits> WaitsOnCpus(const Job& job, const std::vector<CpuMeetings>& l
   for (Waits& waits : all) {
     const CpuMeetings& lane = lanes[waits.member];
     Breakdown& breakdown = job.gpus[waits.member].breakdown;
+    for (const Pause& pause : lane.pauses) {
+      if (pause.cpu_ns <= waits.example_ns) continue;
+      waits.example = pause.time;
+      waits.example_ns = pause.cpu_ns;
+    }
     if (have_barriers) {
       MoveToWaiting(*lane.barrier_ns, breakdown);
       // What even the slowest rank spends there is the cost of the barrier, not a wait.

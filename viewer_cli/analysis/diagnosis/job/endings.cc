@@ -119,6 +119,7 @@ std::vector<Ending> FindEndings(const Model& model, const std::vector<Collective
     const int64_t end_ns = process.windows.back().end_ns;
     Ending ending{process.rank, JobSizeIn(process.info.environment), process.info.pid,
                   model.origin_unix_ns + end_ns, process.complete || process.is_paused};
+    ending.origin_ns = model.origin_unix_ns;
     std::map<std::tuple<uint64_t, std::string_view, int64_t, int64_t, int64_t>,
              std::pair<const Collective*, Link>>
         latest;

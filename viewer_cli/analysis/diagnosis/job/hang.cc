@@ -168,6 +168,9 @@ std::optional<Finding> HungCollective(std::span<const Ending> endings) {
                       ", ", NamesOf(roll->present), " had been in ", turn.name,
                       turn.bytes ? " (" + BytesText(1.0 * *turn.bytes) + ")" : "",
                       turn.line.place.empty() ? "" : " at ", turn.line.place)};
+  const Ending& waiter = *roll->waiter;
+  finding.moment = {waiter.rank.value_or(waiter.pid),
+                    {turn.entered_ns - waiter.origin_ns, waiter.end_ns - waiter.origin_ns}};
   Explain(*roll, finding);
   if (!roll->absent.empty()) finding.source = SourceOf(roll->absent.front()->line);
   if (const std::optional<SourceLine> call = SourceOf(turn.line)) {

@@ -24,6 +24,9 @@ struct Job {
   const std::vector<ranks::Member>& members() const { return meetings.members(); }
   // Of the members that have one.
   std::vector<uint32_t> RanksOf(std::span<const size_t> some) const;
+  Moment MomentOf(size_t member, Interval time) const {
+    return {members()[member].rank.value_or(members()[member].pid), time};
+  }
 };
 
 // How a member waited for the others.
@@ -43,6 +46,9 @@ struct Waits {
   uint64_t came_last = 0;
   int64_t spread_ns = 0;  // The longest waits in them.
   int64_t spread_when_last_ns = 0;
+  // The collective for which it came latest, or without collectives its longest pause.
+  Interval example{};
+  int64_t example_ns = 0;
 
   int64_t seen_ns() const { return ns - excused_ns - assumed_ns; }
   int64_t seen_plain_ns() const { return plain_ns - excused_ns - assumed_ns; }

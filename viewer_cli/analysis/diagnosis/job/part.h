@@ -88,9 +88,11 @@ struct Ending {
   std::vector<Turn> latest{};  // Of each channel.
   std::string threads{};       // "its main thread was blocked at train.py:42 in train".
   ranks::Line line{};          // Of the first of them.
+  int64_t origin_ns = 0;       // Of its trace.
 
   auto Fields() {
-    return std::tie(rank, job_size, pid, end_ns, is_complete, stuck, latest, threads, line);
+    return std::tie(rank, job_size, pid, end_ns, is_complete, stuck, latest, threads, line,
+                    origin_ns);
   }
 };
 

@@ -137,12 +137,15 @@ std::string Constancy(const Waits& slow) {
                       " of the waiting.");
 }
 
-Finding FindingWith(int64_t saved_ns, std::string evidence, std::string advice) {
+Finding FindingWith(const Job& job, const Ranks& suspects, int64_t saved_ns, std::string evidence,
+                    std::string advice) {
+  const Waits& worst = **std::ranges::max_element(suspects, {}, &Waits::example_ns);
   return {.rule = "straggler_rank",
           .title = "Ranks wait for a slower one",
           .saved_ns = saved_ns,
           .evidence = std::move(evidence),
-          .advice = std::move(advice)};
+          .advice = std::move(advice),
+          .moment = job.MomentOf(worst.member, worst.example)};
 }
 
 Finding Blame(const Job& job, const Ranks& late, const Ranks& others, int64_t saved_ns,
@@ -166,7 +169,7 @@ Finding Blame(const Job& job, const Ranks& late, const Ranks& others, int64_t sa
   absl::StrAppend(&evidence, late.size() == 1 ? Constancy(slow) : "", " ",
                   cause ? cause->evidence : "The trace does not show what takes longer there.");
   Finding finding = FindingWith(
-      saved_ns, evidence,
+      job, slow.example_ns > 0 ? late : others, saved_ns, evidence,
       absl::StrCat(cause ? cause->advice : kHostAdvice,
                    slow.has_messages ? " In a pipeline, give its stage fewer layers."
                    : 2 * MedianOf(others, &Waits::plain_ns) < MedianOf(others, &Waits::ns)
@@ -182,7 +185,7 @@ Finding Blame(const Job& job, const Ranks& late, const Ranks& others, int64_t sa
 Finding SuspectAbsentRank(const Job& job, const Waits& slow, double lead_ns, double doubtful_ns,
                           int64_t saved_ns) {
   return FindingWith(
-      saved_ns,
+      job, {&slow}, saved_ns,
       absl::StrCat("The slow rank may be one that the traces lack. A typical rank waits ",
                    DurationText(lead_ns), " longer than ", job.gpus[slow.member].name,
                    ", which instead spends ", DurationText(doubtful_ns),
@@ -256,7 +259,7 @@ std::optional<Finding> StragglerRank(const Job& job, const std::vector<Waits>& c
   for (const Waits& each : circle)
     in_turns_ns += std::max<int64_t>(each.seen_ns() + each.excused_ns - slowness_ns, 0);
   return FindingWith(
-      in_turns_ns,
+      job, all, in_turns_ns,
       absl::StrCat("The ranks take turns at being late: each waited between ", wait_of(all.front()),
                    " and ", wait_of(all.back()), slow.meetings > 0 ? " in collectives" : "",
                    " for another."),

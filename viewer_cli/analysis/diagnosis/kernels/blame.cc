@@ -1,22 +1,9 @@
 #include "viewer_cli/analysis/diagnosis/kernels/blame.h"
 
+#include <algorithm>
 #include <map>
 
 namespace klt::viewer::diagnosis {
-namespace {
-
-std::optional<CodeLine> Heaviest(const std::map<CodeLine, double>& weights) {
-  std::optional<CodeLine> heaviest;
-  double most = 0;
-  for (const auto& [line, weight] : weights) {
-    if (weight <= most) continue;
-    heaviest = line;
-    most = weight;
-  }
-  return heaviest;
-}
-
-}  // namespace
 
 // The codes are those that cuobjdump shows for Turing to Blackwell. The three bits above them tell
 // the kinds of operand.
@@ -53,20 +40,33 @@ Operation OperationOf(const Instruction& instruction) {
   }
 }
 
-std::optional<CodeLine> HeaviestLine(const CodeProfile& code, const Weight& weight) {
-  std::map<CodeLine, double> weights;
+std::optional<BlamedLine> HeaviestLine(const CodeProfile& code, const Weight& weight) {
+  struct Weights {
+    double total = 0;
+    double most = 0;
+    uint64_t offset = 0;
+  };
+  std::map<CodeLine, Weights> lines;
   for (const Instruction& instruction : code.instructions) {
-    if (const auto line = code.ChargedLine(instruction)) weights[*line] += weight(instruction);
+    const std::optional<CodeLine> line = code.ChargedLine(instruction);
+    const double own = line ? weight(instruction) : 0;
+    if (own <= 0) continue;
+    Weights& weights = lines[*line];
+    weights.total += own;
+    if (own > weights.most) weights = {weights.total, own, instruction.offset};
   }
-  return Heaviest(weights);
+  if (lines.empty()) return std::nullopt;
+  const auto& [line, weights] =
+      *std::ranges::max_element(lines, {}, [](const auto& each) { return each.second.total; });
+  return BlamedLine{line, weights.offset};
 }
 
-std::optional<CodeLine> LineWithMost(const CodeProfile& code, Tally tally) {
+std::optional<BlamedLine> LineWithMost(const CodeProfile& code, Tally tally) {
   return HeaviestLine(
       code, [&](const Instruction& instruction) { return 1.0 * instruction.cost[tally]; });
 }
 
-std::optional<CodeLine> LineWithMost(const CodeProfile& code, Operation operation) {
+std::optional<BlamedLine> LineWithMost(const CodeProfile& code, Operation operation) {
   const Tally tally =
       code.Has(Tally::kThreadInstructions) ? Tally::kThreadInstructions : Tally::kSamples;
   return HeaviestLine(code, [&](const Instruction& instruction) {
@@ -74,18 +74,17 @@ std::optional<CodeLine> LineWithMost(const CodeProfile& code, Operation operatio
   });
 }
 
-std::optional<CodeLine> LineWaitedFor(const CodeProfile& code, Operation cause,
-                                      std::string_view stall) {
-  std::map<CodeLine, double> weights;
-  std::optional<CodeLine> last_cause;
+std::optional<BlamedLine> LineWaitedFor(const CodeProfile& code, Operation cause,
+                                        std::string_view stall) {
+  std::map<const Instruction*, double> waits;
+  const Instruction* last_cause = nullptr;
   for (const Instruction& instruction : code.instructions) {
-    const std::optional<CodeLine> own = code.ChargedLine(instruction);
-    if (const std::optional<CodeLine> line = last_cause ? last_cause : own) {
-      weights[*line] += SamplesOf(code, instruction.cost, stall);
-    }
-    if (OperationOf(instruction) == cause) last_cause = own;
+    waits[last_cause != nullptr ? last_cause : &instruction] +=
+        SamplesOf(code, instruction.cost, stall);
+    if (OperationOf(instruction) != cause) continue;
+    last_cause = code.ChargedLine(instruction) ? &instruction : nullptr;
   }
-  return Heaviest(weights);
+  return HeaviestLine(code, [&](const Instruction& instruction) { return waits[&instruction]; });
 }
 
 double SamplesOf(const CodeProfile& code, const CodeCost& cost, std::string_view stall) {

@@ -24,15 +24,19 @@ Operation OperationOf(const Instruction& instruction);
 
 using Weight = std::function<double(const Instruction&)>;
 
+struct BlamedLine : CodeLine {
+  uint64_t offset = 0;  // Of its instruction with the most weight.
+};
+
 // Each gives nothing if the code has no lines, or none has any weight.
-std::optional<CodeLine> HeaviestLine(const CodeProfile& code, const Weight& weight);
-std::optional<CodeLine> LineWithMost(const CodeProfile& code, Tally tally);
-std::optional<CodeLine> LineWithMost(const CodeProfile& code, Operation operation);
+std::optional<BlamedLine> HeaviestLine(const CodeProfile& code, const Weight& weight);
+std::optional<BlamedLine> LineWithMost(const CodeProfile& code, Tally tally);
+std::optional<BlamedLine> LineWithMost(const CodeProfile& code, Operation operation);
 
 // A warp is sampled at the instruction that cannot issue. This charges its wait to the last `cause`
 // that ran before that.
-std::optional<CodeLine> LineWaitedFor(const CodeProfile& code, Operation cause,
-                                      std::string_view stall);
+std::optional<BlamedLine> LineWaitedFor(const CodeProfile& code, Operation cause,
+                                        std::string_view stall);
 
 // Samples of one stall reason.
 double SamplesOf(const CodeProfile& code, const CodeCost& cost, std::string_view stall);

@@ -169,6 +169,7 @@ class KernelDoctor {
       if (!is_selective_ && saved_ns < diagnosis_.breakdown[Part::kKernels] / kNegligibleShare)
         continue;
       Finding finding = FindingOf(kernel, k, fault, saved_ns);
+      finding.moment = MomentOf(trace_.processes[use.lane->process], trace_.work[use.work].time);
       if (!finding.source) {
         const uint32_t stack = PythonStackOf(trace_, trace_.work[use.work]);
         finding.source = PythonSourceOf(trace_, trace_.python().SiteOf(stack).line(),
@@ -248,7 +249,8 @@ class KernelDoctor {
       const std::string& config = variant->second.config;
       if (!config.empty()) absl::StrAppend(&finding.evidence, " It ran with ", config, ".");
     }
-    if (const std::optional<CodeLine>& line = fault.claim.line) {
+    if (const std::optional<BlamedLine>& line = fault.claim.line) {
+      finding.instruction = line->offset;
       const CodeFile& file = k.code.files[line->file];
       const SourceText& text = texts_.Of(file);
       finding.source = {file.path, line->line};

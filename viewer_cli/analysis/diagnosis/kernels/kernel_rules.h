@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "viewer_cli/analysis/diagnosis/kernels/blame.h"
 #include "viewer_cli/analysis/diagnosis/kernels/kernel_case.h"
 
 namespace klt::viewer::diagnosis {
@@ -13,7 +14,7 @@ struct KernelClaim {
   Estimate estimate{};
   std::string evidence{};
   std::string advice{};
-  std::optional<CodeLine> line{};
+  std::optional<BlamedLine> line{};
 };
 
 // memory_rules.cc

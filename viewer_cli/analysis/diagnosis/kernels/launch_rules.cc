@@ -114,7 +114,8 @@ std::optional<KernelClaim> LowOccupancy(const KernelCase& k) {
   if (!is_low || waves < 2) return std::nullopt;
 
   double gain = std::min(1 / share, waves);
-  std::string cause = absl::StrCat("Blocks of ", RoundText(k.block_threads()), " threads");
+  std::string cause =
+      "Blocks of " + CountOf(static_cast<uint64_t>(k.block_threads()), "thread", "threads");
   std::string advice = "Use blocks of 128 to 256 threads.";
   if (IsLimitedBy(fit, Limiter::kSharedMemory)) {
     cause += " with " +

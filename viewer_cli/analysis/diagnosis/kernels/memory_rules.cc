@@ -1,5 +1,6 @@
 // Faults that give the memory system needless work.
 #include <absl/strings/str_cat.h>
+#include <absl/strings/str_format.h>
 
 #include <algorithm>
 
@@ -205,10 +206,14 @@ std::optional<KernelClaim> BankConflicts(const KernelCase& k) {
 
   Loads after = k.loads;
   after[Unit::kL1] *= std::max(0.0, 1 - Ratio(excess, Wavefronts(k)));
+  // The evidence keeps to one source, so that a section of `details` has both of its figures.
+  const auto ideal = static_cast<double>(k.code.total[Tally::kIdealSharedWavefronts]);
+  const double taken = ideal > 0 ? 1.0 * k.code.total[Tally::kSharedWavefronts] : wavefronts;
+  const double needed = ideal > 0 ? ideal : wavefronts - excess;
   return KernelClaim{
       k.ByRelief(after, "Without the conflicts"),
-      absl::StrCat("Shared memory takes ", RoundText(wavefronts), " wavefronts, ",
-                   RoundText(wavefronts / (wavefronts - excess)),
+      absl::StrCat("Shared memory takes ", RoundText(taken), " wavefronts, ",
+                   absl::StrFormat("%.3g", taken / needed),
                    " times as many as needed: threads of a warp ask one bank for different words."),
       "Let a warp's threads use different banks, of which there are 32 of 4 B: pad each row by one "
       "element (tile[32][33]), index with threadIdx.x innermost, or swizzle the column with the "

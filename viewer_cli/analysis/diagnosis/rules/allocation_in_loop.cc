@@ -50,8 +50,10 @@ std::optional<Claim> AllocationInLoop(Case& c) {
     if (time_ns == 0 || (role != Role::kAllocate && role != Role::kRelease)) continue;
     (role == Role::kAllocate ? allocations : releases).Add(call);
     // The first may hold CUDA's start-up.
-    if (role == Role::kAllocate && allocations.count > 1)
+    if (role == Role::kAllocate && allocations.count > 1) {
       time_by_name[c.trace.calls[call.call].name] += time_ns;
+      c.Blame(call.call, call.time, time_ns);
+    }
   }
   if (allocations.count < kFewestRounds || !Recurs(c.lane, allocations, releases))
     return std::nullopt;

@@ -61,6 +61,7 @@ std::optional<Claim> GpuIdle(Case& c) {
   Interval longest = std::ranges::max_element(gaps, {}, &Gap::cpu_ns)->time;
   const IntervalSet counted = Intersection(IntervalSet({longest}), c.lane.wall);
   longest = std::ranges::max(counted.intervals(), {}, &Interval::duration_ns);
+  claim.example = longest;
 
   claim.evidence = absl::StrCat(
       "The GPU had nothing to do for ", DurationText(claim.saved_ns), ", in ",

@@ -18,7 +18,7 @@ std::optional<Claim> HostFunction(Case& c) {
     if (own_ns == 0) continue;
     ++count;
     time_ns += own_ns;
-    c.Blame(c.trace.links().Find(c.trace.KeyOf(slice)), own_ns);
+    c.Blame(c.trace.links().Find(c.trace.KeyOf(slice)), slice.time, own_ns);
   }
   // A runtime such as XLA has short ones of its own, which only tell it that work has ended.
   constexpr int64_t kShortestNs = 30'000;

@@ -74,7 +74,7 @@ Tally Measure(Case& c) {
       ++tally.drains;
       tally.readbacks += readback == Readback::kSmall ? 1 : 0;
       tally.waited_ns_by_name[c.trace.calls[longest->call].name] += lead_ns;
-      c.Blame(longest->call, std::min(lead_ns, gap.host_ns()));
+      c.Blame(longest->call, longest->time, std::min(lead_ns, gap.host_ns()));
     }
     if (!c.lane.EndsInItem(gap)) break;
     if (lead_ns == 0) continue;

@@ -47,7 +47,7 @@ Direction Measure(Case& c, Activity activity) {
     if (!selects(item) || !c.lane.Counts(item)) continue;
     time_ns += static_cast<double>(item.time.duration_ns());
     pinned_ns += static_cast<double>(c.PinnedTime(item));
-    c.Blame(item.call, item.time.duration_ns());
+    c.Blame(item, item.time.duration_ns());
   }
   const int64_t busy_ns = c.lane.BusyWith(selects, c.lane.copies);
   return {busy_ns, time_ns > 0 ? static_cast<int64_t>(busy_ns * pinned_ns / time_ns) : 0};

@@ -79,7 +79,7 @@ std::optional<Claim> PageMigration(Case& c) {
         bursts.LengthIn({std::max(covered_ns, item.time.start_ns), item.time.end_ns});
     covered_ns = std::max(covered_ns, item.time.end_ns);
     in_kernels_ns += own_ns;
-    if (own_ns > 0) c.Blame(item.call, own_ns, c.trace.kernels[item.detail].name);
+    if (own_ns > 0) c.Blame(item, own_ns);
   }
   int64_t in_gaps_ns = 0;
   for (const Gap& gap : c.lane.gaps) {
@@ -99,7 +99,11 @@ std::optional<Claim> PageMigration(Case& c) {
           "Call cudaMemPrefetchAsync on the data before the kernel",
           bytes_down > 0 ? ", and back to the CPU before the CPU touches it. Better still, do the "
                            "CPU's part in a kernel, so that the data stays on the GPU."
-                         : " that first touches it.")};
+                         : " that first touches it."),
+      .example =
+          in_kernels_ns > 0 || bursts.intervals().empty()
+              ? std::nullopt
+              : std::optional(std::ranges::max(bursts.intervals(), {}, &Interval::duration_ns))};
 }
 
 }  // namespace klt::viewer::diagnosis

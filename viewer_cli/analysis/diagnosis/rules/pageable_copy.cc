@@ -23,7 +23,7 @@ std::optional<Claim> PageableCopy(Case& c) {
     bytes += static_cast<double>(c.TransferOf(item).bytes);
     time_ns += item.time.duration_ns();
     pinned_ns += c.PinnedTime(item);
-    c.Blame(item.call, item.time.duration_ns());
+    c.Blame(item, item.time.duration_ns());
   }
   if (time_ns == 0) return std::nullopt;
 

@@ -78,7 +78,7 @@ std::optional<Claim> RepeatedTransfers(Case& c) {
     ++count;
     bytes += static_cast<double>(c.TransferOf(item).bytes);
     first_bytes += 1.0 * c.TransferOf(item).bytes / repeats;
-    c.Blame(item.call, item.time.duration_ns());
+    c.Blame(item, item.time.duration_ns());
   }
   if (count == 0 || bytes < kFewestRepeats * first_bytes) return std::nullopt;
   int64_t cost_ns = c.lane.breakdown.Of(Group::kBusy) -

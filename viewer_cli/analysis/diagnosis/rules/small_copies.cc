@@ -28,7 +28,7 @@ std::optional<Claim> SmallCopies(Case& c) {
     if (!IsAtFault(c, item) || !c.lane.Counts(item)) continue;
     ++count;
     bytes += static_cast<double>(c.TransferOf(item).bytes);
-    c.Blame(item.call, 1);
+    c.Blame(item, 1);
   }
   if (count < kFewestCopies) return std::nullopt;
 

@@ -9,6 +9,19 @@
 #include "viewer_cli/model/wording.h"
 
 namespace klt::viewer::diagnosis {
+namespace {
+
+std::optional<Interval> LongestStartupAfter(const Case& c, int64_t time_ns) {
+  std::vector<Interval> all = c.calls.StartupsOf(c.lane.process);
+  for (const HostCall& call : c.calls.OfProcess(c.lane.process)) {
+    if (call.role == Role::kStartup || call.role == Role::kEndContext) all.push_back(call.time);
+  }
+  std::erase_if(all, [&](Interval time) { return time.start_ns < time_ns; });
+  if (all.empty()) return std::nullopt;
+  return std::ranges::max(all, {}, &Interval::duration_ns);
+}
+
+}  // namespace
 
 std::optional<Claim> RepeatedStartup(Case& c) {
   if (c.lane.restart_ns == 0) return std::nullopt;
@@ -23,7 +36,8 @@ std::optional<Claim> RepeatedStartup(Case& c) {
                                DurationText(c.lane.restart_ns), "."),
       .advice =
           "Keep one context for the life of the process: do not call "
-          "cudaDeviceReset or cuCtxDestroy between jobs."};
+          "cudaDeviceReset or cuCtxDestroy between jobs.",
+      .example = LongestStartupAfter(c, c.lane.items[0].time.end_ns)};
 }
 
 std::optional<Claim> DominantStartup(Case& c) {
@@ -43,7 +57,8 @@ std::optional<Claim> DominantStartup(Case& c) {
       .advice =
           "A process pays this once, so let one process run many jobs; the estimate is for "
           "each job after the first. To shorten it, keep the driver loaded "
-          "(nvidia-persistenced) and name only the GPUs that you use in CUDA_VISIBLE_DEVICES."};
+          "(nvidia-persistenced) and name only the GPUs that you use in CUDA_VISIBLE_DEVICES.",
+      .example = LongestStartupAfter(c, INT64_MIN)};
 }
 
 }  // namespace klt::viewer::diagnosis

@@ -18,6 +18,37 @@ Set Without(Set set, const Suspect* suspect) {
   return set;
 }
 
+// The work, the call or the CPU's time before it on which the fix saves most. The suspect's own
+// line goes before the others that it changes.
+std::optional<Interval> ExampleOf(const Script& script, const Suspect& suspect) {
+  const auto is_on_line = [&](uint32_t stack) {
+    return script.LineOf(script.SiteOf(stack).line()) == script.LineOf(suspect.source);
+  };
+  std::optional<Interval> example;
+  std::pair<bool, int64_t> most{false, -1};
+  const auto offer = [&](Interval time, bool is_own, int64_t ns) {
+    if (std::pair(is_own, ns) < most) return;
+    most = {is_own, ns};
+    example = time;
+  };
+  for (const Change::Edit& edit : suspect.change.edits) {
+    const Op& op = script.ops()[edit.op];
+    if (edit.gpu_ns > edit.cpu_ns && !(edit.drops_wait && op.waits())) {
+      for (uint32_t i = op.first_job; i < op.end_job; ++i) {
+        const Job& job = script.jobs()[i];
+        offer(job.item.time, is_on_line(job.stack), std::min(edit.gpu_ns, job.gpu_ns));
+      }
+    } else if (edit.cpu_ns > op.call_ns + kLongCpuNs) {
+      // The op's own stack says nothing of the time before it.
+      offer(op.lead, true, edit.cpu_ns);
+    } else {
+      const Interval call = script.model.calls[op.call].time;
+      offer(call, is_on_line(op.stack), edit.drops_wait ? call.duration_ns() : edit.cpu_ns);
+    }
+  }
+  return example;
+}
+
 class Ranking {
  public:
   explicit Ranking(const Script& script) : script_(script), whole_ns_(TimeWith({})) {}
@@ -125,6 +156,7 @@ class Ranking {
     }
     Mistake mistake{*suspect, InAll(Saving(suspect, others)), InAll(alone_ns),
                     InAll(whole_ns_ - TimeWith(others))};
+    mistake.example = ExampleOf(script_, *suspect);
     mistake.suspect.change = {};
     for (const Suspect* other : others) {
       mistake.hidden_by.push_back(std::ranges::find(listed, other) - listed.begin());

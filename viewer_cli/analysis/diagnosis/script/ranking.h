@@ -15,6 +15,7 @@ struct Mistake {
   int64_t saved_alone_ns = 0;
   int64_t saved_before_ns = 0;      // By fixing those that hide it.
   std::vector<size_t> hidden_by{};  // Places in the list.
+  std::optional<Interval> example{};
 };
 
 // Those that matter. A lane that does not show a script is only judged by the names of its kernels.

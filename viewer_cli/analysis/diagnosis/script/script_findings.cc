@@ -76,6 +76,9 @@ void DiagnoseScript(const Model& model, const HostCalls& calls, std::span<const 
                     .source = PythonSourceOf(model, suspect.source, sources, diagnosis),
                     .is_predicted = true,
                     .saved_alone_ns = std::min(all.saved_alone_ns, saved_ns)};
+    if (const std::optional<Interval>& example = all.largest->example) {
+      finding.moment = MomentOf(model.processes[lanes[all.lane].process], *example);
+    }
     for (const uint32_t frame : suspect.related) {
       if (auto line = PythonSourceOf(model, frame, sources, diagnosis)) {
         finding.related.push_back(*std::move(line));

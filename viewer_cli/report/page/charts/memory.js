@@ -1,5 +1,5 @@
 // The kernel and the levels of memory in a row, with the traffic between them.
-import { el, meter } from "../dom.js";
+import { el, meter, notesView } from "../dom.js";
 import { changeView, withFigureTip } from "../kernel/figures.js";
 
 /** @param {MemoryLevelData} level */
@@ -47,7 +47,18 @@ export function memoryChart(levels) {
     const pair = [memoryBox(level), memoryLink(level, index < kernel)];
     return index < kernel ? pair : pair.reverse();
   };
-  return (
-    levels.length > 0 && el("div", "scrolls", el("figure", "memory", levels.flatMap(levelView)))
+  if (levels.length === 0) return null;
+  const meanings = levels.flatMap(({ name, traffic, state }) =>
+    [...traffic, ...state].map(({ label, meaning }) => el("p", "meaning", el("b", "", `${name}, ${label}: `), meaning)),
+  );
+  return el(
+    "div",
+    "memory-chart",
+    el("div", "scrolls", el("figure", "memory", levels.flatMap(levelView))),
+    notesView([
+      "Arrows show which way data moves: next to the kernel they count instructions, and further out bytes. " +
+        "Busy is a level's share of its peak, and hits are the sectors found in it.",
+    ]),
+    meanings,
   );
 }

@@ -1,8 +1,10 @@
 // Arithmetic against bytes moved, on logarithmic axes.
-import { at, card, choices, el, notesView, refill, svg } from "../dom.js";
+import { at, card, el, notesView, svg } from "../dom.js";
 import { durationText, prefixedText, shareText } from "../format.js";
-import { address, kernelLink, kernelName } from "../links.js";
+import { kernelAddress, kernelLink, kernelName } from "../links.js";
 import { withTip } from "../tooltip.js";
+import { choices } from "../widgets.js";
+import { dotLabels } from "./dot_labels.js";
 
 /**
  * @typedef {object} RoofPoint
@@ -13,6 +15,7 @@ import { withTip } from "../tooltip.js";
  * @property {string} style
  * @property {number} radius
  * @property {string} [href]
+ * @property {boolean} [isTied] By a line, to the roof that its level puts over it.
  */
 
 const ROOF_BOX = { width: 760, height: 330, left: 58, top: 12, bottom: 290 };
@@ -48,32 +51,6 @@ function roofDot({ roofline, level, name, style, radius, href, x, y }) {
     el("div", "", `${roofline.operation}: ${roofline.achievedText} of ${roofline.peakText}`),
     el("div", "", `${level.name}: ${level.intensityText ?? ""}`),
   ]);
-}
-
-/** @param {PlacedPoint[]} points Each label goes beside its dot, where there is the most room. */
-function roofLabels(points) {
-  const taken = points.map(({ x, y, radius }) => ({ x, y, radius }));
-  const room = (/** @type {{x: number, y: number, radius: number}} */ { x, y, radius }) =>
-    taken.reduce(
-      (least, each) => Math.min(least, Math.hypot(each.x - x, each.y - y) - each.radius - radius),
-      0,
-    );
-  const labelView = (/** @type {PlacedPoint} */ { x, y, label, radius: own }) => {
-    const radius = 3 + 3.5 * label.length;
-    const [across, down] = [own + radius + 1, own + 8];
-    const places = [
-      [across, 0],
-      [-across, 0],
-      [0, down],
-      [0, -down],
-      [across + 14, 0],
-      [-across - 14, 0],
-    ].map(([dx = 0, dy = 0]) => ({ x: x + dx, y: y + dy, radius }));
-    const best = places.reduce((a, b) => (room(b) > room(a) ? b : a));
-    taken.push(best);
-    return svg("text", { class: "strong middle halo", x: best.x, y: best.y + 4 }, label);
-  };
-  return points.filter((point) => point.label).map(labelView);
 }
 
 /**
@@ -113,7 +90,7 @@ function rooflineChart(ceilings, slopes, points) {
     const transform = `translate(${x2} ${y2}) rotate(${(turn * 180) / Math.PI})`;
     return [
       line(`roof ${levelStyle(name)}`, [from, from * bandwidth, peak / bandwidth, peak]),
-      svg("text", { class: "end", transform, x: -26, y: -5 }, `${name}, ${bandwidthText}`),
+      svg("text", { class: `end tinted ${levelStyle(name)}`, transform, x: -26, y: -5 }, `${name}, ${bandwidthText}`),
     ];
   };
   const fastest = Math.max(...slopes.map((level) => level.bandwidth));
@@ -124,6 +101,11 @@ function rooflineChart(ceilings, slopes, points) {
       line("roof", [Math.max(x.low, each.peak / fastest), each.peak, x.high, each.peak]),
       svg("text", { x: right + 6, y: labelY }, title(each)),
     ];
+  };
+  const tie = (/** @type {RoofPoint} */ { roofline, level: { name, bandwidth, intensity } }) => {
+    const across = intensity ?? 1;
+    const roof = Math.min(roofline.peak, across * bandwidth);
+    return line(`tie ${levelStyle(name)}`, [across, roofline.achieved, across, roof]);
   };
   const placed = points.map((point) => ({
     ...point,
@@ -153,8 +135,9 @@ function rooflineChart(ceilings, slopes, points) {
     ),
     slopes.flatMap(slopeView),
     [...ceilings].sort((a, b) => b.peak - a.peak).flatMap(ceilingView),
-    placed.map(roofDot),
-    roofLabels(placed),
+    points.filter((point) => point.isTied).map(tie),
+    [...placed].sort((a, b) => b.radius - a.radius).map(roofDot),
+    dotLabels(placed, { left, right: width, top, bottom }),
   );
 }
 
@@ -171,20 +154,23 @@ export function kernelRoofline(roofline, before) {
   const pointsOf = (/** @type {RooflineData} */ own) =>
     own.levels
       .filter((level) => level.intensity !== null)
-      .map((level) => ({
+      .map((level, i) => ({
         roofline: own,
         level,
         name: own === before ? "Baseline" : "This launch",
+ isTied: own !== before,
         label: own === before ? "" : level.name,
         style: `${levelStyle(level.name)} ${own === before ? "hollow" : ""}`,
-        radius: 6,
+        // Dots in one place then show as rings around each other.
+        radius: 10 - 3 * i,
       }));
   const points = [...(before ? pointsOf(before) : []), ...pointsOf(roofline)];
   const legend =
-    `Each dot is the kernel's ${roofline.operation} work against the bytes of one level. ` +
+    `Each dot is the kernel's ${roofline.operation} work against the bytes of one level, and a dotted line ties it to that level's roof. ` +
     `Near a slope that level is the limit, and near the flat roof arithmetic is.` +
-    (before ? " Rings are the baseline." : "");
-  return el("figure", "", rooflineChart([roofline], roofline.levels, points), notesView([legend]));
+    (before ? ` Hollow dots are the baseline's ${before.operation} work.` : "");
+  const ceilings = before && before.operation !== roofline.operation ? [roofline, before] : [roofline];
+  return el("figure", "", rooflineChart(ceilings, roofline.levels, points), notesView([legend]));
 }
 
 const NUMBERED_POINTS = 10;
@@ -198,7 +184,7 @@ export function programRoofline(report) {
   if (kernels.length === 0) {
     const why = list.some((kernel) => kernel.overview)
       ? "No profiled kernel has counted floating-point or tensor work."
-      : "This needs counters. Record with --set detailed.";
+      : "This needs counters. Record with --set basic.";
     return card("Roofline", el("p", "empty", why));
   }
   const allNs = list.reduce((sum, kernel) => sum + (kernel.totalNs ?? 0), 0) || 1;
@@ -209,27 +195,25 @@ export function programRoofline(report) {
     kernels.map(({ roofline }) => /** @type {const} */ ([roofline.operation, roofline])).reverse(),
   );
   const slopes = [...costliest.roofline.levels].reverse();
-  const figure = el("figure");
-  const draw = (/** @type {number} */ index) => {
-    const slope = at(slopes, index);
-    const points = kernels.flatMap(({ id, roofline, ns }, rank) => {
-      const level = roofline.levels.find((each) => each.name === slope.name && each.intensity);
-      if (!level) return [];
-      const label = rank < NUMBERED_POINTS ? String(rank + 1) : "";
-      const radius = 4 + 6 * Math.sqrt(ns / (costliest.ns || 1));
-      const [name, href] = [kernelName(report, id).brief, address("kernel", { id })];
-      return [{ roofline, level, name, label, style: levelStyle(slope.name), radius, href }];
-    });
-    const unmoved = kernels.length - points.length;
-    refill(
-      figure,
-      rooflineChart([...ceilings.values()], [slope], points),
-      notesView([
-        `Larger dots take more time. Kernels with a roofline take ${shareText(shownNs / allNs)} of all kernel time.` +
-          (unmoved > 0 ? ` ${unmoved} moved no byte through ${slope.name}.` : ""),
-      ]),
-    );
-  };
+  const { chosen, node } = choices("roof", slopes.map(({ name }) => [name, name]), at(slopes, 0).name);
+  const points = kernels.flatMap(({ id, roofline, ns }, rank) => {
+    const level = roofline.levels.find((each) => each.name === chosen && each.intensity);
+    if (!level) return [];
+    const label = rank < NUMBERED_POINTS ? String(rank + 1) : "";
+    const radius = 4 + 6 * Math.sqrt(ns / (costliest.ns || 1));
+    const [name, href] = [kernelName(report, id).brief, kernelAddress(id)];
+    return [{ roofline, level, name, label, style: `sheer ${levelStyle(chosen)}`, radius, href }];
+  });
+  const unmoved = kernels.length - points.length;
+  const figure = el(
+    "figure",
+    "",
+    rooflineChart([...ceilings.values()], slopes.filter(({ name }) => name === chosen), points),
+    notesView([
+      `Larger dots take more time. Kernels with a roofline take ${shareText(shownNs / allNs)} of all kernel time.` +
+        (unmoved > 0 ? ` ${unmoved} moved no byte through ${chosen}.` : ""),
+    ]),
+  );
   const entry = (/** @type {typeof costliest} */ { id, roofline, ns }) =>
     el(
       "li",
@@ -238,13 +222,7 @@ export function programRoofline(report) {
       el("small", "", `${durationText(ns)} · ${roofline.achievedText} ${roofline.operation}`),
     );
   return card(
-    [
-      el("h2", "", "Roofline"),
-      choices(
-        slopes.map((level) => level.name),
-        draw,
-      ),
-    ],
+    [el("h2", "", "Roofline"), node],
     el("div", "with-key", figure, el("ol", "key", kernels.slice(0, NUMBERED_POINTS).map(entry))),
   );
 }

@@ -4,11 +4,11 @@ import { curvesView } from "../charts/occupancy.js";
 import { kernelRoofline } from "../charts/roofline.js";
 import { samplesChart } from "../charts/samples.js";
 import { commentsView } from "../comments.js";
-import { button, card, checkbox, el, factsView, notesView } from "../dom.js";
-import { tableView } from "../table.js";
+import { button, card, el, factsView, notesView } from "../dom.js";
+import { value } from "../state.js";
+import { tableView } from "../table/cards.js";
+import { checkbox } from "../widgets.js";
 import { groupView, isIdleGroup } from "./figures.js";
-
-let explainsFigures = false;
 
 /**
  * @param {ReportData} report
@@ -25,10 +25,10 @@ function sectionCard(report, id, section) {
     section.roofline && kernelRoofline(section.roofline, section.rooflineBefore),
     memoryChart(section.memory),
     curvesView(section.curves),
-    el("div", groups.length === 2 ? "groups" : "groups spans-lead", groups.map(groupView)),
+    el("div", groups.length === 2 ? "groups" : "groups spans-lead", groups.map((group) => groupView(section.title, group))),
     section.tables.flatMap((table) => [
       table.title && el("h3", "", table.title),
-      tableView(report, table, id),
+      tableView(report, `details.${table.name}`, table, { owner: id }),
     ]),
     notesView([
       idle.length > 0 ? `None: ${idle.map((group) => group.title).join(", ")}.` : "",
@@ -83,7 +83,7 @@ export function detailsView(report, id, launch) {
       "",
     );
   const explain = (/** @type {boolean} */ isOn) => {
-    explainsFigures = node.classList.toggle("explained", isOn);
+    node.classList.toggle("explained", isOn);
   };
   const node = el(
     "div",
@@ -92,7 +92,7 @@ export function detailsView(report, id, launch) {
       "nav",
       { class: "jumps", "aria-label": "Sections" },
       cards.map(jump),
-      checkbox("Explain", explainsFigures, explain),
+      checkbox("explain", "Explain", explain),
     ),
     cards,
     absent.length > 0 &&
@@ -104,6 +104,6 @@ export function detailsView(report, id, launch) {
         ),
       ),
   );
-  explain(explainsFigures);
+  explain(value("explain") === "1");
   return node;
 }

@@ -1,6 +1,7 @@
 // A group of figures, each with its bar, its explanation and its change from the baseline.
 import { el, meter, styled } from "../dom.js";
 import { withTip } from "../tooltip.js";
+import { shortList } from "../widgets.js";
 
 const RANKED_FIRST = 7;
 
@@ -32,8 +33,11 @@ export function isIdleGroup({ title, figures }) {
   return title !== "" && figures.every(isNothing);
 }
 
-/** @param {GroupData} group */
-export function groupView({ title, meaning, isRanked, figures }) {
+/**
+ * @param {string} section
+ * @param {GroupData} group
+ */
+export function groupView(section, { title, meaning, isRanked, figures }) {
   const largest = Math.max(
     ...figures.flatMap(({ value, before }) => [value ?? 0, before?.value ?? 0]),
   );
@@ -57,16 +61,15 @@ export function groupView({ title, meaning, isRanked, figures }) {
     );
     return withFigureTip(node, figure, meaning);
   };
-  const first = isRanked && figures.length > RANKED_FIRST + 1 ? RANKED_FIRST : figures.length;
-  const rest = figures.slice(first);
+  // What was large in the baseline is not folded away, however small it is now.
+  const size = (/** @type {FigureData} */ { value, before }) => Math.max(value ?? 0, before?.value ?? 0);
+  const ranked = [...figures].sort((a, b) => size(b) - size(a));
   const node = el(
     "div",
     `group ${hasBars ? "has-bars" : ""} ${hasChanges ? "has-changes" : ""}`,
     title && el("h3", "", title),
     meaning && el("p", "meaning", meaning),
-    figures.slice(0, first).map(row),
-    rest.length > 0 &&
-      el("details", "rest", el("summary", "", `${rest.length} more`), rest.map(row)),
+    isRanked ? shortList(`${section} ${title}`, ranked.map(row), RANKED_FIRST) : figures.map(row),
   );
   const letters = Math.max(8, ...figures.map(({ text }) => text.length));
   return styled(node, { "--value-width": `${letters}ch` });

@@ -1,61 +1,22 @@
 import { curvesView } from "../charts/occupancy.js";
 import { commentsView } from "../comments.js";
-import { at, card, el, factsView, refill, sentence } from "../dom.js";
-import { address, kernelName, placeLink } from "../links.js";
+import { at, card, el, prose, warningsView } from "../dom.js";
+import { countOf, durationText } from "../format.js";
+import { kernelAddress, kernelName, placeLink } from "../links.js";
 import { partData } from "../parts.js";
+import { amend, change, numberValue, value } from "../state.js";
 import { findingsView } from "../summary/findings.js";
-import { tableView } from "../table.js";
+import { tableView } from "../table/cards.js";
 import { detailsView } from "./details.js";
-import { KernelPicker } from "./picker.js";
+import { kernelHeading } from "./heading.js";
+import { firstShape, kernelPicker } from "./picker.js";
 import { rawView } from "./raw.js";
 import { sourceView } from "./source.js";
+import { hottestLineView, verdictParts } from "./verdict.js";
+
+/** @typedef {{nodes: import("../dom.js").Child[], shown?: () => void, isWide?: boolean}} Body */
 
 const KERNEL_VIEWS = { details: "Details", source: "Source", raw: "Raw metrics" };
-
-/**
- * @param {string} summary Such as "Bound by latency: compute is at 3%."
- * @returns {[string, string]}
- */
-export function verdictParts(summary) {
-  const [, title, reasons] = /^([^.:]+): (.*)$/.exec(summary) ?? [];
-  return [title ?? "Verdict", sentence(reasons ?? summary)];
-}
-
-/**
- * @param {ReportData} report
- * @param {number} id
- */
-export function hottestLineView(report, id) {
-  const place = at(report.kernels.list, id).overview?.hottestLine;
-  if (!place) return null;
-  const code = el("span", "code", place.text?.trim());
-  return el("p", "hottest", "Hottest line ", placeLink(report, id, place), code);
-}
-
-/**
- * @param {ReportData} report
- * @param {number} id
- */
-function kernelHeading(report, id) {
-  const { brief, full } = kernelName(report, id);
-  const showOnTimeline = el(
-    "a",
-    { class: "button", href: address("timeline", { kernel: id }) },
-    "Show on the timeline",
-  );
-  return el(
-    "header",
-    "kernel-heading",
-    el(
-      "div",
-      "title",
-      el("h1", "code", brief),
-      full !== brief && el("details", "signature", el("summary", "code", full)),
-    ),
-    factsView(at(report.kernels.list, id).facts),
-    showOnTimeline,
-  );
-}
 
 /**
  * What is known of a kernel with counters or without.
@@ -69,6 +30,9 @@ function kernelCards(report, id) {
     : [];
   const findings = report.diagnosis.findings.filter((finding) => finding.kernel === id);
   const sound = report.diagnosis.soundKernels.find((each) => each.kernel === id);
+  const { lines, shapes } = kernelName(report, id);
+  const lineView = (/** @type {KernelNameData["lines"][number]} */ line) =>
+    el("p", "", placeLink(report, line), el("span", "faint", ` ${countOf(line.launches, "launch", "launches")}, ${durationText(line.ns)}`));
   return [
     sound && card("What to fix", el("p", "", sound.text)),
     findings.length > 0 && card("What to fix", findingsView(report, findings, false)),
@@ -76,40 +40,36 @@ function kernelCards(report, id) {
       card(
         `Against ${report.comparison.name}`,
         timeChange
-          ? tableView(report, { ...timeChange, notes: [...timeChange.notes, ...ticks] })
+          ? tableView(report, "against", { ...timeChange, notes: [...timeChange.notes, ...ticks] })
           : el(
               "p",
               "empty",
               "The baseline has no match for this kernel. --match OLD=NEW names one.",
             ),
       ),
+    lines.length > 0 && card(shapes.length > 1 ? "Launched from, in all shapes" : "Launched from", lines.map(lineView)),
   ];
 }
 
 /**
  * @param {ReportData} report
  * @param {number} id
+ * @returns {Promise<Body>}
  */
 async function unprofiledView(report, id) {
-  const { occupancy: part, isGraph } = at(report.kernels.list, id);
-  const { selector, comments } = kernelName(report, id);
+  const { occupancy: part, whyNoOccupancy } = at(report.kernels.list, id);
+  const { advice, comments } = kernelName(report, id);
   const occupancy = part === null ? null : /** @type {OccupancyData} */ (await partData(part));
-  const command = `kernelight record ${isGraph ? "--cuda-graph-trace node" : `--set full -k ${selector}`} -- PROGRAM`;
-  const lack = isGraph
-    ? "This CUDA graph was traced whole. To see its kernels:"
-    : "This kernel has no counters in this trace. To learn what limits it:";
-  return [
-    el("div", "verdict plain", el("p", "", lack), el("p", "code", command)),
+  const steps = advice.flatMap(([text, command]) => [el("p", "", prose(text)), el("p", "code command", command)]);
+  const nodes = [
+    el("div", "verdict plain", steps),
     ...commentsView(comments),
     ...kernelCards(report, id),
-    occupancy &&
-      card(
-        "Occupancy",
-        el("p", "headline", occupancy.headline),
-        curvesView(occupancy.curves),
-        tableView(report, occupancy.limits),
-      ),
+    occupancy
+      ? card("Occupancy", el("p", "headline", occupancy.headline), curvesView(occupancy.curves), tableView(report, "limits", occupancy.limits))
+      : whyNoOccupancy && card("Occupancy", el("p", "empty", prose(whyNoOccupancy))),
   ];
+  return { nodes };
 }
 
 /**
@@ -117,46 +77,37 @@ async function unprofiledView(report, id) {
  * @param {{id: number, launch: number, view: string}} place
  */
 function viewSwitch({ launches }, place) {
-  const tab = (/** @type {[string, string]} */ [view, label]) =>
-    el(
-      "a",
-      {
-        href: address("kernel", { ...place, view }),
-        "aria-current": view === place.view ? "page" : null,
-      },
-      label,
-    );
-  const picker = el(
-    "select",
-    { "aria-label": "Launch" },
-    launches.map(({ label }) => el("option", "", label)),
-  );
+  const tab = (/** @type {[string, string]} */ [view, label]) => {
+    const current = view === place.view ? "page" : null;
+    const href = kernelAddress(place.id, { view });
+    return el("a", { href, "aria-current": current, "data-keeps": "*", "data-key": view }, label);
+  };
+  const picker = el("select", { "aria-label": "Launch", "data-key": "launch" }, launches.map(({ label }) => el("option", "", label)));
   picker.selectedIndex = place.launch;
-  picker.addEventListener("change", () => {
-    location.hash = address("kernel", { ...place, launch: picker.selectedIndex });
-  });
-  return el(
-    "nav",
-    { class: "tabs", "aria-label": "Views" },
-    Object.entries(KERNEL_VIEWS).map(tab),
-    launches.length > 1 && picker,
-  );
+  picker.addEventListener("change", () => change({ launch: picker.selectedIndex }));
+  return el("nav", { class: "tabs", "aria-label": "Views" }, Object.entries(KERNEL_VIEWS).map(tab), launches.length > 1 && picker);
 }
 
 /**
  * @param {ReportData} report
  * @param {number} id
- * @param {URLSearchParams} query
+ * @returns {Promise<Body>}
  */
-async function profiledView(report, id, query) {
+async function profiledView(report, id) {
   const kernel = at(report.kernels.list, id);
-  const index = indexIn(kernel.launches, query.get("launch"));
+  const isKnown = value("launch") === null || kernel.launches[numberValue("launch") ?? -1] !== undefined;
+  const index = isKnown ? (numberValue("launch") ?? 0) : 0;
   const launch = /** @type {LaunchData} */ (await partData(at(kernel.launches, index).part));
-  const view = Object.keys(KERNEL_VIEWS).find((each) => each === query.get("view")) ?? "details";
-  const tabs = viewSwitch(kernel, { id, launch: index, view });
-  if (view === "source") return [tabs, sourceView(launch.source, query)];
-  if (view === "raw") return [tabs, rawView(report, launch.raw)];
-  const { comments } = kernelName(report, id);
+  const view = Object.keys(KERNEL_VIEWS).find((each) => each === value("view")) ?? "details";
+  const top = [
+    ...warningsView([isKnown ? "" : `This kernel has no launch “${value("launch") ?? ""}” here, so its first is shown.`]),
+    viewSwitch(kernel, { id, launch: index, view }),
+  ];
+  if (view === "raw") return { nodes: [...top, rawView(report, launch.raw)] };
+  if (view === "source") {
+    const { node, shown } = sourceView(launch.source);
+    return { nodes: [...top, node], shown, isWide: true };
+  }
   const { before } = launch;
   const [title, reasons] = verdictParts(launch.summary);
   const verdict = el(
@@ -165,69 +116,37 @@ async function profiledView(report, id, query) {
     el("strong", "", title),
     el("p", "", reasons),
     el("p", "faint", launch.cache),
-    before &&
-      el("p", "faint", `Baseline, launch ${before.launch} of ${before.kernel}: ${before.summary}`),
+    before && el("p", "faint", `Baseline, launch ${before.launch} of ${before.kernel}: ${before.summary}`),
     index === 0 && hottestLineView(report, id),
   );
-  return [
-    tabs,
-    verdict,
-    ...commentsView(comments),
-    ...kernelCards(report, id),
-    detailsView(report, id, launch),
-  ];
+  const comments = commentsView(kernelName(report, id).comments);
+  return { nodes: [...top, verdict, ...comments, ...kernelCards(report, id), detailsView(report, id, launch)] };
 }
 
-/**
- * The first, if an address names none of them.
- * @param {unknown[]} items
- * @param {string | null} text
- */
-function indexIn(items, text) {
-  return items[Number(text)] === undefined ? 0 : Number(text);
-}
-
-export class KernelPage {
-  #main = el("div", "kernel");
-  #query = new URLSearchParams();
-
-  /** @param {ReportData} report */
-  constructor(report) {
-    this.report = report;
-    this.picker = new KernelPicker(report);
-    this.node =
-      report.kernels.list.length > 0
-        ? el("div", "kernel-page", this.picker.node, this.#main)
-        : el(
-            "div",
-            "page",
-            card(
-              "Kernels",
-              el("p", "empty", "No kernel ran in this trace, or passes its filters."),
-            ),
-          );
+/** @param {ReportData} report */
+export async function kernelPage(report) {
+  const { list } = report.kernels;
+  if (list.length === 0) {
+    return { node: el("div", "page", card("Kernels", el("p", "empty", "No kernel ran in this trace, or passes its filters."))) };
   }
-
-  /** @param {URLSearchParams} asked Without a kernel, it is the one shown last. */
-  async show(asked) {
-    const { list } = this.report.kernels;
-    if (list.length === 0) return;
-    const query = (this.#query = asked.has("id") ? asked : this.#query);
-    const profiled = Math.max(
-      0,
-      list.findIndex((kernel) => kernel.overview),
-    );
-    const id = query.has("id") ? indexIn(list, query.get("id")) : profiled;
-    const hasCounters = at(list, id).launches.length > 0;
-    const body = await (hasCounters
-      ? profiledView(this.report, id, query)
-      : unprofiledView(this.report, id));
-    if (query !== this.#query) return; // Another was asked for meanwhile.
-    const hadFocus = this.#main.contains(document.activeElement);
-    this.node.classList.toggle("wide", hasCounters && query.get("view") === "source");
-    refill(this.#main, kernelHeading(this.report, id), body);
-    this.picker.mark(id);
-    if (hadFocus)
-      /** @type {HTMLElement | null} */ (this.#main.querySelector(".tabs [aria-current]"))?.focus();
-  }
+  const id = value("id") === null ? firstShape(report, [...list.keys()]) : (numberValue("id") ?? -1);
+  const kernel = list[id];
+  /** @type {Body} */
+  const body = kernel
+    ? await (kernel.launches.length > 0 ? profiledView : unprofiledView)(report, id)
+    : { nodes: warningsView([`This report has no kernel “${value("id") ?? ""}”. Choose one from the list.`]) };
+  const picker = kernelPicker(report, kernel?.name ?? null);
+  // The kernel comes before the list for Tab, though the list stands to its left.
+  const node = el(
+    "div",
+    body.isWide ? "kernel-page wide" : "kernel-page",
+    el("div", "kernel", kernel && kernelHeading(report, id), body.nodes),
+    picker.node,
+  );
+  const shown = () => {
+    if (value("id") === null) amend({ id });
+    picker.shown();
+    body.shown?.();
+  };
+  return { node, shown };
 }

@@ -1,20 +1,10 @@
 // Source lines beside their instructions, both with heat. Choosing one marks the other.
-import {
-  at,
-  button,
-  card,
-  choices,
-  el,
-  factsView,
-  meter,
-  notesView,
-  refill,
-  styled,
-} from "../dom.js";
+import { at, button, card, el, factsView, meter, notesView, refill, styled } from "../dom.js";
 import { warningsView } from "../dom.js";
 import { countText, fileName, shareText } from "../format.js";
+import { Listing } from "../listing.js";
+import { amend, numberValue, value } from "../state.js";
 import { withTip } from "../tooltip.js";
-import { Listing } from "./listing.js";
 
 const HOT_LINES = 5;
 const STALLS_SHOWN = 5;
@@ -25,7 +15,7 @@ class SourceView {
   #instruction = -1;
   // The first tally is always shown, and beside it one other: more would leave no room for code.
   #second = 1;
-  #tallies = el("div");
+  #tallies = el("div", { class: "choices", role: "group" });
   #hottestLine;
   #hottestInstruction;
   #picker = el("select", { "aria-label": "File" });
@@ -81,42 +71,61 @@ class SourceView {
    * @param {number} file
    * @param {number} line
    */
-  chooseLine(file, line) {
+  chooseLine(file, line, offset = NaN) {
     this.#showLine(file, line);
     const own = this.data.instructions.filter((each) => this.#isOfLine(each));
-    const hottest = this.#byHeat(own)[0] ?? own[0];
-    this.#instruction = hottest ? this.data.instructions.indexOf(hottest) : -1;
+    const asked = own.find((each) => each.offset === offset);
+    // Unless only instructions are counted beside the samples, the column is that of a fault.
+    const worst = this.#second > 1 ? this.#byHeat(own, this.#second)[0] : undefined;
+    const chosen = asked ?? worst ?? this.#byHeat(own)[0] ?? own[0];
+    this.#instruction = chosen ? this.data.instructions.indexOf(chosen) : -1;
+    this.#save(null, asked?.offset.toString(16));
     const cost = this.#fileLines().find((each) => each.number === line)?.cost ?? null;
     this.#describe(`${fileName(this.data.files[file]?.path ?? "")}:${line}`, cost);
   }
 
   /**
-   * Shows the tally of which this line has the largest share.
-   * @param {number} file
-   * @param {number} line
+   * @param {number | null} row Of an instruction that was chosen by itself.
+   * @param {string} [instruction] The offset of the one that a link named on its line.
    */
-  open(file, line) {
-    const cost = this.data.files[file]?.lines.find(({ number }) => number === line)?.cost;
-    const shares = this.data.total.tallies
-      .map((total, i) => (cost?.tallies[i] ?? 0) / (total || 1))
-      .slice(1);
-    this.#offerTallies(Math.max(0, shares.indexOf(Math.max(...shares))));
-    if (file >= 0) this.chooseLine(file, line);
+  #save(row, instruction) {
+    const tally = this.data.columns[this.#second]?.title;
+    amend({ file: this.data.files[this.#file]?.path, line: this.#line || null, row, instruction, tally });
+  }
+
+  // Where the address says, or else at the hottest line. Unless the address names a tally too, it
+  // shows the one of which that line has the largest share.
+  open() {
+    const { files, total, columns, hottestLines, instructions } = this.data;
+    const asked = files.findIndex(({ path }) => path === value("file"));
+    const lineIn = (/** @type {number} */ file, /** @type {number | null} */ number) =>
+      files[file]?.lines.find((each) => each.number === number);
+    const own = lineIn(asked, numberValue("line"));
+    const [file, line] = own ? [asked, own.number] : (hottestLines[0] ?? [-1, 0]);
+    const offset = parseInt(value("instruction") ?? "", 16);
+    const cost = instructions.find((each) => each.offset === offset)?.cost ?? lineIn(file, line)?.cost;
+    const shares = total.tallies.map((all, i) => (i > 0 ? (cost?.tallies[i] ?? 0) / (all || 1) : -1));
+    const named = columns.findIndex(({ title }) => title === value("tally"));
+    this.#second = Math.max(1, named > 0 ? named : shares.indexOf(Math.max(...shares)));
+    this.#offerTallies();
+    this.#file = Math.max(file, 0);
+    const row = numberValue("row") ?? -1;
+    if (instructions[row]) this.#chooseInstruction(row);
+    else if (file >= 0) this.chooseLine(file, line, offset);
     else this.#chooseHottestInstruction();
   }
 
-  /** @param {number} first */
-  #offerTallies(first) {
-    const titles = this.data.columns.slice(1).map(({ title }) => title);
-    const choose = (/** @type {number} */ index) => {
-      const isNew = this.#second !== index + 1;
-      this.#second = index + 1;
-      if (isNew) this.#chooseWorstLine(this.#second);
-      this.lines.redraw();
-      this.instructions.redraw();
+  #offerTallies() {
+    const choose = (/** @type {number} */ column) => {
+      this.#second = column;
+      this.#offerTallies();
+      this.#tallies.querySelectorAll("button")[column - 1]?.focus();
+      this.#chooseWorstLine(column);
     };
-    this.#second = first + 1;
-    if (titles.length > 1) refill(this.#tallies, choices(titles, choose, first));
+    const buttons = this.data.columns.map(({ title }, i) =>
+      button(title, () => choose(i), { "aria-pressed": String(i === this.#second) }),
+    );
+    refill(this.#tallies, buttons.length > 2 && buttons.slice(1));
   }
 
   /** @param {number} column */
@@ -133,15 +142,17 @@ class SourceView {
       .filter(({ count }) => count > 0)
       .sort((a, b) => Number(a.isLibrary) - Number(b.isLibrary) || b.count - a.count)[0];
     if (worst) this.chooseLine(worst.file, worst.number);
+    else this.#chooseHottestInstruction(column);
   }
 
   #shownColumns() {
     return [0, this.#second].filter((column) => column < this.data.columns.length);
   }
 
-  #chooseHottestInstruction() {
+  /** @param {number} [column] */
+  #chooseHottestInstruction(column) {
     const { instructions } = this.data;
-    const hottest = this.#byHeat(instructions)[0];
+    const hottest = this.#byHeat(instructions, column)[0];
     this.#chooseInstruction(hottest ? instructions.indexOf(hottest) : 0);
   }
 
@@ -153,6 +164,7 @@ class SourceView {
     const { lines, cost } = instruction;
     const place = lines.find(([file]) => file === this.#file) ?? lines.at(-1);
     this.#showLine(place?.[0] ?? this.#file, place?.[1] ?? 0);
+    this.#save(index);
     const { functions } = this.data;
     const owner = functions.length > 1 ? ` of ${at(functions, instruction.function)}` : "";
     this.#describe(`Instruction ${offsetText(instruction)}${owner}`, cost);
@@ -224,12 +236,11 @@ class SourceView {
   }
 
   /**
-   * By the first column that counted anything.
+   * By a column, or else by the first that counted anything.
    * @template {{cost: CostData | null}} T
    * @param {T[]} items
    */
-  #byHeat(items) {
-    const column = this.data.total.tallies.findIndex((total) => total > 0);
+  #byHeat(items, column = this.data.total.tallies.findIndex((total) => total > 0)) {
     const heat = (/** @type {T} */ item) => item.cost?.tallies[column] ?? 0;
     return items.filter((item) => heat(item) > 0).sort((a, b) => heat(b) - heat(a));
   }
@@ -320,19 +331,14 @@ function offsetText({ offset }) {
 
 /**
  * @param {ListingData | null} data
- * @param {URLSearchParams} query May name a file and a line.
+ * @returns {{node: HTMLElement, shown?: () => void}}
  */
-export function sourceView(data, query) {
+export function sourceView(data) {
   if (!data) {
     const advice =
       "This launch has no values by instruction. Compile with -lineinfo, and record with --set full --import-source.";
-    return card("Source", el("p", "empty", advice));
+    return { node: card("Source", el("p", "empty", advice)) };
   }
   const view = new SourceView(data);
-  const asked = data.files.findIndex(({ path }) => path === query.get("file"));
-  const [file, line] =
-    asked >= 0 ? [asked, Number(query.get("line"))] : (data.hottestLines[0] ?? [-1, 0]);
-  // The lists can scroll only once they are in the page.
-  requestAnimationFrame(() => view.open(file, line));
-  return view.node;
+  return { node: view.node, shown: () => view.open() };
 }

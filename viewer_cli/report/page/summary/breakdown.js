@@ -71,8 +71,9 @@ function partsTable(breakdown, baseline) {
 /**
  * @param {DiagnosisData} diagnosis
  * @param {BreakdownData} breakdown
+ * @param {StepsData | null} steps
  */
-export function breakdownCard({ gpus, baseline, notes }, breakdown) {
+export function breakdownCard({ gpus, baseline, notes, wallNote }, breakdown, steps) {
   const each = gpus.length > 1 ? gpus.slice(0, MOST_GPU_BARS) : [];
   const hasWorking = breakdown.busy !== null;
   const bars = el(
@@ -85,11 +86,15 @@ export function breakdownCard({ gpus, baseline, notes }, breakdown) {
   );
   const more =
     gpus.length > MOST_GPU_BARS ? `${gpus.length - MOST_GPU_BARS} more have no bar.` : "";
+  const stepNote =
+    breakdown.step && steps && breakdown.step !== steps.median
+      ? `The working time is ${breakdown.step} a step. That is a mean, without the cost of tracing, whereas ${steps.median} is the median as measured.`
+      : "";
   const node = card(
     "Where the time went",
     bars,
     partsTable(breakdown, baseline),
-    notesView([more, ...notes]),
+    notesView([wallNote, stepNote, more, ...notes]),
   );
   // Parts of one group look alike, so pointing at one picks it out in the bars and in the table.
   node.addEventListener("pointerover", ({ target }) => {

@@ -1,18 +1,48 @@
 import { el, prose } from "../dom.js";
-import { address, kernelLink, placeLink } from "../links.js";
+import { findingAddress, findingPlaceLink, kernelLink, placeLink } from "../links.js";
+import { disclosure, shortList } from "../widgets.js";
 
 const FIRST_FINDINGS = 7;
 const FIRST_ITEMS = 4;
 
-/** @param {string} evidence A window that it names for the terminal opens on the timeline. */
-function evidenceView(evidence) {
-  const pieces = evidence.split(/--time ([\d.]+ms:[\d.]+ms)/);
+/**
+ * A window that it names for the terminal is that of its moment.
+ * @param {ReportData} report
+ * @param {FindingData} finding
+ */
+function evidenceView(report, finding) {
+  const pieces = finding.evidence.split(/--time ([\d.]+ms:[\d.]+ms)/);
   const link = (/** @type {string} */ time) =>
-    el("a", { href: address("timeline", { time }) }, time.replace(":", " to "));
+    el("a", { href: findingAddress(report, finding) }, time.replace(":", " to "));
+  return el("span", "", pieces.flatMap((piece, i) => (i % 2 === 1 ? link(piece) : prose(piece))));
+}
+
+/**
+ * @param {ReportData} report
+ * @param {FindingData} finding
+ * @param {boolean} namesKernel
+ */
+function findingHeading(report, finding, namesKernel) {
+  const href = findingAddress(report, finding);
+  const lead = finding.isHidden ? "later saves about " : `saves ${finding.saving.split(finding.saved)[0] ?? ""}`;
   return el(
     "span",
-    "",
-    pieces.map((piece, i) => (i % 2 === 1 ? link(piece) : piece)),
+    "heading",
+    el("span", "rank", String(report.diagnosis.findings.indexOf(finding) + 1)),
+    el(
+      "span",
+      "what",
+      el("strong", "", finding.title),
+      finding.source && el("span", "line", findingPlaceLink(report, finding), el("span", "code", finding.source.text)),
+      el(
+        "span",
+        "where",
+        href && el("a", { class: "moment", href }, "Show on the timeline"),
+        namesKernel && (finding.kernel === null ? finding.kernelName : kernelLink(report, finding.kernel)),
+        el("span", "code", finding.rule),
+      ),
+    ),
+    finding.saving.includes(finding.saved) && el("span", "saved", el("small", "", lead), finding.saved),
   );
 }
 
@@ -26,66 +56,22 @@ export function findingsView(report, findings, namesKernels = true) {
     el("dt", "", label),
     el("dd", "", value),
   ];
-  const findingView = (/** @type {FindingData} */ finding, /** @type {number} */ index) =>
-    el(
-      "details",
-      {
-        class: "finding",
-        open: index === 0 || (namesKernels && findings.length === 2) ? "" : null,
-      },
-      el(
-        "summary",
-        "",
-        el("span", "rank", String(index + 1)),
-        el(
-          "span",
-          "what",
-          el("strong", "", finding.title),
-          el(
-            "span",
-            "where",
-            el("span", "code", finding.rule),
-            namesKernels &&
-              (finding.kernel === null ? finding.kernelName : kernelLink(report, finding.kernel)),
-            finding.source && placeLink(report, finding.kernel, finding.source),
-          ),
-        ),
-        el(
-          "span",
-          "saved",
-          el(
-            "small",
-            "",
-            finding.isHidden
-              ? "later saves about "
-              : `saves ${finding.saving.split(finding.saved)[0] ?? ""}`,
-          ),
-          finding.saved,
-        ),
-      ),
-      el(
-        "dl",
-        "",
-        field("Evidence", evidenceView(finding.evidence)),
-        finding.source?.text ? field("Source", el("span", "code", finding.source.text)) : null,
-        finding.related.flatMap((place) =>
-          field(
-            "See also",
-            el(
-              "span",
-              "",
-              placeLink(report, null, place),
-              " ",
-              el("span", "code", place.text ?? ""),
-            ),
-          ),
-        ),
-        field("Fix", el("span", "", prose(finding.advice))),
-        field("Saves", finding.saving),
-        finding.model && field("Model", el("span", "faint", finding.model)),
-      ),
+  const related = (/** @type {PlaceData} */ place) =>
+    field("See also", el("span", "", placeLink(report, place), " ", el("span", "code", place.text)));
+  const findingView = (/** @type {FindingData} */ finding, /** @type {number} */ index) => {
+    const body = el(
+      "dl",
+      "",
+      field("Evidence", evidenceView(report, finding)),
+      finding.related.flatMap(related),
+      field("Fix", el("span", "", prose(finding.advice))),
+      field("Saves", finding.saving),
+      finding.model && field("Model", el("span", "faint", finding.model)),
     );
-  return shortList(findings.map(findingView), namesKernels ? FIRST_FINDINGS : FIRST_ITEMS);
+    const isOpen = index === 0 || (namesKernels && findings.length === 2);
+    return disclosure(`finding ${index + 1}`, "finding", [findingHeading(report, finding, namesKernels), body], isOpen);
+  };
+  return shortList("findings", findings.map(findingView), namesKernels ? FIRST_FINDINGS : FIRST_ITEMS);
 }
 
 /** @param {ReportData} report */
@@ -93,15 +79,26 @@ export function soundKernelsView(report) {
   const rows = report.diagnosis.soundKernels.flatMap(({ kernel, text }) =>
     kernel === null ? [] : [el("p", "sound", kernelLink(report, kernel), el("span", "", text))],
   );
-  return rows.length > 0 && [el("h3", "", "Kernels without findings"), ...shortList(rows)];
+  return rows.length > 0 && [el("h3", "", "Kernels without findings"), ...shortList("sound", rows, FIRST_ITEMS)];
 }
 
-/** @param {HTMLElement[]} items */
-function shortList(items, first = FIRST_ITEMS) {
-  if (items.length <= first + 1) return items;
-  const rest = items.slice(first);
-  return [
-    ...items.slice(0, first),
-    el("details", "rest", el("summary", "", `${rest.length} more`), rest),
-  ];
+/**
+ * For another page, beside the place that it is about.
+ * @param {ReportData} report
+ * @param {FindingData} finding
+ * @param {import("../dom.js").Child} link To its other place.
+ */
+export function findingNote(report, finding, link) {
+  const number = report.diagnosis.findings.indexOf(finding) + 1;
+  return el(
+    "aside",
+    "finding-note",
+    el("strong", "", `Finding ${number}: ${finding.title}`),
+    el("p", "", link),
+    disclosure(`note ${number}`, "rest", [
+      "Evidence and fix",
+      el("p", "", prose(finding.evidence.replace(/ \(--time [^)]*\)/, ""))),
+      el("p", "", prose(finding.advice)),
+    ]),
+  );
 }

@@ -1,37 +1,38 @@
 import { programRoofline } from "../charts/roofline.js";
 import { commentsView } from "../comments.js";
-import { at, card, el, factsView, notesView, warningsView } from "../dom.js";
-import { countText } from "../format.js";
-import { tablesCard } from "../table.js";
+import { at, card, el, notesView, prose, warningsView } from "../dom.js";
+import { countOf, countText } from "../format.js";
+import { tablesCard } from "../table/cards.js";
 import { breakdownCard } from "./breakdown.js";
 import { findingsView, soundKernelsView } from "./findings.js";
+import { stepsCard } from "./steps.js";
+
+/**
+ * @param {string} label
+ * @param {string | null | undefined} figure
+ * @param {string} caption
+ */
+function tile(label, figure, caption) {
+  return figure && el("div", "", el("dt", "", label), el("dd", "", figure), el("dd", "caption", prose(caption)));
+}
 
 /** @param {ReportData} report */
-function summaryHeading({ heading, name, diagnosis, kernels }) {
-  const { breakdown } = diagnosis;
-  const distinct = kernels.list.filter((kernel) => !kernel.isGraph).length;
-  /** @type {[string, string | null | undefined][]} */
-  const figures = [
-    ["Wall time", breakdown?.wall],
-    ["Working time", breakdown?.working],
-    ["A step", breakdown?.step],
-    ["GPU busy in it", breakdown?.busy],
-    ["Distinct kernels", distinct > 0 ? countText(distinct) : null],
-  ];
-  const title = heading.commandLine || name;
+function tilesView({ diagnosis: { breakdown, wallNote }, kernels, steps, limits }) {
+  const own = kernels.names.filter(({ shapes }) => !at(kernels.list, at(shapes, 0)).isGroup);
+  const shapes = own.reduce((sum, name) => sum + name.shapes.length, 0);
+  const unit = steps && /token/i.test(steps.loop) ? "token" : "step";
   return el(
-    "header",
-    "lead",
-    el(
-      "div",
-      "",
-      el("h1", { class: "code", title }, title),
-      el("p", "", heading.facts.join(" · ")),
-    ),
-    factsView(
-      figures.filter(([, value]) => value),
-      "facts large",
-    ),
+    "dl",
+    "tiles",
+    steps
+      ? tile(`A ${unit}`, steps.median, `The median of ${countOf(steps.steady, `steady ${unit}`)}`)
+      : tile("Working time", breakdown?.working, "Without what happens once a run"),
+    limits
+      ? tile("At the hardware's limits", limits.time, limits.caption)
+      : tile("At the hardware's limits", own.length > 0 ? "–" : null, "Record with `--set basic` to learn it"),
+    tile("GPU busy", breakdown?.busy, "Of the working time"),
+    tile("Wall time", breakdown?.wall, wallNote ? "Not all of the run; see below" : "All of the run"),
+    tile("Kernels", own.length > 0 ? countText(own.length) : null, `In ${countOf(shapes, "launch shape")}`),
   );
 }
 
@@ -41,37 +42,48 @@ function summaryHeading({ heading, name, diagnosis, kernels }) {
  */
 function comparisonCard(report, { name, headline, warnings, tables }) {
   const title = `Against ${name}`;
-  const node = tables.length > 0 ? tablesCard(report, title, tables, 6) : card(title);
+  const node = tables.length > 0 ? tablesCard(report, "against", title, tables, 6) : card(title);
   node.firstElementChild?.after(el("p", "headline", headline), ...warningsView(warnings));
+  return node;
+}
+
+/**
+ * @param {ReportData} report
+ * @param {LimitsData} limits
+ */
+function limitsCard(report, { sentence, tables }) {
+  const node = tablesCard(report, "limits", "Against the hardware's limits", tables, 6);
+  node.firstElementChild?.after(el("p", "headline", sentence));
   return node;
 }
 
 /** @param {ReportData} report */
 export function summaryPage(report) {
-  const { diagnosis, statistics } = report;
+  const { diagnosis, statistics, heading, steps, limits } = report;
   const isOfKernels = (/** @type {TableData} */ table) =>
     table.name === "cuda_gpu_kern_sum" || table.name === "kernels";
   const others = statistics.filter((table) => !isOfKernels(table) && table.rows.length > 0);
   const findings = card(
     "What to fix first",
-    diagnosis.findings.length > 0
-      ? findingsView(report, diagnosis.findings)
-      : el("p", "empty", diagnosis.noFindings),
+    diagnosis.findings.length > 0 ? findingsView(report, diagnosis.findings) : el("p", "empty", diagnosis.noFindings),
     soundKernelsView(report),
   );
-  return el(
+  const title = heading.commandLine || report.name;
+  const node = el(
     "div",
     "page",
-    summaryHeading(report),
+    el("header", "lead", el("h1", { class: "code", title }, title), el("p", "", heading.facts.join(" · "))),
+    tilesView(report),
     warningsView(report.warnings),
     commentsView(report.comments),
     report.comparison && comparisonCard(report, report.comparison),
     diagnosis.breakdown
-      ? el("div", "pair", breakdownCard(diagnosis, diagnosis.breakdown), findings)
-      : card("Nothing to diagnose", notesView(diagnosis.notes)),
-    tablesCard(report, "Kernels", statistics.filter(isOfKernels)),
+      ? el("div", "pair", findings, el("div", "column", steps && stepsCard(steps), breakdownCard(diagnosis, diagnosis.breakdown, steps)))
+      : [diagnosis.findings.length > 0 && findings, card("Nothing to diagnose", notesView(diagnosis.notes))],
+    limits && limitsCard(report, limits),
+    tablesCard(report, "kernels", "Kernels", statistics.filter(isOfKernels)),
     report.kernels.list.length > 0 && programRoofline(report),
-    others.length > 0 &&
-      tablesCard(report, others.length > 1 ? "More" : at(others, 0).title, others),
+    others.length > 0 && tablesCard(report, "more", others.length > 1 ? "More" : at(others, 0).title, others),
   );
+  return { node };
 }

@@ -9,6 +9,7 @@ export class TimeAxis {
   width = 1;
   from = 0;
   span = 1;
+  isFolded = true;
   #foldStarts = new Float64Array();
   #foldPlaces = new Float64Array();
   #foldedBefore = new Float64Array(1);
@@ -22,6 +23,7 @@ export class TimeAxis {
 
   /** @param {boolean} isOn */
   fold(isOn) {
+    this.isFolded = isOn;
     const folds = isOn ? this.timeline.folds : [];
     let folded = 0;
     this.#foldStarts = Float64Array.from(folds, ([start]) => start);
@@ -71,6 +73,11 @@ export class TimeAxis {
     this.from = Math.min(Math.max(centred, start), start + this.length - this.span);
   }
 
+  /** @returns {[number, number]} The times in view, to the nanosecond. */
+  window() {
+    return [Math.round(this.timeOf(this.from)), Math.round(this.timeOf(this.from + this.span))];
+  }
+
   showAll() {
     this.set(this.timeline.start, this.length);
   }
@@ -80,9 +87,11 @@ export class TimeAxis {
    * @param {number} end
    * @param {number} margin On each side, as a share of the time between.
    */
-  show(start, end, margin = 0) {
-    const span = this.placeOf(end) - this.placeOf(start);
-    this.set(this.placeOf(start) - margin * span, span * (1 + 2 * margin));
+  show(start, end, margin = 0, least = 0) {
+    const from = this.placeOf(Math.max(start, this.timeline.start));
+    const span = this.placeOf(Math.min(end, this.timeline.end)) - from;
+    const wide = Math.max(span * (1 + 2 * margin), least);
+    this.set(from - (wide - span) / 2, wide);
   }
 
   /**

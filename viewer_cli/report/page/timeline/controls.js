@@ -1,7 +1,9 @@
 // The timeline by pointer, wheel and keyboard.
 import { el } from "../dom.js";
-import { amountText, durationText } from "../format.js";
-import { address } from "../links.js";
+import { amountText, durationText, momentText } from "../format.js";
+import { isTaken } from "../keys.js";
+import { kernelAddress } from "../links.js";
+import { go } from "../state.js";
 import { hideTip, showTip } from "../tooltip.js";
 import { eventFacts, eventTitle } from "./inspector.js";
 import { CounterRow } from "./rows.js";
@@ -24,6 +26,7 @@ function hoverContent(model, x, y) {
     if (Number.isNaN(value)) return null;
     return [
       el("strong", "", `${row.label}: ${amountText(value, row.data.unit)}`),
+      el("div", "", `At ${momentText(model.axis.timeAt(x), model.axis.span / model.axis.width)}`),
       el("p", "", row.data.meaning),
       el("div", "code faint", row.data.metric),
     ];
@@ -39,58 +42,66 @@ function hoverContent(model, x, y) {
 /**
  * @param {Controlled} model
  * @param {HTMLCanvasElement} canvas
- * @param {HTMLElement} scroller
+ * @param {HTMLElement | null} scroller Null for the ruler, on which a drag marks and the wheel zooms.
  */
 export function listenToPointer(model, canvas, scroller) {
   const { axis } = model;
-  /** @type {{x: number, y: number, isBand: boolean, hasMoved: boolean} | null} */
+  const down = (/** @type {number} */ y) => (scroller ? y + scroller.scrollTop : -1);
+  /** @type {{x: number, y: number, marks: boolean, hasMoved: boolean} | null} */
   let drag = null;
   canvas.addEventListener("pointerdown", (event) => {
     if (event.button !== 0) return;
-    drag = { x: event.offsetX, y: event.offsetY, isBand: event.shiftKey, hasMoved: false };
+    drag = { x: event.offsetX, y: event.offsetY, marks: event.shiftKey || !scroller, hasMoved: false };
     canvas.setPointerCapture(event.pointerId);
   });
-  canvas.addEventListener("pointermove", ({ offsetX: x, offsetY: y, clientX, clientY }) => {
+  canvas.addEventListener("pointermove", ({ offsetX, offsetY: y, clientX, clientY }) => {
+    const x = (model.cursor = Math.min(Math.max(offsetX, 0), axis.width));
     hideTip();
+    model.changed("cursor");
     if (!drag) {
-      const content = hoverContent(model, x, y + scroller.scrollTop);
+      const content = hoverContent(model, x, down(y));
       canvas.classList.toggle("on-event", content !== null);
       if (content) showTip(clientX, clientY, content);
       return;
     }
     if (!(drag.hasMoved ||= Math.hypot(x - drag.x, y - drag.y) > DRAG_PIXELS)) return;
-    if (drag.isBand) {
-      model.band = [Math.min(x, drag.x), Math.max(x, drag.x)];
-      showTip(clientX, clientY, [durationText(Math.abs(axis.timeAt(x) - axis.timeAt(drag.x)))]);
-    } else {
-      axis.pan(drag.x - x);
-      scroller.scrollTop += drag.y - y;
-      Object.assign(drag, { x, y });
+    if (drag.marks) {
+      const [start = 0, end = 0] = [x, drag.x].sort((a, b) => a - b).map((at) => Math.round(axis.timeAt(at)));
+      model.mark = { start, end, process: null };
+      return showTip(clientX, clientY, [durationText(end - start)]);
     }
-    model.changed();
+    axis.pan(drag.x - offsetX);
+    scroller?.scrollBy(0, drag.y - y);
+    Object.assign(drag, { x: offsetX, y });
+    model.changed("view");
   });
   canvas.addEventListener("pointerup", ({ offsetX, offsetY }) => {
-    if (model.band) axis.show(axis.timeAt(model.band[0]), axis.timeAt(model.band[1]));
-    else if (drag && !drag.hasMoved)
-      model.select(model.eventAt(offsetX, offsetY + scroller.scrollTop));
+    if (drag?.hasMoved === false) model.select(model.eventAt(offsetX, down(offsetY)));
+    else if (drag?.marks) model.select(null);
   });
   canvas.addEventListener("lostpointercapture", () => {
-    drag = model.band = null;
+    drag = null;
     hideTip();
-    model.changed();
   });
-  canvas.addEventListener("pointerleave", hideTip);
-  canvas.addEventListener("dblclick", () => model.zoomToSelected());
-  const turn = (/** @type {WheelEvent} */ event) => {
-    event.preventDefault();
-    const unit = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 30;
-    const [across, down] = [event.deltaX * unit, event.deltaY * unit];
-    // A pinch comes as small turns with Ctrl.
-    const rate = event.ctrlKey && Math.abs(down) < 50 ? 0.01 : 0.0025;
-    if (event.shiftKey || Math.abs(across) > Math.abs(down)) axis.pan(across || down);
-    else axis.zoom(Math.exp(down * rate), event.offsetX);
+  canvas.addEventListener("pointerleave", () => {
+    model.cursor = null;
     hideTip();
-    model.changed();
+    model.changed("cursor");
+  });
+  canvas.addEventListener("dblclick", () => model.zoomToFocus());
+  const turn = (/** @type {WheelEvent} */ event) => {
+    const unit = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 30;
+    const [across, along] = [event.deltaX * unit, event.deltaY * unit];
+    const pans = event.shiftKey || Math.abs(across) > Math.abs(along);
+    const hasRowsToScroll = scroller && scroller.scrollHeight > scroller.clientHeight;
+    hideTip();
+    if (hasRowsToScroll && !pans && !event.ctrlKey && !event.metaKey) return;
+    event.preventDefault();
+    // A pinch comes as small turns with Ctrl.
+    const rate = event.ctrlKey && Math.abs(along) < 30 ? 0.01 : 0.0025;
+    if (pans) axis.pan(across || along);
+    else axis.zoom(Math.exp(along * rate), event.offsetX);
+    model.changed("view");
   };
   canvas.addEventListener("wheel", turn, { passive: false });
 }
@@ -106,7 +117,7 @@ export function listenToOverview({ axis, data, changed }, overview) {
     overview.setPointerCapture(event.pointerId);
     const share = (event.clientX - overview.getBoundingClientRect().left) / axis.width;
     axis.set(data.start + share * axis.length - axis.span / 2, axis.span);
-    changed();
+    changed("view");
   };
   overview.addEventListener("pointerdown", move);
   overview.addEventListener("pointermove", move);
@@ -114,43 +125,45 @@ export function listenToOverview({ axis, data, changed }, overview) {
 
 /**
  * @param {Controlled} model
+ * @param {import("./matches.js").Matches} matches
  * @param {HTMLElement} page The keys work while it is shown.
  */
-export function listenToKeys(model, page) {
+export function listenToKeys(model, matches, page) {
   const { axis } = model;
-  const zoom = (/** @type {number} */ factor) => {
-    const x = model.selected ? axis.x(model.selected.row.start(model.selected.index)) : -1;
-    axis.zoom(factor, x >= 0 && x <= axis.width ? x : undefined);
-  };
   const open = () => {
     const id = model.selected && model.lookOf(model.selected).kernel;
-    if (id !== null) location.hash = address("kernel", { id });
+    if (id !== null) go(kernelAddress(id));
   };
-  /** @type {[string[], () => void][]} */
+  const clear = () => {
+    if (!model.selected) model.mark = null;
+    model.select(null);
+  };
+  /** @type {[string[], (event: KeyboardEvent) => void][]} */
   const actions = [
-    [["w", "+", "="], () => zoom(1 / KEY_ZOOM)],
-    [["s", "-"], () => zoom(KEY_ZOOM)],
+    [["w", "+", "="], () => model.zoom(1 / KEY_ZOOM)],
+    [["s", "-"], () => model.zoom(KEY_ZOOM)],
     [["a", "arrowleft"], () => axis.pan(-KEY_PAN * axis.width)],
     [["d", "arrowright"], () => axis.pan(KEY_PAN * axis.width)],
     [["arrowup"], () => model.stepAcross(-1)],
     [["arrowdown"], () => model.stepAcross(1)],
     [[","], () => model.stepAlong(-1)],
     [["."], () => model.stepAlong(1)],
-    [["f"], () => model.zoomToSelected()],
-    [["l"], () => model.goTo(model.linked[0])],
+    [["["], () => model.showNextStep(-1)],
+    [["]"], () => model.showNextStep(1)],
+    [["f"], () => model.zoomToFocus()],
+    [["l"], () => model.goTo(model.counterpart)],
     [["0"], () => axis.showAll()],
-    [["escape"], () => model.select(null)],
-    [["enter"], open],
+    [["escape"], clear],
+    [["o"], open],
+    [["enter"], ({ shiftKey }) => (matches.isOn ? matches.go(shiftKey ? -1 : 1) : open())],
   ];
   addEventListener("keydown", (event) => {
     const action = actions.find(([keys]) => keys.includes(event.key.toLowerCase()))?.[1];
-    const owners = event.key === "Enter" ? "input, a, button" : "[type=search], dialog *";
-    const isTaken = event.target instanceof Element && event.target.matches(owners);
-    if (!action || !page.isConnected || isTaken || event.ctrlKey || event.metaKey || event.altKey)
-      return;
+    const presses = event.key === "Enter" && event.target instanceof Element && event.target.matches("input, a, button, summary");
+    if (!action || !page.isConnected || presses || isTaken(event)) return;
     event.preventDefault();
-    action();
+    action(event);
     hideTip();
-    model.changed();
+    model.changed("view");
   });
 }

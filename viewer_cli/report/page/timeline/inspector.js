@@ -1,9 +1,13 @@
-// All that is known of the selected event.
+// All that is known of the selected event, or else of the marked span.
 import { at, button, el, factsView } from "../dom.js";
-import { countText, durationText, momentText } from "../format.js";
-import { hottestLineView, verdictParts } from "../kernel/page.js";
-import { address, kernelName } from "../links.js";
+import { countOf, countText, durationText, momentText } from "../format.js";
+import { hottestLineView, verdictParts } from "../kernel/verdict.js";
+import { findingPlaceLink, kernelAddress, placeLink } from "../links.js";
+import { numberValue } from "../state.js";
+import { findingNote } from "../summary/findings.js";
+import { disclosure } from "../widgets.js";
 import { KIND_TITLES } from "./palette.js";
+import { countersView, totalsView } from "./totals.js";
 
 /** @typedef {import("./model.js").TimelineModel} Inspected */
 
@@ -13,7 +17,7 @@ import { KIND_TITLES } from "./palette.js";
  */
 export function eventTitle(model, place) {
   const merged = place.row.merged?.[place.index];
-  const { name } = model.lookOf(place);
+  const name = model.labelOf(model.lookOf(place));
   return merged ? `${countText(merged)} events, among them ${name}` : name;
 }
 
@@ -49,7 +53,7 @@ function linkView(model) {
   const wait = work.row.start(work.index) - call.row.end(call.index);
   const when = wait > 0 ? `${durationText(wait)} after the call` : "during the call";
   const jump = (/** @type {import("./model.js").EventPlace} */ place) =>
-    button(model.lookOf(place).name, () => model.goTo(place), "inline code");
+    button(model.labelOf(model.lookOf(place)), () => model.goTo(place), "inline code");
   const ranges = model.rangesOver(call).map((range) => el("li", "", jump(range)));
   const submission = el(
     "p",
@@ -65,28 +69,61 @@ function linkView(model) {
 }
 
 /**
+ * Innermost first. The frames of Python and of frameworks open on request.
+ * @param {Inspected} model
+ * @param {import("./model.js").EventPlace} place
+ */
+function stackView({ report, data }, { row, index }) {
+  const { frames, places } = data.stacks;
+  const all = [];
+  for (let frame = row.stacks?.[index] ?? 0; frame > 0; frame = at(frames, 2 * frame - 2)) {
+    all.push(at(places, at(frames, 2 * frame - 1)));
+  }
+  const list = (/** @type {typeof places} */ some) =>
+    el("ol", "frames", some.map((each) => el("li", "", placeLink(report, each, { text: each.label }))));
+  const own = all.filter(({ isOwn }) => isOwn);
+  return (
+    all.length > 0 &&
+    el(
+      "section",
+      "stack-of-event",
+      el("h3", "", "Stack"),
+      list(own),
+      own.length < all.length && disclosure("frames", "rest", [`All ${all.length} frames`, list(all)]),
+    )
+  );
+}
+
+/** @param {Inspected} model */
+function collectiveView(model) {
+  const { joined, data } = model;
+  const any = joined[0]?.arrival;
+  if (!any) return null;
+  const line = (/** @type {(typeof joined)[number]} */ { group, arrival: { wait, last }, place }) =>
+    el(
+      "p",
+      "total",
+      button(`${data.processWord} ${group.data.process}`, () => model.goTo(place), "inline"),
+      el("span", "faint", wait !== null && group.data.process === last && "came last"),
+      el("b", "", wait === null ? "wait unknown" : `waited ${durationText(wait)}`),
+    );
+  const title = `Collective of ${countOf(any.ranks, "rank")}${joined.length < any.ranks ? `, ${joined.length} shown` : ""}`;
+  return el("section", "collective", el("h3", "", title), joined.map(line));
+}
+
+/**
  * @param {ReportData} report
  * @param {number} id
  */
 function kernelGlance(report, id) {
-  const { overview, facts, isGraph } = at(report.kernels.list, id);
-  const [verdict, reasons] = overview
-    ? verdictParts(overview.summary)
-    : ["All launches of this shape", ""];
+  const { overview, facts, isGroup } = at(report.kernels.list, id);
+  const [verdict, reasons] = overview ? verdictParts(overview.summary) : ["All launches of this shape", ""];
   const finding = report.diagnosis.findings.find((each) => each.kernel === id);
+  const open = el("a", { class: "button primary", href: kernelAddress(id) }, isGroup ? "Open graph" : "Open kernel");
   return el(
-    "div",
+    "section",
     "glance",
-    el(
-      "header",
-      "",
-      el("h2", "", verdict),
-      el(
-        "a",
-        { class: "button primary", href: address("kernel", { id }) },
-        isGraph ? "Open graph" : "Open kernel",
-      ),
-    ),
+    el("header", "", el("h3", "", verdict), open),
     el("p", "", reasons),
     finding && el("p", "", el("strong", "", finding.title), `. A fix saves ${finding.saving}.`),
     hottestLineView(report, id),
@@ -95,32 +132,46 @@ function kernelGlance(report, id) {
 }
 
 /**
- * @param {ReportData} report
  * @param {Inspected} model
+ * @param {import("./model.js").EventPlace} selected
  */
-export function inspectorContent(report, model) {
-  const { selected } = model;
-  if (!selected) {
-    return [
-      el(
-        "p",
-        "empty",
-        "Click an event, or press ↓, to see its details. Turn the wheel to zoom, drag to pan, and drag with Shift to choose a window.",
-      ),
-    ];
-  }
-  const { kind, kernel, title: kindTitle } = model.lookOf(selected);
-  const isOneKernel = kernel !== null && !selected.row.merged?.[selected.index];
-  const title = isOneKernel ? kernelName(report, kernel).brief : eventTitle(model, selected);
+function eventView(model, selected) {
+  const { row, index } = selected;
+  const { kind, kernel, title } = model.lookOf(selected);
+  const group = model.groupOf(row);
+  const lane = group.rows.slice(0, group.rows.indexOf(row) + 1).filter(({ label }) => label).at(-1);
+  const merged = [row.looks[index], ...(row.others.get(index) ?? [])].map((look) => model.labelOf(at(model.data.looks, look ?? 0)));
+  const others = [...new Set(merged)].slice(1);
   return [
     el(
-      "div",
+      "section",
       "event",
-      el("p", "kind", el("i", `swatch ${kind}`), kindTitle || KIND_TITLES[kind]),
-      el("h2", "code", title),
+      el("p", "kind", el("i", `swatch ${kind}`), title || KIND_TITLES[kind]),
+      el("h2", "code", eventTitle(model, selected)),
+      el("p", "owner", [group.data.heading, lane?.label].filter(Boolean).join(" · ")),
       factsView(eventFacts(model, selected)),
+      others.length > 0 && el("p", "link", `Also among them: ${others.join(", ")}`),
       linkView(model),
     ),
-    kernel !== null && kernelGlance(report, kernel),
+    collectiveView(model),
+    kernel !== null && countersView([group], { start: row.start(index), end: row.end(index) }),
+    stackView(model, selected),
+    kernel !== null && kernelGlance(model.report, kernel),
   ];
+}
+
+/** @param {Inspected} model */
+export function inspectorContent(model) {
+  const { report, selected, mark } = model;
+  const finding = typeof mark?.process === "number" && report.diagnosis.findings[(numberValue("finding") ?? 0) - 1];
+  const note = finding && findingNote(report, finding, findingPlaceLink(report, finding));
+  if (selected) return [note, ...eventView(model, selected)];
+  if (mark) return [note, collectiveView(model), ...totalsView(model, mark)];
+  /** @type {[string, string][]} */
+  const hints = [
+    ["Zoom", "Ctrl and the wheel, or W and S"],
+    ["Pan", "Drag, or A and D"],
+    ["Totals of a span", "Drag with Shift, or on the ruler"],
+  ];
+  return [el("p", "empty", "Click an event, or press ↓, to see its details."), factsView(hints, "record")];
 }

@@ -1,42 +1,19 @@
 // Draws the timeline. A frame's work grows with its pixels, not with the events in view: what is
 // narrower than a few pixels is found by bisection, and drawn as one column of its density.
+import { penOf } from "../canvas.js";
 import { at } from "../dom.js";
-import { countText, momentText } from "../format.js";
+import { countText } from "../format.js";
 import { GROUP_HEADING_HEIGHT } from "./model.js";
+import { BAR_INSET, boxOf, paintOverlays } from "./overlays.js";
 import { CounterRow, EventRow, firstAtLeast } from "./rows.js";
 
 /** @typedef {import("./model.js").TimelineModel} Model */
-/** @typedef {import("./model.js").EventPlace} Place */
 /** @typedef {import("./palette.js").Palette} Colours */
 
 const WIDE_PIXELS = 3;
 const LABEL_PIXELS = 28;
 const DENSITY_LEVELS = 4;
 const DIMMED = 0.15;
-const BAR_INSET = 2;
-const MOST_ARROWS = 24;
-
-/**
- * Cleared, sized to its box, and scaled so that units are CSS pixels.
- * @param {HTMLCanvasElement} canvas
- * @param {Colours} palette
- */
-function penOf(canvas, palette) {
-  const pen = canvas.getContext("2d");
-  if (!pen) throw new Error("there is no canvas");
-  const { clientWidth: width, clientHeight: height } = canvas;
-  const [across, down] = [
-    Math.round(width * devicePixelRatio),
-    Math.round(height * devicePixelRatio),
-  ];
-  if (canvas.width !== across || canvas.height !== down)
-    Object.assign(canvas, { width: across, height: down });
-  pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
-  pen.clearRect(0, 0, width, height);
-  pen.font = palette.font;
-  pen.textBaseline = "middle";
-  return pen;
-}
 
 class LanePainter {
   // Neighbouring columns that look alike are filled at once.
@@ -131,7 +108,7 @@ class LanePainter {
   #bar(row, index) {
     const { pen, palette } = this;
     const look = this.model.lookOf({ row, index });
-    const [x, y, width, height] = this.#box({ row, index });
+    const [x, y, width, height] = boxOf(this.axis, row, row.start(index), row.end(index));
     const merged = row.merged?.[index] ?? 0;
     const alpha = row.isDimmed(index, index + 1) ? DIMMED : 1;
     const share = merged ? row.sum(index, index + 1) / (row.end(index) - row.start(index)) : 1;
@@ -141,7 +118,7 @@ class LanePainter {
     if (width < LABEL_PIXELS) return;
     pen.globalAlpha = alpha < 1 ? 0.45 : 1;
     pen.fillStyle = alpha < 1 || share < 0.5 ? palette.get("ink") : palette.ink(look);
-    const text = merged ? `${countText(merged)} events` : look.name;
+    const text = merged ? `${countText(merged)} events` : this.model.labelOf(look);
     pen.fillText(this.#fitted(text, width - 10), Math.max(x, 0) + 5, y + height / 2 + 0.5);
   }
 
@@ -156,35 +133,20 @@ class LanePainter {
     return `${text.slice(0, Math.max(1, Math.floor(text.length * Math.min(1, (room - 10) / width))))}…`;
   }
 
-  /**
-   * Cut to the canvas, whose arithmetic is coarse far outside it.
-   * @param {Place} place
-   * @returns {[number, number, number, number]}
-   */
-  #box({ row, index }) {
-    const cut = (/** @type {number} */ time) =>
-      Math.round(Math.min(Math.max(this.axis.x(time), -3), this.axis.width + 3));
-    const x = cut(row.start(index));
-    return [
-      x,
-      row.top + BAR_INSET,
-      Math.max(1, cut(row.end(index)) - x),
-      row.height - 2 * BAR_INSET,
-    ];
-  }
-
   /** @param {CounterRow} row */
   counter(row) {
     const { pen, edges } = this;
-    const floor = row.top + row.height - BAR_INSET;
-    pen.fillStyle = this.palette.get("grid");
+    const [ceiling, floor] = [row.top + 4, row.top + row.height - BAR_INSET];
+    pen.fillStyle = this.palette.get("line");
     pen.fillRect(0, floor - 1, this.axis.width, 1);
+    pen.fillStyle = this.palette.get("grid");
+    for (const y of [ceiling, Math.round((ceiling + floor) / 2)]) pen.fillRect(0, y, this.axis.width, 1);
     pen.fillStyle = this.palette.get("counter");
     for (let x = 0; x < this.axis.width; x++) {
       const value = row.mean(at(edges, x), at(edges, x + 1));
       if (Number.isNaN(value)) continue;
       // A hairline tells a sampled 0 from no sample.
-      const height = 1 + (Math.max(value, 0) / (row.full || 1)) * (row.height - 2 * BAR_INSET - 1);
+      const height = 1 + (Math.max(value, 0) / (row.full || 1)) * (floor - ceiling - 1);
       pen.fillRect(x, floor - height, 1, height);
     }
   }
@@ -204,31 +166,6 @@ class LanePainter {
         pen.fillText("not recorded", from + 6, top + (height + GROUP_HEADING_HEIGHT) / 2 - 3);
     }
   }
-
-  /** @param {Place} selected */
-  selection(selected) {
-    const { pen, model } = this;
-    pen.strokeStyle = pen.fillStyle = this.palette.get("ink");
-    const outline = (/** @type {Place} */ place, /** @type {number} */ thickness) => {
-      const [x, y, width, height] = this.#box(place);
-      pen.lineWidth = thickness;
-      if (place.row.height > 0)
-        pen.strokeRect(x - thickness / 2, y - thickness / 2, width + thickness, height + thickness);
-    };
-    const isCall = model.lookOf(selected).kind === "call";
-    model.linked.forEach((other, i) => {
-      outline(other, 1);
-      if (i >= MOST_ARROWS || other.row.height === 0 || selected.row.height === 0) return;
-      const [callX, fromY, callWidth] = this.#box(isCall ? selected : other);
-      const [x, top, , height] = this.#box(isCall ? other : selected);
-      const [fromX, y] = [callX + callWidth / 2, top + height];
-      const bend = (fromY + y) / 2;
-      pen.lineWidth = 1.25;
-      pen.stroke(new Path2D(`M${fromX} ${fromY}C${fromX} ${bend} ${x} ${bend + 6} ${x} ${y + 6}`));
-      pen.fill(new Path2D(`M${x} ${y}l-4 7h8z`));
-    });
-    outline(selected, 2);
-  }
 }
 
 /**
@@ -239,7 +176,7 @@ class LanePainter {
  */
 export function paintLanes(canvas, model, palette, scrolled) {
   const pen = penOf(canvas, palette);
-  const { axis, band } = model;
+  const { axis } = model;
   const tall = canvas.clientHeight;
   const isInView = (/** @type {{top: number, height: number}} */ { top, height }) =>
     height > 0 && top + height > scrolled && top < scrolled + tall;
@@ -256,57 +193,5 @@ export function paintLanes(canvas, model, palette, scrolled) {
       else if (row instanceof CounterRow) painter.counter(row);
     }
   }
-  if (model.selected) painter.selection(model.selected);
-  pen.fillStyle = palette.get("wash");
-  if (band) pen.fillRect(band[0], scrolled, band[1] - band[0], tall);
-}
-
-/**
- * @param {HTMLCanvasElement} canvas
- * @param {Model} model
- * @param {Colours} palette
- */
-export function paintRuler(canvas, { axis }, palette) {
-  const pen = penOf(canvas, palette);
-  const { step, times } = axis.ticks();
-  const tall = canvas.clientHeight;
-  for (const time of times) {
-    const x = Math.round(axis.x(time));
-    pen.fillStyle = palette.get("line");
-    pen.fillRect(x, 4, 1, tall);
-    pen.fillStyle = palette.get("muted");
-    const text = momentText(time, step, axis.timeAt(axis.width));
-    // Half of a number would read as another.
-    if (x + 5 + pen.measureText(text).width <= axis.width) pen.fillText(text, x + 5, 11);
-  }
-  pen.fillStyle = palette.get("muted");
-  for (const x of axis.foldMarks()) pen.fill(new Path2D(`M${x} ${tall}l-4 -6h8z`));
-}
-
-/**
- * How busy the busiest row of a GPU is, over all of the time.
- * @param {HTMLCanvasElement} canvas
- * @param {Model} model
- * @param {Colours} palette
- */
-export function paintOverview(canvas, { axis, groups, data }, palette) {
-  const pen = penOf(canvas, palette);
-  const gpus = groups.filter((group) => group.data.isGpu);
-  const rows = (gpus.length > 0 ? gpus : groups).flatMap((group) =>
-    group.rows.filter((row) => row instanceof EventRow),
-  );
-  const pixel = axis.length / axis.width;
-  pen.fillStyle = palette.get(gpus.length > 0 ? "kernel" : "call");
-  for (let x = 0; x < axis.width; x++) {
-    const [from, to] = [
-      axis.timeOf(data.start + x * pixel),
-      axis.timeOf(data.start + (x + 1) * pixel),
-    ];
-    const busy = rows.reduce(
-      (most, row) => Math.max(most, row.busyBefore(to) - row.busyBefore(from)),
-      0,
-    );
-    const height = busy > 0 ? 1 + Math.min(busy / pixel, 1) * (canvas.clientHeight - 5) : 0;
-    pen.fillRect(x, canvas.clientHeight - height, 1, height);
-  }
+  paintOverlays(pen, model, palette, isInView);
 }

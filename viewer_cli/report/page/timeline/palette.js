@@ -1,4 +1,5 @@
-// The style sheet's colours, for the canvases.
+// The colours of the timeline's events.
+import { Colours } from "../canvas.js";
 
 /** @type {Record<EventKind, string>} */
 export const KIND_TITLES = {
@@ -9,10 +10,11 @@ export const KIND_TITLES = {
   transfer: "Copy or memset",
   slice: "Other work",
   call: "CUDA call",
-  running: "Running",
-  blocked: "Blocked",
+  running: "CPU running",
+  blocked: "CPU blocked",
   held: "Preempted, GIL or garbage collection",
   range: "NVTX range",
+  module: "Module",
   mark: "NVTX mark",
   profiler: "Profiler",
 };
@@ -26,23 +28,11 @@ function isLight(colour) {
   return 0.3 * channel(1) + 0.59 * channel(3) + 0.11 * channel(5) > 128;
 }
 
-export class Palette {
-  #style = getComputedStyle(document.documentElement);
-  /** @type {Map<string, string>} */
-  #known = new Map();
+export class Palette extends Colours {
   /** @type {Map<LookData, string>} */
   #fills = new Map();
   /** @type {Partial<Record<EventKind, string>>} */
   #thins = {};
-  font = `11px ${this.get("sans")}`;
-
-  /** @param {string} name Of a custom property. */
-  get(name) {
-    let value = this.#known.get(name);
-    if (value === undefined)
-      this.#known.set(name, (value = this.#style.getPropertyValue(`--${name}`)));
-    return value;
-  }
 
   /** @param {LookData} look */
   fill(look) {

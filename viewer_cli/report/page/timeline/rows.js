@@ -1,4 +1,4 @@
-// The events of ../../timeline_data.cc, in typed arrays. Nothing in a row overlaps, so both its
+// The events of ../../timeline_events.cc, in typed arrays. Nothing in a row overlaps, so both its
 // starts and its ends are sorted.
 
 class EventBytes {
@@ -32,7 +32,7 @@ function signed(zigzag) {
 
 /**
  * The first place from `low` on whose value is at least `value`.
- * @param {Float64Array} sorted
+ * @param {Float64Array | Uint32Array} sorted
  * @param {number} value
  */
 export function firstAtLeast(sorted, value, low = 0, high = sorted.length) {
@@ -103,13 +103,18 @@ export class EventRow extends Row {
   found = null;
   /** @type {Uint32Array | null} In a summarised row, how many events each stands for, or 0. */
   merged = null;
+  /** @type {Map<number, number[]>} Some of the other looks in those. */
+  others = new Map();
+  /** @type {Uint32Array | null} */
+  stacks = null;
 
   /**
    * @param {LaneGroupData["rows"][number]} data
    * @param {EventBytes} bytes
    */
-  constructor({ label, count }, bytes) {
+  constructor({ label, role, count }, bytes) {
     super(label, count);
+    this.role = role;
     this.looks = new Uint32Array(count);
     this.links = new Uint32Array(count);
     for (let i = 0, link = 0, sum = 0; i < count; i++) {
@@ -117,9 +122,17 @@ export class EventRow extends Row {
       const look = bytes.whole();
       const next = bytes.whole();
       this.looks[i] = look >>> 1;
-      if (look & 1) (this.merged ??= new Uint32Array(count))[i] = next;
-      else if (next > 0) this.links[i] = link += signed(next - 1);
       this.sums[i + 1] = sum += look & 1 ? bytes.whole() : duration;
+      if (look & 1) {
+        (this.merged ??= new Uint32Array(count))[i] = next;
+        const others = [];
+        for (let other = bytes.whole(); other > 0; other = bytes.whole()) others.push(other - 1);
+        if (others.length > 0) this.others.set(i, others);
+        continue;
+      }
+      if (next > 0) this.links[i] = link += signed(next - 1);
+      const stack = bytes.whole();
+      if (stack > 0) (this.stacks ??= new Uint32Array(count))[i] = stack;
     }
   }
 
@@ -137,7 +150,10 @@ export class EventRow extends Row {
     if (!isFound) return 0;
     const found = (this.found = new Uint32Array(this.count + 1));
     let total = 0;
-    this.looks.forEach((look, i) => (found[i + 1] = total += Number(isFound[look])));
+    const holds = (/** @type {number} */ i) => this.others.get(i)?.some((look) => isFound[look]) ?? false;
+    this.looks.forEach((look, i) => {
+      found[i + 1] = total += isFound[look] || (this.merged?.[i] && holds(i)) ? 1 : 0;
+    });
     return total;
   }
 
@@ -185,9 +201,39 @@ export class CounterRow extends Row {
 }
 
 /**
+ * A GPU's part in a collective.
+ * @typedef {object} Arrival
+ * @property {number} start
+ * @property {number} end
+ * @property {number} collective The same on all its ranks.
+ * @property {number | null} wait
+ * @property {number} ranks
+ * @property {number} last The process that came last,
+ * @property {number} first and the one that waited longest.
+ */
+
+/**
+ * @param {number} count
+ * @param {EventBytes} bytes
+ * @returns {Arrival[]}
+ */
+function readArrivals(count, bytes) {
+  let end = 0;
+  return Array.from({ length: count }, () => {
+    const start = end + signed(bytes.whole());
+    end = start + bytes.whole();
+    const [collective, wait] = [bytes.whole(), bytes.whole()];
+    const [ranks, last, first] = [bytes.whole(), bytes.whole(), bytes.whole()];
+    return { start, end, collective, wait: wait > 0 ? wait - 1 : null, ranks, last, first };
+  });
+}
+
+/**
  * @typedef {object} RowGroup
+ * @property {number} id Its place among all groups of the timeline.
  * @property {LaneGroupData} data
  * @property {(EventRow | CounterRow)[]} rows
+ * @property {Arrival[]} arrivals
  * @property {boolean} isOpen
  * @property {number} top
  * @property {number} height
@@ -195,14 +241,15 @@ export class CounterRow extends Row {
 
 /**
  * @param {TimelineData} timeline
- * @param {Uint8Array} events
+ * @param {number} process
+ * @param {Uint8Array} events Its part.
  * @returns {RowGroup[]}
  */
-export function readGroups(timeline, events) {
+export function readGroups(timeline, process, events) {
   const bytes = new EventBytes(events);
-  return timeline.groups.map((data) => {
-    const rows = data.rows.map((row) => new EventRow(row, bytes));
-    const counters = data.counters.map((lane) => new CounterRow(lane, bytes));
-    return { data, rows: [...rows, ...counters], isOpen: true, top: 0, height: 0 };
+  return timeline.groups.flatMap((data, id) => {
+    if (data.process !== process) return [];
+    const rows = [...data.rows.map((row) => new EventRow(row, bytes)), ...data.counters.map((lane) => new CounterRow(lane, bytes))];
+    return [{ id, data, rows, arrivals: readArrivals(data.arrivals, bytes), isOpen: true, top: 0, height: 0 }];
   });
 }

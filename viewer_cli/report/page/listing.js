@@ -1,5 +1,5 @@
 // A scrolling list of code that builds only the rows in view: a kernel can have 100,000 of them.
-import { el, refill, styled } from "../dom.js";
+import { el, refill, styled } from "./dom.js";
 
 const CODE_ROW_HEIGHT = 22;
 const SPARE_CODE_ROWS = 20;
