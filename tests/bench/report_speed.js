@@ -1,5 +1,6 @@
-// How soon a report of a million synthetic events is on the screen, and how smoothly it zooms.
-//   node tests/bench/report_speed.js [LAUNCHES]     (each makes two events)
+// How soon the report of a million synthetic events with stacks, and that of a job of 1,024 ranks,
+// are on the screen, and how smoothly their timelines zoom.
+//   node tests/bench/report_speed.js [LAUNCHES [RANKS]]     (each launch makes two events)
 // Needs tests/report/install, and no GPU. Exits with 1 if a target is missed.
 import { statSync } from "node:fs";
 import { pathToFileURL } from "node:url";
@@ -9,6 +10,7 @@ import { output, partOf, writeReport } from "../report/sandbox.js";
 const MOST_FIRST_PAINT_MS = 3000;
 const MOST_FRAME_MS = 34; // Two frames of a 60 Hz screen, for 95 frames in 100.
 const ROUNDS = 5;
+const LAUNCHES_OF_RANK = 2000;
 
 /**
  * @param {number[]} values
@@ -29,7 +31,9 @@ async function zoomFrames(canvas) {
   const times = [];
   for (let turn = 0, last = await nextFrame(); turn < 240; turn++) {
     const place = { clientX: x + 0.4 * width, clientY: y + 40 };
-    canvas.dispatchEvent(new WheelEvent("wheel", { ...place, deltaY: turn < 120 ? -40 : 40 }));
+    canvas.dispatchEvent(
+      new WheelEvent("wheel", { ...place, ctrlKey: true, deltaY: turn < 120 ? -40 : 40 }),
+    );
     const now = await nextFrame();
     times.push(now - last);
     last = now;
@@ -37,42 +41,60 @@ async function zoomFrames(canvas) {
   return times;
 }
 
-output('synthetic "$1" large.klt', process.argv[2] ?? "500000");
-const start = performance.now();
-const path = writeReport("large.klt");
-const seconds = (performance.now() - start) / 1000;
-const { events, summarised } = /** @type {TimelineData} */ (partOf(path, "timeline"));
-console.log(
-  `${events} events, ${summarised ? "summarised" : "all kept"}: ${(statSync(path).size / 1e6).toFixed(1)} MB, written in ${seconds.toFixed(1)} s`,
-);
-
-const browser = await launchChromium();
-/** @type {Record<string, number[]>} */
-const paints = { summary: [], timeline: [] };
-/** @type {number[]} */
-const frames = [];
-for (let round = 0; round < ROUNDS; round++) {
-  for (const [view, times] of Object.entries(paints)) {
-    const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });
-    await page.goto(`${pathToFileURL(path).href}#${view}`);
-    await settled(page);
-    times.push(await page.evaluate(() => performance.now()));
-    if (view === "timeline") frames.push(...(await page.locator(".events").evaluate(zoomFrames)));
-    await page.close();
-  }
-}
-console.log(`Chromium ${browser.version()}, drawing without a GPU; ${ROUNDS} rounds`);
-await browser.close();
-
-for (const [view, times] of Object.entries(paints)) {
-  const [median, most] = [0.5, 1].map((share) => Math.round(quantile(times, share)));
+/**
+ * The result is whether it meets the targets.
+ * @param {import("playwright-core").Browser} browser
+ * @param {string} trace
+ * @param {string[]} views
+ */
+async function measure(browser, trace, views) {
+  const start = performance.now();
+  const path = writeReport(trace);
+  const seconds = (performance.now() - start) / 1000;
+  const { events, summarised } = /** @type {TimelineData} */ (partOf(path, "timeline"));
+  const size = `${(statSync(path).size / 1e6).toFixed(1)} MB`;
   console.log(
-    `From opening to the drawn ${view}: median ${median ?? ""} ms, most ${most ?? ""} ms (target: ${MOST_FIRST_PAINT_MS})`,
+    `${trace}: ${events} events, ${summarised ? "summarised" : "all kept"}, ${size}, written in ${seconds.toFixed(1)} s`,
   );
+  /** @type {number[]} */
+  const frames = [];
+  let latest = 0;
+  for (const view of views) {
+    const times = [];
+    for (let round = 0; round < ROUNDS; round++) {
+      const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });
+      await page.goto(`${pathToFileURL(path).href}#${view}`);
+      await settled(page);
+      times.push(await page.evaluate(() => performance.now()));
+      if (view === "timeline") {
+        await page.keyboard.press("0");
+        frames.push(...(await page.locator(".events").evaluate(zoomFrames)));
+      }
+      await page.close();
+    }
+    const [median = NaN, most = NaN] = [0.5, 1].map((share) => Math.round(quantile(times, share)));
+    console.log(
+      `  From opening to the drawn ${view}: median ${median} ms, most ${most} ms (target: ${MOST_FIRST_PAINT_MS})`,
+    );
+    latest = Math.max(latest, most);
+  }
+  const [median = "", high = "", most = ""] = [0.5, 0.95, 1].map((share) =>
+    quantile(frames, share).toFixed(1),
+  );
+  console.log(
+    `  A frame while zooming: median ${median} ms, 95th percentile ${high} ms (target: ${MOST_FRAME_MS}), most ${most} ms`,
+  );
+  return latest <= MOST_FIRST_PAINT_MS && quantile(frames, 0.95) <= MOST_FRAME_MS;
 }
-const [median, high, most] = [0.5, 0.95, 1].map((share) => quantile(frames, share).toFixed(1));
-console.log(
-  `A frame while zooming: median ${median ?? ""} ms, 95th percentile ${high ?? ""} ms (target: ${MOST_FRAME_MS}), most ${most ?? ""} ms`,
-);
-const isLate = Math.max(...Object.values(paints).flat()) > MOST_FIRST_PAINT_MS;
-process.exitCode = Number(isLate || quantile(frames, 0.95) > MOST_FRAME_MS);
+
+const [launches = "500000", ranks = "1024"] = process.argv.slice(2);
+output('synthetic "$1" large.klt python', launches);
+output(`synthetic_job "$1" ${LAUNCHES_OF_RANK} job`, ranks);
+const browser = await launchChromium();
+console.log(`Chromium ${browser.version()}, drawing without a GPU; ${ROUNDS} rounds`);
+const outcomes = [
+  await measure(browser, "large.klt", ["summary", "timeline", "code"]),
+  await measure(browser, "job", ["summary", "timeline", "ranks"]),
+];
+await browser.close();
+process.exitCode = Number(outcomes.includes(false));

@@ -22,14 +22,24 @@ export function launchChromium() {
   return chromium.launch({ executablePath, args });
 }
 
+/** @param {import("playwright-core").Page} page */
+export async function nextFrames(page) {
+  await page.evaluate(
+    () => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))),
+  );
+}
+
 /**
- * Waits until the page that the address names is built and drawn.
+ * Waits until the page that the address names is built and drawn, and the address is up to date.
  * @param {import("playwright-core").Page} page
  */
 export async function settled(page) {
-  const twoFrames = () =>
-    new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)));
-  await page.evaluate(twoFrames);
-  await page.waitForSelector("main[aria-busy=false]");
-  await page.evaluate(twoFrames);
+  await page.evaluate(async () => {
+    const frame = () => new Promise(requestAnimationFrame);
+    for (let calm = 0, turns = 0; calm < 3; turns++) {
+      if (turns > 2000) throw new Error("the page stays busy");
+      await frame();
+      calm = document.querySelector(":root:not(.unsaved) main[aria-busy=false]") ? calm + 1 : 0;
+    }
+  });
 }

@@ -2,17 +2,17 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { EventRow, readGroups } from "../../viewer_cli/report/page/timeline/rows.js";
-import { launchEvents, output, partOf, partsOf, rowsOf, run } from "./sandbox.js";
+import { launchEvents, output, partOf, partsOf, reportOf, rowsOf, run } from "./sandbox.js";
 import { writeReport, writeSynthetic } from "./sandbox.js";
-
-const reportOf = (/** @type {string} */ path) => /** @type {ReportData} */ (partOf(path, "report"));
 
 /** @param {string} path The events are read by the page's own code. */
 function timelineOf(path) {
   const data = /** @type {TimelineData} */ (partOf(path, "timeline"));
-  const rows = readGroups(data, new Uint8Array(partsOf(path).get("events") ?? [])).flatMap(
-    (group) => group.rows,
-  );
+  const rows = [...new Set(data.groups.map(({ process }) => process))]
+    .flatMap((process) =>
+      readGroups(data, process, new Uint8Array(partsOf(path).get(`events-${process}`) ?? [])),
+    )
+    .flatMap((group) => group.rows);
   const events = rows
     .filter((row) => row instanceof EventRow)
     .flatMap((row) =>
@@ -31,7 +31,9 @@ function timelineOf(path) {
 
 /** @param {string} path */
 function launchesOf(path) {
-  const parts = reportOf(path).kernels.list.flatMap((kernel) => kernel.launches);
+  const parts = /** @type {ReportData} */ (partOf(path, "report")).kernels.list.flatMap(
+    (kernel) => kernel.launches,
+  );
   return parts.map(({ part }) => /** @type {LaunchData} */ (partOf(path, part)));
 }
 
@@ -80,7 +82,7 @@ test("findings and the breakdown are those of diagnose, also under filters", () 
     "matmul_full.klt",
     "mistakes/train_llama.klt",
   ]) {
-    const { findings, breakdown } = reportOf(writeReport(options)).diagnosis;
+    const { findings, breakdown } = reportOf(options).diagnosis;
     assert.deepEqual(
       findings.map(({ rule, evidence, advice }) => [rule, evidence, advice]),
       rowsOf(`diagnose ${options}`, "findings").map(({ rule, evidence, advice }) => [
@@ -139,6 +141,41 @@ test("--no-source leaves no code in the file", () => {
   assert.ok(!holdsCode("--no-source --baseline matmul_full.klt"));
 });
 
+test("--no-source leaves Python's lines out too", () => {
+  const path = writeReport("mistakes/train_llama.klt");
+  const { files } = /** @type {CodeData} */ (partOf(path, "code"));
+  const lines = files.flatMap((file) =>
+    file.lines.map(({ text }) => JSON.stringify(text.trim()).slice(1, -1)),
+  );
+  const telling = lines.filter((line) => line.length > 24);
+  assert.ok(telling.length > 20);
+  const held = (/** @type {string} */ options) => {
+    const parts = [...partsOf(writeReport(`mistakes/train_llama.klt ${options}`)).values()];
+    return telling.filter((line) => parts.some((part) => part.includes(line)));
+  };
+  assert.deepEqual(held(""), telling);
+  assert.deepEqual(held("--no-source --baseline mistakes/train_llama.klt"), []);
+});
+
+test("the flame graph has the times of python_tree, and all of the GPU's gaps", () => {
+  const options = "mistakes/train_llama.klt";
+  const { python } = /** @type {CodeData} */ (partOf(writeReport(options), "code"));
+  const busy = python?.nodes.slice(1).filter(({ costs }) => costs.launches > 0) ?? [];
+  assert.deepEqual(
+    busy.map(({ costs: { times, launches } }) => [times[0], times[1], launches].join()).sort(),
+    rowsOf(`stats ${options} -r python_tree --all`, "python_tree")
+      .map((row) => [row.forward_ns, row.backward_ns, row.operations].join())
+      .sort(),
+  );
+  let [idle, until] = [0, NaN];
+  for (const row of rowsOf(`stats ${options} -r cuda_gpu_trace`, "cuda_gpu_trace")) {
+    const [start, end] = [Number(row.start_ns), Number(row.start_ns) + Number(row.duration_ns)];
+    if (start > until) idle += start - until;
+    if (!(end < until)) until = end;
+  }
+  assert.equal(python?.nodes[0]?.costs.times[2], idle);
+});
+
 test("the timeline has every launch at its time, linked to its call", () => {
   const { events } = timelineOf(writeReport("stalls/no_overlap_fixed.klt"));
   const work = events.filter(({ kind }) => kind === "kernel" || kind === "transfer");
@@ -192,9 +229,7 @@ test("a summarised timeline keeps every event's count and time", () => {
 });
 
 test("a baseline may lack the kernel that -k names", () => {
-  const { comparison, kernels } = reportOf(
-    writeReport("matmul.klt -k matmul_tiled --baseline vector_add.klt"),
-  );
+  const { comparison, kernels } = reportOf("matmul.klt -k matmul_tiled --baseline vector_add.klt");
   assert.match(comparison?.headline ?? "", /1 new/);
   assert.deepEqual(
     kernels.list.map((kernel) => kernel.timeChange),

@@ -1,7 +1,8 @@
 // Runs the built programs in a temporary folder, which has copies of the real recordings.
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdtempSync, readdirSync } from "node:fs";
+import { readFileSync, rmSync, utimesSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -50,13 +51,44 @@ export function rowsOf(command, table) {
   return rows;
 }
 
-let reports = 0;
+/** @type {Map<string, string>} */
+const reports = new Map();
 
-/** @param {string} options The result is the path of the report. */
+/** @param {string} options The result is the path of the report, which is written only once. */
 export function writeReport(options) {
-  const path = join(folder, `${++reports}.html`);
-  output(`kernelight report ${options} -o "$1"`, path);
+  const path = reports.get(options) ?? join(folder, `${reports.size}.html`);
+  if (!reports.has(options)) output(`kernelight report ${options} -o "$1"`, path);
+  reports.set(options, path);
   return path;
+}
+
+/** @param {string} options */
+export function reportOf(options) {
+  return /** @type {ReportData} */ (partOf(writeReport(options), "report"));
+}
+
+/** Every real recording, as the words that name it to `report`. The ranks of a job are one. */
+export function recordings() {
+  const paths = readdirSync(join(source, "tests/recordings"), {
+    recursive: true,
+    encoding: "utf8",
+  });
+  const traces = paths.filter((path) => path.endsWith(".klt"));
+  return [...new Set(traces.map((path) => path.replace(/rank\d+\.klt$/, "rank?.klt")))].sort();
+}
+
+// Public traces are no part of the project, and the tests that read them skip without them.
+const publicData = join(source, "../shared/data");
+export const needsPublicData = { skip: !existsSync(publicData) && "../shared/data is absent" };
+
+/**
+ * @param {string} name Of the trace to make.
+ * @param {string[]} files
+ */
+export function importPublic(name, ...files) {
+  const paths = files.map((file) => join(publicData, file));
+  if (!existsSync(join(folder, name))) output(`kernelight import "$@" -o ${name}`, ...paths);
+  return name;
 }
 
 /**
@@ -119,4 +151,35 @@ export function launchEvents(name, correlation, ts, dur) {
     },
     { ph: "X", cat: "kernel", name, pid: 0, tid: 7, ts, dur, args },
   ];
+}
+
+/**
+ * Writes a synthetic script, and a trace in which each of its lines launches one kernel.
+ * @param {string} name Of the trace.
+ * @param {string} script Its path, in a folder that exists.
+ * @param {{line: string, kernel: string, us: number}[]} steps
+ * @param {string} module The name of the one around them.
+ */
+export function writeScript(name, script, steps, module = "Net") {
+  const path = join(folder, script);
+  writeFileSync(path, ["def run():", ...steps.map(({ line }) => `    ${line}`), ""].join("\n"));
+  utimesSync(path, 0, 0);
+  const frame = (
+    /** @type {string} */ text,
+    /** @type {number} */ id,
+    /** @type {number} */ ts,
+    dur = 8,
+  ) => {
+    const args = { "Python id": id, "Python parent id": id > 1 ? 1 : null };
+    return { ph: "X", cat: "python_function", name: text, pid: 5, tid: 5, ts, dur, args };
+  };
+  const traceEvents = [
+    frame(`nn.Module: ${module}_0`, 1, 0, 1000 * (steps.length + 1)),
+    ...steps.flatMap(({ kernel, us }, i) => [
+      frame(`${path}(${i + 2}): run`, i + 2, 1000 * (i + 1) - 6),
+      ...launchEvents(kernel, i + 1, 1000 * (i + 1), us),
+    ]),
+  ];
+  writeSynthetic(name, { traceEvents, baseTimeNanoseconds: 1e18 });
+  return name;
 }

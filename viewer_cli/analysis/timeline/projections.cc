@@ -97,7 +97,7 @@ class Projector {
       const Range range = model_.ranges[ids_[i]];
       AddRange(range.name, range.domain, {range.id, 0, 0});
     }
-    for (const RangeName& captured : model_.scopes[model_.graph_nodes[item.graph_node].scope]) {
+    for (const auto& captured : model_.scopes[model_.graph_nodes[item.graph_node].scope]) {
       AddRange(captured.name, captured.domain, {call, captured.name, 1});
     }
   }

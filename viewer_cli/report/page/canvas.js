@@ -9,7 +9,8 @@ export class Colours {
   /** @param {string} name Of a custom property. */
   get(name) {
     let value = this.#known.get(name);
-    if (value === undefined) this.#known.set(name, (value = this.#style.getPropertyValue(`--${name}`)));
+    if (value === undefined)
+      this.#known.set(name, (value = this.#style.getPropertyValue(`--${name}`)));
     return value;
   }
 }
@@ -35,4 +36,3 @@ export function penOf(canvas, palette) {
   pen.textBaseline = "middle";
   return pen;
 }
-

@@ -35,7 +35,10 @@ export function momentText(ns, step, largest = ns) {
  */
 export function spanText(start, end) {
   const text = (/** @type {number} */ ns) =>
-    momentText(Math.round(ns), 1, 10 * end).replace(/(\.\d*?)0* /, "$1").replace(/\.(?=\D)| /, "").replace("µ", "u");
+    momentText(Math.round(ns), 1, 10 * end)
+      .replace(/(\.\d*?)0* /, "$1")
+      .replace(/\.(?=\D)| /, "")
+      .replace("µ", "u");
   return `${text(start)}:${text(end)}`;
 }
 

@@ -21,14 +21,20 @@ const KEYS = [
 ];
 
 export function keysDialog() {
-  const dialog = el("dialog", { "aria-label": "Keys" }, el("h2", "", "Keys"), factsView(KEYS, "record"));
+  const dialog = el(
+    "dialog",
+    { "aria-label": "Keys" },
+    el("h2", "", "Keys"),
+    factsView(KEYS, "record"),
+  );
   dialog.append(button("Close", () => dialog.close()));
   return dialog;
 }
 
 /** @param {KeyboardEvent} event Whether it is meant for a field, a dialog or the browser. */
 export function isTaken({ target, ctrlKey, metaKey, altKey }) {
-  const isTyping = target instanceof Element && target.matches("[type=search], [type=text], select, dialog *");
+  const isTyping =
+    target instanceof Element && target.matches("[type=search], [type=text], select, dialog *");
   return isTyping || ctrlKey || metaKey || altKey;
 }
 

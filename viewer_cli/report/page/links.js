@@ -24,7 +24,11 @@ export function kernelAddress(id, more = {}) {
  * @param {number} id
  */
 export function kernelLink(report, id, text = kernelName(report, id).brief) {
-  return el("a", { class: "code", href: kernelAddress(id), title: kernelName(report, id).full }, text);
+  return el(
+    "a",
+    { class: "code", href: kernelAddress(id), title: kernelName(report, id).full },
+    text,
+  );
 }
 
 /**
@@ -34,11 +38,20 @@ export function kernelLink(report, id, text = kernelName(report, id).brief) {
  * @param {{file: string, line: number}} place
  * @param {{kernel?: number | null, instruction?: number | null, text?: string}} options
  */
-export function placeLink(report, { file, line }, { kernel = null, instruction = null, text } = {}) {
+export function placeLink(
+  report,
+  { file, line },
+  { kernel = null, instruction = null, text } = {},
+) {
   const label = text ?? `${fileName(file)}:${line}`;
   const href =
     kernel !== null && at(report.kernels.list, kernel).overview?.hottestLine
-      ? kernelAddress(kernel, { view: "source", file, line, instruction: instruction?.toString(16) })
+      ? kernelAddress(kernel, {
+          view: "source",
+          file,
+          line,
+          instruction: instruction?.toString(16),
+        })
       : report.codeLines.some((each) => each.file === file && each.lines.includes(line))
         ? address("code", { file, line })
         : null;

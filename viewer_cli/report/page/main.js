@@ -51,8 +51,13 @@ function failureView(problem) {
  */
 function frameView(report, tabs) {
   const keys = keysDialog();
-  const subject = [report.name, report.filterFlags, report.comparison && `against ${report.comparison.name}`];
-  const search = () => /** @type {HTMLElement | null} */ (document.querySelector("main [type=search]"))?.focus();
+  const subject = [
+    report.name,
+    report.filterFlags,
+    report.comparison && `against ${report.comparison.name}`,
+  ];
+  const search = () =>
+    /** @type {HTMLElement | null} */ (document.querySelector("main [type=search]"))?.focus();
   listenToPageKeys(
     new Map([
       ...tabs.map((tab, i) => /** @type {const} */ ([String(i + 1), () => tab.click()])),
@@ -68,7 +73,11 @@ function frameView(report, tabs) {
     el("nav", { class: "tabs", "aria-label": "Pages" }, tabs),
     el("span", "subject code", subject.filter(Boolean).join(" ")),
     button("Keys", () => keys.showModal()),
-    button("◐", switchTheme, { class: "button", "aria-label": "Light or dark", title: "Light or dark" }),
+    button("◐", switchTheme, {
+      class: "button",
+      "aria-label": "Light or dark",
+      title: "Light or dark",
+    }),
   );
   return [bar, keys];
 }
@@ -95,7 +104,8 @@ function openReport(report) {
   const main = el("main", { tabindex: -1 });
   document.body.append(...frameView(report, tabs), main);
   // A tab leads back to where the reader last was on its page.
-  const remember = () => tabs.find((tab) => tab.ariaCurrent)?.setAttribute("href", currentAddress());
+  const remember = () =>
+    tabs.find((tab) => tab.ariaCurrent)?.setAttribute("href", currentAddress());
   addEventListener("click", remember, { capture: true });
   addEventListener("keydown", remember, { capture: true });
 

@@ -37,7 +37,9 @@ const parsed = new Map();
 export function partData(name) {
   const data =
     parsed.get(name) ??
-    partBytes(name).then((bytes) => /** @type {unknown} */ (JSON.parse(new TextDecoder().decode(bytes))));
+    partBytes(name).then(
+      (bytes) => /** @type {unknown} */ (JSON.parse(new TextDecoder().decode(bytes))),
+    );
   parsed.set(name, data);
   return data;
 }

@@ -12,7 +12,9 @@ function squeezed(text) {
  * @returns {((names: (string | null)[]) => boolean) | null}
  */
 function matcher(query) {
-  const pieces = squeezed(query ?? "").split("…").filter(Boolean);
+  const pieces = squeezed(query ?? "")
+    .split("…")
+    .filter(Boolean);
   const holdsAll = (/** @type {string} */ name) => {
     let from = 0;
     return pieces.every((piece) => {

@@ -19,7 +19,14 @@ export async function sessionPage(report) {
     "page",
     el("h1", "", "Session"),
     warningsView(report.warnings),
-    isJob ? cards : el("div", "pair uneven", el("div", "column", cards.slice(0, 1)), el("div", "column", cards.slice(1))),
+    isJob
+      ? cards
+      : el(
+          "div",
+          "pair uneven",
+          el("div", "column", cards.slice(0, 1)),
+          el("div", "column", cards.slice(1)),
+        ),
     notesView([...report.omissions, `This report was written by ${report.producer}.`]),
   );
   return { node };

@@ -13,7 +13,9 @@ export function checkbox(key, label, apply, isUsuallyOn = false) {
   const input = el("input", { type: "checkbox", "data-key": key });
   input.checked = value(key) === null ? isUsuallyOn : value(key) !== "0";
   input.addEventListener("change", () => {
-    (apply ? amend : change)({ [key]: input.checked === isUsuallyOn ? null : Number(input.checked) });
+    (apply ? amend : change)({
+      [key]: input.checked === isUsuallyOn ? null : Number(input.checked),
+    });
     apply?.(input.checked);
   });
   return el("label", "checkbox", input, label);
@@ -25,7 +27,12 @@ export function checkbox(key, label, apply, isUsuallyOn = false) {
  * @param {() => void} apply
  */
 export function searchBox(key, label, apply) {
-  const input = el("input", { type: "search", placeholder: label, "aria-label": label, "data-key": key });
+  const input = el("input", {
+    type: "search",
+    placeholder: label,
+    "aria-label": label,
+    "data-key": key,
+  });
   input.value = value(key) ?? "";
   input.addEventListener("input", () => {
     amend({ [key]: input.value || null });
@@ -50,7 +57,10 @@ export function choices(key, options, usual, resets = {}) {
       "data-key": `${key}=${name}`,
     }),
   );
-  return { chosen, node: options.length > 1 && el("div", { class: "choices", role: "group" }, buttons) };
+  return {
+    chosen,
+    node: options.length > 1 && el("div", { class: "choices", role: "group" }, buttons),
+  };
 }
 
 /**

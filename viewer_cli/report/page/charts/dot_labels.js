@@ -5,7 +5,9 @@ import { svg } from "../dom.js";
 
 const DISTANCES = [16, 30, 46, 64, 84];
 // Below the dots first, since the roofs lie above them.
-const TURNS = [1, 3, 2, 0, 4, 7, 5, 6, 0.5, 1.5, 2.5, 3.5].map((eighths) => (eighths * Math.PI) / 4);
+const TURNS = [1, 3, 2, 0, 4, 7, 5, 6, 0.5, 1.5, 2.5, 3.5].map(
+  (eighths) => (eighths * Math.PI) / 4,
+);
 
 /**
  * @param {(Disc & {label: string, style: string})[]} dots
@@ -15,14 +17,25 @@ export function dotLabels(dots, { left, right, top, bottom }) {
   /** @type {Disc[]} */
   const taken = [...dots];
   const isFree = (/** @type {Disc} */ { x, y, radius }) =>
-    x - radius > left && x + radius < right && y - 6 > top && y + 6 < bottom &&
+    x - radius > left &&
+    x + radius < right &&
+    y - 6 > top &&
+    y + 6 < bottom &&
     taken.every((each) => Math.hypot(each.x - x, each.y - y) > each.radius + radius);
   const labelView = (/** @type {(typeof dots)[number]} */ dot) => {
     const radius = 4 + 3.5 * dot.label.length;
     const places = DISTANCES.flatMap((distance) =>
       TURNS.map((turn) => {
-        const along = (/** @type {number} */ length) => ({ x: dot.x + length * Math.cos(turn), y: dot.y + length * Math.sin(turn) });
-        return { ...along(distance + dot.radius + radius - 6), radius, from: along(dot.radius - 1), to: along(distance + dot.radius - 4) };
+        const along = (/** @type {number} */ length) => ({
+          x: dot.x + length * Math.cos(turn),
+          y: dot.y + length * Math.sin(turn),
+        });
+        return {
+          ...along(distance + dot.radius + radius - 6),
+          radius,
+          from: along(dot.radius - 1),
+          to: along(distance + dot.radius - 4),
+        };
       }),
     );
     const place = places.find(isFree) ?? places.at(-1);

@@ -49,7 +49,9 @@ export function memoryChart(levels) {
   };
   if (levels.length === 0) return null;
   const meanings = levels.flatMap(({ name, traffic, state }) =>
-    [...traffic, ...state].map(({ label, meaning }) => el("p", "meaning", el("b", "", `${name}, ${label}: `), meaning)),
+    [...traffic, ...state].map(({ label, meaning }) =>
+      el("p", "meaning", el("b", "", `${name}, ${label}: `), meaning),
+    ),
   );
   return el(
     "div",

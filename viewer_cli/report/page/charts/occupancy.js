@@ -31,7 +31,11 @@ function curveView({ title, axis, corners, current: [own, percent], advice }) {
     svg("path", { class: "edge", d: edge }),
     svg("circle", { class: "dot own", cx: x(own), cy: y(percent), r: 4.5 }),
     svg("text", { class: "middle", x: (left + right) / 2, y: 143 }, axis),
-    svg("text", { class: "middle", transform: `translate(10 ${(top + bottom) / 2}) rotate(-90)` }, "Occupancy"),
+    svg(
+      "text",
+      { class: "middle", transform: `translate(10 ${(top + bottom) / 2}) rotate(-90)` },
+      "Occupancy",
+    ),
   );
   chart.addEventListener("pointermove", ({ clientX, clientY }) => {
     const box = chart.getBoundingClientRect();
@@ -47,7 +51,12 @@ function curveView({ title, axis, corners, current: [own, percent], advice }) {
   const key = el(
     "figcaption",
     "legend",
-    el("span", "", el("i", "swatch own"), `As launched: ${countText(own)}, for ${Number(percent.toPrecision(3))}%`),
+    el(
+      "span",
+      "",
+      el("i", "swatch own"),
+      `As launched: ${countText(own)}, for ${Number(percent.toPrecision(3))}%`,
+    ),
     el("span", "", el("i", "swatch curve"), "If only this changed"),
   );
   return el("figure", "", el("h3", "", title), chart, key, notesView([advice]));

@@ -90,7 +90,11 @@ function rooflineChart(ceilings, slopes, points) {
     const transform = `translate(${x2} ${y2}) rotate(${(turn * 180) / Math.PI})`;
     return [
       line(`roof ${levelStyle(name)}`, [from, from * bandwidth, peak / bandwidth, peak]),
-      svg("text", { class: `end tinted ${levelStyle(name)}`, transform, x: -26, y: -5 }, `${name}, ${bandwidthText}`),
+      svg(
+        "text",
+        { class: `end tinted ${levelStyle(name)}`, transform, x: -26, y: -5 },
+        `${name}, ${bandwidthText}`,
+      ),
     ];
   };
   const fastest = Math.max(...slopes.map((level) => level.bandwidth));
@@ -158,7 +162,7 @@ export function kernelRoofline(roofline, before) {
         roofline: own,
         level,
         name: own === before ? "Baseline" : "This launch",
- isTied: own !== before,
+        isTied: own !== before,
         label: own === before ? "" : level.name,
         style: `${levelStyle(level.name)} ${own === before ? "hollow" : ""}`,
         // Dots in one place then show as rings around each other.
@@ -169,7 +173,8 @@ export function kernelRoofline(roofline, before) {
     `Each dot is the kernel's ${roofline.operation} work against the bytes of one level, and a dotted line ties it to that level's roof. ` +
     `Near a slope that level is the limit, and near the flat roof arithmetic is.` +
     (before ? ` Hollow dots are the baseline's ${before.operation} work.` : "");
-  const ceilings = before && before.operation !== roofline.operation ? [roofline, before] : [roofline];
+  const ceilings =
+    before && before.operation !== roofline.operation ? [roofline, before] : [roofline];
   return el("figure", "", rooflineChart(ceilings, roofline.levels, points), notesView([legend]));
 }
 
@@ -195,7 +200,11 @@ export function programRoofline(report) {
     kernels.map(({ roofline }) => /** @type {const} */ ([roofline.operation, roofline])).reverse(),
   );
   const slopes = [...costliest.roofline.levels].reverse();
-  const { chosen, node } = choices("roof", slopes.map(({ name }) => [name, name]), at(slopes, 0).name);
+  const { chosen, node } = choices(
+    "roof",
+    slopes.map(({ name }) => [name, name]),
+    at(slopes, 0).name,
+  );
   const points = kernels.flatMap(({ id, roofline, ns }, rank) => {
     const level = roofline.levels.find((each) => each.name === chosen && each.intensity);
     if (!level) return [];
@@ -208,7 +217,11 @@ export function programRoofline(report) {
   const figure = el(
     "figure",
     "",
-    rooflineChart([...ceilings.values()], slopes.filter(({ name }) => name === chosen), points),
+    rooflineChart(
+      [...ceilings.values()],
+      slopes.filter(({ name }) => name === chosen),
+      points,
+    ),
     notesView([
       `Larger dots take more time. Kernels with a roofline take ${shareText(shownNs / allNs)} of all kernel time.` +
         (unmoved > 0 ? ` ${unmoved} moved no byte through ${chosen}.` : ""),

@@ -19,17 +19,31 @@ import { findingNote } from "../summary/findings.js";
  * @param {import("./measure.js").Measure} measure
  */
 function kernelsView(report, { work, kinds, times }, measure) {
-  const shown = work.filter((each) => measure.gpu(each.times) > 0).sort((a, b) => measure.gpu(b.times) - measure.gpu(a.times));
+  const shown = work
+    .filter((each) => measure.gpu(each.times) > 0)
+    .sort((a, b) => measure.gpu(b.times) - measure.gpu(a.times));
   const line = (/** @type {(typeof work)[number]} */ { what, launches, times: own }) =>
     el(
       "div",
       { class: "total", title: `${countOf(launches, "launch", "launches")} in the whole run` },
-      typeof what === "number" ? kernelLink(report, what) : el("a", { class: "code", href: eventAddress(what) }, what),
+      typeof what === "number"
+        ? kernelLink(report, what)
+        : el("a", { class: "code", href: eventAddress(what) }, what),
       meter(measure.gpu(own) / measure.gpu(times)),
       el("b", "", durationText(measure.gpu(own))),
     );
-  const more = kinds > work.length ? `${countText(kinds - work.length)} smaller ones are left out.` : "";
-  return shown.length > 0 && el("section", "kernels-of-line", el("h3", "", "Kernels and copies"), shown.map(line), notesView([more]));
+  const more =
+    kinds > work.length ? `${countText(kinds - work.length)} smaller ones are left out.` : "";
+  return (
+    shown.length > 0 &&
+    el(
+      "section",
+      "kernels-of-line",
+      el("h3", "", "Kernels and copies"),
+      shown.map(line),
+      notesView([more]),
+    )
+  );
 }
 
 /**
@@ -38,15 +52,22 @@ function kernelsView(report, { work, kinds, times }, measure) {
  * @param {import("./measure.js").Measure | null} measure
  */
 export function subjectView(report, { label, place, costs, before, note = "" }, measure) {
-  const isHere = (/** @type {PlaceData | null} */ line) => line !== null && line.file === place?.file && line.line === place.line;
-  const findings = report.diagnosis.findings.filter(({ source, related }) => [source, ...related].some(isHere));
+  const isHere = (/** @type {PlaceData | null} */ line) =>
+    line !== null && line.file === place?.file && line.line === place.line;
+  const findings = report.diagnosis.findings.filter(({ source, related }) =>
+    [source, ...related].some(isHere),
+  );
   const notes = findings.map((finding) => {
     const href = findingAddress(report, finding);
     return findingNote(report, finding, href && el("a", { href }, "Show on the timeline"));
   });
   const heading = el("h2", { class: "code", title: label }, label);
   if (!costs || !measure) {
-    return [heading, ...notes, el("p", "empty", "No GPU work or idle time is put down to this line.")];
+    return [
+      heading,
+      ...notes,
+      el("p", "empty", "No GPU work or idle time is put down to this line."),
+    ];
   }
   const [forward, backward, idle] = measure.all(costs.times);
   /** @type {[string, string | false][]} */
@@ -57,5 +78,11 @@ export function subjectView(report, { label, place, costs, before, note = "" }, 
     ["Idle", idle > 0 && durationText(idle)],
     ["Change", before ? changeText(measure.of(costs.times) - measure.of(before)) : false],
   ];
-  return [heading, factsView(facts.filter(([, text]) => text)), ...notesView([note]), ...notes, kernelsView(report, costs, measure)];
+  return [
+    heading,
+    factsView(facts.filter(([, text]) => text)),
+    ...notesView([note]),
+    ...notes,
+    kernelsView(report, costs, measure),
+  ];
 }

@@ -19,7 +19,8 @@ const LEAST_SHARE = 0.002;
  */
 function frameTip({ label, costs, before }, measure, whole) {
   const [forward, backward, idle] = measure.all(costs.times);
-  const line = (/** @type {string} */ name, /** @type {number} */ ns) => ns > 0 && el("div", "", `${name}: ${durationText(ns)}`);
+  const line = (/** @type {string} */ name, /** @type {number} */ ns) =>
+    ns > 0 && el("div", "", `${name}: ${durationText(ns)}`);
   const ns = measure.of(costs.times);
   return [
     el("strong", "code", label),
@@ -27,7 +28,12 @@ function frameTip({ label, costs, before }, measure, whole) {
     line(measure.hasBackward ? "Forward" : "GPU", forward),
     line("Backward", backward),
     line("Idle", idle),
-    before && el("div", "", `Baseline: ${durationText(measure.of(before))} (${changeText(ns - measure.of(before))})`),
+    before &&
+      el(
+        "div",
+        "",
+        `Baseline: ${durationText(measure.of(before))} (${changeText(ns - measure.of(before))})`,
+      ),
   ];
 }
 
@@ -44,8 +50,13 @@ function coloured(node, { costs, before }, measure) {
     node.classList.add(growth > 0 ? "grew" : "shrank");
     return styled(node, { "--change": `${100 * Math.abs(growth) ** 0.7}%` });
   }
-  const [forward = 0, backward = 0] = measure.parts(costs.times).map((part) => (100 * part) / (ns || 1));
-  return styled(node, { "--until-backward": `${forward}%`, "--until-idle": `${forward + backward}%` });
+  const [forward = 0, backward = 0] = measure
+    .parts(costs.times)
+    .map((part) => (100 * part) / (ns || 1));
+  return styled(node, {
+    "--until-backward": `${forward}%`,
+    "--until-idle": `${forward + backward}%`,
+  });
 }
 
 /**
@@ -66,25 +77,46 @@ export function flameView(report, flame, measure, chosen, line) {
   const add = (/** @type {number} */ id, /** @type {number} */ level, from = 0, share = 1) => {
     const frame = at(nodes, id);
     const { label, place, isState, costs, before } = frame;
-    const isFound = finds && (finds([label, place?.file ?? null]) || costs.work.some(({ what }) => (typeof what === "number" ? finds([], what) : finds([what]))));
+    const isFound =
+      finds &&
+      (finds([label, place?.file ?? null]) ||
+        costs.work.some(({ what }) =>
+          typeof what === "number" ? finds([], what) : finds([what]),
+        ));
     const isOfLine = line && place?.file === line.file && place.line === line.line;
     const node = el(
       "a",
       {
-        class: ["frame", isState && "state", isOfLine && "of-line", finds && !isFound && "dimmed"].filter(Boolean).join(" "),
+        class: ["frame", isState && "state", isOfLine && "of-line", finds && !isFound && "dimmed"]
+          .filter(Boolean)
+          .join(" "),
         href: frameAddress(id),
         "data-keeps": "*",
         "data-key": `frame-${id}`,
         "aria-current": id === chosen && id > 0 ? "true" : null,
       },
       el("span", "", label),
-      share > 0.12 && el("b", "", durationText(sizeOf(id)), before && ` (${changeText(sizeOf(id) - measure.of(before))})`),
+      share > 0.12 &&
+        el(
+          "b",
+          "",
+          durationText(sizeOf(id)),
+          before && ` (${changeText(sizeOf(id) - measure.of(before))})`,
+        ),
     );
-    styled(coloured(node, frame, measure), { top: `${level * FRAME_HEIGHT}px`, left: `${100 * from}%`, width: `${100 * share}%` });
+    styled(coloured(node, frame, measure), {
+      top: `${level * FRAME_HEIGHT}px`,
+      left: `${100 * from}%`,
+      width: `${100 * share}%`,
+    });
     boxes.push(withTip(node, () => frameTip(frame, measure, sizeOf(0) || 1)));
     levels = Math.max(levels, level + 1);
   };
-  const addBelow = (/** @type {number} */ parent, /** @type {number} */ level, /** @type {number} */ from) => {
+  const addBelow = (
+    /** @type {number} */ parent,
+    /** @type {number} */ level,
+    /** @type {number} */ from,
+  ) => {
     for (const id of at(children, parent)) {
       const share = sizeOf(id) / sizeOf(chosen);
       if (!(share >= LEAST_SHARE)) break;
@@ -97,7 +129,9 @@ export function flameView(report, flame, measure, chosen, line) {
   while (at(path, 0) > 0) path.unshift(at(nodes, at(path, 0)).parent);
   path.forEach((id, level) => add(id, level));
   addBelow(chosen, path.length, 0);
-  return styled(el("nav", { class: "flame", "aria-label": "Flame graph" }, boxes), { height: `${levels * FRAME_HEIGHT}px` });
+  return styled(el("nav", { class: "flame", "aria-label": "Flame graph" }, boxes), {
+    height: `${levels * FRAME_HEIGHT}px`,
+  });
 }
 
 /**
@@ -105,7 +139,9 @@ export function flameView(report, flame, measure, chosen, line) {
  * @param {Measure} measure
  */
 export function flameLegend(root, measure) {
-  const names = root.before ? ["Grew", "Shrank"] : [measure.hasBackward ? "Forward" : "GPU", "Backward", "GPU idle"];
+  const names = root.before
+    ? ["Grew", "Shrank"]
+    : [measure.hasBackward ? "Forward" : "GPU", "Backward", "GPU idle"];
   const styles = root.before ? ["grew", "shrank"] : ["forward", "backward", "gpu-idle"];
   const parts = measure.parts(root.costs.times);
   const entry = (/** @type {string} */ name, /** @type {number} */ i) =>

@@ -25,7 +25,11 @@ export function modulesTable(modules, measure, chosen) {
     const share = ns / (measure.of(all.times) || 1);
     const more = { depth, href: frameAddress(id, "module"), keeps: "*", isCurrent: id === chosen };
     return [
-      tableRow([label, durationText(ns), before ? changeText(ns - old) : shareText(share)], [null, ns, before ? ns - old : share], more),
+      tableRow(
+        [label, durationText(ns), before ? changeText(ns - old) : shareText(share)],
+        [null, ns, before ? ns - old : share],
+        more,
+      ),
       ...at(children, id).flatMap((child) => rowsFrom(child, depth + 1)),
     ];
   };
@@ -35,7 +39,11 @@ export function modulesTable(modules, measure, chosen) {
     { title: "Time", role: "number" },
     { title: compares ? "Change" : "Share", role: "number" },
   ];
-  return tableOf(columns, at(children, 0).flatMap((id) => rowsFrom(id, 0)), modules.notes);
+  return tableOf(
+    columns,
+    at(children, 0).flatMap((id) => rowsFrom(id, 0)),
+    modules.notes,
+  );
 }
 
 /**
@@ -45,13 +53,24 @@ export function modulesTable(modules, measure, chosen) {
  */
 export function changesTable({ nodes }, measure) {
   const rows = nodes
-    .map((frame, id) => ({ id, frame, ns: measure.of(frame.self), old: measure.of(frame.selfBefore ?? []) }))
+    .map((frame, id) => ({
+      id,
+      frame,
+      ns: measure.of(frame.self),
+      old: measure.of(frame.selfBefore ?? []),
+    }))
     .filter(({ ns, old }) => ns !== old)
     .sort((a, b) => Math.abs(b.ns - b.old) - Math.abs(a.ns - a.old))
     .slice(0, MOST_CHANGES)
     .map(({ id, frame, ns, old }) => {
-      const label = frame.isState ? `${at(nodes, frame.parent).label}: ${frame.label}` : frame.label;
-      const texts = [label, ns > 0 ? durationText(ns) : "gone", old > 0 ? changeText(ns - old) : "new"];
+      const label = frame.isState
+        ? `${at(nodes, frame.parent).label}: ${frame.label}`
+        : frame.label;
+      const texts = [
+        label,
+        ns > 0 ? durationText(ns) : "gone",
+        old > 0 ? changeText(ns - old) : "new",
+      ];
       return tableRow(texts, [null, ns, ns - old], { href: frameAddress(id), keeps: "*" });
     });
   /** @type {TableData["columns"]} */
@@ -60,5 +79,7 @@ export function changesTable({ nodes }, measure) {
     { title: "Own time", role: "number" },
     { title: "Change", role: "number" },
   ];
-  return tableOf(columns, rows, ["Each is the difference of two runs, and has no confidence interval."]);
+  return tableOf(columns, rows, [
+    "Each is the difference of two runs, and has no confidence interval.",
+  ]);
 }

@@ -4,7 +4,13 @@ import { choices } from "../widgets.js";
 /** @typedef {"gpu" | "forward" | "backward" | "idle" | "both"} Shown */
 
 /** @type {Record<Shown, number[]>} Forward, backward and idle. */
-const WEIGHTS = { gpu: [1, 1, 0], forward: [1, 0, 0], backward: [0, 1, 0], idle: [0, 0, 1], both: [1, 1, 1] };
+const WEIGHTS = {
+  gpu: [1, 1, 0],
+  forward: [1, 0, 0],
+  backward: [0, 1, 0],
+  idle: [0, 0, 1],
+  both: [1, 1, 1],
+};
 
 export class Measure {
   /**
@@ -16,13 +22,26 @@ export class Measure {
     const { times } = root.costs;
     const inStep = (/** @type {TimesData} */ some) => some.slice(3).some(Boolean);
     /** @type {["step" | "run", string][]} */
-    const spans = [["step", "A step"], ["run", "Whole run"]];
+    const spans = [
+      ["step", "A step"],
+      ["run", "Whole run"],
+    ];
     const canStep = hasSteps && inStep(times) && (!root.before || inStep(root.before));
-    const per = choices("per", spans.slice(canStep ? 0 : 1), canStep && (inStep(subject) || !subject.some(Boolean)) ? "step" : "run");
+    const per = choices(
+      "per",
+      spans.slice(canStep ? 0 : 1),
+      canStep && (inStep(subject) || !subject.some(Boolean)) ? "step" : "run",
+    );
     this.per = per.chosen;
     const hasBackward = this.all(times)[1] > 0;
     /** @type {[Shown, string][]} */
-    const kinds = [["gpu", "GPU time"], ["forward", "Forward"], ["backward", "Backward"], ["idle", "Idle time"], ["both", "GPU and idle"]];
+    const kinds = [
+      ["gpu", "GPU time"],
+      ["forward", "Forward"],
+      ["backward", "Backward"],
+      ["idle", "Idle time"],
+      ["both", "GPU and idle"],
+    ];
     const [forward, backward, idle] = this.all(subject);
     const show = choices(
       "show",

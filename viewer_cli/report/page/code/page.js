@@ -24,7 +24,10 @@ const MEANING =
  * @param {PlaceData | null} line
  */
 function costsOfLine(flame, line) {
-  return flame?.lines.find(({ place }) => place.file === line?.file && place.line === line.line)?.costs ?? null;
+  return (
+    flame?.lines.find(({ place }) => place.file === line?.file && place.line === line.line)
+      ?.costs ?? null
+  );
 }
 
 class CodePage {
@@ -39,19 +42,35 @@ class CodePage {
     this.report = report;
     this.code = code;
     const [file, number] = [value("file") ?? "", numberValue("line") ?? 0];
-    const hasLine = code.files.some(({ path, lines }) => path === file && lines.some((each) => each.number === number));
+    const hasLine = code.files.some(
+      ({ path, lines }) => path === file && lines.some((each) => each.number === number),
+    );
     /** @type {PlaceData | null} */
     this.line = hasLine ? { file, line: number } : null;
     /** @type {["python" | "native", string][]} */
-    const kinds = [["python", "Python"], ["native", "Native"]];
+    const kinds = [
+      ["python", "Python"],
+      ["native", "Native"],
+    ];
     const usual = code.python && !costsOfLine(code.native, this.line) ? "python" : "native";
-    this.stacks = choices("stacks", kinds.filter(([name]) => code[name]), usual, { frame: null, file: null, line: null });
+    this.stacks = choices(
+      "stacks",
+      kinds.filter(([name]) => code[name]),
+      usual,
+      { frame: null, file: null, line: null },
+    );
     this.flame = code[this.stacks.chosen];
     const [frame, module] = [numberValue("frame") ?? -1, numberValue("module") ?? -1];
     this.frame = this.flame?.nodes[frame] ? frame : null;
     this.module = code.modules?.nodes[module] ? module : null;
     const root = this.flame?.nodes[0];
-    this.measure = root ? new Measure(root, report.steps !== null, (costsOfLine(this.flame, this.line) ?? root.costs).times) : null;
+    this.measure = root
+      ? new Measure(
+          root,
+          report.steps !== null,
+          (costsOfLine(this.flame, this.line) ?? root.costs).times,
+        )
+      : null;
   }
 
   /** The chosen frame or module, or else the frame with the most time of its own. */
@@ -60,7 +79,8 @@ class CodePage {
     if (module !== null) return this.code.modules?.nodes[module];
     if (this.frame) return flame?.nodes[this.frame];
     const own = (/** @type {FrameData} */ { self }) => measure?.of(self) ?? 0;
-    const hasLine = (/** @type {FrameData} */ { place, parent }) => place ?? flame?.nodes[parent]?.place;
+    const hasLine = (/** @type {FrameData} */ { place, parent }) =>
+      place ?? flame?.nodes[parent]?.place;
     const most = flame?.nodes.filter(hasLine).sort((a, b) => own(b) - own(a))[0];
     return most && !most.place ? flame?.nodes[most.parent] : (most ?? flame?.nodes[0]);
   }
@@ -68,23 +88,37 @@ class CodePage {
   /** @returns {import("./details.js").Subject | null} */
   #subject() {
     const { line, flame } = this;
-    if (line) return { label: `${fileName(line.file)}:${line.line}`, place: line, costs: costsOfLine(flame, line) };
+    if (line)
+      return {
+        label: `${fileName(line.file)}:${line.line}`,
+        place: line,
+        costs: costsOfLine(flame, line),
+      };
     const frame = this.#chosenFrame();
     if (!frame) return null;
     const tree = this.module === null ? flame : this.code.modules;
     const place = frame.place ?? tree?.nodes[frame.parent]?.place ?? null;
-    const differs = this.module === null && frame.place && String(costsOfLine(flame, place)?.times) !== String(frame.costs.times);
+    const differs =
+      this.module === null &&
+      frame.place &&
+      String(costsOfLine(flame, place)?.times) !== String(frame.costs.times);
     const note =
       this.module !== null && place
         ? "The source shows its costliest line, with that line's time in all modules."
-        : differs ? "The line is also reached from other callers. The source has its time with all of them." : "";
+        : differs
+          ? "The line is also reached from other callers. The source has its time with all of them."
+          : "";
     return { ...frame, place, note };
   }
 
   #drawChoice() {
     const { report, flame, measure } = this;
     const subject = this.#subject();
-    if (flame && measure) refill(this.#flameBox, flameView(report, flame, measure, this.frame ?? 0, subject?.place ?? null));
+    if (flame && measure)
+      refill(
+        this.#flameBox,
+        flameView(report, flame, measure, this.frame ?? 0, subject?.place ?? null),
+      );
     refill(this.#details, subject && subjectView(report, subject, measure));
   }
 
@@ -92,8 +126,15 @@ class CodePage {
     const { flame, measure } = this;
     if (!flame || !measure) return card("Code", notesView([NO_STACKS]));
     const search = searchBox("find", "Search", () => this.#drawChoice());
-    const about = disclosure("about", "rest", ["How time is counted", ...notesView([MEANING, ...flame.notes])]);
-    return card([this.stacks.node, ...measure.controls, search], this.#flameBox, el("footer", "", flameLegend(at(flame.nodes, 0), measure), about));
+    const about = disclosure("about", "rest", [
+      "How time is counted",
+      ...notesView([MEANING, ...flame.notes]),
+    ]);
+    return card(
+      [this.stacks.node, ...measure.controls, search],
+      this.#flameBox,
+      el("footer", "", flameLegend(at(flame.nodes, 0), measure), about),
+    );
   }
 
   #listsCard() {
@@ -102,19 +143,37 @@ class CodePage {
     /** @type {[string, string, () => TableData][]} */
     const lists = [];
     const { modules } = code;
-    if (at(flame.nodes, 0).before) lists.push(["changes", "What grew and shrank", () => changesTable(flame, measure)]);
-    if (modules) lists.push(["modules", "Modules", () => modulesTable(modules, measure, this.module)]);
+    if (at(flame.nodes, 0).before)
+      lists.push(["changes", "What grew and shrank", () => changesTable(flame, measure)]);
+    if (modules)
+      lists.push(["modules", "Modules", () => modulesTable(modules, measure, this.module)]);
     if (lists.length === 0) return null;
-    const { chosen, node } = choices("list", lists.map(([name, title]) => [name, title]), at(lists, 0)[0]);
-    const [key, title, table] = at(lists, lists.findIndex(([name]) => name === chosen));
+    const { chosen, node } = choices(
+      "list",
+      lists.map(([name, title]) => [name, title]),
+      at(lists, 0)[0],
+    );
+    const [key, title, table] = at(
+      lists,
+      lists.findIndex(([name]) => name === chosen),
+    );
     return card(node || title, tableView(report, key, table(), { limit: 100 }));
   }
 
   view() {
     const { code, flame, measure } = this;
     /** @type {[string, unknown][]} */
-    const asked = [["line", this.line], ["frame", this.frame], ["module", this.module]];
-    const problems = asked.filter(([key, found]) => value(key) !== null && found === null).map(([key]) => `This report has no ${key} “${key === "line" ? `${value("file") ?? ""}:` : ""}${value(key) ?? ""}”.`);
+    const asked = [
+      ["line", this.line],
+      ["frame", this.frame],
+      ["module", this.module],
+    ];
+    const problems = asked
+      .filter(([key, found]) => value(key) !== null && found === null)
+      .map(
+        ([key]) =>
+          `This report has no ${key} “${key === "line" ? `${value("file") ?? ""}:` : ""}${value(key) ?? ""}”.`,
+      );
     const place = this.#subject()?.place;
     const choose = (/** @type {PlaceData} */ { file, line }) => {
       if (file !== place?.file) return change({ file, line });
@@ -127,14 +186,23 @@ class CodePage {
     const node = el(
       "div",
       "code-page",
-      el("div", "column", warningsView(problems), this.#flameCard(), lines ? lines.node : flame && card("Source", el("p", "empty", "This frame has no source line."))),
+      el(
+        "div",
+        "column",
+        warningsView(problems),
+        this.#flameCard(),
+        lines
+          ? lines.node
+          : flame && card("Source", el("p", "empty", "This frame has no source line.")),
+      ),
       el("div", "column", this.#listsCard(), (flame ?? place) && this.#details),
     );
     const shown = () => {
       // So that choosing another line leaves them as they are.
       if (measure) amend({ stacks: this.stacks.chosen, show: measure.shown, per: measure.per });
       lines?.shown();
-      for (const each of node.querySelectorAll("tr[aria-current], .frame[aria-current]")) each.scrollIntoView({ block: "nearest" });
+      for (const each of node.querySelectorAll("tr[aria-current], .frame[aria-current]"))
+        each.scrollIntoView({ block: "nearest" });
     };
     return { node, shown };
   }

@@ -25,7 +25,11 @@ function sectionCard(report, id, section) {
     section.roofline && kernelRoofline(section.roofline, section.rooflineBefore),
     memoryChart(section.memory),
     curvesView(section.curves),
-    el("div", groups.length === 2 ? "groups" : "groups spans-lead", groups.map((group) => groupView(section.title, group))),
+    el(
+      "div",
+      groups.length === 2 ? "groups" : "groups spans-lead",
+      groups.map((group) => groupView(section.title, group)),
+    ),
     section.tables.flatMap((table) => [
       table.title && el("h3", "", table.title),
       tableView(report, `details.${table.name}`, table, { owner: id }),

@@ -62,7 +62,8 @@ export function groupView(section, { title, meaning, isRanked, figures }) {
     return withFigureTip(node, figure, meaning);
   };
   // What was large in the baseline is not folded away, however small it is now.
-  const size = (/** @type {FigureData} */ { value, before }) => Math.max(value ?? 0, before?.value ?? 0);
+  const size = (/** @type {FigureData} */ { value, before }) =>
+    Math.max(value ?? 0, before?.value ?? 0);
   const ranked = [...figures].sort((a, b) => size(b) - size(a));
   const node = el(
     "div",

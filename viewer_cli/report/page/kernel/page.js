@@ -32,7 +32,16 @@ function kernelCards(report, id) {
   const sound = report.diagnosis.soundKernels.find((each) => each.kernel === id);
   const { lines, shapes } = kernelName(report, id);
   const lineView = (/** @type {KernelNameData["lines"][number]} */ line) =>
-    el("p", "", placeLink(report, line), el("span", "faint", ` ${countOf(line.launches, "launch", "launches")}, ${durationText(line.ns)}`));
+    el(
+      "p",
+      "",
+      placeLink(report, line),
+      el(
+        "span",
+        "faint",
+        ` ${countOf(line.launches, "launch", "launches")}, ${durationText(line.ns)}`,
+      ),
+    );
   return [
     sound && card("What to fix", el("p", "", sound.text)),
     findings.length > 0 && card("What to fix", findingsView(report, findings, false)),
@@ -47,7 +56,11 @@ function kernelCards(report, id) {
               "The baseline has no match for this kernel. --match OLD=NEW names one.",
             ),
       ),
-    lines.length > 0 && card(shapes.length > 1 ? "Launched from, in all shapes" : "Launched from", lines.map(lineView)),
+    lines.length > 0 &&
+      card(
+        shapes.length > 1 ? "Launched from, in all shapes" : "Launched from",
+        lines.map(lineView),
+      ),
   ];
 }
 
@@ -60,13 +73,21 @@ async function unprofiledView(report, id) {
   const { occupancy: part, whyNoOccupancy } = at(report.kernels.list, id);
   const { advice, comments } = kernelName(report, id);
   const occupancy = part === null ? null : /** @type {OccupancyData} */ (await partData(part));
-  const steps = advice.flatMap(([text, command]) => [el("p", "", prose(text)), el("p", "code command", command)]);
+  const steps = advice.flatMap(([text, command]) => [
+    el("p", "", prose(text)),
+    el("p", "code command", command),
+  ]);
   const nodes = [
     el("div", "verdict plain", steps),
     ...commentsView(comments),
     ...kernelCards(report, id),
     occupancy
-      ? card("Occupancy", el("p", "headline", occupancy.headline), curvesView(occupancy.curves), tableView(report, "limits", occupancy.limits))
+      ? card(
+          "Occupancy",
+          el("p", "headline", occupancy.headline),
+          curvesView(occupancy.curves),
+          tableView(report, "limits", occupancy.limits),
+        )
       : whyNoOccupancy && card("Occupancy", el("p", "empty", prose(whyNoOccupancy))),
   ];
   return { nodes };
@@ -82,10 +103,19 @@ function viewSwitch({ launches }, place) {
     const href = kernelAddress(place.id, { view });
     return el("a", { href, "aria-current": current, "data-keeps": "*", "data-key": view }, label);
   };
-  const picker = el("select", { "aria-label": "Launch", "data-key": "launch" }, launches.map(({ label }) => el("option", "", label)));
+  const picker = el(
+    "select",
+    { "aria-label": "Launch", "data-key": "launch" },
+    launches.map(({ label }) => el("option", "", label)),
+  );
   picker.selectedIndex = place.launch;
   picker.addEventListener("change", () => change({ launch: picker.selectedIndex }));
-  return el("nav", { class: "tabs", "aria-label": "Views" }, Object.entries(KERNEL_VIEWS).map(tab), launches.length > 1 && picker);
+  return el(
+    "nav",
+    { class: "tabs", "aria-label": "Views" },
+    Object.entries(KERNEL_VIEWS).map(tab),
+    launches.length > 1 && picker,
+  );
 }
 
 /**
@@ -95,12 +125,17 @@ function viewSwitch({ launches }, place) {
  */
 async function profiledView(report, id) {
   const kernel = at(report.kernels.list, id);
-  const isKnown = value("launch") === null || kernel.launches[numberValue("launch") ?? -1] !== undefined;
+  const isKnown =
+    value("launch") === null || kernel.launches[numberValue("launch") ?? -1] !== undefined;
   const index = isKnown ? (numberValue("launch") ?? 0) : 0;
   const launch = /** @type {LaunchData} */ (await partData(at(kernel.launches, index).part));
   const view = Object.keys(KERNEL_VIEWS).find((each) => each === value("view")) ?? "details";
   const top = [
-    ...warningsView([isKnown ? "" : `This kernel has no launch “${value("launch") ?? ""}” here, so its first is shown.`]),
+    ...warningsView([
+      isKnown
+        ? ""
+        : `This kernel has no launch “${value("launch") ?? ""}” here, so its first is shown.`,
+    ]),
     viewSwitch(kernel, { id, launch: index, view }),
   ];
   if (view === "raw") return { nodes: [...top, rawView(report, launch.raw)] };
@@ -116,25 +151,45 @@ async function profiledView(report, id) {
     el("strong", "", title),
     el("p", "", reasons),
     el("p", "faint", launch.cache),
-    before && el("p", "faint", `Baseline, launch ${before.launch} of ${before.kernel}: ${before.summary}`),
+    before &&
+      el("p", "faint", `Baseline, launch ${before.launch} of ${before.kernel}: ${before.summary}`),
     index === 0 && hottestLineView(report, id),
   );
   const comments = commentsView(kernelName(report, id).comments);
-  return { nodes: [...top, verdict, ...comments, ...kernelCards(report, id), detailsView(report, id, launch)] };
+  return {
+    nodes: [
+      ...top,
+      verdict,
+      ...comments,
+      ...kernelCards(report, id),
+      detailsView(report, id, launch),
+    ],
+  };
 }
 
 /** @param {ReportData} report */
 export async function kernelPage(report) {
   const { list } = report.kernels;
   if (list.length === 0) {
-    return { node: el("div", "page", card("Kernels", el("p", "empty", "No kernel ran in this trace, or passes its filters."))) };
+    return {
+      node: el(
+        "div",
+        "page",
+        card("Kernels", el("p", "empty", "No kernel ran in this trace, or passes its filters.")),
+      ),
+    };
   }
-  const id = value("id") === null ? firstShape(report, [...list.keys()]) : (numberValue("id") ?? -1);
+  const id =
+    value("id") === null ? firstShape(report, [...list.keys()]) : (numberValue("id") ?? -1);
   const kernel = list[id];
   /** @type {Body} */
   const body = kernel
     ? await (kernel.launches.length > 0 ? profiledView : unprofiledView)(report, id)
-    : { nodes: warningsView([`This report has no kernel “${value("id") ?? ""}”. Choose one from the list.`]) };
+    : {
+        nodes: warningsView([
+          `This report has no kernel “${value("id") ?? ""}”. Choose one from the list.`,
+        ]),
+      };
   const picker = kernelPicker(report, kernel?.name ?? null);
   // The kernel comes before the list for Tab, though the list stands to its left.
   const node = el(

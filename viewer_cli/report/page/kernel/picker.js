@@ -46,7 +46,13 @@ function entryView(report, { brief, full, shapes, totalNs, launches }, isCurrent
       "small",
       "",
       totalNs > 0 && el("b", "", durationText(totalNs)),
-      el("span", "", shapes.length > 1 ? countOf(shapes.length, "shape") : launches > 0 && countOf(launches, "launch", "launches")),
+      el(
+        "span",
+        "",
+        shapes.length > 1
+          ? countOf(shapes.length, "shape")
+          : launches > 0 && countOf(launches, "launch", "launches"),
+      ),
       overview && el("span", "tag", overview.verdict ?? "counters"),
     ),
     meter(largest > 0 ? totalNs / largest : 0),
@@ -59,18 +65,33 @@ function entryView(report, { brief, full, shapes, totalNs, launches }, isCurrent
  */
 function entriesView(report, current) {
   const finds = finder(report, value("find"));
-  const found = [...report.kernels.names.entries()].filter(([, { shapes }]) => finds?.([], at(shapes, 0)) ?? true);
+  const found = [...report.kernels.names.entries()].filter(
+    ([, { shapes }]) => finds?.([], at(shapes, 0)) ?? true,
+  );
   const shown = found.filter(([i], place) => place < MOST_LISTED || i === current);
   const copies = report.statistics
     .filter(({ name }) => name === "cuda_gpu_mem_time_sum")
-    .flatMap(({ rows }) => rows.flatMap(({ event }) => (event !== null && finds?.([event]) ? [event] : [])));
+    .flatMap(({ rows }) =>
+      rows.flatMap(({ event }) => (event !== null && finds?.([event]) ? [event] : [])),
+    );
   const copyView = (/** @type {string} */ name) =>
-    el("a", { href: eventAddress(name), tabindex: -1 }, el("span", "code", name), el("small", "", "No kernel; on the timeline"));
+    el(
+      "a",
+      { href: eventAddress(name), tabindex: -1 },
+      el("span", "code", name),
+      el("small", "", "No kernel; on the timeline"),
+    );
   const left = found.length - shown.length;
   return [
     ...shown.map(([i, name]) => entryView(report, name, i === current)),
     ...copies.map(copyView),
-    ...notesView([found.length === 0 ? "No kernel matches." : left > 0 ? `Search finds the other ${countText(left)}.` : ""]),
+    ...notesView([
+      found.length === 0
+        ? "No kernel matches."
+        : left > 0
+          ? `Search finds the other ${countText(left)}.`
+          : "",
+    ]),
   ];
 }
 
@@ -81,14 +102,22 @@ function entriesView(report, current) {
  */
 export function kernelPicker(report, current) {
   const list = el("div", "list");
-  const stop = () => /** @type {HTMLElement | null} */ (list.querySelector("[aria-current]") ?? list.querySelector("a"));
+  const stop = () =>
+    /** @type {HTMLElement | null} */ (
+      list.querySelector("[aria-current]") ?? list.querySelector("a")
+    );
   const draw = () => {
     refill(list, entriesView(report, current));
     stop()?.setAttribute("tabindex", "0");
     stop()?.setAttribute("data-key", "picker");
   };
   list.addEventListener("keydown", (event) => {
-    const next = event.key === "ArrowDown" ? document.activeElement?.nextElementSibling : event.key === "ArrowUp" ? document.activeElement?.previousElementSibling : null;
+    const next =
+      event.key === "ArrowDown"
+        ? document.activeElement?.nextElementSibling
+        : event.key === "ArrowUp"
+          ? document.activeElement?.previousElementSibling
+          : null;
     if (!(next instanceof HTMLAnchorElement)) return;
     event.preventDefault();
     next.focus();
@@ -99,6 +128,11 @@ export function kernelPicker(report, current) {
     const { offsetTop: top = 0, offsetHeight: height = 0 } = stop() ?? {};
     list.scrollTop = Math.min(Math.max(scrolled, top + height - list.clientHeight), top);
   };
-  const node = el("nav", { class: "picker", "aria-label": "Kernels" }, searchBox("find", "Search kernels", draw), list);
+  const node = el(
+    "nav",
+    { class: "picker", "aria-label": "Kernels" },
+    searchBox("find", "Search kernels", draw),
+    list,
+  );
   return { node, shown };
 }

@@ -15,7 +15,8 @@ export function rawView(report, metrics) {
     { title: "Baseline", role: "number" },
     { title: "Change", role: "number" },
   ];
-  const text = (/** @type {number | null} */ number) => (number === null ? null : exactText(number));
+  const text = (/** @type {number | null} */ number) =>
+    number === null ? null : exactText(number);
   // The largest changes come first, up or down. One from zero has no size.
   const size = (/** @type {RawData} */ { change, changeSize }) =>
     change === null ? null : Math.abs(changeSize ?? Number.MAX_VALUE);

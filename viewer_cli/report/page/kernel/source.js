@@ -90,7 +90,13 @@ class SourceView {
    */
   #save(row, instruction) {
     const tally = this.data.columns[this.#second]?.title;
-    amend({ file: this.data.files[this.#file]?.path, line: this.#line || null, row, instruction, tally });
+    amend({
+      file: this.data.files[this.#file]?.path,
+      line: this.#line || null,
+      row,
+      instruction,
+      tally,
+    });
   }
 
   // Where the address says, or else at the hottest line. Unless the address names a tally too, it
@@ -103,8 +109,11 @@ class SourceView {
     const own = lineIn(asked, numberValue("line"));
     const [file, line] = own ? [asked, own.number] : (hottestLines[0] ?? [-1, 0]);
     const offset = parseInt(value("instruction") ?? "", 16);
-    const cost = instructions.find((each) => each.offset === offset)?.cost ?? lineIn(file, line)?.cost;
-    const shares = total.tallies.map((all, i) => (i > 0 ? (cost?.tallies[i] ?? 0) / (all || 1) : -1));
+    const cost =
+      instructions.find((each) => each.offset === offset)?.cost ?? lineIn(file, line)?.cost;
+    const shares = total.tallies.map((all, i) =>
+      i > 0 ? (cost?.tallies[i] ?? 0) / (all || 1) : -1,
+    );
     const named = columns.findIndex(({ title }) => title === value("tally"));
     this.#second = Math.max(1, named > 0 ? named : shares.indexOf(Math.max(...shares)));
     this.#offerTallies();

@@ -21,4 +21,3 @@ export function hottestLineView(report, id) {
   const code = el("span", "code", place.text?.trim());
   return el("p", "hottest", "Hottest line ", placeLink(report, place, { kernel: id }), code);
 }
-

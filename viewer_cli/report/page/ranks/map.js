@@ -20,8 +20,13 @@ export class RankMap {
     this.data = data;
     this.measure = measure;
     // A warm-up would leave all steady steps pale.
-    const counts = (/** @type {number} */ column) => at(data.columns, column).isSteady || data.columns.every((each) => !each.isSteady);
-    this.full = data.rows.reduce((most, { cells }) => Math.max(most, ...cells.filter((_, i) => counts(i)).map((cell) => at(cell, measure))), 1);
+    const counts = (/** @type {number} */ column) =>
+      at(data.columns, column).isSteady || data.columns.every((each) => !each.isSteady);
+    this.full = data.rows.reduce(
+      (most, { cells }) =>
+        Math.max(most, ...cells.filter((_, i) => counts(i)).map((cell) => at(cell, measure))),
+      1,
+    );
   }
 
   /** @param {number[]} cell */
@@ -47,8 +52,12 @@ export class RankMap {
   #tip(row, column) {
     const { title, isSteady } = at(this.data.columns, column);
     const line = (/** @type {string} */ name, /** @type {number} */ i) =>
-      (this.data.hasWaits || i === 2) && el("div", "", `${name}: ${durationText(at(at(row.cells, column), i))}`);
-    return [el("strong", "", `${row.name}, ${title}${isSteady ? "" : " (warm-up, or not whole)"}`), ...MEASURES.map(line)];
+      (this.data.hasWaits || i === 2) &&
+      el("div", "", `${name}: ${durationText(at(at(row.cells, column), i))}`);
+    return [
+      el("strong", "", `${row.name}, ${title}${isSteady ? "" : " (warm-up, or not whole)"}`),
+      ...MEASURES.map(line),
+    ];
   }
 
   /** @param {RankRowData[]} rows */
@@ -59,14 +68,20 @@ export class RankMap {
       const cell = at(row.cells, column);
       const text = durationText(at(cell, this.measure));
       const label = `${row.name}, ${at(columns, column).title}: ${text}`;
-      const node = el("a", { href: this.#address(row, column), "aria-label": label }, columns.length <= MOST_COLUMNS_WITH_TEXT && at(cell, this.measure) > 0 && text);
+      const node = el(
+        "a",
+        { href: this.#address(row, column), "aria-label": label },
+        columns.length <= MOST_COLUMNS_WITH_TEXT && at(cell, this.measure) > 0 && text,
+      );
       return withTip(styled(node, { "--heat": this.#heat(cell) }), () => this.#tip(row, column));
     };
     const node = el(
       "nav",
       { class: "rank-map", "aria-label": "Ranks against steps" },
       el("small", "name", hasSteps ? "Step" : "Time"),
-      columns.map(({ label, isSteady }, i) => el("small", isSteady ? "" : "unsteady", i % stride === 0 && label)),
+      columns.map(({ label, isSteady }, i) =>
+        el("small", isSteady ? "" : "unsteady", i % stride === 0 && label),
+      ),
       el("small", "sum", "In all"),
       rows.flatMap((row) => [
         el("span", "name", row.name),
@@ -80,11 +95,21 @@ export class RankMap {
   // Where ranks share a line of pixels, the line has the worst of them.
   picture() {
     const { rows, columns } = this.data;
-    const canvas = el("canvas", { class: "rank-picture", role: "img", "aria-label": "All ranks against steps" });
+    const canvas = el("canvas", {
+      class: "rank-picture",
+      role: "img",
+      "aria-label": "All ranks against steps",
+    });
     const worstAt = (/** @type {number} */ y, /** @type {number} */ column) => {
-      const place = (/** @type {number} */ pixel) => Math.min(Math.max(0, Math.floor((pixel / canvas.clientHeight) * rows.length)), rows.length - 1);
+      const place = (/** @type {number} */ pixel) =>
+        Math.min(
+          Math.max(0, Math.floor((pixel / canvas.clientHeight) * rows.length)),
+          rows.length - 1,
+        );
       const near = rows.slice(place(y - 1), place(y + 1) + 1);
-      return near.reduce((a, b) => (this.#heat(at(b.cells, column)) > this.#heat(at(a.cells, column)) ? b : a));
+      return near.reduce((a, b) =>
+        this.#heat(at(b.cells, column)) > this.#heat(at(a.cells, column)) ? b : a,
+      );
     };
     const paint = () => {
       const colours = new Colours();
@@ -99,14 +124,21 @@ export class RankMap {
       }
     };
     const cellAt = (/** @type {MouseEvent} */ { offsetX, offsetY }) => {
-      const column = Math.min(Math.floor((Math.max(offsetX, 0) / canvas.clientWidth) * columns.length), columns.length - 1);
+      const column = Math.min(
+        Math.floor((Math.max(offsetX, 0) / canvas.clientWidth) * columns.length),
+        columns.length - 1,
+      );
       return /** @type {const} */ ([worstAt(offsetY, column), column]);
     };
-    canvas.addEventListener("pointermove", (event) => showTip(event.clientX, event.clientY, this.#tip(...cellAt(event))));
+    canvas.addEventListener("pointermove", (event) =>
+      showTip(event.clientX, event.clientY, this.#tip(...cellAt(event))),
+    );
     canvas.addEventListener("pointerleave", hideTip);
     canvas.addEventListener("click", (event) => go(this.#address(...cellAt(event))));
     new ResizeObserver(paint).observe(canvas);
-    const names = [0, 0.25, 0.5, 0.75, 1].map((share) => el("small", "", at(rows, Math.min(Math.floor(share * rows.length), rows.length - 1)).name));
+    const names = [0, 0.25, 0.5, 0.75, 1].map((share) =>
+      el("small", "", at(rows, Math.min(Math.floor(share * rows.length), rows.length - 1)).name),
+    );
     return el("figure", "all-ranks", el("div", "", names), canvas);
   }
 }

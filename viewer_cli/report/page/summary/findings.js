@@ -14,7 +14,11 @@ function evidenceView(report, finding) {
   const pieces = finding.evidence.split(/--time ([\d.]+ms:[\d.]+ms)/);
   const link = (/** @type {string} */ time) =>
     el("a", { href: findingAddress(report, finding) }, time.replace(":", " to "));
-  return el("span", "", pieces.flatMap((piece, i) => (i % 2 === 1 ? link(piece) : prose(piece))));
+  return el(
+    "span",
+    "",
+    pieces.flatMap((piece, i) => (i % 2 === 1 ? link(piece) : prose(piece))),
+  );
 }
 
 /**
@@ -24,7 +28,9 @@ function evidenceView(report, finding) {
  */
 function findingHeading(report, finding, namesKernel) {
   const href = findingAddress(report, finding);
-  const lead = finding.isHidden ? "later saves about " : `saves ${finding.saving.split(finding.saved)[0] ?? ""}`;
+  const lead = finding.isHidden
+    ? "later saves about "
+    : `saves ${finding.saving.split(finding.saved)[0] ?? ""}`;
   return el(
     "span",
     "heading",
@@ -33,16 +39,24 @@ function findingHeading(report, finding, namesKernel) {
       "span",
       "what",
       el("strong", "", finding.title),
-      finding.source && el("span", "line", findingPlaceLink(report, finding), el("span", "code", finding.source.text)),
+      finding.source &&
+        el(
+          "span",
+          "line",
+          findingPlaceLink(report, finding),
+          el("span", "code", finding.source.text),
+        ),
       el(
         "span",
         "where",
         href && el("a", { class: "moment", href }, "Show on the timeline"),
-        namesKernel && (finding.kernel === null ? finding.kernelName : kernelLink(report, finding.kernel)),
+        namesKernel &&
+          (finding.kernel === null ? finding.kernelName : kernelLink(report, finding.kernel)),
         el("span", "code", finding.rule),
       ),
     ),
-    finding.saving.includes(finding.saved) && el("span", "saved", el("small", "", lead), finding.saved),
+    finding.saving.includes(finding.saved) &&
+      el("span", "saved", el("small", "", lead), finding.saved),
   );
 }
 
@@ -57,7 +71,10 @@ export function findingsView(report, findings, namesKernels = true) {
     el("dd", "", value),
   ];
   const related = (/** @type {PlaceData} */ place) =>
-    field("See also", el("span", "", placeLink(report, place), " ", el("span", "code", place.text)));
+    field(
+      "See also",
+      el("span", "", placeLink(report, place), " ", el("span", "code", place.text)),
+    );
   const findingView = (/** @type {FindingData} */ finding, /** @type {number} */ index) => {
     const body = el(
       "dl",
@@ -69,9 +86,18 @@ export function findingsView(report, findings, namesKernels = true) {
       finding.model && field("Model", el("span", "faint", finding.model)),
     );
     const isOpen = index === 0 || (namesKernels && findings.length === 2);
-    return disclosure(`finding ${index + 1}`, "finding", [findingHeading(report, finding, namesKernels), body], isOpen);
+    return disclosure(
+      `finding ${index + 1}`,
+      "finding",
+      [findingHeading(report, finding, namesKernels), body],
+      isOpen,
+    );
   };
-  return shortList("findings", findings.map(findingView), namesKernels ? FIRST_FINDINGS : FIRST_ITEMS);
+  return shortList(
+    "findings",
+    findings.map(findingView),
+    namesKernels ? FIRST_FINDINGS : FIRST_ITEMS,
+  );
 }
 
 /** @param {ReportData} report */
@@ -79,7 +105,12 @@ export function soundKernelsView(report) {
   const rows = report.diagnosis.soundKernels.flatMap(({ kernel, text }) =>
     kernel === null ? [] : [el("p", "sound", kernelLink(report, kernel), el("span", "", text))],
   );
-  return rows.length > 0 && [el("h3", "", "Kernels without findings"), ...shortList("sound", rows, FIRST_ITEMS)];
+  return (
+    rows.length > 0 && [
+      el("h3", "", "Kernels without findings"),
+      ...shortList("sound", rows, FIRST_ITEMS),
+    ]
+  );
 }
 
 /**

@@ -13,7 +13,10 @@ import { stepsCard } from "./steps.js";
  * @param {string} caption
  */
 function tile(label, figure, caption) {
-  return figure && el("div", "", el("dt", "", label), el("dd", "", figure), el("dd", "caption", prose(caption)));
+  return (
+    figure &&
+    el("div", "", el("dt", "", label), el("dd", "", figure), el("dd", "caption", prose(caption)))
+  );
 }
 
 /** @param {ReportData} report */
@@ -29,10 +32,22 @@ function tilesView({ diagnosis: { breakdown, wallNote }, kernels, steps, limits 
       : tile("Working time", breakdown?.working, "Without what happens once a run"),
     limits
       ? tile("At the hardware's limits", limits.time, limits.caption)
-      : tile("At the hardware's limits", own.length > 0 ? "–" : null, "Record with `--set basic` to learn it"),
+      : tile(
+          "At the hardware's limits",
+          own.length > 0 ? "–" : null,
+          "Record with `--set basic` to learn it",
+        ),
     tile("GPU busy", breakdown?.busy, "Of the working time"),
-    tile("Wall time", breakdown?.wall, wallNote ? "Not all of the run; see below" : "All of the run"),
-    tile("Kernels", own.length > 0 ? countText(own.length) : null, `In ${countOf(shapes, "launch shape")}`),
+    tile(
+      "Wall time",
+      breakdown?.wall,
+      wallNote ? "Not all of the run; see below" : "All of the run",
+    ),
+    tile(
+      "Kernels",
+      own.length > 0 ? countText(own.length) : null,
+      `In ${countOf(shapes, "launch shape")}`,
+    ),
   );
 }
 
@@ -65,25 +80,46 @@ export function summaryPage(report) {
   const others = statistics.filter((table) => !isOfKernels(table) && table.rows.length > 0);
   const findings = card(
     "What to fix first",
-    diagnosis.findings.length > 0 ? findingsView(report, diagnosis.findings) : el("p", "empty", diagnosis.noFindings),
+    diagnosis.findings.length > 0
+      ? findingsView(report, diagnosis.findings)
+      : el("p", "empty", diagnosis.noFindings),
     soundKernelsView(report),
   );
   const title = heading.commandLine || report.name;
   const node = el(
     "div",
     "page",
-    el("header", "lead", el("h1", { class: "code", title }, title), el("p", "", heading.facts.join(" · "))),
+    el(
+      "header",
+      "lead",
+      el("h1", { class: "code", title }, title),
+      el("p", "", heading.facts.join(" · ")),
+    ),
     tilesView(report),
     warningsView(report.warnings),
     commentsView(report.comments),
     report.comparison && comparisonCard(report, report.comparison),
     diagnosis.breakdown
-      ? el("div", "pair", findings, el("div", "column", steps && stepsCard(steps), breakdownCard(diagnosis, diagnosis.breakdown, steps)))
-      : [diagnosis.findings.length > 0 && findings, card("Nothing to diagnose", notesView(diagnosis.notes))],
+      ? el(
+          "div",
+          "pair",
+          findings,
+          el(
+            "div",
+            "column",
+            steps && stepsCard(steps),
+            breakdownCard(diagnosis, diagnosis.breakdown, steps),
+          ),
+        )
+      : [
+          diagnosis.findings.length > 0 && findings,
+          card("Nothing to diagnose", notesView(diagnosis.notes)),
+        ],
     limits && limitsCard(report, limits),
     tablesCard(report, "kernels", "Kernels", statistics.filter(isOfKernels)),
     report.kernels.list.length > 0 && programRoofline(report),
-    others.length > 0 && tablesCard(report, "more", others.length > 1 ? "More" : at(others, 0).title, others),
+    others.length > 0 &&
+      tablesCard(report, "more", others.length > 1 ? "More" : at(others, 0).title, others),
   );
   return { node };
 }

@@ -12,7 +12,10 @@ const MOST_MEDIANS = 4;
 /** @param {StepsData} steps */
 function stepsChart({ list, medianNs, typical }) {
   const { width, height, left, right, top, bottom } = BOX;
-  const longest = Math.max(...list.map((step) => (step.kind === "warm-up" ? 0 : step.ns)), medianNs);
+  const longest = Math.max(
+    ...list.map((step) => (step.kind === "warm-up" ? 0 : step.ns)),
+    medianNs,
+  );
   const full = 1.15 * Math.min(longest, MOST_MEDIANS * medianNs) || 1;
   const y = (/** @type {number} */ ns) => bottom - Math.min(ns / full, 1) * (bottom - top);
   const pitch = Math.min((right - left) / list.length, 40);
@@ -20,12 +23,21 @@ function stepsChart({ list, medianNs, typical }) {
     const x = left + i * pitch;
     const across = { x, width: pitch > 3 ? 0.8 * pitch : pitch };
     const title = `Step ${step.number}: ${durationText(step.ns)}`;
-    const attributes = { href: stepAddress(step), class: `step ${step.kind}`, "aria-label": title, tabindex: -1 };
+    const attributes = {
+      href: stepAddress(step),
+      class: `step ${step.kind}`,
+      "aria-label": title,
+      tabindex: -1,
+    };
     const link = svg(
       "a",
       attributes,
       svg("rect", { class: "hit", x, width: pitch, y: top, height: bottom - top }),
-      svg("rect", { ...across, y: Math.min(y(step.ns), bottom - 1), height: Math.max(1, bottom - y(step.ns)) }),
+      svg("rect", {
+        ...across,
+        y: Math.min(y(step.ns), bottom - 1),
+        height: Math.max(1, bottom - y(step.ns)),
+      }),
       step.ns > full && svg("rect", { class: "break", ...across, y: top + 6, height: 3 }),
     );
     return withTip(link, () => [
@@ -45,7 +57,15 @@ function stepsChart({ list, medianNs, typical }) {
     ]),
     list.map(bar),
     svg("line", { class: "median", x1: left, x2: right, y1: y(medianNs), y2: y(medianNs) }),
-    list.map((step, i) => i % stride === 0 && svg("text", { class: "middle", x: left + (i + 0.4) * pitch, y: height - 3 }, String(step.number))),
+    list.map(
+      (step, i) =>
+        i % stride === 0 &&
+        svg(
+          "text",
+          { class: "middle", x: left + (i + 0.4) * pitch, y: height - 3 },
+          String(step.number),
+        ),
+    ),
   );
 }
 
@@ -58,7 +78,10 @@ export function stepsCard(steps) {
   const named = outliers.slice(0, NAMED_OUTLIERS).flatMap((step, i) => [i > 0 && ", ", link(step)]);
   const leftOut = list.some((step) => step.kind === "warm-up" || step.kind === "cut");
   return card(
-    [el("h2", "", "Steps"), el("span", "faint", [countOf(count, "step"), loop, owner].filter(Boolean).join(" · "))],
+    [
+      el("h2", "", "Steps"),
+      el("span", "faint", [countOf(count, "step"), loop, owner].filter(Boolean).join(" · ")),
+    ],
     stepsChart(steps),
     el(
       "p",
@@ -71,7 +94,9 @@ export function stepsCard(steps) {
     notesView([
       "The dashed line is the median." +
         (leftOut ? " Grey steps are warm-up or not whole, and do not count in it." : "") +
-        (list.length < count ? ` Each bar is the longest of about ${countText(Math.round(count / list.length))} steps.` : ""),
+        (list.length < count
+          ? ` Each bar is the longest of about ${countText(Math.round(count / list.length))} steps.`
+          : ""),
     ]),
   );
 }

@@ -29,10 +29,17 @@ export function tableView(report, key, table, options = {}) {
  * @param {number} [limit]
  */
 export function tablesCard(report, key, title, tables, limit) {
-  const { chosen, node } = choices(key, tables.map((table) => [table.name, table.title]), at(tables, 0).name);
+  const { chosen, node } = choices(
+    key,
+    tables.map((table) => [table.name, table.title]),
+    at(tables, 0).name,
+  );
   const table = tables.find(({ name }) => name === chosen) ?? at(tables, 0);
   const searchKey = `${key}.find`;
-  const view = new TableView(report, tables.length > 1 ? `${key}.${chosen}` : key, table, { limit, searchKey });
+  const view = new TableView(report, tables.length > 1 ? `${key}.${chosen}` : key, table, {
+    limit,
+    searchKey,
+  });
   const search = searchBox(searchKey, "Search", () => {
     amend({ [`${view.key}.flip`]: null });
     view.draw();

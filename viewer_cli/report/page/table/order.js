@@ -63,7 +63,8 @@ export function byColumn(column, sign) {
  * @param {((a: Branch, b: Branch) => number) | null} compare
  */
 export function flatten(roots, shownChildren, compare) {
-  const lastFirst = (/** @type {Branch[]} */ some) => (compare ? [...some].sort(compare) : [...some]).reverse();
+  const lastFirst = (/** @type {Branch[]} */ some) =>
+    (compare ? [...some].sort(compare) : [...some]).reverse();
   const [waiting, flat] = [lastFirst(roots), /** @type {Branch[]} */ ([])];
   for (let next = waiting.pop(); next; next = waiting.pop()) {
     flat.push(next);

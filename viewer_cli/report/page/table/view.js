@@ -57,20 +57,30 @@ export class TableView {
   }
 
   #shown() {
-    const finds = finder(this.report, this.options.searchKey ? value(this.options.searchKey) : null);
-    const isFound = (/** @type {Branch} */ { row }) => finds?.(row.texts, row.kernel) ?? row.isCurrent ?? false;
+    const finds = finder(
+      this.report,
+      this.options.searchKey ? value(this.options.searchKey) : null,
+    );
+    const isFound = (/** @type {Branch} */ { row }) =>
+      finds?.(row.texts, row.kernel) ?? row.isCurrent ?? false;
     const found = withAncestors(this.#branches.filter(isFound));
     const flipped = listValue(`${this.key}.flip`);
     const opensAll = value(`${this.key}.all`) !== null;
     const isUsuallyOpen = (/** @type {Branch} */ { row, children }) =>
-      children.some((child) => found.has(child)) || (!finds && (opensAll || row.depth + 1 < this.#levels));
-    const isOpen = (/** @type {Branch} */ branch) => isUsuallyOpen(branch) !== flipped.has(String(branch.id));
-    const narrowed = (/** @type {Branch[]} */ some) => (finds ? some.filter((each) => found.has(each)) : some);
+      children.some((child) => found.has(child)) ||
+      (!finds && (opensAll || row.depth + 1 < this.#levels));
+    const isOpen = (/** @type {Branch} */ branch) =>
+      isUsuallyOpen(branch) !== flipped.has(String(branch.id));
+    const narrowed = (/** @type {Branch[]} */ some) =>
+      finds ? some.filter((each) => found.has(each)) : some;
     const childrenOf = (/** @type {Branch} */ branch) =>
       !isOpen(branch) ? [] : isUsuallyOpen(branch) ? narrowed(branch.children) : branch.children;
     const roots = narrowed(this.#branches.filter((branch) => !branch.parent));
     const order = this.#order;
-    return { rows: flatten(roots, childrenOf, order && byColumn(order.column, order.sign)), isOpen };
+    return {
+      rows: flatten(roots, childrenOf, order && byColumn(order.column, order.sign)),
+      isOpen,
+    };
   }
 
   /**
@@ -83,7 +93,9 @@ export class TableView {
     const press = () => {
       act();
       this.draw();
-      /** @type {HTMLElement | null} */ (this.node.querySelector(`[data-control="${name}"]`))?.focus();
+      /** @type {HTMLElement | null} */ (
+        this.node.querySelector(`[data-control="${name}"]`)
+      )?.focus();
     };
     return button(label, press, { ...attributes, "data-control": name });
   }
@@ -97,9 +109,14 @@ export class TableView {
     const hasOrder = isText || this.table.rows.some((row) => row.values[column] !== null);
     if (!hasOrder || this.table.rows.length < 2 || !title.trim()) return el("th", side, title);
     const sign = this.#order?.column === column ? this.#order.sign : 0;
-    const sort = () => amend({ [`${this.key}.sort`]: (column + 1) * (sign ? -sign : isText ? 1 : -1) });
+    const sort = () =>
+      amend({ [`${this.key}.sort`]: (column + 1) * (sign ? -sign : isText ? 1 : -1) });
     const order = sign === 0 ? null : sign > 0 ? "ascending" : "descending";
-    return el("th", { class: side, "aria-sort": order }, this.#control(`sort-${column}`, title, sort));
+    return el(
+      "th",
+      { class: side, "aria-sort": order },
+      this.#control(`sort-${column}`, title, sort),
+    );
   }
 
   /**
@@ -113,8 +130,11 @@ export class TableView {
     const leads = column === this.#columns[0];
     const href = row.href ?? (row.event === null ? null : eventAddress(row.event));
     if (leads && href) return el("a", { href, "data-keeps": row.keeps ?? null }, text);
-    if (leads && role === "kernel" && row.kernel !== null) return kernelLink(report, row.kernel, text);
-    const namesLine = leads ? role !== "kernel" : /line|from/i.test(at(this.table.columns, column).title);
+    if (leads && role === "kernel" && row.kernel !== null)
+      return kernelLink(report, row.kernel, text);
+    const namesLine = leads
+      ? role !== "kernel"
+      : /line|from/i.test(at(this.table.columns, column).title);
     if (!row.place || !namesLine) return text;
     return placeLink(report, row.place, { kernel: this.options.owner ?? null, text });
   }
@@ -128,14 +148,21 @@ export class TableView {
     const { role } = at(this.table.columns, column);
     const [text, number] = [row.texts[column] ?? null, row.values[column] ?? null];
     if (text === null) return el("td", `${role} missing`, "–");
-    if (role === "percent" && number !== null) return el("td", role, meter(number / 100), el("span", "", text));
+    if (role === "percent" && number !== null)
+      return el("td", role, meter(number / 100), el("span", "", text));
     const title = role === "name" || role === "kernel" ? text : null;
     const cell = el("td", { class: role, title }, this.#linked(row, column, text));
     if (!this.#isTree || column !== this.#columns[0]) return cell;
     const key = `${this.key}.flip`;
     const flip = () => setListed(key, String(id), !listValue(key).has(String(id)));
-    const attributes = { class: "twist", "aria-expanded": String(isOpen), "aria-label": `Rows in ${text}` };
-    cell.prepend(children.length > 0 ? this.#control(`row-${id}`, "", flip, attributes) : el("span", "twist"));
+    const attributes = {
+      class: "twist",
+      "aria-expanded": String(isOpen),
+      "aria-label": `Rows in ${text}`,
+    };
+    cell.prepend(
+      children.length > 0 ? this.#control(`row-${id}`, "", flip, attributes) : el("span", "twist"),
+    );
     return styled(cell, { "padding-left": `${12 * Math.min(row.depth, DEEPEST_INDENT)}px` });
   }
 
@@ -146,7 +173,8 @@ export class TableView {
       amend({ [`${this.key}.rows`]: shown + MORE_ROWS });
       this.draw();
       const row = this.node.querySelectorAll("tbody tr")[shown];
-      if (row instanceof HTMLElement) Object.assign(row, { tabIndex: -1 }).focus({ preventScroll: true });
+      if (row instanceof HTMLElement)
+        Object.assign(row, { tabIndex: -1 }).focus({ preventScroll: true });
     };
     return button(`Show ${more}`, show, "more");
   }
@@ -164,17 +192,31 @@ export class TableView {
         { "data-depth": branch.row.depth, "aria-current": branch.row.isCurrent ? "true" : null },
         this.#columns.map((column) => this.#cell(branch, column, isOpen(branch))),
       );
-    const head = el("thead", "", el("tr", "", this.#columns.map((i) => this.#heading(i))));
+    const head = el(
+      "thead",
+      "",
+      el(
+        "tr",
+        "",
+        this.#columns.map((i) => this.#heading(i)),
+      ),
+    );
     const opensAll = value(`${key}.all`) !== null;
     const openAll = () =>
-      amend({ [`${key}.all`]: opensAll ? null : 1, [`${key}.flip`]: null, [`${key}.rows`]: opensAll ? null : MORE_ROWS });
+      amend({
+        [`${key}.all`]: opensAll ? null : 1,
+        [`${key}.flip`]: null,
+        [`${key}.rows`]: opensAll ? null : MORE_ROWS,
+      });
     refill(
       this.node,
       rows.length > 0
         ? el("div", "scrolls", el("table", "", head, el("tbody", "", shown.map(rowView))))
         : el("p", "empty", table.rows.length > 0 ? "No row matches." : "None."),
       rows.length > shown.length && this.#moreButton(shown.length, rows.length - shown.length),
-      this.#levels < Infinity && this.#isTree && this.#control("all", opensAll ? "Close again" : "Open all", openAll, { class: "more" }),
+      this.#levels < Infinity &&
+        this.#isTree &&
+        this.#control("all", opensAll ? "Close again" : "Open all", openAll, { class: "more" }),
       notesView(table.notes),
     );
   }

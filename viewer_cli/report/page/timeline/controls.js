@@ -51,7 +51,12 @@ export function listenToPointer(model, canvas, scroller) {
   let drag = null;
   canvas.addEventListener("pointerdown", (event) => {
     if (event.button !== 0) return;
-    drag = { x: event.offsetX, y: event.offsetY, marks: event.shiftKey || !scroller, hasMoved: false };
+    drag = {
+      x: event.offsetX,
+      y: event.offsetY,
+      marks: event.shiftKey || !scroller,
+      hasMoved: false,
+    };
     canvas.setPointerCapture(event.pointerId);
   });
   canvas.addEventListener("pointermove", ({ offsetX, offsetY: y, clientX, clientY }) => {
@@ -66,7 +71,9 @@ export function listenToPointer(model, canvas, scroller) {
     }
     if (!(drag.hasMoved ||= Math.hypot(x - drag.x, y - drag.y) > DRAG_PIXELS)) return;
     if (drag.marks) {
-      const [start = 0, end = 0] = [x, drag.x].sort((a, b) => a - b).map((at) => Math.round(axis.timeAt(at)));
+      const [start = 0, end = 0] = [x, drag.x]
+        .sort((a, b) => a - b)
+        .map((at) => Math.round(axis.timeAt(at)));
       model.mark = { start, end, process: null };
       return showTip(clientX, clientY, [durationText(end - start)]);
     }
@@ -159,7 +166,10 @@ export function listenToKeys(model, matches, page) {
   ];
   addEventListener("keydown", (event) => {
     const action = actions.find(([keys]) => keys.includes(event.key.toLowerCase()))?.[1];
-    const presses = event.key === "Enter" && event.target instanceof Element && event.target.matches("input, a, button, summary");
+    const presses =
+      event.key === "Enter" &&
+      event.target instanceof Element &&
+      event.target.matches("input, a, button, summary");
     if (!action || !page.isConnected || presses || isTaken(event)) return;
     event.preventDefault();
     action(event);

@@ -80,7 +80,11 @@ function stackView({ report, data }, { row, index }) {
     all.push(at(places, at(frames, 2 * frame - 1)));
   }
   const list = (/** @type {typeof places} */ some) =>
-    el("ol", "frames", some.map((each) => el("li", "", placeLink(report, each, { text: each.label }))));
+    el(
+      "ol",
+      "frames",
+      some.map((each) => el("li", "", placeLink(report, each, { text: each.label }))),
+    );
   const own = all.filter(({ isOwn }) => isOwn);
   return (
     all.length > 0 &&
@@ -89,7 +93,8 @@ function stackView({ report, data }, { row, index }) {
       "stack-of-event",
       el("h3", "", "Stack"),
       list(own),
-      own.length < all.length && disclosure("frames", "rest", [`All ${all.length} frames`, list(all)]),
+      own.length < all.length &&
+        disclosure("frames", "rest", [`All ${all.length} frames`, list(all)]),
     )
   );
 }
@@ -117,9 +122,15 @@ function collectiveView(model) {
  */
 function kernelGlance(report, id) {
   const { overview, facts, isGroup } = at(report.kernels.list, id);
-  const [verdict, reasons] = overview ? verdictParts(overview.summary) : ["All launches of this shape", ""];
+  const [verdict, reasons] = overview
+    ? verdictParts(overview.summary)
+    : ["All launches of this shape", ""];
   const finding = report.diagnosis.findings.find((each) => each.kernel === id);
-  const open = el("a", { class: "button primary", href: kernelAddress(id) }, isGroup ? "Open graph" : "Open kernel");
+  const open = el(
+    "a",
+    { class: "button primary", href: kernelAddress(id) },
+    isGroup ? "Open graph" : "Open kernel",
+  );
   return el(
     "section",
     "glance",
@@ -139,8 +150,13 @@ function eventView(model, selected) {
   const { row, index } = selected;
   const { kind, kernel, title } = model.lookOf(selected);
   const group = model.groupOf(row);
-  const lane = group.rows.slice(0, group.rows.indexOf(row) + 1).filter(({ label }) => label).at(-1);
-  const merged = [row.looks[index], ...(row.others.get(index) ?? [])].map((look) => model.labelOf(at(model.data.looks, look ?? 0)));
+  const lane = group.rows
+    .slice(0, group.rows.indexOf(row) + 1)
+    .filter(({ label }) => label)
+    .at(-1);
+  const merged = [row.looks[index], ...(row.others.get(index) ?? [])].map((look) =>
+    model.labelOf(at(model.data.looks, look ?? 0)),
+  );
   const others = [...new Set(merged)].slice(1);
   return [
     el(
@@ -163,7 +179,9 @@ function eventView(model, selected) {
 /** @param {Inspected} model */
 export function inspectorContent(model) {
   const { report, selected, mark } = model;
-  const finding = typeof mark?.process === "number" && report.diagnosis.findings[(numberValue("finding") ?? 0) - 1];
+  const finding =
+    typeof mark?.process === "number" &&
+    report.diagnosis.findings[(numberValue("finding") ?? 0) - 1];
   const note = finding && findingNote(report, finding, findingPlaceLink(report, finding));
   if (selected) return [note, ...eventView(model, selected)];
   if (mark) return [note, collectiveView(model), ...totalsView(model, mark)];
@@ -173,5 +191,8 @@ export function inspectorContent(model) {
     ["Pan", "Drag, or A and D"],
     ["Totals of a span", "Drag with Shift, or on the ruler"],
   ];
-  return [el("p", "empty", "Click an event, or press ↓, to see its details."), factsView(hints, "record")];
+  return [
+    el("p", "empty", "Click an event, or press ↓, to see its details."),
+    factsView(hints, "record"),
+  ];
 }

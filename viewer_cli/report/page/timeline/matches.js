@@ -26,7 +26,12 @@ export class Matches {
     const kernel = numberValue("kernel");
     const finds = finder(model.report, value("find"));
     const holds = (/** @type {LookData} */ look) =>
-      kernel !== null ? look.kernel === kernel : (finds?.([look.name, look.alias, look.kernel === null ? model.labelOf(look) : null], look.kernel) ?? false);
+      kernel !== null
+        ? look.kernel === kernel
+        : (finds?.(
+            [look.name, look.alias, look.kernel === null ? model.labelOf(look) : null],
+            look.kernel,
+          ) ?? false);
     this.isOn = kernel !== null || finds !== null;
     const isFound = this.isOn ? model.data.looks.map(holds) : null;
     const counts = new Map(model.eventRows.map((row) => [row, row.search(isFound)]));
@@ -47,13 +52,19 @@ export class Matches {
     const turn = typeof place === "number" ? 0 : eventRows.indexOf(place.row);
     return this.#rows.map((row) => {
       if (typeof place !== "number" && row === place.row) return row.found?.[place.index] ?? 0;
-      return row.found?.[firstAtLeast(row.starts, eventRows.indexOf(row) < turn ? time + 1 : time)] ?? 0;
+      return (
+        row.found?.[firstAtLeast(row.starts, eventRows.indexOf(row) < turn ? time + 1 : time)] ?? 0
+      );
     });
   }
 
   #isSelected() {
     const { selected } = this.model;
-    return selected !== null && this.#rows.includes(selected.row) && !selected.row.isDimmed(selected.index, selected.index + 1);
+    return (
+      selected !== null &&
+      this.#rows.includes(selected.row) &&
+      !selected.row.isDimmed(selected.index, selected.index + 1)
+    );
   }
 
   /**
@@ -69,7 +80,9 @@ export class Matches {
       const index = row.found && nth > 0 ? firstAtLeast(row.found, nth) - 1 : row.count;
       return index < row.count ? [{ row, index }] : [];
     });
-    return candidates.sort((a, b) => a.row.start(a.index) - b.row.start(b.index)).at(direction > 0 ? 0 : -1);
+    return candidates
+      .sort((a, b) => a.row.start(a.index) - b.row.start(b.index))
+      .at(direction > 0 ? 0 : -1);
   }
 
   /** @param {number} direction From the selected event, or else from the edge of the view. It wraps. */
@@ -77,10 +90,12 @@ export class Matches {
     const { model } = this;
     const { axis } = model;
     const from = model.selected ?? axis.window()[direction > 0 ? 0 : 1];
-    const next = this.#neighbour(from, direction) ?? this.#neighbour(-direction * Infinity, direction);
+    const next =
+      this.#neighbour(from, direction) ?? this.#neighbour(-direction * Infinity, direction);
     if (!next) return;
     model.goTo(next);
-    if (axis.x(next.row.end(next.index)) - axis.x(next.row.start(next.index)) < LEAST_PIXELS) model.zoomToFocus(8);
+    if (axis.x(next.row.end(next.index)) - axis.x(next.row.start(next.index)) < LEAST_PIXELS)
+      model.zoomToFocus(8);
   }
 
   get text() {

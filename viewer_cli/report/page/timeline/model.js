@@ -60,7 +60,9 @@ export class TimelineModel {
       top += GROUP_HEADING_HEIGHT;
       for (const row of group.rows) {
         row.top = top;
-        top += row.height = group.isOpen ? ROW_HEIGHTS[row instanceof CounterRow ? "counter" : row.role] : 0;
+        top += row.height = group.isOpen
+          ? ROW_HEIGHTS[row instanceof CounterRow ? "counter" : row.role]
+          : 0;
       }
       if (group.isOpen) top += GROUP_GAP;
       group.height = top - group.top;
@@ -70,7 +72,10 @@ export class TimelineModel {
 
   /** @param {EventRow} row One that is shown. */
   groupOf(row) {
-    return at(this.groups, this.groups.findIndex(({ rows }) => rows.includes(row)));
+    return at(
+      this.groups,
+      this.groups.findIndex(({ rows }) => rows.includes(row)),
+    );
   }
 
   /** @param {EventPlace} place */
@@ -82,7 +87,9 @@ export class TimelineModel {
   labelOf(look) {
     let label = this.#labels.get(look);
     if (label !== undefined) return label;
-    const line = SAMPLED.includes(look.kind) ? look.facts.find(([name]) => name === "line")?.[1] : undefined;
+    const line = SAMPLED.includes(look.kind)
+      ? look.facts.find(([name]) => name === "line")?.[1]
+      : undefined;
     if (look.kernel !== null) label = kernelName(this.report, look.kernel).brief;
     else if (line) label = look.kind === "running" ? line : `${line}, ${look.name}`;
     else label = look.name;
@@ -105,7 +112,9 @@ export class TimelineModel {
     const row = this.rowAt(y);
     if (!(row instanceof EventRow)) return null;
     const index = row.nearest(this.axis.timeAt(x));
-    const isNear = x >= this.axis.x(row.start(index)) - HIT_PIXELS && x <= this.axis.x(row.end(index)) + HIT_PIXELS;
+    const isNear =
+      x >= this.axis.x(row.start(index)) - HIT_PIXELS &&
+      x <= this.axis.x(row.end(index)) + HIT_PIXELS;
     return isNear ? { row, index } : null;
   }
 
@@ -120,8 +129,12 @@ export class TimelineModel {
       .filter((row) => row.role === "events")
       .map((row) => ({ row, index: firstAtLeast(row.ends, end) }))
       .filter(({ row, index }) => row.start(index) <= start);
-    const isIt = (/** @type {EventPlace} */ { row, index }) => row.start(index) === start && row.end(index) === end;
-    return { exact: holders.find(isIt) ?? null, merged: holders.find(({ row, index }) => row.merged?.[index]) ?? null };
+    const isIt = (/** @type {EventPlace} */ { row, index }) =>
+      row.start(index) === start && row.end(index) === end;
+    return {
+      exact: holders.find(isIt) ?? null,
+      merged: holders.find(({ row, index }) => row.merged?.[index]) ?? null,
+    };
   }
 
   /** The collective that is selected or marked, on each GPU that is shown. */
@@ -129,8 +142,12 @@ export class TimelineModel {
     const { selected, mark } = this;
     const start = selected ? selected.row.start(selected.index) : mark?.start;
     const end = selected ? selected.row.end(selected.index) : mark?.end;
-    const owners = selected ? [this.groupOf(selected.row)] : this.groups.filter(({ data }) => data.process === mark?.process);
-    const own = owners.flatMap(({ arrivals }) => arrivals.filter((each) => each.start === start && each.end === end))[0];
+    const owners = selected
+      ? [this.groupOf(selected.row)]
+      : this.groups.filter(({ data }) => data.process === mark?.process);
+    const own = owners.flatMap(({ arrivals }) =>
+      arrivals.filter((each) => each.start === start && each.end === end),
+    )[0];
     if (!own) return [];
     return this.groups.flatMap((group) => {
       const arrival = group.arrivals.find((each) => each.collective === own.collective);
@@ -146,7 +163,10 @@ export class TimelineModel {
       .rows.filter((row) => row instanceof EventRow)
       .map((row) => ({ row, index: firstAtLeast(row.ends, own.end(index)) }))
       .filter(
-        (each) => each.row.start(each.index) <= own.start(index) && !each.row.merged?.[each.index] && this.lookOf(each).kind === "range",
+        (each) =>
+          each.row.start(each.index) <= own.start(index) &&
+          !each.row.merged?.[each.index] &&
+          this.lookOf(each).kind === "range",
       );
   }
 
@@ -161,7 +181,10 @@ export class TimelineModel {
       for (const row of this.eventRows) {
         if (isCall({ row, index: 0 }) === isCall(place)) continue;
         let index = -1;
-        while (this.linked.length < MOST_LINKED && (index = row.links.indexOf(link, index + 1)) >= 0) {
+        while (
+          this.linked.length < MOST_LINKED &&
+          (index = row.links.indexOf(link, index + 1)) >= 0
+        ) {
           this.linked.push({ row, index });
         }
       }
@@ -174,9 +197,12 @@ export class TimelineModel {
   get counterpart() {
     const [selected, previous] = [this.selected, this.#previous];
     const link = selected?.row.links[selected.index];
-    const leadsBack = link && previous?.row !== selected.row && previous?.row.links[previous.index] === link;
+    const leadsBack =
+      link && previous?.row !== selected.row && previous?.row.links[previous.index] === link;
     const isCall = (/** @type {EventPlace} */ each) => this.lookOf(each).kind === "call";
-    return leadsBack && isCall(selected) && this.eventRows.includes(previous.row) ? previous : this.linked[0];
+    return leadsBack && isCall(selected) && this.eventRows.includes(previous.row)
+      ? previous
+      : this.linked[0];
   }
 
   /**
@@ -194,7 +220,9 @@ export class TimelineModel {
   /** The selected event's times, or else the mark's. */
   get focus() {
     const { selected } = this;
-    return selected ? { start: selected.row.start(selected.index), end: selected.row.end(selected.index) } : this.mark;
+    return selected
+      ? { start: selected.row.start(selected.index), end: selected.row.end(selected.index) }
+      : this.mark;
   }
 
   zoomToFocus(margin = this.selected ? 0.6 : 0.05) {
@@ -206,7 +234,9 @@ export class TimelineModel {
   /** @param {number} factor Above 1 it zooms out. What is selected and in view stays in view. */
   zoom(factor) {
     const { axis, focus } = this;
-    const [from, to] = focus ? [Math.max(axis.x(focus.start), 0), Math.min(axis.x(focus.end), axis.width)] : [1, 0];
+    const [from, to] = focus
+      ? [Math.max(axis.x(focus.start), 0), Math.min(axis.x(focus.end), axis.width)]
+      : [1, 0];
     axis.zoom(factor, from <= to ? (from + to) / 2 : undefined);
     this.changed("view");
   }
@@ -221,7 +251,11 @@ export class TimelineModel {
   showNextStep(direction) {
     const middle = this.axis.timeAt(this.axis.width / 2);
     const steps = this.report.steps?.list ?? [];
-    this.showStep(direction > 0 ? steps.find(({ start }) => start > middle) : steps.filter(({ end }) => end < middle).at(-1));
+    this.showStep(
+      direction > 0
+        ? steps.find(({ start }) => start > middle)
+        : steps.filter(({ end }) => end < middle).at(-1),
+    );
   }
 
   /** @param {number} step To the event before or after. */
@@ -236,7 +270,9 @@ export class TimelineModel {
     const { axis, selected } = this;
     const [from, to] = axis.window();
     const time = selected
-      ? (Math.max(from, selected.row.start(selected.index)) + Math.min(to, selected.row.end(selected.index))) / 2
+      ? (Math.max(from, selected.row.start(selected.index)) +
+          Math.min(to, selected.row.end(selected.index))) /
+        2
       : axis.timeAt(axis.width / 2);
     const rows = step > 0 ? this.eventRows : [...this.eventRows].reverse();
     const next = rows

@@ -20,7 +20,8 @@ const HATCH_PIXELS = 6;
  * @returns {[number, number, number, number]}
  */
 export function boxOf(axis, { top, height }, start, end) {
-  const cut = (/** @type {number} */ time) => Math.round(Math.min(Math.max(axis.x(time), -3), axis.width + 3));
+  const cut = (/** @type {number} */ time) =>
+    Math.round(Math.min(Math.max(axis.x(time), -3), axis.width + 3));
   return [cut(start), top + BAR_INSET, Math.max(1, cut(end) - cut(start)), height - 2 * BAR_INSET];
 }
 
@@ -49,11 +50,13 @@ function paintMark(pen, { mark, axis, groups }, palette) {
  * @param {Place} selected
  */
 function paintSelection(pen, model, selected) {
-  const box = (/** @type {Place} */ { row, index }) => boxOf(model.axis, row, row.start(index), row.end(index));
+  const box = (/** @type {Place} */ { row, index }) =>
+    boxOf(model.axis, row, row.start(index), row.end(index));
   const outline = (/** @type {Place} */ place, /** @type {number} */ thickness) => {
     const [x, y, width, height] = box(place);
     pen.lineWidth = thickness;
-    if (place.row.height > 0) pen.strokeRect(x - thickness / 2, y - thickness / 2, width + thickness, height + thickness);
+    if (place.row.height > 0)
+      pen.strokeRect(x - thickness / 2, y - thickness / 2, width + thickness, height + thickness);
   };
   const isCall = model.lookOf(selected).kind === "call";
   model.linked.forEach((other, i) => {
@@ -81,13 +84,20 @@ function paintCollective(pen, { joined, axis }) {
   pen.lineWidth = 1;
   for (const { arrival, place } of joined.filter((each) => each.place.row.height > 0)) {
     const [x, y, width, height] = boxOf(axis, place.row, arrival.start, arrival.end);
-    const [from, , across] = boxOf(axis, place.row, arrival.start + (arrival.wait ?? 0), arrival.end);
+    const [from, , across] = boxOf(
+      axis,
+      place.row,
+      arrival.start + (arrival.wait ?? 0),
+      arrival.end,
+    );
     pen.strokeRect(x - 0.5, y - 0.5, width + 1, height + 1);
     for (let at = x; at + HATCH_PIXELS <= from; at += HATCH_PIXELS) {
       pen.stroke(new Path2D(`M${at} ${y + height}l4 -4`));
     }
     if (above) {
-      const band = new Path2D(`M${above[0]} ${above[1]}h${above[2]}L${from + across} ${y}H${from}Z`);
+      const band = new Path2D(
+        `M${above[0]} ${above[1]}h${above[2]}L${from + across} ${y}H${from}Z`,
+      );
       pen.globalAlpha = 0.12;
       pen.fill(band);
       pen.globalAlpha = 1;
@@ -133,5 +143,10 @@ export function paintOverlays(pen, model, palette, isInView) {
   paintCollective(pen, model);
   if (model.selected) paintSelection(pen, model, model.selected);
   const rows = model.groups.filter(isInView).flatMap((group) => group.rows.filter(isInView));
-  paintCursor(pen, model, palette, rows.filter((row) => row instanceof CounterRow));
+  paintCursor(
+    pen,
+    model,
+    palette,
+    rows.filter((row) => row instanceof CounterRow),
+  );
 }

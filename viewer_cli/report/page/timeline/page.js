@@ -22,7 +22,11 @@ function legendView({ looks, folded, notes }) {
   return el(
     "footer",
     "",
-    el("div", "legend", entries.map(([kind, title]) => el("span", "", el("i", `swatch ${kind}`), title))),
+    el(
+      "div",
+      "legend",
+      entries.map(([kind, title]) => el("span", "", el("i", `swatch ${kind}`), title)),
+    ),
     notesView([folded && `Fold takes ${folded} out of the axis, at each ▾.`, ...notes]),
   );
 }
@@ -39,7 +43,12 @@ class TimelinePage {
   #overview = el("canvas", { "aria-hidden": "true" });
   #lens = el("div", "lens");
   #ruler = el("canvas", { class: "ruler", "aria-hidden": "true" });
-  #canvas = el("canvas", { class: "events", tabindex: 0, role: "application", "aria-label": "Timeline. Press ? for its keys." });
+  #canvas = el("canvas", {
+    class: "events",
+    tabindex: 0,
+    role: "application",
+    "aria-label": "Timeline. Press ? for its keys.",
+  });
   #labels = el("div", "labels");
   #scroller = el("div", "lanes", this.#labels, this.#canvas);
   #inspector = el("aside", { class: "card inspector", "aria-live": "polite" });
@@ -54,9 +63,22 @@ class TimelinePage {
     this.matches = new Matches(this.model);
     const overview = el("div", "overview", this.#overview, this.#lens);
     const overviewLabel = data.groups.some((group) => group.isGpu) ? "GPU activity" : "Activity";
-    const axes = el("div", "axes", el("span", "", overviewLabel), overview, el("span", "", `${countText(data.events)} events`), this.#ruler);
+    const axes = el(
+      "div",
+      "axes",
+      el("span", "", overviewLabel),
+      overview,
+      el("span", "", `${countText(data.events)} events`),
+      this.#ruler,
+    );
     this.#ruler.classList.toggle("with-steps", report.steps !== null);
-    this.node = el("div", "timeline-page", this.#top, el("section", "card timeline", axes, this.#scroller, legendView(data)), this.#inspector);
+    this.node = el(
+      "div",
+      "timeline-page",
+      this.#top,
+      el("section", "card timeline", axes, this.#scroller, legendView(data)),
+      this.#inspector,
+    );
     listenToPointer(this.model, this.#canvas, this.#scroller);
     listenToPointer(this.model, this.#ruler, null);
     listenToOverview(this.model, overview);
@@ -95,8 +117,12 @@ class TimelinePage {
     this.#toolbar = new Toolbar(model, this.matches, this.#canvas);
     refill(
       this.#top,
-      warningsView([isWrong ? `This timeline has no ${data.processWord} “${asked}”.` : "", ...problems]),
-      data.summarised && el("p", "warning", `${data.summarised} For every event, zoom in and run `, this.#command),
+      warningsView([
+        isWrong ? `This timeline has no ${data.processWord} “${asked}”.` : "",
+        ...problems,
+      ]),
+      data.summarised &&
+        el("p", "warning", `${data.summarised} For every event, zoom in and run `, this.#command),
       this.#toolbar.node,
     );
     this.#drawLabels();
@@ -137,17 +163,28 @@ class TimelinePage {
     }
     const { scrollTop, clientHeight } = this.#scroller;
     // With its group's heading, where that fits.
-    const top = row.top < scrollTop && row.top + row.height - group.top < clientHeight ? group.top : row.top;
+    const top =
+      row.top < scrollTop && row.top + row.height - group.top < clientHeight ? group.top : row.top;
     const isInView = row.top + row.height > scrollTop && row.top < scrollTop + clientHeight;
-    if (!isInView) this.#scroller.scrollTop = Math.min(Math.max(scrollTop, row.top + 3 * row.height - clientHeight), top);
+    if (!isInView)
+      this.#scroller.scrollTop = Math.min(
+        Math.max(scrollTop, row.top + 3 * row.height - clientHeight),
+        top,
+      );
   }
 
   #drawLabels() {
     const rowLabel = (/** @type {import("./rows.js").Row} */ row) => {
-      const scale = row instanceof CounterRow && el("small", "", `0 to ${amountText(row.full, row.data.unit)}`);
-      return styled(el("div", { title: row.label }, el("span", "", row.label), scale), { height: `${row.height}px` });
+      const scale =
+        row instanceof CounterRow && el("small", "", `0 to ${amountText(row.full, row.data.unit)}`);
+      return styled(el("div", { title: row.label }, el("span", "", row.label), scale), {
+        height: `${row.height}px`,
+      });
     };
-    const groupLabel = (/** @type {import("./rows.js").RowGroup} */ group, /** @type {number} */ index) => {
+    const groupLabel = (
+      /** @type {import("./rows.js").RowGroup} */ group,
+      /** @type {number} */ index,
+    ) => {
       const toggle = () => {
         group.isOpen = !group.isOpen;
         this.#drawLabels();
@@ -155,7 +192,9 @@ class TimelinePage {
         this.#changed("view");
       };
       const heading = button(group.data.heading, toggle, { "aria-expanded": String(group.isOpen) });
-      return styled(el("div", "", heading, group.isOpen && group.rows.map(rowLabel)), { height: `${group.height}px` });
+      return styled(el("div", "", heading, group.isOpen && group.rows.map(rowLabel)), {
+        height: `${group.height}px`,
+      });
     };
     this.model.layOut();
     refill(this.#labels, this.model.groups.map(groupLabel));

@@ -140,7 +140,8 @@ class LanePainter {
     pen.fillStyle = this.palette.get("line");
     pen.fillRect(0, floor - 1, this.axis.width, 1);
     pen.fillStyle = this.palette.get("grid");
-    for (const y of [ceiling, Math.round((ceiling + floor) / 2)]) pen.fillRect(0, y, this.axis.width, 1);
+    for (const y of [ceiling, Math.round((ceiling + floor) / 2)])
+      pen.fillRect(0, y, this.axis.width, 1);
     pen.fillStyle = this.palette.get("counter");
     for (let x = 0; x < this.axis.width; x++) {
       const value = row.mean(at(edges, x), at(edges, x + 1));

@@ -25,10 +25,19 @@ function eventNamed({ groups }, text) {
  */
 function goToMark(model, mark) {
   const { axis, groups } = model;
-  if (2 * (axis.placeOf(mark.end) - axis.placeOf(mark.start)) < mark.end - mark.start) axis.fold(false);
-  model.select(model.eventOf(groups.filter(({ data }) => data.process === mark.process), mark).exact);
+  if (2 * (axis.placeOf(mark.end) - axis.placeOf(mark.start)) < mark.end - mark.start)
+    axis.fold(false);
+  model.select(
+    model.eventOf(
+      groups.filter(({ data }) => data.process === mark.process),
+      mark,
+    ).exact,
+  );
   const spans = [mark, ...model.joined.map(({ arrival }) => arrival)];
-  const [start, end] = [Math.min(...spans.map((each) => each.start)), Math.max(...spans.map((each) => each.end))];
+  const [start, end] = [
+    Math.min(...spans.map((each) => each.start)),
+    Math.max(...spans.map((each) => each.end)),
+  ];
   axis.show(start, end, MARK_MARGIN, LEAST_NS_AROUND_MARK);
 }
 
@@ -39,7 +48,8 @@ function goToMark(model, mark) {
 function goToPlace(model, matches) {
   const { axis, data, mark } = model;
   const { steps } = model.report;
-  const numbered = (/** @type {number | null | undefined} */ number) => steps?.list.find((step) => step.number === number);
+  const numbered = (/** @type {number | null | undefined} */ number) =>
+    steps?.list.find((step) => step.number === number);
   const step = numbered(numberValue("step")) ?? numbered(steps?.typical);
   if (mark) return goToMark(model, mark);
   if (step) model.showStep(step);
@@ -58,9 +68,14 @@ export function restore(model, matches) {
   for (const group of model.groups) group.isOpen = !listValue("closed").has(String(group.id));
   model.layOut();
   axis.fold(value("fold") !== "0");
-  const inTrace = (/** @type {[number, number] | null} */ span) => (span && span[0] <= data.end && span[1] >= data.start ? span : null);
+  const inTrace = (/** @type {[number, number] | null} */ span) =>
+    span && span[0] <= data.end && span[1] >= data.start ? span : null;
   const [time, mark] = [inTrace(parseSpan(value("time"))), inTrace(parseSpan(value("mark")))];
-  model.mark = mark && { start: Math.max(mark[0], data.start), end: Math.min(mark[1], data.end), process: numberValue("on") };
+  model.mark = mark && {
+    start: Math.max(mark[0], data.start),
+    end: Math.min(mark[1], data.end),
+    process: numberValue("on"),
+  };
   const event = eventNamed(model, value("event") ?? "");
   model.select(event);
   matches.search();

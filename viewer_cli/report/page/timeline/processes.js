@@ -16,7 +16,9 @@ const unpacked = new Map();
  */
 export async function groupsOf(data, processes) {
   const unpack = (/** @type {number} */ process) => {
-    const groups = unpacked.get(process) ?? partBytes(`events-${process}`).then((bytes) => readGroups(data, process, bytes));
+    const groups =
+      unpacked.get(process) ??
+      partBytes(`events-${process}`).then((bytes) => readGroups(data, process, bytes));
     unpacked.set(process, groups);
     return groups;
   };
@@ -35,7 +37,9 @@ export function allProcesses({ groups }) {
 export function namedProcesses(text, all) {
   const spans = text.split(",").map((piece) => /^\s*(\d+)(?:-(\d+))?\s*$/.exec(piece) ?? []);
   return all.filter(
-    (number) => text === "all" || spans.some(([, from, to = from]) => Number(from) <= number && number <= Number(to)),
+    (number) =>
+      text === "all" ||
+      spans.some(([, from, to = from]) => Number(from) <= number && number <= Number(to)),
   );
 }
 
@@ -57,7 +61,11 @@ export async function wantedProcesses({ kernels, steps, diagnosis }, data) {
   }
   if (all.length <= MOST_SHOWN_UNASKED) return all;
   if (all.includes(own)) return [own];
-  const notable = [steps?.process, ...diagnosis.findings.map(({ moment }) => moment?.process), ...all];
+  const notable = [
+    steps?.process,
+    ...diagnosis.findings.map(({ moment }) => moment?.process),
+    ...all,
+  ];
   const few = [...new Set(notable.filter((number) => number !== undefined))].slice(0, FEW);
   return all.filter((number) => few.includes(number));
 }

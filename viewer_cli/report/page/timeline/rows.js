@@ -150,7 +150,8 @@ export class EventRow extends Row {
     if (!isFound) return 0;
     const found = (this.found = new Uint32Array(this.count + 1));
     let total = 0;
-    const holds = (/** @type {number} */ i) => this.others.get(i)?.some((look) => isFound[look]) ?? false;
+    const holds = (/** @type {number} */ i) =>
+      this.others.get(i)?.some((look) => isFound[look]) ?? false;
     this.looks.forEach((look, i) => {
       found[i + 1] = total += isFound[look] || (this.merged?.[i] && holds(i)) ? 1 : 0;
     });
@@ -249,7 +250,20 @@ export function readGroups(timeline, process, events) {
   const bytes = new EventBytes(events);
   return timeline.groups.flatMap((data, id) => {
     if (data.process !== process) return [];
-    const rows = [...data.rows.map((row) => new EventRow(row, bytes)), ...data.counters.map((lane) => new CounterRow(lane, bytes))];
-    return [{ id, data, rows, arrivals: readArrivals(data.arrivals, bytes), isOpen: true, top: 0, height: 0 }];
+    const rows = [
+      ...data.rows.map((row) => new EventRow(row, bytes)),
+      ...data.counters.map((lane) => new CounterRow(lane, bytes)),
+    ];
+    return [
+      {
+        id,
+        data,
+        rows,
+        arrivals: readArrivals(data.arrivals, bytes),
+        isOpen: true,
+        top: 0,
+        height: 0,
+      },
+    ];
   });
 }

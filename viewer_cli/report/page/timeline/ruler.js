@@ -17,13 +17,27 @@ const TICKS_HEIGHT = 20;
 function paintSteps(pen, { axis, report: { steps } }, palette) {
   const [from, to] = axis.window();
   for (const step of steps?.list.filter(({ start, end }) => end > from && start < to) ?? []) {
-    const [x, y, width, height] = boxOf(axis, { top: TICKS_HEIGHT, height: 18 }, step.start, step.end);
+    const [x, y, width, height] = boxOf(
+      axis,
+      { top: TICKS_HEIGHT, height: 18 },
+      step.start,
+      step.end,
+    );
     pen.fillStyle = palette.get(step.kind === "outlier" ? "idle-wash" : "sunken");
     pen.fillRect(x, y, Math.max(1, width - 2), height);
-    const remark = step.number === steps?.typical ? ", typical" : step.kind === "steady" ? "" : `, ${step.kind}`;
-    const texts = [`step ${step.number}${remark}: ${durationText(step.ns)}`, `step ${step.number}`, `${step.number}`];
+    const remark =
+      step.number === steps?.typical ? ", typical" : step.kind === "steady" ? "" : `, ${step.kind}`;
+    const texts = [
+      `step ${step.number}${remark}: ${durationText(step.ns)}`,
+      `step ${step.number}`,
+      `${step.number}`,
+    ];
     pen.fillStyle = palette.get("muted");
-    pen.fillText(texts.find((text) => pen.measureText(text).width < width - 12) ?? "", Math.max(x, 0) + 5, y + 8.5);
+    pen.fillText(
+      texts.find((text) => pen.measureText(text).width < width - 12) ?? "",
+      Math.max(x, 0) + 5,
+      y + 8.5,
+    );
   }
 }
 

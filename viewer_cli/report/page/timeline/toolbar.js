@@ -14,7 +14,12 @@ import { allProcesses } from "./processes.js";
  * @param {() => void} act
  */
 function tool(text, label, act) {
-  return button(text, act, { class: "button", "aria-label": label, title: label, "data-key": label });
+  return button(text, act, {
+    class: "button",
+    "aria-label": label,
+    title: label,
+    "data-key": label,
+  });
 }
 
 /** @param {Model} model */
@@ -31,7 +36,11 @@ function processesField({ data }) {
 export class Toolbar {
   #window = el("output", "window");
   #found = el("output", "found");
-  #elsewhere = button("Search all", () => change({ ranks: "all", time: null, top: null }), "inline");
+  #elsewhere = button(
+    "Search all",
+    () => change({ ranks: "all", time: null, top: null }),
+    "inline",
+  );
 
   /**
    * @param {Model} model
@@ -81,7 +90,10 @@ export class Toolbar {
       processesField(model),
       tool("−", "Zoom out", () => model.zoom(2)),
       tool("+", "Zoom in", () => model.zoom(0.5)),
-      report.steps && tool("Step", "Show a typical step", () => model.showStep(report.steps?.list.find(({ number }) => number === report.steps?.typical))),
+      report.steps &&
+        tool("Step", "Show a typical step", () =>
+          model.showStep(report.steps?.list.find(({ number }) => number === report.steps?.typical)),
+        ),
       tool("All", "Show all", showAll),
       data.folds.length > 0 && checkbox("fold", "Fold", fold, true),
     );

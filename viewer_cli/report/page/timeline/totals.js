@@ -40,7 +40,10 @@ function busyIn(rows, span) {
   const sortedEnds = Float64Array.from(ends).sort();
   return Float64Array.from(starts)
     .sort()
-    .reduce((sum, start, i) => sum + (sortedEnds[i] ?? 0) - Math.max(start, sortedEnds[i - 1] ?? start), 0);
+    .reduce(
+      (sum, start, i) => sum + (sortedEnds[i] ?? 0) - Math.max(start, sortedEnds[i - 1] ?? start),
+      0,
+    );
 }
 
 /**
@@ -69,12 +72,16 @@ function namesView(model, title, rows, span) {
       el(
         "p",
         "total",
-        kernel === null ? el("span", { class: "code", title: name }, name) : kernelLink(model.report, kernel),
+        kernel === null
+          ? el("span", { class: "code", title: name }, name)
+          : kernelLink(model.report, kernel),
         el("span", "faint", rows[0]?.role === "idle" ? "" : `${countText(count)}×`),
         el("b", "", durationText(ns)),
       ),
     );
-  return lines.length > 0 && el("section", "", el("h3", "", title), shortList(title, lines, FIRST_NAMES));
+  return (
+    lines.length > 0 && el("section", "", el("h3", "", title), shortList(title, lines, FIRST_NAMES))
+  );
 }
 
 /**
@@ -88,9 +95,14 @@ export function countersView(groups, { start, end }) {
     .flatMap(({ rows }) => rows.filter((row) => row instanceof CounterRow))
     .flatMap((row) => {
       const mean = row.mean(start + 1, end);
-      return Number.isNaN(mean) ? [] : [/** @type {[string, string]} */ ([row.label, amountText(mean, row.data.unit)])];
+      return Number.isNaN(mean)
+        ? []
+        : [/** @type {[string, string]} */ ([row.label, amountText(mean, row.data.unit)])];
     });
-  return facts.length > 0 && el("section", "sampled", el("h3", "", "Mean of the samples that touch it"), factsView(facts));
+  return (
+    facts.length > 0 &&
+    el("section", "sampled", el("h3", "", "Mean of the samples that touch it"), factsView(facts))
+  );
 }
 
 /**
@@ -101,8 +113,11 @@ export function totalsView(model, mark) {
   const groups = model.groups.filter(({ data }) => (mark.process ?? data.process) === data.process);
   const gpus = groups.filter(({ data }) => data.isGpu);
   const rowsOf = (/** @type {typeof groups} */ some, role = "events") =>
-    some.flatMap(({ rows }) => rows.filter((row) => row instanceof EventRow)).filter((row) => row.role === role);
-  const ofKind = (/** @type {string} */ kind) => rowsOf(groups).filter((row) => model.lookOf({ row, index: 0 }).kind === kind);
+    some
+      .flatMap(({ rows }) => rows.filter((row) => row instanceof EventRow))
+      .filter((row) => row.role === role);
+  const ofKind = (/** @type {string} */ kind) =>
+    rowsOf(groups).filter((row) => model.lookOf({ row, index: 0 }).kind === kind);
   const ns = mark.end - mark.start;
   const busyView = (/** @type {(typeof gpus)[number]} */ gpu) => {
     const busy = busyIn(rowsOf([gpu]), mark);
@@ -114,7 +129,12 @@ export function totalsView(model, mark) {
       "section",
       "event",
       el("p", "kind", el("i", "swatch marked"), "Marked span"),
-      el("header", "", el("h2", "", durationText(ns)), button("Zoom to it", () => model.zoomToFocus())),
+      el(
+        "header",
+        "",
+        el("h2", "", durationText(ns)),
+        button("Zoom to it", () => model.zoomToFocus()),
+      ),
       el("p", "faint", `From ${momentText(mark.start, 1)}`),
       gpus.slice(0, MOST_NAMES).map(busyView),
     ),
