@@ -140,7 +140,10 @@ class CodeWriter {
     if (subject_.shows_source && frame != 0) {
       text = python_.FileOf(frame);
       warning = python_.LineOf(frame).problem;
-      if (!warning.empty()) warning += ". `record --python-source` keeps your files in the trace.";
+      const bool is_own =
+          trace_.python().FileOf(trace_.python_frames[frame]).kind == CodeKind::kOwn;
+      if (!warning.empty())
+        warning += is_own ? ". `record --python-source` keeps your files in the trace." : ".";
     } else if (subject_.shows_source) {
       const SourceText& found = native_.Of({path});
       warning = found.warning;

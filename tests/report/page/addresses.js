@@ -42,7 +42,7 @@ test("Back from one finding's place is the other's", () =>
 test("a window has the units that --time has", () =>
   visit(writeReport("emit_nvtx.klt"), "timeline?fold=0&time=4s:4.1s", async (page) => {
     assert.deepEqual(await shownWindow(page), { from: 4e9, to: 4.1e9, span: 4.1e9 - 4e9 });
-    await open(page, "timeline?fold=0&time=1500us:2ms");
+    await open(page, "timeline?fold=0&time=4001500us:4002ms");
     assert.equal((await shownWindow(page)).to - (await shownWindow(page)).from, 5e5);
     await open(page, "timeline?time=14:15");
     assert.match(await page.innerText(".warning"), /no time “14:15”.*with units/);
@@ -72,7 +72,7 @@ test("the Kernels page keeps its kernel, and what the reader set up goes along t
   }));
 
 test("the source keeps its line, its instruction and its column", () =>
-  visit(writeReport("faults_full.klt"), "summary", async (page) => {
+  visit(writeReport("faults_full.klt"), "summary?open=findings", async (page) => {
     await click(page, page.locator(".finding", { hasText: "bank_conflicts" }).locator("a.place"));
     await assertComesBack(page);
     await click(page, page.getByRole("button", { name: "Instructions", exact: true }));

@@ -16,7 +16,7 @@ test("a finding leads to its line, and a frame to its source and its kernels", (
     assert.match(await page.innerText(".details"), /Finding 1: /);
 
     await open(page, "code?show=backward&per=step");
-    const frame = page.locator(".frame").last();
+    const frame = page.locator(".frame:not(.work)").last();
     const line = /:(\d+)/.exec(await frame.innerText())?.[1];
     await click(page, frame);
     assert.equal(await page.innerText(".listing [aria-current] .place"), line);
@@ -31,8 +31,9 @@ test("a finding leads to its line, and a frame to its source and its kernels", (
 
 test("idle time stands under the line that the CPU was on", () =>
   visit(writeReport("ranks/sleep/rank1.klt"), "code?show=idle", async (page) => {
-    assert.match(await page.innerText(".frame.state >> nth=0"), /^blocked/);
-    assert.match(await page.innerText(".listing [aria-current]"), /ms/);
+    await click(page, page.locator(".frame", { hasText: "time.sleep(0.03)" }));
+    assert.match(await page.innerText(".frame.state >> nth=0"), /^blocked\s+(2\d|30)\.\d ms/);
+    assert.match(await page.innerText(".listing [aria-current]"), /\d ms.*time\.sleep/s);
   }));
 
 test("native stacks have a flame graph too", () =>

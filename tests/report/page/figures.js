@@ -96,7 +96,7 @@ test("the two figures for a step say how they differ", () =>
   }));
 
 test("the finding on bank conflicts has the ratio that its section gives", () =>
-  visit(writeReport("faults_full.klt"), "summary", async (page) => {
+  visit(writeReport("faults_full.klt"), "summary?open=findings", async (page) => {
     await click(
       page,
       page

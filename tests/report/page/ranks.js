@@ -63,13 +63,13 @@ test("every finding of a public job leads to its rank", needsPublicData, () => {
   const trace = importPublic("kineto.klt", "kineto/rank0.json.gz", "kineto/rank1.json.gz");
   const { findings } = reportOf(trace).diagnosis;
   assert.ok(
-    ["straggler_rank", "exposed_communication"].every((rule) =>
+    ["gpu_idle", "exposed_communication"].every((rule) =>
       findings.some((each) => each.rule === rule),
     ),
   );
   return visit(writeReport(trace), "summary", async (page) => {
     for (const [i, { moment }] of findings.entries()) {
-      await open(page, "summary");
+      await open(page, "summary?open=findings");
       await click(page, page.locator("a.moment").nth(i));
       const { from, to } = await shownWindow(page);
       assert.ok(moment && from < moment.end && to > moment.start);

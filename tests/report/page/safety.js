@@ -103,8 +103,11 @@ test("hostile paths, lines and modules stay text in the code, the stacks and the
   };
   [0, 1].forEach(collective);
   await visit(writeReport("hostile?.klt"), "ranks", async (page) => {
-    assert.ok((await page.innerText("main")).includes(HOSTILE));
+    assert.equal(await page.locator("main :is(img, script)").count(), 0);
     await click(page, page.locator(".rank-map a").last());
+    await page.getByLabel("Find events").fill("nccl");
+    await press(page, "Enter");
+    assert.ok((await page.innerText(".inspector")).includes(HOSTILE));
     assert.equal(await page.locator("main :is(img, script)").count(), 0);
   });
 });

@@ -55,7 +55,7 @@ test("every page of other recordings fits 1280 pixels, light and dark", async ()
 });
 
 test("it opens with a step's time and the findings' lines, and an outlier opens its step", () => {
-  const options = "mistakes/train_vision.klt";
+  const options = "mistakes/train_llama.klt";
   const [figures] = rowsOf(`stats ${options} -r step_sum`, "step_sum");
   const { steps, diagnosis } = reportOf(options);
   return visit(writeReport(options), "summary", async (page) => {

@@ -1,7 +1,8 @@
-// The flame graph, with its root at the top. The chosen frame fills the width.
+// The flame graph, with its root at the top. The chosen frame fills the width, and the last
+// frames have their kernels under them.
 import { at, el, styled } from "../dom.js";
 import { changeText, durationText, shareText } from "../format.js";
-import { frameAddress } from "../links.js";
+import { eventAddress, frameAddress, kernelAddress, kernelName } from "../links.js";
 import { finder } from "../search.js";
 import { value } from "../state.js";
 import { withTip } from "../tooltip.js";
@@ -61,6 +62,19 @@ function coloured(node, { costs, before }, measure) {
 
 /**
  * @param {ReportData} report
+ * @param {CodeCostsData["work"][number]} work
+ * @param {Measure} measure
+ */
+function workView(report, { what, times }, measure) {
+  const [name, href] = typeof what === "number" ? [kernelName(report, what).brief, kernelAddress(what)] : [what, eventAddress(what)];
+  return withTip(el("a", { class: "frame work", href }, el("span", "", name)), () => [
+    el("strong", "code", name),
+    el("div", "", `${durationText(measure.of(times))} ${measure.unit}`),
+  ]);
+}
+
+/**
+ * @param {ReportData} report
  * @param {FlameData} flame
  * @param {Measure} measure
  * @param {number} chosen
@@ -74,6 +88,11 @@ export function flameView(report, flame, measure, chosen, line) {
   /** @type {HTMLElement[]} */
   const boxes = [];
   let levels = 0;
+  /** @type {(node: HTMLElement, level: number, from: number, share: number) => void} */
+  const put = (node, level, from, share) => {
+    boxes.push(styled(node, { top: `${level * FRAME_HEIGHT}px`, left: `${100 * from}%`, width: `${100 * share}%` }));
+    levels = Math.max(levels, level + 1);
+  };
   const add = (/** @type {number} */ id, /** @type {number} */ level, from = 0, share = 1) => {
     const frame = at(nodes, id);
     const { label, place, isState, costs, before } = frame;
@@ -104,13 +123,8 @@ export function flameView(report, flame, measure, chosen, line) {
           before && ` (${changeText(sizeOf(id) - measure.of(before))})`,
         ),
     );
-    styled(coloured(node, frame, measure), {
-      top: `${level * FRAME_HEIGHT}px`,
-      left: `${100 * from}%`,
-      width: `${100 * share}%`,
-    });
-    boxes.push(withTip(node, () => frameTip(frame, measure, sizeOf(0) || 1)));
-    levels = Math.max(levels, level + 1);
+    withTip(coloured(node, frame, measure), () => frameTip(frame, measure, sizeOf(0) || 1));
+    put(node, level, from, share);
   };
   const addBelow = (
     /** @type {number} */ parent,
@@ -122,6 +136,13 @@ export function flameView(report, flame, measure, chosen, line) {
       if (!(share >= LEAST_SHARE)) break;
       add(id, level, from, share);
       addBelow(id, level + 1, from);
+      from += share;
+    }
+    if (at(children, parent).some((id) => at(nodes, id).costs.launches > 0)) return;
+    for (const work of at(nodes, parent).costs.work) {
+      const share = measure.of(work.times) / sizeOf(chosen);
+      if (!(share >= LEAST_SHARE)) continue;
+      put(workView(report, work, measure), level, from, share);
       from += share;
     }
   };

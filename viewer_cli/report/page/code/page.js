@@ -10,7 +10,7 @@ import { subjectView } from "./details.js";
 import { flameLegend, flameView } from "./flame.js";
 import { linesCard } from "./lines.js";
 import { changesTable, modulesTable } from "./lists.js";
-import { Measure } from "./measure.js";
+import { childrenOf, Measure } from "./measure.js";
 
 const NO_STACKS =
   "This trace has no stacks. `kernelight record` takes those of a Python program by itself, and `--call-stack` those of any program.";
@@ -73,16 +73,16 @@ class CodePage {
       : null;
   }
 
-  /** The chosen frame or module, or else the frame with the most time of its own. */
+  /** The chosen frame or module, or else the last with source text on the costliest path. */
   #chosenFrame() {
-    const { flame, measure, module } = this;
-    if (module !== null) return this.code.modules?.nodes[module];
-    if (this.frame) return flame?.nodes[this.frame];
-    const own = (/** @type {FrameData} */ { self }) => measure?.of(self) ?? 0;
-    const hasLine = (/** @type {FrameData} */ { place, parent }) =>
-      place ?? flame?.nodes[parent]?.place;
-    const most = flame?.nodes.filter(hasLine).sort((a, b) => own(b) - own(a))[0];
-    return most && !most.place ? flame?.nodes[most.parent] : (most ?? flame?.nodes[0]);
+    const { flame, measure, module, code } = this;
+    if (module !== null) return code.modules?.nodes[module];
+    if (this.frame || !flame || !measure) return flame?.nodes[this.frame ?? 0];
+    const children = childrenOf(flame, measure);
+    const path = [];
+    for (let id = /** @type {number | undefined} */ (0); id !== undefined; id = children[id]?.[0]) path.unshift(at(flame.nodes, id));
+    const hasText = (/** @type {FrameData} */ { place }) => code.files.some((file) => file.path === place?.file && !file.warning);
+    return path.find(hasText) ?? path.find(({ place }) => place) ?? flame.nodes.find(({ place }) => place) ?? path.at(-1);
   }
 
   /** @returns {import("./details.js").Subject | null} */

@@ -35,7 +35,7 @@ function tilesView({ diagnosis: { breakdown, wallNote }, kernels, steps, limits 
       : tile(
           "At the hardware's limits",
           own.length > 0 ? "–" : null,
-          "Record with `--set basic` to learn it",
+          "Needs `record --set basic`",
         ),
     tile("GPU busy", breakdown?.busy, "Of the working time"),
     tile(

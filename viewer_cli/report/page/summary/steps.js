@@ -46,8 +46,8 @@ function stepsChart({ list, medianNs, typical }) {
       el("div", "faint", step.number === typical ? "typical" : step.kind),
     ]);
   };
-  const [tick, stride] = [roundStep(full / 3), Math.ceil(44 / pitch)];
-  const ticks = [0, tick, 2 * tick, 3 * tick].filter((ns) => ns <= full);
+  const [tick, stride] = [roundStep(full / 4), Math.ceil(44 / pitch)];
+  const ticks = [0, 1, 2, 3, 4].map((i) => i * tick).filter((ns) => ns <= full);
   return svg(
     "svg",
     { class: "chart steps", viewBox: `0 0 ${width} ${height}`, "aria-label": "The steps' times" },

@@ -2,7 +2,7 @@
 import { at, button, el, factsView } from "../dom.js";
 import { countOf, countText, durationText, momentText } from "../format.js";
 import { hottestLineView, verdictParts } from "../kernel/verdict.js";
-import { findingPlaceLink, kernelAddress, placeLink } from "../links.js";
+import { findingAddress, findingPlaceLink, kernelAddress, placeLink } from "../links.js";
 import { numberValue } from "../state.js";
 import { findingNote } from "../summary/findings.js";
 import { disclosure } from "../widgets.js";
@@ -10,6 +10,8 @@ import { KIND_TITLES } from "./palette.js";
 import { countersView, totalsView } from "./totals.js";
 
 /** @typedef {import("./model.js").TimelineModel} Inspected */
+
+const MOST_FINDINGS = 12;
 
 /**
  * @param {Inspected} model
@@ -177,6 +179,29 @@ function eventView(model, selected) {
 }
 
 /** @param {Inspected} model */
+function introduction(model) {
+  const { report, axis } = model;
+  const markView = () => {
+    const [start, end] = axis.window();
+    model.mark = { start, end, process: null };
+    model.select(null);
+  };
+  const links = report.diagnosis.findings.slice(0, MOST_FINDINGS).map((finding) =>
+    el("li", "", el("a", { href: findingAddress(report, finding) }, finding.title)),
+  );
+  return [
+    el(
+      "section",
+      "glance",
+      el("p", "empty", "Click an event, or press ↓, to see its details. Drag to pan, and turn the wheel with Ctrl to zoom."),
+      el("p", "empty", "Drag with Shift, or on the ruler, for the totals of a span."),
+      el("p", "", button("Totals of this view", markView)),
+    ),
+    links.length > 0 && el("section", "", el("h3", "", "Findings"), el("ol", "findings", links)),
+  ];
+}
+
+/** @param {Inspected} model */
 export function inspectorContent(model) {
   const { report, selected, mark } = model;
   const finding =
@@ -185,14 +210,5 @@ export function inspectorContent(model) {
   const note = finding && findingNote(report, finding, findingPlaceLink(report, finding));
   if (selected) return [note, ...eventView(model, selected)];
   if (mark) return [note, collectiveView(model), ...totalsView(model, mark)];
-  /** @type {[string, string][]} */
-  const hints = [
-    ["Zoom", "Ctrl and the wheel, or W and S"],
-    ["Pan", "Drag, or A and D"],
-    ["Totals of a span", "Drag with Shift, or on the ruler"],
-  ];
-  return [
-    el("p", "empty", "Click an event, or press ↓, to see its details."),
-    factsView(hints, "record"),
-  ];
+  return introduction(model);
 }

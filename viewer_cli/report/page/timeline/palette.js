@@ -12,7 +12,7 @@ export const KIND_TITLES = {
   call: "CUDA call",
   running: "CPU running",
   blocked: "CPU blocked",
-  held: "Preempted, GIL or garbage collection",
+  held: "CPU held up",
   range: "NVTX range",
   module: "Module",
   mark: "NVTX mark",

@@ -7,6 +7,7 @@ import { EventRow } from "./rows.js";
 /** @typedef {import("./model.js").TimelineModel} Model */
 
 const MARK_MARGIN = 1.2;
+const COLLECTIVE_MARGIN = 0.3;
 const LEAST_NS_AROUND_MARK = 50_000;
 
 /**
@@ -38,7 +39,7 @@ function goToMark(model, mark) {
     Math.min(...spans.map((each) => each.start)),
     Math.max(...spans.map((each) => each.end)),
   ];
-  axis.show(start, end, MARK_MARGIN, LEAST_NS_AROUND_MARK);
+  axis.show(start, end, spans.length > 1 ? COLLECTIVE_MARGIN : MARK_MARGIN, LEAST_NS_AROUND_MARK);
 }
 
 /**
