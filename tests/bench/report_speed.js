@@ -60,6 +60,7 @@ async function measure(browser, trace, views) {
   const frames = [];
   let latest = 0;
   for (const view of views) {
+    /** @type {number[]} */
     const times = [];
     for (let round = 0; round < ROUNDS; round++) {
       const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });

@@ -114,9 +114,8 @@ test("the report works in Firefox", { timeout: 240_000 }, async () => {
   });
   const ended = once(firefox, "exit");
   process.on("exit", () => firefox.kill());
-  /** @type {unknown[]} */
   const [body] = await Promise.race([
-    once(server, "seen"),
+    /** @type {Promise<unknown[]>} */ (once(server, "seen")),
     ended.then(() => assert.fail("Firefox ended")),
   ]);
   firefox.kill();

@@ -1,14 +1,17 @@
-// Follows every link in the report of every recording, and every link that those lead to.
+// Follows the links in the report of every recording, and the links that those lead to: all of the
+// findings', and one of each other kind. With KERNELIGHT_ALL_LINKS=1 it follows every link, which
+// takes about ten minutes.
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { pathToFileURL } from "node:url";
 import { recordings, reportOf, writeReport } from "./sandbox.js";
 import { visit } from "./tab.js";
 
 /**
  * Runs in the page, since a round trip for each link would take minutes.
- * @param {string[]} starts Addresses that show all rows of the tables and all frames.
+ * @param {{starts: string[], takesAll: boolean}} options
  */
-async function followAll(starts) {
+async function followLinks({ starts, takesAll }) {
   const one = (/** @type {string} */ selector) => document.querySelector(selector);
   const text = (/** @type {string} */ selector) => one(selector)?.textContent ?? "";
   const isInView = (/** @type {string} */ selector) => {
@@ -27,14 +30,11 @@ async function followAll(starts) {
     );
   };
   const nanoseconds = (/** @type {string} */ span) =>
-    span
-      .split(":")
-      .map(
-        (side) =>
-          parseFloat(side) * 1000 ** ["ns", "us", "ms", "s"].indexOf(side.replace(/[-\d.]/g, "")),
-      );
+    [...span.replaceAll("µ", "u").matchAll(/(-?[\d.]+) ?(\w+)/g)].map(
+      ([, number, unit = ""]) => Number(number) * 1000 ** ["ns", "us", "ms", "s"].indexOf(unit),
+    );
   const showsMark = (/** @type {string} */ mark) => {
-    const [from = NaN, to = NaN] = nanoseconds(/time=([^&]*)/.exec(location.hash)?.[1] ?? "");
+    const [from = NaN, to = NaN] = nanoseconds(text("output.window"));
     const [start = NaN, end = NaN] = nanoseconds(mark);
     return from <= end && to >= start && isInView(".inspector .event");
   };
@@ -53,42 +53,53 @@ async function followAll(starts) {
     return isInView("main .card, main .kernel");
   };
 
-  const waiting = new Set(starts);
+  document.documentElement.style.opacity = "0"; // Places need only the layout, and painting is slow.
+  const kindOf = (/** @type {Element} */ link, /** @type {string} */ href) =>
+    takesAll || link.closest(".finding .heading") ? href : href.replace(/=[^&]+/g, "");
+  const waiting = new Map(starts.map((href) => [href, href]));
   const failures = [];
-  for (const href of waiting) {
-    location.hash = href;
+  for (const href of waiting.values()) {
+    history.replaceState(null, "", href);
     dispatchEvent(new HashChangeEvent("hashchange"));
-    while (!one("main[aria-busy=false]")) await new Promise((done) => setTimeout(done));
-    while (href.includes("mark=") && one(".unsaved"))
-      await new Promise((done) => setTimeout(done, 10));
-    if (href.includes("kernel=") || href.includes("find="))
-      await new Promise(requestAnimationFrame);
+    // A timer would let the browser paint each view.
+    for (let turns = 0; !one("main[aria-busy=false]"); turns++)
+      await (turns < 50 ? Promise.resolve() : new Promise((done) => setTimeout(done)));
     if (!leadsSomewhere(href)) failures.push(href);
-    for (const link of document.querySelectorAll("a[href]"))
-      waiting.add(link.getAttribute("href") ?? "");
+    for (const link of document.querySelectorAll("a[href]")) {
+      const next = link.getAttribute("href") ?? "";
+      if (!waiting.has(kindOf(link, next))) waiting.set(kindOf(link, next), next);
+    }
   }
   return { count: waiting.size, failures };
 }
 
-/** @param {ReportData} report */
-function startsOf({ statistics }) {
+/** @param {ReportData} report The result shows all rows of the tables, and all frames. */
+function wholeViews({ statistics }) {
   const whole = (/** @type {string} */ key) => `${key}.all=1&${key}.rows=10000`;
   const table = (/** @type {TableData} */ { name }) =>
     `#summary?kernels=${name}&more=${name}&${["kernels", "more", `kernels.${name}`, `more.${name}`].map(whole).join("&")}`;
   return [...statistics.map(table), `#code?show=both&per=run&${whole("modules")}`];
 }
 
-for (const options of recordings()) {
-  test(`every link of ${options} leads to something visible`, (context) => {
-    const report = reportOf(options);
-    assert.deepEqual(
-      report.diagnosis.findings.filter(({ moment }) => !moment),
-      [],
-    );
-    return visit(writeReport(options), "summary", async (page) => {
-      const { count, failures } = await page.evaluate(followAll, startsOf(report));
-      context.diagnostic(`${count} links`);
-      assert.deepEqual(failures, []);
-    });
-  });
-}
+const takesAll = process.env.KERNELIGHT_ALL_LINKS === "1";
+const paths = recordings();
+
+// One tab serves all, since each starts a process.
+test("links lead to something visible", (context) =>
+  visit(writeReport(paths[0] ?? ""), "session", async (page) => {
+    for (const options of paths) {
+      await context.test(options, async (own) => {
+        const report = reportOf(options);
+        assert.deepEqual(
+          report.diagnosis.findings.filter(({ moment }) => !moment),
+          [],
+        );
+        await page.goto(`${pathToFileURL(writeReport(options)).href}#session`);
+        await page.waitForSelector("main[aria-busy=false]");
+        const starts = ["#summary", ...(takesAll ? wholeViews(report) : [])];
+        const { count, failures } = await page.evaluate(followLinks, { starts, takesAll });
+        own.diagnostic(`${count} links`);
+        assert.deepEqual(failures, []);
+      });
+    }
+  }));

@@ -1,5 +1,5 @@
 // Reports opened from disk in Chromium, and used as a person would. Every visit also fails on a
-// console message, an uncaught error, a dialog, or a request for anything but the file itself.
+// console message, an uncaught error, a dialog, or a request for anything but a report.
 import assert from "node:assert/strict";
 import { after } from "node:test";
 import { pathToFileURL } from "node:url";
@@ -20,13 +20,14 @@ context.setDefaultTimeout(20_000);
 export async function visit(path, view, use) {
   const page = await context.newPage();
   const url = pathToFileURL(path).href;
+  const folderUrl = new URL(".", url).href;
   /** @type {string[]} */
   const problems = [];
   page.on("console", (message) => problems.push(message.text()));
   page.on("pageerror", (error) => problems.push(error.message));
   page.on(
     "request",
-    (request) => request.url().split("#")[0] === url || problems.push(request.url()),
+    (request) => request.isNavigationRequest() && request.url().startsWith(folderUrl) || problems.push(request.url()),
   );
   page.on("dialog", (dialog) => {
     problems.push(`dialog ${dialog.message()}`);

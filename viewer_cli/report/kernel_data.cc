@@ -31,7 +31,8 @@ constexpr size_t kMostLaunchingLines = 5;
 
 struct KernelParts {
   std::vector<Json> launches{};
-  Json overview{};  // Of the first launch.
+  Json overview{};  // Of the first launch, which has all its counters if any has.
+  bool starts_whole = false;
   std::optional<std::string> occupancy{};
   std::string why_no_occupancy{};
   Json time_change{};
@@ -68,6 +69,7 @@ std::string LaunchLabel(const Trace& trace, const LaunchDetails& launch) {
   std::string label = launch.counters->method == CounterMethod::kSampled
                           ? "Samples"
                           : absl::StrCat("Launch ", launch.launch);
+  if (IsPartial(*launch.counters)) label += " (partial)";
   if (trace.processes.size() == 1) return label;
   return label + " of " + ProcessLabel(trace.processes[launch.counters->process]);
 }
@@ -104,11 +106,15 @@ void AddLaunches(const Subject& subject, const KernelIndex& kernels, HtmlFile& f
   size_t further = 0;
   const auto add = [&](const LaunchDetails& launch) {
     KernelParts& own = parts[kernels.NumberOf(launch.counters->kernel)];
-    if (!own.launches.empty() && ++further > kMostFurtherLaunches) return;
+    const bool is_whole = !IsPartial(*launch.counters);
+    const bool is_first = own.launches.empty() || (is_whole && !own.starts_whole);
+    if (!is_first && ++further > kMostFurtherLaunches) return;
     const SourceData source = sources.DataOf(*launch.counters);
-    if (own.launches.empty()) own.overview = OverviewData(launch, source.hottest_line);
+    if (is_first) own.overview = OverviewData(launch, source.hottest_line);
+    own.starts_whole = own.starts_whole || is_whole;
     const std::string name = absl::StrCat("launch-", launch.counters - trace.counters.data());
-    own.launches.push_back(Json::Object({{"part", name}, {"label", LaunchLabel(trace, launch)}}));
+    own.launches.insert(is_first ? own.launches.begin() : own.launches.end(),
+                        Json::Object({{"part", name}, {"label", LaunchLabel(trace, launch)}}));
     const LaunchDetails* before = own.before.get();
     const Json data = Json::Object(
         {{"summary", launch.summary.text},

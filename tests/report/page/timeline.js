@@ -155,11 +155,11 @@ test("the timeline shows a range in its colour with its arguments, and other wor
   }));
 
 test("it opens on a typical step, or else on the work", async () => {
-  const steps = rowsOf(`stats ${"mistakes/train_llama.klt"} -r step_trace`, "step_trace").filter(
+  const steps = rowsOf(`stats mistakes/train_llama.klt -r step_trace`, "step_trace").filter(
     ({ kind }) => kind === "steady",
   );
   const median = Number(
-    rowsOf(`stats ${"mistakes/train_llama.klt"} -r step_sum`, "step_sum")[0]?.median_ns,
+    rowsOf(`stats mistakes/train_llama.klt -r step_sum`, "step_sum")[0]?.median_ns,
   );
   await visit(writeReport("mistakes/train_llama.klt"), "timeline", async (page) => {
     const { from, to, span } = await shownWindow(page);
@@ -265,7 +265,7 @@ test("a range and a kernel that is merged with others are shown on the timeline"
     await follow(page, "Show on the timeline");
     assert.match(await page.innerText(".inspector"), /Marked span.*GPU work/s);
   });
-  const options = `${"mistakes/train_llama.klt"} --max-events 300`;
+  const options = `mistakes/train_llama.klt --max-events 300`;
   const rarest = reportOf(options).kernels.list.length - 1;
   await visit(writeReport(options), `kernel?id=${rarest}`, async (page) => {
     const name = await page.innerText("h1");

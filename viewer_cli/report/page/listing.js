@@ -46,6 +46,7 @@ export class Listing {
 
   /** @param {number} index */
   reveal(index) {
+    refill(this.#heading, this.#headingView()); // It takes room.
     const room = this.#scroller.clientHeight - this.#extent.offsetTop;
     const below = index * CODE_ROW_HEIGHT - this.#scroller.scrollTop;
     if (below < 0 || below > room - CODE_ROW_HEIGHT) this.#scroller.scrollTop += below - room / 2;

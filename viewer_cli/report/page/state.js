@@ -38,6 +38,11 @@ function parse(hash) {
   return { name, query: new URLSearchParams(query) };
 }
 
+/** @param {URLSearchParams} query With an empty value, a link says that a key is not to be kept. */
+function withoutEmpty(query) {
+  return new URLSearchParams([...query].filter(([, text]) => text !== ""));
+}
+
 export function currentPage() {
   return page;
 }
@@ -77,9 +82,9 @@ function write() {
 export function amend(changes) {
   address(page, changes, values);
   writes = writes.filter((time) => time > performance.now() - BURST.ms);
-  if (writes.length < BURST.writes) return write();
-  timer ||= window.setTimeout(write, LATER_MS);
-  document.documentElement.classList.add("unsaved");
+  if (writes.length < BURST.writes) write();
+  else timer ||= window.setTimeout(write, LATER_MS);
+  document.documentElement.classList.toggle("unsaved", timer !== 0);
 }
 
 /** @param {Values} changes As amend, and then the page is drawn anew. */
@@ -91,8 +96,8 @@ export function change(changes) {
 /** @param {number} scroll Unless the history has one. */
 function arrive(scroll = 0) {
   known = location.hash;
-  ({ name: page, query: values } = parse(known));
-  page ||= "summary";
+  const { name, query } = parse(known);
+  [page, values] = [name || "summary", withoutEmpty(query)];
   /** @type {unknown} */
   const saved = history.state;
   draw(/** @type {{scroll?: number} | null} */ (saved)?.scroll ?? scroll);
@@ -111,10 +116,8 @@ export function go(href, keeps = "") {
     const isKept = keeps === "*" || kept.includes(key.split(".")[0] ?? "");
     if (isKept && !query.has(key)) query.set(key, text);
   }
-  // A link can say that a key is not to be kept.
-  for (const [key, text] of [...query]) if (text === "") query.delete(key);
   write();
-  location.hash = address(name, {}, query);
+  location.hash = address(name, {}, withoutEmpty(query));
   arrive(keeps === "*" ? scrollY : 0);
 }
 

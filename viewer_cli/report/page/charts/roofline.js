@@ -92,7 +92,7 @@ function rooflineChart(ceilings, slopes, points) {
       line(`roof ${levelStyle(name)}`, [from, from * bandwidth, peak / bandwidth, peak]),
       svg(
         "text",
-        { class: `end tinted ${levelStyle(name)}`, transform, x: -26, y: -5 },
+        { class: `end tinted ${levelStyle(name)}`, transform, x: -40, y: -6 },
         `${name}, ${bandwidthText}`,
       ),
     ];

@@ -12,6 +12,7 @@ import { childrenOf } from "./measure.js";
 
 const FRAME_HEIGHT = 22;
 const LEAST_SHARE = 0.002;
+const LEAST_LABELLED_SHARE = 0.035;
 
 /**
  * @param {FrameData} frame
@@ -66,7 +67,10 @@ function coloured(node, { costs, before }, measure) {
  * @param {Measure} measure
  */
 function workView(report, { what, times }, measure) {
-  const [name, href] = typeof what === "number" ? [kernelName(report, what).brief, kernelAddress(what)] : [what, eventAddress(what)];
+  const [name, href] =
+    typeof what === "number"
+      ? [kernelName(report, what).brief, kernelAddress(what)]
+      : [what, eventAddress(what)];
   return withTip(el("a", { class: "frame work", href }, el("span", "", name)), () => [
     el("strong", "code", name),
     el("div", "", `${durationText(measure.of(times))} ${measure.unit}`),
@@ -90,7 +94,14 @@ export function flameView(report, flame, measure, chosen, line) {
   let levels = 0;
   /** @type {(node: HTMLElement, level: number, from: number, share: number) => void} */
   const put = (node, level, from, share) => {
-    boxes.push(styled(node, { top: `${level * FRAME_HEIGHT}px`, left: `${100 * from}%`, width: `${100 * share}%` }));
+    node.classList.toggle("narrow", share < LEAST_LABELLED_SHARE);
+    boxes.push(
+      styled(node, {
+        top: `${level * FRAME_HEIGHT}px`,
+        left: `${100 * from}%`,
+        width: `${100 * share}%`,
+      }),
+    );
     levels = Math.max(levels, level + 1);
   };
   const add = (/** @type {number} */ id, /** @type {number} */ level, from = 0, share = 1) => {

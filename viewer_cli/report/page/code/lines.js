@@ -41,13 +41,20 @@ export function linesCard({ files }, flame, measure, first, choose) {
     });
   const lineView = (/** @type {number} */ i) => {
     const { number, text } = at(lines, i);
-    const label = file.warning && flame?.nodes.find(({ place }) => place?.file === path && place.line === number)?.label;
+    const label =
+      file.warning &&
+      flame?.nodes.find(({ place }) => place?.file === path && place.line === number)?.label;
     const followsGap = i > 0 && at(lines, i - 1).number !== number - 1;
     const attributes = {
       class: followsGap ? "row after-gap" : "row",
       "aria-current": i === current ? "true" : null,
     };
-    return row(attributes, cellsOf(timesOf.get(number) ?? []).map(heat), String(number), label || text);
+    return row(
+      attributes,
+      cellsOf(timesOf.get(number) ?? []).map(heat),
+      String(number),
+      label || text,
+    );
   };
   const titles = () =>
     measure ? ["GPU", "Idle"].map((title) => el("span", "heat", `${title} ${measure.unit}`)) : [];

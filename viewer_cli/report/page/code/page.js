@@ -30,6 +30,9 @@ function costsOfLine(flame, line) {
   );
 }
 
+const NO_LINE =
+  "This frame has no source line. A native frame has one if its program was compiled with -g, and is still at its path.";
+
 class CodePage {
   #flameBox = el("div", "flame-box");
   #details = el("section", { class: "card details", "aria-live": "polite" });
@@ -80,9 +83,16 @@ class CodePage {
     if (this.frame || !flame || !measure) return flame?.nodes[this.frame ?? 0];
     const children = childrenOf(flame, measure);
     const path = [];
-    for (let id = /** @type {number | undefined} */ (0); id !== undefined; id = children[id]?.[0]) path.unshift(at(flame.nodes, id));
-    const hasText = (/** @type {FrameData} */ { place }) => code.files.some((file) => file.path === place?.file && !file.warning);
-    return path.find(hasText) ?? path.find(({ place }) => place) ?? flame.nodes.find(({ place }) => place) ?? path.at(-1);
+    for (let id = /** @type {number | undefined} */ (0); id !== undefined; id = children[id]?.[0])
+      path.unshift(at(flame.nodes, id));
+    const hasText = (/** @type {FrameData} */ { place }) =>
+      code.files.some((file) => file.path === place?.file && !file.warning);
+    return (
+      path.find(hasText) ??
+      path.find(({ place }) => place) ??
+      flame.nodes.find(({ place }) => place) ??
+      path.at(-1)
+    );
   }
 
   /** @returns {import("./details.js").Subject | null} */
@@ -176,7 +186,10 @@ class CodePage {
       );
     const place = this.#subject()?.place;
     const choose = (/** @type {PlaceData} */ { file, line }) => {
-      if (file !== place?.file) return change({ file, line });
+      if (file !== place?.file) {
+        change({ file, line });
+        return;
+      }
       this.line = { file, line };
       amend({ file, line });
       this.#drawChoice();
@@ -193,7 +206,7 @@ class CodePage {
         this.#flameCard(),
         lines
           ? lines.node
-          : flame && card("Source", el("p", "empty", "This frame has no source line.")),
+          : flame && card("Source", el("p", "empty", NO_LINE)),
       ),
       el("div", "column", this.#listsCard(), (flame ?? place) && this.#details),
     );

@@ -136,6 +136,9 @@ export class RankMap {
     canvas.addEventListener("pointerleave", hideTip);
     canvas.addEventListener("click", (event) => go(this.#address(...cellAt(event))));
     new ResizeObserver(paint).observe(canvas);
+    const repaint = () =>
+      canvas.isConnected ? paint() : removeEventListener("themechange", repaint);
+    addEventListener("themechange", repaint);
     const names = [0, 0.25, 0.5, 0.75, 1].map((share) =>
       el("small", "", at(rows, Math.min(Math.floor(share * rows.length), rows.length - 1)).name),
     );

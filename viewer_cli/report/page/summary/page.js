@@ -32,11 +32,7 @@ function tilesView({ diagnosis: { breakdown, wallNote }, kernels, steps, limits 
       : tile("Working time", breakdown?.working, "Without what happens once a run"),
     limits
       ? tile("At the hardware's limits", limits.time, limits.caption)
-      : tile(
-          "At the hardware's limits",
-          own.length > 0 ? "–" : null,
-          "Needs `record --set basic`",
-        ),
+      : tile("At the hardware's limits", own.length > 0 ? "–" : null, "Needs `record --set basic`"),
     tile("GPU busy", breakdown?.busy, "Of the working time"),
     tile(
       "Wall time",

@@ -46,7 +46,7 @@ function stepsChart({ list, medianNs, typical }) {
       el("div", "faint", step.number === typical ? "typical" : step.kind),
     ]);
   };
-  const [tick, stride] = [roundStep(full / 4), Math.ceil(44 / pitch)];
+  const [tick, stride] = [roundStep(full / 4), roundStep(44 / pitch)];
   const ticks = [0, 1, 2, 3, 4].map((i) => i * tick).filter((ns) => ns <= full);
   return svg(
     "svg",

@@ -75,7 +75,8 @@ export function listenToPointer(model, canvas, scroller) {
         .sort((a, b) => a - b)
         .map((at) => Math.round(axis.timeAt(at)));
       model.mark = { start, end, process: null };
-      return showTip(clientX, clientY, [durationText(end - start)]);
+      showTip(clientX, clientY, [durationText(end - start)]);
+      return;
     }
     axis.pan(drag.x - offsetX);
     scroller?.scrollBy(0, drag.y - y);

@@ -186,14 +186,20 @@ function introduction(model) {
     model.mark = { start, end, process: null };
     model.select(null);
   };
-  const links = report.diagnosis.findings.slice(0, MOST_FINDINGS).map((finding) =>
-    el("li", "", el("a", { href: findingAddress(report, finding) }, finding.title)),
-  );
+  const links = report.diagnosis.findings
+    .slice(0, MOST_FINDINGS)
+    .map((finding) =>
+      el("li", "", el("a", { href: findingAddress(report, finding) }, finding.title)),
+    );
   return [
     el(
       "section",
       "glance",
-      el("p", "empty", "Click an event, or press ↓, to see its details. Drag to pan, and turn the wheel with Ctrl to zoom."),
+      el(
+        "p",
+        "empty",
+        "Click an event, or press ↓, to see its details. Drag to pan, and turn the wheel with Ctrl to zoom.",
+      ),
       el("p", "empty", "Drag with Shift, or on the ruler, for the totals of a span."),
       el("p", "", button("Totals of this view", markView)),
     ),

@@ -91,6 +91,7 @@ export class TimelineModel {
       ? look.facts.find(([name]) => name === "line")?.[1]
       : undefined;
     if (look.kernel !== null) label = kernelName(this.report, look.kernel).brief;
+    else if (line && look.kind === "held") label = `${look.name}, ${line}`;
     else if (line) label = look.kind === "running" ? line : `${line}, ${look.name}`;
     else label = look.name;
     this.#labels.set(look, label);

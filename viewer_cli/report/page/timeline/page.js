@@ -176,7 +176,7 @@ class TimelinePage {
   #drawLabels() {
     const rowLabel = (/** @type {import("./rows.js").Row} */ row) => {
       const scale =
-        row instanceof CounterRow && el("small", "", `0 to ${amountText(row.full, row.data.unit)}`);
+        row instanceof CounterRow && el("small", "", `0 to ${amountText(row.full, row.data.unit).replace(".0%", "%")}`);
       return styled(el("div", { title: row.label }, el("span", "", row.label), scale), {
         height: `${row.height}px`,
       });
@@ -213,7 +213,7 @@ class TimelinePage {
     paintLanes(this.#canvas, this.model, this.#palette, this.#scroller.scrollTop);
     paintRuler(this.#ruler, this.model, this.#palette);
     const percent = (/** @type {number} */ span) => `${(100 * span) / axis.length}%`;
-    styled(this.#lens, { left: percent(axis.from - data.start), width: percent(axis.span) });
+    styled(this.#lens, { "--left": percent(axis.from - data.start), width: percent(axis.span) });
     this.#toolbar?.update();
     this.#command.textContent = `${data.command} --time ${spanText(...axis.window())} -o window.html`;
   }

@@ -119,7 +119,11 @@ class LanePainter {
     pen.globalAlpha = alpha < 1 ? 0.45 : 1;
     pen.fillStyle = alpha < 1 || share < 0.5 ? palette.get("ink") : palette.ink(look);
     const text = merged ? `${countText(merged)} events` : this.model.labelOf(look);
-    pen.fillText(this.#fitted(text, width - 10, look.kind), Math.max(x, 0) + 5, y + height / 2 + 0.5);
+    pen.fillText(
+      this.#fitted(text, width - 10, look.kind),
+      Math.max(x, 0) + 5,
+      y + height / 2 + 0.5,
+    );
   }
 
   /**
@@ -132,12 +136,14 @@ class LanePainter {
     const width = this.pen.measureText(text).width;
     if (width <= room && text === whole) return text;
     // A line keeps its number, and a module the end of its path.
-    const pattern = kind === "module" ? /([^ .]+(?:\.\d+)?)(?= \(|,|$)/ : /([^ /]+:\d+)(?= in |,|$)/;
-    const telling = pattern.exec(whole)?.[1] ?? whole;
+    const pattern =
+      kind === "module" ? /([^ .]+(?:\.\d+)?)(?= \(|,|$)/ : /([^ /]+:\d+)(?= in |,|$)/;
+    const telling = (kind === "held" ? null : pattern.exec(whole)?.[1]) ?? whole;
     const over = this.pen.measureText(telling).width / room;
     if (over <= 1) return telling;
     const [, head = "", number = ""] = /^(.*)(:\d+)$/.exec(telling) ?? [];
-    if (number) return `${head.slice(0, Math.max(0, telling.length / over - number.length - 2))}…${number}`;
+    if (number)
+      return `${head.slice(0, Math.max(0, telling.length / over - number.length - 2))}…${number}`;
     return `${text.slice(0, Math.max(1, Math.floor(text.length * Math.min(1, (room - 10) / width))))}…`;
   }
 

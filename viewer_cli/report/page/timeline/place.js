@@ -47,12 +47,11 @@ function goToMark(model, mark) {
  * @param {import("./matches.js").Matches} matches
  */
 function goToPlace(model, matches) {
-  const { axis, data, mark } = model;
+  const { axis, data } = model;
   const { steps } = model.report;
   const numbered = (/** @type {number | null | undefined} */ number) =>
     steps?.list.find((step) => step.number === number);
   const step = numbered(numberValue("step")) ?? numbered(steps?.typical);
-  if (mark) return goToMark(model, mark);
   if (step) model.showStep(step);
   else axis.show(...data.busiest, 0.03);
   if (model.selected) model.goTo(model.selected);
@@ -81,6 +80,7 @@ export function restore(model, matches) {
   model.select(event);
   matches.search();
   if (time) axis.show(...time);
+  else if (model.mark) goToMark(model, model.mark);
   else goToPlace(model, matches);
 
   const spanAdvice = " Write FROM:TO with units, such as 14s:14.1s.";

@@ -121,7 +121,11 @@ export function totalsView(model, mark) {
   const ns = mark.end - mark.start;
   const busyView = (/** @type {(typeof gpus)[number]} */ gpu) => {
     const busy = busyIn(rowsOf([gpu]), mark);
-    const text = `Busy ${durationText(busy)} (${shareText(busy / (ns || 1))}), idle ${durationText(ns - busy)}`;
+    // A kernel that never ended has no record.
+    const text =
+      busy === 0
+        ? "No recorded work"
+        : `Busy ${durationText(busy)} (${shareText(busy / (ns || 1))}), idle ${durationText(ns - busy)}`;
     return el("p", "busy", el("span", "faint", gpu.data.heading), el("b", "", text));
   };
   return [
