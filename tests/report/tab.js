@@ -27,7 +27,9 @@ export async function visit(path, view, use) {
   page.on("pageerror", (error) => problems.push(error.message));
   page.on(
     "request",
-    (request) => request.isNavigationRequest() && request.url().startsWith(folderUrl) || problems.push(request.url()),
+    (request) =>
+      (request.isNavigationRequest() && request.url().startsWith(folderUrl)) ||
+      problems.push(request.url()),
   );
   page.on("dialog", (dialog) => {
     problems.push(`dialog ${dialog.message()}`);

@@ -98,7 +98,7 @@ Page BuildPage(const Subject& subject) {
        {"statistics", Json::Each(Statistics(subject), table_data)},
        {"kernels", kernel_list},
        {"steps", loop ? StepsData(trace, *loop) : Json()},
-       {"limits", Json()},
+       {"limits", LimitsData(subject, kernels)},
        {"codeLines", code_lines},
        {"hasRanks", lateness.has_value()}});
   file.AddPart("report", report.text());

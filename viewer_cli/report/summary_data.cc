@@ -10,6 +10,8 @@
 
 #include "common/base/text.h"
 #include "viewer_cli/analysis/comparison/comparison_tables.h"
+#include "viewer_cli/analysis/limits/limits.h"
+#include "viewer_cli/analysis/stats/reports.h"
 #include "viewer_cli/model/processes.h"
 #include "viewer_cli/model/wording.h"
 #include "viewer_cli/render/diagnosis_formats.h"
@@ -185,6 +187,35 @@ Json DiagnosisData(const Subject& subject, const KernelIndex& kernels) {
        {"wallNote", WallNote(subject)},
        {"noFindings", kNoFindings},
        {"notes", result.notes}});
+}
+
+Json LimitsData(const Subject& subject, const KernelIndex& kernels) {
+  const std::vector<StepLimits> all = FindLimits(subject.trace);
+  if (all.empty()) return {};
+  const StepLimits& busiest =
+      *std::ranges::max_element(all, {}, [](const auto& each) { return each.total.kernel_ns; });
+  std::vector<Table> tables;
+  std::string sentence;
+  const auto add = [&](const char* name, const char* title) {
+    Table table = FindReport(name)->Run(subject.trace, {});
+    if (table.rows.empty()) return;
+    table.title = title;
+    sentence = table.notes.front();  // All start with the same.
+    table.notes.erase(table.notes.begin());
+    tables.push_back(std::move(table));
+  };
+  add("limit_kern_sum", "Kernels");
+  add("limit_module_sum", "Modules");
+  if (all.size() > 1) add("limit_sum", "GPUs");
+  const std::string counted = DurationText(busiest.total.counted_ns);
+  const std::string whole = DurationText(busiest.total.kernel_ns);
+  return Json::Object(
+      {{"time", DurationText(busiest.total.limit_ns)},
+       {"caption", absl::StrCat("For ", counted == whole ? "" : counted + " of ",
+                                busiest.steps > 0 ? "a step's " : "the ", whole, " of kernels")},
+       {"sentence", sentence},
+       {"tables",
+        Json::Each(tables, [&](const Table& table) { return TableData(table, kernels); })}});
 }
 
 Json ComparisonData(const Baseline& baseline, const KernelIndex& kernels) {

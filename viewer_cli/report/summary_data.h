@@ -10,6 +10,8 @@ namespace klt::viewer::report {
 
 Json HeadingData(const Subject& subject);
 Json DiagnosisData(const Subject& subject, const KernelIndex& kernels);
+// Null unless kernels have the counters for it.
+Json LimitsData(const Subject& subject, const KernelIndex& kernels);
 Json ComparisonData(const Baseline& baseline, const KernelIndex& kernels);
 Json CommentsData(const std::vector<Comment>& comments);
 // Those on a whole kernel, or for an empty symbol on the whole trace.

@@ -138,3 +138,22 @@ test("Session names a GPU that an import lacks, and gives comments their room", 
     assert.ok(box && box.width > 300);
   });
 });
+
+test("the time at the hardware's limits is that of stats, and leads to the widest gap", async () => {
+  const [limits] = rowsOf("stats products.klt -r limit_sum", "limit_sum");
+  const [limit, counted, all] = [limits?.limit_ns, limits?.counted_ns, limits?.kernel_ns].map(
+    (ns) => durationText(Number(ns)),
+  );
+  const tileOf = (/** @type {import("../tab.js").Tab} */ page) =>
+    page.locator(".tiles > div", { hasText: "hardware's limits" }).locator("dd").allInnerTexts();
+  await visit(writeReport("products.klt"), "summary", async (page) => {
+    assert.deepEqual(await tileOf(page), [limit, `For ${counted} of a step's ${all} of kernels`]);
+    await assertFits(page);
+    const gaps = cardOf(page, "Against the hardware's limits");
+    await click(page, gaps.getByRole("link", { name: "torch_products.py:39" }));
+    assert.equal(await page.innerText(".listing [aria-current] .place"), "39");
+  });
+  await visit(writeReport("emit_nvtx.klt"), "summary", async (page) => {
+    assert.deepEqual(await tileOf(page), ["–", "Needs record --set basic"]);
+  });
+});

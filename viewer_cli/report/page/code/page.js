@@ -204,9 +204,7 @@ class CodePage {
         "column",
         warningsView(problems),
         this.#flameCard(),
-        lines
-          ? lines.node
-          : flame && card("Source", el("p", "empty", NO_LINE)),
+        lines ? lines.node : flame && card("Source", el("p", "empty", NO_LINE)),
       ),
       el("div", "column", this.#listsCard(), (flame ?? place) && this.#details),
     );

@@ -176,7 +176,8 @@ class TimelinePage {
   #drawLabels() {
     const rowLabel = (/** @type {import("./rows.js").Row} */ row) => {
       const scale =
-        row instanceof CounterRow && el("small", "", `0 to ${amountText(row.full, row.data.unit).replace(".0%", "%")}`);
+        row instanceof CounterRow &&
+        el("small", "", `0 to ${amountText(row.full, row.data.unit).replace(".0%", "%")}`);
       return styled(el("div", { title: row.label }, el("span", "", row.label), scale), {
         height: `${row.height}px`,
       });
