@@ -3,7 +3,6 @@
 // takes about ten minutes.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { pathToFileURL } from "node:url";
 import { recordings, reportOf, writeReport } from "./sandbox.js";
 import { visit } from "./tab.js";
 
@@ -82,24 +81,19 @@ function wholeViews({ statistics }) {
 }
 
 const takesAll = process.env.KERNELIGHT_ALL_LINKS === "1";
-const paths = recordings();
 
-// One tab serves all, since each starts a process.
-test("links lead to something visible", (context) =>
-  visit(writeReport(paths[0] ?? ""), "session", async (page) => {
-    for (const options of paths) {
-      await context.test(options, async (own) => {
-        const report = reportOf(options);
-        assert.deepEqual(
-          report.diagnosis.findings.filter(({ moment }) => !moment),
-          [],
-        );
-        await page.goto(`${pathToFileURL(writeReport(options)).href}#session`);
-        await page.waitForSelector("main[aria-busy=false]");
-        const starts = ["#summary", ...(takesAll ? wholeViews(report) : [])];
-        const { count, failures } = await page.evaluate(followLinks, { starts, takesAll });
-        own.diagnostic(`${count} links`);
-        assert.deepEqual(failures, []);
-      });
-    }
-  }));
+for (const options of recordings()) {
+  test(`the links of ${options} lead to something visible`, (context) => {
+    const report = reportOf(options);
+    assert.deepEqual(
+      report.diagnosis.findings.filter(({ moment }) => !moment),
+      [],
+    );
+    return visit(writeReport(options), "summary", async (page) => {
+      const starts = ["#summary", ...(takesAll ? wholeViews(report) : [])];
+      const { count, failures } = await page.evaluate(followLinks, { starts, takesAll });
+      context.diagnostic(`${count} links`);
+      assert.deepEqual(failures, []);
+    });
+  });
+}

@@ -4,13 +4,36 @@ import assert from "node:assert/strict";
 import { after } from "node:test";
 import { pathToFileURL } from "node:url";
 import { launchChromium, nextFrames, settled } from "./browser.js";
+import { folder } from "./sandbox.js";
 
 /** @typedef {import("playwright-core").Page} Tab */
 
+const folderUrl = pathToFileURL(folder).href;
 const browser = await launchChromium();
 after(() => browser.close());
 const context = await browser.newContext({ viewport: { width: 1280, height: 800 } });
 context.setDefaultTimeout(20_000);
+
+/** @type {string[]} */
+const problems = [];
+/** @type {Tab | undefined} */
+let tab; // It serves all visits, until one closes it, since each new one starts a process.
+let visits = 0;
+
+async function openTab() {
+  const page = await context.newPage();
+  page.on("console", (message) => problems.push(message.text()));
+  page.on("pageerror", (error) => problems.push(error.message));
+  page.on("request", (request) => {
+    const isReport = request.isNavigationRequest() && request.url().startsWith(`${folderUrl}/`);
+    if (!isReport) problems.push(request.url());
+  });
+  page.on("dialog", (dialog) => {
+    problems.push(`dialog ${dialog.message()}`);
+    void dialog.dismiss();
+  });
+  return page;
+}
 
 /**
  * @param {string} path
@@ -18,31 +41,15 @@ context.setDefaultTimeout(20_000);
  * @param {(page: Tab, problems: string[]) => Promise<void>} use
  */
 export async function visit(path, view, use) {
-  const page = await context.newPage();
-  const url = pathToFileURL(path).href;
-  const folderUrl = new URL(".", url).href;
-  /** @type {string[]} */
-  const problems = [];
-  page.on("console", (message) => problems.push(message.text()));
-  page.on("pageerror", (error) => problems.push(error.message));
-  page.on(
-    "request",
-    (request) =>
-      (request.isNavigationRequest() && request.url().startsWith(folderUrl)) ||
-      problems.push(request.url()),
-  );
-  page.on("dialog", (dialog) => {
-    problems.push(`dialog ${dialog.message()}`);
-    void dialog.dismiss();
-  });
+  if (!tab || tab.isClosed()) tab = await openTab();
   try {
-    await page.goto(`${url}#${view}`);
-    await page.waitForSelector("main[aria-busy=false], body > .page, main > .page > .warning");
-    await nextFrames(page);
-    await use(page, problems);
+    // The query has it loaded anew.
+    await tab.goto(`${pathToFileURL(path).href}?${++visits}#${view}`);
+    await tab.waitForSelector("main[aria-busy=false], body > .page, main > .page > .warning");
+    await nextFrames(tab);
+    await use(tab, problems);
   } finally {
-    await page.close();
-    assert.deepEqual(problems, []);
+    assert.deepEqual(problems.splice(0), []);
   }
 }
 

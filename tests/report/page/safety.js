@@ -68,7 +68,7 @@ test("hostile paths, lines and modules stay text in the code, the stacks and the
       assert.equal(await page.locator("body :is(img, main script, a:not([href^='#']))").count(), 0);
     assert.equal((await page.innerText(".listing [aria-current] .text")).trim(), HOSTILE);
     assert.ok((await page.innerText("tbody")).includes(HOSTILE));
-    await page.locator(".frame").last().hover();
+    await page.locator(".frame.of-line").first().hover();
     assert.ok((await page.innerText("#tip")).includes(HOSTILE));
     await assertInert();
     await click(page, page.locator(".kernels-of-line a"));
@@ -164,6 +164,7 @@ test("a browser without Uint8Array.fromBase64 opens it too", () =>
     await page.reload();
     await settled(page);
     assert.match(await page.innerText("main"), /matmul_naive/);
+    await page.close();
   }));
 
 test("a damaged report says so", async () => {

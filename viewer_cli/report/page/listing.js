@@ -1,11 +1,14 @@
 // A scrolling list of code that builds only the rows in view: a kernel can have 100,000 of them.
 import { el, refill, styled } from "./dom.js";
+import { amend, value } from "./state.js";
 
 const CODE_ROW_HEIGHT = 22;
 const SPARE_CODE_ROWS = 20;
 
 export class Listing {
   #count = 0;
+  #key;
+  #revealed = -1;
   #window = el("div", "window");
   #extent = el("div", "extent", this.#window);
   #scroller;
@@ -21,11 +24,15 @@ export class Listing {
    * @param {(step: number) => void} move
    */
   constructor(label, headingView, rowView, choose, move) {
+    this.#key = `scroll.${label.toLowerCase().replace(/.* /, "")}`;
     this.#headingView = headingView;
     this.#rowView = rowView;
     const attributes = { class: "listing", tabindex: 0, role: "group", "aria-label": label };
     this.node = this.#scroller = el("div", attributes, this.#heading, this.#extent);
-    this.#scroller.addEventListener("scroll", () => this.redraw());
+    this.#scroller.addEventListener("scroll", () => {
+      this.redraw();
+      if (!this.node.closest("[aria-busy=true]")) this.#save();
+    });
     new ResizeObserver(() => this.redraw()).observe(this.#scroller);
     this.#extent.addEventListener("click", ({ clientY }) => {
       if (getSelection()?.isCollapsed === false) return; // The user is copying text.
@@ -49,7 +56,17 @@ export class Listing {
     refill(this.#heading, this.#headingView()); // It takes room.
     const room = this.#scroller.clientHeight - this.#extent.offsetTop;
     const below = index * CODE_ROW_HEIGHT - this.#scroller.scrollTop;
-    if (below < 0 || below > room - CODE_ROW_HEIGHT) this.#scroller.scrollTop += below - room / 2;
+    const [row, top = 0] = value(this.#key)?.split(":").map(Number) ?? [];
+    if (this.#revealed < 0 && row === index) this.#scroller.scrollTop = top;
+    else if (below < 0 || below > room - CODE_ROW_HEIGHT)
+      this.#scroller.scrollTop += below - room / 2;
+    this.#revealed = index;
+    this.#save();
+  }
+
+  // With the row, so that an address that names another does not hide it.
+  #save() {
+    amend({ [this.#key]: `${this.#revealed}:${Math.round(this.#scroller.scrollTop)}` });
   }
 
   redraw() {
