@@ -107,7 +107,7 @@ test("hostile paths, lines and modules stay text in the code, the stacks and the
     await click(page, page.locator(".rank-map a").last());
     await page.getByLabel("Find events").fill("nccl");
     await press(page, "Enter");
-    assert.ok((await page.innerText(".inspector")).includes(HOSTILE));
+    assert.match(await page.innerText(".inspector"), /<script>alert.*<img src=x/); // It is shortened.
     assert.equal(await page.locator("main :is(img, script)").count(), 0);
   });
 });
