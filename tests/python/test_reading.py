@@ -34,7 +34,7 @@ class Tables(PackageTest):
             "matmul.klt": "cuda_gpu_kern_sum cuda_gpu_trace cuda_api_sum nvtx_tree nvtx_kern_sum",
             "torch_blocks.klt": "python_tree module_tree step_sum step_trace thread_sum",
             "triton_new.klt": "triton_sum",
-            "products.klt": "limit_sum limit_kern_sum",
+            "transformer.klt": "limit_sum limit_kern_sum limit_module_sum",
         }.items():
             for report in reports.split():
                 with self.subTest(report):
