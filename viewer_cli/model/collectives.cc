@@ -48,7 +48,7 @@ std::pair<Collective, uint64_t> Read(const Trace& trace, const Slice& slice) {
   if (peer && peer == read.rank) {
     read.operation = "AlltoAll";
   } else if (peer) {
-    (read.operation == "Send" ? read.sent : read.received) = {*peer, read.sequence};
+    (read.operation == "Send" ? read.sent : read.received) = Message{*peer, read.sequence};
   }
   return {read, number(slice::kGraphNode).value_or(0)};
 }
