@@ -74,7 +74,9 @@ function write() {
   document.documentElement.classList.remove("unsaved");
   if (location.hash !== known) return; // The reader has left.
   writes.push(performance.now());
-  history.replaceState({ scroll: scrollY }, "", address(page, {}, values));
+  // In a notebook's frame, a relative address would be that of the notebook.
+  const url = new URL(address(page, {}, values), location.href);
+  history.replaceState({ scroll: scrollY }, "", url);
   known = location.hash;
 }
 

@@ -118,7 +118,8 @@ class Ranking {
   // Other mistakes may make the step so long that a real saving looks small beside it.
   bool MattersNow(const Suspect* suspect, const Set& listed) {
     const auto saved_ns = static_cast<double>(Saving(suspect, {}));
-    return saved_ns >= suspect->least_share / 5 * whole_ns_ && saved_ns > script_.schedule.doubt_ns() &&
+    return saved_ns >= suspect->least_share / 5 * whole_ns_ &&
+           saved_ns > script_.schedule.doubt_ns() &&
            saved_ns >= suspect->least_share * std::min<double>(whole_ns_, 2.0 * TimeWith(listed));
   }
 
