@@ -133,6 +133,7 @@ class CuptiLibrary {
   KLT_TRACING(SetThreadIdType);
   KLT_TRACING(ActivityRegisterTimestampCallback);
   KLT_TRACING(ActivityRegisterCallbacks);
+  KLT_TRACING(ActivitySetAttribute);
   KLT_TRACING(ActivityEnable);
   KLT_TRACING(ActivityConfigureUnifiedMemoryCounter);
   KLT_TRACING(ActivityEnableDeviceGraph);

@@ -73,7 +73,17 @@ void SetTraced(RecordOptions& options, const std::string& value) {
 void SetGraphTrace(RecordOptions& options, const std::string& value) {
   const std::string_view origin = ":host-only";  // Nsight Systems' default, and all that we do.
   const size_t size = value.size() - (value.ends_with(origin) ? origin.size() : 0);
-  options.trace.whole_graphs = Choice(value.substr(0, size), {"node", "graph"}) == 1;
+  constexpr uint32_t kUsualPeriod = 64;
+  constexpr uint64_t kLongestPeriod = 1'000'000;
+  const std::string_view with_period = "sample:";
+  const bool has_period = value.starts_with(with_period) && size >= with_period.size();
+  const size_t way =
+      Choice(has_period ? "sample" : value.substr(0, size), {"node", "graph", "sample"});
+  const uint64_t period =
+      has_period ? Count(value.substr(0, size).substr(with_period.size()), 2) : kUsualPeriod;
+  if (period > kLongestPeriod) Reject("the N of sample:N can be at most 1000000.");
+  options.trace.whole_graphs = way > 0;
+  options.trace.graph_sample_period = way == 2 ? static_cast<uint32_t>(period) : 0;
 }
 
 void SetPyTorchRanges(RecordOptions& options, const std::string& value) {
@@ -162,7 +172,7 @@ constexpr auto kFlags = std::to_array<RecordFlag>({
      SetTraced},
     {"cuda-graph-trace", 0, "HOW",
      "node (the default) records each node of a CUDA graph; graph, which is cheaper, each launch "
-     "as a whole",
+     "as a whole; sample[:N] the nodes of one launch in N (64), and the others whole",
      SetGraphTrace},
     {"cuda-memory-usage", 0, "", "Record allocations and releases, for peak use",
      [](Options& options, Value value) { options.trace.allocations = value == "true"; }},

@@ -168,6 +168,9 @@ void CheckTogether(const RecordOptions& options) {
       (options.counters.enabled() || options.sampling.enabled || trace.allocations)) {
     Reject("counters and memory usage need the GPU work that --trace leaves out. Add cuda to it.");
   }
+  if (trace.graph_sample_period > 0 && (options.counters.enabled() || options.sampling.enabled)) {
+    Reject("counters need the nodes of every launch. Leave out --cuda-graph-trace sample.");
+  }
   const CounterOptions& counters = options.counters;
   CheckReplayMode(options);
   const bool names_ranges = !counters.nvtx_includes.empty() || !counters.nvtx_excludes.empty();

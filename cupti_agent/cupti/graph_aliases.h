@@ -9,8 +9,8 @@
 
 namespace klt::agent {
 
-// For counters, the agent can do the work of a graph's launch with launches of its own. This gives
-// their records the call, the stream and the nodes of the program's. Thread-safe.
+// For counters and samples, the agent can do the work of a graph's launch with launches of its own.
+// This gives their records the call, the stream and the nodes of the program's. Thread-safe.
 class GraphAliases {
  public:
   struct Alias {
@@ -30,10 +30,19 @@ class GraphAliases {
     has_any_ = true;
   }
 
+  // A graph's second instance numbers its nodes as the first does. The graph is an id's upper half.
+  void AddTwin(uint32_t own_graph, uint32_t programs_graph) {
+    const std::lock_guard lock(mutex_);
+    twins_[own_graph] = programs_graph;
+    has_any_ = true;
+  }
+
   void Apply(StreamWork& work) {
     if (!has_any_.load(std::memory_order_relaxed)) return;
     const std::lock_guard lock(mutex_);
     if (const auto node = nodes_.extract(work.graph_node)) work.graph_node = node.mapped();
+    if (const auto twin = twins_.find(work.graph_node >> 32); twin != twins_.end())
+      work.graph_node = uint64_t{twin->second} << 32 | (work.graph_node & UINT32_MAX);
     const auto launch = launches_.find(work.correlation);
     if (launch == launches_.end()) return;
     const auto& [programs, own_stream] = launch->second;
@@ -47,6 +56,7 @@ class GraphAliases {
   std::mutex mutex_;
   std::map<uint64_t, Alias> launches_;
   std::map<uint64_t, uint64_t> nodes_;  // Each runs once.
+  std::map<uint64_t, uint32_t> twins_;
 };
 
 }  // namespace klt::agent

@@ -162,7 +162,8 @@ std::optional<std::string> Agent::StartForProgram(std::string_view options_text)
   }
   if (options.trace.whole_graphs) {
     throw Failure(notice::kBadOptions,
-                  "--cuda-graph-trace graph must be on from the program's start, or CUPTI crashes. "
+                  "--cuda-graph-trace graph and sample must be on from the program's start, or "
+                  "CUPTI crashes. "
                   "Leave it out, or use `kernelight record` with --capture-range.");
   }
   if (forked_from_cuda_process) {

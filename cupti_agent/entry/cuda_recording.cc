@@ -106,14 +106,20 @@ void CudaRecording::AddHandlers(const RecordOptions& options, TraceWriter& write
   if (options.trace.calls != CallSelection::kNone) {
     RecordSyncs(cuda_, subscription_, writer, is_paused_);
   }
-  if (options.trace.gpu_work && (options.trace.nvtx || python_ != nullptr) &&
-      !options.trace.whole_graphs) {
+  const uint32_t sample_period = options.trace.graph_sample_period;
+  const bool traces_nodes = !options.trace.whole_graphs || sample_period > 0;
+  if (options.trace.gpu_work && (options.trace.nvtx || python_ != nullptr) && traces_nodes) {
     RecordGraphOrigins(cuda_, subscription_, writer, python_.get());
   }
   if (options.trace.gpu_work) {
     tracer_.green_contexts().Watch(cuda_, subscription_);
     other_work_ = std::make_unique<OtherWork>(cuda_, subscription_, tracer_.switches(), writer,
-                                              is_paused_, options.trace.whole_graphs);
+                                              is_paused_, !traces_nodes);
+  }
+  if (options.trace.gpu_work && sample_period > 0) {
+    graph_sampler_ = std::make_unique<GraphSampler>(
+        GraphSampler::Parts{cuda_, tracer_.graph_aliases(), writer, is_paused_}, subscription_,
+        sample_period);
   }
   if (options.trace.gpu_work && options.trace.nvtx) {
     NvtxRecorder::Get().stream_names().Attach(cuda_, subscription_, has_missed_calls_);

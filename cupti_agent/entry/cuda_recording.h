@@ -13,6 +13,7 @@
 #include "cupti_agent/threads/thread_sampler.h"
 #include "cupti_agent/tracing/activity_tracer.h"
 #include "cupti_agent/tracing/call_watcher.h"
+#include "cupti_agent/tracing/graph_sampler.h"
 #include "cupti_agent/tracing/other_work.h"
 #include "cupti_agent/tracing/stack_recorder.h"
 #include "cupti_agent/windows/window_schedule.h"
@@ -75,6 +76,7 @@ class CudaRecording : public Switchable, public EventSource {
   std::unique_ptr<CallWatcher> watcher_;  // Null if CUPTI's own records of calls will do.
   ActivityTracer tracer_;
   std::unique_ptr<Counting> counters_;
+  std::unique_ptr<GraphSampler> graph_sampler_;
   std::unique_ptr<StackRecorder> stacks_;
   std::unique_ptr<ThreadSampler> sampler_;
   std::unique_ptr<PythonRecorder> python_;

@@ -106,12 +106,16 @@ void ActivityTracer::Prepare() {
   // Both must be chosen before any record kind is enabled.
   cupti.SetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
   cupti.ActivityRegisterTimestampCallback(&ReadTimestamp);
+  // Otherwise CUPTI zeroes each buffer once more, on the program's thread.
+  uint8_t is_zeroed = 1;
+  size_t size = sizeof(is_zeroed);
+  cupti.ActivitySetAttribute.Try(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &size, &is_zeroed);
   cupti.ActivityRegisterCallbacks(&LendBuffer, &TakeBufferBack);
   // What an earlier recording left behind, which must neither be written nor waited for.
   if (state.pool.CountLoans() > 0) ForceFlush(MarkRecords());
   for (const BufferPool::Buffer& buffer : state.pool.TakeCompleted()) state.pool.Recycle(buffer);
   state.backlog_drops = 0;
-  // Now and for good: CUPTI 13.0 crashes on a graph that was made while this kind was off. It also
+  // From the start: CUPTI 13.0 crashes on a graph that was made while this kind was off. It also
   // turns the records of a graph's nodes off.
   if (traces_whole_graphs_) cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
 }

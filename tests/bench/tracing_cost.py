@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """What tracing costs a program, beside Nsight Systems, torch.profiler and bare CUPTI.
 
-    tracing_cost.py [--rounds N] [resnet] [llama] [launch] [nvtx]
+    tracing_cost.py [--rounds N] [resnet] [llama] [launch] [nvtx] [graph]
 
 Each round starts the program anew under every tool, and the copies take turns (see turns.py). A
 figure is the median of all turns, and its spread is that of the rounds' medians. Exits 1 if a
@@ -23,6 +23,8 @@ from turns import Command, play  # noqa: E402
 
 PLAIN, FLOOR, OURS, NSYS, TORCH = "no tool", "bare CUPTI", "Kernelight", "nsys", "torch.profiler"
 DORMANT, NO_PYTHON, TORCH_STACKS = "--dormant", "without Python", "torch, stacks"
+WHOLE, SAMPLED = "whole graphs", "sampled graphs"
+DECODING = [sys.executable, str(Path(__file__).with_name("decoding_turns.py"))]
 TRAINING = [sys.executable, str(Path(__file__).with_name("training_turns.py"))]
 
 
@@ -37,12 +39,15 @@ class Result:
     def added(self, tool: str) -> float:
         return self.median(tool) - self.median(PLAIN)
 
+    def ratio(self, tool: str) -> float:
+        return self.median(tool) / self.median(PLAIN)
+
     def print(self, title: str, unit: str, ns_per_unit: float) -> None:
-        print(f"\n{title:16}{unit:>9}    added   medians of the rounds")
+        print(f"\n{title:16}{unit:>9}    added    ratio   medians of the rounds")
         for tool, rounds in self.rounds.items():
             spread = " ".join(f"{statistics.median(times) / ns_per_unit:.2f}" for times in rounds)
             time, added = self.median(tool) / ns_per_unit, self.added(tool) / ns_per_unit
-            print(f"{tool:16}{time:9.2f}{added:9.2f}   {spread}")
+            print(f"{tool:16}{time:9.2f}{added:9.2f}{self.ratio(tool):9.3f}   {spread}")
 
 
 def measure(program: Command, tools: list[str], rounds: int, turns: int) -> Result:
@@ -54,13 +59,16 @@ def measure(program: Command, tools: list[str], rounds: int, turns: int) -> Resu
             # Without its CPU sampling, which favours it.
             nsys = [find_nsys(), "profile", "-t", "cuda,nvtx", "-s", "none", "--cpuctxsw=none"]
             gpu_only = ["--python-stack=none", "--cpu-sampling=none"]
+            graphs: Command = [KERNELIGHT, "record", "-q", "--cuda-graph-trace"]
             commands: dict[str, Command] = {
                 PLAIN: program,
                 FLOOR: ["env", f"CUDA_INJECTION64_PATH={BARE_CUPTI}", *program],
                 OURS: [KERNELIGHT, "record", "-q", "-o", trace, "--", *program],
                 DORMANT: [KERNELIGHT, "record", DORMANT, "-o", folder / "dormant", "--", *program],
                 NO_PYTHON: [KERNELIGHT, "record", *gpu_only, "-o", folder / "bare", "--", *program],
-                NSYS: [*nsys, "-o", folder / "nsys", *program],
+                WHOLE: [*graphs, "graph", "-o", folder / "whole", "--", *program],
+                SAMPLED: [*graphs, "sample", "-o", folder / "sampled", "--", *program],
+                NSYS: [*nsys, "--cuda-graph-trace=node", "-o", folder / "nsys", *program],
                 TORCH: [*program, "--profile"],
                 TORCH_STACKS: [*program, "--profile-stacks"],
             }
@@ -121,9 +129,19 @@ def nvtx(rounds: int) -> list[bool]:
     return [check("time over nsys's", result.median(OURS) / result.median(NSYS), 0.15)]
 
 
+def graph(rounds: int) -> list[bool]:
+    tools = [PLAIN, OURS, WHOLE, SAMPLED, NSYS]
+    result = measure([*DECODING, "128"], tools, rounds, turns=12)
+    result.print("Decoding a token", "µs", 1e3)
+    return [
+        check("time over nsys's", result.median(OURS) / result.median(NSYS), 1),
+        check("sampled, time over no tool's", result.ratio(SAMPLED), 1.08),
+    ]
+
+
 def main() -> int:
     benchmarks: dict[str, Callable[[int], list[bool]]] = {
-        each.__name__: each for each in (resnet, llama, launch, nvtx)
+        each.__name__: each for each in (resnet, llama, launch, nvtx, graph)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)

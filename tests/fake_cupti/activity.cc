@@ -282,7 +282,14 @@ void Cupti::Record(const CUpti_ActivityMemory4& allocation) {
 bool Cupti::Record(const CUpti_ActivityGraphTrace2& graph) {
   Activity& activity = TheActivity();
   const std::lock_guard lock(activity.mutex);
-  if (!activity.kinds.contains(CUPTI_ACTIVITY_KIND_GRAPH_TRACE)) return false;
+  // CUPTI 13.0 would overwrite the times of the earlier records of this graph's nodes.
+  static auto* const traced_by_node = new std::set<uint32_t>;
+  const uint32_t id = graph.graphId;
+  if (!activity.kinds.contains(CUPTI_ACTIVITY_KIND_GRAPH_TRACE)) {
+    traced_by_node->insert(id);
+    return false;
+  }
+  if (traced_by_node->contains(id)) std::abort();
   activity.Append(graph, static_cast<int64_t>(graph.end));
   return true;
 }
@@ -316,9 +323,15 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc func
   });
 }
 
+CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute, size_t*, void*) {
+  return InjectedFault(__func__);
+}
+
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
-  // CUPTI 13.0 crashes a little later, on a graph that was made before.
-  if (kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE && HasContext()) std::abort();
+  // CUPTI 13.0 crashes a little later, on a graph that was made before this kind was first on.
+  static std::atomic<bool> has_traced_graphs = false;
+  if (kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE && !has_traced_graphs.exchange(true) && HasContext())
+    std::abort();
   return ServeLocked(__func__, [&](Activity& activity) { activity.kinds.insert(kind); });
 }
 

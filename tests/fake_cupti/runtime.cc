@@ -184,10 +184,20 @@ bool RunGraphAsOne(uint64_t executable) {
   record.graphId = executable;
   record.contextId = gpu.device + 1;
   record.streamId = Work().stream;
-  record.start = record.end = NowNs();
-  for (const Node& node : NodesToRun(executable)) record.end += node.work.duration_ns;
+  std::unique_lock lock(gpu.mutex);
+  int64_t& idle_ns = CurrentContext()->stream_idle_ns[record.streamId];
+  record.start = record.end = std::max(idle_ns, NowNs());
+  lock.unlock();
+  const std::vector<Node> nodes = NodesToRun(executable);
+  for (const Node& node : nodes) record.end += node.work.duration_ns;
   Tool* tool = gpu.tool;
-  return tool != nullptr && tool->Record(record);
+  if (tool == nullptr || !tool->Record(record)) return false;
+  for (const Node& node : nodes) {
+    if (node.is_enabled && node.params.type == CU_GRAPH_NODE_TYPE_KERNEL) ApplyEffects(node.work);
+  }
+  lock.lock();
+  idle_ns = static_cast<int64_t>(record.end);
+  return true;
 }
 
 CUresult RunGraph(CUpti_CallbackId runtime_id, CUgraphExec given, CUstream stream) {

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from gpu_case import GpuTest, events
-from tools import MATMUL, PREFIX, ROOT, SCENARIOS, read, report
+from tools import MATMUL, PREFIX, ROOT, SCENARIOS, read, record, report
 
 MIB = 2**20
 
@@ -56,6 +56,14 @@ class WhatIsTraced(GpuTest):
         self.assertEqual(report(self.trace, "cuda_gpu_kern_sum")["increment"]["count"], 1)
         graphs = events(self.trace, "graph")
         self.assertEqual([row["duration_ns"] > 0 for row in graphs], [True] * 5)
+
+    def test_a_sampled_graph_adds_up_to_all_of_its_launches(self) -> None:
+        sums = []
+        for how in ("node", "sample:8"):
+            record(self.trace, "--cuda-graph-trace", how, "--", SCENARIOS, "graph", "100")
+            sums.append(report(self.trace, "cuda_gpu_kern_sum")["increment"])
+        self.assertEqual(sums[1]["count"], sums[0]["count"])
+        self.assertGreater(sums[1]["estimated_count"], sums[1]["count"] / 2)
 
     def test_peak_memory_use(self) -> None:
         self.record_whole("--cuda-memory-usage=true", "--", SCENARIOS, "allocations")

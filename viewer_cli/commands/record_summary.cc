@@ -77,7 +77,8 @@ void PrintTopKernels(const Model& trace) {
     std::cerr << '\n';
     WriteText(table, Terminal::Of(STDERR_FILENO), std::cerr);
   };
-  print(Top(KernelSummary(trace, {}), {"time_percent", "total_ns", "count", "avg_ns", "name"}));
+  print(Top(KernelSummary(trace, {}),
+            {"time_percent", "total_ns", "count", "avg_ns", "name", "estimated_count"}));
   if (!trace.python().empty()) {
     print(FirstRows(TopPythonLines(trace), kTopRows));
     if (const std::optional<std::string> sentence = StepSentence(trace))

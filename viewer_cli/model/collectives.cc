@@ -1,4 +1,5 @@
 #include "viewer_cli/model/collectives.h"
+#include "viewer_cli/model/graph_samples.h"
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/strings/ascii.h>
@@ -184,6 +185,10 @@ void AddUnfinishedReplays(const Model& model, std::vector<Collective>& all) {
   }
   for (auto& [process, last] : by_process) {
     if (model.processes[process].complete) continue;
+    absl::flat_hash_set<uint32_t> traced_whole;
+    for (const GpuWork& item : model.work.WithAllSelected()) {
+      if (model.IsWholeGraph(item)) traced_whole.insert(model.links().CallOf(item.id));
+    }
     const Call known = model.calls[last.call];
     for (uint32_t id = last.call + 1; id < model.calls.id_limit(); ++id) {
       const Call call = model.calls[id];
@@ -194,7 +199,7 @@ void AddUnfinishedReplays(const Model& model, std::vector<Collective>& all) {
       last.first.work = kNoEvent;
       last.first.entered_ns = call.time.start_ns;
       ++*last.first.replay;
-      all.push_back(last.first);
+      if (!traced_whole.contains(id)) all.push_back(last.first);
     }
   }
 }
@@ -234,8 +239,10 @@ std::vector<Collective> FindCollectives(const Model& model) {
   std::vector<std::pair<uint32_t, size_t>> launches;  // Calls, with places in `all`.
   absl::flat_hash_map<uint32_t, std::pair<std::string_view, bool>> by_name;
   std::vector<uint32_t> replays(model.graph_nodes.size());
+  absl::flat_hash_map<GraphKey, uint32_t> whole_launches;  // They ran the nodes too.
   const bool has_any = std::ranges::count(communicates, true) > 0;
   for (const GpuWork& item : has_any ? model.work.WithAllSelected() : EventList<GpuWork>()) {
+    if (model.IsWholeGraph(item)) ++whole_launches[GraphOf(model, item)];
     if (!item.is_kernel || !communicates[item.detail] || item.timing == Timing::kUntimed) continue;
     const auto [named, is_new] = by_name.try_emplace(model.kernels[item.detail].name);
     auto& [operation, is_nccl] = named->second;
@@ -252,7 +259,7 @@ std::vector<Collective> FindCollectives(const Model& model) {
     own.entered_ns = call != kNoEvent ? model.calls[call].time.start_ns : item.time.start_ns;
     own.python_stack = PythonStackOf(model, item);
     if (item.graph_node != 0) {
-      own.replay = replays[item.graph_node]++;
+      own.replay = replays[item.graph_node]++ + whole_launches[GraphOf(model, item)];
     } else if (is_nccl && call != kNoEvent) {
       launches.emplace_back(call, all.size() - 1);
     }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "viewer_cli/model/graph_samples.h"
 #include "viewer_cli/model/slices.h"
 #include "viewer_cli/model/steps.h"
 #include "viewer_cli/trace/counted_work.h"
@@ -96,6 +97,20 @@ auto SubmitsAny(const EventList<GpuWork>& work, const Model& model) {
   };
 }
 
+// Says of a launch that was traced whole whether its graph has a node that `is_wanted`.
+template <typename Predicate>
+auto RunsNodeThat(const Predicate& is_wanted, const Model& model) {
+  const auto graphs = std::make_shared<GraphSet>();
+  if (!FindSampledGraphs(model).empty()) {
+    for (const GpuWork& item : model.work.WithAllSelected()) {
+      if (item.graph_node != 0 && is_wanted(item)) graphs->insert(GraphOf(model, item));
+    }
+  }
+  return [graphs, &model](const GpuWork& item) {
+    return !graphs->empty() && item.graph_node == 0 && graphs->contains(GraphOf(model, item));
+  };
+}
+
 bool StartsInSteps(const NamedRange& range, uint32_t process, int64_t start_ns) {
   return range.steps.empty() || range.steps[process].LengthIn({start_ns, start_ns + 1}) > 0;
 }
@@ -133,8 +148,10 @@ void KeepRange(const NamedRange& range, Model& model) {
 }
 
 void KeepKernels(const std::vector<bool>& kernels, Model& model) {
+  const auto is_named = [&](const GpuWork& item) { return item.is_kernel && kernels[item.detail]; };
+  const auto runs_it = RunsNodeThat(is_named, model);
   model.work =
-      model.work.Where([&](const GpuWork& item) { return item.is_kernel && kernels[item.detail]; });
+      model.work.Where([&](const GpuWork& item) { return is_named(item) || runs_it(item); });
   model.calls = model.calls.Where(SubmitsAny(model.work, model));
   model.syncs = model.syncs.Where([](const Sync&) { return false; });
   model.slices = model.slices.Where([](const Slice&) { return false; });
@@ -202,12 +219,16 @@ void KeepSamples(Interval time, Trace& trace) {
 
 EventList<GpuWork> WorkIn(const NamedRange& range, const Model& model) {
   const CallLinks& links = model.links();
+  const auto was_captured = [&](const GpuWork& item) {
+    return range.has_name && range.scopes[model.graph_nodes[item.graph_node].scope];
+  };
+  const auto runs_captured = RunsNodeThat(was_captured, model);
   return model.work.Where([&](const GpuWork& item) {
     if (!range.steps.empty() &&
         !StartsInSteps(range, model.KeyOf(item).first, SubmissionTime(model, item))) {
       return false;
     }
-    return !range.has_name || range.scopes[model.graph_nodes[item.graph_node].scope] ||
+    return !range.has_name || was_captured(item) || runs_captured(item) ||
            IsCallIn(range, model, links.CallOf(item.id));
   });
 }

@@ -96,7 +96,7 @@ SelectedLoop SelectSteps(const Loop& loop, const std::vector<bool>& is_selected)
   for (uint32_t i = 0; i < loop.steps.size(); ++i) {
     if (!is_selected[i]) continue;
     selected.steps.push_back(i);
-    if (loop.steps[i].kind == StepKind::kSteady) selected.steady.push_back(i);
+    if (loop.steps[i].is_typical()) selected.steady.push_back(i);
   }
   if (selected.steady.empty()) selected.steady = selected.steps;
   return selected;

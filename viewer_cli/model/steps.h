@@ -28,6 +28,11 @@ struct Step {
   int64_t busy_ns = 0;      // In which a GPU ran its work.
   uint32_t operations = 0;  // Its kernels, copies and memsets.
   StepKind kind = StepKind::kSteady;
+  // It has a graph's launch that was traced by node, which most steps lack. That makes it slower,
+  // so the figures of the steady steps leave it out.
+  bool has_graph_sample = false;
+
+  bool is_typical() const { return kind == StepKind::kSteady && !has_graph_sample; }
 };
 
 struct Loop {

@@ -3,6 +3,8 @@
 #include <cstring>
 #include <utility>
 
+#include "cupti_agent/cupti/graph_calls.h"
+
 namespace klt::agent {
 namespace {
 
@@ -13,28 +15,6 @@ thread_local bool has_seen_update = false;
 template <typename Params>
 const Params& As(const void* params) {
   return *static_cast<const Params*>(params);
-}
-
-// Every call on an executable graph takes it first.
-CUgraphExec ExecutableIn(const CUpti_CallbackData& call) {
-  return As<cuGraphExecDestroy_params>(call.functionParams).hGraphExec;
-}
-
-std::vector<CUpti_CallbackId> UpdatesAmong(const CallNames& calls) {
-  std::vector<CUpti_CallbackId> ids = calls.StartingWith(
-      {"cuGraphExec", "cuGraphNodeSetEnabled", "cudaGraphExec", "cudaGraphNodeSetEnabled"});
-  std::erase_if(ids, [&](CUpti_CallbackId id) {
-    return calls[id].find("ExecGet") != std::string::npos || calls[id].ends_with("Destroy");
-  });
-  return ids;
-}
-
-uint64_t FlagsOf(std::string_view call, const void* params) {
-  if (call.starts_with("cuGraphInstantiateWithParams")) {
-    return As<cuGraphInstantiateWithParams_params>(params).instantiateParams->flags;
-  }
-  const bool has_flags = call == "cuGraphInstantiateWithFlags";
-  return has_flags ? As<cuGraphInstantiateWithFlags_params>(params).flags : 0;
 }
 
 // The older structs are the beginnings of those in CUgraphNodeParams.
@@ -103,10 +83,9 @@ void GraphWatch::WatchInstantiations(const CudaAccess& cuda, Subscription& subsc
   const auto on_call = [this, &cuda](CUpti_CallbackId id, const CUpti_CallbackData& call) {
     if (call.callbackSite == CUPTI_API_ENTER) NodeOrigins::ForgetCopies();
     if (!HasSucceeded(call)) return;
-    const uint64_t flags = FlagsOf(cuda.driver_calls[id], call.functionParams);
+    const uint64_t flags = InstantiationFlags(cuda.driver_calls[id], call);
     if ((flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) != 0) has_device_graphs_ = true;
-    // All of these calls begin with the same two parameters.
-    const auto& params = As<cuGraphInstantiateWithFlags_params>(call.functionParams);
+    const auto& params = InstantiationIn(call);
     Entry entry;
     try {
       entry.copy = std::make_shared<GraphCopy>(driver_, params.hGraph, OriginFinder());
@@ -135,14 +114,14 @@ void GraphWatch::WatchUpdates(const CudaAccess& cuda, Subscription& subscription
       GiveUp(ExecutableIn(call), failure.what());
     }
   };
-  subscription.OnDriverCalls(UpdatesAmong(cuda.driver_calls), on_driver_call);
+  subscription.OnDriverCalls(GraphUpdatesAmong(cuda.driver_calls), on_driver_call);
   // The runtime has private ways into the driver, and a stale copy would change the program.
   const auto on_runtime_call = [this](CUpti_CallbackId, const CUpti_CallbackData& call) {
     if (!std::exchange(has_seen_update, false) && HasSucceeded(call)) {
       GiveUp(ExecutableIn(call), "the driver did not report one of its updates");
     }
   };
-  subscription.OnCalls(CUPTI_CB_DOMAIN_RUNTIME_API, UpdatesAmong(cuda.runtime_calls),
+  subscription.OnCalls(CUPTI_CB_DOMAIN_RUNTIME_API, GraphUpdatesAmong(cuda.runtime_calls),
                        on_runtime_call);
 }
 

@@ -10,6 +10,7 @@
 #include "viewer_cli/analysis/counters/counter_profiles.h"
 #include "viewer_cli/analysis/occupancy/occupancy.h"
 #include "viewer_cli/analysis/sampling/coverage.h"
+#include "viewer_cli/model/graph_samples.h"
 #include "viewer_cli/model/python_lines.h"
 #include "viewer_cli/model/transfer_size.h"
 #include "viewer_cli/model/triton.h"
@@ -93,36 +94,42 @@ void AddWork(const Model& trace, std::optional<uint64_t> warmup, Capture& captur
   const auto is_trial = [&, has_stacks = trace.python_frames.size() > 1](const GpuWork& item) {
     return has_stacks && trace.python().SiteOf(PythonStackOf(trace, item)).is_compiling;
   };
+  const GraphEstimates estimates(trace);
+  if (!estimates.empty()) capture.estimates = estimates.Sentence();
   Places places(trace);
   std::vector<size_t> launches(trace.kernels.size());
   for (const GpuWork& item : trace.work) {
-    if (!item.is_kernel || is_trial(item)) continue;
+    if (trace.IsWholeGraph(item)) capture.traces_nodes = false;
+    if (item.graph_node != 0 && !capture.traces_nodes) capture.traces_nodes = true;
+    if (!item.is_kernel || is_trial(item) || estimates.Covers(item)) continue;
     ++places.Of(item).launches;
     ++launches[item.detail];
   }
   for (size_t i = 0; i < launches.size(); ++i) capture.kernels[i].traced_ns.reserve(launches[i]);
-  for (const GpuWork& item : trace.work) {
+  const auto add = [&](const GpuWork& item, bool is_estimated) {
     if (is_trial(item)) {
       ++capture.trial_launches;
-      continue;
+      return;
     }
     const double ns =
         item.timing == Timing::kUntimed ? 0 : static_cast<double>(item.time.duration_ns());
     if (!item.is_kernel) {
       const Transfer& transfer = trace.transfers[item.detail];
-      if (transfer.kind == TransferKind::kMemset) continue;
+      if (transfer.kind == TransferKind::kMemset) return;
       capture.copy_ns += ns;
       capture.copied_bytes += HasSize(transfer) ? static_cast<double>(transfer.bytes) : NAN;
-      continue;
+      return;
     }
     KernelRuns& kernel = capture.kernels[item.detail];
     ++kernel.launches;
     kernel.total_ns += ns;
+    if (is_estimated) return;  // It is no evidence of a change.
     Progress& progress = places.Of(item);
     const bool is_warmup = progress.seen++ < warmup.value_or(progress.launches > kFewestLaunches);
     if (item.timing == Timing::kReplayed) kernel.replayed_ns.push_back(ns);
     if (item.timing == Timing::kTraced && !is_warmup) kernel.traced_ns.push_back(ns);
-  }
+  };
+  for (const GpuWork& item : trace.work) estimates.ForEachPart(item, add);
   AddDevices(trace, places, capture);
 }
 

@@ -54,7 +54,10 @@ struct Capture {
   std::set<CounterMethod> methods{};
   std::set<uint32_t> driver_versions{};
   std::optional<std::vector<std::string>> arguments{};  // Of the first process.
-  bool is_incomplete = false;                           // Killed, cut or damaged.
+  // Whether most launches of its CUDA graphs were traced by node. Absent if it has none.
+  std::optional<bool> traces_nodes{};
+  std::string estimates{};     // Says what part of the launches and totals is estimated, if any.
+  bool is_incomplete = false;  // Killed, cut or damaged.
 
   std::optional<std::vector<diagnosis::Finding>> findings{};  // Absent if it was not diagnosed.
 };

@@ -167,7 +167,20 @@ bool IsOneKernel(const StepRuns& steps) {
 void AddSteps(Comparison& comparison) {
   const std::optional<StepRuns>& before = comparison.before->steps;
   const std::optional<StepRuns>& after = comparison.after->steps;
-  if (!before || !after || (IsOneKernel(*before) && IsOneKernel(*after))) return;
+  if (!before || !after) return;
+  const std::optional<bool> old_nodes = comparison.before->traces_nodes;
+  const std::optional<bool> new_nodes = comparison.after->traces_nodes;
+  if (old_nodes && new_nodes && old_nodes != new_nodes) {
+    comparison.warnings.push_back(
+        {"steps", absl::StrCat("The steps are not compared, since only the ",
+                               *old_nodes ? "first" : "second",
+                               " trace has the nodes of every launch of its graphs, which slows "
+                               "them. Record both with the same --cuda-graph-trace.")});
+    return;
+  }
+  // There the one operation is a graph of many kernels.
+  const bool has_estimates = !comparison.after->estimates.empty();
+  if (IsOneKernel(*before) && IsOneKernel(*after) && !has_estimates) return;
   comparison.steps = CompareSteps(*before, *after, comparison.run_noise);
   if (comparison.steps) return;
   const auto describe = [](const StepRuns& steps) {

@@ -381,7 +381,9 @@ Table FindingTable(const Comparison& comparison) {
 Table TotalTable(const Comparison& comparison) {
   Table table{
       .name = "totals",
-      .title = "Totals of one run each, not judged",
+      .title = comparison.before->estimates.empty() && comparison.after->estimates.empty()
+                   ? "Totals of one run each, not judged"
+                   : "Estimated totals of one run each, not judged",
       .columns = {Shown("Total", Kind::kText), Shown("Before"), Shown("After"), Shown("Change"),
                   Data("total", Kind::kText), Data("before"), Data("after")}};
   if (comparison.is_within_one_trace()) return table;

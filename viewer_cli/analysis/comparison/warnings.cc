@@ -216,6 +216,14 @@ std::vector<Warning> WarningsOf(const Comparison& comparison) {
         {"match", "No names match, but each side has one kernel, so those are compared."});
   }
   if (!comparison.is_within_one_trace()) WarnOfConditions(comparison, warnings);
+  for (const Capture* side : {comparison.before, comparison.after}) {
+    if (side->estimates.empty()) continue;
+    const char* lead = side == comparison.before ? "Before: " : "After: ";
+    warnings.push_back(
+        {"estimated", absl::StrCat(comparison.is_within_one_trace() ? "" : lead, side->estimates,
+                                   " Counts and totals include it, and medians do not.")});
+    if (comparison.is_within_one_trace()) break;
+  }
   WarnOfClock(comparison, "SM", "sm__cycles_elapsed.avg.per_second", &KernelRuns::sm_mhz, warnings);
   WarnOfClock(comparison, "memory", "dram__cycles_elapsed.avg.per_second", &KernelRuns::memory_mhz,
               warnings);

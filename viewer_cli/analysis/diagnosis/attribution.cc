@@ -176,7 +176,7 @@ class IdleTime {
     if (gap.sync_ns > 0) delay_ns_ = has_new_call ? call_cost_ns_ : 0;
     int64_t most_ns = gap.host_ns() - gap.sync_ns - kLeastGapNs;
     if (item.is_of_graph && !has_new_call) {
-      const int64_t between_ns = TracingCost::BetweenNodes(gap.time.duration_ns());
+      const int64_t between_ns = cost_.BetweenNodes(gap.time.duration_ns());
       most_ns = std::max(most_ns, between_ns);
       delay_ns_ = std::max(delay_ns_, between_ns);
     } else if (item.call_time.end_ns < gap.time.start_ns) {

@@ -14,6 +14,7 @@
 #include "viewer_cli/analysis/diagnosis/steady_steps.h"
 #include "viewer_cli/analysis/diagnosis/unrecorded_work.h"
 #include "viewer_cli/analysis/diagnosis/wall_time.h"
+#include "viewer_cli/model/graph_samples.h"
 #include "viewer_cli/model/slices.h"
 #include "viewer_cli/model/wording.h"
 
@@ -21,6 +22,7 @@ namespace klt::viewer::diagnosis {
 namespace {
 
 constexpr int64_t kLeastSavingNs = 1'000'000;
+constexpr size_t kMostEstimatedNodes = 10'000'000;  // About 1 GB.
 
 std::string WhyNothing(const Trace& trace, const Focus& focus) {
   if (focus.is_one_capture) {
@@ -116,18 +118,34 @@ std::vector<std::string> Notes(const Model& trace, const std::vector<Lane>& lane
   return notes;
 }
 
-void KeepForJob(const Model& trace, const HostCalls& calls, const std::vector<Lane>& lanes,
-                bool has_other_ranks, RankDiagnosis& part) {
-  const std::vector<Collective> collectives = FindCollectives(trace);
+void NoteEstimates(const Model& trace, const GraphEstimates& estimates,
+                   const std::vector<Lane>& lanes, std::vector<std::string>& notes) {
+  notes.push_back(estimates.Sentence() + " The time of each launch is measured.");
+  if (!GraphEstimates(trace).empty()) {
+    notes.emplace_back(
+        "The run is too long to estimate all of them, so the gains inside graphs count only the "
+        "latest. Choose a part with --time.");
+  }
+  if (std::ranges::any_of(lanes, &Lane::communicates)) {
+    notes.emplace_back(
+        "Inside graphs, waits for other ranks show only in the launches that were traced by node. "
+        "To look for a straggler, record with --cuda-graph-trace node.");
+  }
+}
+
+// When ranks meet cannot be estimated, so that comes from `measured`.
+void KeepForJob(const Model& trace, const Model& measured, const HostCalls& calls,
+                const std::vector<Lane>& lanes, bool has_other_ranks, RankDiagnosis& part) {
+  const std::vector<Collective> collectives = FindCollectives(measured);
   const bool has_peers = has_other_ranks || lanes.size() > 1;
   if (collectives.empty() && !has_peers) return;
   std::vector<ranks::Place> places;
   places.reserve(lanes.size());
   for (const Lane& lane : lanes) places.push_back({lane.process, lane.device, &lane.wall});
-  part.members = ranks::FindMembers(trace, collectives, places);
+  part.members = ranks::FindMembers(measured, collectives, places);
   part.costs = has_peers ? FindCosts(trace, calls, lanes) : std::vector<Costs>(lanes.size());
   part.cpu_meetings = FindCpuMeetings(trace, lanes);
-  if (!trace.window) part.endings = FindEndings(trace, collectives);
+  if (!trace.window) part.endings = FindEndings(measured, collectives);
 }
 
 }  // namespace
@@ -163,8 +181,12 @@ absl::StatusOr<Diagnosis> Diagnose(const Model& trace, const Filter& filter) {
   return std::move(job).Finish();
 }
 
-absl::StatusOr<RankDiagnosis> DiagnoseRank(const Model& trace, const Filter& filter,
+absl::StatusOr<RankDiagnosis> DiagnoseRank(const Model& measured, const Filter& filter,
                                            bool has_other_ranks) {
+  const GraphEstimates estimates(measured);
+  std::optional<Model> estimated;
+  if (!estimates.empty()) estimated = WithEstimatedNodes(measured, estimates, kMostEstimatedNodes);
+  const Model& trace = estimated ? *estimated : measured;
   const CallRoles roles(trace);
   const absl::StatusOr<Focus> focus = FindFocus(trace, roles, filter);
   if (!focus.ok()) return focus.status();
@@ -190,7 +212,7 @@ absl::StatusOr<RankDiagnosis> DiagnoseRank(const Model& trace, const Filter& fil
   const bool is_narrowed = trace.window || focus->range || !focus->kernels.empty();
   const int64_t least_ns = is_narrowed ? 0 : kLeastSavingNs;
   RankDiagnosis part{.least_ns = least_ns, .puts_kernels_first = !filter.kernel.empty()};
-  KeepForJob(trace, *calls, lanes, has_other_ranks, part);
+  KeepForJob(trace, measured, *calls, lanes, has_other_ranks, part);
   Diagnosis& diagnosis = part.own;
   if (lanes.empty()) {
     diagnosis.notes = {WhyNothing(trace, *focus)};
@@ -209,6 +231,7 @@ absl::StatusOr<RankDiagnosis> DiagnoseRank(const Model& trace, const Filter& fil
   InParallel({[&] { faults = FindFaults(trace, *calls, lanes, mean, least_ns); },
               [&] {
                 diagnosis.notes = Notes(trace, lanes, *focus);
+                if (estimated) NoteEstimates(trace, estimates, lanes, diagnosis.notes);
                 DiagnoseScript(trace, *calls, lanes, least_ns, diagnosis);
                 if (!is_narrowed) DiagnoseOtherLoops(trace, *calls, lanes.front(), diagnosis);
                 DiagnoseKernels(trace, lanes, focus->kernels, diagnosis);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "common/options/record_options.h"
 #include "viewer_cli/model/statistics.h"
 #include "viewer_cli/trace/operator_name.h"
 
@@ -51,7 +52,11 @@ size_t LettersOf(std::string_view name) {
 
 }  // namespace
 
-TracingCost::TracingCost(const Trace& trace, const Lane& lane) : lane_(lane) {
+TracingCost::TracingCost(const Trace& trace, const Lane& lane)
+    : lane_(lane),
+      samples_graphs_(
+          OptionsAsGiven(trace.processes[lane.process].info.options).trace.graph_sample_period >
+          0) {
   if (!trace.processes[lane.process].info.producer.starts_with("kernelight ")) return;
   const int64_t stack_ns = trace.python_frames.size() > 1 ? kPythonStackNs : 0;
   if (!lane.framework.is_known()) {
@@ -108,7 +113,8 @@ int64_t TracingCost::OfGraphLaunch(const Item& first) const {
                                         further_nodes * kMostNodeNs);
 }
 
-int64_t TracingCost::BetweenNodes(int64_t gap_ns) {
+int64_t TracingCost::BetweenNodes(int64_t gap_ns) const {
+  if (samples_graphs_) return 0;
   return std::clamp<int64_t>(gap_ns - kNodeGapNs, 0, kMostNodeGapNs);
 }
 

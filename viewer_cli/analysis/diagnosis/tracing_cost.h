@@ -24,7 +24,7 @@ class TracingCost {
   // The same, as a mean for one item.
   int64_t ranges_of_item_ns() const { return ranges_of_item_ns_; }
   // The GPU's time, of a gap between two nodes of a graph.
-  static int64_t BetweenNodes(int64_t gap_ns);
+  int64_t BetweenNodes(int64_t gap_ns) const;
 
  private:
   struct RangeStart {
@@ -36,6 +36,8 @@ class TracingCost {
   int64_t OfGraphLaunch(const Item& first) const;
 
   const Lane& lane_;
+  // Then nearly all nodes are estimates, in launches that ran without that cost.
+  const bool samples_graphs_;
   int64_t call_ns_ = 0;
   std::vector<RangeStart> ranges_;  // By time. If there are any, one more ends them.
   int64_t ranges_of_item_ns_ = 0;

@@ -1,4 +1,5 @@
 #include "viewer_cli/analysis/session/session_info.h"
+#include "common/options/record_options.h"
 
 #include <absl/strings/str_join.h>
 #include <absl/time/time.h>
@@ -27,7 +28,7 @@ Table ProcessTable(const Trace& trace) {
   // An outline counts the rows of kernels, among which whole graphs are stored.
   const bool has_whole_graphs =
       std::any_of(trace.processes.begin(), trace.processes.end(), [](const Process& process) {
-        return process.info.options.find("--cuda-graph-trace=graph") != std::string::npos;
+        return OptionsAsGiven(process.info.options).trace.whole_graphs;
       });
   return {
       .name = "processes",

@@ -1,6 +1,7 @@
 #include <map>
 #include <tuple>
 
+#include "viewer_cli/analysis/stats/estimate_marks.h"
 #include "viewer_cli/analysis/stats/reports.h"
 #include "viewer_cli/analysis/stats/summary_table.h"
 #include "viewer_cli/model/slices.h"
@@ -10,12 +11,14 @@ namespace klt::viewer {
 
 Table GpuSummary(const Model& trace, const ReportOptions& options) {
   std::map<std::tuple<bool, bool, uint32_t>, Group> by_operation;
-  for (const GpuWork& item : trace.work) {
+  const auto add = [&](const GpuWork& item, bool is_estimated) {
     const uint32_t operation = item.is_kernel
                                    ? trace.kernels[item.detail].name
                                    : static_cast<uint32_t>(trace.transfers[item.detail].kind);
-    by_operation[{item.is_kernel, trace.IsWholeGraph(item), operation}].Add(item);
-  }
+    by_operation[{item.is_kernel, trace.IsWholeGraph(item), operation}].Add(item, is_estimated);
+  };
+  const GraphEstimates estimates(trace);
+  for (const GpuWork& item : trace.work) estimates.ForEachPart(item, add);
   std::vector<Group> groups;
   for (auto& [key, group] : by_operation) {
     const auto [is_kernel, is_graph, operation] = key;
@@ -36,10 +39,12 @@ Table GpuSummary(const Model& trace, const ReportOptions& options) {
     group.labels = {key.first ? "MEMORY_OPER" : "OTHER", key.second};
     groups.push_back(std::move(group));
   }
-  return SummaryTable(
+  Table table = SummaryTable(
       std::move(groups), Kind::kDuration, "Instances",
       {{"", "Category", "category"}, {"Operation", "Operation", "operation", Kind::kSignature}},
       options.keeps_values);
+  ExplainEstimates(estimates, table);
+  return table;
 }
 
 }  // namespace klt::viewer

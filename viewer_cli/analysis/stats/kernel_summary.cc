@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "viewer_cli/analysis/stats/estimate_marks.h"
 #include "viewer_cli/analysis/stats/reports.h"
 #include "viewer_cli/analysis/stats/summary_table.h"
 #include "viewer_cli/model/wording.h"
@@ -19,7 +20,7 @@ struct Launches {
 };
 
 // By the index of the name.
-std::map<uint32_t, Launches> LaunchesByName(const Trace& trace) {
+std::map<uint32_t, Launches> LaunchesByName(const Trace& trace, const GraphEstimates& estimates) {
   // Each core takes some of the names, so that their lists stay in its cache.
   const size_t parts = UsableCores();
   std::vector<std::map<uint32_t, Launches>> shares(parts);
@@ -40,9 +41,16 @@ std::map<uint32_t, Launches> LaunchesByName(const Trace& trace) {
         count += own[count].first != nullptr ? 1 : 0;
       }
       for (const auto& [launches, id] : std::span(own).first(count)) {
+        if (launches->is_whole_graph && estimates.Covers(trace.work[id])) continue;
         if (trace.work[id].timing == Timing::kReplayed) ++launches->replayed;
         launches->group.Add(trace.work[id]);
       }
+    }
+    for (const uint32_t id : estimates.launches()) {
+      estimates.ForEachNode(trace.work[id], [&](const GpuWork& node) {
+        if (node.is_kernel && by_kernel[node.detail] != nullptr)
+          by_kernel[node.detail]->group.Add(node, /*is_estimated=*/true);
+      });
     }
   });
   std::map<uint32_t, Launches> by_name;
@@ -77,7 +85,8 @@ std::string WholeGraphsNote(const Trace& trace, const std::map<uint32_t, Launche
 }  // namespace
 
 Table KernelSummary(const Model& trace, const ReportOptions& options) {
-  std::map<uint32_t, Launches> by_name = LaunchesByName(trace);
+  const GraphEstimates estimates(trace);
+  std::map<uint32_t, Launches> by_name = LaunchesByName(trace, estimates);
   const std::string graphs_note = WholeGraphsNote(trace, by_name);
   std::vector<Group> groups;
   uint64_t replayed = 0;
@@ -98,6 +107,7 @@ Table KernelSummary(const Model& trace, const ReportOptions& options) {
                           CountOf(replayed, "replayed launch", "replayed launches") +
                           ", timed by the counters.");
   }
+  ExplainEstimates(estimates, table);
   if (!graphs_note.empty()) table.notes.push_back(graphs_note);
   return table;
 }

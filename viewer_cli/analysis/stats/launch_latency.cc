@@ -3,6 +3,7 @@
 #include <map>
 #include <tuple>
 
+#include "viewer_cli/analysis/stats/estimate_marks.h"
 #include "viewer_cli/analysis/stats/reports.h"
 #include "viewer_cli/model/processes.h"
 #include "viewer_cli/model/statistics.h"
@@ -78,6 +79,7 @@ Table LaunchLatencySummary(const Model& trace) {
       .notes = {
           "Averages over traced launches. Queue is from the call's end to the kernel's start, "
           "for the launches that had to wait."}};
+  NoteOnlySamples(trace, table);
   if (early > 0) {
     table.notes.push_back(
         CountOf(early, "kernel starts before its launch", "kernels start before their launch") +

@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "viewer_cli/analysis/ranks/alike.h"
+#include "viewer_cli/analysis/stats/estimate_marks.h"
 #include "viewer_cli/analysis/stats/summary_table.h"
 #include "viewer_cli/model/processes.h"
 
@@ -70,6 +71,7 @@ void MergedTable::Add(std::optional<uint32_t> rank, const Table& part) {
   if (part.empty() || part.columns.size() != table_.columns.size()) return;
   for (size_t i = 0; i < part.columns.size(); ++i) {
     Column& column = table_.columns[i];
+    if (part.columns[i].key == kEstimatedCountKey) column = part.columns[i];
     if (column.title.empty()) column.title = part.columns[i].title;
     column.is_shown_empty = column.is_shown_empty || part.columns[i].is_shown_empty;
   }
@@ -123,7 +125,8 @@ void MergedTable::AddToSum(const Row& row, Sum& sum) const {
       std::pow(NumberIn(row[kMean]) - all.mean, 2) * timed * sum.timed / (timed + sum.timed);
   if (__builtin_add_overflow(all.total, *own_total, &all.total)) all.total = INT64_MAX;
   sum.timed += timed;
-  all.mean = 1.0 * all.total / sum.timed;
+  if (table_.columns.end()[-2].key == kEstimatedCountKey) sum.estimated += NumberIn(row.end()[-2]);
+  all.mean = all.total / (sum.timed + sum.estimated);
 }
 
 void MergedTable::FinishSums() {

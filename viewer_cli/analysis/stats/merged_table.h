@@ -42,6 +42,7 @@ class MergedTable {
     Row labels{};
     uint64_t count = 0;
     uint64_t timed = 0;
+    double estimated = 0;
     Summary summary{};
     double squares = 0;  // Of the differences from the mean.
     Distribution values{};

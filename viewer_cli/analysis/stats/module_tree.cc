@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <set>
 
+#include "viewer_cli/analysis/stats/estimate_marks.h"
 #include "viewer_cli/analysis/stats/reports.h"
 #include "viewer_cli/analysis/stats/stack_tree.h"
 #include "viewer_cli/model/python_lines.h"
@@ -103,11 +104,14 @@ PlacedStacks PlaceByModule(const Model& trace, const ReportOptions& options,
 
 Table ModuleTree(const Model& trace, const ReportOptions& options) {
   const bool has_modules = HasModules(trace);
-  const std::vector<StackCost> costs = has_modules ? CostsByStack(trace) : std::vector<StackCost>();
+  const GraphEstimates estimates(trace);
+  const std::vector<StackCost> costs =
+      has_modules ? CostsByStack(trace, estimates) : std::vector<StackCost>();
   PlacedStacks placed = PlaceByModule(trace, options, costs);
   const std::vector<std::string> notes = std::move(placed.notes);
   Table table = std::move(placed).Finish(costs, options.folds_rows);
   table.notes.insert(table.notes.begin(), notes.begin(), notes.end());
+  ExplainEstimates(estimates, table);
   if (!has_modules) table.notes = {kNoModules};
   return table;
 }

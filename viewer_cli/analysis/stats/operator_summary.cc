@@ -6,6 +6,7 @@
 #include <map>
 
 #include "viewer_cli/analysis/metrics/matrix_peak.h"
+#include "viewer_cli/analysis/stats/estimate_marks.h"
 #include "viewer_cli/analysis/stats/reports.h"
 #include "viewer_cli/analysis/stats/summary_table.h"
 #include "viewer_cli/model/operators.h"
@@ -22,7 +23,10 @@ struct Uses {
   // By call of the operator: its range, or a graph's launch and the node's scope. One entry
   // for each piece of work.
   std::vector<std::pair<CallOfOperator, int64_t>> times_ns{};
-  GpuWork longest{};  // It tells the precision and the GPU.
+  uint64_t estimated_calls = 0;
+  int64_t estimated_ns = 0;
+  std::map<uint32_t, uint32_t> last_estimates{};  // From a node's scope to a graph's launch.
+  GpuWork longest{};                              // It tells the precision and the GPU.
 };
 
 Values DurationsOf(std::vector<std::pair<CallOfOperator, int64_t>> times_ns) {
@@ -75,29 +79,41 @@ Table OperatorSummary(const Model& trace, const ReportOptions& options) {
   Operators operators(trace);
   std::map<Operator, Uses> by_operator;
   int64_t outside_ns = 0;
-  for (const GpuWork& item : trace.work) {
-    if (item.timing == Timing::kUntimed) continue;
+  const auto add = [&](const GpuWork& item, bool is_estimated) {
+    if (item.timing == Timing::kUntimed) return;
     const std::optional<Operators::Use> use = operators.Of(item);
     if (!use) {
       outside_ns += item.time.duration_ns();
-      continue;
+      return;
     }
     Uses& uses = by_operator[use->op];
+    if (is_estimated) {
+      const uint32_t scope = use->range != kNoEvent ? 0 : trace.graph_nodes[item.graph_node].scope;
+      uint32_t& last = uses.last_estimates.try_emplace(scope, kNoEvent).first->second;
+      uses.estimated_calls += std::exchange(last, item.id) != item.id ? 1 : 0;
+      uses.estimated_ns += item.time.duration_ns();
+      return;
+    }
     const std::pair call =
         use->range != kNoEvent
             ? std::pair(use->range, kNoEvent)
             : std::pair(trace.links().CallOf(item.id), trace.graph_nodes[item.graph_node].scope);
     uses.times_ns.emplace_back(call, item.time.duration_ns());
     if (item.time.duration_ns() >= uses.longest.time.duration_ns()) uses.longest = item;
-  }
+  };
+  const GraphEstimates estimates(trace);
+  for (const GpuWork& item : trace.work) estimates.ForEachPart(item, add);
   std::vector<Group> groups;
   bool has_sizes = false;
   for (auto& [op, uses] : by_operator) {
     Group& group = groups.emplace_back();
     group.values = DurationsOf(std::move(uses.times_ns));
+    group.estimated = uses.estimated_calls;
+    group.estimated_total = uses.estimated_ns;
     // -k may have left out some of an operator's kernels.
-    group.labels = options.has_kernel_filter ? std::vector<Cell>(4)
-                                             : Throughput(trace, op, uses.longest, group.values);
+    group.labels = options.has_kernel_filter || group.values.empty()
+                       ? std::vector<Cell>(4)
+                       : Throughput(trace, op, uses.longest, group.values);
     group.labels.insert(
         group.labels.end(),
         {std::string(op.name), Given(op.sizes), Given(op.types),
@@ -117,6 +133,7 @@ Table OperatorSummary(const Model& trace, const ReportOptions& options) {
     if (column.drop_order > 0) column.title.clear();
   }
   table.notes = {"GPU time of the work that each operator itself submitted."};
+  ExplainEstimates(estimates, table);
   if (!has_sizes) {
     table.notes.emplace_back(
         "There are no sizes. `record --pytorch autograd-shapes-nvtx` takes them, as does "

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "common/base/text.h"
+#include "viewer_cli/analysis/stats/estimate_marks.h"
 #include "viewer_cli/analysis/stats/reports.h"
 #include "viewer_cli/analysis/stats/stack_tree.h"
 #include "viewer_cli/model/python_lines.h"
@@ -117,11 +118,13 @@ PlacedStacks PlaceByLine(const Model& trace, const ReportOptions& options,
 
 Table PythonTree(const Model& trace, const ReportOptions& options) {
   if (trace.python().empty()) return PlaceByLine(trace, options, {}).Finish({}, false);
-  const std::vector<StackCost> costs = CostsByStack(trace);
+  const GraphEstimates estimates(trace);
+  const std::vector<StackCost> costs = CostsByStack(trace, estimates);
   PlacedStacks placed = PlaceByLine(trace, options, costs);
   const std::vector<std::string> notes = std::move(placed.notes);
   Table table = std::move(placed).Finish(costs, options.folds_rows);
   table.notes.emplace(table.notes.begin(), kMeaning);
+  ExplainEstimates(estimates, table);
   table.notes.insert(table.notes.end(), notes.begin(), notes.end());
   return table;
 }
@@ -129,7 +132,7 @@ Table PythonTree(const Model& trace, const ReportOptions& options) {
 Table TopPythonLines(const Model& trace) {
   std::map<std::string, std::pair<uint32_t, StackCost>> by_line;
   StackCost all;
-  const std::vector<StackCost> costs = CostsByStack(trace);
+  const std::vector<StackCost> costs = CostsByStack(trace, GraphEstimates(trace));
   for (uint32_t stack = 0; stack < costs.size(); ++stack) {
     all.Add(costs[stack]);
     const PythonSite& site = trace.python().SiteOf(stack);
@@ -143,7 +146,9 @@ Table TopPythonLines(const Model& trace) {
     return has_steps ? cost.step_ns : static_cast<double>(cost.gpu_ns);
   };
   Table table{.columns = {{"Time", "", "", Kind::kPercent},
-                          {has_steps ? "A step" : "Total", "", "", Kind::kDuration},
+                          {absl::StrCat(has_steps ? "A step" : "Total",
+                                        all.estimated_ns > 0 ? ", estimated" : ""),
+                           "", "", Kind::kDuration},
                           {"Python line", "", "", Kind::kName}}};
   LineLabels labels(trace, /*shows_source=*/true);
   for (const auto& [name, line] : by_line) {

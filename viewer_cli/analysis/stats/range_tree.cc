@@ -36,8 +36,9 @@ bool Blocks(CallKind kind, const Transfer& transfer) {
 // Adds up the ranges, the work and the waits under the nodes of their owners.
 class TreeBuilder {
  public:
-  explicit TreeBuilder(const Model& trace)
+  TreeBuilder(const Model& trace, const GraphEstimates& estimates)
       : trace_(trace),
+        estimates_(estimates),
         owners_(trace.owners()),
         clock_(trace),
         startup_(trace, clock_.profiler()),
@@ -198,12 +199,13 @@ class TreeBuilder {
     }
   }
 
-  RangeCosts CostsOf(const GpuWork& item, uint32_t call, uint32_t node) const {
+  RangeCosts CostsOf(const GpuWork& item, bool is_estimated, uint32_t call, uint32_t node) const {
     const int64_t ns = item.timing == Timing::kUntimed ? 0 : item.time.duration_ns();
     const bool follows = node != kRoot && owners_.RoleOf(trace_.calls[call].thread).leader;
     return {.gpu_ns = ns,
             .other_thread_gpu_ns = follows ? ns : 0,
-            .kernels = item.is_kernel && !trace_.IsWholeGraph(item) ? 1 : 0};
+            .kernels = item.is_kernel && !trace_.IsWholeGraph(item) ? 1 : 0,
+            .estimated_gpu_ns = is_estimated ? ns : 0};
   }
 
   void AddWork() {
@@ -217,11 +219,13 @@ class TreeBuilder {
             Blocks(call_kinds_[trace_.calls[call].name], trace_.transfers[item.detail]);
       }
       const uint32_t node = NodeOf(owners_.InnermostOf(call));
-      const RangeCosts costs = CostsOf(item, call, node);
-      const uint32_t scope = trace_.graph_nodes[item.graph_node].scope;
-      RangeNode& owner = nodes_[scope == 0 ? node : Captured(node, scope)];
-      owner.costs.Add(costs);
-      owner.self_gpu_ns += costs.gpu_ns;
+      estimates_.ForEachPart(item, [&](const GpuWork& part, bool is_estimated) {
+        const RangeCosts costs = CostsOf(part, is_estimated, call, node);
+        const uint32_t scope = trace_.graph_nodes[part.graph_node].scope;
+        RangeNode& owner = nodes_[scope == 0 ? node : Captured(node, scope)];
+        owner.costs.Add(costs);
+        owner.self_gpu_ns += costs.gpu_ns;
+      });
     }
   }
 
@@ -254,16 +258,17 @@ class TreeBuilder {
   void FollowCall(const Call& call, std::span<const GpuWork> submitted) {
     const uint32_t launching = NodeOf(owners_.InnermostOf(call.id));
     RangeCosts all{.wait_ns = waits_[call.id] ? WaitIn(call) : 0};
-    for (const GpuWork& item : submitted) {
-      all.Add(CostsOf(item, call.id, launching));
+    const auto add = [&](const GpuWork& item, bool is_estimated) {
+      all.Add(CostsOf(item, is_estimated, call.id, launching));
       const uint32_t scope = trace_.graph_nodes[item.graph_node].scope;
-      if (scope == 0) continue;
+      if (scope == 0) return;
       for (uint32_t node = Captured(launching, scope);
            node != launching && last_launches_[node] != call.id; node = nodes_[node].parent) {
         last_launches_[node] = call.id;
         ++nodes_[node].count;
       }
-    }
+    };
+    for (const GpuWork& item : submitted) estimates_.ForEachPart(item, add);
     OpenOverlappingUpTo(call.time.start_ns);
     AddToOverlapping(call.thread, call, all);
     if (const auto leader = owners_.RoleOf(call.thread).leader)
@@ -294,6 +299,7 @@ class TreeBuilder {
   }
 
   const Model& trace_;
+  const GraphEstimates& estimates_;
   const RangeOwners& owners_;
   const ProgramClock clock_;
   const StartupTime startup_;
@@ -319,10 +325,11 @@ class TreeBuilder {
 
 }  // namespace
 
-std::vector<RangeNode> BuildRangeTree(const Model& trace) {
+std::vector<RangeNode> BuildRangeTree(const Model& trace, const GraphEstimates& estimates) {
   if (trace.ranges.empty() && trace.scopes.size() == 1) return std::vector<RangeNode>(1);
   std::unique_ptr<TreeBuilder> builder;
-  InParallel({[&] { builder = std::make_unique<TreeBuilder>(trace); }, [&] { trace.links(); }});
+  InParallel(
+      {[&] { builder = std::make_unique<TreeBuilder>(trace, estimates); }, [&] { trace.links(); }});
   return std::move(*builder).Build();
 }
 

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "viewer_cli/model/graph_samples.h"
 #include "viewer_cli/model/model.h"
 #include "viewer_cli/model/statistics.h"
 
@@ -15,12 +16,14 @@ struct RangeCosts {
   int64_t gpu_ns = 0;               // Summed over streams.
   int64_t other_thread_gpu_ns = 0;  // The part of it that a following thread submitted.
   int64_t kernels = 0;
+  int64_t estimated_gpu_ns = 0;
 
   void Add(const RangeCosts& other, int sign = 1) {
     wait_ns += sign * other.wait_ns;
     gpu_ns += sign * other.gpu_ns;
     other_thread_gpu_ns += sign * other.other_thread_gpu_ns;
     kernels += sign * other.kernels;
+    estimated_gpu_ns += sign * other.estimated_gpu_ns;
   }
 };
 
@@ -50,6 +53,6 @@ struct RangeNode {
 
 // A parent comes before its children. The first node is the root, which is no range: its
 // self_gpu_ns is the work that was submitted outside all of them.
-std::vector<RangeNode> BuildRangeTree(const Model& trace);
+std::vector<RangeNode> BuildRangeTree(const Model& trace, const GraphEstimates& estimates);
 
 }  // namespace klt::viewer

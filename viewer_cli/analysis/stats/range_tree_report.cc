@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <queue>
 
+#include "viewer_cli/analysis/stats/estimate_marks.h"
 #include "viewer_cli/analysis/stats/range_tree.h"
 #include "viewer_cli/analysis/stats/reports.h"
 #include "viewer_cli/model/statistics.h"
@@ -46,10 +47,11 @@ enum Field : size_t {
   kMedian,
   kProfiler,
   kCut,
+  kEstimatedGpu,
   kFieldCount,
 };
 
-std::vector<Column> Columns(bool has_profiler_time) {
+std::vector<Column> Columns(bool has_profiler_time, bool has_estimates) {
   return {{"Range", "", "", Kind::kName},
           {"", "Path", "path"},
           {"", "Name", "name"},
@@ -70,7 +72,8 @@ std::vector<Column> Columns(bool has_profiler_time) {
           {"Median", "Med (ns)", "median_ns", Kind::kDuration, 4, 1},
           {has_profiler_time ? "Profiler" : "", "Profiler Time (ns)", "profiler_ns",
            Kind::kDuration, 2},
-          {"", "Cut", "cut", Kind::kNumber}};
+          {"", "Cut", "cut", Kind::kNumber},
+          EstimatedTimeColumn(has_estimates)};
 }
 
 bool HasWallTime(const RangeNode& node) { return !node.durations_ns.empty(); }
@@ -93,7 +96,8 @@ class TreeTable {
   TreeTable(const Model& trace, const ReportOptions& options)
       : trace_(trace),
         options_(options),
-        nodes_(BuildRangeTree(trace)),
+        estimates_(trace),
+        nodes_(BuildRangeTree(trace, estimates_)),
         children_(nodes_.size()),
         is_shown_(nodes_.size(), true) {
     for (const Process& process : trace.processes) has_calls_ |= process.counts.calls > 0;
@@ -120,8 +124,9 @@ class TreeTable {
   }
 
   Table Build() {
-    Table table{.columns =
-                    Columns(Any([](const RangeNode& node) { return node.profiler_ns > 0; }))};
+    Table table{.columns = Columns(
+                    Any([](const RangeNode& node) { return node.profiler_ns > 0; }),
+                    Any([](const RangeNode& node) { return node.costs.estimated_gpu_ns > 0; }))};
     // Depth first, with the next child of each node on the path.
     std::vector<std::pair<uint32_t, size_t>> path = {{0, 0}};
     while (!path.empty()) {
@@ -138,6 +143,7 @@ class TreeTable {
       table.rows.push_back(RowAt(path));
     }
     if (!table.rows.empty()) table.notes = Notes();
+    ExplainEstimates(estimates_, table);
     return table;
   }
 
@@ -211,6 +217,7 @@ class TreeTable {
     if (!has_calls_ || node.kind == NodeKind::kMark) return;
     row[kGpu] = node.costs.gpu_ns;
     row[kOtherThreadGpu] = node.costs.other_thread_gpu_ns;
+    row[kEstimatedGpu] = node.costs.estimated_gpu_ns;
     row[kKernels] = node.costs.kernels;
     if (node.kind != NodeKind::kOverlapping) row[kSelfGpu] = node.self_gpu_ns;
   }
@@ -315,6 +322,7 @@ class TreeTable {
 
   const Model& trace_;
   const ReportOptions& options_;
+  const GraphEstimates estimates_;
   std::vector<RangeNode> nodes_;
   std::vector<std::vector<uint32_t>> children_;  // Most GPU time first.
   std::vector<bool> is_shown_;

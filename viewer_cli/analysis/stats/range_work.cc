@@ -5,8 +5,10 @@
 #include <tuple>
 #include <utility>
 
+#include "viewer_cli/analysis/stats/estimate_marks.h"
 #include "viewer_cli/analysis/stats/nsys_ranges.h"
 #include "viewer_cli/analysis/stats/reports.h"
+#include "viewer_cli/analysis/stats/summary_table.h"
 #include "viewer_cli/model/processes.h"
 #include "viewer_cli/model/statistics.h"
 #include "viewer_cli/model/wording.h"
@@ -147,33 +149,41 @@ Table RangeProjectionSummary(const Model& trace, const ReportOptions& options) {
 Table RangeKernelSummary(const Model& trace, const ReportOptions& options) {
   struct Launches {
     std::set<size_t> ranges;
-    Values durations;
-    uint32_t last = kNoEvent;
+    Group durations;
+    std::pair<uint32_t, uint32_t> last{kNoEvent, 0};  // Work, and a node of it.
   };
   // By range name, style, rank, pid and thread; then by kernel name.
   std::map<std::tuple<std::string, std::string, Cell, uint32_t, uint32_t>,
            std::map<uint32_t, Launches>>
       groups;
-  ForEachWithNsysRanges(
-      trace, [&](const Call& call, const GpuWork& work, std::span<const size_t> ranges) {
-        if (!work.is_kernel || trace.IsWholeGraph(work)) return;
-        const Thread& thread = trace.threads[call.thread];
-        const auto add_to = [&](const std::string& name, std::string_view style) -> Launches& {
-          Launches& launches =
-              groups[{name, std::string(style), RankOf(trace.processes[thread.process]),
-                      trace.PidOf(thread), thread.id}][trace.kernels[work.detail].name];
-          // Nsight Systems counts it again for a range inside another of the same name.
-          if (std::exchange(launches.last, work.id) != work.id || !options.merges_operators) {
-            launches.durations.push_back(work.time.duration_ns());
-          }
-          return launches;
-        };
-        if (ranges.empty()) add_to("", "");
-        for (const size_t i : ranges) {
-          add_to(FullName(trace, trace.ranges[i], options), StyleName(trace.ranges[i].style))
-              .ranges.insert(i);
-        }
-      });
+  const auto add = [&](const Call& call, const GpuWork& work, bool is_estimated,
+                       std::span<const size_t> ranges) {
+    if (!work.is_kernel || trace.IsWholeGraph(work)) return;
+    const Thread& thread = trace.threads[call.thread];
+    const auto add_to = [&](const std::string& name, std::string_view style) -> Launches& {
+      Launches& launches =
+          groups[{name, std::string(style), RankOf(trace.processes[thread.process]),
+                  trace.PidOf(thread), thread.id}][trace.kernels[work.detail].name];
+      // Nsight Systems counts it again for a range inside another of the same name.
+      const std::pair own(work.id, work.graph_node);
+      if (std::exchange(launches.last, own) != own || !options.merges_operators) {
+        launches.durations.Add(work, is_estimated);
+      }
+      return launches;
+    };
+    if (ranges.empty()) add_to("", "");
+    for (const size_t i : ranges) {
+      add_to(FullName(trace, trace.ranges[i], options), StyleName(trace.ranges[i].style))
+          .ranges.insert(i);
+    }
+  };
+  const GraphEstimates estimates(trace);
+  ForEachWithNsysRanges(trace,
+                        [&](const Call& call, const GpuWork& work, std::span<const size_t> ranges) {
+                          estimates.ForEachPart(work, [&](const GpuWork& part, bool is_estimated) {
+                            add(call, part, is_estimated, ranges);
+                          });
+                        });
   Table table{.columns = {{"Range", "", "", Kind::kName},
                           {"", "NVTX Range", "range"},
                           {"", "Style", "style"},
@@ -186,22 +196,32 @@ Table RangeKernelSummary(const Model& trace, const ReportOptions& options) {
               .notes = {"A kernel is listed under every range that was open at its launch."}};
   Append(table.columns, StatisticColumns(""));
   table.columns.push_back({"Kernel", "Kernel Name", "name", Kind::kSignature});
+  const size_t name_column = table.columns.size() - 1;
+  table.columns.push_back(EstimatedCountColumn(!estimates.empty()));
   for (auto& [key, kernels] : groups) {
     const auto first = static_cast<ptrdiff_t>(table.rows.size());
     for (auto& [name, launches] : kernels) {
-      const size_t count = launches.durations.size();
-      const Summary s = Summarize(launches.durations).value_or(Summary{});
-      table.rows.push_back({ShownName(std::get<0>(key)), std::get<0>(key), std::get<1>(key),
-                            std::get<2>(key), Count(std::get<3>(key)), Count(std::get<4>(key)),
-                            Count(launches.ranges.size()), Count(count), s.total, s.mean, s.median,
-                            s.min, s.max, s.deviation, trace.texts[name]});
+      const Group& durations = launches.durations;
+      const size_t count = durations.values.size() + durations.estimated;
+      // All of a range's launches of a graph may have been traced whole.
+      const std::optional<Summary> s = Summarize(durations);
+      const int64_t total_ns = s ? s->total : durations.estimated_total;
+      const auto measured = [&](auto figure) { return s ? Cell((*s).*figure) : Cell(); };
+      table.rows.push_back(
+          {ShownName(std::get<0>(key)), std::get<0>(key), std::get<1>(key), std::get<2>(key),
+           Count(std::get<3>(key)), Count(std::get<4>(key)), Count(launches.ranges.size()),
+           Count(count), total_ns,
+           s ? s->mean : static_cast<double>(total_ns) / static_cast<double>(count),
+           measured(&Summary::median), measured(&Summary::min), measured(&Summary::max),
+           measured(&Summary::deviation), trace.texts[name], Count(durations.estimated)});
     }
     std::stable_sort(table.rows.begin() + first, table.rows.end(),
-                     [](const auto& a, const auto& b) {
-                       return std::tie(b[kKernelTotalColumn], a.back()) <
-                              std::tie(a[kKernelTotalColumn], b.back());
+                     [&](const auto& a, const auto& b) {
+                       return std::tie(b[kKernelTotalColumn], a[name_column]) <
+                              std::tie(a[kKernelTotalColumn], b[name_column]);
                      });
   }
+  ExplainEstimates(estimates, table);
   PointToMerging(trace, options, table);
   return table;
 }

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <queue>
 
+#include "viewer_cli/analysis/stats/estimate_marks.h"
 #include "viewer_cli/model/python_lines.h"
 #include "viewer_cli/model/steps.h"
 #include "viewer_cli/model/wording.h"
@@ -28,6 +29,7 @@ void StackCost::Add(const StackCost& other) {
   step_backward_ns += other.step_backward_ns;
   idle_ns += other.idle_ns;
   step_idle_ns += other.step_idle_ns;
+  estimated_ns += other.estimated_ns;
 }
 
 StepWeights::StepWeights(const Model& trace) : trace_(trace), by_process_(trace.processes.size()) {
@@ -66,12 +68,16 @@ double StepWeights::At(uint32_t process, int64_t time_ns) const {
   return step ? weights.by_step[*step] : 0;
 }
 
-std::vector<StackCost> CostsByStack(const Model& trace) {
+std::vector<StackCost> CostsByStack(const Model& trace, const GraphEstimates& estimates) {
   StepWeights weights(trace);
   std::vector<StackCost> costs(trace.python_frames.size());
   for (const GpuWork& item : trace.work) {
-    const uint32_t stack = PythonStackOf(trace, item);
-    costs[stack].Add(weights.CostOf(item, stack));
+    estimates.ForEachPart(item, [&](const GpuWork& part, bool is_estimated) {
+      const uint32_t stack = PythonStackOf(trace, part);
+      StackCost cost = weights.CostOf(part, stack);
+      if (is_estimated) cost.estimated_ns = cost.gpu_ns;
+      costs[stack].Add(cost);
+    });
   }
   return costs;
 }
@@ -150,7 +156,7 @@ Row StackTree::RowOf(const Node& node, const std::string& label, const TextList&
       row.end(),
       {100 * static_cast<double>(cost.gpu_ns) / std::max(static_cast<double>(all.gpu_ns), 1.0),
        cost.gpu_ns, node.self.gpu_ns, cost.gpu_ns - cost.backward_ns, cost.backward_ns,
-       all.step_ns > 0 ? Cell(cost.step_ns) : Cell(), Count(cost.operations)});
+       all.step_ns > 0 ? Cell(cost.step_ns) : Cell(), Count(cost.operations), cost.estimated_ns});
   return row;
 }
 
@@ -199,7 +205,8 @@ Table StackTree::Finish(bool folds_rows) && {
        {has_backward ? "Forward" : "", "Forward Time (ns)", "forward_ns", Kind::kDuration, 1},
        {has_backward ? "Backward" : "", "Backward Time (ns)", "backward_ns", Kind::kDuration},
        {"A step", "GPU Time a Step (ns)", "step_gpu_ns", Kind::kDuration, 0, 1},
-       {has_backward ? "" : "Launches", "Operations", "operations", Kind::kNumber, 1}});
+       {has_backward ? "" : "Launches", "Operations", "operations", Kind::kNumber, 1},
+       EstimatedTimeColumn(all.estimated_ns > 0)});
   TextList path;
   AddChildren(kRoot, path, table);
   if (all.step_ns > 0)

@@ -9,6 +9,7 @@
 
 #include "viewer_cli/analysis/source/python_sources.h"
 #include "viewer_cli/analysis/stats/reports.h"
+#include "viewer_cli/model/graph_samples.h"
 #include "viewer_cli/model/model.h"
 #include "viewer_cli/model/steps.h"
 #include "viewer_cli/table/table.h"
@@ -23,6 +24,7 @@ struct StackCost {
   double step_backward_ns = 0;
   int64_t idle_ns = 0;  // Of the GPU, while the CPU was here. Only a flame graph has these two.
   double step_idle_ns = 0;
+  int64_t estimated_ns = 0;  // A part of gpu_ns.
 
   void Add(const StackCost& other);
 };
@@ -47,7 +49,7 @@ class StepWeights {
 };
 
 // Of the selected work, by its stack.
-std::vector<StackCost> CostsByStack(const Model& trace);
+std::vector<StackCost> CostsByStack(const Model& trace, const GraphEstimates& estimates);
 
 inline constexpr const char* kNoModules =
     "No GPU work was submitted in the call of a torch.nn.Module.";

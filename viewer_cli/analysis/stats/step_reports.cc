@@ -67,6 +67,7 @@ struct LeftOut {
   uint64_t warm_up = 0;
   int64_t warm_up_ns = 0;
   uint64_t cut = 0;
+  uint64_t with_samples = 0;
 };
 
 LeftOut LeftOutOf(const SelectedLoop& selected) {
@@ -75,6 +76,7 @@ LeftOut LeftOutOf(const SelectedLoop& selected) {
   for (const uint32_t i : selected.steps) {
     const Step& step = selected.loop->steps[i];
     left_out.cut += step.kind == StepKind::kCut ? 1 : 0;
+    left_out.with_samples += step.kind == StepKind::kSteady && step.has_graph_sample ? 1 : 0;
     if (step.kind != StepKind::kWarmUp) continue;
     ++left_out.warm_up;
     left_out.warm_up_ns += step.duration_ns;
@@ -90,6 +92,10 @@ std::string LeftOutNote(const LeftOut& left_out) {
   }
   if (left_out.cut > 0) {
     parts.push_back(CountOf(left_out.cut, "step that is", "steps that are") + " not whole");
+  }
+  if (left_out.with_samples > 0) {
+    parts.push_back(CountOf(left_out.with_samples, "step", "steps") +
+                    " in which graphs were traced by node");
   }
   return "Left out: " + absl::StrJoin(parts, ", and ") + ".";
 }
@@ -154,7 +160,8 @@ Table StepSummary(const Model& trace) {
          Count(IsMain(trace, loop) ? 1 : 0), LoopLabel(trace, loop)});
     if (!IsMain(trace, loop) || table.rows.size() > kLoopsWithNotes) continue;
     std::vector<std::string> sentences;
-    if (left_out.warm_up + left_out.cut > 0) sentences.push_back(LeftOutNote(left_out));
+    if (left_out.warm_up + left_out.cut + left_out.with_samples > 0)
+      sentences.push_back(LeftOutNote(left_out));
     if (!figures.outliers.empty()) sentences.push_back(OutliersNote(loop, figures));
     if (sentences.empty()) continue;
     table.notes.push_back((HasSeveralLoops(trace) ? "In " + ProcessLabel(process) + ": " : "") +
@@ -188,6 +195,7 @@ Table StepTrace(const Model& trace) {
         const Step& step = selected.loop->steps[i];
         const char* kind = step.kind == StepKind::kWarmUp            ? "warm-up"
                            : step.kind == StepKind::kCut             ? "cut"
+                           : step.has_graph_sample                   ? "traced by node"
                            : std::ranges::binary_search(outliers, i) ? "outlier"
                                                                      : "steady";
         visit({RankOf(process), Count(process.info.pid), Count(i), step.time.start_ns,

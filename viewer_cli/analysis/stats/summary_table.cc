@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "viewer_cli/analysis/stats/distribution.h"
+#include "viewer_cli/analysis/stats/estimate_marks.h"
 
 namespace klt::viewer {
 namespace {
@@ -31,6 +32,15 @@ std::vector<Column> StatisticColumns(Kind kind, const std::string& count_heading
 
 }  // namespace
 
+std::optional<Summary> Summarize(const Group& group) {
+  std::optional<Summary> summary = Summarize(group.values);
+  if (!summary || group.estimated == 0) return summary;
+  summary->total += group.estimated_total;
+  summary->mean = static_cast<double>(summary->total) /
+                  static_cast<double>(group.values.size() + group.estimated);
+  return summary;
+}
+
 std::vector<Row> SummaryRows(std::vector<SummaryLine> lines) {
   const auto total_of = [](const SummaryLine& line) {
     return line.summary ? line.summary->total : -1;
@@ -55,16 +65,19 @@ std::vector<Row> SummaryRows(std::vector<SummaryLine> lines) {
 
 Table SummaryTable(std::vector<Group> groups, Kind kind, const std::string& count_heading,
                    const std::vector<Column>& label_columns, bool keeps_values) {
+  const bool has_estimates = std::ranges::any_of(groups, &Group::estimated);
   std::vector<SummaryLine> lines(groups.size());
   ParallelFor(groups.size(), [&](size_t i) {
     Group& group = groups[i];
+    if (has_estimates || keeps_values) group.labels.push_back(Count(group.estimated));
     if (keeps_values) group.labels.emplace_back(Distribution::Encode(group.values));
-    lines[i] = {std::move(group.labels), group.values.size() + group.untimed,
-                Summarize(group.values)};
+    lines[i] = {std::move(group.labels), group.values.size() + group.untimed + group.estimated,
+                Summarize(group)};
   });
   Table table{.columns = StatisticColumns(kind, count_heading),
               .rows = SummaryRows(std::move(lines))};
   table.columns.insert(table.columns.end(), label_columns.begin(), label_columns.end());
+  if (has_estimates || keeps_values) table.columns.push_back(EstimatedCountColumn(has_estimates));
   if (keeps_values) table.columns.emplace_back();
   return table;
 }

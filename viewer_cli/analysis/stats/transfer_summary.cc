@@ -1,6 +1,7 @@
 #include <map>
 #include <optional>
 
+#include "viewer_cli/analysis/stats/estimate_marks.h"
 #include "viewer_cli/analysis/stats/reports.h"
 #include "viewer_cli/analysis/stats/summary_table.h"
 #include "viewer_cli/model/slices.h"
@@ -18,7 +19,8 @@ struct Transfers {
   uint64_t pageable = 0;
   uint64_t copies = 0;
 
-  void Add(const Transfer& transfer, std::optional<int64_t> duration_ns, bool by_size) {
+  void Add(const Transfer& transfer, std::optional<int64_t> duration_ns, bool by_size,
+           bool is_estimated = false) {
     if (transfer.source == MemoryKind::kPageable || transfer.destination == MemoryKind::kPageable) {
       pageable += transfer.copy_count;
     }
@@ -28,7 +30,7 @@ struct Transfers {
       ns += static_cast<double>(*duration_ns);
     }
     if (by_size ? HasSize(transfer) : duration_ns.has_value()) {
-      group.values.push_back(by_size ? static_cast<int64_t>(transfer.bytes) : *duration_ns);
+      group.Add(by_size ? static_cast<int64_t>(transfer.bytes) : *duration_ns, is_estimated);
     } else {
       ++group.untimed;
     }
@@ -46,15 +48,18 @@ Table TransferSummary(const Model& trace, Kind kind, const ReportOptions& option
   bool has_batches = false;
   uint64_t without_size = 0;
   std::map<TransferKind, Transfers> by_kind;
-  for (const GpuWork& item : trace.work) {
-    if (item.is_kernel) continue;
+  const auto add = [&](const GpuWork& item, bool is_estimated) {
+    if (item.is_kernel) return;
     const Transfer& transfer = trace.transfers[item.detail];
     has_batches = has_batches || transfer.copy_count > 1;
     without_size += HasSize(transfer) ? 0 : 1;
     const bool is_timed = item.timing != Timing::kUntimed;
-    by_kind[transfer.kind].Add(
-        transfer, is_timed ? std::optional(item.time.duration_ns()) : std::nullopt, by_size);
-  }
+    by_kind[transfer.kind].Add(transfer,
+                               is_timed ? std::optional(item.time.duration_ns()) : std::nullopt,
+                               by_size, is_estimated);
+  };
+  const GraphEstimates estimates(trace);
+  for (const GpuWork& item : trace.work) estimates.ForEachPart(item, add);
   std::map<std::string, Transfers> by_name;
   for (const Slice& slice : trace.slices) {
     if (trace.tracks[slice.track].use != TrackUse::kCopy) continue;
@@ -71,6 +76,7 @@ Table TransferSummary(const Model& trace, Kind kind, const ReportOptions& option
                               {by_size ? "Pageable" : "", "", "pageable", Kind::kNumber},
                               {"Operation", "Operation", "operation", Kind::kName}},
                              options.keeps_values);
+  ExplainEstimates(estimates, table);
   if (has_batches) {
     table.notes.emplace_back(
         "A batch of copies is timed as one operation. Only the column Copies counts each of them.");

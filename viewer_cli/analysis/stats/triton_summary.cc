@@ -2,6 +2,7 @@
 #include <cmath>
 #include <tuple>
 
+#include "viewer_cli/analysis/stats/estimate_marks.h"
 #include "viewer_cli/analysis/stats/reports.h"
 #include "viewer_cli/model/triton.h"
 #include "viewer_cli/model/wording.h"
@@ -37,6 +38,7 @@ Table TritonSummary(const Model& trace, const ReportOptions& options) {
   if (std::ranges::any_of(variants, [](const TritonVariant& each) { return each.trials > 0; })) {
     table.notes.emplace_back("The autotuner empties L2 before each of its trials.");
   }
+  if (!variants.empty()) NoteOnlySamples(trace, table);
   KeepFirstRows(options, table);
   return table;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "viewer_cli/model/graph_samples.h"
 #include "viewer_cli/model/loops/submissions.h"
 #include "viewer_cli/model/processes.h"
 #include "viewer_cli/model/statistics.h"
@@ -24,15 +25,16 @@ struct Progress {
   std::vector<int64_t> queue_ends_ns{};  // By step: when the work that was ahead of it had run.
 };
 
-void AddWork(const GpuWork& item, int64_t submitted_ns, int64_t call_end_ns, Progress& progress) {
-  const std::optional<size_t> index = progress.loop->StepAt(submitted_ns, progress.guess);
+void AddWork(const GpuWork& item, Interval call, bool is_sample, Progress& progress) {
+  const std::optional<size_t> index = progress.loop->StepAt(call.start_ns, progress.guess);
   if (!index) return;
   Step& step = progress.loop->steps[*index];
   ++step.operations;
+  step.has_graph_sample = step.has_graph_sample || is_sample;
   if (item.timing == Timing::kUntimed) return;
   if (step.time == Interval{}) {
     step.time = item.time;
-    const bool has_queued = item.time.start_ns - call_end_ns > kLongestLaunchDelayNs;
+    const bool has_queued = item.time.start_ns - call.end_ns > kLongestLaunchDelayNs;
     progress.queue_ends_ns[*index] = has_queued ? item.time.start_ns : INT64_MIN;
   }
   step.time.end_ns = std::max(step.time.end_ns, item.time.end_ns);
@@ -113,7 +115,14 @@ void MarkWarmUp(std::vector<Step>& steps) {
 }
 
 void Summarize(Loop& loop) {
-  const std::vector<double> durations = SteadyDurations(loop.steps);
+  // A step that launches its graphs many times has samples as a rule.
+  const bool are_samples_rare = 2 * std::ranges::count_if(loop.steps, &Step::is_typical) >
+                                std::ranges::count(loop.steps, StepKind::kSteady, &Step::kind);
+  std::vector<double> durations;
+  for (Step& step : loop.steps) {
+    step.has_graph_sample = step.has_graph_sample && are_samples_rare;
+    if (step.is_typical()) durations.push_back(static_cast<double>(step.duration_ns));
+  }
   loop.steady_steps = static_cast<uint32_t>(durations.size());
   loop.median_ns = Median(durations).value_or(0);
   for (const double ns : durations) loop.mean_ns += ns / loop.steady_steps;
@@ -148,6 +157,7 @@ void TimeSteps(const Model& model, std::vector<std::vector<Loop>>& loops) {
   }
   const CallLinks& links = model.links();
   const std::vector<bool> has_calls = ProcessesWithCalls(model);
+  const GraphSet sampled = FindSampledGraphs(model);
   bool has_work_without_call = false;
   for (const GpuWork& item : model.work.WithAllSelected()) {
     const uint32_t process = model.streams[item.stream].process;
@@ -157,9 +167,9 @@ void TimeSteps(const Model& model, std::vector<std::vector<Loop>>& loops) {
       continue;
     }
     const Interval submitted = call == kNoEvent ? item.time : model.calls[call].time;
-    for (Progress& progress : by_process[process]) {
-      AddWork(item, submitted.start_ns, submitted.end_ns, progress);
-    }
+    const bool is_sample =
+        !sampled.empty() && item.graph_node != 0 && sampled.contains(GraphOf(model, item));
+    for (Progress& progress : by_process[process]) AddWork(item, submitted, is_sample, progress);
   }
   const ProgramClock clock(model);
   for (size_t process = 0; process < loops.size(); ++process) {

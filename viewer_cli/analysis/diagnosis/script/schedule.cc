@@ -36,6 +36,7 @@ std::vector<Job> FindJobs(const Model& model, const Lane& lane, const IntervalSe
   const bool has_helpers = lane.framework.kind == Framework::kJax && model.python_frames.size() > 1;
   std::vector<Job> jobs;
   if (time.intervals().empty()) return jobs;
+  const TracingCost cost(model, lane);
   // The GPU's clock may be a little ahead.
   const size_t first = FirstWhereNotNear(0, lane.items.count(), [&](size_t id) {
     return lane.items[id].time.start_ns < time.intervals().front().start_ns - kLongCpuNs;
@@ -54,7 +55,7 @@ std::vector<Job> FindJobs(const Model& model, const Lane& lane, const IntervalSe
     if (has_helpers && model.calls[item.call].python_stack == 0 && !item.is_kernel()) continue;
     int64_t gap_ns = std::max<int64_t>(item.time.start_ns - free_ns, 0);
     if (is_next_node) {
-      gap_ns -= TracingCost::BetweenNodes(gap_ns);
+      gap_ns -= cost.BetweenNodes(gap_ns);
     } else if (item.call_time.end_ns + kUsualLatencyNs > free_ns || jobs.empty()) {
       gap_ns = std::min(gap_ns, kLeastGapNs);
     }
