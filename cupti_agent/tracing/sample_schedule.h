@@ -28,7 +28,7 @@ class SampleSchedule {
   uint32_t block_ = 1;
   uint32_t place_ = 0;
   uint32_t picked_ = 0;
-  std::minstd_rand random_{1};  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  std::minstd_rand random_{1};  // NOLINT(bugprone-random-generator-seed)
 };
 
 }  // namespace klt::agent
