@@ -113,7 +113,7 @@ struct RankDiagnosis {
 };
 
 // As Diagnose, but without what only the whole job can tell.
-absl::StatusOr<RankDiagnosis> DiagnoseRank(const Model& trace, const Filter& filter,
+absl::StatusOr<RankDiagnosis> DiagnoseRank(const Model& measured, const Filter& filter,
                                            bool has_other_ranks);
 
 }  // namespace klt::viewer::diagnosis
