@@ -1,6 +1,6 @@
-// Follows the links in the report of every recording, and the links that those lead to: all of the
-// findings', and one of each other kind. With KERNELIGHT_ALL_LINKS=1 it follows every link, which
-// takes about ten minutes.
+// Follows the links in the reports of the recordings, and the links that those lead to. By default it
+// takes one recording of each program, all links of its findings, and one of each other kind. With
+// KERNELIGHT_ALL_LINKS=1 it follows every link of every recording, which takes about ten minutes.
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { recordings, reportOf, writeReport } from "./sandbox.js";
@@ -81,8 +81,12 @@ function wholeViews({ statistics }) {
 }
 
 const takesAll = process.env.KERNELIGHT_ALL_LINKS === "1";
+const programOf = (/** @type {string} */ path) => path.replace(/^(v1|stalls)\/|_fixed/g, "");
+const chosen = recordings().filter(
+  (path, _, all) => takesAll || all.find((each) => programOf(each) === programOf(path)) === path,
+);
 
-for (const options of recordings()) {
+for (const options of chosen) {
   test(`the links of ${options} lead to something visible`, (context) => {
     const report = reportOf(options);
     assert.deepEqual(

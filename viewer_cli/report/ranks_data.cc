@@ -86,10 +86,10 @@ Json RanksData(const Model& trace, const ranks::Lateness& lateness,
   rows.reserve(conducts.size());
   for (size_t i = 0; i < conducts.size(); ++i) {
     ranks::Conduct total;
-    for (size_t column = 0; column < conducts[i].size(); ++column) {
-      total.caused_ns += conducts[i][column].caused_ns;
-      total.waited_ns += conducts[i][column].waited_ns;
-      total.computing_ns += conducts[i][column].computing_ns;
+    for (const ranks::Conduct& cell : conducts[i]) {
+      total.caused_ns += cell.caused_ns;
+      total.waited_ns += cell.waited_ns;
+      total.computing_ns += cell.computing_ns;
     }
     rows.push_back(Json::Object({{"name", NameOf(lateness.meetings->members()[i])},
                                  {"process", ProcessNumber(trace, lateness.places[i].process)},

@@ -18,6 +18,7 @@ std::string KeyOf(const Model& model, const FlameNode& node, Likeness likeness) 
   if (likeness == Likeness::kText) return node.text.empty() ? "" : function + "\n" + node.text;
   if (node.costs.work.empty() || node.function.empty()) return "";
   std::vector<std::string> names;
+  names.reserve(node.costs.work.size());
   for (const auto& [name, cost] : node.costs.work) {
     names.push_back(name.is_kernel ? model.texts[name.id] : absl::StrCat(name.id));
   }

@@ -166,14 +166,14 @@ void AddProjections(const Model& model, Timeline& timeline) {
     double operations = 0;
     for (const Lane& stream : streams) operations += static_cast<double>(size_of(stream));
     for (Lane& stream : streams) {
-      if (&stream == busiest || 1.0 * size_of(stream) >= kLeastShareOfStream * operations) {
+      const bool is_busiest = &stream == busiest;
+      if (is_busiest || 1.0 * size_of(stream) >= kLeastShareOfStream * operations) {
         if (has_ranges) projector.Project(stream, LaneRole::kRanges, group.lanes);
         if (has_modules) projector.Project(stream, LaneRole::kModules, group.lanes);
       }
       group.lanes.push_back(std::move(stream));
       const auto samples = gaps.find({group.process, *group.device});
-      if (&stream == busiest && samples != gaps.end())
-        group.lanes.push_back(std::move(samples->second));
+      if (is_busiest && samples != gaps.end()) group.lanes.push_back(std::move(samples->second));
     }
     std::erase_if(group.lanes, [](const Lane& lane) { return lane.bars.empty(); });
   }
