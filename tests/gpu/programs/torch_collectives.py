@@ -80,7 +80,7 @@ class Batches(torch.utils.data.Dataset[torch.Tensor]):
 
     def __getitem__(self, index: int) -> torch.Tensor:
         if SCENARIO == "loader" and RANK == 1:
-            time.sleep(0.03)
+            time.sleep(0.1)  # The worker runs beside the steps, so this must outlast a slow one.
         return torch.ones(64, 256)
 
 
