@@ -181,8 +181,9 @@ TEST_F(DefaultMode, TakesAGraphsKernelsApartIfOneCannotRunTwice) {
 
 TEST_F(DefaultMode, LetsAGraphReleaseAKernelThatWaitsInASeries) {
   const Methods methods = Measure(
-      "", "capture [ " + Launches("k", 9, ",adds=x") +
-              "launch:waiter,us=20000000 launch:setter,releases=1 ] instantiate graph graph");
+      "",
+      "capture [ " + Launches("k", 9, ",adds=x") +
+          "launch:waiter,polls=1,us=20000000 launch:setter,releases=1 ] instantiate graph graph");
   EXPECT_THAT(methods, testing::AllOf(Contains(Key("k8")), Not(Contains(Key("waiter")))));
   EXPECT_THAT(recording.notices, Contains(Pair(testing::_, HasSubstr("waiter was skipped"))));
 }

@@ -95,10 +95,11 @@ TEST_F(GraphCounters, ComeFromLaterLaunchesForAKernelThatCannotRunTwice) {
 }
 
 TEST_F(GraphCounters, SkipCollectivesAndLetAWaitingKernelBeReleased) {
-  const Recording recording = RecordUnchanged(
-      "",
-      "capture [ launch:ncclKernel launch:a launch:waiter,us=20000000 launch:setter,releases=1 ] "
-      "instantiate graph");
+  const Recording recording =
+      RecordUnchanged("",
+                      "capture [ launch:ncclKernel launch:a launch:waiter,polls=1,us=20000000 "
+                      "launch:setter,releases=1 ] "
+                      "instantiate graph");
   EXPECT_THAT(Measured(recording), ElementsAre("a1"));
   EXPECT_THAT(recording.notices, Says("waiter was skipped"));
 }

@@ -102,12 +102,14 @@ def graph(trace: Path) -> bool:
     is_met = judge(
         "graph", seconds(output, "last"), theirs, len(rows), len(events(trace, "kernel"))
     )
-    # Both tools take the first launch of each kernel and shape, in the order of the graph.
+    # ncu takes the first launch of each shape, whatever the kernel, in the order of the graph.
     launches = events(trace, "kernel")
     counts: dict[tuple[str, ...], float] = {}
     for row in sorted(read("raw", "metrics", trace, "--metrics", INSTRUCTIONS), key=launch_of):
         launch = launches[launch_of(row)]
-        counts.setdefault((row["kernel"], launch["grid"], launch["block"]), row["value"])
+        counts.setdefault(
+            (launch["grid"], launch["block"], launch["dynamic_shared_bytes"]), row["value"]
+        )
     theirs_counts = [float(row[INSTRUCTIONS].replace(",", "")) for row in rows]
     pairs = zip(counts.values(), theirs_counts, strict=True)
     errors = [abs(ours / peer - 1) for ours, peer in pairs]

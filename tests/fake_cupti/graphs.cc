@@ -83,6 +83,7 @@ CUresult cuGraphCreate(CUgraph* phGraph, unsigned) {
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* phGraphExec, CUgraph hGraph, unsigned long long) {
   static std::atomic<int64_t> count = 0;
   if (++count >= Setting("FAKE_CUDA_FAIL_GRAPH", INT64_MAX)) return CUDA_ERROR_OUT_OF_MEMORY;
+  cuCtxSynchronize();  // The real one does for a large graph.
   *phGraphExec = HandleOf<CUgraphExec>(++TheGraphs().last_own_id);
   Instantiate(IdOf(hGraph), IdOf(*phGraphExec));
   return CUDA_SUCCESS;

@@ -39,8 +39,9 @@ class Graphs(GpuTest):
             self.assertEqual(notices(self.trace), "")
             rows = read("raw", "metrics", self.trace, "--metrics", INSTRUCTIONS)
             counts.append({row["launch"]: row["value"] for row in rows})
-        self.assertEqual(len(counts[0]), 12)
-        self.assertEqual(counts[0], counts[1])
+        # A series also has the launches that follow another kernel than the first did.
+        self.assertEqual([len(each) for each in counts], [24, 12])
+        self.assertLessEqual(counts[1].items(), counts[0].items())
 
     def test_every_kind_of_update_is_followed(self) -> None:
         self.record_unchanged(

@@ -68,40 +68,55 @@ CUresult DividedLaunch::Submit(uint64_t graph_node, const std::function<CUresult
 void DividedLaunch::RunNodesBefore(size_t index) {
   if (next_ == index) return;
   GraphPiece piece(driver_, context_);
-  std::map<size_t, Owned<CUevent>> ends;
+  Ends ends;
+  bool may_wait = false;
   for (size_t i = next_; i < index; ++i) {
-    piece.Add(i, graph_->nodes()[i]);
+    const GraphNode& node = graph_->nodes()[i];
+    piece.Add(i, node);
+    may_wait |= node.params.type != CU_GRAPH_NODE_TYPE_MEMSET &&
+                node.params.type != CU_GRAPH_NODE_TYPE_MEMCPY;
     if (last_followers_[i] >= index) piece.AddRecord(i, (ends[i] = NewEvent(driver_)).get());
   }
   const GraphPiece::Executable executable = piece.Instantiate(parts_.origins);
+  rest_ = {};
+  GraphPiece::Executable rest = may_wait ? MakeRest(index, ends) : GraphPiece::Executable();
   parts_.tracer.graph_aliases().AddNodes(executable.program_ids);
   driver_.Check(
       Submit(0, [&] { return driver_.GraphLaunch(executable.handle.get(), stream_.get()); }),
       "launch some of its nodes");
   next_ = index;
   ends_ = std::move(ends);
+  rest_ = std::move(rest);
 }
 
-bool DividedLaunch::RunKernelAlone() {
+bool DividedLaunch::RunKernelAlone(bool may_wait) {
   const GraphNode& node = graph_->nodes()[next_];
+  Ends ends = {{next_, stream_event_}};
+  rest_ = {};
+  GraphPiece::Executable rest = may_wait ? MakeRest(next_ + 1, ends) : GraphPiece::Executable();
   if (Submit(node.origin.id, [&] { return node.kernel->Submit(stream_.get()); }) != CUDA_SUCCESS) {
     return false;
   }
-  ends_ = {{next_++, stream_event_}};
+  ++next_;
+  ends_ = std::move(ends);
+  rest_ = std::move(rest);
   return true;
 }
 
-CUgraphExec DividedLaunch::Rest() {
+GraphPiece::Executable DividedLaunch::MakeRest(size_t first, const Ends& ends) const {
   const std::vector<GraphNode>& nodes = graph_->nodes();
-  driver_.Check(driver_.EventRecord(stream_event_.get(), stream_.get()), "record an event");
   GraphPiece piece(driver_, context_);
   piece.AddWait(nodes.size(), stream_event_.get());  // The launch ends with the last of its work.
-  for (const auto& [index, event] : ends_) piece.AddWait(index, event.get());
-  for (size_t i = next_; i < nodes.size(); ++i) piece.Add(i, nodes[i]);
-  const GraphPiece::Executable executable = piece.Instantiate(parts_.origins);
-  parts_.tracer.graph_aliases().AddNodes(executable.program_ids);
-  rest_ = executable.handle;
-  return rest_.get();
+  for (const auto& [index, event] : ends) piece.AddWait(index, event.get());
+  for (size_t i = first; i < nodes.size(); ++i) piece.Add(i, nodes[i]);
+  return piece.Instantiate(parts_.origins);
+}
+
+CUgraphExec DividedLaunch::Rest() {
+  driver_.Check(driver_.EventRecord(stream_event_.get(), stream_.get()), "record an event");
+  if (rest_.handle == nullptr) rest_ = MakeRest(next_, ends_);
+  parts_.tracer.graph_aliases().AddNodes(rest_.program_ids);
+  return rest_.handle.get();
 }
 
 }  // namespace klt::agent

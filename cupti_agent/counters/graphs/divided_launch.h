@@ -38,13 +38,19 @@ class DividedLaunch {
   // All that came before must have ended when one of these two is called.
   void RunNodesBefore(size_t index);
   // The next node is a kernel. If the driver refuses it, it stays the next.
-  bool RunKernelAlone();
+  bool RunKernelAlone(bool may_wait);
 
   // The nodes that are left. They follow their dependencies, even if those are still running, so a
   // kernel that waits for a later node is released as it would have been.
   CUgraphExec Rest();
 
  private:
+  // Of a part's nodes that later ones follow.
+  using Ends = std::map<size_t, Owned<CUevent>>;
+
+  // Instantiating a large graph waits until the GPU is idle. So the rest is made before any part
+  // that could keep the GPU busy until the rest has run, or until the program goes on.
+  GraphPiece::Executable MakeRest(size_t first, const Ends& ends) const;
   CUresult Submit(uint64_t graph_node, const std::function<CUresult()>& launch);
 
   const Parts parts_;
@@ -56,8 +62,8 @@ class DividedLaunch {
   const Owned<CUevent> stream_event_;
   std::vector<size_t> last_followers_;  // By node.
   size_t next_ = 0;
-  std::map<size_t, Owned<CUevent>> ends_;  // Of the latest part's nodes that later ones follow.
-  Owned<CUgraphExec> rest_;
+  Ends ends_;
+  GraphPiece::Executable rest_;  // From next_ on. Empty until it has been made.
 };
 
 }  // namespace klt::agent

@@ -227,12 +227,16 @@ void GraphReplayer::Measure(Plan& plan, const std::atomic<bool>& must_stop) {
   throw NotDivisible("it kept waiting for other work");
 }
 
+bool GraphReplayer::RunAlone(const Plan::Kernel& kernel) {
+  return divided_->RunKernelAlone(replayer_.MayWait(kernel.launch.launch.symbol));
+}
+
 bool GraphReplayer::MeasureAlone(Plan::Kernel& kernel, bool is_stand_in) {
   if (!(is_stand_in ? replayer_.BeginStandIn(kernel.launch) : replayer_.Begin(kernel.launch))) {
     return false;
   }
   bool has_launched = false;
-  Guarded([&] { OnOwnThread([&] { has_launched = divided_->RunKernelAlone(); }); });
+  Guarded([&] { OnOwnThread([&] { has_launched = RunAlone(kernel); }); });
   replayer_.End(has_launched);
   if (!has_launched) throw NotDivisible(kRefused);
   kernel.is_chosen = kernel.is_chosen && is_stand_in;
@@ -293,7 +297,7 @@ bool GraphReplayer::MeasureSeries(const Plan& plan, std::span<Plan::Kernel> kern
         return true;
       });
     }
-    run([&] { return divided_->RunKernelAlone(); });
+    run([&] { return RunAlone(kernel); });
   }
   const bool has_values = replayer_.End(has_launched);
   if (!has_launched) throw NotDivisible(kRefused);
