@@ -68,7 +68,7 @@ TEST(RecordOptions, TakeNsightSystemsSpellings) {
       "2min "
       "-c cudaProfilerApi --capture-range-end=repeat-shutdown:3 --kill=SIGTERM --cudabacktrace=all "
       "--cuda-memory-usage true --cuda-graph-trace=graph:host-only --export=sqlite -e A=0,1,B=x=y");
-  EXPECT_THAT(options.trace, FieldsAre(true, CallSelection::kThoseThatMatter, false, true, true,
+  EXPECT_THAT(options.trace, FieldsAre(true, CallSelection::kThoseThatMatter, false, true, 0, true,
                                        true, true, false, testing::_, 30'000'000'000));
   EXPECT_THAT(options.windows, FieldsAre(Trigger::kProfilerApi, 1'500'000'000, 120'000'000'000, "",
                                          3, true, SIGTERM));
