@@ -113,6 +113,21 @@ JobFindings CompareRanks(std::vector<RankDiagnosis>& parts, const LastEnds& last
   return JudgeRanks(job, circles, notes);
 }
 
+// A merged finding saves the mean over all ranks. If it is the reason why the others wait, they all
+// save what its own ranks do.
+void CreditCause(const Finding& straggler, Diagnosis& whole) {
+  for (Finding& each : whole.findings) {
+    if (each.ranks.empty() || each.ranks != straggler.ranks || !each.source || !straggler.source ||
+        each.source->file != straggler.source->file ||
+        each.source->line != straggler.source->line) {
+      continue;
+    }
+    const int64_t own_ns = each.saved_ns * std::ssize(whole.gpus) / std::ssize(each.ranks);
+    each.saved_ns = std::max(each.saved_ns, std::min(own_ns, straggler.saved_ns));
+    SetSpeedups(whole.breakdown, each.working_speedup.has_value(), each);
+  }
+}
+
 Diagnosis Join(std::vector<RankDiagnosis>& parts, const LastEnds& last_ends) {
   Diagnosis whole;
   std::vector<double> steps;
@@ -137,6 +152,7 @@ Diagnosis Join(std::vector<RankDiagnosis>& parts, const LastEnds& last_ends) {
   for (auto& [finding, share] : of_job) {
     finding.saved_ns = std::min(finding.saved_ns / std::ssize(whole.gpus), working_ns * 99 / 100);
     SetSpeedups(whole.breakdown, /*saves_working_time=*/true, finding);
+    if (finding.rule == "straggler_rank") CreditCause(finding, whole);
     if (finding.saved_ns >= std::max({parts.front().least_ns, working_ns / share, int64_t{1}}))
       whole.findings.push_back(std::move(finding));
   }

@@ -1,6 +1,7 @@
 // Ranks that wait for a slower one. The slow one is the one that waits least: coming last does not
 // tell, since a rank that was held up in one communicator is late in the next. With the work spread
-// evenly, all would save the mean wait.
+// evenly, all would save the mean wait. Without host work that only the slow one has, they would
+// save the whole of it.
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
@@ -29,6 +30,8 @@ struct Cause {
   std::string evidence{};
   const char* advice = "";
   ranks::Line line{};
+  bool is_extra =
+      false;  // The others have next to none of it, so it can go and need not be spread.
 };
 
 constexpr const char* kGpuAdvice =
@@ -107,7 +110,10 @@ std::optional<Cause> FindCause(const Job& job, const Waits& slow, const Ranks& o
   }
   if (largest != nullptr && 3 * largest_excess_ns >= most_ns) {
     const double usual_ns = usual_of(*largest, /*takes_bound=*/true);
-    return Describe(*largest, usual_ns, usual_ns > usual_of(*largest, /*takes_bound=*/false));
+    Cause cause =
+        Describe(*largest, usual_ns, usual_ns > usual_of(*largest, /*takes_bound=*/false));
+    cause.is_extra = largest->kind > Cost::Kind::kCopy && 10 * usual_ns < 1.0 * largest->ns;
+    return cause;
   }
   if (gpu_excess_ns > host_excess_ns) {
     return Cause{"No one kernel stands out, but all its kernels and copies take " +
@@ -237,6 +243,11 @@ std::optional<Finding> StragglerRank(const Job& job, const std::vector<Waits>& c
     const double doubtful_ns = slow.doubtful_ns - MedianOf(others, &Waits::doubtful_ns);
     if (!cause && is_evident && 2 * doubtful_ns >= lead_ns)
       return SuspectAbsentRank(job, slow, lead_ns, doubtful_ns, saved_ns);
+    if (cause && cause->is_extra && !is_pipeline) {
+      const auto whole_ns =
+          static_cast<int64_t>(MedianOf(others, &Waits::seen_ns)) - slow.seen_ns();
+      return Blame(job, late, others, std::max(saved_ns, whole_ns * std::ssize(all)), cause);
+    }
     if (cause || is_evident) return Blame(job, late, others, saved_ns, cause);
   }
   if (!is_plain || 2 * plain_ns < waited_ns) {

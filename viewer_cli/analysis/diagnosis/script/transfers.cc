@@ -235,6 +235,11 @@ class Judge {
       const bool is_own_read = line.down.count > 0 && script_.SiteOf(stack).library == 0;
       suspect.least_share = is_own_read ? 0.02 : times_steps ? 0.15 : 0.05;
     }
+    // DistributedDataParallel times its first ten steps with events, and the user cannot stop that.
+    const std::string& file = script_.model.texts[script_.model.python_frames[stack].file];
+    if (line.up.count + line.down.count == 0 && file.ends_with("nn/parallel/distributed.py")) {
+      suspect.change = {};
+    }
     const bool reads = 2 * line.down.count > line.waits;
     const bool uploads = !reads && 2 * line.up.count > line.waits;
     suspect.evidence = absl::StrCat(
