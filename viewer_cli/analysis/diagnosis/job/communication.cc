@@ -137,8 +137,9 @@ std::optional<Finding> ExposedCommunication(const Job& job) {
       10 * doubtful_ns > exposed_ns ? " It includes any waits for ranks that are not in the traces."
                                     : "");
   if (computing_ns < total_ns) {
-    absl::StrAppend(&finding.advice, " The kernels can hide ", ShareText(computing_ns, total_ns),
-                    " of it at most. The rest takes fewer bytes, a larger batch or faster links.");
+    absl::StrAppend(&finding.advice, " The kernels can hide ", each_rank(computing_ns), " of the ",
+                    each_rank(total_ns),
+                    " at most. The rest takes fewer bytes, a larger batch or faster links.");
   }
   return finding;
 }
