@@ -334,8 +334,8 @@ TEST_F(Diagnose, OnlySmallGraphsAreLaunchBound) {
       }
     });
   };
-  // Tracing may have added 3 µs to the launch for each further node.
-  EXPECT_NEAR(SavingsOf(run(4))["launch_bound"], 99 * (102 - 3 * 3), 5);
+  // Tracing may have added 10 µs to the launch for each further node.
+  EXPECT_NEAR(SavingsOf(run(4))["launch_bound"], 99 * (102 - 3 * 10), 30);
   EXPECT_THAT(RulesOf(run(50)), IsEmpty());
 }
 

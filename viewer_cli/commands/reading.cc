@@ -15,6 +15,7 @@
 #include "viewer_cli/analysis/sampling/sampled_counters.h"
 #include "viewer_cli/analysis/session/absence.h"
 #include "viewer_cli/analysis/session/session_info.h"
+#include "viewer_cli/analysis/source/source_texts.h"
 #include "viewer_cli/commands/job_reading.h"
 #include "viewer_cli/commands/summary_file.h"
 #include "viewer_cli/model/processes.h"
@@ -122,6 +123,7 @@ absl::StatusOr<Model> LoadWhole(const Reading& reading, const Filter& filter, Op
         "traces (.klt) instead.");
   }
   if (absl::Status status = CheckFilter(filter, *trace); !status.ok()) return status;
+  AddPythonFiles(reading.python_folders, *trace);
   return Model(std::move(*trace));
 }
 

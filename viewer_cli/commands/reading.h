@@ -56,6 +56,7 @@ struct Reading : Output {
   std::string pid;
   std::string rank;
   std::string device;
+  std::vector<std::string> python_folders;  // Where the Python files are now.
   bool needs_calls = true;
   bool needs_steps = false;  // Even if that takes all of a trace that --time would narrow.
   bool needs_sampled_counters = true;

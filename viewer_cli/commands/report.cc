@@ -106,7 +106,9 @@ Outcome Write(const Options& options, const Diagnosed& side, const report::Basel
 
 Outcome Run(const Options& options) {
   if (absl::Status status = Check(options); !status.ok()) return status;
-  const absl::StatusOr<Diagnosed> side = options.LoadAndDiagnose();
+  Reading reading = options;
+  reading.python_folders = options.source_folders;
+  const absl::StatusOr<Diagnosed> side = reading.LoadAndDiagnose();
   if (!side.ok()) return side.status();
   if (options.baseline.empty()) return Write(options, *side, nullptr);
 

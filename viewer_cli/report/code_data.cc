@@ -143,7 +143,9 @@ class CodeWriter {
       const bool is_own =
           trace_.python().FileOf(trace_.python_frames[frame]).kind == CodeKind::kOwn;
       if (!warning.empty())
-        warning += is_own ? ". `record --python-source` keeps your files in the trace." : ".";
+        warning += is_own ? ". Name its folder with `--source-dir`, or keep it in the trace with "
+                            "`record --python-source`."
+                          : ".";
     } else if (subject_.shows_source) {
       const SourceText& found = native_.Of({path});
       warning = found.warning;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <set>
 
 namespace klt::viewer {
 namespace {
@@ -77,6 +78,20 @@ std::optional<SourceFile> ReadSourceFile(const std::string& path) {
     return std::nullopt;
   }
   return file;
+}
+
+void AddPythonFiles(const std::vector<std::string>& folders, Trace& trace) {
+  if (folders.empty()) return;
+  std::set<uint32_t> files;
+  for (const PythonFrame& frame : trace.python_frames) files.insert(frame.file);
+  for (const uint32_t file : files) {
+    const std::string& path = trace.texts[file];
+    // A package's file may share its name with one of the user's.
+    if (!path.ends_with(".py") || path.find("-packages/") != std::string::npos) continue;
+    if (std::optional<SourceFile> found = Search(folders, {path})) {
+      trace.source_files.try_emplace(path, *std::move(found));
+    }
+  }
 }
 
 std::optional<std::string_view> SourceText::Line(uint32_t number) const {

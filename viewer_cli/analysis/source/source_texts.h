@@ -36,6 +36,9 @@ std::vector<std::string> SplitLines(std::string_view content);
 // Nothing unless it is a regular file, of a size that source can have.
 std::optional<SourceFile> ReadSourceFile(const std::string& path);
 
+// Puts the Python files that these folders have, by any tail of their paths, among the trace's own.
+void AddPythonFiles(const std::vector<std::string>& folders, Trace& trace);
+
 class SourceTexts {
  public:
   // `folders` are searched first, each for every tail of a file's path, the longest first. Then

@@ -123,6 +123,7 @@ function openReport(report) {
     if (turn !== turns) return;
     present(main, view);
     scrollTo(0, scroll);
+    remember();
     main.ariaBusy = "false";
   };
   followAddress((scroll) => {

@@ -6,6 +6,7 @@
 #include "viewer_cli/analysis/diagnosis/findings.h"
 #include "viewer_cli/analysis/diagnosis/script/script_findings.h"
 #include "viewer_cli/model/profiler_time.h"
+#include "viewer_cli/model/python_lines.h"
 #include "viewer_cli/model/steps.h"
 #include "viewer_cli/model/wording.h"
 
@@ -24,6 +25,26 @@ bool IsListed(const Finding& finding, const Diagnosis& diagnosis) {
            (!other.source || (other.source->file == finding.source->file &&
                               other.source->line == finding.source->line));
   });
+}
+
+// Such a loop is the layers of the run that warms a model up for its capture.
+bool IsCapturedInGraph(const Model& model, const Lane& lane, const Loop& loop) {
+  constexpr size_t kMostNodes = 10'000;
+  const auto line_of = [&](uint32_t stack) {
+    const PythonFrame& frame = model.python_frames[model.python().SiteOf(stack).line()];
+    return std::pair(frame.file, frame.line);
+  };
+  if (loop.python_stack == 0) return false;
+  size_t nodes = 0;
+  for (size_t id = 0; id < lane.items.count() && nodes < kMostNodes; ++id) {
+    const Item item = lane.items[id];
+    if (!item.is_of_graph || !item.is_kernel()) continue;
+    ++nodes;
+    if (line_of(PythonStackOf(model, model.work[item.work])) == line_of(loop.python_stack)) {
+      return true;
+    }
+  }
+  return false;
 }
 
 void AddMistakes(const Model& model, const HostCalls& calls, const Loop& loop, Lane lane,
@@ -57,7 +78,8 @@ void DiagnoseOtherLoops(const Model& model, const HostCalls& calls, const Lane& 
   for (const Loop& loop : model.steps().AllOf(lane.process)) {
     if (loop.median_ns * loop.steady_steps < kLeastShareOfLoop * lane.breakdown.working_ns() ||
         loop.steady_steps < kFewestSteps ||
-        Intersection(lane.host_wall, loop.Steady(&Step::cpu)).length() > 0) {
+        Intersection(lane.host_wall, loop.Steady(&Step::cpu)).length() > 0 ||
+        IsCapturedInGraph(model, lane, loop)) {
       continue;
     }
     AddNote(

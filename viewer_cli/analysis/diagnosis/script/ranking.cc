@@ -39,8 +39,8 @@ std::optional<Interval> ExampleOf(const Script& script, const Suspect& suspect) 
         offer(job.item.time, is_on_line(job.stack), std::min(edit.gpu_ns, job.gpu_ns));
       }
     } else if (edit.cpu_ns > op.call_ns + kLongCpuNs) {
-      // The op's own stack says nothing of the time before it.
-      offer(op.lead, true, edit.cpu_ns);
+      // The op's own stack says nothing of the time before it, unless launching is the fault.
+      offer(op.lead, suspect.rule != "launch_bound", edit.cpu_ns);
     } else {
       const Interval call = script.model.calls[op.call].time;
       offer(call, is_on_line(op.stack), edit.drops_wait ? call.duration_ns() : edit.cpu_ns);

@@ -4,6 +4,8 @@ import { changeText, countOf, countText, durationText } from "../format.js";
 import { eventAddress, findingAddress, kernelLink } from "../links.js";
 import { findingNote } from "../summary/findings.js";
 
+const MEAN_OF_RANKS = "A step is the mean over all ranks. `report --rank N` shows one.";
+
 /**
  * @typedef {object} Subject
  * @property {string} label
@@ -81,7 +83,7 @@ export function subjectView(report, { label, place, costs, before, note = "" }, 
   return [
     heading,
     factsView(facts.filter(([, text]) => text)),
-    ...notesView([note]),
+    ...notesView([note, report.hasRanks && measure.per === "step" ? MEAN_OF_RANKS : ""]),
     ...notes,
     kernelsView(report, costs, measure),
   ];

@@ -28,12 +28,16 @@ function tilesView({ diagnosis: { breakdown, wallNote }, kernels, steps, limits 
     "dl",
     "tiles",
     steps
-      ? tile(`A ${unit}`, steps.median, `The median of ${countOf(steps.steady, `steady ${unit}`)}`)
+      ? tile(
+          `A ${unit}`,
+          steps.median,
+          `The median of ${countOf(steps.steady, `steady ${unit}`)}, as traced`,
+        )
       : tile("Working time", breakdown?.working, "Without what happens once a run"),
     limits
       ? tile("At the hardware's limits", limits.time, limits.caption)
       : tile("At the hardware's limits", own.length > 0 ? "–" : null, "Needs `record --set basic`"),
-    tile("GPU busy", breakdown?.busy, "Of the working time"),
+    tile("GPU busy", breakdown?.busy, "Of the working time, without tracing"),
     tile(
       "Wall time",
       breakdown?.wall,
