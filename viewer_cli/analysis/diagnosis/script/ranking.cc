@@ -40,7 +40,7 @@ std::optional<Interval> ExampleOf(const Script& script, const Suspect& suspect) 
       }
     } else if (edit.cpu_ns > op.call_ns + kLongCpuNs) {
       // The op's own stack says nothing of the time before it, unless launching is the fault.
-      offer(op.lead, suspect.rule != "launch_bound", edit.cpu_ns);
+      offer(op.lead, std::string_view(suspect.rule) != "launch_bound", edit.cpu_ns);
     } else {
       const Interval call = script.model.calls[op.call].time;
       offer(call, is_on_line(op.stack), edit.drops_wait ? call.duration_ns() : edit.cpu_ns);
