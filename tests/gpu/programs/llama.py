@@ -46,14 +46,21 @@ def decoding(model: LlamaForCausalLM, batch: int, compiles: bool) -> Step:
             position.add_(1)
 
     advance(choose)
-    if compiles:
-        compiled = torch.compile(choose, mode="reduce-overhead")
-        return lambda: advance(compiled) or tokens.flatten().tolist()
+    # Either way, `step` holds on to `choose`, and so keeps the cache alive.
+    choice = torch.compile(choose, mode="reduce-overhead") if compiles else choose
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        advance(choose)
-    # The function keeps the cache, which the graph uses, alive.
-    return lambda kept=choose: graph.replay() or tokens.flatten().tolist()
+    if not compiles:
+        with torch.cuda.graph(graph):
+            advance(choice)
+
+    def step() -> object:
+        if compiles:
+            advance(choice)
+        else:
+            graph.replay()
+        return tokens.flatten().tolist()
+
+    return step
 
 
 def main() -> None:
