@@ -198,22 +198,17 @@ class OtherReleases(unittest.TestCase):
 
     def test_the_metric_sets_are_found_with_their_units(self) -> None:
         basic, full = metric_units(None, "basic"), metric_units(None, "full")
-        # CUPTI 12 counts tensor operations only by their type, and not by their instruction.
-        basic, full = (
-            {name: unit for name, unit in each.items() if "_path_tensor_op_" not in name}
-            for each in (basic, full)
-        )
         for release in RELEASES:
             if release.parents[1].name == "13.2":
                 continue  # It cannot be called without a driver.
             with self.subTest(release.parents[1].name):
                 theirs = metric_units(release / "lib", "full")
                 self.assertLessEqual(basic.keys(), theirs.keys())
-                self.assertIn("sm__ops_path_tensor_src_bf16_dst_fp32_sparsity_off.sum", theirs)
                 self.assertGreater(len(theirs), 0.95 * len(full))
-                # CUPTI 12 has no unit for a few counters.
+                # CUPTI 12 has no unit for a few counters, such as those of tensor operations.
                 named = [name for name in theirs if theirs[name].split("/")[0] and name in full]
-                self.assertLessEqual({name for name in basic if basic[name]}, set(named))
+                needed = {name for name in basic if basic[name] and "__ops_path_" not in name}
+                self.assertLessEqual(needed, set(named))
                 self.assertEqual({n: theirs[n] for n in named}, {n: full[n] for n in named})
 
 
