@@ -2,8 +2,8 @@
 """A compiler launcher that takes objects from $KERNELIGHT_BUILD, which has just compiled them.
 
 It makes a second build of the same sources cost seconds. All else in that build is real: fetching,
-configuring, generating and linking. The first source of each target is also parsed, which shows
-that the target's flags and include paths work there.
+configuring, generating and linking. The first source of each target is also preprocessed, which
+shows that the target's flags and include paths work there.
 """
 
 import os
@@ -23,7 +23,7 @@ def main(command: list[str]) -> int:
     Path(command[command.index("-MF") + 1]).write_text(f"{output}: {command[-1]}\n")
     try:
         Path(output[: output.index(".dir/")] + ".parsed").touch(exist_ok=False)
-        subprocess.check_call([*command, "-fsyntax-only"])
+        subprocess.check_call([*command, "-E"])
     except FileExistsError:
         pass
     shutil.copyfile(built, output)
