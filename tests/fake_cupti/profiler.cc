@@ -123,7 +123,7 @@ bool Cupti::Replay(const Work& work, uint32_t device) {
     if (!is_kernel || profiler.dropped_ranges > 0) return false;
     if (!profiler.has_user_ranges || profiler.measured.empty()) {
       profiler.measured.push_back(
-          {.passes_taken = uint64_t{1} << profiler.pass, .passes = profiler.passes});
+          {.passes_taken = uint64_t{1} << profiler.pass % 64, .passes = profiler.passes});
     }
     Range& range = profiler.measured.back();
     range.duration_ns += static_cast<double>(work.duration_ns);
