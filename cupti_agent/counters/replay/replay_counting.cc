@@ -133,10 +133,10 @@ bool ReplayCounting::BeginReplayIfChosen(const Launch& launch, uint64_t correlat
   if (!is_chosen && !is_stand_in) return false;
   const bool is_under_way = BeginAlone(chosen, work, [&] {
     is_stand_in_ = is_stand_in;
+    replayed_key_ = kernel.key;
     return is_stand_in ? replayer_.BeginStandIn(chosen) : replayer_.Begin(chosen);
   });
   if (is_chosen && (is_stand_in || (!is_under_way && !stopped_))) selector_.Withdraw(launch);
-  if (loop_ && is_under_way) loop_->NoteMeasured(kernel.key);
   return is_under_way;
 }
 
@@ -189,6 +189,8 @@ bool ReplayCounting::CloseGate(int64_t patience_ns) {
 void ReplayCounting::EndReplay(const Launch& launch, bool launch_succeeded) {
   Guarded([&] {
     replayer_.End(launch_succeeded);
+    // Only now: a replay holds the tracer's lock, which a pass takes after the loop's.
+    if (loop_ && launch_succeeded) loop_->NoteMeasured(replayed_key_);
     if (!launch_succeeded && !is_stand_in_) selector_.Withdraw(launch);
   });
   OpenGate();

@@ -54,8 +54,9 @@ class ReplayCounting : public Counting {
   GraphReplayer graphs_;
   // Its lock is taken only inside the gate, or behind the closed one.
   std::optional<LoopHandover> loop_;
-  bool is_stand_in_ = false;  // Of the replay under way.
-  bool is_stuck_ = false;     // A replay had not ended when the recording did.
+  bool is_stand_in_ = false;   // Of the replay under way.
+  uint64_t replayed_key_ = 0;  // Likewise.
+  bool is_stuck_ = false;      // A replay had not ended when the recording did.
   std::atomic<bool> stopped_ = false;
   // That needs an idle GPU, so each of the program's calls looks for the moment.
   std::atomic<bool> has_collector_to_stop_ = false;
