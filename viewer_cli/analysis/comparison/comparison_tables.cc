@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "common/base/kernel_name.h"
 #include "common/base/text.h"
@@ -211,7 +212,10 @@ std::string Headline(const Comparison& comparison) {
     const std::string against = comparison.is_within_one_trace()
                                     ? " against " + FunctionName(kernels[0].match.before->symbol)
                                     : "";
-    text = absl::StrCat("Of ", kernels.size(), " kernels", against, ": ", Join(parts, ", "), ".");
+    std::set<std::string_view> symbols;
+    for (const auto& each : kernels) symbols.insert(each.match.after->symbol);
+    const char* noun = symbols.size() < kernels.size() ? " launch shapes" : " kernels";
+    text = absl::StrCat("Of ", kernels.size(), noun, against, ": ", Join(parts, ", "), ".");
   }
   if (!comparison.only_before.empty() || !comparison.only_after.empty()) {
     absl::StrAppend(&text, " Without a match: ", comparison.only_before.size(), " gone, ",
