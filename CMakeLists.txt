@@ -10,7 +10,7 @@ cmake_dependent_option(KERNELIGHT_AGENT_ONLY
 option(KERNELIGHT_TESTS "Build the tests and benchmarks, unless inside another project" ON)
 option(KERNELIGHT_PCH "Precompile library headers: faster from scratch, but defeats ccache"
   ${PROJECT_IS_TOP_LEVEL})
-option(KERNELIGHT_UNITY "Compile each of the viewer's folders as one file: faster from scratch" ON)
+option(KERNELIGHT_UNITY "Compile each folder as one file: faster from scratch" ON)
 option(KERNELIGHT_WERROR "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -19,6 +19,7 @@ endif()
 list(PREPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(GNUInstallDirs)
 include(precompiled_headers)
+include(unity)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)

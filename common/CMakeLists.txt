@@ -13,4 +13,5 @@ configure_file(options/metric_set_files.h.in
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 add_library(kernelight_common STATIC ${sources})
 kernelight_precompile(kernelight_common)
+kernelight_compile_by_folder(kernelight_common)
 target_link_libraries(kernelight_common PUBLIC kernelight_format)

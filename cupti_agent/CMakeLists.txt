@@ -3,6 +3,7 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS *.cc)
 list(FILTER core_sources EXCLUDE REGEX "/entry/(c_api|injection)\\.cc$|/nccl/plugin/")
 add_library(kernelight_agent_core STATIC ${core_sources})
 kernelight_precompile(kernelight_agent_core <cupti.h>)
+kernelight_compile_by_folder(kernelight_agent_core)
 target_link_libraries(kernelight_agent_core PUBLIC kernelight_cupti_host Threads::Threads)
 
 add_library(kernelight_agent SHARED entry/c_api.cc entry/injection.cc)

@@ -17,3 +17,4 @@ add_library(kernelight_cupti_host STATIC
 target_link_libraries(kernelight_cupti_host
   PUBLIC kernelight_common kernelight_cuda_headers ${CMAKE_DL_LIBS})
 kernelight_precompile(kernelight_cupti_host <cupti.h>)
+kernelight_compile_by_folder(kernelight_cupti_host)

@@ -8,6 +8,7 @@ configure_file(version.h.in "${generated}/version.h")
 add_library(kernelight_format STATIC
   chunk_builder.cc chunk_frame.cc definition_table.cc description.cc)
 target_link_libraries(kernelight_format PUBLIC kernelight_options kernelight_protozero)
+kernelight_compile_by_folder(kernelight_format)
 
 # The generated classes, for the viewer and the tests.
 if(NOT KERNELIGHT_AGENT_ONLY)

@@ -11,6 +11,7 @@ function(kernelight_test name)
     ${test_LIBRARIES} kernelight_test_support GTest::gmock GTest::gtest_main)
   target_compile_options(${name} PRIVATE -O0)  # Tests compile in half the time.
   kernelight_precompile(${name} <gmock/gmock.h> <gtest/gtest.h>)
+  kernelight_compile_by_folder(${name})
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120)
 endfunction()
 

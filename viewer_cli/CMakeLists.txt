@@ -9,15 +9,7 @@ function(kernelight_layer folder)
   target_link_libraries(kernelight_${folder}
     PUBLIC ${layer_UNPARSED_ARGUMENTS} kernelight_common kernelight_abseil
     PRIVATE ${layer_PRIVATE})
-  # Every command has its own Options and Run.
-  if(KERNELIGHT_UNITY AND NOT folder STREQUAL commands)
-    set_target_properties(kernelight_${folder} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-    foreach(source IN LISTS sources)
-      cmake_path(GET source PARENT_PATH parent)
-      cmake_path(GET parent FILENAME group)
-      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
-    endforeach()
-  endif()
+  kernelight_compile_by_folder(kernelight_${folder})
 endfunction()
 
 kernelight_layer(io PRIVATE kernelight_importer_libraries)

@@ -121,7 +121,7 @@ void SetPrintDetails(Options& options, Value value) {
   options.launcher.prints_details = true;
 }
 
-constexpr auto kFlags = std::to_array<RecordFlag>({
+constexpr auto kCounterFlags = std::to_array<RecordFlag>({
     {"set", 0, "NAME", "Take hardware counters: basic, detailed, full or pmsampling", SetMetricSet},
     {"list-sets", 0, "", "List the sets, and run nothing",
      [](Options& options, Value value) { options.launcher.lists_sets = value == "true"; }},
@@ -196,6 +196,6 @@ constexpr auto kFlags = std::to_array<RecordFlag>({
 
 }  // namespace
 
-std::span<const RecordFlag> CounterFlags() { return kFlags; }
+std::span<const RecordFlag> CounterFlags() { return kCounterFlags; }
 
 }  // namespace klt

@@ -102,7 +102,7 @@ constexpr RecordFlag Switch(std::string_view name, decltype(RecordFlag::apply) a
   return {name, letter, "", "", apply};
 }
 
-constexpr auto kFlags = std::to_array<RecordFlag>({
+constexpr auto kNsightFlags = std::to_array<RecordFlag>({
     Takes("cudabacktrace", Backtraces),
     Switch("cuda-trace-all-apis", AllCalls),
     Switch("start-later", StartLater, 'Y'),
@@ -164,6 +164,6 @@ constexpr auto kFlags = std::to_array<RecordFlag>({
 
 }  // namespace
 
-std::span<const RecordFlag> NsightFlags() { return kFlags; }
+std::span<const RecordFlag> NsightFlags() { return kNsightFlags; }
 
 }  // namespace klt

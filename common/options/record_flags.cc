@@ -158,7 +158,7 @@ void AddVariables(RecordOptions& options, const std::string& value) {
 using Options = RecordOptions;
 using Value = const std::string&;
 
-constexpr auto kFlags = std::to_array<RecordFlag>({
+constexpr auto kRecordFlags = std::to_array<RecordFlag>({
     {"output", 'o', "FILE",
      "The trace to write; .klt is added to a name with no extension. %p is the process id, %h the "
      "host, %q{VAR} a variable, %n or %i the first unused number. Default: report%n.klt",
@@ -246,7 +246,7 @@ constexpr auto kFlags = std::to_array<RecordFlag>({
 std::span<const RecordFlag> RecordFlags() {
   // Leaked: the agent may need it while its host runs exit handlers.
   static const auto* const flags = [] {
-    auto* all = new std::vector<RecordFlag>(kFlags.begin(), kFlags.end());
+    auto* all = new std::vector<RecordFlag>(kRecordFlags.begin(), kRecordFlags.end());
     all->insert(all->end(), CounterFlags().begin(), CounterFlags().end());
     return all;
   }();

@@ -39,11 +39,6 @@ const Record& As(const CUpti_Activity& record) {
 }
 
 template <typename Record>
-Interval TimeOf(const Record& record) {
-  return {static_cast<int64_t>(record.start), static_cast<int64_t>(record.end)};
-}
-
-template <typename Record>
 Transfer CopyOf(const Record& record) {
   return {.bytes = record.bytes,
           .kind = KnownUpTo(TransferKind::kPeerToPeer, record.copyKind),

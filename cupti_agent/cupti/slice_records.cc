@@ -32,11 +32,6 @@ static_assert(
 static_assert(slice::kMigrationCauses.size() ==
               CUPTI_ACTIVITY_UNIFIED_MEMORY_MIGRATION_CAUSE_ACCESS_COUNTERS + 1);
 
-template <typename Record>
-Interval TimeOf(const Record& record) {
-  return {static_cast<int64_t>(record.start), static_cast<int64_t>(record.end)};
-}
-
 std::optional<SliceRecord> MigrationOf(const CUpti_ActivityUnifiedMemoryCounter2& record) {
   const auto counter = record.counterKind;
   const bool is_to_host = counter == CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH;

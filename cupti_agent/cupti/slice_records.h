@@ -14,6 +14,11 @@ namespace klt::agent {
 // CUPTI 13.1 added it, so the headers of 13.0 have no name for it.
 inline constexpr auto kGraphHostNodeKind = static_cast<CUpti_ActivityKind>(56);
 
+template <typename Record>
+Interval TimeOf(const Record& record) {
+  return {static_cast<int64_t>(record.start), static_cast<int64_t>(record.end)};
+}
+
 struct SliceRecord {
   SliceTrack track{};
   Interval time{};

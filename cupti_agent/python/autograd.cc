@@ -60,7 +60,7 @@ uint64_t NextNumberAndVisit() {
   return sequence;
 }
 
-[[noreturn]] void Refuse() {
+[[noreturn]] void RefusePyTorch() {
   throw Failure(notice::kNoForwardLines, Autograd::UnknownBuild().message);
 }
 
@@ -75,7 +75,7 @@ std::optional<Autograd> Autograd::OfThisProcess() {
   autograd.current_pass_ = reinterpret_cast<int (*)()>(library->Find(kCurrentPass));
   if (autograd.current_node_ == nullptr || autograd.current_pass_ == nullptr ||
       (!autograd.counts_inside_node_ && library->Find(kTakesSharedNode) == nullptr)) {
-    Refuse();
+    RefusePyTorch();
   }
   return autograd;
 }
@@ -87,7 +87,7 @@ void Autograd::WatchNewNodes(void (*visit)(NodeNumber) noexcept) const {
   void* replacement = reinterpret_cast<void*>(&NextNumberAndVisit);
   if (next_number == nullptr || thread_number == nullptr ||
       !library_.Redirect(kNextNumber, replacement)) {
-    Refuse();
+    RefusePyTorch();
   }
 }
 

@@ -9,7 +9,7 @@ namespace klt::agent {
 namespace {
 
 // The first is kept, since it usually starts the others.
-constexpr size_t kMostThreads = 16;
+constexpr size_t kMostCallingThreads = 16;
 
 }  // namespace
 
@@ -22,7 +22,7 @@ void BackwardCallers::AddThisThread(Address state) {
     known->state = state;
     return;
   }
-  if (threads_.size() == kMostThreads) threads_.erase(threads_.begin() + 1);
+  if (threads_.size() == kMostCallingThreads) threads_.erase(threads_.begin() + 1);
   threads_.push_back({pthread_self(), state});
 }
 

@@ -13,7 +13,7 @@ namespace {
 
 // Each takes a descriptor.
 constexpr size_t kMostWorkers = 32;
-constexpr size_t kMostBytesOfStacks = size_t{512} << 10;
+constexpr size_t kMostStackBytesOfWorker = size_t{512} << 10;
 // A forked worker is at work at once, and a spawned one after it has imported PyTorch. A child that
 // is much older will hardly become one.
 constexpr int64_t kAgeOverPause = 8;
@@ -53,7 +53,7 @@ void Workers::Consider(pid_t process, int64_t now_ns, std::map<pid_t, Candidate>
 void Workers::AddIfWorker(pid_t process) {
   const std::optional<Interpreter> interpreter = interpreter_.InProcess(process);
   if (!interpreter) return;
-  auto probe = std::make_unique<PythonProbe>(*interpreter, process, kMostBytesOfStacks);
+  auto probe = std::make_unique<PythonProbe>(*interpreter, process, kMostStackBytesOfWorker);
   const Address thread = interpreter->OldestThread(probe->memory());
   if (probe->IsInWorkerLoop(thread))
     workers_.try_emplace(process, process, std::move(probe), thread);

@@ -9,7 +9,7 @@ namespace klt::agent {
 namespace {
 
 constexpr size_t kMaxNames = 65'536;
-constexpr size_t kMaxNameBytes = 1024;
+constexpr size_t kMaxStreamNameBytes = 1024;
 
 // These handles stand for another stream in each context, and are always valid.
 bool IsDefault(CUstream stream) {
@@ -22,7 +22,7 @@ void StreamNames::Name(CUstream stream, std::string_view name) {
   {
     const std::lock_guard lock(mutex_);
     if (names_.size() == kMaxNames) names_.erase(names_.begin());
-    const std::string& kept = names_[stream] = name.substr(0, kMaxNameBytes);
+    const std::string& kept = names_[stream] = name.substr(0, kMaxStreamNameBytes);
     has_names_ = true;
     const auto place = places_.find(stream);
     if (place != places_.end() && !IsDefault(stream)) unwritten_[place->second] = kept;

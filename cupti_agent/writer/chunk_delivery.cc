@@ -20,7 +20,7 @@ using namespace std::chrono_literals;
 constexpr int64_t kPatienceForEventsNs = 6'500'000'000;
 constexpr int64_t kPatienceForClosingNs = 9'000'000'000;
 constexpr int64_t kRetryIntervalNs = 500'000'000;
-constexpr auto kPollInterval = 20ms;
+constexpr auto kDiskPollInterval = 20ms;
 
 uint64_t DroppedFromQueues(const Description& description) {
   uint64_t dropped = 0;
@@ -69,7 +69,7 @@ void ChunkDelivery::Write(std::string_view chunk, ChunkBuilder& builder) {
     NoteFailedWrite(builder);
     for (const int64_t retry_ns = NowNs() + kRetryIntervalNs;
          NowNs() < retry_ns && !HasWaited(0);) {
-      std::this_thread::sleep_for(kPollInterval);
+      std::this_thread::sleep_for(kDiskPollInterval);
     }
   }
   disk_.Interrupt();
@@ -92,9 +92,9 @@ bool ChunkDelivery::IsOverdue() const {
 bool ChunkDelivery::AwaitAppend(int64_t patience_ns) {
   while (append_.valid()) {
     const int64_t start_ns = NowNs();
-    const bool is_ready = append_.wait_for(kPollInterval) == std::future_status::ready;
+    const bool is_ready = append_.wait_for(kDiskPollInterval) == std::future_status::ready;
     // A much longer wait is this thread's for a core.
-    if (HasWaited(0)) disk_wait_ns_ += std::min(NowNs() - start_ns, 2 * kPollInterval / 1ns);
+    if (HasWaited(0)) disk_wait_ns_ += std::min(NowNs() - start_ns, 2 * kDiskPollInterval / 1ns);
     if (is_ready) {
       error_ = append_.get();
       if (error_ == 0) written_ = appending_;

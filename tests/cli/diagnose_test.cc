@@ -14,8 +14,6 @@ using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 using Times = std::map<std::string, int64_t>;
 
-constexpr int64_t kUs = 1000;
-
 // A synthetic program with one thread. Times are in microseconds.
 class Program {
  public:

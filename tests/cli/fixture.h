@@ -12,6 +12,9 @@
 
 namespace klt::test {
 
+inline constexpr int64_t kUs = 1'000;
+inline constexpr int64_t kMs = 1'000'000;
+
 using ::testing::AllOf;
 using ::testing::HasSubstr;
 using ::testing::Not;

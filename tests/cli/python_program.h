@@ -8,8 +8,6 @@
 
 namespace klt::test {
 
-inline constexpr int64_t kUs = 1'000;
-inline constexpr int64_t kMs = 1'000'000;
 inline const std::string kPackages = "/venv/lib/python3.12/site-packages/";
 
 inline PythonStack Line(PythonStack caller, std::string file, uint32_t line,

@@ -11,7 +11,6 @@ using ::testing::Contains;
 using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 
-constexpr int64_t kUs = 1000;
 constexpr int64_t kSecond = 1'000'000;  // In microseconds, as are the times below.
 
 struct Operation {

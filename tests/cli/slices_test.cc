@@ -11,7 +11,6 @@ namespace {
 
 using ::testing::ElementsAre;
 
-constexpr int64_t kMs = 1'000'000;
 constexpr StreamKey kStream{0, 1, 7};
 
 Interval Ms(int64_t start, int64_t end) { return At(start * kMs, end * kMs); }

@@ -31,7 +31,7 @@ void AddRange(ChunkBuilder& builder, uint32_t thread, Interval time, std::string
 }
 
 // A call at `at_ns`, which is also its correlation, and its kernel much later.
-void AddLaunch(ChunkBuilder& builder, uint32_t thread, int64_t at_ns, int64_t gpu_ns) {
+void AddLaunchLasting(ChunkBuilder& builder, uint32_t thread, int64_t at_ns, int64_t gpu_ns) {
   builder.Add(
       CallEvent{thread, At(at_ns, at_ns + 1), static_cast<uint64_t>(at_ns), "cudaLaunchKernel"});
   builder.Add(Launch("k", At(at_ns + 5000, at_ns + 5000 + gpu_ns), at_ns));
@@ -57,10 +57,10 @@ TEST_F(Views, TheTreeCountsNothingTwice) {
     AddRange(builder, 1, At(300, 400), "layer");
     AddRange(builder, 1, At(350, 350), "here", RangeStyle::kMark);
     AddRange(builder, 1, At(1000, 1100), "layer");
-    AddLaunch(builder, 1, 50, 1);
-    AddLaunch(builder, 1, 150, 10);
-    AddLaunch(builder, 1, 300, 100);
-    AddLaunch(builder, 1, 2000, 7);
+    AddLaunchLasting(builder, 1, 50, 1);
+    AddLaunchLasting(builder, 1, 150, 10);
+    AddLaunchLasting(builder, 1, 300, 100);
+    AddLaunchLasting(builder, 1, 2000, 7);
     builder.Add(CallEvent{1, At(160, 161), 160, "cudaLaunchKernel"});
     builder.Add(Launch("k", {}, 160));
     builder.Add(CallEvent{1, At(200, 240), 2, "cudaStreamSynchronize"});
@@ -90,10 +90,10 @@ TEST_F(Views, RangesThatCrossOthersStandAlone) {
     AddRange(builder, 1, At(50, 250), "request", RangeStyle::kStartEnd);
     AddRange(builder, 1, At(55, 260), "request", RangeStyle::kStartEnd);
     AddRange(builder, 1, At(60, 90), "b");
-    AddLaunch(builder, 1, 15, 1);
-    AddLaunch(builder, 1, 70, 10);
-    AddLaunch(builder, 1, 200, 100);
-    AddLaunch(builder, 1, 300, 1000);
+    AddLaunchLasting(builder, 1, 15, 1);
+    AddLaunchLasting(builder, 1, 70, 10);
+    AddLaunchLasting(builder, 1, 200, 100);
+    AddLaunchLasting(builder, 1, 300, 1000);
   });
   auto tree = Tree();
   EXPECT_EQ(Figures(tree["a"]), (Numbers{1, 100, 60, 0, 11, 2}));
@@ -106,12 +106,12 @@ TEST_F(Views, RangesThatCrossOthersStandAlone) {
 TEST_F(Views, BackwardThreadsCountOnceAndWorkersKeepTheirOwn) {
   Make([](ChunkBuilder& builder) {
     AddRange(builder, 100, At(0, 1000), "backward");
-    AddLaunch(builder, 100, 10, 1);
+    AddLaunchLasting(builder, 100, 10, 1);
     AddRange(builder, 2, At(100, 500), "autograd::engine::evaluate_function: A, op_id = 1");
     AddRange(builder, 3, At(300, 600), "autograd::engine::evaluate_function: A, op_id = 2");
-    AddLaunch(builder, 2, 150, 10);
-    AddLaunch(builder, 3, 350, 100);
-    AddLaunch(builder, 4, 700, 1000);
+    AddLaunchLasting(builder, 2, 150, 10);
+    AddLaunchLasting(builder, 3, 350, 100);
+    AddLaunchLasting(builder, 4, 700, 1000);
     builder.Add(CallEvent{4, At(710, 790), 1, "cudaStreamSynchronize"});
     AddRange(builder, 5, At(800, 900), "load");
   });
@@ -123,7 +123,8 @@ TEST_F(Views, BackwardThreadsCountOnceAndWorkersKeepTheirOwn) {
   Make([](ChunkBuilder& builder) {
     AddRange(builder, 100, At(0, 1000), "one");
     AddRange(builder, 2, At(100, 500), "two");
-    for (const uint32_t thread : {100, 2, 3}) AddLaunch(builder, thread, 200 + thread, thread);
+    for (const uint32_t thread : {100, 2, 3})
+      AddLaunchLasting(builder, thread, 200 + thread, thread);
   });
   tree = Tree();
   EXPECT_EQ(tree["one"]["gpu_ns"], 100);
@@ -132,15 +133,15 @@ TEST_F(Views, BackwardThreadsCountOnceAndWorkersKeepTheirOwn) {
 
 TEST_F(Views, ASpanOfTimeIsSharedOutAsTheWholeTraceIs) {
   Make([](ChunkBuilder& builder) {
-    for (int64_t at_ns = 10; at_ns < 100; at_ns += 10) AddLaunch(builder, 100, at_ns, 1);
+    for (int64_t at_ns = 10; at_ns < 100; at_ns += 10) AddLaunchLasting(builder, 100, at_ns, 1);
     AddRange(builder, 100, At(1000, 9000), "backward");
     // In the span, only the loader and a thread without ranges launch. The worker's range is
     // earlier.
     AddRange(builder, 2, At(1100, 1500), "load");
-    AddLaunch(builder, 2, 1200, 10);
-    AddLaunch(builder, 3, 1300, 100);
+    AddLaunchLasting(builder, 2, 1200, 10);
+    AddLaunchLasting(builder, 3, 1300, 100);
     AddRange(builder, 4, At(100, 200), "work");
-    AddLaunch(builder, 4, 1400, 1000);
+    AddLaunchLasting(builder, 4, 1400, 1000);
   });
   for (const char* filter : {"", " --time 900ns:9us"}) {
     EXPECT_EQ(Tree(std::string("synthetic.klt") + filter)["backward"]["gpu_ns"], 100) << filter;
@@ -152,7 +153,7 @@ TEST_F(Views, DeepAndWideTreesStayShort) {
   Make([](ChunkBuilder& builder) {
     for (int i = 0; i < kDepth; ++i) AddRange(builder, 1, At(i, 2 * kDepth - i), "deep");
     for (int i = 0; i < 500; ++i) AddRange(builder, 2, At(i, i + 1), "wide " + std::to_string(i));
-    AddLaunch(builder, 1, kDepth, 9);
+    AddLaunchLasting(builder, 1, kDepth, 9);
   });
   const std::string text = Out("stats synthetic.klt -r nvtx_tree");
   EXPECT_LT(std::count(text.begin(), text.end(), '\n'), 50);
@@ -271,7 +272,7 @@ TEST_F(Views, RanksLabelOrderAndFilterProcesses) {
           });
           for (const int at : {100, 200}) {
             AddRange(builder, 1, At(at, at + 50), "step");
-            AddLaunch(builder, 1, at + 10, at + rank);
+            AddLaunchLasting(builder, 1, at + 10, at + rank);
           }
         },
         50 + rank);
@@ -300,7 +301,7 @@ TEST_F(Views, TimeBetweenWindowsIsNeitherIdleNorARangesTime) {
   builder.description().SetProcess({.pid = 1, .start_ns = kStart, .has_windows = true});
   for (const int at : {100, 100'000}) {
     builder.description().SetWindow(At(at, at + 6000));
-    AddLaunch(builder, 1, at + 10, 500);
+    AddLaunchLasting(builder, 1, at + 10, 500);
   }
   AddRange(builder, 1, At(0, 200'000), "run");
   builder.Flush();

@@ -7,7 +7,6 @@
 namespace klt::test {
 namespace {
 
-constexpr int64_t kUs = 1000;
 constexpr auto kCompute = "sm__throughput.avg.pct_of_peak_sustained_elapsed";
 constexpr auto kMemory = "gpu__compute_memory_throughput.avg.pct_of_peak_sustained_elapsed";
 constexpr auto kDram = "dram__throughput.avg.pct_of_peak_sustained_elapsed";

@@ -4,6 +4,7 @@ function(kernelight_fake_library target name version)
   add_library(${target} SHARED ${ARGN})
   target_link_libraries(${target} PUBLIC kernelight_options kernelight_cuda_headers
     PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  kernelight_compile_by_folder(${target})
   set_target_properties(${target} PROPERTIES
     OUTPUT_NAME ${name} SUFFIX ".so.${version}" CXX_VISIBILITY_PRESET default
     LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/fake" INSTALL_RPATH "$ORIGIN")

@@ -67,7 +67,7 @@ struct Sampling {
   std::deque<Run> runs;
 };
 
-Sampling& State() {
+Sampling& SamplingState() {
   static auto* const sampling = new Sampling;
   return *sampling;
 }
@@ -81,7 +81,7 @@ Sample& SampleIn(const uint8_t* image, size_t index) {
 
 Sample SampleOf(int64_t start_ns, int64_t end_ns) {
   Sample sample{start_ns, end_ns};
-  std::deque<Run>& runs = State().runs;
+  std::deque<Run>& runs = SamplingState().runs;
   while (!runs.empty() && runs.front().end_ns < start_ns) runs.pop_front();
   for (const Run& run : runs) {
     if (run.start_ns > end_ns + 1'000'000) break;
@@ -97,8 +97,8 @@ Sample SampleOf(int64_t start_ns, int64_t end_ns) {
 
 void Stop(CUpti_PmSampling_Object& sampler) {
   sampler.stopped_ns = NowNs();
-  if (Setting("FAKE_CUPTI_PROMPT_HOST", 0) == 0 || State().runs.empty()) return;
-  const Run& run = State().runs.back();
+  if (Setting("FAKE_CUPTI_PROMPT_HOST", 0) == 0 || SamplingState().runs.empty()) return;
+  const Run& run = SamplingState().runs.back();
   // A host that was held up as it timed the kernel asks for an interval longer than the kernel.
   const int64_t idle_ns = 2 * sampler.interval_ns;
   std::this_thread::sleep_for(std::chrono::nanoseconds(run.end_ns + idle_ns - NowNs()));
@@ -135,7 +135,7 @@ CUptiResult Decode(CUpti_PmSampling_DecodeData_Params& params) {
 template <typename Body>
 CUptiResult ServeSampler(const char* function, Body body) {
   return Serve(function, [&] {
-    const std::lock_guard lock(State().mutex);
+    const std::lock_guard lock(SamplingState().mutex);
     return body();
   });
 }
@@ -143,12 +143,12 @@ CUptiResult ServeSampler(const char* function, Body body) {
 }  // namespace
 
 void ShowToPmSampler(const Work& kernel) {
-  const std::lock_guard lock(State().mutex);
-  if (State().by_device.empty()) return;
-  int64_t& idle_ns = State().stream_idle_ns[kernel.stream];
+  const std::lock_guard lock(SamplingState().mutex);
+  if (SamplingState().by_device.empty()) return;
+  int64_t& idle_ns = SamplingState().stream_idle_ns[kernel.stream];
   const int64_t start_ns = std::max(idle_ns, NowNs());
   idle_ns = start_ns + kernel.duration_ns;
-  State().runs.push_back({start_ns, idle_ns, ThreadsOf(kernel) * kernel.instructions});
+  SamplingState().runs.push_back({start_ns, idle_ns, ThreadsOf(kernel) * kernel.instructions});
 }
 
 bool HoldsSamples(const uint8_t* image) { return HeaderOf(image).magic == kMagic; }
@@ -175,15 +175,16 @@ CUptiResult cuptiPmSamplingEnable(CUpti_PmSampling_Enable_Params* pParams) {
   return ServeSampler(__func__, [&] {
     const size_t device = pParams->deviceIndex;
     const auto [sampler, is_new] =
-        State().by_device.emplace(device, CUpti_PmSampling_Object{device});
+        SamplingState().by_device.emplace(device, CUpti_PmSampling_Object{device});
     pParams->pPmSamplingObject = &sampler->second;
     return is_new ? CUPTI_SUCCESS : CUPTI_ERROR_HARDWARE_BUSY;
   });
 }
 
 CUptiResult cuptiPmSamplingDisable(CUpti_PmSampling_Disable_Params* pParams) {
-  return ServeSampler(__func__,
-                      [&] { State().by_device.erase(size_t{pParams->pPmSamplingObject->device}); });
+  return ServeSampler(__func__, [&] {
+    SamplingState().by_device.erase(size_t{pParams->pPmSamplingObject->device});
+  });
 }
 
 CUptiResult cuptiPmSamplingSetConfig(CUpti_PmSampling_SetConfig_Params* pParams) {

@@ -13,13 +13,14 @@
 namespace klt::viewer {
 namespace {
 
-struct Options : Reading {
+struct BenchArguments : Reading {
   std::vector<std::string> counted;
   std::string threshold;
   bool is_warm = false;
 };
 
-absl::StatusOr<bench::Timing> TimingOf(const Options& options, const Model& trace, size_t side) {
+absl::StatusOr<bench::Timing> TimingOf(const BenchArguments& options, const Model& trace,
+                                       size_t side) {
   absl::StatusOr<bench::Timing> timing =
       bench::TimeCalls(trace, side == 0 ? bench_names::kFirst : bench_names::kSecond);
   if (!timing.ok() || side >= options.counted.size()) return timing;
@@ -29,7 +30,7 @@ absl::StatusOr<bench::Timing> TimingOf(const Options& options, const Model& trac
   return status.ok() ? timing : status;
 }
 
-Outcome Run(const Options& options) {
+Outcome Run(const BenchArguments& options) {
   const absl::StatusOr<Model> trace = options.Load();
   if (!trace.ok()) return trace.status();
   const BenchPage page{!options.is_warm, Terminal::Of(STDOUT_FILENO)};
@@ -51,7 +52,7 @@ Outcome Run(const Options& options) {
 }  // namespace
 
 Command BenchCommand() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<BenchArguments>();
   return {.name = "__bench",
           .flags = {options->FilesFlag(),
                     {"--compare", "SHARE", "There are two functions, and a change is at least this",

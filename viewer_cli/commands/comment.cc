@@ -14,14 +14,14 @@
 namespace klt::viewer {
 namespace {
 
-struct Options : Reading {
+struct CommentArguments : Reading {
   std::vector<std::string> texts;
   std::string section;
   std::string author;
 };
 
 // The word after the first file is the comment, unless it names a trace.
-void TakeTextFromFiles(Options& options) {
+void TakeTextFromFiles(CommentArguments& options) {
   if (options.files.size() != 2 || !options.texts.empty()) return;
   std::error_code ignored;
   const std::string& last = options.files.back();
@@ -32,7 +32,7 @@ void TakeTextFromFiles(Options& options) {
 }
 
 // The symbols that -k selects; one that is empty without it. Fails unless the file is a trace.
-absl::StatusOr<std::set<std::string>> KernelsOf(const Options& options) {
+absl::StatusOr<std::set<std::string>> KernelsOf(const CommentArguments& options) {
   if (options.kernel.empty()) {
     const absl::StatusOr<Trace> outline = options.LoadOutline();
     if (!outline.ok()) return outline.status();
@@ -48,7 +48,7 @@ absl::StatusOr<std::set<std::string>> KernelsOf(const Options& options) {
   return symbols;
 }
 
-Outcome Add(const Options& options, const std::string& section) {
+Outcome Add(const CommentArguments& options, const std::string& section) {
   if (options.files.size() > 1) {
     return absl::InvalidArgumentError("a comment goes into one trace. Name only that file.");
   }
@@ -71,7 +71,7 @@ Outcome Add(const Options& options, const std::string& section) {
   return 0;
 }
 
-Outcome ListComments(const Options& options, const std::string& section) {
+Outcome ListComments(const CommentArguments& options, const std::string& section) {
   if (const absl::StatusOr<Filter> filter = options.ParseFilter(); !filter.ok()) {
     return filter.status();
   }
@@ -88,7 +88,7 @@ Outcome ListComments(const Options& options, const std::string& section) {
   return options.Print({CommentTable(outline->comments)});
 }
 
-Outcome Run(Options options) {
+Outcome Run(CommentArguments options) {
   TakeTextFromFiles(options);
   options.needs_calls = false;
   std::string section;
@@ -103,7 +103,7 @@ Outcome Run(Options options) {
 }  // namespace
 
 Command CommentCommand() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<CommentArguments>();
   return {.name = "comment",
           .usage = "FILE [TEXT] [OPTIONS]",
           .summary = "Add a note to a trace, a kernel or a section, or list the notes",

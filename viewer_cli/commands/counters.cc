@@ -11,11 +11,11 @@ namespace {
 // A training step has hundreds of kernels, and the terminal takes a few blocks for each table.
 constexpr size_t kRowsShown = 25;
 
-struct Options : Reading {
+struct CountersArguments : Reading {
   bool shows_all = false;
 };
 
-Outcome Run(const Options& options) {
+Outcome Run(const CountersArguments& options) {
   const absl::StatusOr<Model> trace = options.LoadCounters();
   if (!trace.ok()) return trace.status();
   for (const std::string& warning : ClockWarnings(*trace)) Warn(warning);
@@ -36,7 +36,7 @@ Outcome Run(const Options& options) {
 }  // namespace
 
 Command CountersCommand() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<CountersArguments>();
   return {.name = "counters",
           .usage = "FILE... [OPTIONS]",
           .summary = "Show what limits each kernel, with its headline counters",

@@ -18,7 +18,7 @@
 namespace klt::viewer {
 namespace {
 
-struct Options : Reading {
+struct DetailsArguments : Reading {
   std::vector<std::string> section_lists;
   std::vector<std::string> source_folders;
   bool explains = false;
@@ -58,7 +58,7 @@ std::string KeepTypicalLaunches(Trace& trace) {
          CountOf(left_out, "other.", "others.");
 }
 
-Outcome Run(const Options& options) {
+Outcome Run(const DetailsArguments& options) {
   const std::string list = Join(options.section_lists, ",");
   const std::vector<std::string_view> names = SplitList(list, ",");
   const auto sections = SelectSections({names.begin(), names.end()});
@@ -83,7 +83,7 @@ Outcome Run(const Options& options) {
 }  // namespace
 
 Command DetailsCommand() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<DetailsArguments>();
   return {
       .name = "details",
       .usage = "FILE... [OPTIONS]",

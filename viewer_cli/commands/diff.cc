@@ -15,7 +15,7 @@ namespace {
 
 using comparison::Capture;
 
-struct Options : Reading {
+struct DiffArguments : Reading {
   std::string baseline;
   std::vector<std::string> matches;
   std::string limit;
@@ -45,7 +45,7 @@ absl::Status ParsePercent(const std::string& flag, const std::string& text,
   return absl::OkStatus();
 }
 
-absl::StatusOr<Settings> ParseSettings(const Options& options) {
+absl::StatusOr<Settings> ParseSettings(const DiffArguments& options) {
   if (options.files.size() != (options.baseline.empty() ? 2 : 1)) {
     return absl::InvalidArgumentError(
         "name two traces, before and after, or one with --baseline KERNEL. `cat` joins the files "
@@ -72,7 +72,7 @@ absl::StatusOr<Settings> ParseSettings(const Options& options) {
 }
 
 // -k is left to the matching, since a side may lack the kernel.
-absl::StatusOr<Capture> Read(const Options& options, const std::string& file,
+absl::StatusOr<Capture> Read(const DiffArguments& options, const std::string& file,
                              const Settings& settings) {
   Reading reading = options;
   reading.files = {file};
@@ -91,7 +91,7 @@ absl::StatusOr<Capture> Read(const Options& options, const std::string& file,
   return capture;
 }
 
-void Write(const ComparisonPage& page, const Options& options) {
+void Write(const ComparisonPage& page, const DiffArguments& options) {
   if (options.is_table()) return DrawComparison(page, Terminal::Of(STDOUT_FILENO), std::cout);
   if (options.format == "markdown") {
     WriteComparisonMarkdown(page, std::cout);
@@ -105,7 +105,7 @@ void Write(const ComparisonPage& page, const Options& options) {
     Say(GateText(*page.gate));  // For the log of a job that sends the output elsewhere.
 }
 
-Outcome Compare(const Options& options, const Settings& settings) {
+Outcome Compare(const DiffArguments& options, const Settings& settings) {
   std::vector<Capture> sides;
   for (const std::string& file : options.files) {
     absl::StatusOr<Capture> capture = Read(options, file, settings);
@@ -135,7 +135,7 @@ Outcome Compare(const Options& options, const Settings& settings) {
   return page.gate && !page.gate->failures.empty() ? kExitGateFailed : 0;
 }
 
-std::vector<Flag> FlagsOf(Options& options) {
+std::vector<Flag> FlagsOf(DiffArguments& options) {
   std::vector<Flag> flags = options.FlagsWith(
       {{"--baseline", "KERNEL", "Compare the other kernels of one trace with this one",
         &options.baseline},
@@ -160,7 +160,7 @@ std::vector<Flag> FlagsOf(Options& options) {
 }  // namespace
 
 Command DiffCommand() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<DiffArguments>();
   return {.name = "diff",
           .usage = "BEFORE AFTER [OPTIONS], or FILE --baseline KERNEL [OPTIONS]",
           .summary = "Compare steps and kernels before and after a change, or gate on it",

@@ -13,7 +13,7 @@ namespace {
 
 using google::protobuf::TextFormat;
 
-struct Options : Reading {
+struct DumpArguments : Reading {
   bool has_cubins = false;
 };
 
@@ -70,7 +70,7 @@ void PrintJson(const pb::Chunk& chunk, bool is_first) {
   std::cout << (is_first ? "{\"chunk\": [\n" : ",\n") << json;
 }
 
-Outcome Run(const Options& options) {
+Outcome Run(const DumpArguments& options) {
   const bool as_json = options.format == "json";
   if (!as_json && !options.is_table() && options.format != "text") {
     return absl::InvalidArgumentError(
@@ -92,7 +92,7 @@ Outcome Run(const Options& options) {
 }  // namespace
 
 Command DumpCommand() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<DumpArguments>();
   return {.name = "dump",
           .usage = "FILE... [OPTIONS]",
           .summary = "Print the trace's protobuf messages, a chunk at a time",

@@ -9,7 +9,7 @@
 namespace klt::viewer {
 namespace {
 
-struct Options : Reading {
+struct ExportArguments : Reading {
   std::string type;
   std::string output;
   bool force = false;
@@ -25,7 +25,7 @@ struct Options : Reading {
   }
 };
 
-absl::Status Check(const Options& options) {
+absl::Status Check(const ExportArguments& options) {
   const std::string format = options.kind();
   if (format != "sqlite" && format != "chrome" && format != "pprof") {
     return absl::InvalidArgumentError("--to: '" + options.type +
@@ -44,7 +44,7 @@ absl::Status Check(const Options& options) {
   return CheckOutput(options.files, options.output, options.force);
 }
 
-absl::Status Write(const Options& options) {
+absl::Status Write(const ExportArguments& options) {
   if (options.kind() != "sqlite") {
     const absl::StatusOr<Model> trace = options.Load();
     if (!trace.ok()) return trace.status();
@@ -55,7 +55,7 @@ absl::Status Write(const Options& options) {
   return read.ok() ? ExportSqlite(read->trace, read->diagnosis, options.output) : read.status();
 }
 
-Outcome Run(const Options& options) {
+Outcome Run(const ExportArguments& options) {
   if (absl::Status status = Check(options); !status.ok()) return status;
   if (absl::Status status = Write(options); !status.ok()) return status;
   Say("wrote " + options.output);
@@ -65,7 +65,7 @@ Outcome Run(const Options& options) {
 }  // namespace
 
 Command ExportCommand() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<ExportArguments>();
   options->needs_sampled_counters = false;
   std::vector<Flag> flags = options->FlagsWith(
       {{"--to,--type", "sqlite|chrome|pprof",

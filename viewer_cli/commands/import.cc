@@ -27,7 +27,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct Options {
+struct ImportArguments {
   std::vector<std::string> files;
   std::string output;
   bool force = false;
@@ -141,7 +141,7 @@ class Converter {
   std::vector<Comment> comments_;
 };
 
-Outcome Run(const Options& options) {
+Outcome Run(const ImportArguments& options) {
   if (options.files.empty() || options.output.empty()) {
     return absl::InvalidArgumentError(
         "name the file to import and the trace to write: import FILE -o TRACE.klt");
@@ -178,7 +178,7 @@ Outcome Run(const Options& options) {
 }  // namespace
 
 Command ImportCommand() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<ImportArguments>();
   return {
       .name = "import",
       .usage = "FILE... -o TRACE.klt [OPTIONS]",

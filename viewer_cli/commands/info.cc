@@ -7,11 +7,11 @@
 namespace klt::viewer {
 namespace {
 
-struct Options : Reading {
+struct InfoArguments : Reading {
   bool lists_attributes = false;
 };
 
-Outcome Run(const Options& options) {
+Outcome Run(const InfoArguments& options) {
   const absl::StatusOr<Filter> filter = options.ParseFilter();
   if (!filter.ok()) return filter.status();
   const absl::StatusOr<Trace> outline = options.LoadOutline();
@@ -25,7 +25,7 @@ Outcome Run(const Options& options) {
 }  // namespace
 
 Command InfoCommand() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<InfoArguments>();
   std::vector<Flag> flags = options->ProcessFlags();
   flags.insert(flags.begin(), {options->FilesFlag(),
                                {"--attributes", "", "Also list every attribute of each GPU",

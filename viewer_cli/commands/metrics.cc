@@ -7,12 +7,12 @@
 namespace klt::viewer {
 namespace {
 
-struct Options : Output {
+struct MetricsArguments : Output {
   MetricQuery query;
   bool list_chips = false;
 };
 
-Outcome Run(const Options& options) {
+Outcome Run(const MetricsArguments& options) {
   try {
     // The same check, and so the same message, as `record` has.
     if (!options.query.set.empty()) ParseRecordCommand({"--set", options.query.set});
@@ -27,7 +27,7 @@ Outcome Run(const Options& options) {
 }  // namespace
 
 Command MetricsCommand() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<MetricsArguments>();
   return {
       .name = "metrics",
       .usage = "[WORD...] [OPTIONS]",

@@ -18,7 +18,7 @@ namespace {
 
 constexpr uint32_t kMaxBarriers = 16;
 
-struct Options : Reading {
+struct OccupancyArguments : Reading {
   std::string capability;
   std::string block;
   std::string registers;
@@ -76,7 +76,7 @@ absl::Status ParseDimensions(const char* flag, const std::string& text,
   return absl::OkStatus();
 }
 
-absl::StatusOr<OccupancyQuery> ParseQuery(const Options& options) {
+absl::StatusOr<OccupancyQuery> ParseQuery(const OccupancyArguments& options) {
   OccupancyQuery query;
   absl::Status status = options.Check();
   status.Update(ParseDimensions("--block", options.block, query.block));
@@ -99,7 +99,7 @@ absl::StatusOr<OccupancyQuery> ParseQuery(const Options& options) {
   return query;
 }
 
-absl::StatusOr<OccupancyReport> Calculate(const Options& options) {
+absl::StatusOr<OccupancyReport> Calculate(const OccupancyArguments& options) {
   const absl::StatusOr<OccupancyQuery> query = ParseQuery(options);
   if (!query.ok()) return query.status();
   if (!options.files.empty()) {
@@ -117,7 +117,7 @@ absl::StatusOr<OccupancyReport> Calculate(const Options& options) {
   return OccupancyOf(*query);
 }
 
-Outcome Run(const Options& options) {
+Outcome Run(const OccupancyArguments& options) {
   const absl::StatusOr<OccupancyReport> report = Calculate(options);
   if (!report.ok()) return report.status();
   if (!options.shared_config.empty() &&
@@ -141,7 +141,7 @@ Outcome Run(const Options& options) {
 }  // namespace
 
 Command OccupancyCommand() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<OccupancyArguments>();
   return {
       .name = "occupancy",
       .usage = "[FILE...] [OPTIONS]",

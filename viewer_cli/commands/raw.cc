@@ -13,7 +13,7 @@
 namespace klt::viewer {
 namespace {
 
-struct Options : Reading {
+struct RawArguments : Reading {
   std::vector<std::string> metrics;
   std::string units = "base";
   bool transposes = false;
@@ -41,7 +41,7 @@ std::vector<std::string> PatternsOf(const std::vector<std::string>& lists) {
   return patterns;
 }
 
-Outcome Run(const Options& options) {
+Outcome Run(const RawArguments& options) {
   if (options.units != "base" && options.units != "auto") {
     return absl::InvalidArgumentError("--print-units: '" + options.units +
                                       "' is not base or auto.");
@@ -76,7 +76,7 @@ Outcome Run(const Options& options) {
 }  // namespace
 
 Command RawCommand() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<RawArguments>();
   return {
       .name = "raw",
       .usage = "FILE... [OPTIONS]",

@@ -13,7 +13,7 @@ namespace klt::viewer {
 namespace {
 
 // Each takes some 70 bytes of a variable, which Linux limits to 128 KiB.
-constexpr uint64_t kMostKernels = 1000;
+constexpr uint64_t kMostTopKernels = 1000;
 
 }  // namespace
 
@@ -46,8 +46,8 @@ Outcome ListSections() {
 absl::StatusOr<std::vector<std::string>> OptionsForTop(const RecordOptions& options) {
   const LauncherOptions& wanted = options.launcher;
   if (wanted.top == 0) return std::vector<std::string>();
-  if (wanted.top > kMostKernels) {
-    return absl::InvalidArgumentError(absl::StrCat("--top takes at most ", kMostKernels,
+  if (wanted.top > kMostTopKernels) {
+    return absl::InvalidArgumentError(absl::StrCat("--top takes at most ", kMostTopKernels,
                                                    ". Without it, every kernel gets counters."));
   }
   Reading earlier;

@@ -11,7 +11,7 @@
 namespace klt::viewer {
 namespace {
 
-struct Options : Reading {
+struct ReportArguments : Reading {
   std::string output;
   bool force = false;
   std::string baseline;
@@ -21,7 +21,7 @@ struct Options : Reading {
   std::string most_events;
 };
 
-absl::Status Check(const Options& options) {
+absl::Status Check(const ReportArguments& options) {
   if (options.files.empty() || options.output.empty()) {
     return absl::InvalidArgumentError(
         "name the trace and the file to write: report FILE -o OUTPUT.html");
@@ -38,7 +38,7 @@ absl::Status Check(const Options& options) {
   return CheckOutput(inputs, options.output, options.force);
 }
 
-absl::StatusOr<Diagnosed> ReadBaseline(const Options& options) {
+absl::StatusOr<Diagnosed> ReadBaseline(const ReportArguments& options) {
   Reading reading = options;
   reading.files = {options.baseline};
   reading.pid.clear();  // Another run has other processes.
@@ -48,7 +48,7 @@ absl::StatusOr<Diagnosed> ReadBaseline(const Options& options) {
   return absl::Status(side.status().code(), "--baseline: " + std::string(side.status().message()));
 }
 
-comparison::Capture CaptureOf(const Diagnosed& side, const Options& options) {
+comparison::Capture CaptureOf(const Diagnosed& side, const ReportArguments& options) {
   comparison::Capture capture = comparison::CaptureOf(side.trace, std::nullopt);
   if (options.kernel.empty()) capture.steps = comparison::StepRunsOf(side.trace, options.range);
   if (!side.diagnosis.gpus.empty()) capture.findings = side.diagnosis.findings;
@@ -63,7 +63,7 @@ std::vector<std::string> FileNames(const std::vector<std::string>& paths) {
   return names;
 }
 
-std::vector<std::string> FilterWords(const Options& options) {
+std::vector<std::string> FilterWords(const ReportArguments& options) {
   std::vector<std::string> words;
   for (const auto& [flag, value] : {std::pair("-k", options.kernel),
                                     {"--nvtx", options.range},
@@ -76,7 +76,8 @@ std::vector<std::string> FilterWords(const Options& options) {
   return words;
 }
 
-Outcome Write(const Options& options, const Diagnosed& side, const report::Baseline* baseline) {
+Outcome Write(const ReportArguments& options, const Diagnosed& side,
+              const report::Baseline* baseline) {
   const std::vector<std::string> names = FileNames(options.files);
   std::vector<std::string> filters = FilterWords(options);
   std::vector<std::string> words = names;
@@ -104,7 +105,7 @@ Outcome Write(const Options& options, const Diagnosed& side, const report::Basel
   return 0;
 }
 
-Outcome Run(const Options& options) {
+Outcome Run(const ReportArguments& options) {
   if (absl::Status status = Check(options); !status.ok()) return status;
   Reading reading = options;
   reading.python_folders = options.source_folders;
@@ -128,7 +129,7 @@ Outcome Run(const Options& options) {
 }  // namespace
 
 Command ReportCommand() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<ReportArguments>();
   std::vector<Flag> flags = options->FlagsWith(
       {{"-o,--output", "OUTPUT", "The HTML file to write", &options->output},
        {"-f,--force-overwrite", "", "Replace OUTPUT if it exists", &options->force},

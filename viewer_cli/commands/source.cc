@@ -13,7 +13,7 @@
 namespace klt::viewer {
 namespace {
 
-struct Options : Reading {
+struct SourceArguments : Reading {
   SourceRequest request;
   std::string top = "10";
   bool lists_source = false;
@@ -37,7 +37,7 @@ absl::Status CheckHasInstructions(const Trace& trace) {
   return absl::OkStatus();
 }
 
-Outcome PrintTables(const Model& trace, const Options& options) {
+Outcome PrintTables(const Model& trace, const SourceArguments& options) {
   const bool has_instructions = options.request.has_instructions;
   SourceTables tables(trace);
   std::set<std::string> warnings;
@@ -56,7 +56,7 @@ Outcome PrintTables(const Model& trace, const Options& options) {
   return options.Print(all);
 }
 
-Outcome Run(const Options& options) {
+Outcome Run(const SourceArguments& options) {
   const std::optional<uint64_t> top = options.top == "all" ? UINT64_MAX : ParseCount(options.top);
   if (top.value_or(0) == 0) {
     return absl::InvalidArgumentError("--top: '" + options.top +
@@ -92,7 +92,7 @@ Outcome Run(const Options& options) {
 }  // namespace
 
 Command SourceCommand() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<SourceArguments>();
   return {
       .name = "source",
       .usage = "FILE... [OPTIONS]",

@@ -18,7 +18,7 @@
 namespace klt::viewer {
 namespace {
 
-struct Options : Reading {
+struct StatsArguments : Reading {
   std::vector<std::string> reports;
   bool all = false;
   std::string output;
@@ -43,7 +43,7 @@ std::string WindowOf(std::string text) {
   return text;
 }
 
-absl::Status Translate(Options& options) {
+absl::Status Translate(StatsArguments& options) {
   const auto lacks = [](const std::string& what, const std::string& instead) {
     return absl::InvalidArgumentError("Kernelight lacks Nsight Systems' " + what + ". " + instead);
   };
@@ -66,7 +66,7 @@ absl::Status Translate(Options& options) {
   return absl::OkStatus();
 }
 
-absl::Status WriteFiles(const Options& options, const std::vector<ReportRequest>& requests,
+absl::Status WriteFiles(const StatsArguments& options, const std::vector<ReportRequest>& requests,
                         const std::vector<Table>& tables) {
   const std::string base =
       options.output == "."
@@ -99,13 +99,13 @@ void WarnIfNamesAreNotMangled(const Trace& trace) {
   }
 }
 
-ReportOptions ReportOptionsOf(const Options& options) {
+ReportOptions ReportOptionsOf(const StatsArguments& options) {
   return {.folds_rows = options.is_table() && !options.all,
           .has_kernel_filter = !options.kernel.empty()};
 }
 
 // `trace` may be an outline.
-Outcome Deliver(const Options& options, const std::vector<ReportRequest>& requests,
+Outcome Deliver(const StatsArguments& options, const std::vector<ReportRequest>& requests,
                 const Model& trace, std::vector<Table> tables) {
   std::set<std::string> names;
   for (size_t i = 0; i < tables.size(); ++i) {
@@ -126,7 +126,8 @@ Outcome Deliver(const Options& options, const std::vector<ReportRequest>& reques
   return 0;
 }
 
-Outcome RunOnWhole(const Options& options, std::vector<ReportRequest> requests, Opened opened) {
+Outcome RunOnWhole(const StatsArguments& options, std::vector<ReportRequest> requests,
+                   Opened opened) {
   const absl::StatusOr<Model> trace = options.Load(std::move(opened));
   if (!trace.ok()) return trace.status();
   if (requests.empty()) {
@@ -154,7 +155,7 @@ bool IsReduced(const ReportRequest& request) {
 }
 
 // The trees of a job's ranks are not added up, so the terminal shows those of a typical rank.
-void AddTrees(const Options& options, const JobFiles& job, JobAnswers& answers,
+void AddTrees(const StatsArguments& options, const JobFiles& job, JobAnswers& answers,
               std::vector<ReportRequest>& requests, std::vector<Table>& tables) {
   Filter filter = *options.ParseFilter();
   filter.rank = TypicalRank(*answers.meetings());
@@ -170,7 +171,8 @@ void AddTrees(const Options& options, const JobFiles& job, JobAnswers& answers,
   }
 }
 
-Outcome RunOnRanks(const Options& options, std::vector<ReportRequest> requests, Opened opened) {
+Outcome RunOnRanks(const StatsArguments& options, std::vector<ReportRequest> requests,
+                   Opened opened) {
   const bool chooses = requests.empty() && options.is_table();
   if (requests.empty()) {
     for (const Report* report : DefaultReports(Model(), options.is_table())) {
@@ -198,7 +200,7 @@ Outcome RunOnRanks(const Options& options, std::vector<ReportRequest> requests, 
   return Deliver(options, requests, answers->outline(), std::move(tables));
 }
 
-Outcome Run(Options options) {
+Outcome Run(StatsArguments options) {
   if (absl::Status status = Translate(options); !status.ok()) return status;
   std::vector<ReportRequest> requests;
   const std::string wanted = Join(options.reports, ",");
@@ -225,7 +227,7 @@ Outcome Run(Options options) {
   return run(options, std::move(requests), *std::move(opened));
 }
 
-std::vector<Flag> FlagsOf(Options& options) {
+std::vector<Flag> FlagsOf(StatsArguments& options) {
   std::vector<Flag> flags = options.FlagsWith(
       {{"-r,--report", "A,B",
         "Which reports; add :base or :mangled for other kernel names, :operators to merge the "
@@ -258,7 +260,7 @@ std::vector<Flag> FlagsOf(Options& options) {
 }  // namespace
 
 Command StatsCommand() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<StatsArguments>();
   options->format.clear();  // Its default depends on -o.
   return {.name = "stats",
           .usage = "FILE... [OPTIONS]",

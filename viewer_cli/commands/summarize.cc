@@ -7,12 +7,12 @@
 namespace klt::viewer {
 namespace {
 
-struct Options : Reading {
+struct SummarizeArguments : Reading {
   std::string output;
   bool force = false;
 };
 
-Outcome Run(const Options& options) {
+Outcome Run(const SummarizeArguments& options) {
   if (options.files.empty() || !options.output.ends_with(kSummaryEnding)) {
     return absl::InvalidArgumentError(
         "name the traces and the summary to write: summarize FILE -o SUMMARY.kls");
@@ -36,7 +36,7 @@ Outcome Run(const Options& options) {
 }  // namespace
 
 Command SummarizeCommand() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<SummarizeArguments>();
   std::vector<Flag> flags = options->FlagsWith(
       {{"-o,--output", "FILE", "The summary to write, whose name ends in .kls", &options->output},
        {"-f,--force-overwrite", "", "Replace it if it exists", &options->force}});

@@ -13,12 +13,12 @@
 namespace klt::viewer {
 namespace {
 
-struct Options : Reading {
+struct TimelineArguments : Reading {
   bool list = false;
   bool no_fold = false;
 };
 
-Outcome Run(const Options& options) {
+Outcome Run(const TimelineArguments& options) {
   const bool lists = options.list || !options.is_table();
   const absl::StatusOr<Model> trace = lists ? options.Load() : options.LoadEvents();
   if (!trace.ok()) return trace.status();
@@ -32,7 +32,7 @@ Outcome Run(const Options& options) {
 }  // namespace
 
 Command TimelineCommand() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<TimelineArguments>();
   options->needs_sampled_counters = false;
   return {
       .name = "timeline",

@@ -10,7 +10,7 @@ constexpr size_t kBytesOfBlock = OwnKernel::kThreads * kSectorBytes;
 
 // Each thread reads one sector. The store, into our own buffer and as good as never, keeps the
 // compiler from dropping the load.
-constexpr const char* kCode = R"(
+constexpr const char* kFlushCode = R"(
 .version 7.0
 .target sm_70
 .address_size 64
@@ -40,7 +40,7 @@ uint32_t BlocksFor(const DriverLibrary& driver, uint32_t device) {
 
 CacheFlusher::CacheFlusher(const DriverLibrary& driver, uint32_t device)
     : blocks_(BlocksFor(driver, device)),
-      kernel_(driver, kCode, "kernelight_flush"),
+      kernel_(driver, kFlushCode, "kernelight_flush"),
       buffer_(driver, device, blocks_ * kBytesOfBlock) {}
 
 }  // namespace klt::agent

@@ -6,7 +6,7 @@ namespace {
 // A piece's hash is the sum of its words, each scrambled one-to-one with a key that its address
 // gives. So a change to one word always shows, and any other does unless 64 bits collide. The words
 // are read as streaming data, which leaves what the program has in L2 there.
-constexpr const char* kCode = R"(
+constexpr const char* kScanCode = R"(
 .version 7.0
 .target sm_70
 .address_size 64
@@ -84,7 +84,7 @@ static_assert(OwnKernel::kThreads * sizeof(uint64_t) == 2048, "the kernel's stri
 }  // namespace
 
 MemoryScanner::MemoryScanner(const DriverLibrary& driver, uint32_t device)
-    : driver_(driver), device_(device), kernel_(driver, kCode, "kernelight_scan") {}
+    : driver_(driver), device_(device), kernel_(driver, kScanCode, "kernelight_scan") {}
 
 MemoryScanner::Result MemoryScanner::Scan(std::span<const Extent> pieces,
                                           std::span<const Extent> targets) {

@@ -1,0 +1,38 @@
+"""Prints the files to give clang-tidy, the largest first, and writes their compile commands.
+
+tidy_files.py BUILD_COMMANDS FOLDER SOURCE...
+
+Sources that compile as one file are checked as one, since reading their headers is most of the time.
+"""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+
+def included_by(file: Path) -> list[Path]:
+    return [Path(name) for name in re.findall(r'#include "(.*)"', file.read_text())]
+
+
+def main(build_commands: Path, folder: Path, sources: set[Path]) -> None:
+    commands = json.loads(build_commands.read_text())
+    sizes = {source: source.stat().st_size for source in sources}
+    for number, entry in enumerate(commands):
+        unity = Path(entry["file"])
+        if unity.parent.name != "Unity":
+            continue
+        members = [source for source in included_by(unity) if source in sources]
+        # By this name, the static analyzer also follows the functions of the included sources.
+        joined = folder / f"UnifiedSource{number}_{unity.stem}.cc"
+        joined.write_text("".join(f'#include "{source}"  // NOLINT\n' for source in members))
+        entry["command"] = entry["command"].replace(f"-c {unity}", f"-c {joined}")
+        entry["file"] = str(joined)
+        sizes[joined] = sum(sizes.pop(source, 0) for source in members)
+    (folder / "compile_commands.json").write_text(json.dumps(commands, indent=1))
+    print(*sorted(sizes, key=lambda file: -sizes[file]), sep="\n")
+
+
+if __name__ == "__main__":
+    paths = [Path(word).absolute() for word in sys.argv[1:]]
+    main(paths[0], paths[1], set(paths[2:]))
