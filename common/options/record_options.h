@@ -70,6 +70,11 @@ struct CounterOptions {
   std::vector<std::string> nvtx_excludes{};
 
   bool enabled() const { return !set.empty() || !sections.empty() || !metrics.empty(); }
+  bool chooses_launches() const {
+    return !kernel_filter.empty() || kernel_id || launch_count || launch_skip > 0 ||
+           skip_before_match > 0 || !picks.empty() || budget_ns || !nvtx_includes.empty() ||
+           !nvtx_excludes.empty();
+  }
   bool reruns_program() const {
     return mode == ReplayMode::kApplication || mode == ReplayMode::kApplicationRange;
   }

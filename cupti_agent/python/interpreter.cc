@@ -53,9 +53,9 @@ void VisitMappings(const std::string& process, Visit visit) {
 std::optional<Interpreter> Interpreter::OfThisProcess() {
   // A program that embeds Python may keep the library's symbols to itself. But one that has Python
   // built in may have loaded the library too, for an extension, and never runs that copy.
-  const std::optional<LoadedLibrary> library = dlsym(RTLD_DEFAULT, "Py_GetVersion") == nullptr
-                                                   ? LoadedLibrary::Named("libpython3.")
-                                                   : std::nullopt;
+  std::optional<LoadedLibrary> library;
+  if (dlsym(RTLD_DEFAULT, "Py_GetVersion") == nullptr)
+    library = LoadedLibrary::Named("libpython3.");
   const auto find = [&](const char* name) {
     return library ? library->Find(name) : dlsym(RTLD_DEFAULT, name);
   };

@@ -5,13 +5,9 @@
 #include "cupti_agent/counters/selection/launch.h"
 #include "cupti_agent/cupti/graph_calls.h"
 #include "cupti_agent/cupti/stream_place.h"
+#include "proto/notices.h"
 
 namespace klt::agent {
-namespace {
-
-constexpr const char* kGraphsSampled = "graphs_sampled";  // A Notice::code.
-
-}  // namespace
 
 GraphSampler::GraphSampler(const Parts& parts, Subscription& subscription, uint32_t period)
     : parts_(parts), driver_(parts.cuda.driver), period_(period), switch_(parts.cuda.cupti) {
@@ -93,7 +89,7 @@ void GraphSampler::DestroyTwin(const CUpti_CallbackData& call) {
   if (!entry) return;
   const Graph& graph = *entry.mapped();
   if (graph.twin != nullptr) driver_.GraphExecDestroy(graph.twin);
-  if (graph.twins_end != nullptr) driver_.EventDestroy_v2(graph.twins_end);
+  if (graph.end != nullptr) driver_.EventDestroy_v2(graph.end);
 }
 
 std::shared_ptr<GraphSampler::Graph> GraphSampler::Find(const CUpti_CallbackData& call) {
@@ -103,8 +99,8 @@ std::shared_ptr<GraphSampler::Graph> GraphSampler::Find(const CUpti_CallbackData
 }
 
 // CUDA runs the launches of one executable graph one after another, whatever their streams. The
-// twin keeps that order: it runs only in the stream of the launch before it, and the launch after
-// it waits for it.
+// twin keeps that order: it follows the launch before it, in its stream or through an event, and
+// the launch after it waits for it.
 GraphSampler::Launch GraphSampler::BeginLaunch(CUpti_CallbackId id,
                                                const CUpti_CallbackData& call) {
   Launch launch{Find(call), StreamIn<cuGraphLaunch_params>(call.functionParams)};
@@ -120,8 +116,8 @@ GraphSampler::Launch GraphSampler::BeginLaunch(CUpti_CallbackId id,
   Graph& graph = *launch.graph;
   launch.stream = PlaceOf(parts_.cuda.cupti, call.context, launch.handle,
                           /*is_per_thread=*/launch.handle == CU_STREAM_PER_THREAD);
-  if (graph.ran_twin && graph.stream != launch.stream)
-    driver_.StreamWaitEvent(launch.handle, graph.twins_end, 0U);
+  if (graph.is_end_recorded && graph.stream != launch.stream)
+    driver_.StreamWaitEvent(launch.handle, graph.end, 0U);
   graph.is_due = graph.schedule.Next() || graph.is_due;
   launch.runs_twin = MayRunTwin(launch) && switch_.TryToEnterByNode();
   if (launch.runs_twin) {
@@ -133,18 +129,21 @@ GraphSampler::Launch GraphSampler::BeginLaunch(CUpti_CallbackId id,
 }
 
 bool GraphSampler::MayRunTwin(const Launch& launch) {
-  Graph& graph = *launch.graph;
-  if (!graph.is_due || graph.is_by_node || parts_.is_paused ||
-      graph.stream.value_or(launch.stream) != launch.stream) {
-    return false;
-  }
-  if (graph.twins_end == nullptr &&
-      driver_.EventCreate(&graph.twins_end, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS) {
-    graph.twins_end = nullptr;
-    return false;
-  }
+  const Graph& graph = *launch.graph;
+  const bool follows =
+      graph.is_end_recorded || graph.stream.value_or(launch.stream) == launch.stream;
   // It must show now if the stream is of another context than the event.
-  return driver_.EventRecord(graph.twins_end, launch.handle) == CUDA_SUCCESS;
+  return graph.is_due && !graph.is_by_node && !parts_.is_paused && follows && RecordEnd(launch);
+}
+
+bool GraphSampler::RecordEnd(const Launch& launch) {
+  Graph& graph = *launch.graph;
+  if (graph.end == nullptr &&
+      driver_.EventCreate(&graph.end, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS) {
+    graph.end = nullptr;
+    return false;
+  }
+  return driver_.EventRecord(graph.end, launch.handle) == CUDA_SUCCESS;
 }
 
 void GraphSampler::EndLaunch(const Launch& launch, const CUpti_CallbackData& call) {
@@ -152,9 +151,9 @@ void GraphSampler::EndLaunch(const Launch& launch, const CUpti_CallbackData& cal
   if (launch.graph == nullptr || !HasSucceeded(call)) return;
   Graph& graph = *launch.graph;
   graph.stream = launch.stream;
-  graph.ran_twin = launch.runs_twin;
+  const bool twin_comes = graph.is_due && !graph.is_by_node && !parts_.is_paused;
+  graph.is_end_recorded = (launch.runs_twin || twin_comes) && RecordEnd(launch);
   if (launch.runs_twin) {
-    driver_.EventRecord(graph.twins_end, launch.handle);
     graph.is_due = false;
   } else if (switch_.has_given_up()) {
     Tell("CUDA graphs are traced by node from some point on, since CUPTI could not be switched.");
@@ -167,7 +166,7 @@ void GraphSampler::EndLaunch(const Launch& launch, const CUpti_CallbackData& cal
 
 void GraphSampler::Tell(const std::string& message) {
   const std::lock_guard lock(mutex_);
-  if (told_.insert(message).second) parts_.writer.Report({kGraphsSampled, message});
+  if (told_.insert(message).second) parts_.writer.Report({notice::kGraphsSampled, message});
 }
 
 }  // namespace klt::agent

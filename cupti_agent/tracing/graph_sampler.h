@@ -39,12 +39,12 @@ class GraphSampler {
   struct Graph {
     SampleSchedule schedule;
     CUgraphExec twin = nullptr;
-    CUevent twins_end = nullptr;
+    CUevent end = nullptr;
     bool is_by_node = true;
     bool is_due = false;
     // Of its last launch.
     std::optional<StreamKey> stream{};
-    bool ran_twin = false;
+    bool is_end_recorded = false;
   };
 
   // A launch that a thread is in.
@@ -61,6 +61,7 @@ class GraphSampler {
   std::shared_ptr<Graph> Find(const CUpti_CallbackData& call);
   Launch BeginLaunch(CUpti_CallbackId id, const CUpti_CallbackData& call);
   bool MayRunTwin(const Launch& launch);
+  bool RecordEnd(const Launch& launch);
   void EndLaunch(const Launch& launch, const CUpti_CallbackData& call);
   void Tell(const std::string& message);
 

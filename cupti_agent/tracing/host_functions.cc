@@ -10,22 +10,19 @@
 #include "proto/slice_kinds.h"
 
 namespace klt::agent {
-namespace {
 
 constexpr size_t kMaxWaitingRuns = 500'000;
 
-struct Run {
+struct HostFunctionRun {
   StreamKey stream{};
   uint64_t correlation = 0;
   void* function = nullptr;
   Interval time{};
 };
 
-}  // namespace
-
 struct HostFunctions::Log {
   std::mutex mutex;
-  std::vector<Run> runs;
+  std::vector<HostFunctionRun> runs;
   uint64_t dropped = 0;
 };
 
@@ -35,7 +32,7 @@ namespace {
 // bytes are leaked, since there is no telling whether the driver will still run it.
 struct Wrapped {
   std::shared_ptr<HostFunctions::Log> log;
-  Run run;
+  HostFunctionRun run;
   void* data;
 };
 
@@ -43,7 +40,7 @@ struct Wrapped {
 template <typename... Leading>
 void RunAndTime(Leading... leading, void* data) {
   const std::unique_ptr<Wrapped> wrapped(static_cast<Wrapped*>(data));
-  Run& run = wrapped->run;
+  HostFunctionRun& run = wrapped->run;
   run.time.start_ns = NowNs();
   reinterpret_cast<void (*)(Leading..., void*)>(run.function)(leading..., wrapped->data);
   run.time.end_ns = NowNs();
@@ -98,18 +95,19 @@ void HostFunctions::OnCall(std::string_view name, const CUpti_CallbackData& call
   if (cuda_.driver.StreamIsCapturing(stream, &capture) != CUDA_SUCCESS) return;
   if (capture != CU_STREAM_CAPTURE_STATUS_NONE) return on_captured_();
   if (is_paused_) return;
-  const Run run{PlaceOf(cuda_.cupti, call.context, params.hStream, is_per_thread),
-                cuda_.correlations.Widen(call.correlationId), reinterpret_cast<void*>(*function)};
+  const HostFunctionRun run{PlaceOf(cuda_.cupti, call.context, params.hStream, is_per_thread),
+                            cuda_.correlations.Widen(call.correlationId),
+                            reinterpret_cast<void*>(*function)};
   params.userData = new Wrapped{log_, run, params.userData};
   *function = stand_in;
 }
 
 void HostFunctions::WriteTo(ChunkBuilder& builder) {
   std::unique_lock lock(log_->mutex);
-  const std::vector<Run> runs = std::exchange(log_->runs, {});
+  const std::vector<HostFunctionRun> runs = std::exchange(log_->runs, {});
   builder.description().CountLoss(loss::kBacklog, std::exchange(log_->dropped, 0));
   lock.unlock();
-  for (const Run& run : runs) {
+  for (const HostFunctionRun& run : runs) {
     const Argument function{"function", ArgumentType::kAddress,
                             reinterpret_cast<uintptr_t>(run.function)};
     builder.Add(SliceEvent{HostFunctionTrack(run.stream),

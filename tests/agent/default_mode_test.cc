@@ -115,6 +115,17 @@ TEST_F(DefaultMode, KeepsAFrameworksKernelOutOfPassesIfItCouldWaitForAnotherStre
   EXPECT_THAT(methods, Contains(Pair("triton_poi_waiter", kReplayed)));
 }
 
+TEST_F(DefaultMode, KeepsItOutIfItCouldWaitForAnyWorkOfAStreamThatIsStillUnused) {
+  for (const char* release :
+       {"copy:h2d,bytes=4,pinned=1", "memset:4", "launch:triton_poi_setter"}) {
+    const std::string step = "launch:triton_poi_k launch:triton_poi_waiter,polls=1";
+    const Methods methods =
+        Measure("", kModel + "create_stream repeat:11 [ " + step + " ] " + step + ",us=20000000 " +
+                        release + ",stream=8,releases=1");
+    EXPECT_THAT(methods, Contains(Pair("triton_poi_waiter", kReplayed))) << release;
+  }
+}
+
 TEST_F(DefaultMode, ReplaysWhatTheLoopCannotMeasure) {
   std::string growing;
   for (int i = 1; i <= 25; ++i) {

@@ -15,9 +15,9 @@ using ::testing::IsEmpty;
 using Times = std::map<std::string, int64_t>;
 
 // A synthetic program with one thread. Times are in microseconds.
-class Program {
+class NativeProgram {
  public:
-  explicit Program(ChunkBuilder& builder) : builder_(builder) {}
+  explicit NativeProgram(ChunkBuilder& builder) : builder_(builder) {}
 
   static Interval Us(int64_t start, int64_t end) { return At(start * kUs, end * kUs); }
 
@@ -61,11 +61,11 @@ class Program {
   uint64_t correlation_ = 0;
 };
 
-std::string Recording(const std::function<void(Program&)>& fill, uint32_t pid = 100,
+std::string Recording(const std::function<void(NativeProgram&)>& fill, uint32_t pid = 100,
                       int64_t unix_offset_ns = 0) {
   return Synthetic(
       [&](ChunkBuilder& builder) {
-        Program program(builder);
+        NativeProgram program(builder);
         fill(program);
       },
       pid, unix_offset_ns);
@@ -124,16 +124,17 @@ class Diagnose : public Cli {
     return diagnosis;
   }
 
-  Json OfSynthetic(const std::function<void(Program&)>& fill, const std::string& flags = "") const {
+  Json OfSynthetic(const std::function<void(NativeProgram&)>& fill,
+                   const std::string& flags = "") const {
     box_.Write("synthetic.klt", Recording(fill));
     return Of("synthetic.klt " + flags);
   }
 
   // Their clocks are an hour apart.
-  Json OfRanks(const std::function<void(Program&, int rank)>& fill) const {
+  Json OfRanks(const std::function<void(NativeProgram&, int rank)>& fill) const {
     std::string bytes;
     for (const int rank : {0, 1}) {
-      const auto fill_rank = [&](Program& p) {
+      const auto fill_rank = [&](NativeProgram& p) {
         p.SetRank(rank);
         fill(p, rank);
       };
@@ -175,7 +176,7 @@ TEST_F(Diagnose, StartupGivesWayToFaultsOfTheWork) {
 }
 
 TEST_F(Diagnose, EveryMomentGoesToOnePartAndTheProfilersToNone) {
-  const Json diagnosis = OfSynthetic([](Program& p) {
+  const Json diagnosis = OfSynthetic([](NativeProgram& p) {
     p.Span(SpanKind::kProfilerSetup, 0, 1000);
     p.Call("cudaMalloc", 1000, 4000);
     p.Span(SpanKind::kCudaStartup, 1000, 3900);
@@ -187,7 +188,7 @@ TEST_F(Diagnose, EveryMomentGoesToOnePartAndTheProfilersToNone) {
     p.Call("cudaDeviceSynchronize", 6950, 7410);
     p.Kernel("k", 8000, 9000, /*launched=*/7420);
     p.builder().description().SetProcess({.pid = 100, .start_ns = kStart, .has_windows = true});
-    p.builder().description().SetWindow(Program::Us(0, 9700));
+    p.builder().description().SetWindow(NativeProgram::Us(0, 9700));
   });
   EXPECT_EQ(PartsOf(diagnosis), (Times{{"startup", 2900},
                                        {"setup_allocation", 100},
@@ -205,7 +206,7 @@ TEST_F(Diagnose, EveryMomentGoesToOnePartAndTheProfilersToNone) {
 }
 
 // Ten rounds of 10 ms, of which the GPU works for 4.
-void Rounds(Program& p) {
+void Rounds(NativeProgram& p) {
   for (int64_t start = 10'000; start < 110'000; start += 10'000) {
     p.Kernel("k", start, start + 4000);
     p.Range("load \x1b[2J\xff", start + 4000, start + 9990);
@@ -224,11 +225,11 @@ TEST_F(Diagnose, ATimeFilterCutsWorkAndHasNoSetup) {
 }
 
 TEST_F(Diagnose, OnlyCaptureWindowsAndTheirWorkCount) {
-  const Json diagnosis = OfSynthetic([](Program& p) {
+  const Json diagnosis = OfSynthetic([](NativeProgram& p) {
     Description& description = p.builder().description();
     description.SetProcess({.pid = 100, .start_ns = kStart, .has_windows = true});
     for (const int64_t start : {10'000, 50'000}) {
-      description.SetWindow(Program::Us(start, start + 1000));
+      description.SetWindow(NativeProgram::Us(start, start + 1000));
       p.Kernel("k", start + 105, start + 3105);
     }
   });
@@ -236,7 +237,7 @@ TEST_F(Diagnose, OnlyCaptureWindowsAndTheirWorkCount) {
 }
 
 TEST_F(Diagnose, WorkOutsideARangeIsNotIdleTimeInsideIt) {
-  const auto fill = [](Program& p) {
+  const auto fill = [](NativeProgram& p) {
     p.Kernel("before", 100, 5000);
     p.Range("step", 200, 3000);
     p.Kernel("inside", 5000, 7000, /*launched=*/300);
@@ -252,7 +253,7 @@ TEST_F(Diagnose, WorkOutsideARangeIsNotIdleTimeInsideIt) {
 
 TEST_F(Diagnose, ADelayAtFirstUseIsWarmUpButOneBetweenPhasesIsNot) {
   const auto run = [&](const char* later_kernel) {
-    return OfSynthetic([&](Program& p) {
+    return OfSynthetic([&](NativeProgram& p) {
       p.Call("cudaMalloc", 0, 100);
       p.Kernel("a", 1000, 2000);
       p.Kernel("b", 100'000, 101'000);
@@ -266,12 +267,12 @@ TEST_F(Diagnose, ADelayAtFirstUseIsWarmUpButOneBetweenPhasesIsNot) {
 
 TEST_F(Diagnose, AWaitIsNeedlessUnlessALargeResultIsRead) {
   const auto run = [&](uint64_t bytes) {
-    return OfSynthetic([&](Program& p) {
+    return OfSynthetic([&](NativeProgram& p) {
       for (int64_t start = 100; start < 20'000; start += 200) {
         p.Kernel("k", start, start + 100);
         p.builder().Add(TransferEvent{
             {{0, 1, 7},
-             Program::Us(start + 100, start + 101),
+             NativeProgram::Us(start + 100, start + 101),
              p.Call("cudaMemcpy", start, start + 105)},
             {bytes, TransferKind::kDeviceToHost, MemoryKind::kDevice, MemoryKind::kPinned}});
       }
@@ -283,7 +284,7 @@ TEST_F(Diagnose, AWaitIsNeedlessUnlessALargeResultIsRead) {
 
 TEST_F(Diagnose, APageableCopySavesOnlyWhatKernelsDoNotHide) {
   const auto run = [&](int64_t kernel_end) {
-    return OfSynthetic([&](Program& p) {
+    return OfSynthetic([&](NativeProgram& p) {
       p.Kernel("k", 100, kernel_end);
       p.Copy(TransferKind::kHostToDevice, 12'000'000, MemoryKind::kPageable, 1000, 11'000);
     });
@@ -294,7 +295,7 @@ TEST_F(Diagnose, APageableCopySavesOnlyWhatKernelsDoNotHide) {
 
 TEST_F(Diagnose, ACacheThatFillsOnceIsNoAllocationLoop) {
   const auto run = [&](bool releases) {
-    return OfSynthetic([&](Program& p) {
+    return OfSynthetic([&](NativeProgram& p) {
       int64_t now = 100;
       for (int step = 0; step < 40; ++step, now += 105) {
         if (step < 10) p.Call("cudaMalloc", now, now + 900), now += 900;
@@ -308,7 +309,7 @@ TEST_F(Diagnose, ACacheThatFillsOnceIsNoAllocationLoop) {
 }
 
 TEST_F(Diagnose, WithoutCallsIdleTimeHasNoCause) {
-  const Json diagnosis = OfSynthetic([](Program& p) {
+  const Json diagnosis = OfSynthetic([](NativeProgram& p) {
     p.has_calls = false;
     for (int64_t start = 0; start <= 10'000; start += 10) p.Kernel("k", start, start + 2);
   });
@@ -319,13 +320,13 @@ TEST_F(Diagnose, WithoutCallsIdleTimeHasNoCause) {
 
 TEST_F(Diagnose, OnlySmallGraphsAreLaunchBound) {
   const auto run = [&](int nodes) {
-    return OfSynthetic([&](Program& p) {
+    return OfSynthetic([&](NativeProgram& p) {
       int64_t now = 0;
       for (int graph = 0; graph < 100; ++graph) {
         const uint64_t launch = p.Call("cudaGraphLaunch", now, now + 100);
         now += 100;
         for (int node = 1; node <= nodes; ++node, now += 5) {
-          KernelEvent kernel = Launch("k", Program::Us(now, now + 2), launch);
+          KernelEvent kernel = Launch("k", NativeProgram::Us(now, now + 2), launch);
           kernel.work.graph_node = node;
           p.builder().Add(kernel);
         }
@@ -338,11 +339,11 @@ TEST_F(Diagnose, OnlySmallGraphsAreLaunchBound) {
 }
 
 TEST_F(Diagnose, AGraphWithoutNodeIdsIsNotToldToBecomeOne) {
-  const Json diagnosis = OfSynthetic([](Program& p) {
+  const Json diagnosis = OfSynthetic([](NativeProgram& p) {
     for (int64_t now = 0; now < 30'000;) {
       const uint64_t launch = p.Call("cudaGraphLaunch", now, now + 5);
       for (int node = 0; node < 50; ++node, now += 6) {
-        p.builder().Add(Launch("k", Program::Us(now + 5, now + 7), launch));
+        p.builder().Add(Launch("k", NativeProgram::Us(now + 5, now + 7), launch));
       }
     }
   });
@@ -350,12 +351,12 @@ TEST_F(Diagnose, AGraphWithoutNodeIdsIsNotToldToBecomeOne) {
 }
 
 TEST_F(Diagnose, TheCostOfTracingAGraphIsNoFinding) {
-  const Json diagnosis = OfSynthetic([](Program& p) {
+  const Json diagnosis = OfSynthetic([](NativeProgram& p) {
     for (int64_t now = 0; now < 100'000; now += 1270) {
       const uint64_t launch = p.Call("cudaGraphLaunch", now, now + 260);
       for (int node = 0; node < 200; ++node) {
         p.builder().Add(
-            Launch("k", Program::Us(now + 260 + 5 * node, now + 265 + 5 * node), launch));
+            Launch("k", NativeProgram::Us(now + 260 + 5 * node, now + 265 + 5 * node), launch));
       }
       p.Call("cudaStreamSynchronize", now + 261, now + 1265);
     }
@@ -365,14 +366,14 @@ TEST_F(Diagnose, TheCostOfTracingAGraphIsNoFinding) {
 }
 
 TEST_F(Diagnose, WorkThatTheTraceLacksIsNotIdleTime) {
-  const Json backlog = OfSynthetic([](Program& p) {
+  const Json backlog = OfSynthetic([](NativeProgram& p) {
     for (int64_t i = 0; i < 10; ++i)
       p.Kernel("k", 10'000 + 1000 * i, 11'000 + 1000 * i, 20 + 10 * i);
   });
   EXPECT_EQ(PartsOf(backlog), (Times{{"kernels", 10'000}, {"unrecorded", 10'000}}));
   EXPECT_THAT(backlog["notes"].dump(), HasSubstr("queued when the recording began"));
 
-  const Json lost = OfSynthetic([](Program& p) {
+  const Json lost = OfSynthetic([](NativeProgram& p) {
     for (int64_t i = 0; i < 10; ++i) {
       p.Kernel("k", 10 + 4000 * i, 1010 + 4000 * i, 10 + 20 * i);
       if (i < 9) p.Call("cudaLaunchKernel", 15 + 20 * i, 20 + 20 * i);
@@ -385,7 +386,7 @@ TEST_F(Diagnose, WorkThatTheTraceLacksIsNotIdleTime) {
 
 TEST_F(Diagnose, AWaitMayBeNeededWhereMemoryIsManaged) {
   const auto run = [&](const char* allocation) {
-    return OfSynthetic([&](Program& p) {
+    return OfSynthetic([&](NativeProgram& p) {
       p.Call(allocation, 0, 50);
       for (int64_t start = 100; start < 20'000; start += 200) {
         p.Kernel("k", start, start + 100);
@@ -399,7 +400,7 @@ TEST_F(Diagnose, AWaitMayBeNeededWhereMemoryIsManaged) {
 
 TEST_F(Diagnose, DataThatTheCpuHadTimeToChangeIsNotRepeated) {
   const auto run = [&](int64_t pause) {
-    return OfSynthetic([&](Program& p) {
+    return OfSynthetic([&](NativeProgram& p) {
       for (int64_t start = 100; start < 50'000; start += 2120 + pause) {
         p.Copy(TransferKind::kHostToDevice, 12'000'000, MemoryKind::kPinned, start, start + 1000);
         p.Kernel("k", start + 1010, start + 1100);
@@ -413,7 +414,7 @@ TEST_F(Diagnose, DataThatTheCpuHadTimeToChangeIsNotRepeated) {
 }
 
 TEST_F(Diagnose, EachGpuHasItsOwnBreakdown) {
-  const Json diagnosis = OfSynthetic([](Program& p) {
+  const Json diagnosis = OfSynthetic([](NativeProgram& p) {
     p.Kernel("k", 1000, 9000);
     p.device = 1;
     p.builder().description().SetDevice({.index = 1});
@@ -427,7 +428,7 @@ TEST_F(Diagnose, EachGpuHasItsOwnBreakdown) {
 
 TEST_F(Diagnose, AStragglerHasTheShortestCollectives) {
   const auto run = [&](int64_t extra, bool extra_collective) {
-    return OfRanks([&](Program& p, int rank) {
+    return OfRanks([&](NativeProgram& p, int rank) {
       for (int64_t start = 100; start < 100'000; start += 10'000) {
         const int64_t computed = start + 9900 - (rank == 1 ? 0 : extra);
         p.Kernel("k", start, computed);
@@ -446,14 +447,14 @@ TEST_F(Diagnose, AStragglerHasTheShortestCollectives) {
 
 TEST_F(Diagnose, AWaitAtABarrierIsNotTheCpusFault) {
   // Rank 0 has more GPU work.
-  const Json unnamed = OfRanks([](Program& p, int rank) {
+  const Json unnamed = OfRanks([](NativeProgram& p, int rank) {
     for (int64_t start = 100; start < 100'000; start += 10'000) {
       p.Kernel("k", start, start + (rank == 0 ? 9990 : 3990));
     }
   });
   EXPECT_EQ(SavingsOf(unnamed), (Times{{"straggler_rank", 10 * 6000 / 2}}));
   // It has more CPU work, which only the ranges tell.
-  const Json named = OfRanks([](Program& p, int rank) {
+  const Json named = OfRanks([](NativeProgram& p, int rank) {
     for (int64_t start = 100; start < 100'000; start += 10'000) {
       p.Kernel("k", start, start + 4000);
       p.Range("MPI_Barrier", start + (rank == 0 ? 9980 : 4000), start + 9990);
@@ -465,7 +466,7 @@ TEST_F(Diagnose, AWaitAtABarrierIsNotTheCpusFault) {
 }
 
 TEST_F(Diagnose, AnEmptyCaptureSaysWhy) {
-  const Json empty = OfSynthetic([](Program& p) { p.Range("only the CPU", 0, 100); });
+  const Json empty = OfSynthetic([](NativeProgram& p) { p.Range("only the CPU", 0, 100); });
   EXPECT_THAT(RulesOf(empty), IsEmpty());
   EXPECT_TRUE(empty["wall_ns"].is_null());
   EXPECT_THAT(Out("diagnose synthetic.klt"), HasSubstr("no GPU work"));

@@ -15,7 +15,7 @@ constexpr uint32_t kSeeds = 12;
 
 // An event in words, with its times counted from the start of its recording.
 template <typename... Fields>
-std::string Line(uint32_t pid, Interval time, int64_t origin_ns, const Fields&... fields) {
+std::string EventLine(uint32_t pid, Interval time, int64_t origin_ns, const Fields&... fields) {
   std::ostringstream line;
   line << pid << ' ' << time.start_ns - origin_ns << ' ' << time.duration_ns();
   ((line << ' ' << fields), ...);
@@ -73,7 +73,7 @@ class Maker {
     const std::string name = Name();
     const uint32_t thread = 1 + Below(2);
     const auto note = [&](const auto&... fields) {
-      made.events.insert(Line(pid_, time, kStart, fields...));
+      made.events.insert(EventLine(pid_, time, kStart, fields...));
     };
     switch (Below(4)) {
       case 0: {
@@ -113,7 +113,7 @@ std::multiset<std::string> EventsOf(const viewer::Trace& trace) {
   std::multiset<std::string> events;
   const auto note = [&](uint32_t process, Interval time, const auto&... fields) {
     const ProcessInfo& info = trace.processes[process].info;
-    events.insert(Line(info.pid, time, info.start_ns, fields...));
+    events.insert(EventLine(info.pid, time, info.start_ns, fields...));
   };
   for (const viewer::GpuWork& item : trace.work) {
     const auto& [process, stream, stream_name] = trace.streams[item.stream];

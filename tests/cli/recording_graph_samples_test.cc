@@ -38,6 +38,7 @@ TEST_F(GraphSamples, RunEachLaunchOnceAndAddUpToAllOfThem) {
   EXPECT_EQ(Kernels("t.klt -k a"), R"([["a", 190, 172, 5700000]])"_json);
   EXPECT_EQ(Kernels("t.klt --nvtx layer"), R"([["a", 190, 172, 5700000]])"_json);
   EXPECT_EQ(Kernels("t.klt --steps 20:60").at(0).at(1), 40);
+  EXPECT_EQ(Kernels("t.klt --steps 70:71"), R"([["b", 1, 1, 100000], ["a", 2, 2, 60000]])"_json);
   EXPECT_EQ(Rows("stats t.klt -r cuda_gpu_mem_size_sum", "cuda_gpu_mem_size_sum")[0]["total_bytes"],
             95 * 64);
   const Json layer = Rows("stats t.klt -r nvtx_tree", "nvtx_tree").at(0);
@@ -51,6 +52,26 @@ TEST_F(GraphSamples, FollowAnUpdatedGraphByNode) {
       "update repeat:40 [ graph ] sync");
   EXPECT_EQ(Kernels().at(0), R"(["c", 120, 0, 6400000])"_json);
   EXPECT_THAT(Run("stats t.klt").err, HasSubstr("traced by node from its first update on"));
+}
+
+TEST_F(GraphSamples, GiveNoLaunchTheNodesOfALaterUpdateUnderAFilter) {
+  Record(
+      "repeat:200 [ graph sync ] capture [ launch:a,us=30 launch:a,us=30 launch:c,us=100 memset:64 "
+      "] "
+      "update repeat:5 [ graph sync ]");
+  EXPECT_EQ(Kernels("t.klt -k c"), R"([["c", 5, null, 500000]])"_json);
+  EXPECT_EQ(Kernels("t.klt -k b").at(0).at(1), 200);
+  for (const auto& [steps, count] : {std::pair("180:204", 20), std::pair("199:204", 1)}) {
+    const Json kernels = Kernels(std::string("t.klt -k 'regex:^[bc]' --steps ") + steps);
+    const std::map<std::string, int> counts = {{kernels[0][0], kernels[0][1]},
+                                               {kernels[1][0], kernels[1][1]}};
+    EXPECT_EQ(counts, (std::map<std::string, int>{{"b", count}, {"c", 4}}));
+  }
+}
+
+TEST_F(GraphSamples, AreTakenOfAGraphThatChangesItsStreamEachTime) {
+  EXPECT_EQ(Record("repeat:48 [ graph:7 graph:8 ] sync runs"), "runs 288\n");
+  EXPECT_GE(Names("kernel").size(), 3 * 7);
 }
 
 TEST_F(GraphSamples, TraceAGraphWithoutATwinByNode) {

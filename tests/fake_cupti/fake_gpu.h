@@ -143,6 +143,7 @@ CUresult CallDriver(CUpti_CallbackId id, const void* params,
 void NotifyOfResource(CUpti_CallbackIdResource id, CUpti_ResourceData data);
 void RecordOther(const void* record, size_t size);
 CUresult SynchronizeDevice();
+CUresult CreateStream();
 CUresult SynchronizeStream(uint32_t stream);
 CUresult BeginCapture(uint32_t stream);
 CUresult EndCapture();
@@ -150,7 +151,7 @@ CUresult InstantiateGraph();
 CUresult UpdateGraph();  // The one instantiated last takes the last capture's work, and its place.
 CUresult DisableNode(uint32_t place);
 void AddConditionalNode();
-CUresult LaunchGraph();  // The one captured last.
+CUresult LaunchGraph(uint32_t stream = Work().stream);  // The one captured last.
 CUresult ResetDevice();
 // A kernel that traps: its record is never completed, and every later wait fails.
 CUresult LaunchFaultyKernel();

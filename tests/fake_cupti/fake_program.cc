@@ -17,11 +17,11 @@
 //   show:NAME                      prints what kernels have added, and how many writes were undone
 //   released                       prints how many running kernels were released
 //   runs                           prints how many kernel runs have left their mark
-//   init   last_error   sync[:STREAM]   device:N   reset
+//   init   last_error   sync[:STREAM]   device:N   reset   create_stream
 //   load:SYMBOL   unload           fatal (CUPTI shuts down)
 //   fault (launches a kernel that traps)     call:ID (the runtime call of that callback id)
-//   capture[:STREAM] [ STEPS ]     instantiate   graph (launches); both take the last capture
-//   conditional (adds such a node)   update (the last instantiated, from it)   disable:NODE
+//   capture[:STREAM] [ STEPS ]     instantiate   graph[:STREAM] (launches), both of the last
+//   capture conditional (adds such a node)   update (the last instantiated, from it)   disable:NODE
 // CUPTI, as another profiler in the program would use it
 //   subscribe:NAME (prints the result)   take_buffers (with no subscription)
 //   enabled                        prints how many callbacks and kinds of records are on
@@ -399,7 +399,8 @@ const auto& kActions = *new std::map<std::string, void (*)(S)>{
     {"conditional", [](S) { AddConditionalNode(); }},
     {"update", [](S) { Check(UpdateGraph()); }},
     {"disable", [](S s) { Check(DisableNode(s.number())); }},
-    {"graph", [](S) { Check(LaunchGraph()); }},
+    {"graph", [](S s) { Check(LaunchGraph(s.number(7))); }},
+    {"create_stream", [](S) { Check(CreateStream()); }},
     {"push",
      [](S s) {
        NoteDepth(

@@ -384,6 +384,10 @@ CUresult SynchronizeDevice() {
               [] { return Wait(std::nullopt); });
 }
 
+CUresult CreateStream() {
+  return Make({RUNTIME(cudaStreamCreate_v3020), DRIVER(cuStreamCreate)}, Succeed);
+}
+
 CUresult SynchronizeStream(uint32_t stream) {
   const cuStreamSynchronize_params params{HandleOf<CUstream>(stream)};
   return Make({RUNTIME(cudaStreamSynchronize_v3020), DRIVER(cuStreamSynchronize), &params},
@@ -438,9 +442,9 @@ void AddConditionalNode() {
   AddNode(TheGpu().graph_id, node);
 }
 
-CUresult LaunchGraph() {
+CUresult LaunchGraph(uint32_t stream) {
   return RunGraph(RUNTIME(cudaGraphLaunch_v10000), HandleOf<CUgraphExec>(TheGpu().executable),
-                  HandleOf<CUstream>(Work().stream));
+                  HandleOf<CUstream>(stream));
 }
 
 CUresult ResetDevice() {

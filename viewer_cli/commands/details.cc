@@ -31,7 +31,7 @@ constexpr size_t kCostliestKernels = 3;
 
 // A step has hundreds of launches of dozens of kernels. The costliest kernels stay, each with its
 // launch of median duration. Returns what to say about the rest.
-std::string KeepTypicalLaunches(Trace& trace) {
+std::string KeepTypicalLaunches(Model& trace) {
   std::vector<CounterProfile> profiles = ProfilesOf(trace);
   const size_t kernels = profiles.size();
   if (kernels > kMostKernels) profiles.resize(kCostliestKernels);

@@ -47,7 +47,8 @@ GraphSet FindSampledGraphs(const Trace& trace) {
   return whole;
 }
 
-GraphEstimates::GraphEstimates(const Trace& trace) {
+GraphEstimates::GraphEstimates(const Trace& trace)
+    : launches_in_part_(trace.node_filter.launches_in_part) {
   const GraphSet sampled = FindSampledGraphs(trace);
   if (sampled.empty()) return;
   std::map<GraphKey, Graph> graphs;
@@ -66,22 +67,25 @@ GraphEstimates::GraphEstimates(const Trace& trace) {
       place = graph.samples.size();
       graph.samples.push_back({.time = {item.time.start_ns, item.time.start_ns}});
     }
-    AddNode(item, trace.work.Has(item.id), graph.samples[place]);
+    AddNode(trace, item, graph.samples[place]);
   }
   for (auto& [key, graph] : graphs) AddGraph(trace, std::move(graph));
   std::ranges::sort(order_);
 }
 
-void GraphEstimates::AddNode(const GpuWork& item, bool is_selected, Sample& sample) {
+void GraphEstimates::AddNode(const Trace& trace, const GpuWork& item, Sample& sample) {
   ++sample.all_nodes;
   sample.is_timed = sample.is_timed && item.timing != Timing::kUntimed;
   const Interval time = item.time;
   sample.idle_ns += static_cast<double>(std::max<int64_t>(time.start_ns - sample.time.end_ns, 0));
   sample.time.end_ns = std::max(sample.time.end_ns, time.end_ns);
   sample.busy_ns = static_cast<double>(sample.time.duration_ns()) - sample.idle_ns;
-  if (!is_selected) return;
+  const NodeFilter& filter = trace.node_filter;
+  if (!filter.kernels.empty() && !(item.is_kernel && filter.kernels[item.detail])) return;
   const auto before_ns = static_cast<double>(time.start_ns - sample.time.start_ns);
-  sample.nodes.push_back({item, before_ns - sample.idle_ns, sample.idle_ns});
+  sample.nodes.push_back(
+      {item, before_ns - sample.idle_ns, sample.idle_ns,
+       !filter.scopes.empty() && filter.scopes[trace.graph_nodes[item.graph_node].scope]});
 }
 
 // --time may cut a launch anywhere, also between two nodes. A program that is killed leaves a part
@@ -91,7 +95,7 @@ void GraphEstimates::DropUnfitSamples(const std::optional<Interval>& window,
   if (samples.size() > 1 && samples.back().all_nodes < samples.end()[-2].all_nodes)
     samples.pop_back();
   std::erase_if(samples, [&](const Sample& sample) {
-    return sample.nodes.empty() || !sample.is_timed ||
+    return !sample.is_timed ||
            (window && (sample.time.start_ns - kGraphEdgesNs < window->start_ns ||
                        sample.time.end_ns + kGraphEdgesNs > window->end_ns));
   });
@@ -107,6 +111,9 @@ void GraphEstimates::AddGraph(const Trace& trace, Graph graph) {
   if (samples.empty() || MedianDuration(graph.whole) >
                              2 * longest_ns(*std::ranges::max_element(samples, {}, longest_ns)))
     return;
+  // After an update no launch is whole, so a sample that none follows may be of other nodes.
+  if (graph.whole.empty() || graph.whole.back().time.start_ns < samples.front().time.start_ns)
+    return;
   std::span<const GpuWork> rest = graph.whole;
   for (size_t i = 0; i < samples.size(); ++i) {
     Sample& sample = samples[i];
@@ -118,12 +125,13 @@ void GraphEstimates::AddGraph(const Trace& trace, Graph graph) {
     sample.usual_ns = std::max(
         {std::min(MedianDuration(own).value_or(0), longest_ns(sample)), sample.busy_ns, 1.0});
     sample.idle_ns = std::max(sample.idle_ns, 1.0);
+    const size_t earlier_launches = order_.size();
     for (const GpuWork& launch : own) {
       if (!trace.work.Has(launch.id)) continue;
       launches_[launch.id] = static_cast<uint32_t>(samples_.size());
       order_.push_back(launch.id);
     }
-    samples_.push_back(std::move(sample));
+    if (order_.size() > earlier_launches) samples_.push_back(std::move(sample));
   }
 }
 
@@ -168,6 +176,7 @@ Model WithEstimatedNodes(const Model& model, const GraphEstimates& estimates, si
   trace.work = EventList<GpuWork>(std::move(work)).Where([&](const GpuWork& item) {
     return is_selected[item.id];
   });
+  trace.node_filter = {};
   // A model that is made with a span of time has no steps.
   for (uint32_t process = 0; process < model.processes.size(); ++process) {
     if (model.steps().Of(process) != nullptr) trace.window.reset();

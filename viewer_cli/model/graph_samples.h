@@ -26,9 +26,10 @@ GraphKey GraphOf(const Trace& trace, const GpuWork& item);
 // Those that have both kinds of launch in all that was loaded.
 GraphSet FindSampledGraphs(const Trace& trace);
 
-// A selected launch that was traced whole gets the selected nodes of the last sample of its
-// graph, since the next may come after an update. Their times follow its own: if it took 2% longer
-// than is usual after that sample, so do they. Together they never take longer than it did.
+// A selected launch that was traced whole gets those nodes of the last sample of its graph that the
+// trace's NodeFilter keeps. The next sample may come after an update. Their times follow its own:
+// if it took 2% longer than is usual after that sample, so do they. Together they never take longer
+// than it did.
 class GraphEstimates {
  public:
   explicit GraphEstimates(const Trace& trace);
@@ -46,7 +47,9 @@ class GraphEstimates {
     const auto launch_ns = static_cast<double>(launch.time.duration_ns());
     const double scale = launch_ns / sample.usual_ns;
     const double gap_scale = (launch_ns - scale * sample.busy_ns) / sample.idle_ns;
+    const bool is_in_part = launches_in_part_.Has(launch.id);
     for (const Node& node : sample.nodes) {
+      if (is_in_part && !node.is_in_scopes) continue;
       GpuWork item = node.work;
       item.time.start_ns = launch.time.start_ns + std::llround(scale * node.busy_before_ns +
                                                                gap_scale * node.idle_before_ns);
@@ -73,6 +76,7 @@ class GraphEstimates {
     GpuWork work{};
     double busy_before_ns = 0;  // From the start of its launch.
     double idle_before_ns = 0;
+    bool is_in_scopes = false;
   };
 
   struct Sample {
@@ -82,7 +86,7 @@ class GraphEstimates {
     double busy_ns = 0;
     double idle_ns = 0;
     double usual_ns = 0;        // Of a whole launch in which the nodes take as long as here.
-    std::vector<Node> nodes{};  // The selected ones.
+    std::vector<Node> nodes{};  // Those that the filter of kernels keeps.
   };
 
   struct Graph {
@@ -90,11 +94,12 @@ class GraphEstimates {
     std::vector<GpuWork> whole{};
   };
 
-  static void AddNode(const GpuWork& item, bool is_selected, Sample& sample);
+  static void AddNode(const Trace& trace, const GpuWork& item, Sample& sample);
   static void DropUnfitSamples(const std::optional<Interval>& window, std::vector<Sample>& samples);
   void AddGraph(const Trace& trace, Graph graph);
   const Sample& SampleOf(uint32_t launch) const { return samples_[launches_.at(launch)]; }
 
+  EventList<GpuWork> launches_in_part_;
   std::vector<Sample> samples_;
   absl::flat_hash_map<uint32_t, uint32_t> launches_;  // From ids of work to samples.
   std::vector<uint32_t> order_;

@@ -97,7 +97,8 @@ auto SubmitsAny(const EventList<GpuWork>& work, const Model& model) {
   };
 }
 
-// Says of a launch that was traced whole whether its graph has a node that `is_wanted`.
+// Says of a launch that was traced whole whether it ran a node that `is_wanted`. Without estimates
+// for the launch, any node of its graph counts.
 template <typename Predicate>
 auto RunsNodeThat(const Predicate& is_wanted, const Model& model) {
   const auto graphs = std::make_shared<GraphSet>();
@@ -106,8 +107,14 @@ auto RunsNodeThat(const Predicate& is_wanted, const Model& model) {
       if (item.graph_node != 0 && is_wanted(item)) graphs->insert(GraphOf(model, item));
     }
   }
-  return [graphs, &model](const GpuWork& item) {
-    return !graphs->empty() && item.graph_node == 0 && graphs->contains(GraphOf(model, item));
+  return [graphs, estimates = std::make_shared<GraphEstimates>(model), is_wanted,
+          &model](const GpuWork& item) {
+    if (graphs->empty() || item.graph_node != 0 || !graphs->contains(GraphOf(model, item)))
+      return false;
+    bool runs_it = !estimates->Covers(item);
+    if (!runs_it)
+      estimates->ForEachNode(item, [&](const GpuWork& node) { runs_it |= is_wanted(node); });
+    return runs_it;
   };
 }
 
@@ -130,6 +137,12 @@ bool IsCallIn(const NamedRange& range, const Model& model, uint32_t id) {
 
 void KeepRange(const NamedRange& range, Model& model) {
   model.work = WorkIn(range, model);
+  if (range.was_captured) {
+    model.node_filter.scopes = range.scopes;
+    model.node_filter.launches_in_part = model.work.Where([&](const GpuWork& item) {
+      return model.IsWholeGraph(item) && !IsCallIn(range, model, model.links().CallOf(item.id));
+    });
+  }
   ClipThreadStates(range.times, model);
   model.slices = model.slices.Where([&](const Slice& slice) {
     const CallKey key = model.KeyOf(slice);
@@ -152,6 +165,7 @@ void KeepKernels(const std::vector<bool>& kernels, Model& model) {
   const auto runs_it = RunsNodeThat(is_named, model);
   model.work =
       model.work.Where([&](const GpuWork& item) { return is_named(item) || runs_it(item); });
+  model.node_filter.kernels = kernels;
   model.calls = model.calls.Where(SubmitsAny(model.work, model));
   model.syncs = model.syncs.Where([](const Sync&) { return false; });
   model.slices = model.slices.Where([](const Slice&) { return false; });

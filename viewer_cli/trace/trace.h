@@ -263,6 +263,13 @@ struct SampleSeries {
   std::vector<float> values{};    // Sample by sample.
 };
 
+// Which nodes a selection keeps of the launches of graphs that were traced whole.
+struct NodeFilter {
+  std::vector<bool> kernels{};  // By kernel. If it is empty, copies pass too.
+  std::vector<bool> scopes{};
+  EventList<GpuWork> launches_in_part{};  // Only their nodes that were captured in `scopes` pass.
+};
+
 struct Trace {
   std::vector<std::string> texts{};  // Each distinct text once; the first is empty.
   std::vector<Process> processes{};
@@ -296,9 +303,10 @@ struct Trace {
   std::map<std::string, SourceFile> source_files{};  // By path.
   std::vector<Comment> comments{};                   // Oldest first.
 
-  int64_t origin_unix_ns = 0;                // The moment that is 0 here.
-  bool is_filtered = false;                  // By -k, --nvtx or --time.
-  std::optional<Interval> window{};          // What a time filter asked for.
+  int64_t origin_unix_ns = 0;        // The moment that is 0 here.
+  bool is_filtered = false;          // By -k, --nvtx or --time.
+  std::optional<Interval> window{};  // What a time filter asked for.
+  NodeFilter node_filter{};
   std::vector<std::string> file_problems{};  // Damage, and part files that were not read.
 
   const std::string& KernelName(uint32_t kernel) const { return texts[kernels[kernel].name]; }

@@ -20,11 +20,7 @@ constexpr size_t kMostLeft = 100'000;
 }  // namespace
 
 bool LoopHandover::Suits(const RecordOptions& options) {
-  const CounterOptions& counters = options.counters;
-  return ReplaysInSeries(counters) && counters.kernel_filter.empty() && !counters.kernel_id &&
-         !counters.launch_count && counters.picks.empty() && !counters.budget_ns &&
-         counters.launch_skip == 0 && counters.skip_before_match == 0 &&
-         counters.nvtx_includes.empty() && counters.nvtx_excludes.empty() &&
+  return ReplaysInSeries(options.counters) && !options.counters.chooses_launches() &&
          !options.windows.has_range();
 }
 
@@ -32,28 +28,39 @@ LoopHandover::LoopHandover(const RecordingParts& parts, const RecordOptions& opt
                            const CaptureWatch& captures, KernelReplayer& replayer)
     : quiet_(options.quiet),
       replayer_(replayer),
-      copy_calls_(parts.cuda.driver_calls.StartingWith({"cuMemcpyHtoD"})),
-      waiting_calls_(parts.cuda.driver_calls.StartingWith(
-          {"cuStreamWaitValue", "cuStreamBatchMemOp", "cuWaitExternal", "cuLaunchHostFunc",
-           "cuStreamAddCallback"})),
+      driver_calls_(parts.cuda.driver_calls),
+      copy_calls_(driver_calls_.StartingWith({"cuMemcpyHtoD"})),
+      waiting_calls_(
+          driver_calls_.StartingWith({"cuStreamWaitValue", "cuStreamBatchMemOp", "cuWaitExternal",
+                                      "cuLaunchHostFunc", "cuStreamAddCallback"})),
       turns_(parts, options,
-             {captures, replayer.output(), [&replayer] { return replayer.YieldCounters(); }}) {}
+             {captures, replayer.output(), [&replayer] { return replayer.YieldCounters(); }}) {
+  // A stream's first work may be what a running kernel waits for, so its creation counts. cuDNN
+  // makes streams of its own whether it needs them or not.
+  const auto on_creation = [this](CUpti_CallbackId, const CUpti_CallbackData&) {
+    if (!has_several_streams_ && FindLauncher() != Launcher::kLibrary) has_several_streams_ = true;
+  };
+  parts.subscription.OnDriverCalls(
+      driver_calls_.StartingWith({"cuStreamCreate", "cuGreenCtxStreamCreate"}), on_creation);
+  parts.subscription.OnCalls(CUPTI_CB_DOMAIN_RUNTIME_API,
+                             parts.cuda.runtime_calls.StartingWith({"cudaStreamCreate"}),
+                             on_creation);
+}
 
 LoopHandover::Function& LoopHandover::NoteLaunchOf(const Submission& kernel, CUstream stream) {
   if (!first_stream_) first_stream_ = stream;
-  has_several_streams_ |= stream != *first_stream_ || stream == CU_STREAM_PER_THREAD;
+  if (stream != *first_stream_ || stream == CU_STREAM_PER_THREAD) has_several_streams_ = true;
   Function& function = functions_[kernel.function];
   if (++function.launches == 1) {
     function.launcher = IsGeneratedKernel(kernel.symbol) ? Launcher::kFramework : FindLauncher();
-    function.is_frameworks = function.launcher != Launcher::kProgram;
-    function.initialises = function.is_frameworks && IsInitialisingKernel(kernel.symbol);
-    function.is_among_first = !function.is_frameworks && own_functions_++ < kMostOwnFunctions;
+    function.initialises = function.is_frameworks() && IsInitialisingKernel(kernel.symbol);
+    function.is_among_first = !function.is_frameworks() && own_functions_++ < kMostOwnFunctions;
   } else if (function.launches == 2) {
     // Its code is loaded only by its first launch, and no pass holds that one.
     function.can_poll = replayer_.MayWait(kernel.symbol);
   }
   // Triton's autotuner fills a buffer before each of its launches.
-  if (signs_of_model_ < kSignsOfModel && function.is_frameworks && !IsFillKernel(kernel.symbol)) {
+  if (signs_of_model_ < kSignsOfModel && function.is_frameworks() && !IsFillKernel(kernel.symbol)) {
     ++signs_of_model_;
   }
   return function;
@@ -83,7 +90,7 @@ bool LoopHandover::IsWorthReplaying(const Function& function, const Submission& 
   if (loop_context_ != nullptr && kernel.context != loop_context_) return true;
   if (MayWait(function)) return !turns_.HasMeasured(kernel.key);
   if (left_.contains(kernel.key)) return IsLoopUnsteady(kernel);
-  if (!function.is_frameworks) return function.is_among_first || turns_.HasMeasuredAny();
+  if (!function.is_frameworks()) return function.is_among_first || turns_.HasMeasuredAny();
   // Memory that is older than the recording is never restored.
   if (signs_of_model_ >= kSignsOfModel || framework_replay_ns_ >= kMostFrameworkReplayNs ||
       !replayer_.idle().HasSeenStartOf(kernel.context)) {
@@ -102,8 +109,7 @@ Submission LoopHandover::Screen(Submission kernel, CUstream stream) {
     loop_context_ = kernel.context;
     if (!is_engaged_.exchange(true) && !quiet_) {
       Say("taking counters from the program's CUDA graphs and from its loop, which has to go on "
-          "for "
-          "about 15 steps");
+          "for about 15 steps");
     }
   }
   if (MayWait(function)) {
@@ -115,6 +121,8 @@ Submission LoopHandover::Screen(Submission kernel, CUstream stream) {
 }
 
 std::optional<Submission> LoopHandover::Screen(CUpti_CallbackId id, CUcontext context) {
+  if (driver_calls_[id].find("_pt") != std::string_view::npos)
+    has_several_streams_ = true;  // Per thread.
   if (std::ranges::count(copy_calls_, id) > 0) ++signs_of_model_;
   if (std::ranges::count(waiting_calls_, id) == 0) return std::nullopt;
   return Submission{.context = context, .key = Mix(2, id), .kind = Submission::Kind::kPeerKernel};

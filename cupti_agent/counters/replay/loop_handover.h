@@ -44,11 +44,12 @@ class LoopHandover {
  private:
   struct Function {
     Launcher launcher = Launcher::kProgram;
-    bool is_frameworks = false;
     bool initialises = false;
     bool is_among_first = false;  // Of the program's own.
     bool can_poll = false;
     uint64_t launches = 0;
+
+    bool is_frameworks() const { return launcher != Launcher::kProgram; }
   };
   // A kernel that has been left to the loop.
   struct Left {
@@ -63,10 +64,12 @@ class LoopHandover {
 
   const bool quiet_;
   KernelReplayer& replayer_;
+  const CallNames& driver_calls_;
   const std::vector<CUpti_CallbackId> copy_calls_;
   const std::vector<CUpti_CallbackId> waiting_calls_;
   PassTurns turns_;
   std::atomic<bool> is_engaged_ = false;
+  std::atomic<bool> has_several_streams_ = false;
   std::atomic<uint64_t> signs_of_model_ = 0;
 
   std::mutex mutex_;
@@ -75,7 +78,6 @@ class LoopHandover {
   uint64_t own_functions_ = 0;
   CUcontext loop_context_ = nullptr;
   std::optional<CUstream> first_stream_;
-  bool has_several_streams_ = false;
   int64_t framework_replay_ns_ = 0;
   std::optional<int64_t> replay_ns_before_;  // The latest replay, if that was of a framework's.
 };

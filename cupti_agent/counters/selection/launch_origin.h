@@ -11,7 +11,7 @@ enum class Launcher {
   kLibrary,    // One of NVIDIA's, such as cuBLAS, in a process that has a framework.
 };
 
-// Inside a launch's callback.
+// Inside the callback of a launch, or of another call.
 Launcher FindLauncher();
 
 // These go by the name. torch.compile wrote the kernel.

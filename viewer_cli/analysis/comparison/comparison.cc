@@ -18,6 +18,14 @@ namespace {
 
 // A wider spread comes from unequal work under one launch shape, and says nothing of other kernels.
 constexpr double kWidestTypicalSpread = 0.03;
+// In a sample of a graph, a kernel's time was seen to differ this much from that traced by node.
+constexpr double kSampleBiasNs = 500;
+
+bool TraceGraphsDifferently(const Comparison& comparison) {
+  const std::optional<bool> before = comparison.before->traces_nodes;
+  const std::optional<bool> after = comparison.after->traces_nodes;
+  return before && after && before != after;
+}
 
 // A replay's duration is about a microsecond longer than a traced one, so the kinds are mixed only
 // where there is nothing else to show, and then never judged.
@@ -52,7 +60,8 @@ void Judge(Comparison& comparison) {
   const Noise noise{.z = CriticalValue(spreads.size()),
                     .between_runs = comparison.run_noise,
                     .typical_spread = std::min(Median(spreads).value_or(0), kWidestTypicalSpread),
-                    .tick_ns = std::max(comparison.before->tick_ns, comparison.after->tick_ns)};
+                    .tick_ns = std::max(comparison.before->tick_ns, comparison.after->tick_ns) +
+                               (TraceGraphsDifferently(comparison) ? kSampleBiasNs : 0)};
   for (KernelChange& change : comparison.kernels) {
     if (!change.is_judged()) continue;
     change.interval = IntervalOf(*change.before, *change.after, noise);
@@ -168,12 +177,10 @@ void AddSteps(Comparison& comparison) {
   const std::optional<StepRuns>& before = comparison.before->steps;
   const std::optional<StepRuns>& after = comparison.after->steps;
   if (!before || !after) return;
-  const std::optional<bool> old_nodes = comparison.before->traces_nodes;
-  const std::optional<bool> new_nodes = comparison.after->traces_nodes;
-  if (old_nodes && new_nodes && old_nodes != new_nodes) {
+  if (TraceGraphsDifferently(comparison)) {
     comparison.warnings.push_back(
         {"steps", absl::StrCat("The steps are not compared, since only the ",
-                               *old_nodes ? "first" : "second",
+                               *comparison.before->traces_nodes ? "first" : "second",
                                " trace has the nodes of every launch of its graphs, which slows "
                                "them. Record both with the same --cuda-graph-trace.")});
     return;

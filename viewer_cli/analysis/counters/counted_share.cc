@@ -7,27 +7,24 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <set>
-#include <tuple>
 
 #include "common/base/kernel_name.h"
 #include "common/options/record_options.h"
 #include "proto/notices.h"
+#include "viewer_cli/analysis/counters/counter_profiles.h"
 #include "viewer_cli/model/wording.h"
 
 namespace klt::viewer {
 namespace {
 
-constexpr double kShareWorthAdvice = 0.95;
+constexpr int64_t kNotablePart = 20;  // A twentieth.
 constexpr size_t kNamedKernels = 3;
 
 bool AsksForEveryKernel(const Process& process) {
   const RecordOptions options = OptionsAsGiven(process.info.options);
   const CounterOptions& counters = options.counters;
-  return counters.mode == ReplayMode::kAuto && counters.kernel_filter.empty() &&
-         !counters.kernel_id && !counters.launch_count && counters.launch_skip == 0 &&
-         options.launcher.top == 0 && counters.nvtx_includes.empty() &&
-         counters.nvtx_excludes.empty() && process.notices.empty();
+  return counters.mode == ReplayMode::kAuto && !counters.chooses_launches() &&
+         options.launcher.top == 0 && process.notices.empty();
 }
 
 std::string CostliestOf(const std::map<std::string, int64_t>& time_by_name) {
@@ -40,35 +37,55 @@ std::string CostliestOf(const std::map<std::string, int64_t>& time_by_name) {
   return absl::StrJoin(names, ", ");
 }
 
+// Rounded down, so that only the whole is 100%.
+std::string ShareText(int64_t part_ns, int64_t whole_ns) {
+  return absl::StrFormat(
+      "%.1f%%",
+      std::floor(1000 * static_cast<double>(part_ns) / static_cast<double>(whole_ns)) / 10);
+}
+
 }  // namespace
 
-std::vector<std::string> DescribeCoverage(const Trace& trace) {
-  std::set<std::tuple<uint32_t, uint32_t, uint32_t>> counted;
-  for (const Counters& launch : trace.counters) {
-    if (launch.is_group() || launch.missing_passes > 0) continue;
-    counted.emplace(launch.process, launch.device, launch.kernel);
-  }
-  int64_t kernel_ns = 0;
-  int64_t counted_ns = 0;
+std::vector<std::string> DescribeCoverage(const Model& trace) {
   std::map<uint32_t, int64_t> uncounted_ns;  // By name.
+  int64_t kernel_ns = 0;
   for (const GpuWork& item : trace.work) {
     if (!item.is_kernel) continue;
-    const Stream& stream = trace.streams[item.stream];
-    const bool is_counted = counted.contains({stream.process, stream.key.device, item.detail});
     kernel_ns += item.time.duration_ns();
-    (is_counted ? counted_ns : uncounted_ns[trace.kernels[item.detail].name]) +=
-        item.time.duration_ns();
+    uncounted_ns[trace.kernels[item.detail].name] += item.time.duration_ns();
   }
   if (kernel_ns == 0) return {};
-  const double share = static_cast<double>(counted_ns) / static_cast<double>(kernel_ns);
-  // Rounded down, so that only the whole is 100%.
-  std::vector<std::string> lines = {
-      absl::StrFormat("%.1f%% of the kernel time has counters", std::floor(1000 * share) / 10)};
-  if (share < kShareWorthAdvice && std::ranges::all_of(trace.processes, AsksForEveryKernel)) {
-    std::map<std::string, int64_t> by_function;
-    for (const auto& [name, ns] : uncounted_ns) by_function[FunctionName(trace.texts[name])] += ns;
+  int64_t counted_ns = 0;
+  int64_t unlike_ns = 0;
+  for (const CounterProfile& profile : ProfilesOf(trace)) {
+    if (std::ranges::all_of(profile.profiled, &Counters::missing_passes)) continue;
+    counted_ns += profile.total_ns;
+    unlike_ns += profile.unlike_ns;
+    uncounted_ns[trace.kernels[profile.first().kernel].name] -= profile.total_ns;
+  }
+  int64_t communication_ns = 0;
+  std::map<std::string, int64_t> missed_ns;  // By function.
+  for (const auto& [name, ns] : uncounted_ns) {
+    const std::string& symbol = trace.texts[name];
+    if (ns > 0) (WaitsForPeers(symbol) ? communication_ns : missed_ns[FunctionName(symbol)]) += ns;
+  }
+  const auto is_notable = [&](int64_t ns) { return ns > kernel_ns / kNotablePart; };
+  std::vector<std::string> lines = {ShareText(counted_ns, kernel_ns) +
+                                    " of the kernel time has counters"};
+  if (is_notable(unlike_ns)) {
     lines.push_back(
-        absl::StrCat("the costliest kernels without them are ", CostliestOf(by_function),
+        absl::StrCat("but ", ShareText(unlike_ns, kernel_ns),
+                     " is in launches that took much longer or shorter than the counted ones of "
+                     "their name and shape, and may do other work. --every-launch counts each."));
+  }
+  if (is_notable(communication_ns)) {
+    lines.push_back(ShareText(communication_ns, kernel_ns) +
+                    " is in kernels that communicate, which only --sample-counters measures");
+  }
+  if (is_notable(kernel_ns - counted_ns - communication_ns) &&
+      std::ranges::all_of(trace.processes, AsksForEveryKernel)) {
+    lines.push_back(
+        absl::StrCat("the costliest kernels without counters are ", CostliestOf(missed_ns),
                      ". They came in no loop, so give -k NAME or --replay-mode kernel."));
   }
   uint64_t untraced = 0;

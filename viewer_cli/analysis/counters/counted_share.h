@@ -4,12 +4,12 @@
 #include <string>
 #include <vector>
 
-#include "viewer_cli/trace/trace.h"
+#include "viewer_cli/model/model.h"
 
 namespace klt::viewer {
 
 // Lines for the end of `record`: that share, the costliest kernels that the default mode has left
 // without counters, and how many launches the passes have taken out of the trace.
-std::vector<std::string> DescribeCoverage(const Trace& trace);
+std::vector<std::string> DescribeCoverage(const Model& trace);
 
 }  // namespace klt::viewer

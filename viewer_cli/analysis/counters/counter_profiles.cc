@@ -5,19 +5,47 @@
 #include <tuple>
 
 #include "common/options/metric_sets.h"
+#include "viewer_cli/analysis/counters/like_times.h"
 #include "viewer_cli/model/statistics.h"
 
 namespace klt::viewer {
+namespace {
 
-std::vector<CounterProfile> ProfilesOf(const Trace& trace) {
+using KernelKey = std::tuple<uint32_t, uint32_t, uint32_t>;
+using CountedTimes = std::map<double, const Counters*>;
+
+KernelKey KernelKeyOf(const Counters& launch) {
+  return {launch.process, launch.device, launch.kernel};
+}
+
+// What each kernel's counted work takes, in its passes and as traced. Samples speak for any time.
+std::map<KernelKey, CountedTimes> FindCountedTimes(const Model& trace) {
+  std::map<KernelKey, CountedTimes> times;
+  for (const Counters& launch : trace.counters) {
+    const std::optional<double> ns = trace.ValueOf(launch, kDurationMetric);
+    if (ns && launch.method != CounterMethod::kSampled) times[KernelKeyOf(launch)][*ns] = &launch;
+  }
+  if (times.empty()) return times;
+  Model unfiltered = trace;
+  unfiltered.work = trace.work.WithAllSelected();
+  unfiltered.ForEachProfiled([&](const GpuWork& item, const Counters& launch) {
+    if (CountsItsOwnLaunch(launch) && item.timing != Timing::kUntimed)
+      times[KernelKeyOf(launch)][item.time.duration_ns()] = &launch;
+  });
+  return times;
+}
+
+}  // namespace
+
+std::vector<CounterProfile> ProfilesOf(const Model& trace) {
   std::vector<CounterProfile> profiles;
-  std::map<std::tuple<uint32_t, uint32_t, uint32_t>, CounterProfile> by_kernel;
+  std::map<KernelKey, CounterProfile> by_kernel;
   for (const Counters& launch : trace.counters) {
     if (launch.is_group()) {
       profiles.push_back({{&launch}});
       continue;
     }
-    auto& profiled = by_kernel[{launch.process, launch.device, launch.kernel}].profiled;
+    auto& profiled = by_kernel[KernelKeyOf(launch)].profiled;
     // Passes tell more than samples.
     const auto is_sampled = [](const Counters* each) {
       return each->method == CounterMethod::kSampled;
@@ -26,6 +54,7 @@ std::vector<CounterProfile> ProfilesOf(const Trace& trace) {
     if (profiled.empty() || !is_sampled(&launch)) profiled.push_back(&launch);
   }
   if (by_kernel.empty()) return profiles;
+  const std::map<KernelKey, CountedTimes> counted_times = FindCountedTimes(trace);
   for (const GpuWork& item : trace.work) {
     const Stream& stream = trace.streams[item.stream];
     const auto found = by_kernel.find({stream.process, stream.key.device, item.detail});
@@ -33,8 +62,14 @@ std::vector<CounterProfile> ProfilesOf(const Trace& trace) {
     CounterProfile& profile = found->second;
     ++profile.launches;
     profile.total_ns += item.time.duration_ns();
-    if (item.timing == Timing::kTraced) {
-      profile.traced_ns.push_back(static_cast<double>(item.time.duration_ns()));
+    if (item.timing != Timing::kTraced) continue;
+    const auto ns = static_cast<double>(item.time.duration_ns());
+    const auto counted = counted_times.find(found->first);
+    if (counted == counted_times.end() ||
+        kSameWork.Allows(ns, NearestTo(ns, counted->second)->first)) {
+      profile.traced_ns.push_back(ns);
+    } else {
+      profile.unlike_ns += item.time.duration_ns();
     }
   }
   for (auto& [key, profile] : by_kernel) profiles.push_back(std::move(profile));

@@ -6,21 +6,25 @@
 #include <vector>
 
 #include "viewer_cli/analysis/sections/profiled_launch.h"
+#include "viewer_cli/model/model.h"
 
 namespace klt::viewer {
 
 // One distinct kernel on one GPU of one process, or one group.
 struct CounterProfile {
   std::vector<const Counters*> profiled{};
-  std::vector<double> traced_ns{};
+  std::vector<double> traced_ns{};  // Of the launches that the counters speak for.
   uint64_t launches = 0;
   int64_t total_ns = 0;
+  int64_t unlike_ns = 0;  // Of the other launches. See like_times.h.
 
   const Counters& first() const { return *profiled.front(); }
+  // Enough of its time is in unlike launches for the counters to mislead.
+  bool is_mixed() const { return unlike_ns > total_ns / 5; }
 };
 
 // The costliest first; a group costs nothing.
-std::vector<CounterProfile> ProfilesOf(const Trace& trace);
+std::vector<CounterProfile> ProfilesOf(const Model& trace);
 
 // The launches of a step or a run are the program's mix of work, and not repeats of one
 // measurement.

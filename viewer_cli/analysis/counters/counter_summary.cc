@@ -192,6 +192,7 @@ std::vector<std::string> MarksOf(const Profile& profile) {
   std::vector<std::string> marks;
   if (any(IsPartial)) marks.emplace_back("partial");
   if (any(WorkVaries)) marks.emplace_back("varies");
+  if (profile.is_mixed()) marks.emplace_back("mixed");
   if (IsSampled(profile.first())) {
     const std::string_view status = sampling::CoverageOf(profile.first()).status();
     if (status != "measured") marks.emplace_back(status);
@@ -204,6 +205,9 @@ constexpr auto kMarkMeanings = std::to_array<std::pair<const char*, const char*>
     {"varies",
      "its instructions differed by over 1% between repetitions, and ratios are off by about as "
      "much"},
+    {"mixed",
+     "over a fifth of its time is in launches that took much longer or shorter than the counted "
+     "ones, and may do other work; the row leaves those out"},
     {"estimated",
      "a least-squares fit to the samples that it shares; most such are within 6 points of the "
      "peak, and some are far off"},

@@ -23,9 +23,9 @@ std::string MemoryVerdict(const KernelLoad& load) {
 
 std::optional<std::string> Verdict(const KernelLoad& load) {
   if (!load.compute || !load.memory) return std::nullopt;
-  if (std::max(*load.compute, *load.memory) >= kBusyPercent) {
-    if (*load.memory >= *load.compute) return MemoryVerdict(load);
-    return load.tensor.value_or(0) >= kShareThatExplains * *load.compute ? "tensor" : "compute";
+  if (const double highest = std::max(*load.compute, *load.memory); highest >= kBusyPercent) {
+    if (TensorCoresExplain(load.tensor.value_or(0), highest)) return "tensor";
+    return *load.memory >= *load.compute ? MemoryVerdict(load) : "compute";
   }
   const bool leaves_sms_idle = load.blocks_per_sm.value_or(1) < kShareThatExplains;
   const bool is_one_brief_wave =

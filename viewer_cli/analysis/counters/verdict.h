@@ -11,6 +11,11 @@ inline constexpr double kBusyPercent = 60;
 // A unit explains a throughput, which is the maximum over several, if it comes this close.
 inline constexpr double kShareThatExplains = 0.9;
 
+// Tensor cores read their operands from shared memory, which is then as busy as they are.
+inline bool TensorCoresExplain(double tensor, double highest) {
+  return tensor >= kShareThatExplains * highest;
+}
+
 // Throughputs in percent of the peak.
 struct KernelLoad {
   std::optional<double> compute{};

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <map>
 
+#include "viewer_cli/analysis/limits/work_finder.h"
 #include "viewer_cli/analysis/stats/stack_tree.h"
 #include "viewer_cli/model/processes.h"
 #include "viewer_cli/model/python_lines.h"
@@ -76,8 +77,12 @@ Row RowOfGpu(const Trace& trace, const StepLimits& limits) {
   return {RankOf(process), Count(process.info.pid), Count(limits.device)};
 }
 
-std::string WhyNoLimits(const Trace& trace) {
+std::string WhyNoLimits(const Model& trace) {
   if (trace.counters.empty()) return "No kernel has counters. `record --set basic` takes them.";
+  if (!FindCountedLaunches(trace).empty()) {
+    return "No launch of a typical step took about as long as a counted one of its name and shape, "
+           "so it may do other work. `record --replay-mode step` or --every-launch counts each.";
+  }
   return "No launch of a typical step has counts of all its operations and DRAM bytes. `record "
          "--set basic` takes them, but not from samples, ranges or too few passes, and not in "
          "Kernelight 0.1.";
@@ -92,9 +97,12 @@ std::string LeadingSentence(const Trace& trace, const AllLimits& all) {
                       " is the busiest. ", LimitSentence(limits));
 }
 
-std::vector<std::string> LimitNotes(const Trace& trace, const AllLimits& all) {
+std::vector<std::string> LimitNotes(const Model& trace, const AllLimits& all) {
   if (all.empty()) return {WhyNoLimits(trace)};
   std::vector<std::string> notes = {LeadingSentence(trace, all), kLimitMeaning};
+  if (std::ranges::any_of(all, &StepLimits::steps)) {
+    notes.emplace_back("A step's time includes the cost of tracing, which `diagnose` takes out.");
+  }
   LimitCost total;
   for (const StepLimits& limits : all) total.Add(limits.total);
   if (!IsAllCounted(total)) {
@@ -222,10 +230,11 @@ std::string LimitSentence(const StepLimits& limits) {
   const LimitCost& total = limits.total;
   const bool is_whole = IsAllCounted(total);
   const std::string kernels = limits.is_filtered ? "selected kernels" : "kernels";
-  std::string text = absl::StrCat(limits.step_ns ? "A step takes " + DurationText(*limits.step_ns) +
-                                                       ", and its " + kernels + " "
-                                                 : "The trace's " + kernels + " take ",
-                                  DurationText(total.kernel_ns), ". ");
+  std::string text = absl::StrCat(
+      limits.step_ns
+          ? "A traced step takes " + DurationText(*limits.step_ns) + ", and its " + kernels + " "
+          : "The trace's " + kernels + " take ",
+      DurationText(total.kernel_ns), ". ");
   if (!is_whole) {
     absl::StrAppendFormat(&text, "Launches with counters take %s of that (%.1f%%). ",
                           DurationText(total.counted_ns), CountedPercent(total));

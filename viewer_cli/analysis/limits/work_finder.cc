@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "common/options/metric_sets.h"
+#include "viewer_cli/analysis/counters/like_times.h"
 #include "viewer_cli/analysis/sections/conditions.h"
 #include "viewer_cli/analysis/sections/profiled_launch.h"
 #include "viewer_cli/model/statistics.h"
@@ -12,19 +13,10 @@
 namespace klt::viewer {
 namespace {
 
-struct TimeTolerance {
-  double share = 0;
-  double ns = 0;
-
-  bool Allows(double a_ns, double b_ns) const {
-    return std::abs(a_ns - b_ns) <= share * std::max(a_ns, b_ns) + ns;
-  }
-};
-
 // Where the time is all that says that two launches do the same.
 constexpr TimeTolerance kAtOtherPosition{0.1, 1000};
-// Clocks, caches and neighbours move a launch's time by this much. Beyond it, the work has changed.
-constexpr TimeTolerance kAtSamePosition{0.3, 3000};
+// A kernel that spins varies by some percent. Beyond this, its passes have counted different work.
+constexpr double kWidestWorkSpread = 0.2;
 
 KernelOnGpu KernelOnGpuOf(const Counters& launch) {
   return {launch.process, launch.device, launch.kernel};
@@ -36,7 +28,9 @@ std::vector<CountedLaunch> FindCountedLaunches(const Model& model) {
   std::vector<CountedLaunch> counted;
   LaunchReader reader(model);
   for (const Counters& launch : model.counters) {
-    if (launch.is_group() || IsSampled(launch) || IsPartial(launch)) continue;
+    if (launch.is_group() || IsSampled(launch) || IsPartial(launch) ||
+        launch.work_spread > kWidestWorkSpread)
+      continue;
     if (const std::optional<LaunchWork> work = LaunchWorkOf(reader.Read(launch).values)) {
       counted.push_back({&launch, *work});
     }
@@ -56,7 +50,8 @@ WorkFinder::WorkFinder(const Model& model, const StepLaunches& launches,
   launches.ForEach([&](const StepLaunch& launch) {
     const auto found = by_id.find(launch.id);
     if (found == by_id.end()) return;
-    if (launch.ns) own_ns[found->second].push_back(*launch.ns);
+    if (launch.ns && CountsItsOwnLaunch(*counted_[found->second].counters))
+      own_ns[found->second].push_back(*launch.ns);
     if (launch.position) by_position_[*launch.position] = found->second;
   });
   std::vector<std::vector<double>> at_position_ns(counted_.size());
@@ -67,9 +62,8 @@ WorkFinder::WorkFinder(const Model& model, const StepLaunches& launches,
   });
   for (size_t i = 0; i < counted_.size(); ++i) {
     const std::optional<double> usual_ns = Median(std::move(at_position_ns[i]));
-    if (usual_ns && std::ranges::any_of(own_ns[i], [&](double ns) {
-          return kAtSamePosition.Allows(ns, *usual_ns);
-        })) {
+    if (usual_ns && std::ranges::any_of(
+                        own_ns[i], [&](double ns) { return kSameWork.Allows(ns, *usual_ns); })) {
       counted_[i].usual_ns = usual_ns;
       own_ns[i].push_back(*usual_ns);
     }
@@ -82,16 +76,11 @@ const CountedLaunch* WorkFinder::Find(const StepLaunch& launch) const {
   if (const auto own = launch.position ? by_position_.find(*launch.position) : by_position_.end();
       own != by_position_.end()) {
     const CountedLaunch& counted = counted_[own->second];
-    if (counted.usual_ns && kAtSamePosition.Allows(ns, *counted.usual_ns)) return &counted;
+    if (counted.usual_ns && kSameWork.Allows(ns, *counted.usual_ns)) return &counted;
   }
   const auto known = by_time_.find(launch.kernel);
   if (known == by_time_.end()) return nullptr;
-  const std::map<double, size_t>& times = known->second;
-  auto nearest = times.lower_bound(ns);
-  if (nearest == times.end() ||
-      (nearest != times.begin() && ns - std::prev(nearest)->first < nearest->first - ns)) {
-    --nearest;
-  }
+  const auto nearest = NearestTo(ns, known->second);
   return kAtOtherPosition.Allows(ns, nearest->first) ? &counted_[nearest->second] : nullptr;
 }
 

@@ -1,8 +1,4 @@
-// Which counters speak for a launch.
-//
-// Launches of one name and shape need not do the same work: a persistent matrix product has one
-// grid for all sizes. So counters speak only for launches that take about as long as the one that
-// they are from.
+// Which counters speak for a launch of a step, by its position and its time.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>

@@ -56,7 +56,8 @@ std::map<uint32_t, Launches> LaunchesByName(const Trace& trace, const GraphEstim
   std::map<uint32_t, Launches> by_name;
   for (auto& share : shares) by_name.merge(share);
   std::erase_if(by_name, [](const auto& each) {
-    return each.second.group.values.empty() && each.second.group.untimed == 0;
+    const Group& group = each.second.group;
+    return group.values.empty() && group.untimed + group.estimated == 0;
   });
   return by_name;
 }

@@ -10,6 +10,7 @@
 
 #include "common/base/kernel_name.h"
 #include "viewer_cli/analysis/source/native_frames.h"
+#include "viewer_cli/analysis/stats/estimate_marks.h"
 #include "viewer_cli/analysis/stats/summary_table.h"
 #include "viewer_cli/model/call_stacks.h"
 #include "viewer_cli/model/python_lines.h"
@@ -61,13 +62,13 @@ class Sites {
  public:
   explicit Sites(const Model& trace) : trace_(trace), symbolizer_(trace) {}
 
-  void Add(const Call& call, uint32_t python_stack, const GpuWork& item) {
+  void Add(const Call& call, uint32_t python_stack, const GpuWork& item, bool is_estimated) {
     const uint32_t what = item.is_kernel
                               ? trace_.kernels[item.detail].name
                               : static_cast<uint32_t>(trace_.transfers[item.detail].kind);
     Group*& group = by_stack_[{item.is_kernel, what, call.stack, python_stack}];
     if (group == nullptr) group = &GroupOf(call, python_stack, item);
-    group->Add(item);
+    group->Add(item, is_estimated);
   }
 
   Table Finish() && {
@@ -159,17 +160,20 @@ Table LaunchSiteSummary(const Model& trace) {
   const CallLinks& links = trace.links();
   Sites sites(trace);
   uint64_t without_stack = 0;
-  for (const GpuWork& item : trace.work) {
+  const auto add = [&](const GpuWork& item, bool is_estimated) {
     const uint32_t id = links.CallOf(item.id);
     const Call call = id == kNoEvent ? Call{} : trace.calls[id];
     if (const uint32_t python_stack = PythonStackOf(trace, item);
         call.stack != 0 || python_stack != 0) {
-      sites.Add(call, python_stack, item);
+      sites.Add(call, python_stack, item, is_estimated);
     } else {
       ++without_stack;
     }
-  }
+  };
+  const GraphEstimates estimates(trace);
+  for (const GpuWork& item : trace.work) estimates.ForEachPart(item, add);
   Table table = std::move(sites).Finish();
+  ExplainEstimates(estimates, table);
   if (!HasCallStacks(trace) && trace.python().empty()) {
     table.notes.emplace_back("There are no call stacks. Record with --call-stack to take them.");
   } else if (without_stack > 0) {

@@ -117,12 +117,14 @@ void MergedTable::AddToSum(const Row& row, Sum& sum) const {
   // Each value ends in the one byte that lacks the top bit.
   const auto timed = std::ranges::count_if(*encoded, [](char byte) { return (byte & 0x80) == 0; });
   Summary& all = sum.summary;
-  const auto min = static_cast<int64_t>(NumberIn(row[kMin]));
-  all.min = sum.timed == 0 ? min : std::min(all.min, min);
-  all.max = std::max(all.max, static_cast<int64_t>(NumberIn(row[kMax])));
-  sum.squares +=
-      std::pow(NumberIn(row[kDeviation]), 2) * (timed - 1.0) +
-      std::pow(NumberIn(row[kMean]) - all.mean, 2) * timed * sum.timed / (timed + sum.timed);
+  if (timed > 0) {
+    const auto min = static_cast<int64_t>(NumberIn(row[kMin]));
+    all.min = sum.timed == 0 ? min : std::min(all.min, min);
+    all.max = std::max(all.max, static_cast<int64_t>(NumberIn(row[kMax])));
+    sum.squares +=
+        std::pow(NumberIn(row[kDeviation]), 2) * (timed - 1.0) +
+        std::pow(NumberIn(row[kMean]) - all.mean, 2) * timed * sum.timed / (timed + sum.timed);
+  }
   if (__builtin_add_overflow(all.total, *own_total, &all.total)) all.total = INT64_MAX;
   sum.timed += timed;
   if (table_.columns.end()[-2].key == kEstimatedCountKey) sum.estimated += NumberIn(row.end()[-2]);
@@ -137,8 +139,9 @@ void MergedTable::FinishSums() {
     all.median = std::clamp(sum.values.Median(), 1.0 * all.min, 1.0 * std::max(all.min, all.max));
     all.deviation = sum.timed > 1 ? std::sqrt(sum.squares / (sum.timed - 1.0)) : 0;
     error = std::max(error, sum.values.error());
-    lines.push_back(
-        {std::move(sum.labels), sum.count, sum.timed > 0 ? std::optional(all) : std::nullopt});
+    lines.push_back({std::move(sum.labels), sum.count,
+                     sum.timed + sum.estimated > 0 ? std::optional(all) : std::nullopt,
+                     sum.timed > 0});
   }
   table_.columns.pop_back();
   table_.rows = SummaryRows(std::move(lines));

@@ -203,17 +203,17 @@ Table RangeKernelSummary(const Model& trace, const ReportOptions& options) {
     for (auto& [name, launches] : kernels) {
       const Group& durations = launches.durations;
       const size_t count = durations.values.size() + durations.estimated;
+      const Summary s = Summarize(durations).value_or(Summary());
       // All of a range's launches of a graph may have been traced whole.
-      const std::optional<Summary> s = Summarize(durations);
-      const int64_t total_ns = s ? s->total : durations.estimated_total;
-      const auto measured = [&](auto figure) { return s ? Cell((*s).*figure) : Cell(); };
-      table.rows.push_back(
-          {ShownName(std::get<0>(key)), std::get<0>(key), std::get<1>(key), std::get<2>(key),
-           Count(std::get<3>(key)), Count(std::get<4>(key)), Count(launches.ranges.size()),
-           Count(count), total_ns,
-           s ? s->mean : static_cast<double>(total_ns) / static_cast<double>(count),
-           measured(&Summary::median), measured(&Summary::min), measured(&Summary::max),
-           measured(&Summary::deviation), trace.texts[name], Count(durations.estimated)});
+      const auto measured = [&](auto figure) {
+        return durations.values.empty() ? Cell() : Cell(s.*figure);
+      };
+      table.rows.push_back({ShownName(std::get<0>(key)), std::get<0>(key), std::get<1>(key),
+                            std::get<2>(key), Count(std::get<3>(key)), Count(std::get<4>(key)),
+                            Count(launches.ranges.size()), Count(count), s.total, s.mean,
+                            measured(&Summary::median), measured(&Summary::min),
+                            measured(&Summary::max), measured(&Summary::deviation),
+                            trace.texts[name], Count(durations.estimated)});
     }
     std::stable_sort(table.rows.begin() + first, table.rows.end(),
                      [&](const auto& a, const auto& b) {

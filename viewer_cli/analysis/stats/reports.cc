@@ -85,7 +85,8 @@ std::span<const Report> Reports() {
   constexpr bool kNamesKernels = true;
   constexpr bool kHasNsysRanges = true;
   static const std::vector<Report> reports = {
-      Reduced({"cuda_gpu_kern_sum", "Kernels", KernelSummary, {kGpuWork}, kNamesKernels}),
+      Reduced(
+          Explaining({"cuda_gpu_kern_sum", "Kernels", KernelSummary, {kGpuWork}, kNamesKernels})),
       Reduced({"cuda_gpu_mem_time_sum",
                "Copies and memsets, by time",
                TransferTimeSummary,

@@ -34,7 +34,8 @@ std::vector<Column> StatisticColumns(Kind kind, const std::string& count_heading
 
 std::optional<Summary> Summarize(const Group& group) {
   std::optional<Summary> summary = Summarize(group.values);
-  if (!summary || group.estimated == 0) return summary;
+  if (group.estimated == 0) return summary;
+  if (!summary) summary.emplace();
   summary->total += group.estimated_total;
   summary->mean = static_cast<double>(summary->total) /
                   static_cast<double>(group.values.size() + group.estimated);
@@ -57,6 +58,7 @@ std::vector<Row> SummaryRows(std::vector<SummaryLine> lines) {
       const Cell share =
           grand_total > 0 ? Cell(100 * static_cast<double>(s->total) / grand_total) : Cell();
       row = {share, s->total, row[kCount], s->mean, s->median, s->min, s->max, s->deviation};
+      if (!line.is_measured) std::fill(row.begin() + kMean + 1, row.end(), Cell());
     }
     std::ranges::move(line.labels, std::back_inserter(row));
   }
@@ -72,7 +74,7 @@ Table SummaryTable(std::vector<Group> groups, Kind kind, const std::string& coun
     if (has_estimates || keeps_values) group.labels.push_back(Count(group.estimated));
     if (keeps_values) group.labels.emplace_back(Distribution::Encode(group.values));
     lines[i] = {std::move(group.labels), group.values.size() + group.untimed + group.estimated,
-                Summarize(group)};
+                Summarize(group), !group.values.empty()};
   });
   Table table{.columns = StatisticColumns(kind, count_heading),
               .rows = SummaryRows(std::move(lines))};

@@ -32,7 +32,8 @@ struct Group {
   }
 };
 
-// Adds the estimates to the total and the average of the measured values.
+// Adds the estimates to the total and the average of the measured values. Without such values,
+// only those two figures hold.
 std::optional<Summary> Summarize(const Group& group);
 
 // The places of a summary's columns.
@@ -42,6 +43,7 @@ struct SummaryLine {
   std::vector<Cell> labels{};
   uint64_t count = 0;
   std::optional<Summary> summary{};
+  bool is_measured = false;
 };
 
 std::vector<Row> SummaryRows(std::vector<SummaryLine> lines);

@@ -109,10 +109,8 @@ Soundness SoundnessOf(const KernelCase& k, double duration_ns) {
   if (!k.has_loads())
     return {.text = "Its counters are too few to judge it. Record with --set full."};
   const Loads loads = k.SpreadLoads();
-  // Tensor cores read their operands from shared memory, which is then as busy as they are.
-  const Unit busiest = loads[Unit::kTensor] >= kShareThatExplains * loads.highest()
-                           ? Unit::kTensor
-                           : loads.busiest();
+  const Unit busiest =
+      TensorCoresExplain(loads[Unit::kTensor], loads.highest()) ? Unit::kTensor : loads.busiest();
   const std::string unit(UnitName(busiest));
   const std::string load = PercentText(loads[busiest]);
   if (loads[busiest] >= kLoadAtLimit) {
