@@ -49,8 +49,7 @@ absl::StatusOr<Settings> ParseSettings(const DiffArguments& options) {
   if (options.files.size() != (options.baseline.empty() ? 2 : 1)) {
     return absl::InvalidArgumentError(
         "name two traces, before and after, or one with --baseline KERNEL. `cat` joins the files "
-        "of "
-        "one side.");
+        "of one side.");
   }
   if (!options.baseline.empty() && !options.matches.empty()) {
     return absl::InvalidArgumentError(
@@ -78,6 +77,10 @@ absl::StatusOr<Capture> Read(const DiffArguments& options, const std::string& fi
   reading.files = {file};
   reading.format = "table";
   reading.kernel.clear();
+  Capture capture;
+  reading.beside_diagnosis = [&](const Model& trace) {
+    capture = comparison::CaptureOf(trace, settings.warmup);
+  };
   absl::StatusOr<Diagnosed> read = reading.LoadAndDiagnose();
   if (!read.ok()) {
     const std::string message(read.status().message());
@@ -85,7 +88,6 @@ absl::StatusOr<Capture> Read(const DiffArguments& options, const std::string& fi
         absl::IsInvalidArgument(read.status()) || message.find(file) != message.npos;
     return absl::Status(read.status().code(), is_clear ? message : file + ": " + message);
   }
-  Capture capture = comparison::CaptureOf(read->trace, settings.warmup);
   if (options.kernel.empty()) capture.steps = comparison::StepRunsOf(read->trace, options.range);
   if (!read->diagnosis.gpus.empty()) capture.findings = std::move(read->diagnosis.findings);
   return capture;
@@ -142,8 +144,7 @@ std::vector<Flag> FlagsOf(DiffArguments& options) {
        {"--match", "OLD=NEW", "Pair these kernels; repeatable", &options.matches},
        {"--fail-above", "N%",
         "Exit with 3 if the step or a kernel is slower by more than this and beyond noise, or if "
-        "there is "
-        "nothing to judge",
+        "there is nothing to judge",
         &options.limit},
        {"--noise", "N%", "The standard deviation of a change between equal runs; by default 1%",
         &options.noise},

@@ -160,6 +160,16 @@ std::string IdentityOf(const RankAnswers& answers) {
   return Join({processes.begin(), processes.end()}, ",");
 }
 
+// As `diagnose` has it.
+absl::StatusOr<diagnosis::Diagnosis> DiagnoseByRank(const JobFiles& job, const Filter& filter) {
+  const Questions questions{.diagnoses = true};
+  JobAnswers answers(questions);
+  absl::Status status =
+      AskRanks(job, filter, questions, [&](RankAnswers own) { answers.Add(std::move(own)); });
+  if (!status.ok()) return status;
+  return answers.TakeDiagnosis();
+}
+
 absl::StatusOr<Diagnosed> DiagnoseOpened(const Reading& reading, Opened opened,
                                          bool may_lack_kernel) {
   absl::StatusOr<Filter> filter = reading.ParseFilter();
@@ -178,18 +188,14 @@ absl::StatusOr<Diagnosed> DiagnoseOpened(const Reading& reading, Opened opened,
   Model& trace = narrowed ? **narrowed : *around;
   WarnOfProblems(trace);
   if (!HasEvents(trace)) Warn(WhyNoEvents(trace, reading));
-  if (!job) {
-    absl::StatusOr<diagnosis::Diagnosis> diagnosis = diagnosis::Diagnose(*around, *filter);
-    if (!diagnosis.ok()) return diagnosis.status();
-    return Diagnosed{std::move(trace), *std::move(diagnosis)};
-  }
-  // Rank by rank, as `diagnose` has it.
-  const Questions questions{.diagnoses = true};
-  JobAnswers answers(questions);
-  absl::Status status =
-      AskRanks(*job, *filter, questions, [&](RankAnswers own) { answers.Add(std::move(own)); });
-  if (!status.ok()) return status;
-  return Diagnosed{std::move(trace), answers.TakeDiagnosis()};
+  absl::StatusOr<diagnosis::Diagnosis> diagnosis;
+  InParallel({[&] {
+                diagnosis =
+                    job ? DiagnoseByRank(*job, *filter) : diagnosis::Diagnose(*around, *filter);
+              },
+              [&] { reading.beside_diagnosis(trace); }});
+  if (!diagnosis.ok()) return diagnosis.status();
+  return Diagnosed{std::move(trace), *std::move(diagnosis)};
 }
 
 }  // namespace

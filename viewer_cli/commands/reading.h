@@ -57,6 +57,8 @@ struct Reading : Output {
   std::string rank;
   std::string device;
   std::vector<std::string> python_folders;  // Where the Python files are now.
+  // Gets the selected trace while that is being diagnosed, which leaves cores idle.
+  std::function<void(const Model&)> beside_diagnosis = [](const Model&) {};
   bool needs_calls = true;
   bool needs_steps = false;  // Even if that takes all of a trace that --time would narrow.
   bool needs_sampled_counters = true;

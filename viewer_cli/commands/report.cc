@@ -109,6 +109,7 @@ Outcome Run(const ReportArguments& options) {
   if (absl::Status status = Check(options); !status.ok()) return status;
   Reading reading = options;
   reading.python_folders = options.source_folders;
+  reading.beside_diagnosis = [](const Model& trace) { trace.owners(); };
   const absl::StatusOr<Diagnosed> side = reading.LoadAndDiagnose();
   if (!side.ok()) return side.status();
   if (options.baseline.empty()) return Write(options, *side, nullptr);

@@ -5,6 +5,7 @@
 #include <zlib.h>
 
 #include <new>
+#include <utility>
 
 namespace klt::viewer::report {
 namespace {
@@ -49,11 +50,16 @@ HtmlFile::HtmlFile()
 )")) {}
 
 void HtmlFile::AddPart(std::string_view name, std::string_view bytes) {
-  absl::StrAppend(&html_, R"(<script type="application/octet-stream" id="part-)", std::string(name),
-                  R"(">)", absl::Base64Escape(Deflated(bytes)), "</script>\n");
+  std::string encoded = absl::Base64Escape(Deflated(bytes));
+  const std::lock_guard lock(mutex_);
+  parts_.emplace(name, std::move(encoded));
 }
 
 std::string HtmlFile::Finish() && {
+  for (auto& [name, encoded] : parts_) {
+    absl::StrAppend(&html_, R"(<script type="application/octet-stream" id="part-)", name, R"(">)",
+                    std::exchange(encoded, {}), "</script>\n");
+  }
   absl::StrAppend(&html_, R"(<script type="module">)", kPageScript,
                   "</script>\n</body>\n</html>\n");
   return std::move(html_);

@@ -1,6 +1,8 @@
 // The one file: the page's code, and its data in named parts that it unpacks as it needs them.
 #pragma once
 
+#include <map>
+#include <mutex>
 #include <string>
 #include <string_view>
 
@@ -17,11 +19,14 @@ class HtmlFile {
  public:
   HtmlFile();
 
+  // For any thread.
   void AddPart(std::string_view name, std::string_view bytes);
   std::string Finish() &&;
 
  private:
   std::string html_;
+  std::mutex mutex_;
+  std::map<std::string, std::string> parts_;  // In the order of their names, whichever came first.
 };
 
 }  // namespace klt::viewer::report

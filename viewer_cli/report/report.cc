@@ -67,22 +67,16 @@ std::vector<Table> Session(const Subject& subject) {
   return tables;
 }
 
-}  // namespace
-
-Page BuildPage(const Subject& subject) {
+// All but the timeline.
+void AddPages(const Subject& subject, const KernelIndex& kernels, const ranks::Lateness* lateness,
+              HtmlFile& file, std::vector<std::string>& omissions) {
   const Model& trace = subject.trace;
-  const KernelIndex kernels(trace);
   const auto table_data = [&](const Table& table) { return TableData(table, kernels); };
-  HtmlFile file;
-  Page page;
   const std::optional<SelectedLoop> loop = ShownLoop(subject);
   Flames flames = FlamesOf(trace, subject.shows_source);
-  const Json kernel_list = AddKernels(subject, kernels, flames, file, page.omissions);
+  const Json kernel_list = AddKernels(subject, kernels, flames, file, omissions);
   const Json code_lines = AddCode(subject, std::move(flames), kernels, file);
-  std::optional<ranks::Lateness> lateness;
-  if (ranks::PlacesOf(trace).size() > 1) {
-    file.AddPart("ranks", RanksData(trace, lateness.emplace(trace), loop, kernels).text());
-  }
+  if (lateness != nullptr) file.AddPart("ranks", RanksData(trace, *lateness, loop, kernels).text());
   file.AddPart("session", Json::Each(Session(subject), table_data).text());
   const Json report = Json::Object(
       {{"name", subject.name},
@@ -90,7 +84,7 @@ Page BuildPage(const Subject& subject) {
        {"filterFlags", subject.filter_flags},
        {"heading", HeadingData(subject)},
        {"warnings", Warnings(trace)},
-       {"omissions", page.omissions},
+       {"omissions", omissions},
        {"comments", CommentsData(trace, "")},
        {"diagnosis", DiagnosisData(subject, kernels)},
        {"comparison",
@@ -100,9 +94,26 @@ Page BuildPage(const Subject& subject) {
        {"steps", loop ? StepsData(trace, *loop) : Json()},
        {"limits", LimitsData(subject, kernels)},
        {"codeLines", code_lines},
-       {"hasRanks", lateness.has_value()}});
+       {"hasRanks", lateness != nullptr}});
   file.AddPart("report", report.text());
-  AddTimeline(subject, kernels, lateness ? &*lateness : nullptr, file, page.omissions);
+}
+
+}  // namespace
+
+Page BuildPage(const Subject& subject) {
+  std::optional<KernelIndex> kernels;
+  std::unique_ptr<const ranks::Lateness> lateness;
+  InParallel({[&] { kernels.emplace(subject.trace); },
+              [&] {
+                if (ranks::PlacesOf(subject.trace).size() > 1)
+                  lateness = std::make_unique<ranks::Lateness>(subject.trace);
+              }});
+  HtmlFile file;
+  Page page;
+  std::vector<std::string> of_timeline;
+  InParallel({[&] { AddTimeline(subject, *kernels, lateness.get(), file, of_timeline); },
+              [&] { AddPages(subject, *kernels, lateness.get(), file, page.omissions); }});
+  page.omissions.insert(page.omissions.end(), of_timeline.begin(), of_timeline.end());
   page.html = std::move(file).Finish();
   return page;
 }

@@ -61,13 +61,15 @@ void AddTimeline(const Subject& subject, const KernelIndex& kernels,
                  std::vector<std::string>& omissions) {
   const Model& trace = subject.trace;
   Timeline timeline = TimelineOf(subject);
-  const Interval busiest = BusiestStretch(timeline);
   const Rows rows = RowsOf(trace, timeline);
   const int64_t step_ns = StepToFit(rows, subject.most_events);
   TimelineStacks stacks(trace);
   Looks looks(trace, timeline, kernels, stacks);
   EventWriter events(trace, looks, stacks, step_ns);
-  const Json groups = LaneGroupsData(trace, rows, lateness, events);
+  Json groups;
+  Interval busiest;
+  InParallel({[&] { groups = LaneGroupsData(trace, rows, lateness, events); },
+              [&] { busiest = BusiestStretch(timeline, rows.groups); }});
 
   std::vector<std::string> notes;
   if (const std::optional<std::string> caveat = ClockCaveat(trace)) notes.push_back(*caveat);

@@ -193,7 +193,7 @@ absl::StatusOr<RankDiagnosis> DiagnoseRank(const Model& measured, const Filter& 
   std::vector<Lane> lanes;
   std::unique_ptr<const HostCalls> calls;
   InParallel({[&] { lanes = FindLanes(trace, roles); },
-              [&] { calls = std::make_unique<HostCalls>(trace, roles); }});
+              [&] { calls = std::make_unique<HostCalls>(trace, roles); }, [&] { trace.steps(); }});
   const ProfilerTime profiler(trace);
   const Steps& steps = trace.steps();
   ParallelFor(lanes.size(), [&](size_t i) {

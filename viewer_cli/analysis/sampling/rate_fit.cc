@@ -31,7 +31,7 @@ void Invert(Matrix& matrix) {
     const double pivot = std::exchange(matrix[k][k], 1);
     for (double& value : matrix[k]) value /= pivot;
     for (size_t i = 0; i < matrix.size(); ++i) {
-      if (i == k) continue;
+      if (i == k || matrix[i][k] == 0) continue;
       const double factor = std::exchange(matrix[i][k], 0);
       for (size_t j = 0; j < matrix.size(); ++j) matrix[i][j] -= factor * matrix[k][j];
     }

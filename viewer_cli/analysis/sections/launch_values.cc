@@ -47,6 +47,7 @@ void LaunchValues::ResolveSets() {
         std::all_of(set.metrics.begin(), set.metrics.end(),
                     [&](const MetricChoice& choice) { return choice.optional || taken(choice); });
     for (const MetricChoice& choice : set.metrics) {
+      if (choice.spellings.size() == 1 && !was_asked_for) continue;
       if (const NamedAmount* value = taken(choice)) {
         values_.try_emplace(choice.spellings.front(), *value);
       } else if (was_asked_for && !choice.is_rare) {
@@ -54,6 +55,13 @@ void LaunchValues::ResolveSets() {
       }
     }
   }
+}
+
+Amount LaunchValues::operator[](std::string_view name) const {
+  const auto found =
+      name.find('@') == name.npos ? values_.find(name) : values_.find(FullName(name));
+  return found != values_.end() ? found->second.amount
+                                : Amount{.presence = Presence::kNotCollected};
 }
 
 NamedAmount LaunchValues::Find(std::string_view name) const {

@@ -50,12 +50,12 @@ class LaunchValues {
   void ResolveSets();
 
   NamedAmount Find(std::string_view name) const;
-  Amount operator[](std::string_view name) const { return Find(name).amount; }
+  Amount operator[](std::string_view name) const;
   // A name differs from its value's metric where this chip has another spelling.
-  const std::map<std::string, NamedAmount>& by_name() const { return values_; }
+  const auto& by_name() const { return values_; }
 
  private:
-  std::map<std::string, NamedAmount> values_;
+  std::map<std::string, NamedAmount, std::less<>> values_;
 };
 
 }  // namespace klt::viewer

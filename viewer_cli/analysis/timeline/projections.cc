@@ -179,11 +179,11 @@ void AddProjections(const Model& model, Timeline& timeline) {
   }
 }
 
-Interval BusiestStretch(const Timeline& timeline) {
+Interval BusiestStretch(const Timeline& timeline, std::span<const LaneGroup> groups) {
   constexpr double kFar = 0.3;   // Of the time from the first work to the last.
   constexpr double kMost = 0.7;  // Of the GPUs' time.
   std::vector<Interval> times;
-  for (const LaneGroup& group : timeline.groups) {
+  for (const LaneGroup& group : groups) {
     for (const Lane& lane : group.lanes) {
       if (!group.device || lane.role != LaneRole::kEvents) continue;
       for (const Bar& bar : lane.bars) AppendMerged(bar.time, times);

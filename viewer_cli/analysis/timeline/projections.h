@@ -11,8 +11,8 @@ namespace klt::viewer {
 // CPU's samples in the GPU's gaps.
 void AddProjections(const Model& model, Timeline& timeline);
 
-// The GPUs' work, without stragglers that lie far from most of it. All of the window if that is
-// not much longer.
-Interval BusiestStretch(const Timeline& timeline);
+// The work of the GPUs among `groups`, without stragglers that lie far from most of it. All of the
+// window if that is not much longer.
+Interval BusiestStretch(const Timeline& timeline, std::span<const LaneGroup> groups);
 
 }  // namespace klt::viewer

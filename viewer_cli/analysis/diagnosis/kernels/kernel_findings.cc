@@ -78,8 +78,10 @@ IntervalSet FindOverlaps(const Lane& lane) {
 std::vector<KernelUse> FindUses(const Trace& trace, std::span<const Lane> lanes) {
   std::vector<KernelUse> uses(trace.kernels.size());
   for (const Lane& lane : lanes) {
-    const std::vector<bool> awaited = FindAwaited(lane);
-    const IntervalSet alone = Difference(lane.wall, FindOverlaps(lane));
+    std::vector<bool> awaited;
+    IntervalSet alone;
+    InParallel({[&] { awaited = FindAwaited(lane); },
+                [&] { alone = Difference(lane.wall, FindOverlaps(lane)); }});
     size_t guess = 0;
     for (const Item& item : lane.items) {
       if (item.activity != Activity::kKernel || trace.kernels[item.detail].whole_graph != 0 ||
