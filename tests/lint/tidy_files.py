@@ -2,17 +2,28 @@
 
 tidy_files.py BUILD_COMMANDS FOLDER SOURCE...
 
-Sources that compile as one file are checked as one, since reading their headers is most of the time.
+Sources that compile as one file are checked as one, since their headers take most of the time.
 """
 
 import json
 import re
+import shutil
 import sys
 from pathlib import Path
 
 
 def included_by(file: Path) -> list[Path]:
     return [Path(name) for name in re.findall(r'#include "(.*)"', file.read_text())]
+
+
+def twin_of(source_folder: Path, folder: Path) -> Path:
+    """A folder below `folder` in which clang-tidy has the settings of `source_folder`."""
+    relative = source_folder.relative_to(Path.cwd())
+    (folder / relative).mkdir(parents=True, exist_ok=True)
+    for each in [relative, *relative.parents]:
+        if (each / ".clang-tidy").exists():
+            shutil.copy(each / ".clang-tidy", folder / each)
+    return folder / relative
 
 
 def main(build_commands: Path, folder: Path, sources: set[Path]) -> None:
@@ -23,8 +34,10 @@ def main(build_commands: Path, folder: Path, sources: set[Path]) -> None:
         if unity.parent.name != "Unity":
             continue
         members = [source for source in included_by(unity) if source in sources]
+        if not members:
+            continue
         # By this name, the static analyzer also follows the functions of the included sources.
-        joined = folder / f"UnifiedSource{number}_{unity.stem}.cc"
+        joined = twin_of(members[0].parent, folder) / f"UnifiedSource{number}.cc"
         joined.write_text("".join(f'#include "{source}"  // NOLINT\n' for source in members))
         entry["command"] = entry["command"].replace(f"-c {unity}", f"-c {joined}")
         entry["file"] = str(joined)
