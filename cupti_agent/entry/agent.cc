@@ -232,33 +232,33 @@ void Agent::OnExit() {
 // must not wait for ever.
 void Agent::EndForExitOnAnotherThread() {
   if (is_exiting_from_signal_.exchange(true)) return;
-  const auto ended = std::make_shared<std::promise<void>>();
-  const std::future<void> end = ended->get_future();
-  StartQuietThread("kernelight-exit", [this, ended] {
-    EndForExit();
-    ended->set_value();
-  }).detach();
+  const auto ended = std::make_shared<std::promise<bool>>();
+  std::future<bool> end = ended->get_future();
+  StartQuietThread("kernelight-exit", [this, ended] { ended->set_value(EndForExit()); }).detach();
   const auto has_ended_in = [&](auto time) {
     return end.wait_for(time) == std::future_status::ready;
   };
   if (has_ended_in(kPatienceInSignalHandler)) return;
-  // A slow disk is no deadlock, and what it costs must still be counted.
-  if (!has_ended_in(TraceWriter::TimeLeftToFinish())) {
+  // A slow disk is no deadlock, and what it costs must still be counted. But the writer may be
+  // the one that waits for the interrupted call.
+  if (!has_ended_in(TraceWriter::TimeLeftToFinish()) || !end.get()) {
     Say("gave up ending the trace, since the program called exit in a signal handler. Its last "
         "second may be missing. Have the handler set a flag, and exit from the main loop.");
   }
 }
 
-void Agent::EndForExit() {
+bool Agent::EndForExit() {
   const std::lock_guard lock(mutex_);
   may_start_ = false;
-  Guarded([this] {
-    if (session_ != nullptr) session_->End(Ending::kProcessExit);
+  bool is_writer_stuck = false;
+  Guarded([&] {
+    if (session_ != nullptr) is_writer_stuck = session_->End(Ending::kProcessExit).is_writer_stuck;
   });
   Dispose(std::move(session_), /*may_destroy=*/false);
   if (late_attach_.is_under_way() && !IsCuptiAttached()) HoldCrashingThreadsAtExit();
   HoldBusyThreadsAtExit();
   ended_for_exit_ns_ = NowNs();
+  return !is_writer_stuck;
 }
 
 // Only the forking thread exists here, so the parent's session is dropped without being touched.

@@ -39,7 +39,7 @@ class Agent {
   Agent() = default;
   void StartFromEnvironment();
   std::string OutputFromEnvironment(const std::string& pattern) const;
-  void EndForExit();
+  bool EndForExit();  // False if the writer never got the last records.
   void EndForExitOnAnotherThread();
   static void OnForkInChild();
 

@@ -79,7 +79,8 @@ Session::Outcome Session::End(Ending ending) {
   const std::string& path = writer_->file().path();
   const bool has_written = writer_->Finish();
   if (ending == Ending::kProcessExit && cuda_ != nullptr && callbacks_ended) cuda_->LetGoOfCupti();
-  if (!has_written) return {.write_failure = writer_->write_failure()};
+  if (!has_written)
+    return {.write_failure = writer_->write_failure(), .is_writer_stuck = writer_->is_stuck()};
   if (owner_ != Owner::kLauncher && !has_recorded) {
     Say(path + " is empty: " + WhyNoWindowOpened(options_.windows));
   } else if (owner_ == Owner::kEnvironment && !options_.quiet && !writer_->write_failure()) {

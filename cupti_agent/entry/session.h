@@ -39,6 +39,7 @@ class Session {
   struct Outcome {
     bool may_destroy = false;  // False while some thread is stuck inside this session.
     std::optional<Notice> write_failure{};
+    bool is_writer_stuck = false;
   };
   Outcome End(Ending ending);
 

@@ -132,7 +132,8 @@ bool TraceWriter::Finish() {
   lock.unlock();
   if (!is_first_call) return has_finished && !outcome.is_stalled;
   write_failure_ = outcome.problem;
-  if (!has_finished && !write_failure_) {
+  is_stuck_ = !has_finished && !write_failure_;
+  if (is_stuck_) {
     write_failure_ = {notice::kOutputFailed,
                       "gave up waiting for the last records, so the end of " +
                           TraceOfPart(file().path()) + " is missing. Record less with --trace."};

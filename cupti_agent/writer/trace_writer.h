@@ -70,6 +70,8 @@ class TraceWriter {
 
   // Why the trace is incomplete. Valid after Finish.
   const std::optional<Notice>& write_failure() const { return write_failure_; }
+  // After Finish: it waited in vain for a source of records, and not for the disk.
+  bool is_stuck() const { return is_stuck_; }
 
   OutputFile& file() { return delivery_.file(); }
 
@@ -96,6 +98,7 @@ class TraceWriter {
   bool finished_ = false;
   ChunkDelivery::Outcome outcome_;
   std::optional<Notice> write_failure_;
+  bool is_stuck_ = false;
 
   std::atomic<bool> is_dormant_ = false;
   std::thread thread_;

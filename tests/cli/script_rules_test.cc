@@ -121,6 +121,18 @@ TEST_F(ScriptRules, ASavingThatTheCostOfTracingAGraphDwarfsIsNotListed) {
   EXPECT_THAT(run(500 * kUs), ElementsAre("needless_sync:4"));
 }
 
+TEST_F(ScriptRules, AWaitWithWhichDistributedDataParallelTimesItselfIsNotListed) {
+  const auto run = [&](const std::string& file) {
+    return FindingsOf(OfSteps([&](Program& p) {
+      p.Kernel(kProduct, 5 * kMs, InLoop(3));
+      p.Wait(Line(InLoop(4), kPackages + file, 1500, "forward"));
+      p.Compute(3 * kMs);
+    }));
+  };
+  EXPECT_THAT(run("torch/cuda/streams.py"), testing::Contains("needless_sync:4"));
+  EXPECT_THAT(run("torch/nn/parallel/distributed.py"), Not(testing::Contains("needless_sync:4")));
+}
+
 TEST_F(ScriptRules, WhatTheGpusWorkHidesForGoodIsNotListed) {
   const Json diagnosis = OfSteps([](Program& p) {
     Spend(p, 5 * kMs, slice::kRunning, InLoop(3));

@@ -33,7 +33,7 @@ def output_of(command: str, folder: Path) -> str:
         "PATH": f"{BUILD / 'bin'}:/usr/bin:/bin",
         "TZ": "UTC",
         "COLUMNS": "100",
-        "KERNELIGHT_NVDISASM": "/nonexistent/nvdisasm",
+        "KERNELIGHT_NVDISASM": "/bin/false",
     }
     done = subprocess.run(
         ["bash", "-c", PRELUDE + command],
