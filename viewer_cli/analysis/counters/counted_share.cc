@@ -75,12 +75,14 @@ std::vector<std::string> DescribeCoverage(const Model& trace) {
   if (is_notable(unlike_ns)) {
     lines.push_back(
         absl::StrCat("but ", ShareText(unlike_ns, kernel_ns),
-                     " is in launches that took much longer or shorter than the counted ones of "
-                     "their name and shape, and may do other work. --every-launch counts each."));
+                     " of the kernel time is in launches that took much longer or shorter than the "
+                     "counted ones of their name and shape, and may do other work. --every-launch "
+                     "counts each."));
   }
   if (is_notable(communication_ns)) {
     lines.push_back(ShareText(communication_ns, kernel_ns) +
-                    " is in kernels that communicate, which only --sample-counters measures");
+                    " of the kernel time is in kernels that communicate, which only "
+                    "--sample-counters measures");
   }
   if (is_notable(kernel_ns - counted_ns - communication_ns) &&
       std::ranges::all_of(trace.processes, AsksForEveryKernel)) {

@@ -87,6 +87,14 @@ class Sites {
     for (Column& column : table.columns) {
       if (column.drop_order > 0) column.title.clear();
     }
+    // It wraps only as the last column, so the estimates go before the terminal's two.
+    if (table.columns.back().key == kEstimatedCountKey) {
+      const auto move_up = [](auto& cells) {
+        std::rotate(cells.end() - 3, cells.end() - 1, cells.end());
+      };
+      move_up(table.columns);
+      std::ranges::for_each(table.rows, move_up);
+    }
     table.notes.assign(problems_.begin(), problems_.end());
     return table;
   }
