@@ -33,3 +33,5 @@ set(CMAKE_SHARED_LINKER_FLAGS_INIT "${link_flags} -Wl,-z,defs")
 
 # FindCUDAToolkit insists on the runtime. Only the headers are used, and those suit both machines.
 set(CUDA_CUDART unused CACHE FILEPATH "")
+# This linker's default is an RPATH, which would override the user's LD_LIBRARY_PATH.
+add_link_options(LINKER:--enable-new-dtags)
