@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <tuple>
 
 #include "common/options/metric_sets.h"
 #include "viewer_cli/analysis/counters/like_times.h"
@@ -11,26 +10,21 @@
 namespace klt::viewer {
 namespace {
 
-using KernelKey = std::tuple<uint32_t, uint32_t, uint32_t>;
 using CountedTimes = std::map<double, const Counters*>;
 
-KernelKey KernelKeyOf(const Counters& launch) {
-  return {launch.process, launch.device, launch.kernel};
-}
-
 // What each kernel's counted work takes, in its passes and as traced. Samples speak for any time.
-std::map<KernelKey, CountedTimes> FindCountedTimes(const Model& trace) {
-  std::map<KernelKey, CountedTimes> times;
+std::map<KernelOnGpu, CountedTimes> FindCountedTimes(const Model& trace) {
+  std::map<KernelOnGpu, CountedTimes> times;
   for (const Counters& launch : trace.counters) {
     const std::optional<double> ns = trace.ValueOf(launch, kDurationMetric);
-    if (ns && launch.method != CounterMethod::kSampled) times[KernelKeyOf(launch)][*ns] = &launch;
+    if (ns && launch.method != CounterMethod::kSampled) times[KernelOnGpuOf(launch)][*ns] = &launch;
   }
   if (times.empty()) return times;
   Model unfiltered = trace;
   unfiltered.work = trace.work.WithAllSelected();
   unfiltered.ForEachProfiled([&](const GpuWork& item, const Counters& launch) {
     if (CountsItsOwnLaunch(launch) && item.timing != Timing::kUntimed)
-      times[KernelKeyOf(launch)][item.time.duration_ns()] = &launch;
+      times[KernelOnGpuOf(launch)][item.time.duration_ns()] = &launch;
   });
   return times;
 }
@@ -39,13 +33,13 @@ std::map<KernelKey, CountedTimes> FindCountedTimes(const Model& trace) {
 
 std::vector<CounterProfile> ProfilesOf(const Model& trace) {
   std::vector<CounterProfile> profiles;
-  std::map<KernelKey, CounterProfile> by_kernel;
+  std::map<KernelOnGpu, CounterProfile> by_kernel;
   for (const Counters& launch : trace.counters) {
     if (launch.is_group()) {
       profiles.push_back({{&launch}});
       continue;
     }
-    auto& profiled = by_kernel[KernelKeyOf(launch)].profiled;
+    auto& profiled = by_kernel[KernelOnGpuOf(launch)].profiled;
     // Passes tell more than samples.
     const auto is_sampled = [](const Counters* each) {
       return each->method == CounterMethod::kSampled;
@@ -54,7 +48,7 @@ std::vector<CounterProfile> ProfilesOf(const Model& trace) {
     if (profiled.empty() || !is_sampled(&launch)) profiled.push_back(&launch);
   }
   if (by_kernel.empty()) return profiles;
-  const std::map<KernelKey, CountedTimes> counted_times = FindCountedTimes(trace);
+  const std::map<KernelOnGpu, CountedTimes> counted_times = FindCountedTimes(trace);
   for (const GpuWork& item : trace.work) {
     const Stream& stream = trace.streams[item.stream];
     const auto found = by_kernel.find({stream.process, stream.key.device, item.detail});

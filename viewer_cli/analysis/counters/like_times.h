@@ -6,10 +6,18 @@
 #include <algorithm>
 #include <cmath>
 #include <iterator>
+#include <tuple>
 
 #include "viewer_cli/trace/trace.h"
 
 namespace klt::viewer {
+
+// A kernel on one GPU: the process, the device, and the index into Trace::kernels.
+using KernelOnGpu = std::tuple<uint32_t, uint32_t, uint32_t>;
+
+inline KernelOnGpu KernelOnGpuOf(const Counters& launch) {
+  return {launch.process, launch.device, launch.kernel};
+}
 
 struct TimeTolerance {
   double share = 0;

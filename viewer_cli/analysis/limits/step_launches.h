@@ -7,12 +7,11 @@
 #include <tuple>
 #include <vector>
 
+#include "viewer_cli/analysis/counters/like_times.h"
 #include "viewer_cli/model/model.h"
 
 namespace klt::viewer {
 
-// A kernel on one GPU: the process, the device, and the index into Trace::kernels.
-using KernelOnGpu = std::tuple<uint32_t, uint32_t, uint32_t>;
 // The same in each step for launches that have the same job: the kernel, its graph node, its Python
 // stack, and how many such launches came before it in the step.
 using StepPosition = std::tuple<KernelOnGpu, uint32_t, uint32_t, uint32_t>;

@@ -18,10 +18,6 @@ constexpr TimeTolerance kAtOtherPosition{0.1, 1000};
 // A kernel that spins varies by some percent. Beyond this, its passes have counted different work.
 constexpr double kWidestWorkSpread = 0.2;
 
-KernelOnGpu KernelOnGpuOf(const Counters& launch) {
-  return {launch.process, launch.device, launch.kernel};
-}
-
 }  // namespace
 
 std::vector<CountedLaunch> FindCountedLaunches(const Model& model) {
