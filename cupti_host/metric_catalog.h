@@ -44,6 +44,7 @@ class MetricCatalog {
   MetricCatalog& operator=(const MetricCatalog&) = delete;
 
   const std::string& chip() const { return chip_; }
+  const std::vector<uint8_t>& availability() const { return availability_; }
 
   // Such as "dram__bytes_read".
   std::vector<std::string> BaseNames() const;

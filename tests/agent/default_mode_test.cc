@@ -68,6 +68,26 @@ TEST_F(DefaultMode, ReplaysTheKernelsOfASmallScriptButNotItsInitialisation) {
   EXPECT_THAT(recording.losses, IsEmpty());
 }
 
+TEST_F(DefaultMode, TakesAnOptimisersKernelFromStepsAndNotFromItsOwnLaunchesInARow) {
+  const std::string kernel = "triton_for_multi_tensor_apply_kernel";
+  const std::string step = "launch:triton_poi_loss repeat:30 [ launch:" + kernel + " ] ";
+  EXPECT_THAT(Measure("", kModel + "repeat:2 [ " + step + "]"), IsEmpty());
+  EXPECT_THAT(Measure("", kModel + "repeat:20 [ " + step + "]"), Contains(Pair(kernel, kFromLoop)));
+}
+
+TEST_F(DefaultMode, CountsTheEndOfAStepAndTheStartOfTheNextInOnePass) {
+  for (int layers = 20; layers < 23; ++layers) {
+    const std::string step = "launch:triton_poi_in,grid=2 repeat:" + std::to_string(layers) +
+                             " [ launch:triton_poi_FillFunctor ] launch:triton_poi_out,grid=3 ";
+    EXPECT_THAT(Measure("", kModel + "repeat:24 [ " + step + "]"),
+                testing::IsSupersetOf(
+                    {Pair("triton_poi_in", kFromLoop), Pair("triton_poi_out", kFromLoop)}));
+    EXPECT_EQ(InstructionsOf("triton_poi_in"), 64);
+    EXPECT_EQ(InstructionsOf("triton_poi_out"), 96);
+    EXPECT_LT(recording.losses.at("launches_in_passes"), 100);
+  }
+}
+
 TEST_F(DefaultMode, TakesEachOfAModelsKernelsOnceFromTheFewestLaunchesOfItsLoop) {
   const std::string step = "launch:triton_poi_in repeat:7 [ " +
                            Launches("triton_poi_layer", 3, ",adds=x") +

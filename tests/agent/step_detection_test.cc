@@ -150,7 +150,7 @@ TEST_F(StepDetection, KeepsTheLatestLaunchesAndHashesThemAlikeAnywhere) {
 }
 
 // c is a chosen kernel, k another kernel, g a graph and p a kernel that waits for its peers.
-std::vector<StepJob::Window> WindowsOf(std::string_view letters, size_t most) {
+std::vector<Submission> StepOf(std::string_view letters) {
   using enum Submission::Kind;
   std::vector<Submission> step;
   for (const char letter : letters) {
@@ -159,7 +159,24 @@ std::vector<StepJob::Window> WindowsOf(std::string_view letters, size_t most) {
                                             : kKernel,
                     .is_chosen = letter == 'c'});
   }
-  return StepJob::CutIntoWindows(step, most);
+  return step;
+}
+
+std::vector<StepJob::Window> WindowsOf(std::string_view letters, size_t most) {
+  return StepJob::CutIntoWindows(StepOf(letters), most);
+}
+
+TEST_F(StepDetection, BeginsALoopAfterItsLongestStretchWithNothingChosen) {
+  const auto beginning = [](std::initializer_list<size_t> gaps) {
+    std::string letters;
+    for (const size_t gap : gaps) letters += "c" + std::string(gap, 'k');
+    return StepJob::BestBeginning(StepOf(letters));
+  };
+  EXPECT_EQ(beginning({12, 30, 0}), 44);
+  EXPECT_EQ(beginning({30, 12, 30}), 0);
+  EXPECT_EQ(beginning({5, 0}), 0);  // Too little to be worth the delay.
+  EXPECT_EQ(beginning({200, 900, 0}), 201);
+  EXPECT_EQ(StepJob::BestBeginning(StepOf("cgckc")), 2);
 }
 
 TEST_F(StepDetection, CutsWindowsAtGraphsPeersAndTheLimit) {

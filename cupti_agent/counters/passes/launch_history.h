@@ -25,6 +25,10 @@ class LaunchHistory {
 
   // These take a `length` of at most kLongestStep and count().
   uint64_t HashOfLatest(size_t length) const { return Hash(count_ - length, length); }
+  // What HashOfLatest will be after `launches` more, in a loop of that length that FindLoop gave.
+  uint64_t HashAfter(size_t launches, size_t length) const {
+    return Hash(count_ - 2 * length + launches, length);
+  }
   std::vector<Entry> Latest(size_t length) const;
 
   // Call it after each Add. Gives the length of a loop that the latest launches have gone round

@@ -28,8 +28,8 @@ PassRunner::Gpu::Gpu(const CudaAccess& cuda, CUcontext context, uint32_t device,
                      const CounterOptions& options)
     : main(cuda, context, device, options) {
   if (main.ranges.passes() > 1 && PlaceOfCheckedMetric(main.ranges) && !options.reruns_program()) {
-    checker = std::make_unique<RangeProfiler>(cuda.cupti, context, device,
-                                              CounterOptions{.metrics = {kCheckedMetric}});
+    checker =
+        std::make_unique<RangeProfiler>(main.ranges, CounterOptions{.metrics = {kCheckedMetric}});
   }
   // Another program's hold on the counters shows here. A check takes a fiftieth of basic's room.
   const size_t bytes = main.ranges.BytesFor(1);

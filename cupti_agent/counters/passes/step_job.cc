@@ -81,6 +81,32 @@ void StepJob::ChooseOneOfEach(std::vector<Submission>& step) {
   }
 }
 
+// After the longest gap between chosen launches. All gaps that end a window count the same, and the
+// earliest is taken, since the passes begin that much later.
+size_t StepJob::BestBeginning(const std::vector<Submission>& step) {
+  constexpr size_t kLeastGain = 8;
+  size_t gap = 0;
+  size_t best = 0;
+  std::optional<size_t> to_beat;
+  // The first round only finds the gap that the step's end lies in.
+  for (size_t i = 0; i < 2 * step.size(); ++i) {
+    const Submission& launch = step[i % step.size()];
+    if (!launch.is_chosen) {
+      gap = launch.kind == Submission::Kind::kKernel ? gap + 1 : kLongestGapInWindow;
+      continue;
+    }
+    const size_t before = std::min(std::exchange(gap, 0), kLongestGapInWindow);
+    if (i < step.size()) continue;
+    if (!to_beat) {
+      to_beat = before + kLeastGain;
+    } else if (before > *to_beat) {
+      to_beat = before;
+      best = i - step.size();
+    }
+  }
+  return best;
+}
+
 void StepJob::Plan() {
   is_planned_ = true;
   windows_ = CutIntoWindows(step_, runner_.most_ranges());

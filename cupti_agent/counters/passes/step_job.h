@@ -32,6 +32,9 @@ class StepJob {
   // Leaves one launch of each distinct kernel chosen, so that they lie close together.
   static void ChooseOneOfEach(std::vector<Submission>& step);
 
+  // A loop without marks may begin anywhere. This is the place that makes its windows shortest.
+  static size_t BestBeginning(const std::vector<Submission>& step);
+
   // `step` has a chosen launch. With `announces`, it says how many steps it needs.
   StepJob(std::vector<Submission> step, PassRunner& runner, bool announces)
       : step_(std::move(step)), runner_(runner), announces_(announces) {}

@@ -16,8 +16,10 @@ constexpr size_t kMostCompleteJobs = 4;
 constexpr size_t kMostJobs = 16;
 constexpr uint64_t kStepsOfPatience = 16;
 
-// The loops in which a model gets its first weights, and is cast to another type.
-bool OnlyInitialises(const std::vector<Submission>& step) {
+// The loops in which a model gets its first weights or is cast to another type, and those of an
+// optimiser's kernel. Each round works on other tensors.
+bool GoesThroughWeights(const std::vector<Submission>& step) {
+  if (step.size() == 1 && IsMultiTensorKernel(step.front().symbol)) return true;
   return std::ranges::all_of(step, [](const Submission& launch) {
     return IsInitialisingKernel(launch.symbol) || IsCastKernel(launch.symbol);
   });
@@ -152,20 +154,25 @@ void StepPasses::Consider(size_t length) {
     is_traced &= was_traced;
     step.push_back(launch);
   }
-  if (!uses_marks_ && OnlyInitialises(step)) return;
+  if (!uses_marks_ && GoesThroughWeights(step)) return;
   const bool has_news = CountUnmeasured(step) > 0;
   if (!std::exchange(has_found_step_, true) || has_news) ReportLeftOut(step);
   if (!has_news) return;
   DropJob();
   Favour(length);
   if (!is_traced) return;  // The next one will be, now that no pass is taken.
+  job_hash_ = history_.HashOfLatest(length);
   if (is_default_mode_) {
     for (Submission& launch : step) launch.is_chosen &= !measured_keys_.contains(launch.key);
     StepJob::ChooseOneOfEach(step);
+    if (!uses_marks_) {
+      const size_t beginning = StepJob::BestBeginning(step);
+      std::ranges::rotate(step, step.begin() + static_cast<ptrdiff_t>(beginning));
+      job_hash_ = history_.HashAfter(beginning, length);
+    }
   }
   const bool announces = !quiet_ && !is_default_mode_ && (uses_marks_ || length > 1);
   job_ = std::make_unique<StepJob>(std::move(step), runner_, announces);
-  job_hash_ = history_.HashOfLatest(length);
   longest_job_ = std::max(longest_job_, length);
   ++jobs_;
 }

@@ -7,9 +7,9 @@
 namespace klt::agent {
 namespace {
 
-MetricCatalog CatalogOf(const CuptiLibrary& cupti, CUcontext context, uint32_t device) {
+std::string SupportedChip(const CuptiLibrary& cupti, uint32_t device) {
   CheckCounterSupport(cupti, device);
-  return {cupti, ChipName(cupti, device), CounterAvailability(cupti, context)};
+  return ChipName(cupti, device);
 }
 
 CUpti_ProfilerRange RangeOf(const RangeProfiler::Progress& progress) {
@@ -30,9 +30,19 @@ void RangeProfiler::Disabler::operator()(CUpti_RangeProfiler_Object* object) con
 
 RangeProfiler::RangeProfiler(const CuptiLibrary& cupti, CUcontext context, uint32_t device,
                              const CounterOptions& options)
+    // In braces, so that the support is checked first.
+    : RangeProfiler{cupti, context, SupportedChip(cupti, device),
+                    CounterAvailability(cupti, context), options} {}
+
+RangeProfiler::RangeProfiler(const RangeProfiler& like, const CounterOptions& options)
+    : RangeProfiler(like.cupti_, like.context_, like.chip(), like.catalog_.availability(),
+                    options) {}
+
+RangeProfiler::RangeProfiler(const CuptiLibrary& cupti, CUcontext context, const std::string& chip,
+                             std::vector<uint8_t> availability, const CounterOptions& options)
     : cupti_(cupti),
       context_(context),
-      catalog_(CatalogOf(cupti, context, device)),
+      catalog_(cupti, chip, std::move(availability)),
       selection_(SelectMetrics(catalog_, options)),
       plan_(catalog_, selection_.metrics),
       names_(plan_.names()),

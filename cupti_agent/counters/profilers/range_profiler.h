@@ -33,6 +33,8 @@ class RangeProfiler {
 
   RangeProfiler(const CuptiLibrary& cupti, CUcontext context, uint32_t device,
                 const CounterOptions& options);
+  // For other metrics on the same context. It need not ask the GPU what it can count.
+  RangeProfiler(const RangeProfiler& like, const CounterOptions& options);
 
   CUcontext context() const { return context_; }
   const std::string& chip() const { return catalog_.chip(); }
@@ -72,6 +74,9 @@ class RangeProfiler {
     const CuptiLibrary* cupti;
     void operator()(CUpti_RangeProfiler_Object* object) const;
   };
+
+  RangeProfiler(const CuptiLibrary& cupti, CUcontext context, const std::string& chip,
+                std::vector<uint8_t> availability, const CounterOptions& options);
 
   std::shared_ptr<std::vector<uint8_t>> NewCounterData(size_t ranges);
   bool CanGoOnWith(const Progress& progress, CUpti_ProfilerReplayMode mode, size_t most_ranges);

@@ -69,4 +69,8 @@ bool IsCastKernel(std::string_view symbol) {
   return symbol.find("float16_copy_kernel_cuda") != symbol.npos;
 }
 
+bool IsMultiTensorKernel(std::string_view symbol) {
+  return symbol.find("multi_tensor_apply_kernel") != symbol.npos;
+}
+
 }  // namespace klt::agent

@@ -24,5 +24,7 @@ bool IsFillKernel(std::string_view symbol);
 bool IsInitialisingKernel(std::string_view symbol);
 // It converts one to half precision.
 bool IsCastKernel(std::string_view symbol);
+// It works on a list of tensors, and takes several launches for a long one.
+bool IsMultiTensorKernel(std::string_view symbol);
 
 }  // namespace klt::agent
