@@ -117,9 +117,16 @@ void CudaRecording::AddHandlers(const RecordOptions& options, TraceWriter& write
                                               is_paused_, !traces_nodes);
   }
   if (options.trace.gpu_work && sample_period > 0) {
+    const auto on_twin = [this](CUgraph graph, CUgraphExec twin) {
+      graph_uploader_->NoteInstance(graph, twin);
+    };
     graph_sampler_ = std::make_unique<GraphSampler>(
-        GraphSampler::Parts{cuda_, tracer_.graph_aliases(), writer, is_paused_}, subscription_,
-        sample_period);
+        GraphSampler::Parts{cuda_, tracer_.graph_aliases(), writer, is_paused_, on_twin},
+        subscription_, sample_period);
+  }
+  // After the handlers that put another graph in the place of the program's.
+  if (options.trace.gpu_work && traces_nodes) {
+    graph_uploader_ = std::make_unique<GraphUploader>(cuda_, subscription_);
   }
   if (options.trace.gpu_work && options.trace.nvtx) {
     NvtxRecorder::Get().stream_names().Attach(cuda_, subscription_, has_missed_calls_);

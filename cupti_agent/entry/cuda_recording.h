@@ -14,6 +14,7 @@
 #include "cupti_agent/tracing/activity_tracer.h"
 #include "cupti_agent/tracing/call_watcher.h"
 #include "cupti_agent/tracing/graph_sampler.h"
+#include "cupti_agent/tracing/graph_uploader.h"
 #include "cupti_agent/tracing/other_work.h"
 #include "cupti_agent/tracing/stack_recorder.h"
 #include "cupti_agent/windows/window_schedule.h"
@@ -77,6 +78,7 @@ class CudaRecording : public Switchable, public EventSource {
   ActivityTracer tracer_;
   std::unique_ptr<Counting> counters_;
   std::unique_ptr<GraphSampler> graph_sampler_;
+  std::unique_ptr<GraphUploader> graph_uploader_;
   std::unique_ptr<StackRecorder> stacks_;
   std::unique_ptr<ThreadSampler> sampler_;
   std::unique_ptr<PythonRecorder> python_;

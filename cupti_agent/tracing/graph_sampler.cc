@@ -70,6 +70,7 @@ void GraphSampler::AddTwin(CUpti_CallbackId id, const CUpti_CallbackData& call) 
     Tell("a CUDA graph that cannot be instantiated twice is traced by node, which costs more.");
   } else {
     parts_.aliases.AddTwin(twins_id, own_id);
+    parts_.on_twin(params.hGraph, graph->twin);
   }
   const std::lock_guard lock(mutex_);
   graphs_[*params.phGraphExec] = graph;

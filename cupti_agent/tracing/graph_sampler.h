@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -31,6 +32,7 @@ class GraphSampler {
     GraphAliases& aliases;
     TraceWriter& writer;
     const std::atomic<bool>& is_paused;
+    std::function<void(CUgraph, CUgraphExec)> on_twin;
   };
 
   GraphSampler(const Parts& parts, Subscription& subscription, uint32_t period);

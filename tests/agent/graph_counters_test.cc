@@ -104,6 +104,18 @@ TEST_F(GraphCounters, SkipCollectivesAndLetAWaitingKernelBeReleased) {
   EXPECT_THAT(recording.notices, Says("waiter was skipped"));
 }
 
+TEST_F(GraphCounters, NeitherTheyNorTracingMakeALargeGraphWaitForEarlierWork) {
+  const std::string steps =
+      "capture [ repeat:1000 [ launch:a ] ] instantiate launch:waiter,polls=1,us=15000000 graph "
+      "launch:setter,releases=1 sync released";
+  for (const char* options :
+       {"", "--cuda-graph-trace=sample", "--metrics smsp__inst_executed.sum -k a"}) {
+    EXPECT_EQ(Run(Preloaded(std::string("-f ") + options, steps)).out,
+              Run("fake_program " + steps).out)
+        << options;
+  }
+}
+
 TEST_F(GraphCounters, AreLeftOutWithTheReasonIfTheGraphMustStayWhole) {
   const std::string conditional = "capture [ launch:a,adds=x ] conditional instantiate graph";
   EXPECT_THAT(RecordUnchanged("", conditional).notices, Says("it has conditional nodes"));

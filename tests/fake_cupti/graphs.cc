@@ -11,7 +11,7 @@ namespace {
 struct Graphs {
   std::recursive_mutex mutex;
   std::map<uint64_t, std::deque<Node>> nodes;
-  std::set<uint64_t> not_uploaded;           // Of a profiler's own executables.
+  std::set<uint64_t> not_uploaded;           // Of the large ones.
   std::atomic<uint64_t> last_own_id = 1000;  // Of those that were not captured.
 };
 
@@ -80,6 +80,11 @@ void Upload(uint64_t executable) {
   if (is_first) cuCtxSynchronize();
 }
 
+void NoteLargeGraph(uint64_t executable) {
+  const std::lock_guard lock(TheGraphs().mutex);
+  TheGraphs().not_uploaded.insert(executable);
+}
+
 }  // namespace klt::fake
 
 using namespace klt::fake;
@@ -95,13 +100,14 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec* phGraphExec, CUgraph hGraph, u
   cuCtxSynchronize();  // The real one does for a large graph.
   *phGraphExec = HandleOf<CUgraphExec>(++TheGraphs().last_own_id);
   Instantiate(IdOf(hGraph), IdOf(*phGraphExec));
-  const std::lock_guard lock(TheGraphs().mutex);
-  TheGraphs().not_uploaded.insert(IdOf(*phGraphExec));
+  NoteLargeGraph(IdOf(*phGraphExec));
   return CUDA_SUCCESS;
 }
 
+// A profiler's own stream has no earlier work to wait for.
 CUresult cuGraphUpload(CUgraphExec hGraphExec, CUstream) {
-  Upload(IdOf(hGraphExec));
+  const std::lock_guard lock(TheGraphs().mutex);
+  TheGraphs().not_uploaded.erase(IdOf(hGraphExec));
   return CUDA_SUCCESS;
 }
 

@@ -24,8 +24,10 @@ Handle HandleOf(uintptr_t id) {
 void AddNode(uint64_t graph, const Node& node);
 void Instantiate(uint64_t graph, uint64_t executable);
 void Update(uint64_t executable, uint64_t graph);
-// The first time, this waits for the GPU, as it does for a large graph that is traced.
+// For a launch. The first time, this waits for the GPU if the graph is large and traced, as a
+// profiler's own are all taken to be.
 void Upload(uint64_t executable);
+void NoteLargeGraph(uint64_t executable);
 void Disable(uint64_t executable, size_t place);
 // A test may launch the graph that it has captured without instantiating it.
 std::vector<Node> NodesToRun(uint64_t executable);

@@ -418,7 +418,12 @@ CUresult InstantiateGraph() {
   auto* executable = HandleOf<CUgraphExec>(gpu.instantiated = gpu.executable);
   const cuGraphInstantiateWithFlags_params params{&executable, HandleOf<CUgraph>(gpu.graph_id), 0};
   return Make({RUNTIME(cudaGraphInstantiate_v12000), DRIVER(cuGraphInstantiateWithFlags), &params},
-              [&] { return Instantiate(gpu.graph_id, gpu.executable), CUDA_SUCCESS; });
+              [&] {
+                Instantiate(gpu.graph_id, gpu.executable);
+                const bool is_large = NodesToRun(gpu.executable).size() >= 1000;
+                if (is_large && gpu.tool != nullptr) NoteLargeGraph(gpu.executable);
+                return CUDA_SUCCESS;
+              });
 }
 
 CUresult UpdateGraph() {

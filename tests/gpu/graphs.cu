@@ -252,6 +252,20 @@ void HostFlag() {
   Print("released", is_released);
 }
 
+// Records of its nodes make its upload longer than a stream's queue.
+void LargeBehindWaiter() {
+  int* met = NewInts();
+  int* flag = NewPinnedInt();
+  cudaGraphExec_t executable = Instantiate(Capture([&](cudaStream_t stream) {
+    for (int i = 0; i < 3000; ++i) mix<8><<<1, 1, 0, stream>>>(met, 0);
+  }));
+  workload::Synchronize();
+  waits_for_flag<<<1, 1, 0, cudaStreamPerThread>>>(flag, met);
+  Check(cudaGraphLaunch(executable, cudaStreamPerThread), "launch the graph");
+  *static_cast<volatile int*>(flag) = 1;
+  Print("met", Read(met));
+}
+
 void Pinned() {
   int* value = NewPinnedInt();
   cudaGraphExec_t executable =
@@ -312,6 +326,7 @@ const std::map<std::string, void (*)()> kParts = {{"many", Many},
                                                   {"updates", Updates},
                                                   {"pair", Pair},
                                                   {"host-flag", HostFlag},
+                                                  {"large-behind-waiter", LargeBehindWaiter},
                                                   {"pinned", Pinned},
                                                   {"conditional", Conditional},
                                                   {"device-updatable", DeviceUpdatable}};

@@ -62,6 +62,12 @@ class Graphs(GpuTest):
     def test_a_graph_that_waits_for_the_host_keeps_its_objects_until_it_ends(self) -> None:
         self.check_waiter("host-flag")
 
+    def test_a_large_graph_does_not_wait_for_the_kernel_before_it(self) -> None:
+        for options in ([], ["--cuda-graph-trace=sample"], ONE_PASS):
+            with self.subTest(options):
+                self.record_unchanged(options, "large-behind-waiter")
+                self.assertTrue(events(self.trace, "kernel"))
+
     def check_waiter(self, part: str) -> None:
         start = time.monotonic()
         self.record_unchanged(ONE_PASS, part)

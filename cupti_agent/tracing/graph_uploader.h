@@ -1,0 +1,31 @@
+#pragma once
+
+#include <mutex>
+#include <set>
+
+#include "cupti_agent/cupti/cuda_access.h"
+#include "cupti_agent/cupti/subscription.h"
+
+namespace klt::agent {
+
+// A graph's first launch uploads it through its stream's queue of commands, and waits for the
+// stream's earlier work if the queue is too short for that. Records of nodes make the upload
+// several times as long. So a launch would wait that does not wait without a profiler, and for ever
+// if the earlier work spins until the launch has returned. This uploads a large graph just before
+// its first launch, through an empty stream. Thread-safe.
+class GraphUploader {
+ public:
+  GraphUploader(const CudaAccess& cuda, Subscription& subscription);
+
+  // For an executable graph of the agent's own. The program's are seen as they are made.
+  void NoteInstance(CUgraph graph, CUgraphExec executable);
+
+ private:
+  void UploadIfNew(CUgraphExec executable);
+
+  const DriverLibrary& driver_;
+  std::mutex mutex_;
+  std::set<CUgraphExec> not_uploaded_;
+};
+
+}  // namespace klt::agent
