@@ -108,7 +108,7 @@ class Bench:
             self.judge(new.megabytes / old.megabytes, "of the memory", "at most", 0.5)
 
     def listings(self) -> None:
-        trace = self.trace(self.launches // 10, "operators")
+        trace = self.trace(self.launches, "operators")
         stats = Case("stats", [KERNELIGHT, "stats", trace])
         cases = [
             Case(" ".join([*words, form]), [KERNELIGHT, *words, "--format", form, trace])
