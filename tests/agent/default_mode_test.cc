@@ -68,11 +68,22 @@ TEST_F(DefaultMode, ReplaysTheKernelsOfASmallScriptButNotItsInitialisation) {
   EXPECT_THAT(recording.losses, IsEmpty());
 }
 
-TEST_F(DefaultMode, TakesAnOptimisersKernelFromStepsAndNotFromItsOwnLaunchesInARow) {
+TEST_F(DefaultMode, TakesAnOptimisersKernelFromStepsUnlessItsOwnLoopIsTheOnlyOne) {
   const std::string kernel = "triton_for_multi_tensor_apply_kernel";
-  const std::string step = "launch:triton_poi_loss repeat:30 [ launch:" + kernel + " ] ";
-  EXPECT_THAT(Measure("", kModel + "repeat:2 [ " + step + "]"), IsEmpty());
-  EXPECT_THAT(Measure("", kModel + "repeat:20 [ " + step + "]"), Contains(Pair(kernel, kFromLoop)));
+  const std::string optimiser = "repeat:30 [ launch:" + kernel + " ] ";
+  const std::string step = "repeat:30 [ launch:triton_poi_a launch:triton_poi_b ] " + optimiser;
+  const auto has_it = Contains(Pair(kernel, kFromLoop));
+  EXPECT_THAT(Measure("", kModel + "repeat:2 [ " + step + "]"), Not(has_it));
+  EXPECT_THAT(Measure("", kModel + "repeat:20 [ " + step + "]"), has_it);
+  EXPECT_THAT(Measure("", kModel + optimiser), has_it);
+}
+
+TEST_F(DefaultMode, DoesNotBlameShapesForALoopThatEndsInTheMiddleOfARound) {
+  Measure("", kModel +
+                  "repeat:10 [ launch:triton_poi_in repeat:60 [ launch:triton_poi_FillFunctor ] "
+                  "launch:triton_poi_x repeat:7 [ " +
+                  Launches("triton_poi_layer", 4, "") + " ] launch:triton_poi_out ]");
+  EXPECT_THAT(recording.notices, Contains(Pair(testing::_, HasSubstr("its counters. What was"))));
 }
 
 TEST_F(DefaultMode, CountsTheEndOfAStepAndTheStartOfTheNextInOnePass) {

@@ -116,6 +116,12 @@ TEST_F(GraphCounters, NeitherTheyNorTracingMakeALargeGraphWaitForEarlierWork) {
   }
 }
 
+TEST_F(GraphCounters, TracingLeavesTheUploadOfAGraphThatAllocatesToItsOwnStream) {
+  const std::string steps =
+      "capture [ repeat:1000 [ launch:a ] ] allocating instantiate graph runs";
+  EXPECT_EQ(Run(Preloaded("-f", steps)).out, Run("fake_program " + steps).out);
+}
+
 TEST_F(GraphCounters, AreLeftOutWithTheReasonIfTheGraphMustStayWhole) {
   const std::string conditional = "capture [ launch:a,adds=x ] conditional instantiate graph";
   EXPECT_THAT(RecordUnchanged("", conditional).notices, Says("it has conditional nodes"));

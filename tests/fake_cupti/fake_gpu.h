@@ -151,7 +151,7 @@ CUresult EndCapture();
 CUresult InstantiateGraph();
 CUresult UpdateGraph();  // The one instantiated last takes the last capture's work, and its place.
 CUresult DisableNode(uint32_t place);
-void AddConditionalNode();
+void AddBareNode(CUgraphNodeType type);
 CUresult LaunchGraph(uint32_t stream = Work().stream);  // The one captured last.
 CUresult ResetDevice();
 // A kernel that traps: its record is never completed, and every later wait fails.

@@ -21,7 +21,8 @@
 //   load:SYMBOL   unload           fatal (CUPTI shuts down)
 //   fault (launches a kernel that traps)     call:ID (the runtime call of that callback id)
 //   capture[:STREAM] [ STEPS ]     instantiate   graph[:STREAM] (launches), both of the last
-//   capture conditional (adds such a node)   update (the last instantiated, from it)   disable:NODE
+//   capture   conditional|allocating (adds such a node)
+//   update (the last instantiated, from it)   disable:NODE
 // CUPTI, as another profiler in the program would use it
 //   subscribe:NAME (prints the result)   take_buffers (with no subscription)
 //   enabled                        prints how many callbacks and kinds of records are on
@@ -396,7 +397,8 @@ const auto& kActions = *new std::map<std::string, void (*)(S)>{
        Run(s.body);
        Check(EndCapture());
      }},
-    {"conditional", [](S) { AddConditionalNode(); }},
+    {"conditional", [](S) { AddBareNode(CU_GRAPH_NODE_TYPE_CONDITIONAL); }},
+    {"allocating", [](S) { AddBareNode(CU_GRAPH_NODE_TYPE_MEM_ALLOC); }},
     {"update", [](S) { Check(UpdateGraph()); }},
     {"disable", [](S s) { Check(DisableNode(s.number())); }},
     {"graph", [](S s) { Check(LaunchGraph(s.number(7))); }},

@@ -1,5 +1,6 @@
 #include "tests/fake_cupti/graphs.h"
 
+#include <cstdio>
 #include <deque>
 #include <map>
 #include <mutex>
@@ -80,7 +81,7 @@ void Upload(uint64_t executable) {
   if (is_first) cuCtxSynchronize();
 }
 
-void NoteLargeGraph(uint64_t executable) {
+void RequireUpload(uint64_t executable) {
   const std::lock_guard lock(TheGraphs().mutex);
   TheGraphs().not_uploaded.insert(executable);
 }
@@ -100,12 +101,16 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec* phGraphExec, CUgraph hGraph, u
   cuCtxSynchronize();  // The real one does for a large graph.
   *phGraphExec = HandleOf<CUgraphExec>(++TheGraphs().last_own_id);
   Instantiate(IdOf(hGraph), IdOf(*phGraphExec));
-  NoteLargeGraph(IdOf(*phGraphExec));
+  RequireUpload(IdOf(*phGraphExec));
   return CUDA_SUCCESS;
 }
 
-// A profiler's own stream has no earlier work to wait for.
-CUresult cuGraphUpload(CUgraphExec hGraphExec, CUstream) {
+CUresult cuGraphUpload(CUgraphExec hGraphExec, CUstream hStream) {
+  if (IdOf(hStream) != kProfilersStream) return Upload(IdOf(hGraphExec)), CUDA_SUCCESS;
+  // That stream has no earlier work to wait for, and none of the memory of the program's streams.
+  for (const Node& node : NodesOf(IdOf(hGraphExec))) {
+    if (node.params.type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) std::puts("more graph memory");
+  }
   const std::lock_guard lock(TheGraphs().mutex);
   TheGraphs().not_uploaded.erase(IdOf(hGraphExec));
   return CUDA_SUCCESS;

@@ -8,6 +8,8 @@
 
 namespace klt::fake {
 
+inline constexpr uintptr_t kProfilersStream = 1000;  // Any that cuStreamCreate gives.
+
 struct Node {
   uint64_t id = 0;
   CUgraphNodeParams params{};
@@ -27,7 +29,7 @@ void Update(uint64_t executable, uint64_t graph);
 // For a launch. The first time, this waits for the GPU if the graph is large and traced, as a
 // profiler's own are all taken to be.
 void Upload(uint64_t executable);
-void NoteLargeGraph(uint64_t executable);
+void RequireUpload(uint64_t executable);
 void Disable(uint64_t executable, size_t place);
 // A test may launch the graph that it has captured without instantiating it.
 std::vector<Node> NodesToRun(uint64_t executable);

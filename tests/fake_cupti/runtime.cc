@@ -421,7 +421,7 @@ CUresult InstantiateGraph() {
               [&] {
                 Instantiate(gpu.graph_id, gpu.executable);
                 const bool is_large = NodesToRun(gpu.executable).size() >= 1000;
-                if (is_large && gpu.tool != nullptr) NoteLargeGraph(gpu.executable);
+                if (is_large && gpu.tool != nullptr) RequireUpload(gpu.executable);
                 return CUDA_SUCCESS;
               });
 }
@@ -442,9 +442,9 @@ CUresult DisableNode(uint32_t place) {
               [&] { return Disable(executable, place), CUDA_SUCCESS; });
 }
 
-void AddConditionalNode() {
+void AddBareNode(CUgraphNodeType type) {
   Node node;
-  node.params.type = CU_GRAPH_NODE_TYPE_CONDITIONAL;
+  node.params.type = type;
   AddNode(TheGpu().graph_id, node);
 }
 
@@ -533,7 +533,7 @@ CUresult cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream) {
 
 // Work keeps the stream that the program gave it, so a profiler's own stream is always idle.
 CUresult cuStreamCreate(CUstream* phStream, unsigned) {
-  *phStream = HandleOf<CUstream>(1000);
+  *phStream = HandleOf<CUstream>(kProfilersStream);
   return CUDA_SUCCESS;
 }
 CUresult cuStreamDestroy(CUstream) { return CUDA_SUCCESS; }

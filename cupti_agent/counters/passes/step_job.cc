@@ -135,8 +135,12 @@ void StepJob::BeginStep() {
 }
 
 void StepJob::LeaveStep() {
-  runner_.Abandon();
   if (position_ && *position_ > 0 && !has_matched_step()) ++unlike_steps_;
+  Interrupt();
+}
+
+void StepJob::Interrupt() {
+  runner_.Abandon();
   position_.reset();
 }
 

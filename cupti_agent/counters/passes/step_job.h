@@ -46,6 +46,8 @@ class StepJob {
   void BeginStep();
   // No more launches belong to this step.
   void LeaveStep();
+  // The same, for a cause that says nothing of the step's kernels, such as the program's end.
+  void Interrupt();
   bool is_in_step() const { return position_.has_value(); }
   bool has_matched_step() const { return position_ == step_.size(); }
 

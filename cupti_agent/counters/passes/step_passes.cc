@@ -16,10 +16,8 @@ constexpr size_t kMostCompleteJobs = 4;
 constexpr size_t kMostJobs = 16;
 constexpr uint64_t kStepsOfPatience = 16;
 
-// The loops in which a model gets its first weights or is cast to another type, and those of an
-// optimiser's kernel. Each round works on other tensors.
-bool GoesThroughWeights(const std::vector<Submission>& step) {
-  if (step.size() == 1 && IsMultiTensorKernel(step.front().symbol)) return true;
+// The loops in which a model gets its first weights, and is cast to another type.
+bool OnlyInitialises(const std::vector<Submission>& step) {
   return std::ranges::all_of(step, [](const Submission& launch) {
     return IsInitialisingKernel(launch.symbol) || IsCastKernel(launch.symbol);
   });
@@ -127,7 +125,7 @@ void StepPasses::EndMarkedStep() {
 }
 
 void StepPasses::OnInterruption() {
-  if (job_ != nullptr) job_->LeaveStep();
+  if (job_ != nullptr) job_->Interrupt();
 }
 
 void StepPasses::Favour(size_t length) {
@@ -154,7 +152,10 @@ void StepPasses::Consider(size_t length) {
     is_traced &= was_traced;
     step.push_back(launch);
   }
-  if (!uses_marks_ && GoesThroughWeights(step)) return;
+  if (!uses_marks_ && OnlyInitialises(step)) return;
+  // After a model's layers, this is its optimiser going through the weights within one step.
+  const bool is_optimiser = has_found_step_ && length == 1 && IsMultiTensorKernel(step[0].symbol);
+  if (is_default_mode_ && !uses_marks_ && is_optimiser) return;
   const bool has_news = CountUnmeasured(step) > 0;
   if (!std::exchange(has_found_step_, true) || has_news) ReportLeftOut(step);
   if (!has_news) return;
@@ -199,7 +200,7 @@ size_t StepPasses::CountUnmeasured(const std::vector<Submission>& step) const {
 
 void StepPasses::DropJob() {
   if (job_ == nullptr) return;
-  job_->LeaveStep();
+  job_->Interrupt();
   if (CountUnmeasured(job_->step()) >= CountUnmeasured(dropped_step_)) {
     shortfall_ = job_->ExplainShortfall();
     dropped_step_ = job_->step();
