@@ -39,6 +39,16 @@ test("Back from one finding's place is the other's", () =>
     await assertComesBack(page);
   }));
 
+test("Back keeps the theme that was chosen since", () =>
+  visit(writeReport("matmul.klt"), "summary", async (page) => {
+    await follow(page, "Session");
+    await press(page, "t");
+    await page.goBack();
+    await settled(page);
+    assert.ok(await page.isVisible("html.dark"));
+    await assertComesBack(page);
+  }));
+
 test("a window has the units that --time has", () =>
   visit(writeReport("emit_nvtx.klt"), "timeline?fold=0&time=4s:4.1s", async (page) => {
     assert.deepEqual(await shownWindow(page), { from: 4e9, to: 4.1e9, span: 4.1e9 - 4e9 });

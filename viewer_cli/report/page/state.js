@@ -97,11 +97,15 @@ export function change(changes) {
 
 /** @param {number} scroll Unless the history has one. */
 function arrive(scroll = 0) {
-  known = location.hash;
-  const { name, query } = parse(known);
-  [page, values] = [name || "summary", withoutEmpty(query)];
   /** @type {unknown} */
   const saved = history.state;
+  const { name, query } = parse(location.hash);
+  // Back and Forward bring another view, but leave the preferences as they are.
+  if (known !== null && saved !== null) {
+    for (const key of PREFERENCES) query.set(key, values.get(key) ?? "");
+  }
+  known = location.hash;
+  [page, values] = [name || "summary", withoutEmpty(query)];
   draw(/** @type {{scroll?: number} | null} */ (saved)?.scroll ?? scroll);
 }
 
