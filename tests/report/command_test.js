@@ -228,6 +228,18 @@ test("a summarised timeline keeps every event's count and time", () => {
   assert.equal(sum(few.events.map(({ ns }) => ns)), sum(whole.events.map(({ ns }) => ns)));
 });
 
+test("only the costliest shapes have pages of sampled counters", () => {
+  output("synthetic 20000 shapes.klt sampled shapes=1500");
+  const { kernels, omissions } = reportOf("shapes.klt");
+  const shown = kernels.list.filter((kernel) => kernel.launches.length > 0);
+  const leftOut = kernels.list.filter((kernel) => kernel.adviceIfLeftOut);
+  assert.equal(shown.filter((kernel) => !kernel.isGroup).length, 1000);
+  assert.match(omissions.join(), /of 1,000 launch shapes .* sampled/);
+  assert.equal(leftOut.length, 1000);
+  const command = leftOut[0]?.adviceIfLeftOut?.[0]?.[1] ?? "";
+  assert.match(output(command.replace("TRACE", "shapes.klt")), /sampled/i);
+});
+
 test("a baseline may lack the kernel that -k names", () => {
   const { comparison, kernels } = reportOf("matmul.klt -k matmul_tiled --baseline vector_add.klt");
   assert.match(comparison?.headline ?? "", /1 new/);

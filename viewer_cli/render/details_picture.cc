@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "viewer_cli/analysis/counters/counter_tables.h"
 #include "viewer_cli/analysis/sections/conditions.h"
+#include "viewer_cli/analysis/sections/profiled_launch.h"
 #include "viewer_cli/model/wording.h"
 #include "viewer_cli/render/occupancy_picture.h"
 #include "viewer_cli/render/section_charts.h"
@@ -201,7 +202,7 @@ void DrawAllDetails(const Model& trace, const std::vector<const SectionKind*>& s
     out << std::exchange(separator, "\n\n");
     Page(explains, terminal, out).Draw(launch);
   };
-  ForEachLaunchDetails(trace, sections, draw, source_folders);
+  ForEachLaunchDetails(trace, LaunchesByCost(trace), sections, draw, source_folders);
 }
 
 }  // namespace klt::viewer

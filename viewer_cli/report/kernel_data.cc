@@ -16,6 +16,7 @@
 #include "viewer_cli/report/moment_data.h"
 #include "viewer_cli/report/raw_data.h"
 #include "viewer_cli/report/section_data.h"
+#include "viewer_cli/report/shown_launches.h"
 #include "viewer_cli/report/source_data.h"
 #include "viewer_cli/report/summary_data.h"
 #include "viewer_cli/report/table_data.h"
@@ -24,15 +25,12 @@
 namespace klt::viewer::report {
 namespace {
 
-// Beyond the first launch of each kernel, which is always shown.
-constexpr size_t kMostFurtherLaunches = 200;
 constexpr size_t kMostWithOccupancy = 300;
 constexpr size_t kMostLaunchingLines = 5;
 
 struct KernelParts {
   std::vector<Json> launches{};
   Json overview{};  // Of the first launch, which has all its counters if any has.
-  bool starts_whole = false;
   std::optional<std::string> occupancy{};
   std::string why_no_occupancy{};
   Json time_change{};
@@ -43,10 +41,12 @@ void FindBaselines(const Baseline& baseline, const KernelIndex& kernels,
                    std::vector<KernelParts>& parts) {
   const KernelIndex old_kernels(baseline.trace);
   std::map<std::optional<size_t>, std::shared_ptr<const LaunchDetails>> old_launches;
-  ForEachLaunchDetails(baseline.trace, *SelectSections({}), [&](const LaunchDetails& launch) {
+  const auto keep = [&](const LaunchDetails& launch) {
     auto& first = old_launches[old_kernels.NumberOf(launch.counters->kernel)];
     if (first == nullptr) first = std::make_shared<LaunchDetails>(launch);
-  });
+  };
+  ForEachLaunchDetails(baseline.trace, ChooseLaunches(baseline.trace, old_kernels).launches,
+                       *SelectSections({}), keep);
   const auto find = [](const KernelIndex& index, const comparison::KernelRuns& kernel) {
     return index.Find(kernel.symbol, kernel.shape, kernel.code_variant);
   };
@@ -103,18 +103,12 @@ void AddLaunches(const Subject& subject, const KernelIndex& kernels, HtmlFile& f
   if (trace.counters.empty()) return;
   SourceWriter sources(subject);
   RawWriter raw(subject);
-  size_t further = 0;
   const auto add = [&](const LaunchDetails& launch) {
     KernelParts& own = parts[kernels.NumberOf(launch.counters->kernel)];
-    const bool is_whole = !IsPartial(*launch.counters);
-    const bool is_first = own.launches.empty() || (is_whole && !own.starts_whole);
-    if (!is_first && ++further > kMostFurtherLaunches) return;
     const SourceData source = sources.DataOf(*launch.counters);
-    if (is_first) own.overview = OverviewData(launch, source.hottest_line);
-    own.starts_whole = own.starts_whole || is_whole;
+    if (own.launches.empty()) own.overview = OverviewData(launch, source.hottest_line);
     const std::string name = absl::StrCat("launch-", launch.counters - trace.counters.data());
-    own.launches.insert(is_first ? own.launches.begin() : own.launches.end(),
-                        Json::Object({{"part", name}, {"label", LaunchLabel(trace, launch)}}));
+    own.launches.push_back(Json::Object({{"part", name}, {"label", LaunchLabel(trace, launch)}}));
     const LaunchDetails* before = own.before.get();
     const Json data = Json::Object(
         {{"summary", launch.summary.text},
@@ -131,13 +125,9 @@ void AddLaunches(const Subject& subject, const KernelIndex& kernels, HtmlFile& f
          {"raw", raw.DataOf(*launch.counters, before != nullptr ? before->counters : nullptr)}});
     file.AddPart(name, data.text());
   };
-  ForEachLaunchDetails(trace, *SelectSections({}), add, subject.source_folders);
-  if (further > kMostFurtherLaunches) {
-    omissions.push_back(
-        CountOf(further - kMostFurtherLaunches, "profiled launch is", "profiled launches are") +
-        " left out, each of a kernel that has another shown. -k, --nvtx and --time choose "
-        "launches.");
-  }
+  const ShownLaunches shown = ChooseLaunches(trace, kernels);
+  ForEachLaunchDetails(trace, shown.launches, *SelectSections({}), add, subject.source_folders);
+  omissions.insert(omissions.end(), shown.omissions.begin(), shown.omissions.end());
 }
 
 void AddOccupancies(const Trace& trace, const KernelIndex& kernels, HtmlFile& file,
@@ -212,6 +202,14 @@ Json AdviceData(const Trace& trace, const KernelIndex::Entry& entry) {
       add("If `record` says that its graph has to run untouched:", "--sample-counters");
   }
   return advice;
+}
+
+Json LeftOutAdvice(const Trace& trace, const Kernel& kernel) {
+  const std::string name =
+      FunctionName(trace.texts[kernel.name]) + "@" + DimensionsText(kernel.shape.grid);
+  return std::vector<TextList>{
+      {"This report leaves out the sampled counters of this shape. To see them:",
+       "kernelight details -k " + JoinWords({name}) + " TRACE"}};
 }
 
 // The calls and the work of a group, or of a launch without times. They have no bar of their own.
@@ -333,6 +331,8 @@ Json AddKernels(const Subject& subject, const KernelIndex& kernels, const Flames
          {"facts", FactsData(kernel, entry)},
          {"launches", own.launches},
          {"overview", own.overview},
+         {"adviceIfLeftOut",
+          entry.is_profiled && own.launches.empty() ? LeftOutAdvice(trace, kernel) : Json()},
          {"occupancy", own.occupancy},
          {"whyNoOccupancy", lacks_occupancy ? own.why_no_occupancy : ""},
          {"timeChange", own.time_change}});

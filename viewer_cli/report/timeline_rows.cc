@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "viewer_cli/analysis/sections/sampled_lanes.h"
+#include "viewer_cli/trace/counted_work.h"
 
 namespace klt::viewer::report {
 namespace {
@@ -61,9 +62,7 @@ void AddSamples(const SampledLanes& samples, Interval time, LaneGroup& group) {
 
 void AddCounterLanes(const Model& trace, Rows& rows) {
   trace.ForEachProfiled(trace.work, [&](const GpuWork& item, const Counters& launch) {
-    if (launch.samples.values.empty() || launch.method == CounterMethod::kSampled ||
-        item.timing == Timing::kUntimed)
-      return;
+    if (!HasOwnSamples(item, launch)) return;
     const Stream& stream = trace.streams[item.stream];
     for (LaneGroup& group : rows.groups) {
       if (group.process == stream.process && group.device == stream.key.device) {

@@ -10,6 +10,10 @@
 namespace klt::viewer {
 
 inline bool IsSampled(const Counters& launch) { return launch.method == CounterMethod::kSampled; }
+// Whether `item` has samples that were taken in its own replay, and a time to draw them at.
+inline bool HasOwnSamples(const GpuWork& item, const Counters& launch) {
+  return !launch.samples.values.empty() && !IsSampled(launch) && item.timing != Timing::kUntimed;
+}
 // Sampled groups pool many instances, and name no one stretch of work.
 inline bool IsCountedGroup(const Counters& launch) {
   return launch.is_group() && !IsSampled(launch);

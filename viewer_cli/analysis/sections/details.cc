@@ -254,7 +254,8 @@ absl::StatusOr<std::vector<const SectionKind*>> SelectSections(
   return std::vector(chosen.begin(), chosen.end());
 }
 
-void ForEachLaunchDetails(const Model& trace, const std::vector<const SectionKind*>& sections,
+void ForEachLaunchDetails(const Model& trace, const std::vector<const Counters*>& launches,
+                          const std::vector<const SectionKind*>& sections,
                           const std::function<void(const LaunchDetails&)>& visit,
                           const std::vector<std::string>& source_folders) {
   const auto shows = [&](auto fill) {
@@ -266,7 +267,7 @@ void ForEachLaunchDetails(const Model& trace, const std::vector<const SectionKin
   Symbolizer symbolizer(trace);
   const GroupWork group_work(trace);
   const std::map<uint32_t, TritonVariant> variants = TritonVariantsByKernel(trace);
-  for (const Counters* launch : LaunchesByCost(trace)) {
+  for (const Counters* launch : launches) {
     const CodeProfile code = shows(Instructions) || shows(SourceCounters)
                                  ? reader.code().ProfileOf(*launch)
                                  : CodeProfile{};

@@ -54,8 +54,9 @@ struct LaunchDetails {
 absl::StatusOr<std::vector<const SectionKind*>> SelectSections(
     const std::vector<std::string>& names);
 
-// The costliest kernel's launches come first. `source_folders` are as for SourceTexts.
-void ForEachLaunchDetails(const Model& trace, const std::vector<const SectionKind*>& sections,
+// `source_folders` are as for SourceTexts.
+void ForEachLaunchDetails(const Model& trace, const std::vector<const Counters*>& launches,
+                          const std::vector<const SectionKind*>& sections,
                           const std::function<void(const LaunchDetails&)>& visit,
                           const std::vector<std::string>& source_folders = {});
 

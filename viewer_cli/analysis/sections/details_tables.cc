@@ -103,8 +103,8 @@ std::vector<Table> DetailsTables(const Model& trace,
   metrics.stream = [&trace, sections, source_folders,
                     columns = metrics.columns.size()](const RowVisitor& visit) {
     ForEachLaunchDetails(
-        trace, sections, [&](const LaunchDetails& launch) { VisitMetrics(launch, columns, visit); },
-        source_folders);
+        trace, LaunchesByCost(trace), sections,
+        [&](const LaunchDetails& launch) { VisitMetrics(launch, columns, visit); }, source_folders);
   };
   Table notes = TableOf("notes", {"section", "note"});
   std::map<std::string, Table> optional;
@@ -125,7 +125,7 @@ std::vector<Table> DetailsTables(const Model& trace,
       if (!section.absence.empty()) AddRow(launch, {section.kind->name, section.absence}, notes);
     }
   };
-  ForEachLaunchDetails(trace, sections, add, source_folders);
+  ForEachLaunchDetails(trace, LaunchesByCost(trace), sections, add, source_folders);
   std::vector<Table> tables = {std::move(launches), std::move(metrics), std::move(notes)};
   for (auto& [name, table] : optional) tables.push_back(std::move(table));
   return tables;

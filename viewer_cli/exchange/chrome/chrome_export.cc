@@ -12,6 +12,7 @@
 #include "viewer_cli/exchange/chrome/chrome_context.h"
 #include "viewer_cli/io/replace_file.h"
 #include "viewer_cli/model/wording.h"
+#include "viewer_cli/trace/counted_work.h"
 
 namespace klt::viewer {
 namespace {
@@ -52,9 +53,7 @@ void WriteSamples(const ChromeContext& context, const Samples& samples, uint32_t
 void WriteSampleTracks(const ChromeContext& context, ChromeTracks& tracks) {
   context.trace.ForEachProfiled(
       context.trace.work, [&](const GpuWork& item, const Counters& launch) {
-        if (launch.samples.values.empty() || launch.method == CounterMethod::kSampled ||
-            item.timing == Timing::kUntimed)
-          return;
+        if (!HasOwnSamples(item, launch)) return;
         WriteSamples(context, launch.samples, tracks.PidOf(launch.process, launch.device),
                      context.axis.Time(item));
       });

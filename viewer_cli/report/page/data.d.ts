@@ -171,6 +171,7 @@ interface KernelData {
     roofline: RooflineData | null;
     hottestLine: PlaceData | null;
   } | null;
+  adviceIfLeftOut: [string, string][] | null; // It has counters, but no page for them.
   occupancy: string | null;
   whyNoOccupancy: string;
   timeChange: TableData | null;

@@ -70,10 +70,10 @@ function kernelCards(report, id) {
  * @returns {Promise<Body>}
  */
 async function unprofiledView(report, id) {
-  const { occupancy: part, whyNoOccupancy } = at(report.kernels.list, id);
+  const { occupancy: part, whyNoOccupancy, adviceIfLeftOut } = at(report.kernels.list, id);
   const { advice, comments } = kernelName(report, id);
   const occupancy = part === null ? null : /** @type {OccupancyData} */ (await partData(part));
-  const steps = advice.flatMap(([text, command]) => [
+  const steps = (adviceIfLeftOut ?? advice).flatMap(([text, command]) => [
     el("p", "", prose(text)),
     el("p", "code command", command),
   ]);
