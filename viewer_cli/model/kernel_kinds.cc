@@ -132,4 +132,16 @@ KernelFacts FactsOfKernel(std::string_view name) {
   return facts;
 }
 
+std::vector<KernelFacts> FactsByKernel(const Trace& trace) {
+  std::vector<std::optional<KernelFacts>> by_name(trace.texts.size());
+  std::vector<KernelFacts> by_kernel;
+  by_kernel.reserve(trace.kernels.size());
+  for (const Kernel& kernel : trace.kernels) {
+    std::optional<KernelFacts>& facts = by_name[kernel.name];
+    if (!facts) facts = FactsOfKernel(trace.texts[kernel.name]);
+    by_kernel.push_back(*facts);
+  }
+  return by_kernel;
+}
+
 }  // namespace klt::viewer

@@ -4,6 +4,9 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <vector>
+
+#include "viewer_cli/trace/trace.h"
 
 namespace klt::viewer {
 
@@ -42,6 +45,8 @@ struct KernelFacts {
 };
 
 KernelFacts FactsOfKernel(std::string_view name);
+// Each name is read once, since it can come in thousands of shapes.
+std::vector<KernelFacts> FactsByKernel(const Trace& trace);
 
 // For a kernel that is known to multiply matrices, whoever wrote it.
 std::optional<Precision> PrecisionOfProduct(std::string_view name);

@@ -264,7 +264,9 @@ Table TimeTable(const Comparison& comparison, Extent extent) {
   Table table{.name = "kernels", .title = "Time of a launch", .columns = TimeColumns()};
   size_t replayed = 0;
   for (const KernelChange& change : comparison.kernels) {
-    table.rows.push_back(TimeRow(change));
+    // Rows that KeepTop drops need no cells.
+    const bool is_shown = extent != Extent::kTop || table.rows.size() < kTopKernels;
+    table.rows.push_back(is_shown ? TimeRow(change) : Row());
     replayed += change.uses_replays ? 1 : 0;
     const std::string config = ConfigChangeText(*change.match.before, *change.match.after);
     if (!config.empty() && table.rows.size() <= kTopKernels) {

@@ -144,7 +144,7 @@ class KernelDoctor {
         texts_(trace),
         python_sources_(trace) {}
 
-  void Examine(uint32_t kernel, const KernelUse& use) {
+  void Examine(uint32_t kernel, const KernelUse& use, const KernelFacts& facts) {
     const auto variant = triton_.find(kernel);
     if (variant != triton_.end() && variant->second.has_lost()) return;
     const double mean_ns = 1.0 * use.total_ns / use.launches;
@@ -155,7 +155,6 @@ class KernelDoctor {
     // A trace can have hundreds of thousands of shapes.
     if (profile == nullptr && !is_selective_ && use.awaited_ns / lanes_ < 1.0 * least_ns) return;
     const KernelCase k = CaseOf(kernel, *use.lane, profile);
-    const KernelFacts facts = FactsOfKernel(trace_.KernelName(kernel));
     std::vector<KernelFault> faults = FaultsOf(k, mean_ns);
     std::optional<std::string> verdict = FallbackText(facts);
     if (facts.is_of_library && !is_selective_ && !faults.empty()) {
@@ -284,13 +283,13 @@ void DiagnoseKernels(const Model& trace, std::span<const Lane> lanes,
   KernelDoctor doctor(trace, lanes.size(), !selected.empty(), diagnosis);
   int64_t unprofiled_ns = 0;
   const std::vector<KernelUse> uses = FindUses(trace, lanes);
+  const std::vector<KernelFacts> facts = FactsByKernel(trace);
   for (uint32_t kernel = 0; kernel < uses.size(); ++kernel) {
     const KernelUse& use = uses[kernel];
     if (use.lane == nullptr || (!selected.empty() && !selected[kernel])) continue;
-    const bool is_of_library =
-        use.lane->framework.is_known() && FactsOfKernel(trace.KernelName(kernel)).is_of_library;
+    const bool is_of_library = use.lane->framework.is_known() && facts[kernel].is_of_library;
     if (use.profiles.empty() && !is_of_library) unprofiled_ns += use.total_ns / std::ssize(lanes);
-    doctor.Examine(kernel, use);
+    doctor.Examine(kernel, use, facts[kernel]);
   }
   const auto any_counters = [&](const auto& holds) {
     return std::any_of(trace.counters.begin(), trace.counters.end(), holds);

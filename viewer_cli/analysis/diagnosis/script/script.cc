@@ -10,14 +10,8 @@
 
 namespace klt::viewer::diagnosis {
 
-ScriptFacts::ScriptFacts(const Model& model) : traits(FindTraits(model)) {
-  std::vector<std::optional<KernelFacts>> by_name(model.texts.size());
-  for (const Kernel& kernel : model.kernels) {
-    std::optional<KernelFacts>& facts = by_name[kernel.name];
-    if (!facts) facts = FactsOfKernel(model.texts[kernel.name]);
-    kernels.push_back(*facts);
-  }
-}
+ScriptFacts::ScriptFacts(const Model& model)
+    : traits(FindTraits(model)), kernels(FactsByKernel(model)) {}
 
 Script::Script(const Model& model, const HostCalls& calls, const ScriptFacts& facts,
                const Lane& lane, size_t most_jobs)
