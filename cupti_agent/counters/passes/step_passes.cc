@@ -41,7 +41,7 @@ bool StepPasses::OnLaunch(const Submission& given) {
   const Submission launch = latest_ = Screen(given);
   history_.Add(launch);
   if (runner_.is_in_trial()) {
-    OnInterruption();
+    if (job_ != nullptr) job_->LeaveStep();
     return true;
   }
   if (job_ == nullptr) return false;
