@@ -231,13 +231,28 @@ test("a summarised timeline keeps every event's count and time", () => {
 test("only the costliest shapes have pages of sampled counters", () => {
   output("synthetic 20000 shapes.klt sampled shapes=1500");
   const { kernels, omissions } = reportOf("shapes.klt");
-  const shown = kernels.list.filter((kernel) => kernel.launches.length > 0);
-  const leftOut = kernels.list.filter((kernel) => kernel.adviceIfLeftOut);
-  assert.equal(shown.filter((kernel) => !kernel.isGroup).length, 1000);
+  const shapes = kernels.list.filter((kernel) => !kernel.isGroup);
+  assert.equal(
+    shapes.findIndex((kernel) => kernel.launches.length === 0),
+    1000,
+  );
+  assert.equal(shapes.filter((kernel) => kernel.adviceIfLeftOut).length, 1000);
   assert.match(omissions.join(), /of 1,000 launch shapes .* sampled/);
-  assert.equal(leftOut.length, 1000);
-  const command = leftOut[0]?.adviceIfLeftOut?.[0]?.[1] ?? "";
-  assert.match(output(command.replace("TRACE", "shapes.klt")), /sampled/i);
+
+  const last = shapes.at(-1);
+  const command = last?.adviceIfLeftOut?.[0]?.[1] ?? "";
+  const details = command.replace("kernelight ", "").replace("TRACE", "shapes.klt");
+  const [row, ...others] = rowsOf(details, "launches").filter(({ grid }) => grid !== "");
+  assert.deepEqual(others, []);
+  assert.ok(kernels.names[last?.name ?? -1]?.full.includes(`${row?.kernel}(`));
+  assert.ok(command.includes(`@${row?.grid}/${row?.block}'`));
+});
+
+test("a shape has its baseline's counters, however little time it took there", () => {
+  output("synthetic 20000 shapes.klt sampled shapes=1500");
+  output("synthetic 6000 fewer.klt sampled shapes=1500");
+  const launches = launchesOf(writeReport("shapes.klt --baseline fewer.klt"));
+  assert.ok(launches.filter((launch) => launch.before !== null).length >= 1000);
 });
 
 test("a baseline may lack the kernel that -k names", () => {

@@ -37,16 +37,11 @@ struct KernelParts {
   std::shared_ptr<const LaunchDetails> before{};  // The first profiled launch of its match.
 };
 
-void FindBaselines(const Baseline& baseline, const KernelIndex& kernels,
+void FindBaselines(const Baseline& baseline, const KernelIndex& kernels, const ShownLaunches& shown,
                    std::vector<KernelParts>& parts) {
   const KernelIndex old_kernels(baseline.trace);
-  std::map<std::optional<size_t>, std::shared_ptr<const LaunchDetails>> old_launches;
-  const auto keep = [&](const LaunchDetails& launch) {
-    auto& first = old_launches[old_kernels.NumberOf(launch.counters->kernel)];
-    if (first == nullptr) first = std::make_shared<LaunchDetails>(launch);
-  };
-  ForEachLaunchDetails(baseline.trace, ChooseLaunches(baseline.trace, old_kernels).launches,
-                       *SelectSections({}), keep);
+  const std::vector<const Counters*> old_firsts = FirstLaunches(baseline.trace, old_kernels);
+  std::vector<const Counters*> befores(parts.size());
   const auto find = [](const KernelIndex& index, const comparison::KernelRuns& kernel) {
     return index.Find(kernel.symbol, kernel.shape, kernel.code_variant);
   };
@@ -61,8 +56,16 @@ void FindBaselines(const Baseline& baseline, const KernelIndex& kernels,
     if (change.match.by == comparison::MatchedBy::kHand) by_hand.insert(*number);
     times.rows = {rows[i]};
     parts[*number].time_change = TableData(times, kernels);
-    parts[*number].before = old_launches[find(old_kernels, *change.match.before)];
+    const std::optional<size_t> old = find(old_kernels, *change.match.before);
+    befores[*number] = old && shown.firsts[*number] != nullptr ? old_firsts[*old] : nullptr;
   }
+  std::vector<const Counters*> wanted = befores;
+  std::erase(wanted, nullptr);
+  size_t number = 0;
+  ForEachLaunchDetails(baseline.trace, wanted, *SelectSections({}), [&](const LaunchDetails& old) {
+    while (befores[number] == nullptr) ++number;
+    parts[number++].before = std::make_shared<LaunchDetails>(old);
+  });
 }
 
 std::string LaunchLabel(const Trace& trace, const LaunchDetails& launch) {
@@ -97,8 +100,8 @@ Json OverviewData(const LaunchDetails& launch, const Json& hottest_line) {
                        {"hottestLine", hottest_line}});
 }
 
-void AddLaunches(const Subject& subject, const KernelIndex& kernels, HtmlFile& file,
-                 std::vector<KernelParts>& parts, std::vector<std::string>& omissions) {
+void AddLaunches(const Subject& subject, const KernelIndex& kernels, const ShownLaunches& shown,
+                 HtmlFile& file, std::vector<KernelParts>& parts) {
   const Model& trace = subject.trace;
   if (trace.counters.empty()) return;
   SourceWriter sources(subject);
@@ -125,9 +128,7 @@ void AddLaunches(const Subject& subject, const KernelIndex& kernels, HtmlFile& f
          {"raw", raw.DataOf(*launch.counters, before != nullptr ? before->counters : nullptr)}});
     file.AddPart(name, data.text());
   };
-  const ShownLaunches shown = ChooseLaunches(trace, kernels);
   ForEachLaunchDetails(trace, shown.launches, *SelectSections({}), add, subject.source_folders);
-  omissions.insert(omissions.end(), shown.omissions.begin(), shown.omissions.end());
 }
 
 void AddOccupancies(const Trace& trace, const KernelIndex& kernels, HtmlFile& file,
@@ -204,9 +205,9 @@ Json AdviceData(const Trace& trace, const KernelIndex::Entry& entry) {
   return advice;
 }
 
-Json LeftOutAdvice(const Trace& trace, const Kernel& kernel) {
+Json LeftOutAdvice(const std::string& kernel_name, const LaunchShape& shape) {
   const std::string name =
-      FunctionName(trace.texts[kernel.name]) + "@" + DimensionsText(kernel.shape.grid);
+      absl::StrCat(kernel_name, "@", DimensionsText(shape.grid), "/", DimensionsText(shape.block));
   return std::vector<TextList>{
       {"This report leaves out the sampled counters of this shape. To see them:",
        "kernelight details -k " + JoinWords({name}) + " TRACE"}};
@@ -294,8 +295,10 @@ Json AddKernels(const Subject& subject, const KernelIndex& kernels, const Flames
                 HtmlFile& file, std::vector<std::string>& omissions) {
   const Model& trace = subject.trace;
   std::vector<KernelParts> parts(kernels.entries().size());
-  if (subject.baseline != nullptr) FindBaselines(*subject.baseline, kernels, parts);
-  AddLaunches(subject, kernels, file, parts, omissions);
+  const ShownLaunches shown = ChooseLaunches(trace, kernels);
+  omissions.insert(omissions.end(), shown.omissions.begin(), shown.omissions.end());
+  if (subject.baseline != nullptr) FindBaselines(*subject.baseline, kernels, shown, parts);
+  AddLaunches(subject, kernels, shown, file, parts);
   AddOccupancies(trace, kernels, file, parts);
 
   // A long name can come in thousands of shapes.
@@ -332,7 +335,9 @@ Json AddKernels(const Subject& subject, const KernelIndex& kernels, const Flames
          {"launches", own.launches},
          {"overview", own.overview},
          {"adviceIfLeftOut",
-          entry.is_profiled && own.launches.empty() ? LeftOutAdvice(trace, kernel) : Json()},
+          entry.is_profiled && own.launches.empty()
+              ? LeftOutAdvice(kernels.NameOf(trace.texts[kernel.name]), kernel.shape)
+              : Json()},
          {"occupancy", own.occupancy},
          {"whyNoOccupancy", lacks_occupancy ? own.why_no_occupancy : ""},
          {"timeChange", own.time_change}});

@@ -14,16 +14,19 @@ constexpr size_t kMostSampledShapes = 1000;
 
 }  // namespace
 
-ShownLaunches ChooseLaunches(const Trace& trace, const KernelIndex& kernels) {
-  const std::vector<const Counters*> all = LaunchesByCost(trace);
+std::vector<const Counters*> FirstLaunches(const Trace& trace, const KernelIndex& kernels) {
   std::vector<const Counters*> firsts(kernels.entries().size());
-  for (const Counters* launch : all) {
-    const Counters*& first = firsts[kernels.NumberOf(launch->kernel)];
-    if (first == nullptr || (IsPartial(*first) && !IsPartial(*launch))) first = launch;
+  for (const Counters& launch : trace.counters) {
+    const Counters*& first = firsts[kernels.NumberOf(launch.kernel)];
+    if (first == nullptr || (IsPartial(*first) && !IsPartial(launch))) first = &launch;
   }
-  ShownLaunches shown;
+  return firsts;
+}
+
+ShownLaunches ChooseLaunches(const Trace& trace, const KernelIndex& kernels) {
+  ShownLaunches shown{.firsts = FirstLaunches(trace, kernels)};
   size_t sampled = 0;
-  for (const Counters*& first : firsts) {
+  for (const Counters*& first : shown.firsts) {
     if (first == nullptr) continue;
     if (IsSampled(*first) && !first->is_group() && ++sampled > kMostSampledShapes) {
       first = nullptr;
@@ -32,8 +35,8 @@ ShownLaunches ChooseLaunches(const Trace& trace, const KernelIndex& kernels) {
     }
   }
   size_t further = 0;
-  for (const Counters* launch : all) {
-    const Counters* first = firsts[kernels.NumberOf(launch->kernel)];
+  for (const Counters* launch : LaunchesByCost(trace)) {
+    const Counters* first = shown.firsts[kernels.NumberOf(launch->kernel)];
     if (first != nullptr && launch != first && ++further <= kMostFurtherLaunches) {
       shown.launches.push_back(launch);
     }
@@ -47,7 +50,7 @@ ShownLaunches ChooseLaunches(const Trace& trace, const KernelIndex& kernels) {
   if (sampled > kMostSampledShapes) {
     shown.omissions.push_back(
         "The pages of " + CountOf(sampled - kMostSampledShapes, "launch shape", "launch shapes") +
-        " with little time lack their sampled counters. -k chooses a kernel.");
+        " with little time lack their sampled counters. Each says how to see them.");
   }
   return shown;
 }

@@ -8,9 +8,12 @@
 
 namespace klt::viewer::report {
 
+// By the kernel's number, or null: its first launch with all counters, or else its first with some.
+std::vector<const Counters*> FirstLaunches(const Trace& trace, const KernelIndex& kernels);
+
 struct ShownLaunches {
-  // The first of each kernel has all its counters, if any of its launches has.
-  std::vector<const Counters*> launches{};
+  std::vector<const Counters*> firsts{};    // As above, and null for kernels that are left out.
+  std::vector<const Counters*> launches{};  // Those, and then some more.
   std::vector<std::string> omissions{};
 };
 

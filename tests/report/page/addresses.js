@@ -46,7 +46,9 @@ test("Back keeps the theme that was chosen since", () =>
     await page.goBack();
     await settled(page);
     assert.ok(await page.isVisible("html.dark"));
-    await assertComesBack(page);
+    await page.reload();
+    await settled(page);
+    assert.ok(await page.isVisible("html.dark"));
   }));
 
 test("a window has the units that --time has", () =>

@@ -101,11 +101,12 @@ function arrive(scroll = 0) {
   const saved = history.state;
   const { name, query } = parse(location.hash);
   // Back and Forward bring another view, but leave the preferences as they are.
-  if (known !== null && saved !== null) {
-    for (const key of PREFERENCES) query.set(key, values.get(key) ?? "");
-  }
+  const returns = known !== null && saved !== null;
+  const stale = PREFERENCES.filter((key) => returns && query.get(key) !== value(key));
+  for (const key of stale) query.set(key, value(key) ?? "");
   known = location.hash;
   [page, values] = [name || "summary", withoutEmpty(query)];
+  if (stale.length > 0) amend({});
   draw(/** @type {{scroll?: number} | null} */ (saved)?.scroll ?? scroll);
 }
 
