@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -41,7 +40,7 @@ def _summarize_file(file: RankFile, flags: Sequence[str]) -> bytes:
 
 def _convert_file(file: RankFile, shifts: _parquet.Shifts, folder: Path) -> None:
     with _as_trace(file) as trace:
-        _parquet.write_ranks(trace, file.identity, shifts, folder)
+        _parquet.write_ranks(trace, shifts, folder)
 
 
 def _summarize(workers: Workers, flags: Sequence[str]) -> Trace:
@@ -84,8 +83,7 @@ def to_parquet(
         raise OutputError(f"{target} is not empty. Remove it, or choose another folder.")
     workers = Workers([traces] if isinstance(traces, str | os.PathLike) else traces, client)
     job = _summarize(workers, [])
-    words = ["--report=rank_sum", "--format=json", str(job.path)]
-    shifts = _parquet.shifts_of(json.loads(_cli.run("stats", *words))["rank_sum"])
+    shifts = _parquet.shifts_of(str(job.path))
     _parquet.write_job(str(job.path), target)
     for _ in workers.run(_convert_file, shifts, target):
         pass

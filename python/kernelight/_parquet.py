@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from kernelight import _cli
 from kernelight._tables import table_lines
@@ -17,8 +17,10 @@ from kernelight._tables import table_lines
 if TYPE_CHECKING:
     import pyarrow
 
-# By rank and pid: what puts the times of a process's own file on the axis of the job.
-Shifts = Mapping[tuple[int | None, int], int]
+# A rank, a pid, and the origin of its file, which tells the cycles of a profiler apart.
+Recording = tuple[int | None, int, int]
+# What puts the times of a recording's own file on the axis of the job.
+Shifts = Mapping[Recording, int]
 
 _TEXTS = {
     *("kind", "name", "timing", "source", "destination", "grid", "block", "arguments"),
@@ -45,10 +47,14 @@ _TABLES = {
 _BATCH_BYTES = 32 << 20
 
 
-def shifts_of(ranks: Sequence[Mapping[str, Any]]) -> Shifts:
-    """From the rows of rank_sum. The axis is that of the first, as in nccl_trace."""
+def shifts_of(path: str, warns: bool = True) -> Shifts:
+    """Of a trace or of summaries. The axis is that of the first rank, as in nccl_trace."""
+    words = ["--report=rank_sum", "--format=json", path]
+    ranks = json.loads(_cli.run("stats", *words, warns=warns))["rank_sum"]
     return {
-        (row["rank"], row["pid"]): row["origin_unix_ns"] - ranks[0]["origin_unix_ns"]
+        (row["rank"], row["pid"], row["origin_unix_ns"] - row["correction_ns"]): (
+            row["origin_unix_ns"] - ranks[0]["origin_unix_ns"]
+        )
         for row in ranks
     }
 
@@ -127,17 +133,15 @@ def _shifted(batches: Iterator[pyarrow.Table], shift_ns: int) -> Iterator[pyarro
         yield batch.set_column(place, "start_ns", compute.add(batch[place], shift_ns))
 
 
-def write_ranks(trace: str, name: str, shifts: Shifts, folder: Path) -> None:
+def write_ranks(trace: str, shifts: Shifts, folder: Path) -> None:
     """The other tables, for the ranks of one file that gave their GPUs work."""
-    processes = json.loads(_cli.run("info", "--format=json", trace, warns=False))["processes"]
-    keys = [(process["rank"], process["pid"]) for process in processes]
-    # No filter selects all that have no rank, so each of those is written by itself.
-    own = {
-        (rank, f"--pid={pid}" if rank is None else f"--rank={rank}"): shifts[rank, pid]
-        for rank, pid in keys
-        if (rank, pid) in shifts
-    }
-    for number, ((rank, only), shift_ns) in enumerate(own.items()):
+    own = {}
+    for rank, pid, origin_ns in shifts_of(trace, warns=False):
+        # No filter selects all that have no rank, so each of those is written by itself.
+        only = f"--pid={pid}" if rank is None else f"--rank={rank}"
+        if (rank, pid, origin_ns) in shifts:
+            own[rank, only] = (shifts[rank, pid, origin_ns], f"{pid}-{origin_ns}")
+    # A recording that several files have gets one name, and so is written only once.
+    for (rank, only), (shift_ns, name) in own.items():
         for table in ("events", "steps"):
-            batches = _shifted(_batches(table, [only, trace]), shift_ns)
-            _write(batches, folder / table, rank, f"{name}-{number}")
+            _write(_shifted(_batches(table, [only, trace]), shift_ns), folder / table, rank, name)

@@ -1,5 +1,7 @@
 // Jobs of several ranks, on synthetic traces and on public ones. tests/golden/ranks.golden has real
 // recordings.
+#include <random>
+
 #include "common/base/kernel_name.h"
 #include "proto/slice_kinds.h"
 #include "tests/cli/fixture.h"
@@ -8,8 +10,11 @@ namespace klt::test {
 namespace {
 
 using ::testing::Contains;
+using ::testing::Each;
 using ::testing::ElementsAre;
+using ::testing::Gt;
 using ::testing::IsEmpty;
+using ::testing::Lt;
 
 constexpr int64_t kSecond = 1'000'000;  // In microseconds, as are the times below.
 
@@ -19,6 +24,9 @@ struct Operation {
   uint64_t bytes = 1'000'000;
   std::optional<uint32_t> peer{};
   std::optional<uint32_t> ranks{};  // Of the communicator, unless it has all.
+  // As in an import: the communicator is a process group, which other jobs have too.
+  bool is_imported = false;
+  bool has_number = true;
 };
 
 // One rank, whose launches are made well ahead of its GPU.
@@ -40,9 +48,12 @@ class Rank {
           arguments.end(),
           {{slice::kCommunicator, ArgumentType::kAddress, operation.communicator << 32},
            {slice::kRanks, ArgumentType::kUnsigned, operation.ranks.value_or(ranks_)},
-           {slice::kRank, ArgumentType::kUnsigned, rank_},
-           {slice::kSequence, ArgumentType::kUnsigned, sequence}});
+           {slice::kRank, ArgumentType::kUnsigned, rank_}});
+      if (operation.has_number)
+        arguments.push_back({slice::kSequence, ArgumentType::kUnsigned, sequence});
     }
+    if (operation.is_imported)
+      arguments.push_back({slice::kProcessGroup, ArgumentType::kText, 0, "0"});
     if (operation.peer)
       arguments.push_back({slice::kPeer, ArgumentType::kUnsigned, *operation.peer});
     const int64_t time_ns = kStart + 2 * static_cast<int64_t>(correlation_ + 1);
@@ -72,6 +83,7 @@ struct Hosts {
   int64_t skew = 0;          // From each rank's clock to the next one's. With 0 they share one.
   int64_t killed_after = 0;  // If not 0, the recordings end then, and are incomplete.
   uint64_t job = 1;
+  int64_t delay = 0;  // Of the whole job.
 };
 
 class Ranks : public Cli {
@@ -82,14 +94,15 @@ class Ranks : public Cli {
     for (uint32_t number = 0; number < ranks; ++number) {
       std::string bytes;
       const int64_t end_ns = kStart + hosts.killed_after * kUs;
-      ChunkBuilder out(100 * hosts.job + number, hosts.job,
-                       {[&] {
-                          return ClockSnapshot{end_ns, end_ns + number * hosts.skew * kUs};
-                        },
-                        [&](std::string_view chunk) { bytes += chunk; }});
+      ChunkBuilder out(
+          100 * hosts.job + number, hosts.job,
+          {[&] {
+             return ClockSnapshot{end_ns, end_ns + (hosts.delay + number * hosts.skew) * kUs};
+           },
+           [&](std::string_view chunk) { bytes += chunk; }});
       out.description().SetProcess(
           {.pid = 7,
-           .clock_domain = 1 + (hosts.skew != 0 ? number : 0),
+           .clock_domain = 1 + (hosts.skew != 0 ? 100 * hosts.job + number : 0),
            .environment = {"RANK=" + std::to_string(number), "WORLD_SIZE=" + std::to_string(ranks)},
            .start_ns = kStart});
       Rank rank(out, number, ranks);
@@ -117,6 +130,30 @@ class Ranks : public Cli {
       waits.push_back(row["wait_ns"].is_null() ? -1 : row["wait_ns"].get<int64_t>() / kUs);
     }
     return waits;
+  }
+
+  std::vector<int64_t> Origins(const std::string& files) const {
+    std::vector<int64_t> origins;
+    const std::vector<Json> rows = Rows("stats -r rank_sum " + files, "rank_sum");
+    origins.reserve(rows.size());
+    for (const Json& row : rows) origins.push_back(row["origin_unix_ns"].get<int64_t>() / kUs);
+    return origins;
+  }
+
+  // Thirty steps that are nearly alike, in which rank 1 computes 4 ms longer. A collective's ends
+  // lie further apart than the steps differ.
+  static std::function<void(Rank&)> SteadySteps(Operation operation, uint32_t seed = 0) {
+    return [=](Rank& rank) {
+      std::minstd_rand lengths(1 + seed);
+      std::minstd_rand ends(100 + 10 * seed + rank.number());
+      for (int64_t step = 0, start = 100; step < 30; ++step) {
+        const int64_t end = start + 20'000 + static_cast<int64_t>(lengths() % 100);
+        const int64_t computed = end - (rank.number() == 1 ? 1000 : 5000);
+        rank.Kernel("gemm", start, computed);
+        rank.Run(operation, computed, end + static_cast<int64_t>(ends() % 300));
+        start = end + 300;
+      }
+    };
   }
 
   // Ten steps of uneven length, in each of which the rank `slow` computes 4 ms longer.
@@ -235,6 +272,79 @@ TEST_F(Ranks, APipelinesBubbleIsNobodysFaultUnlessAStageIsSlower) {
   WriteJob("job", 2, run(15'000));
   EXPECT_THAT(FindingOf("straggler_rank", "job")["evidence"],
               AllOf(HasSubstr("for rank 1"), HasSubstr("kernel head")));
+}
+
+TEST_F(Ranks, MostRanksMayBeTheSlowOnes) {
+  WriteJob("job", 8, [](Rank& rank) {
+    for (int64_t start = 100; start < 100'000; start += 10'000) {
+      const int64_t computed = start + (rank.number() < 6 ? 9800 + 10 * rank.number() : 5000);
+      rank.Kernel("gemm", start, computed);
+      rank.Run({}, computed, start + 10'000);
+    }
+  });
+  EXPECT_EQ(FindingOf("straggler_rank", "job")["ranks"], Json::array({0, 1, 2, 3, 4, 5}));
+}
+
+TEST_F(Ranks, TwoStragglersEachHaveTheirCause) {
+  WriteJob("job", 6, [](Rank& rank) {
+    for (int64_t start = 100; start < 100'000; start += 10'000) {
+      const bool is_slow = rank.number() < 2;
+      rank.Kernel("gemm", start, start + 5000);
+      if (is_slow) rank.Kernel(rank.number() == 0 ? "sort" : "scan", start + 5000, start + 9900);
+      rank.Run({}, start + (is_slow ? 9900 : 5000), start + 10'000);
+    }
+  });
+  EXPECT_THAT(FindingOf("straggler_rank", "job")["evidence"],
+              AllOf(HasSubstr("kernel sort"), HasSubstr("differs on rank 1. Its kernel scan")));
+}
+
+TEST_F(Ranks, ATransferThatTheStragglerHidesIsNotExposedCommunication) {
+  WriteJob("job", 2, [](Rank& rank) {
+    for (int64_t start = 100; start < 100'000; start += 6000) {
+      const bool is_slow = rank.number() == 1;
+      rank.Kernel("gemm", start, start + (is_slow ? 6000 : 3000));
+      rank.Run({"AllGather"}, start + (is_slow ? 3500 : 500), start + 5500);
+    }
+  });
+  EXPECT_EQ(FindingOf("exposed_communication", "job"), Json());
+  EXPECT_EQ(FindingOf("straggler_rank", "job")["ranks"], Json::array({1}));
+}
+
+TEST_F(Ranks, ClocksAreNotMovedByWholeStepsOfASteadyLoop) {
+  const auto is_near = [](int64_t us, int64_t by) { return AllOf(Gt(us - by), Lt(us + by)); };
+  for (const auto& [has_number, skew] : {std::pair(false, 1), {true, 1}, {true, 37'000}}) {
+    WriteJob("job", 4, SteadySteps({.is_imported = true, .has_number = has_number}),
+             {.skew = skew});
+    const auto waits = is_near(120'000, 9000);
+    EXPECT_THAT(Waits("job"), ElementsAre(waits, 0, waits, waits)) << has_number << skew;
+    const std::vector<int64_t> origins = Origins("job");
+    EXPECT_THAT(origins, Each(is_near(origins.front(), 300))) << has_number << skew;
+  }
+}
+
+TEST_F(Ranks, AnotherRunOfASteadyLoopIsNotTakenForAWrongClock) {
+  for (const bool has_number : {false, true}) {
+    const Operation operation{.is_imported = true, .has_number = has_number};
+    WriteJob("a", 2, SteadySteps(operation), {.skew = 1});
+    WriteJob("b", 2, SteadySteps(operation, 1), {.skew = 1, .job = 2, .delay = 600 * kSecond});
+    EXPECT_THAT(Waits("a/rank0.klt b/rank1.klt"), ElementsAre(-1, -1));
+    EXPECT_THAT(Waits("a b"), ElementsAre(Gt(100'000), Gt(100'000), 0, 0));
+  }
+}
+
+TEST_F(Ranks, HostsThatShareOnlyMessagesAreAligned) {
+  const auto run = [](Rank& rank) {
+    for (int64_t start = 100; start < 100'000; start += 10'000) {
+      if (rank.number() == 0) {
+        rank.Kernel("embed", start, start + 5000);
+        rank.Run({.name = "Send", .peer = 1}, start + 5000, start + 5050);
+      } else {
+        rank.Run({.name = "Recv", .peer = 0}, start, start + 5050);
+      }
+    }
+  };
+  WriteJob("job", 2, run, {.skew = 3 * kSecond});
+  EXPECT_THAT(Waits("job"), ElementsAre(0, 50'000));
 }
 
 TEST_F(Ranks, DifferentJobsAreNotMatched) {

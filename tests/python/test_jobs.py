@@ -1,5 +1,7 @@
 """Jobs of many ranks: summaries, Parquet, the guide's queries, and a Dask cluster on loopback."""
 
+import gzip
+import json
 import os
 import re
 import shutil
@@ -87,6 +89,26 @@ class Here(JobTest):
         self.assertEqual(
             rows("SELECT count(*) FROM 'tables/events/*/*.parquet' WHERE kind = 'kernel'"),
             [(sum(counts),)],
+        )
+
+    def test_parquet_keeps_the_cycles_of_a_profiler_apart(self) -> None:
+        os.mkdir("cycles")
+        for rank, path in enumerate(sorted((RECORDINGS / "ranks/torch").iterdir())):
+            trace = json.loads(gzip.decompress(path.read_bytes()))
+            for cycle in range(2):
+                trace["baseTimeNanoseconds"] += 60 * 10**9
+                Path(f"cycles/{rank}-{cycle}.json").write_text(json.dumps(trace))
+        with warnings.catch_warnings(action="ignore"):
+            kernelight.to_parquet("cycles", "tables")
+        collectives = "'tables/collectives/*/*.parquet'"
+        [(count, seconds)] = rows(
+            f"SELECT count(*), (max(start_ns) - min(start_ns)) / 1e9 FROM {collectives}"
+        )
+        self.assertGreater(seconds, 60)
+        self.assertEqual(
+            rows(f"""SELECT count(*) FROM {collectives} JOIN 'tables/events/*/*.parquet'
+                     USING (rank, start_ns) WHERE kind = 'kernel'"""),
+            [(count,)],
         )
 
     def test_the_tables_have_the_columns_of_the_manual(self) -> None:

@@ -80,7 +80,6 @@ class Converter {
     // In its subfolders too, where jax.profiler puts them.
     const absl::StatusOr<std::vector<std::string>> files = FilesIn({folder}, "");
     if (!files.ok()) return files.status();
-    std::set<std::string> fingerprints;
     size_t taken = 0;
     bool has_ranks = false;
     std::vector<absl::Status> damaged;
@@ -100,15 +99,8 @@ class Converter {
         continue;
       }
       if (!status.ok()) return status;
-      const size_t repeated = std::erase_if(imported.processes, [&](const auto& entry) {
-        return !entry.second.is_empty() && !fingerprints.insert(Fingerprint(entry.second)).second;
-      });
-      if (repeated > 0) {
-        Say("left out: " + CountOf(repeated, "process", "processes") + " of " + path +
-            ", which another file has too.");
-      }
-      if (imported.is_empty()) continue;
       if (status = Write(path, imported); !status.ok()) return status;
+      if (imported.is_empty()) continue;
       ++taken;
       for (const auto& [id, process] : imported.processes) {
         has_ranks = has_ranks || RankIn(process.info.environment);
@@ -117,7 +109,7 @@ class Converter {
     // The other ranks of a job are worth reading without one.
     if (!damaged.empty() && !has_ranks) return damaged.front();
     for (const absl::Status& each : damaged) Warn("left out: " + std::string(each.message()));
-    if (taken == 0) {
+    if (fingerprints_.empty()) {
       return absl::NotFoundError("the folder " + folder + " has no file that can be imported.");
     }
     Say("imported " + CountOf(taken, "file", "files") + " of " + folder);
@@ -125,6 +117,14 @@ class Converter {
   }
 
   absl::Status Write(const std::string& path, Imported& imported) {
+    const size_t repeated = std::erase_if(imported.processes, [&](const auto& entry) {
+      return !entry.second.is_empty() && !fingerprints_.insert(Fingerprint(entry.second)).second;
+    });
+    if (repeated > 0) {
+      Say("left out: " + CountOf(repeated, "process", "processes") + " of " + path +
+          ", which another file has too.");
+      if (imported.is_empty()) return absl::OkStatus();
+    }
     const std::string lead = path + " has ";
     for (const std::string& absence : imported.absences) Warn(lead + absence);
     for (auto& [id, process] : imported.processes) {
@@ -139,6 +139,7 @@ class Converter {
   const uint64_t run_id_;
   std::ostream& out_;
   std::vector<Comment> comments_;
+  std::set<std::string> fingerprints_;
 };
 
 Outcome Run(const ImportArguments& options) {

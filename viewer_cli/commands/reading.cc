@@ -28,6 +28,7 @@ namespace {
 
 // With the name of a table, or with none for the first, this is the Python package's format.
 constexpr std::string_view kLinesFormat = "lines/";
+constexpr const char* kSeeInfo = "`kernelight info` shows what the trace holds, and when.";
 
 std::optional<int64_t> ParseTime(std::string_view text, int64_t if_empty) {
   if (Trim(text).empty()) return if_empty;
@@ -108,9 +109,9 @@ absl::StatusOr<std::vector<std::string>> TracesIn(const std::vector<std::string>
   return all;
 }
 
-// Steps have their bounds and numbers in the whole trace.
+// Steps and ranges have their bounds and numbers in the whole trace.
 Filter ToLoad(const Reading& reading, Filter filter) {
-  if (filter.steps || reading.needs_steps) filter.window.reset();
+  if (filter.HasRange() || reading.needs_steps) filter.window.reset();
   return filter;
 }
 
@@ -141,9 +142,9 @@ absl::StatusOr<Model> LoadQuietly(const Reading& reading, absl::StatusOr<Opened>
 std::string WhyNoEvents(const Trace& trace, const Reading& reading) {
   const bool has_filter =
       trace.is_filtered || !reading.pid.empty() || !reading.rank.empty() || !reading.device.empty();
-  return has_filter && HasRecordedEvents(trace) ? "no events pass these filters. `kernelight info` "
-                                                  "shows what the trace holds, and when."
-                                                : "the trace has no events: " + WhyEmpty(trace);
+  return has_filter && HasRecordedEvents(trace)
+             ? absl::StrCat("no events pass these filters. ", kSeeInfo)
+             : "the trace has no events: " + WhyEmpty(trace);
 }
 
 void WarnOfProblems(const Trace& trace) {
@@ -393,7 +394,11 @@ absl::StatusOr<Model> Reading::Load(Opened opened) const {
   if (!trace.ok()) return trace;
   WarnOfProblems(*trace);
   const bool may_have_only_calls = !needs_calls && HasRecordedEvents(*trace);
-  if (!HasEvents(*trace) && !may_have_only_calls) Warn(WhyNoEvents(*trace, *this));
+  if (!HasEvents(*trace) && !may_have_only_calls) {
+    Warn(WhyNoEvents(*trace, *this));
+  } else if (!needs_calls && trace->is_filtered && trace->work.empty()) {
+    Warn(absl::StrCat("no GPU work passes these filters. ", kSeeInfo));
+  }
   return trace;
 }
 

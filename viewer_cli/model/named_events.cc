@@ -33,19 +33,29 @@ bool IsNamed(const Named& range, std::string_view wanted, const Trace& trace) {
   return false;
 }
 
-EventList<Range> InstancesOf(std::string_view name, const Trace& trace) {
+// A time span changes neither which range a name stands for, nor the numbers of its instances.
+EventList<Range> RangesAtAnyTime(const Trace& trace, const Filter& filter) {
+  if (!trace.window && !filter.window) return trace.ranges;
+  return trace.ranges.WithAllSelected().Where([&](const Range& range) {
+    return filter.Keeps(trace.processes[trace.threads[range.thread].process]);
+  });
+}
+
+EventList<Range> InstancesOf(std::string_view name, const Trace& trace,
+                             const EventList<Range>& ranges) {
   std::vector<bool> may_match;  // By text.
   may_match.reserve(trace.texts.size());
   for (const std::string& text : trace.texts) {
     may_match.push_back(name.find(WithoutInstance(text)) != std::string_view::npos);
   }
-  return trace.ranges.Where(
+  return ranges.Where(
       [&](const Range& range) { return may_match[range.name] && IsNamed(range, name, trace); });
 }
 
-absl::Status NoSuchRange(const std::string& wanted, const Trace& trace) {
+absl::Status NoSuchRange(const std::string& wanted, const Trace& trace,
+                         const EventList<Range>& ranges) {
   std::vector<bool> is_name(trace.texts.size());
-  for (const Range& range : trace.ranges) is_name[range.name] = true;
+  for (const Range& range : ranges) is_name[range.name] = true;
   for (const auto& scope : trace.scopes) {
     for (const auto& range : scope) is_name[range.name] = true;
   }
@@ -62,25 +72,27 @@ absl::Status NoSuchRange(const std::string& wanted, const Trace& trace) {
 
 // For a name that ends in /N. Ranks take the same steps, so each process counts for itself.
 absl::Status AddNumbered(const std::string& wanted, const Trace& trace,
+                         const EventList<Range>& ranges,
                          std::vector<std::vector<Interval>>& times) {
   const size_t slash = wanted.rfind('/');
   const auto index =
       slash == std::string::npos ? std::nullopt : ParseCount(wanted.substr(slash + 1));
-  if (!index) return NoSuchRange(wanted, trace);
+  if (!index) return NoSuchRange(wanted, trace, ranges);
   std::vector<uint64_t> counts(trace.processes.size());
   uint64_t most = 0;
-  for (const Range& range : InstancesOf(wanted.substr(0, slash), trace)) {
+  for (const Range& range : InstancesOf(wanted.substr(0, slash), trace, ranges)) {
     const uint32_t process = trace.threads[range.thread].process;
     if (counts[process] == *index) times[process].push_back(range.time);
     most = std::max(most, ++counts[process]);
   }
-  if (most == 0) return NoSuchRange(wanted, trace);
+  if (most == 0) return NoSuchRange(wanted, trace, ranges);
   if (*index < most) return absl::OkStatus();
   return absl::NotFoundError(
       absl::StrCat("there is no range '", wanted, "': its instances are 0 to ", most - 1));
 }
 
-absl::StatusOr<NamedRange> FindNamed(const Trace& trace, const std::string& wanted) {
+absl::StatusOr<NamedRange> FindNamed(const Trace& trace, const EventList<Range>& ranges,
+                                     const std::string& wanted) {
   NamedRange found{.has_name = true};
   for (const auto& scope : trace.scopes) {
     found.scopes.push_back(std::any_of(scope.begin(), scope.end(), [&](const auto& range) {
@@ -88,13 +100,14 @@ absl::StatusOr<NamedRange> FindNamed(const Trace& trace, const std::string& want
     }));
     found.was_captured = found.was_captured || found.scopes.back();
   }
-  const EventList<Range> instances = InstancesOf(wanted, trace);
+  const EventList<Range> instances = InstancesOf(wanted, trace, ranges);
   std::vector<std::vector<Interval>> times(trace.processes.size());
   for (const Range& range : instances) {
     AppendMerged(range.time, times[trace.threads[range.thread].process]);
   }
   if (instances.empty() && !found.was_captured) {
-    if (absl::Status status = AddNumbered(wanted, trace, times); !status.ok()) return status;
+    if (absl::Status status = AddNumbered(wanted, trace, ranges, times); !status.ok())
+      return status;
   }
   for (std::vector<Interval>& own : times) found.times.emplace_back(std::move(own));
   return found;
@@ -151,7 +164,7 @@ absl::Status CheckPlaces(const Filter& filter, const Trace& trace) {
 absl::StatusOr<NamedRange> FindRange(const Model& model, const Filter& filter) {
   absl::StatusOr<NamedRange> found =
       filter.range.empty() ? NamedRange{.scopes = std::vector<bool>(model.scopes.size())}
-                           : FindNamed(model, filter.range);
+                           : FindNamed(model, RangesAtAnyTime(model, filter), filter.range);
   if (!found.ok() || !filter.steps) return found;
   absl::StatusOr<std::vector<IntervalSet>> steps = FindSteps(model, *filter.steps);
   if (!steps.ok()) return steps.status();

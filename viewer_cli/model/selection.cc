@@ -130,8 +130,9 @@ bool IsIn(const NamedRange& range, uint32_t process, Interval time) {
                         : StartsInSteps(range, process, time.start_ns);
 }
 
+// Selected or not: work in a time span may have been submitted before it.
 bool IsCallIn(const NamedRange& range, const Model& model, uint32_t id) {
-  if (!model.calls.Has(id)) return false;
+  if (id == kNoEvent) return false;
   const Call call = model.calls[id];
   return IsIn(range, model.KeyOf(call).first, call.time);
 }
@@ -269,6 +270,14 @@ EventList<GpuWork> WorkIn(const NamedRange& range, const Model& model) {
     return !range.has_name || was_captured(item) || runs_captured(item) ||
            IsCallIn(range, model, links.CallOf(item.id));
   });
+}
+
+Model WithCallsOfWork(Model model) {
+  model.calls = model.calls.WithAllSelected().Where(
+      [&, submits = SubmitsAny(model.work, model)](const Call& call) mutable {
+        return model.calls.Has(call.id) || submits(call);
+      });
+  return model;
 }
 
 absl::StatusOr<Model> Select(Model model, const Filter& filter) {

@@ -32,6 +32,9 @@ absl::StatusOr<std::vector<bool>> FindKernels(const Trace& trace, const std::str
 
 EventList<GpuWork> WorkIn(const NamedRange& range, const Model& model);
 
+// Also selects the calls of the selected work that come before the time span.
+Model WithCallsOfWork(Model model);
+
 // The filter's places must have been checked. Counters follow the kernel: one whose profiled
 // launches all fail the filter keeps them. A group stays if all of its work does, or if -k names
 // it. Samples stay from the first event that is kept to the last.

@@ -25,6 +25,7 @@ struct Step {
   // The CPU may run many steps ahead, so this ends once the GPU too has finished the step.
   Interval time{};
   int64_t duration_ns = 0;  // Of `time`, without replays for counters.
+  int64_t cpu_ns = 0;       // Of `cpu`, likewise.
   int64_t busy_ns = 0;      // In which a GPU ran its work.
   uint32_t operations = 0;  // Its kernels, copies and memsets.
   StepKind kind = StepKind::kSteady;

@@ -9,7 +9,6 @@
 #include <numeric>
 
 #include "common/base/text.h"
-#include "viewer_cli/analysis/ranks/alike.h"
 #include "viewer_cli/model/processes.h"
 #include "viewer_cli/model/wording.h"
 #include "viewer_cli/render/diagnosis_formats.h"
@@ -56,32 +55,6 @@ std::string KernelText(const std::string& symbol, const LaunchShape& shape, size
       absl::StrCat(" <<<", DimensionsText(shape.grid), ", ", DimensionsText(shape.block), ">>>");
   if (2 * launch.size() > width) return ShortKernelName(symbol, width);
   return ShortKernelName(symbol, width - launch.size()) + launch;
-}
-
-// Of many, those that are alike share a bar.
-std::vector<diagnosis::GpuBreakdown> GpusToShow(const Diagnosis& diagnosis) {
-  if (diagnosis.gpus.size() == 1) return {};
-  if (diagnosis.gpus.size() <= ranks::kMostSingleRanks) return diagnosis.gpus;
-  std::vector<std::vector<double>> times;
-  for (const diagnosis::GpuBreakdown& gpu : diagnosis.gpus) {
-    const Breakdown& own = gpu.breakdown;
-    times.push_back({1.0 * own[Part::kKernels], 1.0 * own[Part::kCommunication],
-                     1.0 * own.Of(Group::kIdle), 1.0 * own.working_ns()});
-  }
-  std::vector<diagnosis::GpuBreakdown> shown;
-  for (const std::vector<size_t>& group : ranks::GroupAlike(times)) {
-    std::vector<diagnosis::GpuBreakdown> gpus;
-    std::vector<uint32_t> numbers;
-    for (const size_t i : group) {
-      gpus.push_back(diagnosis.gpus[i]);
-      if (gpus.back().rank) numbers.push_back(*gpus.back().rank);
-    }
-    std::string name = gpus.size() == 1 ? gpus.front().name : RanksText(numbers);
-    if (gpus.size() > 1 && (numbers.size() < gpus.size() || name.size() > kPartNameWidth / 2))
-      name = NumberText(1.0 * gpus.size()) + (numbers.empty() ? " GPUs" : " ranks");
-    shown.push_back({.name = name, .breakdown = MeanBreakdown(gpus)});
-  }
-  return shown;
 }
 
 class Picture {

@@ -13,6 +13,7 @@
 #include "viewer_cli/model/processes.h"
 #include "viewer_cli/model/wording.h"
 #include "viewer_cli/render/occupancy_picture.h"
+#include "viewer_cli/report/kernel_names.h"
 #include "viewer_cli/report/moment_data.h"
 #include "viewer_cli/report/raw_data.h"
 #include "viewer_cli/report/section_data.h"
@@ -205,9 +206,13 @@ Json AdviceData(const Trace& trace, const KernelIndex::Entry& entry) {
   return advice;
 }
 
-Json LeftOutAdvice(const std::string& kernel_name, const LaunchShape& shape) {
+Json LeftOutAdvice(const KernelIndex& kernels, const std::string& symbol,
+                   const LaunchShape& shape) {
+  // -k does not know the words with which the page tells kernels of one name apart.
+  const std::string shown = kernels.NameOf(symbol);
   const std::string name =
-      absl::StrCat(kernel_name, "@", DimensionsText(shape.grid), "/", DimensionsText(shape.block));
+      absl::StrCat(shown == PageKernelName(symbol) ? shown : symbol, "@",
+                   DimensionsText(shape.grid), "/", DimensionsText(shape.block));
   return std::vector<TextList>{
       {"This report leaves out the sampled counters of this shape. To see them:",
        "kernelight details -k " + JoinWords({name}) + " TRACE"}};
@@ -334,10 +339,9 @@ Json AddKernels(const Subject& subject, const KernelIndex& kernels, const Flames
          {"facts", FactsData(kernel, entry)},
          {"launches", own.launches},
          {"overview", own.overview},
-         {"adviceIfLeftOut",
-          entry.is_profiled && own.launches.empty()
-              ? LeftOutAdvice(kernels.NameOf(trace.texts[kernel.name]), kernel.shape)
-              : Json()},
+         {"adviceIfLeftOut", entry.is_profiled && own.launches.empty()
+                                 ? LeftOutAdvice(kernels, trace.texts[kernel.name], kernel.shape)
+                                 : Json()},
          {"occupancy", own.occupancy},
          {"whyNoOccupancy", lacks_occupancy ? own.why_no_occupancy : ""},
          {"timeChange", own.time_change}});

@@ -181,7 +181,7 @@ Json DiagnosisData(const Subject& subject, const KernelIndex& kernels) {
        {"baseline", has_baseline ? BreakdownData("Baseline", baseline->diagnosis.breakdown,
                                                  baseline->diagnosis.steps)
                                  : Json()},
-       {"gpus", Json::Each(result.gpus, gpu_data)},
+       {"gpus", Json::Each(GpusToShow(result), gpu_data)},
        {"findings", Json::Each(result.findings, finding_data)},
        {"soundKernels", Json::Each(result.sound_kernels, sound_data)},
        {"wallNote", WallNote(subject)},

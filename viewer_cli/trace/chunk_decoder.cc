@@ -50,8 +50,7 @@ ChunkDecoder::ChunkDecoder(Outline& outline, Trace& trace)
       profiles_(outline, trace),
       samples_(outline, trace) {}
 
-void ChunkDecoder::Decode(uint32_t process, const pb::Chunk& chunk, const Filter& filter,
-                          ChunkEvents& events) {
+void ChunkDecoder::Begin(uint32_t process, const Filter& filter, ChunkEvents& events) {
   if (std::exchange(process_, process) != process) {
     recent_kernels_.Clear();
     recent_texts_.Clear();
@@ -59,13 +58,28 @@ void ChunkDecoder::Decode(uint32_t process, const pb::Chunk& chunk, const Filter
   recording_ = &outline_.recording(process_);
   filter_ = &filter;
   events_ = &events;
+}
+
+uint64_t ChunkDecoder::Decode(uint32_t process, const pb::Chunk& chunk, const Filter& filter,
+                              ChunkEvents& events) {
+  Begin(process, filter, events);
   MakeRoom(events.work, RowsOfAll(chunk.kernels()) + RowsOfAll(chunk.transfers()));
   MakeRoom(events.calls, RowsOfAll(chunk.calls()));
   MakeRoom(events.ranges, RowsOfAll(chunk.ranges()) + RowsOfAll(chunk.open_ranges()));
   for (const auto& block : chunk.kernels()) AddKernels(block);
   for (const auto& block : chunk.transfers()) AddTransfers(block);
   for (const auto& block : chunk.syncs()) AddSyncs(block);
-  for (const auto& block : chunk.calls()) AddCalls(block);
+  uint64_t last_earlier_call = 0;
+  for (const auto& block : chunk.calls()) {
+    uint64_t launch_calls = 0;
+    AddCalls(block, [&](std::optional<Interval> time, uint64_t correlation, uint32_t name) {
+      launch_calls += habits_.IsLaunch(name) ? 1 : 0;
+      if (time && filter.IsAfter(*time))
+        last_earlier_call = std::max(last_earlier_call, correlation);
+      return time && filter.Keeps(*time);
+    });
+    trace_.threads[ThreadOf(block.thread())].launch_calls += launch_calls;
+  }
   for (const auto& block : chunk.ranges()) AddRanges(block, /*are_open=*/false);
   if (chunk.sequence() == recording_->last_sequence) {
     for (const auto& block : chunk.open_ranges()) AddRanges(block, /*are_open=*/true);
@@ -80,6 +94,20 @@ void ChunkDecoder::Decode(uint32_t process, const pb::Chunk& chunk, const Filter
   for (const auto& block : chunk.device_samples()) {
     malformed_ += samples_.Add(process_, block) ? 0 : 1;
   }
+  return last_earlier_call;
+}
+
+void ChunkDecoder::DecodeEarlierCalls(uint32_t process, const pb::Chunk& chunk,
+                                      const Filter& filter, uint64_t first_correlation,
+                                      ChunkEvents& events) {
+  Begin(process, filter, events);
+  const uint64_t malformed = malformed_;  // Decode has counted them.
+  for (const auto& block : chunk.calls()) {
+    AddCalls(block, [&](std::optional<Interval> time, uint64_t correlation, uint32_t /*name*/) {
+      return time && filter.IsAfter(*time) && correlation >= first_correlation;
+    });
+  }
+  malformed_ = malformed;
 }
 
 template <typename Visitor, typename... Columns>
@@ -170,21 +198,19 @@ void ChunkDecoder::AddSyncs(const pb::SyncColumns& block) {
   ForEachRow(block.times(), add, block.correlation_delta(), block.kind(), block.stream());
 }
 
-[[gnu::flatten]] void ChunkDecoder::AddCalls(const pb::CallColumns& block) {
+template <typename Predicate>
+[[gnu::flatten]] void ChunkDecoder::AddCalls(const pb::CallColumns& block, Predicate is_wanted) {
   const uint32_t thread = ThreadOf(block.thread());
   const std::vector<uint64_t> correlations = RunningSums(block.correlation_delta(), RowsOf(block));
-  uint64_t launch_calls = 0;
   const auto add = [&](int row, std::optional<Interval> time) {
     const uint32_t name = TextOf(At(block.name_id(), row));
-    launch_calls += habits_.IsLaunch(name) ? 1 : 0;
-    if (!time || !filter_->Keeps(*time)) return;
+    if (!is_wanted(time, correlations[row], name) || !time) return;
     events_->calls.push_back({*time, correlations[row], thread, name, At(block.result(), row),
                               contexts_.StackOfCall(process_, correlations[row]),
                               contexts_.PythonStackOf(process_, At(block.python_frame_id(), row))});
   };
   ForEveryRow(block.times(), add, block.correlation_delta(), block.name_id(), block.result(),
               block.python_frame_id());
-  trace_.threads[thread].launch_calls += launch_calls;
 }
 
 [[gnu::flatten]] void ChunkDecoder::AddRanges(const pb::RangeColumns& block, bool are_open) {

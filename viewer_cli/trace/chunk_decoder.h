@@ -32,17 +32,25 @@ class ChunkDecoder {
   ChunkDecoder(Outline& outline, Trace& trace);
 
   // Leaves out the times and the GPUs that `filter` does not keep. The kinds of events that are few
-  // go straight into the trace.
-  void Decode(uint32_t process, const pb::Chunk& chunk, const Filter& filter, ChunkEvents& events);
+  // go straight into the trace. Returns the highest correlation of the calls that it left out for
+  // ending before the filter's time span, or 0.
+  uint64_t Decode(uint32_t process, const pb::Chunk& chunk, const Filter& filter,
+                  ChunkEvents& events);
+  // Adds those calls after all, from this correlation on.
+  void DecodeEarlierCalls(uint32_t process, const pb::Chunk& chunk, const Filter& filter,
+                          uint64_t first_correlation, ChunkEvents& events);
   // Returns the launches that have counters, which Decode holds back, since those may change their
   // times.
   std::vector<GpuWork> Finish();
 
  private:
+  void Begin(uint32_t process, const Filter& filter, ChunkEvents& events);
   void AddKernels(const pb::KernelColumns& block);
   void AddTransfers(const pb::TransferColumns& block);
   void AddSyncs(const pb::SyncColumns& block);
-  void AddCalls(const pb::CallColumns& block);
+  // Takes those that is_wanted(time, correlation, name).
+  template <typename Predicate>
+  void AddCalls(const pb::CallColumns& block, Predicate is_wanted);
   void AddRanges(const pb::RangeColumns& block, bool are_open);
   void AddSlices(const pb::SliceColumns& block);
   void AddAllocations(const pb::AllocationColumns& block);

@@ -103,6 +103,22 @@ class ParsedChunk {
   pb::Chunk chunk_;
 };
 
+// By process, the lowest correlation of the work that touches the time span.
+std::vector<uint64_t> FirstCorrelations(const std::deque<Run>& runs, const Filter& filter,
+                                        const Trace& trace) {
+  std::vector<uint64_t> firsts(trace.processes.size(), UINT64_MAX);
+  for (const Run& run : runs) {
+    for (size_t i = 0; i < run.work.size(); ++i) {
+      const GpuWork item = run.work[i];
+      if (item.correlation == 0 || item.timing == Timing::kUntimed || !filter.Keeps(item.time))
+        continue;
+      uint64_t& first = firsts[trace.KeyOf(item).first];
+      first = std::min(first, item.correlation);
+    }
+  }
+  return firsts;
+}
+
 // Parsing, sorting and packing run side by side. Decoding takes turns, since it numbers what the
 // events name. Each task parses a later task's chunk, so that no turn waits for a large one.
 std::deque<Run> ReadRuns(Outline& outline, const Filter& filter, Trace& trace) {
@@ -117,6 +133,7 @@ std::deque<Run> ReadRuns(Outline& outline, const Filter& filter, Trace& trace) {
   std::deque<Run> runs;
   ChunkEvents joined;
   std::map<std::string, uint64_t> unparsed;  // By path.
+  std::vector<uint64_t> last_earlier_calls(chunks.size());
   Turns turns;
   reading_progress.done = 0;
   reading_progress.total = chunks.size();
@@ -134,7 +151,7 @@ std::deque<Run> ReadRuns(Outline& outline, const Filter& filter, Trace& trace) {
       parse(i);
       const Filter* own_filter = needs[chunks[i].process].filter;
       if (const pb::Chunk* chunk = parsed[i % parsed.size()].chunk()) {
-        decoder.Decode(chunks[i].process, *chunk, *own_filter, joined);
+        last_earlier_calls[i] = decoder.Decode(chunks[i].process, *chunk, *own_filter, joined);
       } else if (own_filter != nullptr) {
         ++unparsed[*chunks[i].place.path];
       }
@@ -153,6 +170,21 @@ std::deque<Run> ReadRuns(Outline& outline, const Filter& filter, Trace& trace) {
   runs.push_back(RunOf(joined));
   std::vector<GpuWork> profiled = decoder.Finish();
   runs.push_back({.work = SortedRun(profiled)});
+  if (!trace.window) return runs;
+
+  // The work in a time span belongs to the ranges around its calls, which may come before the span.
+  const std::vector<uint64_t> firsts = FirstCorrelations(runs, filter, trace);
+  for (size_t i = 0; i < chunks.size(); ++i) {
+    const uint32_t process = chunks[i].process;
+    pb::Chunk chunk;
+    if (last_earlier_calls[i] < firsts[process] ||
+        !ReadChunkAgain(chunks[i].place, Skimmed::kNothing, chunk)) {
+      continue;
+    }
+    ChunkEvents earlier;
+    decoder.DecodeEarlierCalls(process, chunk, filter, firsts[process], earlier);
+    runs.push_back(RunOf(earlier));
+  }
   return runs;
 }
 

@@ -35,6 +35,7 @@ struct Filter {
     return (!pid || *pid == process.info.pid) && (!rank || rank == process.rank);
   }
   bool KeepsDevice(uint32_t index) const { return device.value_or(index) == index; }
+  bool IsAfter(Interval time) const { return window && time.end_ns < window->start_ns; }
   bool Keeps(Interval time) const {
     return !window || (time.end_ns >= window->start_ns && time.start_ns <= window->end_ns);
   }

@@ -153,6 +153,53 @@ def write_xla() -> None:
     (folder / "host.xplane.pb").write_bytes(b"\n\x0b\x12\x09/host:CPU")
 
 
+def collective(number: int, ts: float, dur: float, name: str, facts: Event) -> list[Event]:
+    kernel = launch(number, ts, dur, "ncclDevKernel_SendRecv")
+    facts = {"Collective name": name, "dtype": "Float", "Group size": 2} | facts
+    facts |= {"Process Group Name": "1", "Process Group Ranks": "[2, 3]"}
+    return [event("cpu_op", "record_param_comms", ts - 12, 10, **facts), *kernel]
+
+
+def write_groups() -> None:
+    """Ranks 2 and 3 have a group in which they only send, or only exchange uneven amounts."""
+    for rank in (2, 3):
+        messages, experts = [], []
+        for i in range(4):
+            end = 1000 * i + 600
+            ts = end - (100 if rank == 2 else 500)
+            peer = {"Dst Rank": 1} if rank == 2 else {"Src Rank": 0}
+            name = "send" if rank == 2 else "recv"
+            messages += collective(i + 1, ts, end - ts, name, {"In msg nelems": 1000} | peer)
+            size = {"In msg nelems": 1000 * (i + 1), "Rank": rank - 2}
+            experts += collective(i + 1, ts, end - ts, "all_to_allv", size)
+        job = {"rank": rank, "world_size": 4}
+        write(f"pipeline/{rank}.json", messages, distributedInfo=job)
+        write(f"experts/{rank}.json", experts, distributedInfo=job)
+
+
+def write_queued_work() -> None:
+    """The CPU has submitted three steps before the GPU begins the first."""
+    events = []
+    for i in range(3):
+        call, kernel = launch(i + 1, 100 * i + 30, 900, f"kernel{i}")
+        events += [event("user_annotation", "step", 100 * i + 10, 80), call]
+        events.append(kernel | {"ts": START_US + 1000 * (i + 1)})
+    write("queued.json", [event("user_annotation", "epoch", 0, 4000), *events])
+
+
+def write_two_gpus() -> None:
+    """The CPU waits for both GPUs in each step, and the second has a tenth of the work."""
+    events = []
+    for i in range(8):
+        ts = 1500 * i
+        events += launch(3 * i + 1, ts + 20, 1000)
+        call, kernel = launch(3 * i + 2, ts + 30, 100)
+        events += [call, kernel | {"pid": 1, "args": kernel["args"] | {"device": 1}}]
+        wait = event("cuda_runtime", "cudaDeviceSynchronize", ts + 30, 995, correlation=3 * i + 3)
+        events += [wait, event("user_annotation", "step", ts, 1500)]
+    write("two_gpus.json", events)
+
+
 def write_stacks() -> None:
     def function(name: str, ts: float, dur: float, tid: int = 50) -> Event:
         return event("python_function", name, ts, dur, tid)
@@ -195,4 +242,7 @@ write_bad_times()
 write_ranks()
 write_other_writers()
 write_xla()
+write_groups()
+write_queued_work()
+write_two_gpus()
 write_stacks()

@@ -14,7 +14,9 @@
 #include "viewer_cli/analysis/diagnosis/steady_steps.h"
 #include "viewer_cli/analysis/diagnosis/unrecorded_work.h"
 #include "viewer_cli/analysis/diagnosis/wall_time.h"
+#include "viewer_cli/analysis/ranks/alike.h"
 #include "viewer_cli/model/graph_samples.h"
+#include "viewer_cli/model/processes.h"
 #include "viewer_cli/model/slices.h"
 #include "viewer_cli/model/wording.h"
 
@@ -158,6 +160,32 @@ Breakdown MeanBreakdown(const std::vector<GpuBreakdown>& gpus) {
     mean[info.part] = static_cast<int64_t>(sum_ns / static_cast<double>(gpus.size()));
   }
   return mean;
+}
+
+std::vector<GpuBreakdown> GpusToShow(const Diagnosis& diagnosis) {
+  constexpr size_t kWidestName = 18;
+  if (diagnosis.gpus.size() == 1) return {};
+  if (diagnosis.gpus.size() <= ranks::kMostSingleRanks) return diagnosis.gpus;
+  std::vector<std::vector<double>> times;
+  for (const GpuBreakdown& gpu : diagnosis.gpus) {
+    const Breakdown& own = gpu.breakdown;
+    times.push_back({1.0 * own[Part::kKernels], 1.0 * own[Part::kCommunication],
+                     1.0 * own.Of(Group::kIdle), 1.0 * own.working_ns()});
+  }
+  std::vector<GpuBreakdown> shown;
+  for (const std::vector<size_t>& group : ranks::GroupAlike(times)) {
+    std::vector<GpuBreakdown> gpus;
+    std::vector<uint32_t> numbers;
+    for (const size_t i : group) {
+      gpus.push_back(diagnosis.gpus[i]);
+      if (gpus.back().rank) numbers.push_back(*gpus.back().rank);
+    }
+    std::string name = gpus.size() == 1 ? gpus.front().name : RanksText(numbers);
+    if (gpus.size() > 1 && (numbers.size() < gpus.size() || name.size() > kWidestName))
+      name = NumberText(1.0 * gpus.size()) + (numbers.empty() ? " GPUs" : " ranks");
+    shown.push_back({.name = name, .breakdown = MeanBreakdown(gpus)});
+  }
+  return shown;
 }
 
 double CommonSteps(const std::vector<double>& steps) {

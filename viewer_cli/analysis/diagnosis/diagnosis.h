@@ -93,6 +93,9 @@ struct Diagnosis {
   std::vector<std::string> notes{};          // What the figures leave out, or cannot tell.
 };
 
+// For a bar each: none if there is only one, and of many one for those that are alike.
+std::vector<GpuBreakdown> GpusToShow(const Diagnosis& diagnosis);
+
 // The part of a filter that may narrow the trace of a diagnosis.
 Filter Around(Filter filter);
 

@@ -63,9 +63,13 @@ std::array<Claims, kRules.size()> RunRules(const Model& trace, const HostCalls& 
   std::vector<std::array<Outcome, kRules.size()>> outcomes(lanes.size());
   ParallelFor(lanes.size(), [&](size_t lane) {
     Case c(trace, calls, lanes[lane]);
+    const int64_t most_ns = MostGainOf(c.lane, lanes);
     for (size_t i = 0; i < kRules.size(); ++i) {
       if (c.lane.shows_script() && !kRules[i].judges_scripts) continue;
-      outcomes[lane][i] = {kRules[i].run(c), c.TakeBlamed()};
+      auto& [claim, site] = outcomes[lane][i] = {kRules[i].run(c), c.TakeBlamed()};
+      // Migrations hold up the kernels themselves.
+      if (claim && kRules[i].saves_working_time && kRules[i].run != PageMigration)
+        claim->saved_ns = std::min(claim->saved_ns, most_ns);
     }
   });
   std::array<Claims, kRules.size()> all{};

@@ -57,6 +57,21 @@ IntervalSet TimeOfSlices(const Trace& trace, const Lane& lane, TrackUse use) {
   return IntervalSet(std::move(times));
 }
 
+int64_t MostGainOf(const Lane& lane, std::span<const Lane> lanes) {
+  int64_t most_ns = INT64_MAX;
+  for (const Lane& other : lanes) {
+    if (other.process != lane.process || &other == &lane || other.host_wall.length() == 0) continue;
+    const auto apart = static_cast<double>(Difference(other.host_wall, lane.host_wall).length()) /
+                       static_cast<double>(other.host_wall.length());
+    const int64_t kernels_beside_ns =
+        other.breakdown[Part::kKernels] -
+        static_cast<int64_t>(apart * static_cast<double>(other.breakdown.working_ns()));
+    if (kernels_beside_ns > 0)
+      most_ns = std::min(most_ns, lane.breakdown.working_ns() - kernels_beside_ns);
+  }
+  return std::max<int64_t>(most_ns, 0);
+}
+
 bool UsesManagedMemory(const Trace& trace, const HostCalls& calls, const Lane& lane) {
   const auto allocates_it = [&](const HostCall& call) {
     return call.role == Role::kAllocate &&

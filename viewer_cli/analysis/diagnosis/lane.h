@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -121,6 +122,10 @@ struct Lane {
 
 // When the lane has a slice of this use.
 IntervalSet TimeOfSlices(const Trace& trace, const Lane& lane, TrackUse use);
+
+// The most that `lane` can gain while no kernel gets faster. The GPUs of a process wait for each
+// other, so one is partly idle for as long as the kernels of a busier one run.
+int64_t MostGainOf(const Lane& lane, std::span<const Lane> lanes);
 
 bool UsesManagedMemory(const Trace& trace, const HostCalls& calls, const Lane& lane);
 

@@ -1,6 +1,10 @@
+// A steady loop also fits itself some steps later, and another run of the same program. So the
+// clocks are taken to be right unless the ends say otherwise, and to be far apart only if the ends
+// leave no doubt.
 #include "viewer_cli/analysis/ranks/clock_offset.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <vector>
 
@@ -15,31 +19,82 @@ constexpr size_t kMostCandidates = 1024;  // Of an anchor.
 constexpr size_t kFewestAgreeing = 3;
 // Clocks that are further apart than any two time zones are those of different days.
 constexpr int64_t kLargestOffsetNs = 26 * 3'600'000'000'000;
+// No job starts sooner after another.
+constexpr int64_t kLeastTimeBetweenJobsNs = 2'000'000'000;
+// On a public trace of two ranks, the ends of a collective lie up to 332 µs apart.
+constexpr int64_t kLooseNs = 500'000;
+// No two steps are so alike that their ends would agree this well.
+constexpr double kTightNs = 10'000;
+constexpr double kResolutionNs = 2'000;
+constexpr double kMostDrift = 1e-4;
+// A fit is clearly better than another if its ends are this many times closer, or miss so much
+// less often.
+constexpr double kClearFactor = 3;
+// Of Fit::evidence. The best of some thousand offsets has the second by chance.
+constexpr double kLeastEvidence = 3;
+constexpr double kEvidenceOfChance = 8;
 
-// Of the nearest candidate's end, from `end_ns`.
-int64_t DistanceOf(const Ends& candidates, int64_t end_ns) {
-  const auto later = candidates.lower_bound(end_ns);
-  if (later == candidates.begin()) return later->first - end_ns;
+struct Miss {
+  int64_t ns = 0;          // Of the nearest candidate's end.
+  int64_t spacing_ns = 0;  // Between the ends on either side.
+  bool is_among = false;   // The other ranks were recording then.
+};
+
+Miss MissOf(const Ends& candidates, int64_t end_ns) {
+  constexpr int64_t kWidestSpacingNs = 100'000'000;
+  auto later = candidates.lower_bound(end_ns);
+  const bool is_among = later != candidates.begin() && later != candidates.end();
+  if (candidates.size() == 1) return {candidates.begin()->first - end_ns, kWidestSpacingNs};
+  if (!is_among) later = later == candidates.begin() ? std::next(later) : std::prev(later);
   const int64_t before_ns = std::prev(later)->first - end_ns;
-  return later != candidates.end() && later->first - end_ns < -before_ns ? later->first - end_ns
-                                                                         : before_ns;
+  const int64_t after_ns = later->first - end_ns;
+  return {std::abs(after_ns) < std::abs(before_ns) ? after_ns : before_ns,
+          std::min(after_ns - before_ns, kWidestSpacingNs), is_among};
 }
 
 struct Fit {
   int64_t offset_ns = 0;
-  std::vector<double> misses_ns{};  // Of those that agree.
-  double closeness = 0;
+  size_t agreeing = 0;
+  double scatter_ns = INFINITY;  // The typical miss of those.
+  double evidence = 0;           // The logarithm of the odds against chance.
+  size_t disagreeing = 0;
+
+  bool is_good() const { return agreeing >= kFewestAgreeing && evidence >= kLeastEvidence; }
+  bool IsClearlyBetterThan(const Fit& other) const {
+    return kClearFactor * scatter_ns < other.scatter_ns ||
+           (kClearFactor * (disagreeing + 1.0) < 1.0 * other.disagreeing &&
+            agreeing > other.agreeing);
+  }
 };
 
-Fit FitOf(std::span<const Sighting> sample, int64_t offset_ns) {
-  constexpr double kCloseNs = 10'000;
-  Fit fit{offset_ns};
+// Moves the offset to the middle of the misses.
+Fit FitAround(std::span<const Sighting> sample, int64_t offset_ns) {
+  std::vector<double> misses_ns;
+  std::vector<double> spacings_ns;
+  size_t disagreeing = 0;
   for (const Sighting& each : sample) {
-    const int64_t miss_ns = DistanceOf(*each.candidates, each.time.end_ns + offset_ns);
-    if (std::abs(miss_ns) > ToleranceOf(each.time.duration_ns())) continue;
-    fit.misses_ns.push_back(static_cast<double>(miss_ns));
-    fit.closeness += kCloseNs / (kCloseNs + static_cast<double>(std::abs(miss_ns)));
+    const Miss miss = MissOf(*each.candidates, each.time.end_ns + offset_ns);
+    if (std::abs(miss.ns) >
+        std::max(each.knows_communicator ? kLooseNs : 0, ToleranceOf(each.time.duration_ns()))) {
+      disagreeing += miss.is_among ? 1 : 0;
+      continue;
+    }
+    misses_ns.push_back(static_cast<double>(miss.ns));
+    spacings_ns.push_back(static_cast<double>(miss.spacing_ns));
   }
+  if (misses_ns.size() < std::max<size_t>(disagreeing, 1)) return {offset_ns};
+  const double middle_ns = *Median(misses_ns);
+  for (double& ns : misses_ns) ns = std::abs(ns - middle_ns);
+  Fit fit{offset_ns + static_cast<int64_t>(middle_ns), misses_ns.size(),
+          *Median(misses_ns) + kResolutionNs};
+  // By chance, an end misses the nearest by a quarter of the spacing. One is spent on the offset.
+  const auto count = static_cast<double>(fit.agreeing);
+  for (size_t i = 0; i < fit.agreeing; ++i) {
+    const double odds = spacings_ns[i] / (4 * std::max(misses_ns[i], fit.scatter_ns));
+    fit.evidence += std::log(std::max(odds / 2, 0.5)) * (count - 1) / count;
+  }
+  fit.disagreeing = disagreeing;
+  fit.evidence += std::log(0.5) * static_cast<double>(disagreeing);
   return fit;
 }
 
@@ -68,37 +123,74 @@ std::vector<int64_t> OffsetsFor(const Sighting& anchor, bool is_early) {
   return offsets;
 }
 
+std::vector<Fit> GoodFits(std::span<const Sighting> sample) {
+  std::vector<Fit> fits;
+  const std::vector<Sighting> anchors = Spread(sample, kAnchors);
+  for (size_t i = 0; i < anchors.size(); ++i) {
+    for (const int64_t offset_ns : OffsetsFor(anchors[i], 2 * i < anchors.size())) {
+      if (const Fit fit = FitAround(sample, offset_ns); fit.is_good()) fits.push_back(fit);
+    }
+  }
+  return fits;
+}
+
+// If the collectives with the same numbers end together then, but for the clocks' drift.
+std::optional<Fit> FitOfNumbers(std::span<const Sighting> sightings) {
+  std::vector<double> offsets_ns;
+  for (const Sighting& each : sightings) {
+    if (each.namesake_end_ns)
+      offsets_ns.push_back(static_cast<double>(*each.namesake_end_ns - each.time.end_ns));
+  }
+  const std::optional<double> offset_ns = Median(offsets_ns);
+  if (!offset_ns || std::abs(*offset_ns) > kLargestOffsetNs) return std::nullopt;
+  for (double& ns : offsets_ns) ns = std::abs(ns - *offset_ns);
+  const Fit fit{static_cast<int64_t>(*offset_ns), offsets_ns.size(),
+                *Median(offsets_ns) + kResolutionNs};
+  const auto span_ns =
+      static_cast<double>(sightings.back().time.end_ns - sightings.front().time.end_ns);
+  return fit.scatter_ns <= kLooseNs + kMostDrift * span_ns ? std::optional(fit) : std::nullopt;
+}
+
+std::optional<Fit> FitOfTimes(std::span<const Sighting> sample) {
+  const Fit unmoved = FitAround(sample, 0);
+  if (unmoved.is_good() && unmoved.scatter_ns <= kTightNs) return unmoved;
+  std::optional<Fit> best;
+  for (const Fit& fit : GoodFits(sample)) {
+    if (fit.evidence < kEvidenceOfChance + std::max(unmoved.evidence, 0.0)) continue;
+    if (unmoved.is_good() && !fit.IsClearlyBetterThan(unmoved)) continue;
+    if (!best || fit.evidence > best->evidence + 0.5 ||
+        (fit.evidence > best->evidence - 0.01 &&
+         std::abs(fit.offset_ns) < std::abs(best->offset_ns))) {
+      best = fit;
+    }
+  }
+  return best || !unmoved.is_good() ? best : unmoved;
+}
+
+// Another run of the program would fit about as well some steps earlier or later.
+bool MayBeOfAnotherRun(const Fit& fit, std::span<const Sighting> sample) {
+  const int64_t span_ns = sample.back().time.end_ns - sample.front().time.start_ns;
+  if (std::abs(fit.offset_ns) <= std::max(span_ns, kLeastTimeBetweenJobsNs)) return false;
+  if (fit.agreeing < kFewestAgreeing) return true;
+  return fit.scatter_ns > kTightNs && std::ranges::any_of(GoodFits(sample), [&](const Fit& other) {
+           return std::abs(other.offset_ns - fit.offset_ns) > 2 * kLooseNs &&
+                  2 * other.agreeing >= std::min(fit.agreeing, sample.size()) &&
+                  !fit.IsClearlyBetterThan(other);
+         });
+}
+
 }  // namespace
 
 int64_t ToleranceOf(int64_t duration_ns) { return std::max<int64_t>(50'000, duration_ns / 10); }
 
-std::optional<int64_t> InferOffset(std::span<const Sighting> sightings) {
+std::optional<Offset> InferOffset(std::span<const Sighting> sightings) {
+  if (sightings.empty()) return std::nullopt;
   const std::vector<Sighting> sample = Spread(sightings, kMostSampled);
-  const auto refined = [&](const Fit& fit) {
-    return FitOf(sample, fit.offset_ns + static_cast<int64_t>(Median(fit.misses_ns).value_or(0)));
-  };
-  Fit best = refined(FitOf(sample, 0));
-  if (best.closeness < 0.5 * static_cast<double>(sample.size())) {
-    const std::vector<Sighting> anchors = Spread(sample, kAnchors);
-    for (size_t i = 0; i < anchors.size(); ++i) {
-      for (const int64_t offset_ns : OffsetsFor(anchors[i], 2 * i < anchors.size())) {
-        Fit fit = FitOf(sample, offset_ns);
-        if (fit.closeness > best.closeness + 0.5 ||
-            (fit.closeness > best.closeness - 0.01 &&
-             std::abs(offset_ns) < std::abs(best.offset_ns))) {
-          best = std::move(fit);
-        }
-      }
-    }
-  }
-  // Long collectives agree by chance within their tolerance, but then their ends are not close.
-  best = refined(best);
-  const size_t agreeing = best.misses_ns.size();
-  if (agreeing < kFewestAgreeing || 2 * agreeing < sample.size() ||
-      best.closeness < 1 + 0.1 * static_cast<double>(agreeing)) {
-    return std::nullopt;
-  }
-  return best.offset_ns;
+  const bool has_numbers = std::ranges::any_of(
+      sightings, [](const Sighting& each) { return each.namesake_end_ns.has_value(); });
+  const std::optional<Fit> fit = has_numbers ? FitOfNumbers(sightings) : FitOfTimes(sample);
+  if (!fit || MayBeOfAnotherRun(*fit, sample)) return std::nullopt;
+  return Offset{fit->offset_ns, has_numbers};
 }
 
 }  // namespace klt::viewer::ranks

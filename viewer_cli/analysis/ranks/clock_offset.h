@@ -1,5 +1,5 @@
-// Finds how far apart two clocks are from collectives that have no numbers, since a collective ends
-// on all its ranks together.
+// Finds how far apart two clocks are from collectives that nothing identifies for certain, since a
+// collective ends on all its ranks together.
 #pragma once
 
 #include <cstdint>
@@ -18,13 +18,22 @@ using Ends = std::multimap<int64_t, uint32_t>;
 struct Sighting {
   Interval time{};
   const Ends* candidates = nullptr;
+  // Otherwise the candidates include other communicators', which end at much the same times.
+  bool knows_communicator = false;
+  // Of the one with the same sequence number, which another job has too.
+  std::optional<int64_t> namesake_end_ns{};
 };
 
-// How far the ends of one collective may lie apart.
+struct Offset {
+  int64_t ns = 0;
+  bool fits_numbers = false;  // So collectives with the same number are the same.
+};
+
+// How far the ends of one collective may lie apart, if nothing else says that it is one.
 int64_t ToleranceOf(int64_t duration_ns);
 
-// What to add to the sightings' times, which are in order. Nothing unless most of them then end
-// with a candidate.
-std::optional<int64_t> InferOffset(std::span<const Sighting> sightings);
+// What to add to the sightings' times, which are in order. Nothing unless they then end with
+// candidates more often and more closely than chance would have it.
+std::optional<Offset> InferOffset(std::span<const Sighting> sightings);
 
 }  // namespace klt::viewer::ranks

@@ -1,6 +1,7 @@
 // Which collectives of different ranks are the same one, and how long each rank waited in it.
 //
-// NCCL's hash of the communicator and the sequence number tell that for certain. Without them it is
+// NCCL's hash of the communicator and the sequence number tell that for certain. An import's
+// process group and number do once the times show that the ranks are of one job. Otherwise it is
 // inferred, and a pair is accepted only if both have the same operation and size, ran at the same
 // time and ended together.
 #pragma once
@@ -22,7 +23,9 @@ struct Meeting {
   int64_t last_start_ns = INT64_MIN;
   int64_t end_ns = 0;  // On the first member that was added.
   int64_t shortest_ns = INT64_MAX;
+  int64_t exposed_of_shortest_ns = 0;
   int64_t longest_ns = 0;
+  int64_t start_of_longest_ns = 0;
   int64_t recorded_since_ns = INT64_MIN;  // On all its members.
   int64_t bytes = kUnknown;
   int64_t sequence = kUnknown;
@@ -30,7 +33,7 @@ struct Meeting {
   uint32_t first_member = 0;
   uint32_t last_member = 0;  // That was added.
   bool counts = true;        // On all its members.
-  bool is_inferred = false;
+  bool is_inferred = false;  // From times alone.
 };
 
 struct Attendance {
@@ -70,6 +73,7 @@ class Meetings {
   std::vector<Member> members_;
   std::vector<int64_t> shifts_ns_;          // To aligned Unix time.
   std::vector<Packed<uint32_t>> attended_;  // By member and exchange: its meeting.
+  std::vector<size_t> circle_sizes_;        // By member.
   std::vector<Meeting> meetings_;
   std::map<std::string, int64_t> corrections_;
 };

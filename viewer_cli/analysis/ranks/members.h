@@ -49,6 +49,11 @@ struct Pattern {
                     algorithm, protocol, line, is_of_graph, is_backward, shares_stream);
   }
   bool has_peer() const { return source != kUnknown || destination != kUnknown; }
+  // A root may have finished before another rank begins, and so may the sender of a message.
+  bool ends_together() const {
+    return !has_peer() && operation != "Broadcast" && operation != "Reduce" &&
+           operation != "Gather" && operation != "Scatter";
+  }
   // Between two ranks, as the stages of a pipeline talk.
   bool is_message() const {
     return operation == "Send" || operation == "Recv" || operation == "SendRecv";

@@ -78,16 +78,23 @@ bool CanBeEstimated(const MetricInfo& metric) {
   return !IsAmount(metric.name) || metric.name.starts_with("dram__bytes");
 }
 
+bool IsShareOfPeak(const MetricInfo& metric) { return metric.name.ends_with("_sustained_elapsed"); }
+
+// A launch counts though a little of its samples may be its neighbours', which can lift a unit at
+// its peak above it. More than that cannot be explained.
+double WithinPeak(double percent) {
+  return percent > 100 * (1 + kMostDoubt) ? NAN : std::min(percent, 100.0);
+}
+
 // The metrics are fitted one by one, so their estimates can contradict each other. A kernel that
 // ran kept some SM active, no unit of the SMs works while they are not, and none passes its peak.
 void BlankImpossible(const std::vector<MetricInfo>& metrics, std::vector<double>& values) {
   constexpr double kShownAsZero = 0.05;
-  const auto is_share = [&](size_t i) { return metrics[i].name.ends_with("_sustained_elapsed"); };
   const size_t activity =
       std::ranges::find(metrics, kActivityMetric, &MetricInfo::name) - metrics.begin();
   const double active = activity < metrics.size() ? values[activity] : NAN;
   for (size_t i = 0; i < metrics.size(); ++i) {
-    if (!is_share(i)) continue;
+    if (!IsShareOfPeak(metrics[i])) continue;
     const bool contradicts = metrics[i].name.starts_with("sm") && values[i] > active + kShownAsZero;
     if (contradicts) values[activity] = NAN;
     if (contradicts || values[i] > 100 + kShownAsZero) values[i] = NAN;
@@ -297,6 +304,8 @@ class Pooler {
       if (is_estimate && !CanBeEstimated(metrics[i])) continue;
       if (idle_ns > kMostIdleRatio * tally.ns && !IsOfSm(metrics[i])) continue;
       counters.values[i] = amounts[i] / (IsAmount(metrics[i].name) ? tally.count : tally.ns);
+      if (!is_estimate && IsShareOfPeak(metrics[i]))
+        counters.values[i] = WithinPeak(counters.values[i]);
     }
     if (is_estimate) BlankImpossible(metrics, counters.values);
     uint32_t typical = pool.first->work;

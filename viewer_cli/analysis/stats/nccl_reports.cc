@@ -5,7 +5,9 @@
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
+#include <set>
 
 #include "viewer_cli/analysis/ranks/alike.h"
 #include "viewer_cli/analysis/ranks/traffic.h"
@@ -21,6 +23,7 @@ using ranks::Member;
 using ranks::Pattern;
 using ranks::Traffic;
 
+constexpr size_t kFewestFolded = 4;
 constexpr const char* kNoCollectives =
     "No kernel that communicates was recorded, or passes the filters.";
 
@@ -73,9 +76,36 @@ Row RowOf(const Traffic& each, const std::string& communicator, double all_ns) {
           Count(each.matched)};
 }
 
+// Experts exchange another amount each time, so those share a row with their mean size.
+std::vector<Traffic> WithoutUnevenSizes(const std::vector<Traffic>& all) {
+  std::map<std::pair<std::string, std::optional<uint64_t>>, std::vector<const Traffic*>> uneven;
+  for (const Traffic& each : all) {
+    if (each.pattern->is_uneven() && each.bytes != ranks::kUnknown && !each.usual_transfer_ns)
+      uneven[{each.pattern->operation, each.pattern->communicator}].push_back(&each);
+  }
+  std::vector<Traffic> joined;
+  std::set<const Traffic*> parts;
+  for (const auto& [key, sizes] : uneven) {
+    if (sizes.size() < kFewestFolded) continue;
+    Traffic& sum = joined.emplace_back();
+    std::set<size_t> members;
+    double bytes = 0;
+    for (const Traffic* each : sizes) {
+      sum.Add(*each);
+      members.insert(each->members.begin(), each->members.end());
+      bytes += static_cast<double>(each->bytes) * static_cast<double>(each->launches);
+      parts.insert(each);
+    }
+    sum.members.assign(members.begin(), members.end());
+    sum.bytes = std::llround(bytes / static_cast<double>(sum.launches));
+  }
+  std::ranges::copy_if(all, std::back_inserter(joined),
+                       [&](const Traffic& each) { return !parts.contains(&each); });
+  return joined;
+}
+
 // Many communicators of one size, as tensor parallelism has them, share a row unless one is slow.
 std::vector<std::pair<Traffic, std::string>> Named(const std::vector<Traffic>& all, bool folds) {
-  constexpr size_t kFewestFolded = 4;
   const auto key_of = [](const Traffic& each) {
     return std::tuple(each.pattern->operation, each.pattern->ranks, each.bytes);
   };
@@ -149,10 +179,10 @@ Table NcclSummary(const SharedMeetings& meetings, const ReportOptions& options) 
                           {"Alg GB/s", "Algorithm Bandwidth (GB/s)",
                            "algorithm_gigabytes_per_second", Kind::kNumber, 5, 3},
                           {"Bus GB/s", "Bus Bandwidth (GB/s)", "bus_gigabytes_per_second",
-                           Kind::kNumber, 1, 3},
+                           Kind::kNumber, 2, 3},
                           {"Operation", "Operation", "operation"},
                           {"Ranks", "Ranks", "ranks", Kind::kNumber, 6},
-                          {"Communicator", "Communicator", "communicator", Kind::kText, 2},
+                          {"Communicator", "Communicator", "communicator", Kind::kText, 1},
                           {"", "Communicator ID", "communicator_id"},
                           {"", "Algorithm", "algorithm"},
                           {"", "Protocol", "protocol"},
@@ -163,13 +193,14 @@ Table NcclSummary(const SharedMeetings& meetings, const ReportOptions& options) 
                           {"", "Calls", "calls", Kind::kNumber},
                           {"", "Matched", "matched", Kind::kNumber}}};
   const std::vector<Traffic> all = SumUpTraffic(*meetings);
+  const std::vector<Traffic> shown = options.folds_rows ? WithoutUnevenSizes(all) : all;
   double all_ns = 0;
   bool lacks_waits = false;
-  for (const Traffic& each : all) {
+  for (const Traffic& each : shown) {
     all_ns += static_cast<double>(each.total_ns);
     lacks_waits = lacks_waits || (each.matched == 0 && each.bytes != ranks::kUnknown);
   }
-  for (const auto& [each, communicator] : Named(all, options.folds_rows)) {
+  for (const auto& [each, communicator] : Named(shown, options.folds_rows)) {
     table.rows.push_back(RowOf(each, communicator, all_ns));
   }
   if (table.empty()) return {.columns = table.columns, .notes = {kNoCollectives}};
@@ -177,6 +208,9 @@ Table NcclSummary(const SharedMeetings& meetings, const ReportOptions& options) 
       meetings->members().size() > 1 ? "Counts and times are means over the ranks of a row. " : "",
       "Exposed is what no computing kernel hides.",
       lacks_waits ? " Where the wait is unknown, the bandwidth is a lower bound." : "")};
+  if (shown.size() < all.size())
+    table.notes.emplace_back(
+        "All-to-alls of many sizes share a row with their mean size. --all shows each.");
   for (const std::string& note : meetings->Notes()) table.notes.push_back(note);
   KeepFirstRows(options, table);
   return table;
@@ -241,6 +275,7 @@ Table RankSummary(const SharedMeetings& meetings, const ReportOptions& options) 
                           {"Came last", "Came Last", "came_last", Kind::kNumber},
                           {"", "Matched", "matched", Kind::kNumber},
                           {"", "Origin (Unix ns)", "origin_unix_ns", Kind::kId},
+                          {"", "Correction (ns)", "correction_ns", Kind::kId},
                           {"Ranks", "", "", Kind::kName}}};
   std::vector<std::vector<size_t>> groups;
   if (options.folds_rows && members.size() > ranks::kMostSingleRanks) {
@@ -261,15 +296,15 @@ Table RankSummary(const SharedMeetings& meetings, const ReportOptions& options) 
     const Member& first = members[group.front()];
     const bool communicates = mean(&RankFigures::collectives) > 0;
     const bool is_matched = mean(&RankFigures::matched) > 0;
+    const int64_t origin_ns = members.front().origin_unix_ns + meetings->ShiftOf(group.front());
     table.rows.push_back(
         {Maybe<int64_t>(first.rank), Count(first.pid), Count(first.device),
          mean(&RankFigures::computing_ns), If(communicates, mean(&RankFigures::collectives)),
          If(communicates, mean(&RankFigures::total_ns)),
          If(is_matched, mean(&RankFigures::wait_ns)),
          If(communicates, mean(&RankFigures::exposed_ns)),
-         If(is_matched, mean(&RankFigures::came_last)), mean(&RankFigures::matched),
-         members.front().origin_unix_ns + meetings->ShiftOf(group.front()),
-         numbers.empty() ? NameOf(first) : RanksText(numbers)});
+         If(is_matched, mean(&RankFigures::came_last)), mean(&RankFigures::matched), origin_ns,
+         origin_ns - first.origin_unix_ns, numbers.empty() ? NameOf(first) : RanksText(numbers)});
   }
   return table;
 }

@@ -7,6 +7,7 @@
 #include "viewer_cli/analysis/stats/estimate_marks.h"
 #include "viewer_cli/analysis/stats/range_tree.h"
 #include "viewer_cli/analysis/stats/reports.h"
+#include "viewer_cli/model/selection.h"
 #include "viewer_cli/model/statistics.h"
 #include "viewer_cli/model/wording.h"
 #include "viewer_cli/trace/operator_name.h"
@@ -311,7 +312,8 @@ class TreeTable {
     note_if(cut > 0, CountOf(cut, "range reaches", "ranges reach") +
                          " beyond the recording; only the part inside it counts.");
     note_if(trace_.window.has_value(),
-            "Ranges that touch the time span count whole, but only its calls and GPU work do.");
+            "Ranges that touch the time span count whole, but only with the waits and the GPU work "
+            "that touch it.");
     note_if(processes > 1,
             absl::StrCat("Summed over ", processes, " processes; --rank or --pid picks one."));
     const auto hidden = std::count(is_shown_.begin() + 1, is_shown_.end(), false);
@@ -334,6 +336,7 @@ class TreeTable {
 }  // namespace
 
 Table RangeTree(const Model& trace, const ReportOptions& options) {
+  if (trace.window) return TreeTable(WithCallsOfWork(trace), options).Build();
   return TreeTable(trace, options).Build();
 }
 

@@ -199,8 +199,7 @@ Table StepTrace(const Model& trace) {
                            : std::ranges::binary_search(outliers, i) ? "outlier"
                                                                      : "steady";
         visit({RankOf(process), Count(process.info.pid), Count(i), step.time.start_ns,
-               step.duration_ns, step.cpu.duration_ns(), step.busy_ns, Count(step.operations),
-               kind});
+               step.duration_ns, step.cpu_ns, step.busy_ns, Count(step.operations), kind});
       }
     }
   };

@@ -38,8 +38,10 @@ std::string_view CallName(std::string_view name) {
 }
 
 StreamWork WorkOf(const Row& row) {
+  // CUPTI gives zeros for work that it could not time.
+  const Interval time = row.Integer("start") ? Interval{row["start"], row["end"]} : Interval{};
   return {.stream = {row.Small("deviceId"), row.Small("contextId"), row.Small("streamId")},
-          .time = row.Integer("start") ? Interval{row["start"], row["end"]} : kNoTime,
+          .time = time == Interval{} ? kNoTime : time,
           .correlation = static_cast<uint64_t>(row["correlationId"]),
           .graph_node = static_cast<uint64_t>(row.Integer("graphNodeId").value_or(0))};
 }

@@ -7,6 +7,7 @@
 #include <array>
 #include <vector>
 
+#include "common/base/text.h"
 #include "proto/slice_kinds.h"
 #include "viewer_cli/model/collectives.h"
 
@@ -59,6 +60,8 @@ std::optional<uint64_t> ElementsOf(const Json& sizes) {
   return elements;
 }
 
+std::string NameOf(const std::string& group) { return group.substr(0, group.find(' ')); }
+
 // FNV-1a, which is the same in every build.
 uint64_t HashOf(std::string_view text) {
   uint64_t hash = 0xcbf29ce484222325;
@@ -92,7 +95,7 @@ void PytorchCollectives::NoteRange(const RangeEvent& range, const Json& argument
   Facts facts;
   if (range.name == kOperator) {
     facts = Describe(arguments);
-    if (facts.rank) own_ranks_[{range.thread, facts.group}] = *facts.rank;
+    if (facts.rank) own_ranks_[{range.thread, NameOf(facts.group)}] = *facts.rank;
   } else if (range.name.starts_with(kAnnotation)) {
     facts = {.operation = OperationIn(range.name), .is_annotation = true};
     // The input of these is one rank's part, and the number of ranks is not known.
@@ -112,7 +115,8 @@ void PytorchCollectives::NoteKernel(const KernelEvent& kernel, const Json& argum
     kernels_[{kernel.work.correlation, kernel.work.time.start_ns}] = std::move(facts);
 }
 
-void PytorchCollectives::AddSlices(ImportedProcess& process) {
+void PytorchCollectives::AddSlices(std::optional<int64_t> job_rank, ImportedProcess& process) {
+  job_rank_ = job_rank;
   if (ranges_.empty() && kernels_.empty()) return;
   std::map<uint64_t, const Facts*> launches;  // By correlation.
   for (const KernelEvent& kernel : process.kernels) {
@@ -170,19 +174,31 @@ void PytorchCollectives::AddSlices(ImportedProcess& process) {
   }
 }
 
+// A message names only its peer. PyTorch leaves the middle out of a long list of a group's ranks.
+std::optional<uint64_t> PytorchCollectives::OwnRankIn(const Facts& facts, uint32_t thread) const {
+  if (facts.rank || facts.group.empty()) return facts.rank;
+  const std::string name = NameOf(facts.group);
+  const std::string list = facts.group.substr(name.size());
+  const std::vector<std::string_view> ranks = SplitList(list, "[], ");
+  const auto own = std::ranges::find(ranks, std::to_string(job_rank_.value_or(-1)));
+  if (own != ranks.end() && ranks.size() == facts.ranks && !absl::StrContains(list, "..."))
+    return own - ranks.begin();
+  const auto noted = own_ranks_.find({thread, name});
+  return noted != own_ranks_.end() ? std::optional(noted->second) : std::nullopt;
+}
+
 void PytorchCollectives::AddSlice(const Facts& facts, uint64_t operations, const CallEvent& call,
                                   ImportedProcess& process) {
   std::vector<Argument> arguments;
   if (facts.bytes) arguments.push_back({slice::kBytes, ArgumentType::kBytes, *facts.bytes});
   if (!facts.group.empty()) {
-    const std::string name = facts.group.substr(0, facts.group.find(' '));
     arguments.push_back({slice::kCommunicator, ArgumentType::kAddress, HashOf(facts.group)});
-    arguments.push_back({slice::kProcessGroup, ArgumentType::kText, 0, imported_.Keep(name)});
+    arguments.push_back(
+        {slice::kProcessGroup, ArgumentType::kText, 0, imported_.Keep(NameOf(facts.group))});
   }
-  const auto own = own_ranks_.find({call.thread, facts.group});
   for (const auto& [name, value] :
        {std::pair(slice::kRanks, facts.ranks),
-        {slice::kRank, own != own_ranks_.end() ? own->second : facts.rank},
+        {slice::kRank, OwnRankIn(facts, call.thread)},
         {slice::kPeer, facts.peer},
         {slice::kSequence, facts.sequence},
         {slice::kOperations, operations > 1 ? std::optional(operations) : std::nullopt}}) {

@@ -397,7 +397,7 @@ class Importer {
       if (rank) process.info.environment = {absl::StrCat("RANK=", *rank)};
       if (rank && job_size_)
         process.info.environment.push_back(absl::StrCat("WORLD_SIZE=", *job_size_));
-      collectives_.AddSlices(process);
+      collectives_.AddSlices(rank, process);
       process.devices = devices_;
       for (const std::string& pid : host_pids) {
         for (const auto& [tid, name] : thread_names_[pid])

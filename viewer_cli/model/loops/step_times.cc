@@ -64,6 +64,7 @@ void ChainSteps(const Progress& progress, const Process& process, const ProgramC
                                      : std::max(step.cpu.start_ns, progress.queue_ends_ns[i]);
     step.time = {start_ns, std::max({start_ns, step.cpu.end_ns, step.time.end_ns})};
     step.duration_ns = clock.Length(loop.process, step.time);
+    step.cpu_ns = clock.Length(loop.process, step.cpu);
     if (!UnrecordedParts(process, step.cpu).empty() || passes.LengthIn(step.cpu) > 0) {
       step.kind = StepKind::kCut;
     }

@@ -84,6 +84,7 @@ Waits AddUpWaits(const Job& job, size_t member, const Excuses& excuses, Absences
   job.meetings.ForEachOf(member, [&](const ranks::Attendance& each) {
     own.exposed_ns += each.exchange.exposed_ns;
     if (each.lacks_ranks) doubtful_ns += each.exchange.exposed_ns - each.exposed_wait_ns;
+    if (each.wait_ns) own.exposed_transfer_ns += each.exchange.exposed_ns - each.exposed_wait_ns;
     own.has_messages = own.has_messages || each.pattern.is_message();
     all_ns += each.wait_ns.value_or(0);
     own.excused_ns += excuses.Of(each);

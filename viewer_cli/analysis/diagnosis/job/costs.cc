@@ -12,6 +12,7 @@
 #include "viewer_cli/analysis/diagnosis/script/stack_traits.h"
 #include "viewer_cli/model/python_lines.h"
 #include "viewer_cli/model/wording.h"
+#include "viewer_cli/trace/operator_name.h"
 
 namespace klt::viewer::diagnosis {
 namespace {
@@ -67,15 +68,19 @@ class Tally {
     AddSamples();
     FindRanges(calls);
     for (const Stall& stall : stalls_) {
-      const std::string range = stall.range != kNoEvent
-                                    ? WithoutNumbers(RangeName(model_, model_.ranges[stall.range]))
-                                    : "";
+      std::string range = stall.range != kNoEvent
+                              ? WithoutNumbers(RangeName(model_, model_.ranges[stall.range]))
+                              : "";
+      if (range.starts_with(kProfilerStep)) range.clear();  // It holds everything.
       const bool loads = range.find("enumerate(DataLoader)") != std::string::npos;
+      // Without samples, the nearest line that is known is that of the next launch.
+      const uint32_t line = LineOfItem(stall.next);
+      const std::string what = loads            ? ""
+                               : !range.empty() ? "is in the range '" + range + "'"
+                               : line != 0      ? "works"
+                                                : "works between two launches";
       Add(loads ? Cost::Kind::kLoader : Cost::Kind::kHost,
-          loads           ? ""
-          : range.empty() ? "works between two launches"
-                          : "is in the range '" + range + "'",
-          LineOfItem(stall.next), stall.ns);
+          line != 0 ? what + " before the launch" : what, line, stall.ns);
     }
   }
 

@@ -41,6 +41,7 @@ struct Waits {
   int64_t assumed_ns = 0;
   int64_t doubtful_ns = 0;  // Exposed transfers that may be waits for ranks without a trace.
   int64_t exposed_ns = 0;   // Of all its collectives.
+  int64_t exposed_transfer_ns = 0;  // Of those whose waits are known.
   bool has_messages = false;
   uint64_t meetings = 0;  // In which someone waited.
   uint64_t came_last = 0;

@@ -20,7 +20,7 @@ struct Cost {
   enum class Kind : uint8_t { kKernel, kCopy, kHost, kLoader };
 
   Kind kind = Kind::kKernel;
-  std::string what{};  // A kernel's symbol, or words that follow "the CPU".
+  std::string what{};  // A kernel's symbol, or words that follow "its CPU" or "its data loader".
   ranks::Line line{};
   int64_t ns = 0;
 

@@ -30,8 +30,9 @@ struct Cause {
   std::string evidence{};
   const char* advice = "";
   ranks::Line line{};
-  bool is_extra =
-      false;  // The others have next to none of it, so it can go and need not be spread.
+  // The others have next to none of it, so it can go and need not be spread.
+  bool is_extra = false;
+  const Cost* cost = nullptr;  // If one stands out.
 };
 
 constexpr const char* kGpuAdvice =
@@ -60,7 +61,8 @@ Cause Describe(const Cost& cost, double usual_ns, bool is_bound) {
               cost.line};
     case Cost::Kind::kLoader:
       return {
-          absl::StrCat("Its GPU is idle while it waits for its data loader", place, " for ", times),
+          absl::StrCat("Its GPU is idle while it waits for its data loader", cost.what, place,
+                       " for ", times),
           "Check that rank's share of the data and the disk that it lies on, and give its loader "
           "more workers.",
           cost.line};
@@ -69,6 +71,10 @@ Cause Describe(const Cost& cost, double usual_ns, bool is_bound) {
   }
   return {absl::StrCat("Its GPU is idle while its CPU ", cost.what, place, " for ", times),
           kHostAdvice, cost.line};
+}
+
+bool IsSame(const Cost& a, const Cost& b) {
+  return a.kind == b.kind && a.what == b.what && a.line.place == b.line.place;
 }
 
 // What takes longer on the slow member than on the others, if that explains enough of the wait.
@@ -85,10 +91,8 @@ std::optional<Cause> FindCause(const Job& job, const Waits& slow, const Ranks& o
   // A cost that is not among a rank's largest is known only to be no larger than they are.
   const auto usual_of = [&](const Cost& cost, bool takes_bound) {
     return usual([&](const Costs& theirs) {
-      const auto same = std::ranges::find_if(theirs.largest, [&](const Cost& each) {
-        return each.kind == cost.kind && each.what == cost.what &&
-               each.line.place == cost.line.place;
-      });
+      const auto same = std::ranges::find_if(theirs.largest,
+                                             [&](const Cost& each) { return IsSame(each, cost); });
       return same != theirs.largest.end() ? same->ns : takes_bound ? theirs.most_of_rest_ns : 0;
     });
   };
@@ -112,6 +116,7 @@ std::optional<Cause> FindCause(const Job& job, const Waits& slow, const Ranks& o
     const double usual_ns = usual_of(*largest, /*takes_bound=*/true);
     Cause cause =
         Describe(*largest, usual_ns, usual_ns > usual_of(*largest, /*takes_bound=*/false));
+    cause.cost = largest;
     cause.is_extra = largest->kind > Cost::Kind::kCopy && 10 * usual_ns < 1.0 * largest->ns;
     return cause;
   }
@@ -123,6 +128,62 @@ std::optional<Cause> FindCause(const Job& job, const Waits& slow, const Ranks& o
   return Cause{"No one line stands out, but its GPU waits for its CPU for " +
                    Against(1.0 * own.host_ns, own.host_ns - host_excess_ns),
                kHostAdvice};
+}
+
+// Collectives that the waiting ranks take no part in.
+std::optional<Cause> FindSlowTransfers(const Waits& slow, const Ranks& others, double wait_ns) {
+  const double usual_ns = MedianOf(others, &Waits::exposed_transfer_ns);
+  if (2 * (slow.exposed_transfer_ns - usual_ns) < wait_ns) return std::nullopt;
+  return Cause{"Its own transfers take " + Against(1.0 * slow.exposed_transfer_ns, usual_ns),
+               "Check the links between the late ranks (nvidia-smi nvlink -s, and the network's "
+               "error counters), and that they exchange no more than the others."};
+}
+
+// Without those that only seem to wait little, since they spend the time in collectives whose
+// waits are not known.
+Ranks SurelyLate(Ranks late, const Ranks& others, double lead_ns) {
+  const auto unexplained_ns = [](const Waits& each) { return each.exposed_ns - each.seen_ns(); };
+  const double most_ns = MedianOf(others, unexplained_ns) + lead_ns / 2;
+  late.erase(std::remove_if(late.begin() + 1, late.end(),
+                            [&](const Waits* each) { return unexplained_ns(*each) > most_ns; }),
+             late.end());
+  return late;
+}
+
+// Of the first late rank that is late for another reason.
+std::string OtherCause(const Job& job, const Ranks& late, const Ranks& others, const Cause& first) {
+  constexpr size_t kMostCompared = 8;
+  if (first.cost == nullptr) return "";
+  for (size_t i = 1; i < std::min(late.size(), kMostCompared); ++i) {
+    const std::optional<Cause> cause =
+        FindCause(job, *late[i], others, MedianOf(others, &Waits::ns) - late[i]->ns, 0.5);
+    if (cause && cause->cost != nullptr && !IsSame(*cause->cost, *first.cost)) {
+      return absl::StrCat(" The cause differs on ", job.gpus[late[i]->member].name, ". ",
+                          cause->evidence);
+    }
+  }
+  return "";
+}
+
+// How many of the ranks, which are in the order of their waits, the others wait for.
+ptrdiff_t CountLate(const Ranks& all) {
+  // Most ranks may be slow. The few others then do most of the waiting.
+  int64_t all_ns = 0;
+  for (const Waits* each : all) all_ns += each->ns;
+  int64_t rest_ns = all_ns;
+  for (ptrdiff_t count = 1; count < std::ssize(all); ++count) {
+    rest_ns -= all[count - 1]->ns;
+    if (2 * count > std::ssize(all) && 2 * rest_ns > all_ns &&
+        all[count]->ns > 4 * all[count - 1]->ns)
+      return count;
+  }
+  // A slow host makes all its ranks equally late, and far later than the rest.
+  const int64_t least_ns = all.front()->ns;
+  const int64_t middle_ns = all[all.size() / 2]->ns;
+  const int64_t near_ns = 4 * least_ns < middle_ns ? least_ns + middle_ns / 20 : -1;
+  return std::find_if(all.begin() + 1, all.begin() + std::ssize(all) / 2,
+                      [&](const Waits* each) { return each->ns > near_ns; }) -
+         all.begin();
 }
 
 bool SharesGpu(const Job& job, const Ranks& all) {
@@ -173,7 +234,8 @@ Finding Blame(const Job& job, const Ranks& late, const Ranks& others, int64_t sa
                     time_of(others.front()), ".");
   }
   absl::StrAppend(&evidence, late.size() == 1 ? Constancy(slow) : "", " ",
-                  cause ? cause->evidence : "The trace does not show what takes longer there.");
+                  cause ? cause->evidence : "The trace does not show what takes longer there.",
+                  cause ? OtherCause(job, late, others, *cause) : "");
   Finding finding = FindingWith(
       job, slow.example_ns > 0 ? late : others, saved_ns, evidence,
       absl::StrCat(cause ? cause->advice : kHostAdvice,
@@ -214,12 +276,8 @@ std::optional<Finding> StragglerRank(const Job& job, const std::vector<Waits>& c
   if (waited_ns == 0) return std::nullopt;
   std::ranges::stable_sort(all, {}, &Waits::ns);
   const Waits& slow = *all.front();
-  // A slow host makes all its ranks equally late, and far later than the rest.
-  const int64_t middle_ns = all[all.size() / 2]->ns;
-  const int64_t near_ns = 4 * slow.ns < middle_ns ? slow.ns + middle_ns / 20 : -1;
-  const auto first_other = std::find_if(all.begin() + 1, all.begin() + std::ssize(all) / 2,
-                                        [&](const Waits* each) { return each->ns > near_ns; });
-  const Ranks late(all.begin(), first_other);
+  const auto first_other = all.begin() + CountLate(all);
+  Ranks late(all.begin(), first_other);
   const Ranks others(first_other, all.end());
 
   const bool is_pipeline = std::ranges::any_of(circle, &Waits::has_messages);
@@ -243,12 +301,15 @@ std::optional<Finding> StragglerRank(const Job& job, const std::vector<Waits>& c
     const double doubtful_ns = slow.doubtful_ns - MedianOf(others, &Waits::doubtful_ns);
     if (!cause && is_evident && 2 * doubtful_ns >= lead_ns)
       return SuspectAbsentRank(job, slow, lead_ns, doubtful_ns, saved_ns);
+    if (cause) late = SurelyLate(std::move(late), others, lead_ns);
     if (cause && cause->is_extra && !is_pipeline) {
       const auto whole_ns =
           static_cast<int64_t>(MedianOf(others, &Waits::seen_ns)) - slow.seen_ns();
       return Blame(job, late, others, std::max(saved_ns, whole_ns * std::ssize(all)), cause);
     }
-    if (cause || is_evident) return Blame(job, late, others, saved_ns, cause);
+    if (cause) return Blame(job, late, others, saved_ns, cause);
+    if (is_evident)
+      return Blame(job, late, others, saved_ns, FindSlowTransfers(slow, others, lead_ns));
   }
   if (!is_plain || 2 * plain_ns < waited_ns) {
     if (10 * usual_ns < working_ns) return std::nullopt;

@@ -113,12 +113,14 @@ void FindInputPipeline(Script& script, Suspects& suspects) {
   Culprit fetching(script);
   int64_t waiting_ns = 0;
   int64_t starting_ns = 0;
+  bool is_sampled = false;
   std::map<uint32_t, int64_t> waits_ns;  // By op.
   for (Stretch& stretch : script.stretches) {
     if ((stretch.traits & kLoadsData) == 0 || stretch.ns == 0) continue;
     uint32_t caller = stretch.stack;
     while (script.Has(caller, kLoadsData)) caller = script.model.python_frames[caller].caller;
     loop.Add(caller, stretch.ns);
+    is_sampled = is_sampled || stretch.state != HostState::kUnknown;
     if ((stretch.traits & kStartsWorkers) != 0) {
       starting_ns += stretch.ns;
     } else if ((stretch.traits & kAwaitsWorkers) != 0) {
@@ -150,7 +152,9 @@ void FindInputPipeline(Script& script, Suspects& suspects) {
 
   suspect.change.speeds_up_workers = true;
   suspect.source = loop.line() != 0 ? loop.line() : workers.busy.line();
-  const std::string time = script.TimeText(loop.total_ns());
+  // Without samples, the line is that of the next launch.
+  const std::string time = script.TimeText(loop.total_ns()) +
+                           (is_sampled || loop.line() == 0 ? "" : ", before this line,");
   if (2 * starting_ns > loop.total_ns() && starting_ns > kWaitNs) {
     suspect.evidence = absl::StrCat("The loop spent ", time,
                                     " in the DataLoader, mostly on "

@@ -32,6 +32,12 @@ void DiagnoseScript(const Model& model, const HostCalls& calls, std::span<const 
   ParallelFor(lanes.size(), [&](size_t i) {
     mistakes[i] = FindMistakes(model, calls, facts, lanes[i],
                                std::max(kMostJobs / lanes.size(), kFewestJobsOfLane));
+    const int64_t most_ns = MostGainOf(lanes[i], lanes);
+    for (Mistake& mistake : mistakes[i]) {
+      if (std::ranges::any_of(mistake.suspect.change.edits, &Change::Edit::gpu_ns)) continue;
+      mistake.saved_ns = std::min(mistake.saved_ns, most_ns);
+      mistake.saved_alone_ns = std::min(mistake.saved_alone_ns, most_ns);
+    }
   });
   using Key = std::tuple<std::string_view, uint32_t, uint32_t, size_t>;
   std::map<Key, Merged> merged;

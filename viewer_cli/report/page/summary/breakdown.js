@@ -2,8 +2,6 @@
 import { card, el, notesView, styled } from "../dom.js";
 import { withTip } from "../tooltip.js";
 
-const MOST_GPU_BARS = 16;
-
 /** @param {TimePartData} part */
 function partClass(part) {
   if (part.ofWorking === null) return "part once";
@@ -74,18 +72,15 @@ function partsTable(breakdown, baseline) {
  * @param {StepsData | null} steps
  */
 export function breakdownCard({ gpus, baseline, notes, wallNote }, breakdown, steps) {
-  const each = gpus.length > 1 ? gpus.slice(0, MOST_GPU_BARS) : [];
   const hasWorking = breakdown.busy !== null;
   const bars = el(
     "div",
     "stacks",
     breakdownBar("Wall time", breakdown, false),
     hasWorking && breakdownBar("Working time", breakdown, true),
-    each.flatMap((gpu) => breakdownBar(gpu.name, gpu, true)),
+    gpus.flatMap((gpu) => breakdownBar(gpu.name, gpu, true)),
     baseline?.busy ? breakdownBar("Baseline, working", baseline, true) : null,
   );
-  const more =
-    gpus.length > MOST_GPU_BARS ? `${gpus.length - MOST_GPU_BARS} more have no bar.` : "";
   const stepNote =
     breakdown.step && steps && breakdown.step !== steps.median
       ? `The working time is ${breakdown.step} a step. That is a mean, without the cost of tracing, whereas ${steps.median} is the median as measured.`
@@ -94,7 +89,7 @@ export function breakdownCard({ gpus, baseline, notes, wallNote }, breakdown, st
     "Where the time went",
     bars,
     partsTable(breakdown, baseline),
-    notesView([wallNote, stepNote, more, ...notes]),
+    notesView([wallNote, stepNote, ...notes]),
   );
   // Parts of one group look alike, so pointing at one picks it out in the bars and in the table.
   node.addEventListener("pointerover", ({ target }) => {
