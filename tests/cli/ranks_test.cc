@@ -83,7 +83,7 @@ struct Hosts {
   int64_t skew = 0;          // From each rank's clock to the next one's. With 0 they share one.
   int64_t killed_after = 0;  // If not 0, the recordings end then, and are incomplete.
   uint64_t job = 1;
-  int64_t delay = 0;  // Of the whole job.
+  uint64_t clock = 1;  // That they share.
 };
 
 class Ranks : public Cli {
@@ -94,15 +94,14 @@ class Ranks : public Cli {
     for (uint32_t number = 0; number < ranks; ++number) {
       std::string bytes;
       const int64_t end_ns = kStart + hosts.killed_after * kUs;
-      ChunkBuilder out(
-          100 * hosts.job + number, hosts.job,
-          {[&] {
-             return ClockSnapshot{end_ns, end_ns + (hosts.delay + number * hosts.skew) * kUs};
-           },
-           [&](std::string_view chunk) { bytes += chunk; }});
+      ChunkBuilder out(100 * hosts.job + number, hosts.job,
+                       {[&] {
+                          return ClockSnapshot{end_ns, end_ns + number * hosts.skew * kUs};
+                        },
+                        [&](std::string_view chunk) { bytes += chunk; }});
       out.description().SetProcess(
           {.pid = 7,
-           .clock_domain = 1 + (hosts.skew != 0 ? 100 * hosts.job + number : 0),
+           .clock_domain = hosts.skew != 0 ? 100 * hosts.job + number + 1 : hosts.clock,
            .environment = {"RANK=" + std::to_string(number), "WORLD_SIZE=" + std::to_string(ranks)},
            .start_ns = kStart});
       Rank rank(out, number, ranks);
@@ -142,11 +141,12 @@ class Ranks : public Cli {
 
   // Thirty steps that are nearly alike, in which rank 1 computes 4 ms longer. A collective's ends
   // lie further apart than the steps differ.
-  static std::function<void(Rank&)> SteadySteps(Operation operation, uint32_t seed = 0) {
+  static std::function<void(Rank&)> SteadySteps(Operation operation, uint32_t seed = 0,
+                                                int64_t delay = 0) {
     return [=](Rank& rank) {
       std::minstd_rand lengths(1 + seed);
       std::minstd_rand ends(100 + 10 * seed + rank.number());
-      for (int64_t step = 0, start = 100; step < 30; ++step) {
+      for (int64_t step = 0, start = 100 + delay; step < 30; ++step) {
         const int64_t end = start + 20'000 + static_cast<int64_t>(lengths() % 100);
         const int64_t computed = end - (rank.number() == 1 ? 1000 : 5000);
         rank.Kernel("gemm", start, computed);
@@ -274,6 +274,26 @@ TEST_F(Ranks, APipelinesBubbleIsNobodysFaultUnlessAStageIsSlower) {
               AllOf(HasSubstr("for rank 1"), HasSubstr("kernel head")));
 }
 
+TEST_F(Ranks, AFirstStageThatRunsAheadIsNotTheStraggler) {
+  WriteJob("job", 3, [](Rank& rank) {
+    for (int64_t i = 0; i < 20; ++i) {
+      const int64_t start = 1200 + 2000 * i;  // On the slow stage.
+      if (rank.number() == 0) {
+        rank.Kernel("layers", 100 + 1000 * i, 1090 + 1000 * i);
+        rank.Run({.name = "Send", .peer = 1}, 1090 + 1000 * i, 1100 + 1000 * i);
+      } else if (rank.number() == 1) {
+        rank.Run({.name = "Recv", .peer = 0}, start - (i == 0 ? 200 : 0), start + 10);
+        rank.Kernel("layers", start + 10, start + 1990);
+        rank.Run({.name = "Send", .peer = 2}, start + 1990, start + 2000);
+      } else {
+        rank.Run({.name = "Recv", .peer = 1}, start + 1000, start + 2000);
+        rank.Kernel("layers", start + 2000, start + 3000);
+      }
+    }
+  });
+  EXPECT_EQ(FindingOf("straggler_rank", "job")["ranks"], Json::array({1}));
+}
+
 TEST_F(Ranks, MostRanksMayBeTheSlowOnes) {
   WriteJob("job", 8, [](Rank& rank) {
     for (int64_t start = 100; start < 100'000; start += 10'000) {
@@ -283,6 +303,19 @@ TEST_F(Ranks, MostRanksMayBeTheSlowOnes) {
     }
   });
   EXPECT_EQ(FindingOf("straggler_rank", "job")["ranks"], Json::array({0, 1, 2, 3, 4, 5}));
+}
+
+TEST_F(Ranks, AnIdleRankDoesNotHideTheStraggler) {
+  WriteJob("job", 8, [](Rank& rank) {
+    for (int64_t start = 100; start < 100'000; start += 10'000) {
+      const int64_t computed = start + (rank.number() == 0   ? 100
+                                        : rank.number() == 5 ? 9900
+                                                             : 8500);
+      rank.Kernel("gemm", start, computed);
+      rank.Run({}, computed, start + 10'000);
+    }
+  });
+  EXPECT_EQ(FindingOf("straggler_rank", "job")["ranks"], Json::array({5}));
 }
 
 TEST_F(Ranks, TwoStragglersEachHaveTheirCause) {
@@ -326,10 +359,19 @@ TEST_F(Ranks, AnotherRunOfASteadyLoopIsNotTakenForAWrongClock) {
   for (const bool has_number : {false, true}) {
     const Operation operation{.is_imported = true, .has_number = has_number};
     WriteJob("a", 2, SteadySteps(operation), {.skew = 1});
-    WriteJob("b", 2, SteadySteps(operation, 1), {.skew = 1, .job = 2, .delay = 600 * kSecond});
+    WriteJob("b", 2, SteadySteps(operation, 1, 600 * kSecond), {.skew = 1, .job = 2});
     EXPECT_THAT(Waits("a/rank0.klt b/rank1.klt"), ElementsAre(-1, -1));
     EXPECT_THAT(Waits("a b"), ElementsAre(Gt(100'000), Gt(100'000), 0, 0));
   }
+}
+
+TEST_F(Ranks, ALaterRunOnTheSameHostIsNotMatchedByItsNumbers) {
+  const Operation operation{.is_imported = true};
+  WriteJob("job", 4, SteadySteps(operation), {.skew = 1});
+  // Its rank 3 has the clock of the first run's rank 2.
+  WriteJob("later", 4, SteadySteps(operation, 1, 600 * kSecond), {.job = 2, .clock = 103});
+  EXPECT_THAT(Waits("job/rank{0,1,2}.klt later/rank3.klt"),
+              ElementsAre(Gt(100'000), 0, Gt(100'000), -1));
 }
 
 TEST_F(Ranks, HostsThatShareOnlyMessagesAreAligned) {

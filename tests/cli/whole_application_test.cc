@@ -418,6 +418,18 @@ TEST_F(WholeApplication, LeavesOutALaunchWhoseSampleHoldsWorkThatTheTraceLacks) 
   EXPECT_EQ(row["instructions"], 500);
 }
 
+TEST_F(WholeApplication, ShowsNoShareAboveThePeak) {
+  box_.Write("peak.klt", Synthetic([](ChunkBuilder& builder) {
+               SampledGpu gpu(builder);
+               gpu.Run("full", Us(250, 1250), 10, 104);
+               gpu.Run("overfull", Us(1550, 2550), 10, 150);
+               gpu.Finish();
+             }));
+  const Json kernels = Kernels("peak.klt");
+  EXPECT_EQ(kernels["full"]["dram_percent"], 100);
+  EXPECT_EQ(kernels["overfull"]["dram_percent"], nullptr);
+}
+
 TEST_F(WholeApplication, LosesNoSampleWhereTheirClockIsSetAnew) {
   box_.Write("seams.klt", Synthetic([](ChunkBuilder& builder) {
                SampledGpu gpu(builder);

@@ -121,7 +121,8 @@ void HostNode() {
 }
 
 void DeviceGraph() {
-  const cuGraphInstantiateWithFlags_params params{nullptr, nullptr,
+  CUgraphExec executable = nullptr;
+  const cuGraphInstantiateWithFlags_params params{&executable, nullptr,
                                                   CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH};
   Call(DRIVER(cuGraphInstantiateWithFlags), &params);
   CUpti_ActivityDeviceGraphTrace record{};

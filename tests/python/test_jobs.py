@@ -97,6 +97,9 @@ class Here(JobTest):
             trace = json.loads(gzip.decompress(path.read_bytes()))
             for cycle in range(2):
                 trace["baseTimeNanoseconds"] += 60 * 10**9
+                # Otherwise the two would be copies of each other.
+                kernels = [each for each in trace["traceEvents"] if each.get("cat") == "kernel"]
+                trace["traceEvents"].remove(next(k for k in kernels if "nccl" not in k["name"]))
                 Path(f"cycles/{rank}-{cycle}.json").write_text(json.dumps(trace))
         with warnings.catch_warnings(action="ignore"):
             kernelight.to_parquet("cycles", "tables")

@@ -188,16 +188,23 @@ def write_queued_work() -> None:
 
 
 def write_two_gpus() -> None:
-    """The CPU waits for both GPUs in each step, and the second has a tenth of the work."""
+    """The CPU waits for both GPUs in each step, and the second has half of the work."""
     events = []
-    for i in range(8):
-        ts = 1500 * i
+    for i in range(30):
+        ts = 1150 * i
         events += launch(3 * i + 1, ts + 20, 1000)
-        call, kernel = launch(3 * i + 2, ts + 30, 100)
+        call, kernel = launch(3 * i + 2, ts + 30, 500)
         events += [call, kernel | {"pid": 1, "args": kernel["args"] | {"device": 1}}]
         wait = event("cuda_runtime", "cudaDeviceSynchronize", ts + 30, 995, correlation=3 * i + 3)
-        events += [wait, event("user_annotation", "step", ts, 1500)]
+        events += [wait, event("user_annotation", "step", ts, 1150)]
     write("two_gpus.json", events)
+
+    # The second GPU begins when the first is done, and is mostly idle.
+    events = [each for i in range(20) for each in launch(i + 1, 1000 * i + 20, 990)]
+    for i in range(20, 40):
+        call, kernel = launch(i + 1, 1000 * i + 20, 200 + 7 * (i % 5), "other")
+        events += [call, kernel | {"pid": 1, "args": kernel["args"] | {"device": 1}}]
+    write("gpus_in_turn.json", events)
 
 
 def write_stacks() -> None:

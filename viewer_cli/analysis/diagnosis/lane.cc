@@ -2,7 +2,9 @@
 
 #include <absl/strings/str_cat.h>
 
+#include <cmath>
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "viewer_cli/model/collectives.h"
@@ -47,6 +49,29 @@ void Name(const Trace& trace, std::vector<Lane>& lanes) {
   }
 }
 
+// Judged by the last of their work.
+bool ShareAThread(const Lane& a, const Lane& b) {
+  constexpr uint32_t kMostItems = 4096;
+  const auto threads_of = [&](const Lane& lane) {
+    std::set<uint32_t> threads;
+    const uint32_t count = lane.items.id_limit();
+    for (uint32_t id = count - std::min(count, kMostItems); id < count; ++id) {
+      if (const Item item = lane.items[id]; item.has_call()) threads.insert(item.thread);
+    }
+    return threads;
+  };
+  const std::set<uint32_t> of_a = threads_of(a);
+  return std::ranges::any_of(threads_of(b), [&](uint32_t thread) { return of_a.contains(thread); });
+}
+
+// From the first launch to the last, of a lane that has items.
+IntervalSet SpanOfLaunches(const Lane& lane) {
+  const Interval first = lane.items[0].call_time;
+  const Interval last = lane.items[lane.items.id_limit() - 1].call_time;
+  return Intersection(lane.wall,
+                      IntervalSet({{first.start_ns, std::max(first.end_ns, last.end_ns)}}));
+}
+
 }  // namespace
 
 IntervalSet TimeOfSlices(const Trace& trace, const Lane& lane, TrackUse use) {
@@ -60,12 +85,12 @@ IntervalSet TimeOfSlices(const Trace& trace, const Lane& lane, TrackUse use) {
 int64_t MostGainOf(const Lane& lane, std::span<const Lane> lanes) {
   int64_t most_ns = INT64_MAX;
   for (const Lane& other : lanes) {
-    if (other.process != lane.process || &other == &lane || other.host_wall.length() == 0) continue;
-    const auto apart = static_cast<double>(Difference(other.host_wall, lane.host_wall).length()) /
-                       static_cast<double>(other.host_wall.length());
+    if (other.process != lane.process || &other == &lane || !ShareAThread(lane, other)) continue;
+    const IntervalSet span = SpanOfLaunches(other);
+    if (span.length() == 0) continue;
+    const double apart = 1.0 * Difference(span, SpanOfLaunches(lane)).length() / span.length();
     const int64_t kernels_beside_ns =
-        other.breakdown[Part::kKernels] -
-        static_cast<int64_t>(apart * static_cast<double>(other.breakdown.working_ns()));
+        other.breakdown[Part::kKernels] - std::llround(apart * other.breakdown.working_ns());
     if (kernels_beside_ns > 0)
       most_ns = std::min(most_ns, lane.breakdown.working_ns() - kernels_beside_ns);
   }

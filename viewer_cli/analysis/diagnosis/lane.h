@@ -123,8 +123,8 @@ struct Lane {
 // When the lane has a slice of this use.
 IntervalSet TimeOfSlices(const Trace& trace, const Lane& lane, TrackUse use);
 
-// The most that `lane` can gain while no kernel gets faster. The GPUs of a process wait for each
-// other, so one is partly idle for as long as the kernels of a busier one run.
+// The most that `lane` can gain while no kernel gets faster. GPUs that one thread feeds wait for
+// each other, so one is partly idle for as long as the kernels of a busier one run.
 int64_t MostGainOf(const Lane& lane, std::span<const Lane> lanes);
 
 bool UsesManagedMemory(const Trace& trace, const HostCalls& calls, const Lane& lane);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <numeric>
 #include <vector>
 
 #include "viewer_cli/model/statistics.h"
@@ -25,11 +26,7 @@ constexpr int64_t kLeastTimeBetweenJobsNs = 2'000'000'000;
 constexpr int64_t kLooseNs = 500'000;
 // No two steps are so alike that their ends would agree this well.
 constexpr double kTightNs = 10'000;
-constexpr double kResolutionNs = 2'000;
-constexpr double kMostDrift = 1e-4;
-// A fit is clearly better than another if its ends are this many times closer, or miss so much
-// less often.
-constexpr double kClearFactor = 3;
+constexpr double kResolutionNs = 1'000;
 // Of Fit::evidence. The best of some thousand offsets has the second by chance.
 constexpr double kLeastEvidence = 3;
 constexpr double kEvidenceOfChance = 8;
@@ -60,12 +57,22 @@ struct Fit {
   size_t disagreeing = 0;
 
   bool is_good() const { return agreeing >= kFewestAgreeing && evidence >= kLeastEvidence; }
+  // Its ends are closer than chance makes them in a sample of this size, or far fewer miss.
   bool IsClearlyBetterThan(const Fit& other) const {
-    return kClearFactor * scatter_ns < other.scatter_ns ||
-           (kClearFactor * (disagreeing + 1.0) < 1.0 * other.disagreeing &&
-            agreeing > other.agreeing);
+    const double factor = std::min(3.0, 1 + 8 / std::sqrt(1.0 * std::min(agreeing, kMostSampled)));
+    return factor * scatter_ns < other.scatter_ns ||
+           (3 * (disagreeing + 1) < other.disagreeing && agreeing > other.agreeing);
   }
 };
+
+// The mean of the misses, without the largest fifth, which may have agreed by chance.
+double ScatterOf(std::vector<double> misses_ns) {
+  std::ranges::sort(misses_ns);
+  misses_ns.resize(misses_ns.size() - misses_ns.size() / 5);
+  return std::accumulate(misses_ns.begin(), misses_ns.end(), 0.0) /
+             static_cast<double>(misses_ns.size()) +
+         kResolutionNs;
+}
 
 // Moves the offset to the middle of the misses.
 Fit FitAround(std::span<const Sighting> sample, int64_t offset_ns) {
@@ -74,8 +81,8 @@ Fit FitAround(std::span<const Sighting> sample, int64_t offset_ns) {
   size_t disagreeing = 0;
   for (const Sighting& each : sample) {
     const Miss miss = MissOf(*each.candidates, each.time.end_ns + offset_ns);
-    if (std::abs(miss.ns) >
-        std::max(each.knows_communicator ? kLooseNs : 0, ToleranceOf(each.time.duration_ns()))) {
+    const int64_t loose_ns = each.knows_communicator ? std::min(kLooseNs, miss.spacing_ns / 8) : 0;
+    if (std::abs(miss.ns) > std::max(loose_ns, ToleranceOf(each.time.duration_ns()))) {
       disagreeing += miss.is_among ? 1 : 0;
       continue;
     }
@@ -85,8 +92,7 @@ Fit FitAround(std::span<const Sighting> sample, int64_t offset_ns) {
   if (misses_ns.size() < std::max<size_t>(disagreeing, 1)) return {offset_ns};
   const double middle_ns = *Median(misses_ns);
   for (double& ns : misses_ns) ns = std::abs(ns - middle_ns);
-  Fit fit{offset_ns + static_cast<int64_t>(middle_ns), misses_ns.size(),
-          *Median(misses_ns) + kResolutionNs};
+  Fit fit{offset_ns + static_cast<int64_t>(middle_ns), misses_ns.size(), ScatterOf(misses_ns)};
   // By chance, an end misses the nearest by a quarter of the spacing. One is spent on the offset.
   const auto count = static_cast<double>(fit.agreeing);
   for (size_t i = 0; i < fit.agreeing; ++i) {
@@ -144,19 +150,18 @@ std::optional<Fit> FitOfNumbers(std::span<const Sighting> sightings) {
   const std::optional<double> offset_ns = Median(offsets_ns);
   if (!offset_ns || std::abs(*offset_ns) > kLargestOffsetNs) return std::nullopt;
   for (double& ns : offsets_ns) ns = std::abs(ns - *offset_ns);
-  const Fit fit{static_cast<int64_t>(*offset_ns), offsets_ns.size(),
-                *Median(offsets_ns) + kResolutionNs};
-  const auto span_ns =
-      static_cast<double>(sightings.back().time.end_ns - sightings.front().time.end_ns);
-  return fit.scatter_ns <= kLooseNs + kMostDrift * span_ns ? std::optional(fit) : std::nullopt;
+  const Fit fit{static_cast<int64_t>(*offset_ns), offsets_ns.size(), ScatterOf(offsets_ns)};
+  const int64_t span_ns = sightings.back().time.end_ns - sightings.front().time.end_ns;
+  return fit.scatter_ns <= 0.5 * MostMissOver(span_ns) ? std::optional(fit) : std::nullopt;
 }
 
 std::optional<Fit> FitOfTimes(std::span<const Sighting> sample) {
   const Fit unmoved = FitAround(sample, 0);
-  if (unmoved.is_good() && unmoved.scatter_ns <= kTightNs) return unmoved;
+  if (unmoved.is_good() && unmoved.scatter_ns <= 2 * kResolutionNs) return unmoved;
   std::optional<Fit> best;
   for (const Fit& fit : GoodFits(sample)) {
     if (fit.evidence < kEvidenceOfChance + std::max(unmoved.evidence, 0.0)) continue;
+    if (4 * fit.agreeing < sample.size()) continue;
     if (unmoved.is_good() && !fit.IsClearlyBetterThan(unmoved)) continue;
     if (!best || fit.evidence > best->evidence + 0.5 ||
         (fit.evidence > best->evidence - 0.01 &&
@@ -183,14 +188,20 @@ bool MayBeOfAnotherRun(const Fit& fit, std::span<const Sighting> sample) {
 
 int64_t ToleranceOf(int64_t duration_ns) { return std::max<int64_t>(50'000, duration_ns / 10); }
 
+int64_t MostMissOver(int64_t span_ns) { return 2 * kLooseNs + span_ns / 5000; }
+
 std::optional<Offset> InferOffset(std::span<const Sighting> sightings) {
   if (sightings.empty()) return std::nullopt;
   const std::vector<Sighting> sample = Spread(sightings, kMostSampled);
-  const bool has_numbers = std::ranges::any_of(
-      sightings, [](const Sighting& each) { return each.namesake_end_ns.has_value(); });
-  const std::optional<Fit> fit = has_numbers ? FitOfNumbers(sightings) : FitOfTimes(sample);
+  const std::optional<Fit> of_numbers = FitOfNumbers(sightings);
+  const std::optional<Fit> of_times =
+      of_numbers && of_numbers->scatter_ns <= kTightNs ? std::nullopt : FitOfTimes(sample);
+  const bool fits_numbers =
+      of_numbers && !(of_times && of_times->IsClearlyBetterThan(*of_numbers) &&
+                      std::abs(of_times->offset_ns - of_numbers->offset_ns) > 2 * kLooseNs);
+  const std::optional<Fit>& fit = fits_numbers ? of_numbers : of_times;
   if (!fit || MayBeOfAnotherRun(*fit, sample)) return std::nullopt;
-  return Offset{fit->offset_ns, has_numbers};
+  return Offset{fit->offset_ns, fits_numbers};
 }
 
 }  // namespace klt::viewer::ranks

@@ -16,6 +16,11 @@ bool Aligns(const Pattern& pattern, bool of_messages) {
   return of_messages ? pattern.has_peer() : pattern.ends_together();
 }
 
+// A message ends on both sides together only if one of them waited for the other.
+bool HasWaited(int64_t duration_ns, int64_t least_ns) {
+  return duration_ns > 2 * least_ns + 100'000;
+}
+
 bool KnowsCommunicator(const Member& member, const Pattern& pattern) {
   return pattern.communicator || member.job_size == 2;
 }
@@ -85,8 +90,7 @@ class Meetings::Matcher {
     return meetings;
   }
 
-  // How much later each numbered collective ended on the earlier members. A message ends on both
-  // sides together only if one of them waited for the other.
+  // How much later each numbered collective ended on the earlier members.
   std::vector<double> NumberedOffsets(const std::vector<size_t>& members, bool of_messages) {
     std::vector<double> offsets_ns;
     for (const size_t i : members) {
@@ -98,11 +102,9 @@ class Meetings::Matcher {
             numbered_.find(Number{channels[each.pattern].own, each.sequence, each.replay});
         if (known == numbered_.end()) continue;
         const Meeting& meeting = all_.meetings_[known->second];
-        const int64_t own_ns = each.time.duration_ns();
-        if (of_messages &&
-            std::max(own_ns, meeting.longest_ns) < 2 * std::min(own_ns, meeting.longest_ns)) {
-          continue;
-        }
+        const auto [shorter_ns, longer_ns] =
+            std::minmax({each.time.duration_ns(), meeting.longest_ns});
+        if (of_messages && !HasWaited(longer_ns, shorter_ns)) continue;
         offsets_ns.push_back(
             static_cast<double>(meeting.end_ns - each.time.end_ns - member.origin_unix_ns));
       }
@@ -115,9 +117,16 @@ class Meetings::Matcher {
                                     std::map<uint32_t, Ends>& open) {
     const MeetingSet closed = MeetingsOfTwins(member);
     const std::vector<Channels> channels = ChannelsOf(member);
+    int64_t least_ns = INT64_MAX / 4;
+    for (const Exchange& each : member.exchanges) {
+      if (member.patterns[each.pattern].has_peer())
+        least_ns = std::min(least_ns, each.time.duration_ns());
+    }
     std::vector<Sighting> sightings;
     for (const Exchange& each : member.exchanges) {
-      if (!Aligns(member.patterns[each.pattern], of_messages)) continue;
+      if (!Aligns(member.patterns[each.pattern], of_messages) ||
+          (of_messages && !HasWaited(each.time.duration_ns(), least_ns)))
+        continue;
       const uint32_t channel = channels[each.pattern].own;
       if (!closed.empty() && !open.contains(channel)) {
         std::erase_if(open[channel] = ends_[channel],
@@ -166,13 +175,18 @@ class Meetings::Matcher {
     const Member& member = all_.members_[index];
     const MeetingSet closed = MeetingsOfTwins(member);
     const std::vector<Channels> channels = ChannelsOf(member);
-    for (const Exchange& each : member.exchanges) {
+    const Packed<Exchange>& all = member.exchanges;
+    const int64_t namesake_reach_ns =
+        trusts_numbers && !all.empty()
+            ? MostMissOver(all[all.size() - 1].time.end_ns - all[0].time.start_ns)
+            : 0;
+    for (const Exchange& each : all) {
       const Channels& channel = channels[each.pattern];
       const Interval time = Shifted(each.time, all_.shifts_ns_[index]);
       const bool is_numbered = channel.is_numbered && each.sequence != kUnknown;
       const uint32_t meeting =
           is_numbered ? Numbered({channel.own, each.sequence, each.replay})
-                      : Inferred(index, each, time, channel.own, closed, trusts_numbers);
+                      : Inferred(index, each, time, channel.own, closed, namesake_reach_ns);
       Attend(index, each, time, all_.meetings_[meeting]);
       all_.attended_[index].push_back(meeting);
       if (is_numbered && channel.sent != channel.own && each.send_sequence != kUnknown) {
@@ -191,7 +205,7 @@ class Meetings::Matcher {
   }
 
   uint32_t Inferred(uint32_t index, const Exchange& exchange, Interval time, uint32_t channel,
-                    const MeetingSet& closed, bool trusts_numbers) {
+                    const MeetingSet& closed, int64_t namesake_reach_ns) {
     constexpr int kMostNeighbours = 16;
     const Member& member = all_.members_[index];
     const Pattern& pattern = member.patterns[exchange.pattern];
@@ -204,7 +218,8 @@ class Meetings::Matcher {
       const Meeting& meeting = all_.meetings_[found.second];
       if ((!nearest || found < nearest) && !closed.contains(found.second) &&
           HasRoomFor(index, exchange, meeting) &&
-          ((trusts_numbers && !meeting.is_inferred && exchange.sequence != kUnknown) ||
+          ((found.first < namesake_reach_ns && !meeting.is_inferred &&
+            exchange.sequence != kUnknown) ||
            RanTogether(member, pattern, time, meeting))) {
         nearest = found;
       }

@@ -90,14 +90,17 @@ std::vector<Traffic> WithoutUnevenSizes(const std::vector<Traffic>& all) {
     Traffic& sum = joined.emplace_back();
     std::set<size_t> members;
     double bytes = 0;
+    double matched_bytes = 0;  // The bandwidth is of those.
     for (const Traffic* each : sizes) {
       sum.Add(*each);
       members.insert(each->members.begin(), each->members.end());
       bytes += static_cast<double>(each->bytes) * static_cast<double>(each->launches);
+      matched_bytes += static_cast<double>(each->bytes) * static_cast<double>(each->matched);
       parts.insert(each);
     }
     sum.members.assign(members.begin(), members.end());
-    sum.bytes = std::llround(bytes / static_cast<double>(sum.launches));
+    sum.bytes = std::llround(sum.matched > 0 ? matched_bytes / static_cast<double>(sum.matched)
+                                             : bytes / static_cast<double>(sum.launches));
   }
   std::ranges::copy_if(all, std::back_inserter(joined),
                        [&](const Traffic& each) { return !parts.contains(&each); });
@@ -275,7 +278,8 @@ Table RankSummary(const SharedMeetings& meetings, const ReportOptions& options) 
                           {"Came last", "Came Last", "came_last", Kind::kNumber},
                           {"", "Matched", "matched", Kind::kNumber},
                           {"", "Origin (Unix ns)", "origin_unix_ns", Kind::kId},
-                          {"", "Correction (ns)", "correction_ns", Kind::kId},
+                          // For the Python package, which finds a rank's file by its own origin.
+                          {"", "", "correction_ns", Kind::kId},
                           {"Ranks", "", "", Kind::kName}}};
   std::vector<std::vector<size_t>> groups;
   if (options.folds_rows && members.size() > ranks::kMostSingleRanks) {

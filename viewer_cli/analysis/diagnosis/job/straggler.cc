@@ -5,6 +5,7 @@
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 
 #include "common/base/kernel_name.h"
@@ -165,20 +166,36 @@ std::string OtherCause(const Job& job, const Ranks& late, const Ranks& others, c
   return "";
 }
 
+// A first stage whose sends are buffered runs ahead, and never waits either. So of the stages that
+// hardly wait, those with much less to do than the busiest go behind the rest.
+void PutBusiestStagesFirst(const Job& job, Ranks& all) {
+  const auto own_ns = [&](const Waits* each) {
+    return job.costs[each->member].gpu_ns + job.costs[each->member].host_ns;
+  };
+  const auto waiting =
+      std::ranges::upper_bound(all, all.front()->ns + all.back()->ns / 10, {}, &Waits::ns);
+  const int64_t most_ns = own_ns(*std::ranges::max_element(all.begin(), waiting, {}, own_ns));
+  const auto is_light = [&](const Waits* each) { return own_ns(each) < most_ns / 10 * 9; };
+  const auto light = std::stable_partition(all.begin(), waiting, std::not_fn(is_light));
+  std::rotate(light, waiting, all.end());
+}
+
 // How many of the ranks, which are in the order of their waits, the others wait for.
-ptrdiff_t CountLate(const Ranks& all) {
-  // Most ranks may be slow. The few others then do most of the waiting.
+ptrdiff_t CountLate(const Ranks& all, bool is_pipeline) {
+  // Most ranks may be equally slow, and the few others then do most of the waiting.
+  const int64_t least_ns = all.front()->ns;
   int64_t all_ns = 0;
   for (const Waits* each : all) all_ns += each->ns;
   int64_t rest_ns = all_ns;
-  for (ptrdiff_t count = 1; count < std::ssize(all); ++count) {
-    rest_ns -= all[count - 1]->ns;
+  for (ptrdiff_t count = 1; count < std::ssize(all) && !is_pipeline; ++count) {
+    const int64_t last_ns = all[count - 1]->ns;
+    rest_ns -= last_ns;
     if (2 * count > std::ssize(all) && 2 * rest_ns > all_ns &&
-        all[count]->ns > 4 * all[count - 1]->ns)
+        all[count]->ns > std::max(4 * last_ns, 20 * (last_ns - least_ns))) {
       return count;
+    }
   }
   // A slow host makes all its ranks equally late, and far later than the rest.
-  const int64_t least_ns = all.front()->ns;
   const int64_t middle_ns = all[all.size() / 2]->ns;
   const int64_t near_ns = 4 * least_ns < middle_ns ? least_ns + middle_ns / 20 : -1;
   return std::find_if(all.begin() + 1, all.begin() + std::ssize(all) / 2,
@@ -275,12 +292,13 @@ std::optional<Finding> StragglerRank(const Job& job, const std::vector<Waits>& c
   }
   if (waited_ns == 0) return std::nullopt;
   std::ranges::stable_sort(all, {}, &Waits::ns);
+  const bool is_pipeline = std::ranges::any_of(circle, &Waits::has_messages);
+  if (is_pipeline) PutBusiestStagesFirst(job, all);
   const Waits& slow = *all.front();
-  const auto first_other = all.begin() + CountLate(all);
+  const auto first_other = all.begin() + CountLate(all, is_pipeline);
   Ranks late(all.begin(), first_other);
   const Ranks others(first_other, all.end());
 
-  const bool is_pipeline = std::ranges::any_of(circle, &Waits::has_messages);
   const bool takes_turns_on_gpu = slow.meetings > 0 && SharesGpu(job, all);
   const double usual_ns = MedianOf(others, &Waits::ns);
   double lead_ns = usual_ns - slow.ns;
