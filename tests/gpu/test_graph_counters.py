@@ -63,7 +63,8 @@ class Graphs(GpuTest):
         self.check_waiter("host-flag")
 
     def test_a_large_graph_does_not_wait_for_the_kernel_before_it(self) -> None:
-        for options in ([], ["--cuda-graph-trace=sample"], ONE_PASS):
+        recordings: list[list[str]] = [[], ["--cuda-graph-trace=sample"], ONE_PASS]
+        for options in recordings:
             with self.subTest(options):
                 self.record_unchanged(options, "large-behind-waiter")
                 self.assertTrue(events(self.trace, "kernel"))

@@ -108,8 +108,7 @@ std::vector<uint64_t> FirstCorrelations(const std::deque<Run>& runs, const Filte
                                         const Trace& trace) {
   std::vector<uint64_t> firsts(trace.processes.size(), UINT64_MAX);
   for (const Run& run : runs) {
-    for (size_t i = 0; i < run.work.size(); ++i) {
-      const GpuWork item = run.work[i];
+    for (const GpuWork& item : run.work) {
       if (item.correlation == 0 || item.timing == Timing::kUntimed || !filter.Keeps(item.time))
         continue;
       uint64_t& first = firsts[trace.KeyOf(item).first];

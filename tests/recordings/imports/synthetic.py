@@ -157,7 +157,7 @@ def collective(number: int, ts: float, dur: float, name: str, facts: Event) -> l
     kernel = launch(number, ts, dur, "ncclDevKernel_SendRecv")
     facts = {"Collective name": name, "dtype": "Float", "Group size": 2} | facts
     facts |= {"Process Group Name": "1", "Process Group Ranks": "[2, 3]"}
-    return [event("cpu_op", "record_param_comms", ts - 12, 10, **facts), *kernel]
+    return [event("cpu_op", "record_param_comms", ts - 12, 10) | {"args": facts}, *kernel]
 
 
 def write_groups() -> None:
