@@ -20,7 +20,7 @@ constexpr size_t kMostCandidates = 1024;  // Of an anchor.
 constexpr size_t kFewestAgreeing = 3;
 // Clocks that are further apart than any two time zones are those of different days.
 constexpr int64_t kLargestOffsetNs = 26 * 3'600'000'000'000;
-// No job starts sooner after another.
+// One run of a job takes at least this long to follow another.
 constexpr int64_t kLeastTimeBetweenJobsNs = 2'000'000'000;
 // On a public trace of two ranks, the ends of a collective lie up to 332 µs apart.
 constexpr int64_t kLooseNs = 500'000;
@@ -93,11 +93,12 @@ Fit FitAround(std::span<const Sighting> sample, int64_t offset_ns) {
   const double middle_ns = *Median(misses_ns);
   for (double& ns : misses_ns) ns = std::abs(ns - middle_ns);
   Fit fit{offset_ns + static_cast<int64_t>(middle_ns), misses_ns.size(), ScatterOf(misses_ns)};
-  // By chance, an end misses the nearest by a quarter of the spacing. One is spent on the offset.
+  // By chance, an end misses the nearest by a quarter of the spacing, so only half of that tells
+  // anything. One sighting is spent on choosing the offset.
   const auto count = static_cast<double>(fit.agreeing);
   for (size_t i = 0; i < fit.agreeing; ++i) {
-    const double odds = spacings_ns[i] / (4 * std::max(misses_ns[i], fit.scatter_ns));
-    fit.evidence += std::log(std::max(odds / 2, 0.5)) * (count - 1) / count;
+    const double odds = spacings_ns[i] / (8 * std::max(misses_ns[i], fit.scatter_ns));
+    fit.evidence += std::log(std::max(odds, 0.5)) * (count - 1) / count;
   }
   fit.disagreeing = disagreeing;
   fit.evidence += std::log(0.5) * static_cast<double>(disagreeing);

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <deque>
+#include <iterator>
+#include <utility>
 
 #include "viewer_cli/analysis/ranks/clock_offset.h"
 #include "viewer_cli/analysis/ranks/meetings.h"
@@ -55,6 +57,10 @@ class Meetings::Matcher {
   };
   using Number = std::tuple<uint32_t, int64_t, uint32_t>;  // A channel, a sequence and a replay.
   using MeetingSet = absl::flat_hash_set<uint32_t>;
+  struct Twins {
+    MeetingSet meetings{};
+    std::vector<uint32_t> latest{};  // Members whose meetings join those once another one comes.
+  };
 
   std::vector<Channels> ChannelsOf(const Member& member) {
     std::vector<Channels> all;
@@ -80,14 +86,12 @@ class Meetings::Matcher {
   }
 
   // Those that the same rank attended in another job, or in another cycle of a profiler.
-  MeetingSet MeetingsOfTwins(const Member& member) const {
-    MeetingSet meetings;
-    const auto twins = member.rank ? added_.find({*member.rank, member.device}) : added_.end();
-    if (twins == added_.end()) return meetings;
-    for (const uint32_t twin : twins->second) {
-      for (const uint32_t meeting : all_.attended_[twin]) meetings.insert(meeting);
+  const MeetingSet& MeetingsOfTwins(const Member& member) {
+    Twins& twins = twins_[{member.rank, member.device}];
+    for (const uint32_t twin : std::exchange(twins.latest, {})) {
+      for (const uint32_t meeting : all_.attended_[twin]) twins.meetings.insert(meeting);
     }
-    return meetings;
+    return twins.meetings;
   }
 
   // How much later each numbered collective ended on the earlier members.
@@ -115,7 +119,7 @@ class Meetings::Matcher {
   // `open` holds, by channel, the candidates of a member to which some meetings are closed.
   std::vector<Sighting> SightingsOf(const Member& member, bool of_messages,
                                     std::map<uint32_t, Ends>& open) {
-    const MeetingSet closed = MeetingsOfTwins(member);
+    const MeetingSet& closed = MeetingsOfTwins(member);
     const std::vector<Channels> channels = ChannelsOf(member);
     int64_t least_ns = INT64_MAX / 4;
     for (const Exchange& each : member.exchanges) {
@@ -129,8 +133,9 @@ class Meetings::Matcher {
         continue;
       const uint32_t channel = channels[each.pattern].own;
       if (!closed.empty() && !open.contains(channel)) {
-        std::erase_if(open[channel] = ends_[channel],
-                      [&](const auto& end) { return closed.contains(end.second); });
+        Ends& ends = open[channel];
+        std::ranges::copy_if(ends_[channel], std::inserter(ends, ends.end()),
+                             [&](const auto& end) { return !closed.contains(end.second); });
       }
       const Ends& candidates = closed.empty() ? ends_[channel] : open[channel];
       if (candidates.empty()) continue;
@@ -173,7 +178,7 @@ class Meetings::Matcher {
 
   void AddExchanges(uint32_t index, bool trusts_numbers) {
     const Member& member = all_.members_[index];
-    const MeetingSet closed = MeetingsOfTwins(member);
+    const MeetingSet& closed = MeetingsOfTwins(member);
     const std::vector<Channels> channels = ChannelsOf(member);
     const Packed<Exchange>& all = member.exchanges;
     const int64_t namesake_reach_ns =
@@ -195,7 +200,7 @@ class Meetings::Matcher {
       }
     }
     all_.attended_[index].Close();
-    if (member.rank) added_[{*member.rank, member.device}].push_back(index);
+    if (member.rank) twins_[{member.rank, member.device}].latest.push_back(index);
   }
 
   uint32_t Numbered(const Number& number) {
@@ -289,8 +294,7 @@ class Meetings::Matcher {
   absl::flat_hash_map<Number, uint32_t> numbered_;
   // By channel and sequence: the meetings of process groups, whose numbers other jobs have too.
   absl::flat_hash_map<std::pair<uint32_t, int64_t>, std::vector<uint32_t>> namesakes_;
-  // The members so far, by rank and device.
-  absl::flat_hash_map<std::pair<uint32_t, uint32_t>, std::vector<uint32_t>> added_;
+  std::map<std::pair<std::optional<uint32_t>, uint32_t>, Twins> twins_;  // By rank and device.
 };
 
 Meetings::Meetings(std::vector<Member> members)
