@@ -80,7 +80,8 @@ class Converter {
     // In its subfolders too, where jax.profiler puts them.
     const absl::StatusOr<std::vector<std::string>> files = FilesIn({folder}, "");
     if (!files.ok()) return files.status();
-    size_t taken = 0;
+    size_t readable = 0;
+    size_t taken = 0;  // Of those: the ones that no earlier file has made needless.
     bool has_ranks = false;
     std::vector<absl::Status> damaged;
     for (const std::string& path : *files) {
@@ -99,6 +100,7 @@ class Converter {
         continue;
       }
       if (!status.ok()) return status;
+      ++readable;
       if (status = Write(path, imported); !status.ok()) return status;
       if (imported.is_empty()) continue;
       ++taken;
@@ -109,7 +111,7 @@ class Converter {
     // The other ranks of a job are worth reading without one.
     if (!damaged.empty() && !has_ranks) return damaged.front();
     for (const absl::Status& each : damaged) Warn("left out: " + std::string(each.message()));
-    if (fingerprints_.empty()) {
+    if (readable == 0) {
       return absl::NotFoundError("the folder " + folder + " has no file that can be imported.");
     }
     Say("imported " + CountOf(taken, "file", "files") + " of " + folder);
