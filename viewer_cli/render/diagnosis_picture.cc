@@ -9,7 +9,6 @@
 #include <numeric>
 
 #include "common/base/text.h"
-#include "viewer_cli/model/processes.h"
 #include "viewer_cli/model/wording.h"
 #include "viewer_cli/render/diagnosis_formats.h"
 #include "viewer_cli/render/short_name.h"

@@ -19,11 +19,16 @@ struct Rule {
   std::optional<Claim> (*run)(Case&);
   bool judges_scripts = false;  // The others leave them to the rules in script/.
   bool saves_working_time = true;
+  bool speeds_up_kernels = false;
 };
 
 // In the order in which they take idle time: the more specific cause first.
 constexpr auto kRules = std::to_array<Rule>({
-    {"page_migration", "Managed memory moves page by page", PageMigration, true},
+    {.name = "page_migration",
+     .title = "Managed memory moves page by page",
+     .run = PageMigration,
+     .judges_scripts = true,
+     .speeds_up_kernels = true},
     {"host_function", "Host functions hold up a stream", HostFunction, true},
     {"repeated_transfers", "The same data is copied again and again", RepeatedTransfers, true},
     {"allocation_in_loop", "Memory is allocated in a loop", AllocationInLoop},
@@ -67,8 +72,7 @@ std::array<Claims, kRules.size()> RunRules(const Model& trace, const HostCalls& 
     for (size_t i = 0; i < kRules.size(); ++i) {
       if (c.lane.shows_script() && !kRules[i].judges_scripts) continue;
       auto& [claim, site] = outcomes[lane][i] = {kRules[i].run(c), c.TakeBlamed()};
-      // Migrations hold up the kernels themselves.
-      if (claim && kRules[i].saves_working_time && kRules[i].run != PageMigration)
+      if (claim && kRules[i].saves_working_time && !kRules[i].speeds_up_kernels)
         claim->saved_ns = std::min(claim->saved_ns, most_ns);
     }
   });

@@ -116,7 +116,6 @@ void PytorchCollectives::NoteKernel(const KernelEvent& kernel, const Json& argum
 }
 
 void PytorchCollectives::AddSlices(std::optional<int64_t> job_rank, ImportedProcess& process) {
-  job_rank_ = job_rank;
   if (ranges_.empty() && kernels_.empty()) return;
   std::map<uint64_t, const Facts*> launches;  // By correlation.
   for (const KernelEvent& kernel : process.kernels) {
@@ -167,20 +166,22 @@ void PytorchCollectives::AddSlices(std::optional<int64_t> job_rank, ImportedProc
       }
     }
     if (around != nullptr && !(around->is_annotation && !batched.empty())) {
-      AddSlice(*around, 1, *call, process);
+      AddSlice(*around, 1, *call, job_rank, process);
       continue;
     }
-    for (const auto& [name, sum] : batched) AddSlice(sum.first, sum.second, *call, process);
+    for (const auto& [name, sum] : batched)
+      AddSlice(sum.first, sum.second, *call, job_rank, process);
   }
 }
 
 // A message names only its peer. PyTorch leaves the middle out of a long list of a group's ranks.
-std::optional<uint64_t> PytorchCollectives::OwnRankIn(const Facts& facts, uint32_t thread) const {
+std::optional<uint64_t> PytorchCollectives::OwnRankIn(const Facts& facts, uint32_t thread,
+                                                      std::optional<int64_t> job_rank) const {
   if (facts.rank || facts.group.empty()) return facts.rank;
   const std::string name = NameOf(facts.group);
   const std::string list = facts.group.substr(name.size());
   const std::vector<std::string_view> ranks = SplitList(list, "[], ");
-  const auto own = std::ranges::find(ranks, std::to_string(job_rank_.value_or(-1)));
+  const auto own = std::ranges::find(ranks, std::to_string(job_rank.value_or(-1)));
   if (own != ranks.end() && ranks.size() == facts.ranks && !absl::StrContains(list, "..."))
     return own - ranks.begin();
   const auto noted = own_ranks_.find({thread, name});
@@ -188,7 +189,7 @@ std::optional<uint64_t> PytorchCollectives::OwnRankIn(const Facts& facts, uint32
 }
 
 void PytorchCollectives::AddSlice(const Facts& facts, uint64_t operations, const CallEvent& call,
-                                  ImportedProcess& process) {
+                                  std::optional<int64_t> job_rank, ImportedProcess& process) {
   std::vector<Argument> arguments;
   if (facts.bytes) arguments.push_back({slice::kBytes, ArgumentType::kBytes, *facts.bytes});
   if (!facts.group.empty()) {
@@ -198,7 +199,7 @@ void PytorchCollectives::AddSlice(const Facts& facts, uint64_t operations, const
   }
   for (const auto& [name, value] :
        {std::pair(slice::kRanks, facts.ranks),
-        {slice::kRank, OwnRankIn(facts, call.thread)},
+        {slice::kRank, OwnRankIn(facts, call.thread, job_rank)},
         {slice::kPeer, facts.peer},
         {slice::kSequence, facts.sequence},
         {slice::kOperations, operations > 1 ? std::optional(operations) : std::nullopt}}) {

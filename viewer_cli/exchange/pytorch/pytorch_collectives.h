@@ -38,14 +38,14 @@ class PytorchCollectives {
   };
 
   static Facts Describe(const json::Json& arguments);
-  std::optional<uint64_t> OwnRankIn(const Facts& facts, uint32_t thread) const;
+  std::optional<uint64_t> OwnRankIn(const Facts& facts, uint32_t thread,
+                                    std::optional<int64_t> job_rank) const;
   void AddSlice(const Facts& facts, uint64_t operations, const CallEvent& call,
-                ImportedProcess& process);
+                std::optional<int64_t> job_rank, ImportedProcess& process);
 
   Imported& imported_;
   std::map<std::pair<uint32_t, std::string>, uint64_t>
-      own_ranks_;                    // By thread and the group's name.
-  std::optional<int64_t> job_rank_;  // Of the process in hand.
+      own_ranks_;  // By thread and the group's name.
   std::map<std::tuple<uint32_t, int64_t, int64_t, bool>, Facts> ranges_;  // By thread and time.
   std::map<std::pair<uint64_t, int64_t>, Facts> kernels_;  // By correlation and start.
 };
