@@ -75,6 +75,8 @@ class DriverLibrary {
   KLT_DRIVER(StreamSynchronize);
   KLT_DRIVER(StreamWaitEvent);
   KLT_DRIVER(StreamIsCapturing);
+  KLT_DRIVER(StreamQuery);
+  KLT_DRIVER(ThreadExchangeStreamCaptureMode);
   KLT_DRIVER(DeviceGetPCIBusId);
   KLT_DRIVER(LaunchKernel);
   KLT_DRIVER(LaunchKernelEx);

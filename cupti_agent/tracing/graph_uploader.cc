@@ -1,38 +1,60 @@
 #include "cupti_agent/tracing/graph_uploader.h"
 
-#include <optional>
+#include <chrono>
+#include <thread>
 #include <vector>
 
 #include "cupti_agent/cupti/graph_calls.h"
+#include "cupti_agent/cupti/stream_place.h"
 
 namespace klt::agent {
 namespace {
 
 constexpr size_t kFewestNodesThatWait = 256;
+constexpr std::chrono::seconds kPatience{5};
+constexpr std::chrono::microseconds kPause{100};
 
-// With those of its children. Nothing for a graph that allocates: its upload takes the memory that
-// CUDA keeps for the stream, so another stream would make the program need more.
-std::optional<size_t> CountNodes(const DriverLibrary& driver, CUgraph graph) {
+struct Contents {
+  size_t nodes = 0;
+  bool allocates = false;
+};
+
+// With those of its children.
+void AddContents(const DriverLibrary& driver, CUgraph graph, Contents& contents) {
   size_t count = 0;
-  if (driver.GraphGetNodes(graph, nullptr, &count) != CUDA_SUCCESS) return std::nullopt;
+  if (driver.GraphGetNodes(graph, nullptr, &count) != CUDA_SUCCESS || count == 0) return;
   std::vector<CUgraphNode> nodes(count);
-  if (count > 0 && driver.GraphGetNodes(graph, nodes.data(), &count) != CUDA_SUCCESS) {
-    return std::nullopt;
-  }
+  if (driver.GraphGetNodes(graph, nodes.data(), &count) != CUDA_SUCCESS) return;
+  contents.nodes += count;
   for (CUgraphNode node : nodes) {
     CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
     driver.GraphNodeGetType(node, &type);
-    if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) return std::nullopt;
+    contents.allocates = contents.allocates || type == CU_GRAPH_NODE_TYPE_MEM_ALLOC;
     CUgraph child = nullptr;
-    if (type != CU_GRAPH_NODE_TYPE_GRAPH ||
-        driver.GraphChildGraphNodeGetGraph(node, &child) != CUDA_SUCCESS) {
-      continue;
+    if (type == CU_GRAPH_NODE_TYPE_GRAPH &&
+        driver.GraphChildGraphNodeGetGraph(node, &child) == CUDA_SUCCESS) {
+      AddContents(driver, child, contents);
     }
-    const std::optional<size_t> in_child = CountNodes(driver, child);
-    if (!in_child) return std::nullopt;
-    count += *in_child;
   }
-  return count;
+}
+
+bool StaysBusy(const DriverLibrary& driver, CUstream stream) {
+  // A query would break the stream's own capture, and another thread's unless the mode is relaxed.
+  CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+  if (driver.StreamIsCapturing(stream, &capture) != CUDA_SUCCESS ||
+      capture != CU_STREAM_CAPTURE_STATUS_NONE) {
+    return false;
+  }
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+  driver.ThreadExchangeStreamCaptureMode(&mode);
+  const auto deadline = std::chrono::steady_clock::now() + kPatience;
+  bool is_busy = false;
+  while ((is_busy = driver.StreamQuery(stream) == CUDA_ERROR_NOT_READY) &&
+         std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::sleep_for(kPause);
+  }
+  driver.ThreadExchangeStreamCaptureMode(&mode);
+  return is_busy;
 }
 
 }  // namespace
@@ -47,24 +69,32 @@ GraphUploader::GraphUploader(const CudaAccess& cuda, Subscription& subscription)
                                NoteInstance(params.hGraph, *params.phGraphExec);
                              });
   subscription.OnDriverCalls(calls.StartingWith({"cuGraphLaunch", "cuGraphUpload"}),
-                             [this](CUpti_CallbackId, const CUpti_CallbackData& call) {
-                               if (call.callbackSite == CUPTI_API_ENTER)
-                                 UploadIfNew(ExecutableIn(call));
+                             [this, &calls](CUpti_CallbackId id, const CUpti_CallbackData& call) {
+                               if (call.callbackSite != CUPTI_API_ENTER) return;
+                               CUstream stream =
+                                   StreamIn<cuGraphLaunch_params>(call.functionParams);
+                               if (stream == nullptr && calls[id].ends_with("_ptsz"))
+                                 stream = CU_STREAM_PER_THREAD;
+                               UploadIfNew(ExecutableIn(call), stream);
                              });
 }
 
 void GraphUploader::NoteInstance(CUgraph graph, CUgraphExec executable) {
-  const bool is_large = CountNodes(driver_, graph) >= kFewestNodesThatWait;
+  Contents contents;
+  AddContents(driver_, graph, contents);
   const std::lock_guard lock(mutex_);
   not_uploaded_.erase(executable);  // A destroyed graph may have had its handle.
-  if (is_large) not_uploaded_.insert(executable);
+  if (contents.nodes >= kFewestNodesThatWait) not_uploaded_[executable] = contents.allocates;
 }
 
 // CUDA orders the launch behind the upload. If this fails, the launch uploads the graph as usual.
-void GraphUploader::UploadIfNew(CUgraphExec executable) {
+void GraphUploader::UploadIfNew(CUgraphExec executable, CUstream its_stream) {
   std::unique_lock lock(mutex_);
-  if (not_uploaded_.erase(executable) == 0) return;
+  const auto graph = not_uploaded_.extract(executable);
   lock.unlock();
+  // A graph that allocates shares memory with the earlier graphs of the stream that uploads it.
+  // Through another stream it may take its own, which is better only than to hang.
+  if (graph.empty() || (graph.mapped() && !StaysBusy(driver_, its_stream))) return;
   CUstream stream = nullptr;
   if (driver_.StreamCreate(&stream, CU_STREAM_NON_BLOCKING) != CUDA_SUCCESS) return;
   driver_.GraphUpload(executable, stream);

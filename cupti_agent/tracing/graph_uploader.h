@@ -1,7 +1,7 @@
 #pragma once
 
+#include <map>
 #include <mutex>
-#include <set>
 
 #include "cupti_agent/cupti/cuda_access.h"
 #include "cupti_agent/cupti/subscription.h"
@@ -21,11 +21,11 @@ class GraphUploader {
   void NoteInstance(CUgraph graph, CUgraphExec executable);
 
  private:
-  void UploadIfNew(CUgraphExec executable);
+  void UploadIfNew(CUgraphExec executable, CUstream its_stream);
 
   const DriverLibrary& driver_;
   std::mutex mutex_;
-  std::set<CUgraphExec> not_uploaded_;
+  std::map<CUgraphExec, bool> not_uploaded_;  // With whether it allocates.
 };
 
 }  // namespace klt::agent

@@ -118,8 +118,16 @@ TEST_F(GraphCounters, NeitherTheyNorTracingMakeALargeGraphWaitForEarlierWork) {
 
 TEST_F(GraphCounters, TracingLeavesTheUploadOfAGraphThatAllocatesToItsOwnStream) {
   const std::string steps =
-      "capture [ repeat:1000 [ launch:a ] ] allocating instantiate graph runs";
+      "capture [ repeat:1000 [ launch:a ] ] allocating instantiate launch:b,us=200000 graph runs";
   EXPECT_EQ(Run(Preloaded("-f", steps)).out, Run("fake_program " + steps).out);
+}
+
+TEST_F(GraphCounters, TracingUploadsAGraphThatAllocatesElsewhereRatherThanHang) {
+  const std::string steps =
+      "capture [ repeat:1000 [ launch:a ] ] allocating instantiate "
+      "launch:waiter,polls=1,us=15000000 graph launch:setter,releases=1 sync released";
+  EXPECT_EQ(Run(Preloaded("-f", steps)).out,
+            "more graph memory\n" + Run("fake_program " + steps).out);
 }
 
 TEST_F(GraphCounters, AreLeftOutWithTheReasonIfTheGraphMustStayWhole) {

@@ -539,6 +539,11 @@ CUresult cuStreamCreate(CUstream* phStream, unsigned) {
 CUresult cuStreamDestroy(CUstream) { return CUDA_SUCCESS; }
 CUresult cuStreamSynchronize(CUstream) { return CUDA_SUCCESS; }
 CUresult cuStreamWaitEvent(CUstream, CUevent, unsigned) { return CUDA_SUCCESS; }
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode*) { return CUDA_SUCCESS; }
+
+CUresult cuStreamQuery(CUstream hStream) {
+  return IdleAtNs(CurrentContext(), IdOf(hStream)) <= NowNs() ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+}
 
 // A green context is the current one, with as many SMs as its handle says.
 CUresult cuCtxFromGreenCtx(CUcontext* pContext, CUgreenCtx) { return cuCtxGetCurrent(pContext); }

@@ -253,12 +253,32 @@ void HostFlag() {
 }
 
 // Records of its nodes make its upload longer than a stream's queue.
+cudaGraphExec_t LargeGraph(int* value, size_t allocated_bytes) {
+  return Instantiate(Capture([&](cudaStream_t stream) {
+    void* memory = nullptr;
+    if (allocated_bytes > 0) Check(cudaMallocAsync(&memory, allocated_bytes, stream), "allocate");
+    for (int i = 0; i < 3000; ++i) mix<8><<<1, 1, 0, stream>>>(value, 0);
+    if (allocated_bytes > 0) Check(cudaFreeAsync(memory, stream), "free");
+  }));
+}
+
+// The graphs of one stream share their memory.
+void LargeSharingMemory() {
+  int* value = NewInts();
+  for (cudaGraphExec_t executable : {LargeGraph(value, 1 << 30), LargeGraph(value, 1 << 30)}) {
+    Check(cudaGraphLaunch(executable, cudaStreamPerThread), "launch the graph");
+  }
+  workload::Synchronize();
+  uint64_t bytes = 0;
+  Check(cudaDeviceGetGraphMemAttribute(0, cudaGraphMemAttrReservedMemHigh, &bytes), "ask");
+  Print("reserved", static_cast<int>(bytes >> 20));
+}
+
+template <size_t kAllocatedBytes>
 void LargeBehindWaiter() {
   int* met = NewInts();
   int* flag = NewPinnedInt();
-  cudaGraphExec_t executable = Instantiate(Capture([&](cudaStream_t stream) {
-    for (int i = 0; i < 3000; ++i) mix<8><<<1, 1, 0, stream>>>(met, 0);
-  }));
+  cudaGraphExec_t executable = LargeGraph(met, kAllocatedBytes);
   workload::Synchronize();
   waits_for_flag<<<1, 1, 0, cudaStreamPerThread>>>(flag, met);
   Check(cudaGraphLaunch(executable, cudaStreamPerThread), "launch the graph");
@@ -320,16 +340,19 @@ void Many() {
   Print("many", Read(values) + Read(values + 1));
 }
 
-const std::map<std::string, void (*)()> kParts = {{"many", Many},
-                                                  {"branches", Branches},
-                                                  {"attributes", Attributes},
-                                                  {"updates", Updates},
-                                                  {"pair", Pair},
-                                                  {"host-flag", HostFlag},
-                                                  {"large-behind-waiter", LargeBehindWaiter},
-                                                  {"pinned", Pinned},
-                                                  {"conditional", Conditional},
-                                                  {"device-updatable", DeviceUpdatable}};
+const std::map<std::string, void (*)()> kParts = {
+    {"many", Many},
+    {"branches", Branches},
+    {"attributes", Attributes},
+    {"updates", Updates},
+    {"pair", Pair},
+    {"host-flag", HostFlag},
+    {"large-behind-waiter", LargeBehindWaiter<0>},
+    {"allocating-behind-waiter", LargeBehindWaiter<1 << 30>},
+    {"large-sharing-memory", LargeSharingMemory},
+    {"pinned", Pinned},
+    {"conditional", Conditional},
+    {"device-updatable", DeviceUpdatable}};
 
 }  // namespace
 

@@ -69,6 +69,9 @@ class Graphs(GpuTest):
                 self.record_unchanged(options, "large-behind-waiter")
                 self.assertTrue(events(self.trace, "kernel"))
 
+    def test_a_large_graph_that_allocates_shares_its_memory_and_does_not_hang(self) -> None:
+        self.record_unchanged([], "large-sharing-memory", "allocating-behind-waiter")
+
     def check_waiter(self, part: str) -> None:
         start = time.monotonic()
         self.record_unchanged(ONE_PASS, part)
