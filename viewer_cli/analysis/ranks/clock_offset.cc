@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <numeric>
+#include <span>
 #include <vector>
 
 #include "viewer_cli/model/statistics.h"
@@ -156,13 +157,25 @@ std::optional<Fit> FitOfNumbers(std::span<const Sighting> sightings) {
   return fit.scatter_ns <= 0.5 * MostMissOver(span_ns) ? std::optional(fit) : std::nullopt;
 }
 
+// How many could agree at most, since the other ranks may have recorded for a shorter time.
+double MostAgreeing(std::span<const Sighting> sample) {
+  int64_t longest_ns = 0;
+  for (const Sighting& each : sample) {
+    longest_ns =
+        std::max(longest_ns, each.candidates->rbegin()->first - each.candidates->begin()->first);
+  }
+  const int64_t own_ns = sample.back().time.end_ns - sample.front().time.end_ns;
+  return static_cast<double>(sample.size()) * std::min(1.0, (longest_ns + 1.0) / (own_ns + 1.0));
+}
+
 std::optional<Fit> FitOfTimes(std::span<const Sighting> sample) {
   const Fit unmoved = FitAround(sample, 0);
   if (unmoved.is_good() && unmoved.scatter_ns <= 2 * kResolutionNs) return unmoved;
   std::optional<Fit> best;
+  const double most_agreeing = MostAgreeing(sample);
   for (const Fit& fit : GoodFits(sample)) {
     if (fit.evidence < kEvidenceOfChance + std::max(unmoved.evidence, 0.0)) continue;
-    if (4 * fit.agreeing < sample.size()) continue;
+    if (4.0 * fit.agreeing < most_agreeing) continue;
     if (unmoved.is_good() && !fit.IsClearlyBetterThan(unmoved)) continue;
     if (!best || fit.evidence > best->evidence + 0.5 ||
         (fit.evidence > best->evidence - 0.01 &&
@@ -191,8 +204,9 @@ int64_t ToleranceOf(int64_t duration_ns) { return std::max<int64_t>(50'000, dura
 
 int64_t MostMissOver(int64_t span_ns) { return 2 * kLooseNs + span_ns / 5000; }
 
-std::optional<Offset> InferOffset(std::span<const Sighting> sightings) {
+std::optional<Offset> InferOffset(std::vector<Sighting> sightings) {
   if (sightings.empty()) return std::nullopt;
+  std::ranges::stable_sort(sightings, {}, [](const Sighting& each) { return each.time.end_ns; });
   const std::vector<Sighting> sample = Spread(sightings, kMostSampled);
   const std::optional<Fit> of_numbers = FitOfNumbers(sightings);
   const std::optional<Fit> of_times =

@@ -35,7 +35,15 @@ Interval Shifted(Interval time, int64_t ns) { return {time.start_ns + ns, time.e
 
 class Meetings::Matcher {
  public:
-  explicit Matcher(Meetings& all) : all_(all) {}
+  explicit Matcher(Meetings& all) : all_(all) {
+    for (const Member& member : all.members_) {
+      if (std::ranges::none_of(member.patterns, &Pattern::has_peer)) continue;
+      for (const Exchange& each : member.exchanges) {
+        if (member.patterns[each.pattern].has_peer())
+          shortest_message_ns_ = std::min(shortest_message_ns_, each.time.duration_ns());
+      }
+    }
+  }
 
   // The members share a clock.
   void Add(const std::vector<size_t>& members) {
@@ -117,19 +125,13 @@ class Meetings::Matcher {
   }
 
   // `open` holds, by channel, the candidates of a member to which some meetings are closed.
-  std::vector<Sighting> SightingsOf(const Member& member, bool of_messages,
-                                    std::map<uint32_t, Ends>& open) {
+  void AddSightings(const Member& member, bool of_messages, std::map<uint32_t, Ends>& open,
+                    std::vector<Sighting>& sightings) {
     const MeetingSet& closed = MeetingsOfTwins(member);
     const std::vector<Channels> channels = ChannelsOf(member);
-    int64_t least_ns = INT64_MAX / 4;
-    for (const Exchange& each : member.exchanges) {
-      if (member.patterns[each.pattern].has_peer())
-        least_ns = std::min(least_ns, each.time.duration_ns());
-    }
-    std::vector<Sighting> sightings;
     for (const Exchange& each : member.exchanges) {
       if (!Aligns(member.patterns[each.pattern], of_messages) ||
-          (of_messages && !HasWaited(each.time.duration_ns(), least_ns)))
+          (of_messages && !HasWaited(each.time.duration_ns(), shortest_message_ns_)))
         continue;
       const uint32_t channel = channels[each.pattern].own;
       if (!closed.empty() && !open.contains(channel)) {
@@ -145,7 +147,26 @@ class Meetings::Matcher {
           {time, &candidates, KnowsCommunicator(member, member.patterns[each.pattern]),
            namesake ? std::optional(all_.meetings_[*namesake].end_ns) : std::nullopt});
     }
-    return sightings;
+  }
+
+  // The other way round, for a stage that never waits: the messages for which its peers did.
+  void AddSightingsOfPeers(const Member& member, std::map<uint32_t, Ends>& own,
+                           std::vector<Sighting>& sightings) {
+    const MeetingSet& closed = MeetingsOfTwins(member);
+    const std::vector<Channels> channels = ChannelsOf(member);
+    for (const Exchange& each : member.exchanges) {
+      if (member.patterns[each.pattern].has_peer())
+        own[channels[each.pattern].own].emplace(each.time.end_ns + member.origin_unix_ns, 0);
+    }
+    for (const auto& [channel, candidates] : own) {
+      for (const auto& [end_ns, number] : ends_[channel]) {
+        const Meeting& meeting = all_.meetings_[number];
+        if (meeting.members == 1 && !closed.contains(number) &&
+            HasWaited(meeting.longest_ns, shortest_message_ns_)) {
+          sightings.push_back({{meeting.start_of_longest_ns, end_ns}, &candidates});
+        }
+      }
+    }
   }
 
   // The stages of a pipeline may have only messages in common.
@@ -154,11 +175,19 @@ class Meetings::Matcher {
     for (const bool of_messages : {false, true}) {
       if (const std::optional<double> ns = Median(NumberedOffsets(members, of_messages)))
         return Offset{static_cast<int64_t>(*ns)};
+      std::deque<std::map<uint32_t, Ends>> candidates;
+      std::vector<Sighting> own;
+      std::vector<Sighting> of_peers;
       for (const size_t i : members) {
-        std::map<uint32_t, Ends> open;
-        const std::vector<Sighting> sightings = SightingsOf(all_.members_[i], of_messages, open);
-        if (!sightings.empty()) return InferOffset(sightings);
+        const Member& member = all_.members_[i];
+        AddSightings(member, of_messages, candidates.emplace_back(), own);
+        if (of_messages) AddSightingsOfPeers(member, candidates.emplace_back(), of_peers);
       }
+      if (of_peers.size() > own.size()) {
+        if (const std::optional<Offset> back = InferOffset(std::move(of_peers)))
+          return Offset{-back->ns};
+      }
+      if (!own.empty()) return InferOffset(std::move(own));
     }
     return std::nullopt;
   }
@@ -286,6 +315,7 @@ class Meetings::Matcher {
   }
 
   Meetings& all_;
+  int64_t shortest_message_ns_ = INT64_MAX / 4;
   absl::flat_hash_map<
       std::tuple<std::optional<uint64_t>, std::optional<uint32_t>, std::string, int64_t, int64_t>,
       uint32_t>

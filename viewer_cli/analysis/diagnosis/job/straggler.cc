@@ -42,8 +42,8 @@ void PutBusiestStagesFirst(const Job& job, Ranks& all) {
 }
 
 // How many of the ranks, which are in the order of their waits, the others wait for.
-ptrdiff_t CountLate(const Ranks& all, bool is_pipeline) {
-  // Most ranks may be equally slow, and the few others then do most of the waiting.
+ptrdiff_t CountLate(const Ranks& all, bool is_pipeline, double working_ns) {
+  // Most ranks may be about equally slow, and the few others then do most of the waiting.
   const int64_t least_ns = all.front()->ns;
   int64_t all_ns = 0;
   for (const Waits* each : all) all_ns += each->ns;
@@ -51,8 +51,8 @@ ptrdiff_t CountLate(const Ranks& all, bool is_pipeline) {
   for (ptrdiff_t count = 1; count < std::ssize(all) && !is_pipeline; ++count) {
     const int64_t last_ns = all[count - 1]->ns;
     rest_ns -= last_ns;
-    if (2 * count > std::ssize(all) && 2 * rest_ns > all_ns &&
-        all[count]->ns > std::max(4 * last_ns, 20 * (last_ns - least_ns))) {
+    if (2 * count > std::ssize(all) && 2 * rest_ns > all_ns && all[count]->ns > 4 * last_ns &&
+        25.0 * (all[count / 2]->ns - least_ns) < working_ns) {
       return count;
     }
   }
@@ -128,14 +128,13 @@ Finding Blame(const Job& job, const Ranks& late, const Ranks& others, int64_t sa
   return finding;
 }
 
-Finding SuspectAbsentRank(const Job& job, const Waits& slow, double lead_ns, double doubtful_ns,
-                          int64_t saved_ns) {
+Finding SuspectAbsentRank(const Job& job, const Waits& slow, double lead_ns, int64_t saved_ns) {
   return FindingWith(
       job, {&slow}, saved_ns,
       absl::StrCat("The slow rank may be one that the traces lack. A typical rank waits ",
                    DurationText(lead_ns), " longer than ", job.gpus[slow.member].name,
-                   ", which instead spends ", DurationText(doubtful_ns),
-                   " longer in collectives with such ranks."),
+                   ", which instead spends ", DurationText(1.0 * slow.doubtful_ns),
+                   " in collectives with such ranks."),
       kReadAllRanks);
 }
 
@@ -156,7 +155,8 @@ std::optional<Finding> StragglerRank(const Job& job, const std::vector<Waits>& c
   const bool is_pipeline = std::ranges::any_of(circle, &Waits::has_messages);
   if (is_pipeline) PutBusiestStagesFirst(job, all);
   const Waits& slow = *all.front();
-  const auto first_other = all.begin() + CountLate(all, is_pipeline);
+  const double working_ns = 1.0 * job.gpus[slow.member].breakdown.working_ns();
+  const auto first_other = all.begin() + CountLate(all, is_pipeline, working_ns);
   Ranks late(all.begin(), first_other);
   const Ranks others(first_other, all.end());
 
@@ -169,7 +169,6 @@ std::optional<Finding> StragglerRank(const Job& job, const std::vector<Waits>& c
   const bool is_plain = !is_pipeline && !takes_turns_on_gpu;
   // Where much of the waiting is nobody's fault, only the difference between the ranks is.
   const int64_t saved_ns = is_plain ? waited_ns : waited_ns - slow.seen_ns() * std::ssize(all);
-  const double working_ns = 1.0 * job.gpus[slow.member].breakdown.working_ns();
   if (lead_ns > 0 && (3 * lead_ns >= usual_ns || 10 * lead_ns >= working_ns)) {
     const std::optional<Cause> cause = FindCause(job, slow, others, lead_ns,
                                                  is_plain      ? 0.25
@@ -177,9 +176,11 @@ std::optional<Finding> StragglerRank(const Job& job, const std::vector<Waits>& c
                                                                : 1.0 / 3);
     const bool is_evident =
         is_plain && 3 * (MedianOf(others, &Waits::plain_ns) - slow.plain_ns) >= lead_ns;
-    const double doubtful_ns = slow.doubtful_ns - MedianOf(others, &Waits::doubtful_ns);
+    // Not beside the typical rank: an absent one may have met most in one communicator or another.
+    const double doubtful_ns =
+        slow.doubtful_ns - std::ranges::min(others, {}, &Waits::doubtful_ns)->doubtful_ns;
     if (!cause && is_evident && 2 * doubtful_ns >= lead_ns)
-      return SuspectAbsentRank(job, slow, lead_ns, doubtful_ns, saved_ns);
+      return SuspectAbsentRank(job, slow, lead_ns, saved_ns);
     if (cause) late = SurelyLate(std::move(late), others, lead_ns);
     if (cause && cause->is_extra && !is_pipeline) {
       const auto whole_ns =
