@@ -297,7 +297,7 @@ TEST_F(Ranks, AFirstStageThatRunsAheadIsNotTheStraggler) {
 TEST_F(Ranks, MostRanksMayBeTheSlowOnes) {
   WriteJob("job", 8, [](Rank& rank) {
     for (int64_t start = 100; start < 100'000; start += 10'000) {
-      const int64_t computed = start + (rank.number() < 6 ? 9800 + 10 * rank.number() : 5000);
+      const int64_t computed = start + (rank.number() < 6 ? 9600 + 70 * rank.number() : 5000);
       rank.Kernel("gemm", start, computed);
       rank.Run({}, computed, start + 10'000);
     }
@@ -389,6 +389,36 @@ TEST_F(Ranks, HostsThatShareOnlyMessagesAreAligned) {
   EXPECT_THAT(Waits("job"), ElementsAre(0, 50'000));
 }
 
+TEST_F(Ranks, AStageThatNeverWaitsIsAlignedByTheWaitsOfItsPeer) {
+  const auto run = [](Rank& rank) {
+    const Operation message{.name = rank.number() == 0 ? "Send" : "Recv",
+                            .peer = 1 - rank.number(),
+                            .is_imported = true,
+                            .has_number = false};
+    for (int64_t i = 0, start = 100; i < 20; ++i) {
+      const int64_t ready = start + 5000 + 37 * (i * i % 23);
+      const int64_t computed = ready - (rank.number() == 0 ? 2000 : 0);
+      rank.Kernel("layers", start, computed);
+      rank.Run(message, computed, start = ready + 50);
+    }
+  };
+  WriteJob("job", 2, run, {.skew = 3000});
+  EXPECT_THAT(Waits("job"), ElementsAre(40'000, 0));
+}
+
+TEST_F(Ranks, AHostThatRecordedFewOfTheStepsIsAligned) {
+  const auto run = [](Rank& rank) {
+    for (int64_t i = 0, start = 100; i < (rank.number() == 0 ? 8 : 40); ++i) {
+      const int64_t end = start + 20'000 + 137 * (i * i % 41);
+      const int64_t computed = end - (rank.number() == 0 ? 4100 : 100);
+      rank.Kernel("gemm", start, computed);
+      rank.Run({.is_imported = true, .has_number = false}, computed, start = end);
+    }
+  };
+  WriteJob("job", 2, run, {.skew = 9000});
+  EXPECT_THAT(Waits("job"), ElementsAre(32'000, 0));
+}
+
 TEST_F(Ranks, DifferentJobsAreNotMatched) {
   WriteJob("a", 2, Steps(0));
   WriteJob("b", 2, Steps(1, {.communicator = 2}), {.job = 2});
@@ -445,6 +475,23 @@ TEST_F(Ranks, WaitsForARankWithoutATraceAreNotBlamedOnItsPartners) {
   EXPECT_THAT(FindingOf("straggler_rank", "job")["evidence"],
               HasSubstr("may be one that the traces lack"));
   EXPECT_THAT(Out("stats -r nccl_sum job"), HasSubstr("may lack a rank"));
+}
+
+TEST_F(Ranks, NorAreTheyBlamedOnItsReplicaInAnotherShardGroup) {
+  // Rank 5 delays its group of four, and each of those then delays its replica in the other.
+  WriteJob("job", 8, [](Rank& rank) {
+    for (int64_t start = 100; start < 100'000; start += 10'000) {
+      const int64_t computed = start + (rank.number() == 5 ? 9000 : 5000);
+      const int64_t gathered = start + (rank.number() < 4 ? 5100 : 9100);
+      rank.Kernel("gemm", start, computed);
+      rank.Run({.communicator = 1 + rank.number() / 4, .ranks = 4}, computed, gathered);
+      rank.Run({.communicator = 3 + rank.number() % 4, .ranks = 2}, gathered, start + 9900);
+      rank.Run({.communicator = 1 + rank.number() / 4, .ranks = 4}, start + 9900, start + 10'000);
+    }
+  });
+  box_.Run("rm job/rank5.klt");
+  EXPECT_THAT(FindingOf("straggler_rank", "job")["evidence"],
+              HasSubstr("may be one that the traces lack"));
 }
 
 TEST_F(Ranks, ASlowCommunicatorIsToldFromAStragglerThatIsCutOrMissing) {

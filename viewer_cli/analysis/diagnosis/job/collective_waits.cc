@@ -80,7 +80,7 @@ class Excuses {
 Waits AddUpWaits(const Job& job, size_t member, const Excuses& excuses, Absences& absences) {
   Waits own{.member = member};
   int64_t all_ns = 0;
-  int64_t doubtful_ns = 0;  // It counts only between collectives that compare ranks.
+  int64_t doubtful_ns = 0;  // It counts only between collectives that compare ranks, if any do.
   job.meetings.ForEachOf(member, [&](const ranks::Attendance& each) {
     own.exposed_ns += each.exchange.exposed_ns;
     if (each.lacks_ranks) doubtful_ns += each.exchange.exposed_ns - each.exposed_wait_ns;
@@ -106,6 +106,7 @@ Waits AddUpWaits(const Job& job, size_t member, const Excuses& excuses, Absences
       own.example_ns = late_ns;
     }
   });
+  if (own.meetings == 0) own.doubtful_ns = doubtful_ns;
   own.excused_ns = std::max<int64_t>(own.excused_ns, 0);
   job.gpus[member].wait_ns = all_ns;
   return own;
