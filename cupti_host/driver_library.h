@@ -52,6 +52,7 @@ class DriverLibrary {
   KLT_DRIVER(DeviceGetCount);
   KLT_DRIVER(DeviceGet);
   KLT_DRIVER(DeviceGetName);
+  KLT_DRIVER(DeviceGetUuid_v2);
   KLT_DRIVER(DeviceTotalMem_v2);
   KLT_DRIVER(DeviceGetAttribute);
   KLT_DRIVER(DevicePrimaryCtxRetain);

@@ -32,6 +32,22 @@ TEST_F(Counters, AreTakenOncePerNameCodeAndShape) {
   EXPECT_EQ(TimedKernels(recording).size(), 14);
 }
 
+TEST_F(Counters, OfOneGpuServeOneProcessAtATime) {
+  const auto second_says = [&](const std::string& first, const std::string& second) {
+    const std::string steps = "launch:a 'shell:kernelight record -f -o second.klt " + second +
+                              " -- fake_program " + (second.ends_with('1') ? "device:1 " : "") +
+                              "launch:b'";
+    return Run("FAKE_CUDA_DEVICES=2 FAKE_CUDA_MACHINE=$$ " + Preloaded("-f " + first, steps)).err;
+  };
+  const auto is_refused = testing::HasSubstr("counters in another process");
+  for (const char* second : {"--set basic", "--sample-counters"}) {
+    EXPECT_THAT(second_says("--set basic", second), is_refused) << second;
+  }
+  const auto has_counters = testing::HasSubstr("replay 1: b");
+  EXPECT_THAT(second_says("--set basic", "--devices 1"), has_counters);
+  EXPECT_THAT(second_says("-c 1", "--set basic"), has_counters);
+}
+
 TEST_F(Counters, FollowNsightComputesOtherFilters) {
   const std::string steps =
       "launch:_Z4fillIiEvv launch:_Z4fillIfEvv repeat:3 [ launch:k launch:k,stream=9 ] device:1 "

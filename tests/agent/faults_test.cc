@@ -120,6 +120,12 @@ TEST_F(Faults, CountersAreBusy) {
   ExpectTrace("counters_busy", 2);
 }
 
+TEST_F(Faults, ALauncherWithoutKernelsDoesNotHideWhyItsChildHasNoCounters) {
+  Run("FAKE_CUPTI_FAIL=cuptiRangeProfilerEnable:26 kernelight record -o job.klt --set basic -- "
+      "fake_program init 'shell:fake_program launch:a sync'");
+  EXPECT_THAT(Run("kernelight raw job.klt").err, HasSubstr("DCGM"));
+}
+
 TEST_F(Faults, AChipThatCuptiDoesNotKnow) {
   EXPECT_THAT(Provoke("--set basic", "FAKE_CUPTI_CHIP=GZ900"), HasSubstr("the chip 'GZ900'"));
   ExpectTrace("counters_failed", 2);

@@ -64,6 +64,13 @@ CUresult cuMemGetInfo(size_t* free, size_t* total) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice dev) {
+  *uuid = {};
+  std::snprintf(uuid->bytes, sizeof(uuid->bytes), "%d-%d",
+                static_cast<int>(klt::fake::Setting("FAKE_CUDA_MACHINE", getpid())), dev);
+  return CUDA_SUCCESS;
+}
+
 CUresult cuDeviceGetPCIBusId(char* pciBusId, int len, CUdevice dev) {
   std::snprintf(pciBusId, len, "FFFF:%02X:00.0", dev);
   return CUDA_SUCCESS;

@@ -7,6 +7,7 @@
 //
 // Faults come from the environment:
 //   FAKE_CUDA_DEVICES=N            GPUs, 1 by default; with 0, cuInit fails
+//   FAKE_CUDA_MACHINE=N            processes with the same N have GPUs with the same UUIDs
 //   FAKE_CUDA_VERSION=N            what cuDriverGetVersion gives, 13000 by default
 //   FAKE_CUDA_CORRELATION=N        the last correlation id before the program's first
 //   FAKE_CUDA_USED_GIB=N           how much of the 80 GiB is taken

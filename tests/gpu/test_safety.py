@@ -218,11 +218,11 @@ class Sharing(Case):
                 output = self.ended(record(*tool, SCENARIOS, "increment"), 1).output
                 self.assertRegex(output, f"kernelight: .*({name}|{Path(tool[0]).name})")
 
-    def test_the_second_of_two_counter_runs_names_likely_holders(self) -> None:
+    def test_the_second_of_two_counter_runs_is_told_of_the_first(self) -> None:
         # The first keeps the counters for as long as a later launch may be chosen.
         second = f"{KERNELIGHT} record -q -o second.klt --set basic {SCENARIOS} increment"
         run = self.whole(record("--set", "basic", SCENARIOS, "launch-and-run", COMMAND=second))
-        self.assertIn("DCGM, Nsight or a second recording", run.output)
+        self.assertIn("using this GPU's counters in another process", run.output)
         self.assertEqual(len(read("counters", "kernels", run.trace)), 1)
         [notice] = read("info", "notices", run.folder / "second.klt")
         self.assertEqual(notice["code"], "counters_busy")

@@ -5,6 +5,7 @@
 #include <thread>
 #include <utility>
 
+#include "cupti_agent/counters/profilers/counter_claim.h"
 #include "cupti_agent/writer/host.h"
 
 namespace klt::agent {
@@ -90,6 +91,7 @@ bool PassRunner::Prepare(CUcontext context) {
 void PassRunner::SetUp(CUcontext context, uint32_t device) {
   const int64_t start_ns = NowNs();
   try {
+    const CounterClaim claim(parts_.cuda.driver, device);
     CounterOptions options = options_;
     if (options.mode == ReplayMode::kAuto) options.mode = ReplayMode::kStep;
     auto gpu = std::make_unique<Gpu>(parts_.cuda, context, device, options);

@@ -47,9 +47,14 @@ ReplayGpu& KernelReplayer::GpuOf(CUcontext context) {
   uint32_t device = 0;
   cuda_.cupti.GetDeviceId(context, &device);
   std::unique_ptr<ReplayGpu>& gpu = gpus_[device];
-  if (gpu != nullptr && gpu->ranges.context() == context) return *gpu;
+  if (gpu != nullptr && gpu->ranges.context() == context) {
+    if (gpu->claim == nullptr) gpu->claim = std::make_unique<CounterClaim>(cuda_.driver, device);
+    return *gpu;
+  }
   gpu.reset();  // A device's counters serve one context at a time.
+  auto claim = std::make_unique<CounterClaim>(cuda_.driver, device);
   gpu = std::make_unique<ReplayGpu>(cuda_, context, device, options_);
+  gpu->claim = std::move(claim);
   gpu->ranges.Enable();  // Another program's hold on the counters shows here.
   output_.Describe(*gpu);
   return *gpu;
@@ -343,6 +348,7 @@ void KernelReplayer::Release(IdleWatch::Effort effort) {
 bool KernelReplayer::YieldCounters() {
   for (const auto& [device, gpu] : gpus_) {
     if (gpu == nullptr) continue;
+    gpu->claim.reset();
     CUcontext context = gpu->ranges.context();
     if (!gpu->ranges.is_enabled() && context != open_collector_context_) continue;
     if (!idle_.MayStopCollectors(context, IdleWatch::Effort::kWait)) return false;

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 
+#include "cupti_agent/counters/profilers/counter_claim.h"
 #include "cupti_agent/counters/profilers/profiled_gpu.h"
 #include "cupti_agent/counters/replay/access_probe.h"
 #include "cupti_agent/counters/replay/memory_scanner.h"
@@ -17,6 +19,7 @@ struct ReplayGpu : ProfiledGpu {
     if (groups) groups->Disable();
   }
 
+  std::unique_ptr<CounterClaim> claim;  // Null while the counters are yielded to a loop's passes.
   // Each is made when it is first needed. The profilers are enabled only for one pass at a time.
   std::optional<MemoryScanner> scanner;
   std::optional<AccessProbe> probe;

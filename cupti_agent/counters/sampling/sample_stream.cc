@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cupti_agent/counters/counter_output.h"
+#include "cupti_agent/counters/profilers/counter_claim.h"
 #include "cupti_agent/counters/sampling/sample_joiner.h"
 #include "cupti_agent/writer/host.h"
 #include "cupti_host/counter_access.h"
@@ -86,6 +87,7 @@ bool SampleStream::Sleep(int64_t duration_ns) {
 
 void SampleStream::SetUp() {
   const CuptiLibrary& cupti = parts_.cuda.cupti;
+  const CounterClaim claim(parts_.cuda.driver, device_);
   CheckCounterSupport(cupti, device_);
   const std::string chip = ChipName(cupti, device_);
   const std::vector<uint8_t> availability = SamplingAvailability(cupti, device_);

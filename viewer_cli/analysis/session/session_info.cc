@@ -324,11 +324,15 @@ std::vector<std::string> Shortcomings(const Trace& trace) {
 std::vector<Notice> RelevantNotices(const Trace& trace) {
   const bool has_counters = std::any_of(trace.processes.begin(), trace.processes.end(),
                                         [](const Process& p) { return p.counts.counters > 0; });
+  const auto has_kernels = [](const Process& process) { return process.counts.kernels > 0; };
+  const bool any_has_kernels = std::ranges::any_of(trace.processes, has_kernels);
   std::vector<Notice> notices;
   for (const Process& process : trace.processes) {
+    // A launcher such as torchrun starts CUDA and leaves the kernels to its children.
+    const bool needs_no_match = has_counters || (any_has_kernels && !has_kernels(process));
     for (const Notice& each : process.notices) {
       if (notice::IsOfImport(each.code)) continue;
-      if (has_counters && each.code == notice::kNoKernelMatched) continue;
+      if (needs_no_match && each.code == notice::kNoKernelMatched) continue;
       if (std::find(notices.begin(), notices.end(), each) == notices.end()) notices.push_back(each);
     }
   }
