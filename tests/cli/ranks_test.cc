@@ -15,6 +15,7 @@ using ::testing::ElementsAre;
 using ::testing::Gt;
 using ::testing::IsEmpty;
 using ::testing::Lt;
+using ::testing::Not;
 
 constexpr int64_t kSecond = 1'000'000;  // In microseconds, as are the times below.
 
@@ -404,6 +405,19 @@ TEST_F(Ranks, AStageThatNeverWaitsIsAlignedByTheWaitsOfItsPeer) {
   };
   WriteJob("job", 2, run, {.skew = 3000});
   EXPECT_THAT(Waits("job"), ElementsAre(40'000, 0));
+}
+
+TEST_F(Ranks, WaitsThatRestOnUnalignedClocksAreSaidTo) {
+  const auto run = [](Rank& rank) {
+    for (int64_t start = 100; start < 10'000; start += 1000) {
+      rank.Run({.name = rank.number() == 0 ? "Send" : "Recv", .peer = 1 - rank.number()}, start,
+               start + 50);
+    }
+  };
+  WriteJob("hosts", 2, run, {.skew = 20});
+  EXPECT_THAT(Out("stats -r nccl_sum hosts"), HasSubstr("clocks agree"));
+  WriteJob("host", 2, run);
+  EXPECT_THAT(Out("stats -r nccl_sum host"), Not(HasSubstr("clocks agree")));
 }
 
 TEST_F(Ranks, AHostThatRecordedFewOfTheStepsIsAligned) {

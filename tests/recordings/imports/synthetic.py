@@ -59,6 +59,22 @@ def write_bad_json() -> None:
     Path("damaged.json").write_text('{"traceEvents": [\n' + "\n".join(lines) + "\n]}")
 
 
+def write_begins_and_ends() -> None:
+    step, *rest = [event("user_annotation", "step", 0, 500), *launch(1, 20, 200)]
+    write("whole_spans.json", [step, *rest])
+
+    def begin(span: Event) -> Event:
+        return {key: span[key] for key in ("cat", "name", "pid", "tid", "ts")} | {"ph": "B"}
+
+    def end(span: Event) -> Event:
+        fields = {key: span[key] for key in ("pid", "tid", "args")}
+        return fields | {"ph": "E", "ts": span["ts"] + span["dur"]}
+
+    parted = [begin(step), *map(begin, rest), *map(end, rest), end(step)]
+    write("parted_spans.json", parted)
+    write("open_span.json", parted[:-1])
+
+
 def write_bad_times() -> None:
     events = [event("user_annotation", "step", 0, 500), *launch(1, 20, 200), *launch(2, 220, 200)]
     lost = [launch(3, 30, 0)[1], event("cpu_op", "aten::add", 0, 0), launch(4, 0, 9e6)[1]]
@@ -245,6 +261,7 @@ def write_stacks() -> None:
 
 
 write_bad_json()
+write_begins_and_ends()
 write_bad_times()
 write_ranks()
 write_other_writers()

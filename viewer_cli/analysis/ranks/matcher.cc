@@ -50,9 +50,14 @@ class Meetings::Matcher {
     const std::optional<Offset> offset = OffsetOf(members);
     const std::string& clock = all_.members_[members.front()].clock;
     if (offset && !clock.empty()) all_.corrections_[clock] = offset->ns;
+    const size_t of_other_clocks = all_.meetings_.size();
     for (const size_t i : members) {
       all_.shifts_ns_[i] += offset ? offset->ns : 0;
       AddExchanges(static_cast<uint32_t>(i), offset && offset->fits_numbers);
+      if (offset) continue;
+      for (const uint32_t meeting : all_.attended_[i]) {
+        if (meeting < of_other_clocks) all_.meetings_[meeting].has_unaligned_clock = true;
+      }
     }
   }
 

@@ -89,6 +89,7 @@ std::vector<std::string> Meetings::Notes() const {
   uint64_t inferred = 0;
   uint64_t partial = 0;
   uint64_t too_early = 0;
+  uint64_t unaligned = 0;
   size_t communicating = 0;
   for (size_t i = 0; i < members_.size(); ++i) {
     communicating += members_[i].exchanges.empty() ? 0 : 1;
@@ -98,6 +99,7 @@ std::vector<std::string> Meetings::Notes() const {
       inferred += each.meeting != nullptr && each.meeting->is_inferred ? 1 : 0;
       partial += each.meeting != nullptr && each.lacks_ranks ? 1 : 0;
       too_early += each.meeting != nullptr && !each.wait_ns ? 1 : 0;
+      unaligned += each.wait_ns && each.meeting->has_unaligned_clock ? 1 : 0;
     });
   }
   if (all == 0) return {};
@@ -124,6 +126,10 @@ std::vector<std::string> Meetings::Notes() const {
     notes.push_back(
         "In " + of_all(partial) +
         ", the traces may lack a rank that took part. A wait for it counts as transfer.");
+  }
+  if (unaligned > 0) {
+    notes.push_back("The waits in " + of_all(unaligned) +
+                    " are right only if the hosts' clocks agree, which the traces cannot confirm.");
   }
   if (too_early > 0) {
     notes.push_back("The waits in " + of_all(too_early) +

@@ -34,6 +34,7 @@ struct Meeting {
   uint32_t last_member = 0;  // That was added.
   bool counts = true;        // On all its members.
   bool is_inferred = false;  // From times alone.
+  bool has_unaligned_clock = false;
 };
 
 struct Attendance {

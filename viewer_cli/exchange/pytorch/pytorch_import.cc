@@ -188,6 +188,9 @@ class Importer {
   }
 
   void Finish(const json::Content& content) {
+    for (const auto& [thread, never_ended] : begun_) {
+      for (const Json& event : never_ended) AddSpan(event, std::nullopt);
+    }
     if (content.keys.contains("kernelight")) {
       imported_.producer = "Kernelight's JSON, imported";
     } else {
@@ -236,18 +239,40 @@ class Importer {
  private:
   void AddEvent(const Json& event) {
     const std::string& phase = Text(event, "ph");
-    if (phase != "X" && phase != "i" && phase != "M") return;
-    const std::string pid = PidOf(event);
-    if (phase == "M") {
+    if (phase == "X" || phase == "i") {
+      AddSpan(event, phase == "X" ? NanosecondsOf(Member(event, "dur")) : 0);
+    } else if (phase == "B") {
+      begun_[{PidOf(event), TidOf(event)}].push_back(event);
+    } else if (phase == "E") {
+      EndSpan(event);
+    } else if (phase == "M") {
+      const std::string pid = PidOf(event);
       const std::string& name = Text(Member(event, "args"), "name");
       if (Text(event, "name") == "thread_name") thread_names_[pid][TidOf(event)] = name;
       if (Text(event, "name") == "process_name") process_names_[pid] = name;
-      return;
     }
+  }
+
+  // PyTorch writes whole spans, but a tool that rewrites its file may part their two ends.
+  void EndSpan(const Json& end) {
+    std::vector<Json>& begun = begun_[{PidOf(end), TidOf(end)}];
+    if (begun.empty()) return;
+    Json event = std::move(begun.back());
+    begun.pop_back();
+    if (const Json& more = Member(end, "args"); more.is_object()) {
+      if (!Member(event, "args").is_object()) event["args"] = Json::object();
+      event["args"].update(more);
+    }
+    const std::optional<int64_t> start_ns = NanosecondsOf(Member(event, "ts"));
+    const std::optional<int64_t> end_ns = NanosecondsOf(Member(end, "ts"));
+    AddSpan(event, start_ns && end_ns ? std::optional(*end_ns - *start_ns) : std::nullopt);
+  }
+
+  void AddSpan(const Json& event, std::optional<int64_t> duration) {
+    const std::string pid = PidOf(event);
     has_events_ = true;
     is_pytorchs_ = is_pytorchs_ || Text(event, "cat") == "Trace";
     const std::optional<int64_t> start = NanosecondsOf(Member(event, "ts"));
-    const std::optional<int64_t> duration = phase == "X" ? NanosecondsOf(Member(event, "dur")) : 0;
     const Interval time = start && duration ? Interval{*start, *start + *duration} : kNoTime;
     if (const std::string& process_name = process_names_[pid]; IsXlaEvent(event, process_name)) {
       ++xla_events_;
@@ -412,6 +437,7 @@ class Importer {
   PytorchStacks stacks_;
   PytorchCollectives collectives_;
   std::map<std::pair<std::string, std::string>, std::span<const Argument>> inputs_;
+  std::map<std::pair<std::string, uint32_t>, std::vector<Json>> begun_;  // By pid and tid.
   std::string host_;
   std::optional<int64_t> rank_;
   std::optional<int64_t> job_size_;
