@@ -126,7 +126,7 @@ void CudaRecording::AddHandlers(const RecordOptions& options, TraceWriter& write
   }
   // After the handlers that put another graph in the place of the program's.
   if (options.trace.gpu_work && traces_nodes) {
-    graph_uploader_ = std::make_unique<GraphUploader>(cuda_, subscription_);
+    graph_uploader_ = std::make_unique<GraphUploader>(cuda_, subscription_, writer);
   }
   if (options.trace.gpu_work && options.trace.nvtx) {
     NvtxRecorder::Get().stream_names().Attach(cuda_, subscription_, has_missed_calls_);

@@ -6,12 +6,13 @@
 
 #include "cupti_agent/cupti/graph_calls.h"
 #include "cupti_agent/cupti/stream_place.h"
+#include "cupti_agent/writer/host.h"
 
 namespace klt::agent {
 namespace {
 
 constexpr size_t kFewestNodesThatWait = 256;
-constexpr std::chrono::seconds kPatience{5};
+constexpr int64_t kPatienceNs = 1'000'000'000;
 constexpr std::chrono::microseconds kPause{100};
 
 struct Contents {
@@ -38,29 +39,11 @@ void AddContents(const DriverLibrary& driver, CUgraph graph, Contents& contents)
   }
 }
 
-bool StaysBusy(const DriverLibrary& driver, CUstream stream) {
-  // A query would break the stream's own capture, and another thread's unless the mode is relaxed.
-  CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-  if (driver.StreamIsCapturing(stream, &capture) != CUDA_SUCCESS ||
-      capture != CU_STREAM_CAPTURE_STATUS_NONE) {
-    return false;
-  }
-  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-  driver.ThreadExchangeStreamCaptureMode(&mode);
-  const auto deadline = std::chrono::steady_clock::now() + kPatience;
-  bool is_busy = false;
-  while ((is_busy = driver.StreamQuery(stream) == CUDA_ERROR_NOT_READY) &&
-         std::chrono::steady_clock::now() < deadline) {
-    std::this_thread::sleep_for(kPause);
-  }
-  driver.ThreadExchangeStreamCaptureMode(&mode);
-  return is_busy;
-}
-
 }  // namespace
 
-GraphUploader::GraphUploader(const CudaAccess& cuda, Subscription& subscription)
-    : driver_(cuda.driver) {
+GraphUploader::GraphUploader(const CudaAccess& cuda, Subscription& subscription,
+                             TraceWriter& writer)
+    : driver_(cuda.driver), writer_(writer) {
   const CallNames& calls = cuda.driver_calls;
   subscription.OnDriverCalls(calls.StartingWith({"cuGraphInstantiate"}),
                              [this](CUpti_CallbackId, const CUpti_CallbackData& call) {
@@ -68,15 +51,15 @@ GraphUploader::GraphUploader(const CudaAccess& cuda, Subscription& subscription)
                                const auto& params = InstantiationIn(call);
                                NoteInstance(params.hGraph, *params.phGraphExec);
                              });
-  subscription.OnDriverCalls(calls.StartingWith({"cuGraphLaunch", "cuGraphUpload"}),
-                             [this, &calls](CUpti_CallbackId id, const CUpti_CallbackData& call) {
-                               if (call.callbackSite != CUPTI_API_ENTER) return;
-                               CUstream stream =
-                                   StreamIn<cuGraphLaunch_params>(call.functionParams);
-                               if (stream == nullptr && calls[id].ends_with("_ptsz"))
-                                 stream = CU_STREAM_PER_THREAD;
-                               UploadIfNew(ExecutableIn(call), stream);
-                             });
+  subscription.OnDriverCalls(
+      calls.StartingWith({"cuGraphLaunch", "cuGraphUpload"}),
+      [this, &calls](CUpti_CallbackId id, const CUpti_CallbackData& call) {
+        if (call.callbackSite != CUPTI_API_ENTER) return;
+        CUstream stream = StreamIn<cuGraphLaunch_params>(call.functionParams);
+        if (stream == nullptr)
+          stream = calls[id].ends_with("_ptsz") ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+        UploadIfNew(ExecutableIn(call), stream);
+      });
 }
 
 void GraphUploader::NoteInstance(CUgraph graph, CUgraphExec executable) {
@@ -94,11 +77,32 @@ void GraphUploader::UploadIfNew(CUgraphExec executable, CUstream its_stream) {
   lock.unlock();
   // A graph that allocates shares memory with the earlier graphs of the stream that uploads it.
   // Through another stream it may take its own, which is better only than to hang.
-  if (graph.empty() || (graph.mapped() && !StaysBusy(driver_, its_stream))) return;
+  if (graph.empty() || (graph.mapped() && !StaysBusy(its_stream))) return;
   CUstream stream = nullptr;
   if (driver_.StreamCreate(&stream, CU_STREAM_NON_BLOCKING) != CUDA_SUCCESS) return;
   driver_.GraphUpload(executable, stream);
   driver_.StreamDestroy_v2(stream);
+}
+
+bool GraphUploader::StaysBusy(CUstream stream) {
+  // A query would break the stream's own capture, and another thread's unless the mode is relaxed.
+  CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+  if (driver_.StreamIsCapturing(stream, &capture) != CUDA_SUCCESS ||
+      capture != CU_STREAM_CAPTURE_STATUS_NONE) {
+    return false;
+  }
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+  driver_.ThreadExchangeStreamCaptureMode(&mode);
+  const int64_t start_ns = NowNs();
+  const int64_t deadline_ns = start_ns + (stream == stream_that_stayed_busy_ ? 0 : kPatienceNs);
+  bool is_busy = false;
+  while ((is_busy = driver_.StreamQuery(stream) == CUDA_ERROR_NOT_READY) && NowNs() < deadline_ns) {
+    std::this_thread::sleep_for(kPause);
+  }
+  driver_.ThreadExchangeStreamCaptureMode(&mode);
+  stream_that_stayed_busy_ = is_busy ? stream : nullptr;
+  writer_.AddSpan(SpanKind::kProfilerSetup, {start_ns, NowNs()});
+  return is_busy;
 }
 
 }  // namespace klt::agent

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <mutex>
 
 #include "cupti_agent/cupti/cuda_access.h"
 #include "cupti_agent/cupti/subscription.h"
+#include "cupti_agent/writer/trace_writer.h"
 
 namespace klt::agent {
 
@@ -15,15 +17,19 @@ namespace klt::agent {
 // its first launch, through an empty stream. Thread-safe.
 class GraphUploader {
  public:
-  GraphUploader(const CudaAccess& cuda, Subscription& subscription);
+  GraphUploader(const CudaAccess& cuda, Subscription& subscription, TraceWriter& writer);
 
   // For an executable graph of the agent's own. The program's are seen as they are made.
   void NoteInstance(CUgraph graph, CUgraphExec executable);
 
  private:
   void UploadIfNew(CUgraphExec executable, CUstream its_stream);
+  bool StaysBusy(CUstream stream);
 
   const DriverLibrary& driver_;
+  TraceWriter& writer_;
+  // The program may launch many graphs behind one kernel, and is held for only the first.
+  std::atomic<CUstream> stream_that_stayed_busy_ = nullptr;
   std::mutex mutex_;
   std::map<CUgraphExec, bool> not_uploaded_;  // With whether it allocates.
 };

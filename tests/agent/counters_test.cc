@@ -33,8 +33,9 @@ TEST_F(Counters, AreTakenOncePerNameCodeAndShape) {
 }
 
 TEST_F(Counters, OfOneGpuServeOneProcessAtATime) {
-  const auto second_says = [&](const std::string& first, const std::string& second) {
-    const std::string steps = "launch:a 'shell:kernelight record -f -o second.klt " + second +
+  const auto second_says = [&](const std::string& first, const std::string& second,
+                               const std::string& launch = "launch:a") {
+    const std::string steps = launch + " 'shell:kernelight record -f -o second.klt " + second +
                               " -- fake_program " + (second.ends_with('1') ? "device:1 " : "") +
                               "launch:b'";
     return Run("FAKE_CUDA_DEVICES=2 FAKE_CUDA_MACHINE=$$ " + Preloaded("-f " + first, steps)).err;
@@ -46,6 +47,8 @@ TEST_F(Counters, OfOneGpuServeOneProcessAtATime) {
   const auto has_counters = testing::HasSubstr("replay 1: b");
   EXPECT_THAT(second_says("--set basic", "--devices 1"), has_counters);
   EXPECT_THAT(second_says("-c 1", "--set basic"), has_counters);
+  // Until its next launch, a kernel that cannot be replayed needs no counters.
+  EXPECT_THAT(second_says("--set basic", "--set basic", "launch:a,prints=1"), has_counters);
 }
 
 TEST_F(Counters, FollowNsightComputesOtherFilters) {

@@ -123,11 +123,12 @@ TEST_F(GraphCounters, TracingLeavesTheUploadOfAGraphThatAllocatesToItsOwnStream)
 }
 
 TEST_F(GraphCounters, TracingUploadsAGraphThatAllocatesElsewhereRatherThanHang) {
+  // The waiter would give up if each of the graphs held the program for a second.
   const std::string steps =
-      "capture [ repeat:1000 [ launch:a ] ] allocating instantiate "
-      "launch:waiter,polls=1,us=15000000 graph launch:setter,releases=1 sync released";
-  EXPECT_EQ(Run(Preloaded("-f", steps)).out,
-            "more graph memory\n" + Run("fake_program " + steps).out);
+      "launch:waiter,polls=1,us=15000000 repeat:20 [ capture [ repeat:1000 [ launch:a ] ] "
+      "allocating instantiate graph ] launch:setter,releases=1 sync released";
+  EXPECT_THAT(Run(Preloaded("-f", steps)).out,
+              testing::EndsWith("more graph memory\n" + Run("fake_program " + steps).out));
 }
 
 TEST_F(GraphCounters, AreLeftOutWithTheReasonIfTheGraphMustStayWhole) {

@@ -307,16 +307,18 @@ TEST_F(Ranks, MostRanksMayBeTheSlowOnes) {
 }
 
 TEST_F(Ranks, AnIdleRankDoesNotHideTheStraggler) {
-  WriteJob("job", 8, [](Rank& rank) {
-    for (int64_t start = 100; start < 100'000; start += 10'000) {
-      const int64_t computed = start + (rank.number() == 0   ? 100
-                                        : rank.number() == 5 ? 9900
-                                                             : 8500);
-      rank.Kernel("gemm", start, computed);
-      rank.Run({}, computed, start + 10'000);
-    }
-  });
-  EXPECT_EQ(FindingOf("straggler_rank", "job")["ranks"], Json::array({5}));
+  for (const int64_t usual : {8500, 9600}) {
+    WriteJob("job", 8, [&](Rank& rank) {
+      for (int64_t start = 100; start < 100'000; start += 10'000) {
+        const int64_t computed = start + (rank.number() == 0   ? 100
+                                          : rank.number() == 5 ? 9900
+                                                               : usual);
+        rank.Kernel("gemm", start, computed);
+        rank.Run({}, computed, start + 10'000);
+      }
+    });
+    EXPECT_EQ(FindingOf("straggler_rank", "job")["ranks"], Json::array({5})) << usual;
+  }
 }
 
 TEST_F(Ranks, TwoStragglersEachHaveTheirCause) {

@@ -3,8 +3,6 @@
 #include "cupti_agent/counters/profilers/counter_claim.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <string_view>
@@ -16,8 +14,6 @@
 namespace klt::agent {
 namespace {
 
-constexpr const char* kLockedFile = "/dev/full";
-
 // Each part of a GPU under MIG has counters and a UUID of its own.
 off_t ByteOf(const DriverLibrary& driver, uint32_t device) {
   CUuuid uuid{};
@@ -27,28 +23,19 @@ off_t ByteOf(const DriverLibrary& driver, uint32_t device) {
 
 }  // namespace
 
-CounterClaim::CounterClaim(const DriverLibrary& driver, uint32_t device)
-    : file_(open(kLockedFile, O_WRONLY | O_CLOEXEC)) {
+CounterClaim::CounterClaim(const DriverLibrary& driver, uint32_t device) {
+  // Where nothing can be locked, the driver decides alone.
+  const int descriptor = open("/dev/full", O_WRONLY | O_CLOEXEC);
+  if (descriptor < 0) return;
+  file_.Adopt(descriptor);
   struct flock byte {};
   byte.l_type = F_WRLCK;
   byte.l_start = ByteOf(driver, device);
   byte.l_len = 1;
-  // Where nothing can be locked, the driver decides alone.
-  if (fcntl(file_, F_SETLK, &byte) == 0 || errno != EAGAIN) return;
-  close(file_);
+  if (fcntl(file_.number(), F_SETLK, &byte) == 0 || errno != EAGAIN) return;
   throw Failure(notice::kCountersBusy,
                 "Kernelight is using this GPU's counters in another process, and they serve one at "
                 "a time. Wait for that process to end, or give each a GPU of its own.");
-}
-
-CounterClaim::~CounterClaim() {
-  // The program may have closed the descriptor, and given its number to a file of its own.
-  struct stat held {};
-  struct stat locked {};
-  if (fstat(file_, &held) == 0 && stat(kLockedFile, &locked) == 0 && held.st_dev == locked.st_dev &&
-      held.st_ino == locked.st_ino) {
-    close(file_);
-  }
 }
 
 }  // namespace klt::agent

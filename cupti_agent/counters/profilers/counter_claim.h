@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "common/base/private_descriptor.h"
 #include "cupti_host/driver_library.h"
 
 namespace klt::agent {
@@ -15,12 +16,9 @@ class CounterClaim {
  public:
   // Throws Failure if another process has one.
   CounterClaim(const DriverLibrary& driver, uint32_t device);
-  ~CounterClaim();
-  CounterClaim(const CounterClaim&) = delete;
-  CounterClaim& operator=(const CounterClaim&) = delete;
 
  private:
-  const int file_;
+  PrivateDescriptor file_;
 };
 
 }  // namespace klt::agent

@@ -257,6 +257,7 @@ bool KernelReplayer::End(bool launch_succeeded) {
   }
   replay.scope.reset();
   if (state != State::kBusy) StopOpenCollector();
+  if (!replay.gpu->ranges.is_enabled() && !has_open_collector()) replay.gpu->claim.reset();
   AddSpan(replay, SpanKind::kKernelReplay);
   return has_values.value_or(false);
 }

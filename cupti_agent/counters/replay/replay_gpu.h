@@ -19,7 +19,7 @@ struct ReplayGpu : ProfiledGpu {
     if (groups) groups->Disable();
   }
 
-  std::unique_ptr<CounterClaim> claim;  // Null while the counters are yielded to a loop's passes.
+  std::unique_ptr<CounterClaim> claim;  // Null while no replay needs or keeps the counters.
   // Each is made when it is first needed. The profilers are enabled only for one pass at a time.
   std::optional<MemoryScanner> scanner;
   std::optional<AccessProbe> probe;

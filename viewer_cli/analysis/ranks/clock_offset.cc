@@ -175,7 +175,9 @@ std::optional<Fit> FitOfTimes(std::span<const Sighting> sample) {
   const double most_agreeing = MostAgreeing(sample);
   for (const Fit& fit : GoodFits(sample)) {
     if (fit.evidence < kEvidenceOfChance + std::max(unmoved.evidence, 0.0)) continue;
-    if (4.0 * fit.agreeing < most_agreeing) continue;
+    // A short recording fits at many offsets, unless its ends agree closely.
+    const bool is_exact = fit.scatter_ns <= kTightNs && fit.agreeing >= 2 * kFewestAgreeing;
+    if (4.0 * fit.agreeing < (is_exact ? most_agreeing : 1.0 * sample.size())) continue;
     if (unmoved.is_good() && !fit.IsClearlyBetterThan(unmoved)) continue;
     if (!best || fit.evidence > best->evidence + 0.5 ||
         (fit.evidence > best->evidence - 0.01 &&

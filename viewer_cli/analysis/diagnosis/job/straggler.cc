@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <span>
 
 #include "viewer_cli/analysis/diagnosis/job/causes.h"
 #include "viewer_cli/analysis/diagnosis/rules.h"
@@ -41,6 +42,14 @@ void PutBusiestStagesFirst(const Job& job, Ranks& all) {
   std::rotate(light, waiting, all.end());
 }
 
+// Whether the rank that waits least is far slower than the rest, or a little while they are alike.
+bool FirstStandsOut(std::span<const Waits* const> slow, double working_ns) {
+  const int64_t middle_ns = slow[slow.size() / 2]->ns;
+  const auto lead_ns = static_cast<double>(middle_ns - slow.front()->ns);
+  const bool are_rest_alike = slow.size() > 3 && lead_ns > 3.0 * (slow.back()->ns - middle_ns);
+  return lead_ns > working_ns / (are_rest_alike ? 100 : 25);
+}
+
 // How many of the ranks, which are in the order of their waits, the others wait for.
 ptrdiff_t CountLate(const Ranks& all, bool is_pipeline, double working_ns) {
   // Most ranks may be about equally slow, and the few others then do most of the waiting.
@@ -52,7 +61,7 @@ ptrdiff_t CountLate(const Ranks& all, bool is_pipeline, double working_ns) {
     const int64_t last_ns = all[count - 1]->ns;
     rest_ns -= last_ns;
     if (2 * count > std::ssize(all) && 2 * rest_ns > all_ns && all[count]->ns > 4 * last_ns &&
-        25.0 * (all[count / 2]->ns - least_ns) < working_ns) {
+        !FirstStandsOut(std::span(all).first(count), working_ns)) {
       return count;
     }
   }
