@@ -11,7 +11,10 @@
 namespace klt::agent {
 namespace {
 
+// On an H100, a graph of 3,000 nodes waits. The margin is narrower for a graph that allocates,
+// since its remedy holds the program up.
 constexpr size_t kFewestNodesThatWait = 256;
+constexpr size_t kFewestAllocatingNodesThatWait = 1000;
 constexpr int64_t kPatienceNs = 1'000'000'000;
 constexpr std::chrono::microseconds kPause{100};
 
@@ -67,7 +70,9 @@ void GraphUploader::NoteInstance(CUgraph graph, CUgraphExec executable) {
   AddContents(driver_, graph, contents);
   const std::lock_guard lock(mutex_);
   not_uploaded_.erase(executable);  // A destroyed graph may have had its handle.
-  if (contents.nodes >= kFewestNodesThatWait) not_uploaded_[executable] = contents.allocates;
+  if (contents.nodes >=
+      (contents.allocates ? kFewestAllocatingNodesThatWait : kFewestNodesThatWait))
+    not_uploaded_[executable] = contents.allocates;
 }
 
 // CUDA orders the launch behind the upload. If this fails, the launch uploads the graph as usual.
@@ -101,7 +106,7 @@ bool GraphUploader::StaysBusy(CUstream stream) {
   }
   driver_.ThreadExchangeStreamCaptureMode(&mode);
   stream_that_stayed_busy_ = is_busy ? stream : nullptr;
-  writer_.AddSpan(SpanKind::kProfilerSetup, {start_ns, NowNs()});
+  writer_.AddSpan(SpanKind::kWaitBeforeReplay, {start_ns, NowNs()});
   return is_busy;
 }
 

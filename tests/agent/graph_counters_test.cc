@@ -122,6 +122,14 @@ TEST_F(GraphCounters, TracingLeavesTheUploadOfAGraphThatAllocatesToItsOwnStream)
   EXPECT_EQ(Run(Preloaded("-f", steps)).out, Run("fake_program " + steps).out);
 }
 
+TEST_F(GraphCounters, TracingHoldsNoSmallerGraphThatAllocates) {
+  const std::string steps =
+      "capture [ repeat:900 [ launch:a ] ] allocating instantiate launch:b,us=200000 graph sync";
+  for (const SpanEvent& span : Record("", steps).spans) {
+    EXPECT_NE(span.kind, SpanKind::kWaitBeforeReplay);
+  }
+}
+
 TEST_F(GraphCounters, TracingUploadsAGraphThatAllocatesElsewhereRatherThanHang) {
   // The waiter would give up if each of the graphs held the program for a second.
   const std::string steps =
