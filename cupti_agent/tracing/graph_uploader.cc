@@ -16,6 +16,7 @@ namespace {
 constexpr size_t kFewestNodesThatWait = 256;
 constexpr size_t kFewestAllocatingNodesThatWait = 1000;
 constexpr int64_t kPatienceNs = 1'000'000'000;
+constexpr int64_t kTimeBetweenVainWaitsNs = 10'000'000'000;
 constexpr std::chrono::microseconds kPause{100};
 
 struct Contents {
@@ -54,15 +55,15 @@ GraphUploader::GraphUploader(const CudaAccess& cuda, Subscription& subscription,
                                const auto& params = InstantiationIn(call);
                                NoteInstance(params.hGraph, *params.phGraphExec);
                              });
-  subscription.OnDriverCalls(
-      calls.StartingWith({"cuGraphLaunch", "cuGraphUpload"}),
-      [this, &calls](CUpti_CallbackId id, const CUpti_CallbackData& call) {
-        if (call.callbackSite != CUPTI_API_ENTER) return;
-        CUstream stream = StreamIn<cuGraphLaunch_params>(call.functionParams);
-        if (stream == nullptr)
-          stream = calls[id].ends_with("_ptsz") ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
-        UploadIfNew(ExecutableIn(call), stream);
-      });
+  subscription.OnDriverCalls(calls.StartingWith({"cuGraphLaunch", "cuGraphUpload"}),
+                             [this, &calls](CUpti_CallbackId id, const CUpti_CallbackData& call) {
+                               if (call.callbackSite != CUPTI_API_ENTER) return;
+                               CUstream stream =
+                                   StreamIn<cuGraphLaunch_params>(call.functionParams);
+                               if (stream == nullptr && calls[id].ends_with("_ptsz"))
+                                 stream = CU_STREAM_PER_THREAD;
+                               UploadIfNew(ExecutableIn(call), stream);
+                             });
 }
 
 void GraphUploader::NoteInstance(CUgraph graph, CUgraphExec executable) {
@@ -99,13 +100,14 @@ bool GraphUploader::StaysBusy(CUstream stream) {
   CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
   driver_.ThreadExchangeStreamCaptureMode(&mode);
   const int64_t start_ns = NowNs();
-  const int64_t deadline_ns = start_ns + (stream == stream_that_stayed_busy_ ? 0 : kPatienceNs);
+  const bool may_wait = start_ns >= next_wait_ns_;
+  const int64_t deadline_ns = start_ns + (may_wait ? kPatienceNs : 0);
   bool is_busy = false;
   while ((is_busy = driver_.StreamQuery(stream) == CUDA_ERROR_NOT_READY) && NowNs() < deadline_ns) {
     std::this_thread::sleep_for(kPause);
   }
   driver_.ThreadExchangeStreamCaptureMode(&mode);
-  stream_that_stayed_busy_ = is_busy ? stream : nullptr;
+  if (is_busy && may_wait) next_wait_ns_ = NowNs() + kTimeBetweenVainWaitsNs;
   writer_.AddSpan(SpanKind::kWaitBeforeReplay, {start_ns, NowNs()});
   return is_busy;
 }

@@ -28,8 +28,8 @@ class GraphUploader {
 
   const DriverLibrary& driver_;
   TraceWriter& writer_;
-  // The program may launch many graphs behind one kernel, and is held for only the first.
-  std::atomic<CUstream> stream_that_stayed_busy_ = nullptr;
+  // The program may launch many graphs behind one kernel, so none waits soon after one did in vain.
+  std::atomic<int64_t> next_wait_ns_ = 0;
   std::mutex mutex_;
   std::map<CUgraphExec, bool> not_uploaded_;  // With whether it allocates.
 };

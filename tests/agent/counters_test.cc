@@ -44,6 +44,8 @@ TEST_F(Counters, OfOneGpuServeOneProcessAtATime) {
   for (const char* second : {"--set basic", "--sample-counters"}) {
     EXPECT_THAT(second_says("--set basic", second), is_refused) << second;
   }
+  EXPECT_THAT(second_says("--set basic", "--set basic", "launch:a device:1 launch:c,prints=1"),
+              is_refused);
   const auto has_counters = testing::HasSubstr("replay 1: b");
   EXPECT_THAT(second_says("--set basic", "--devices 1"), has_counters);
   EXPECT_THAT(second_says("-c 1", "--set basic"), has_counters);

@@ -70,7 +70,8 @@ def write_begins_and_ends() -> None:
         fields = {key: span[key] for key in ("pid", "tid", "args")}
         return fields | {"ph": "E", "ts": span["ts"] + span["dur"]}
 
-    parted = [begin(step), *map(begin, rest), *map(end, rest), end(step)]
+    # The outer span's end comes first, as it may in a file that is not in the order of time.
+    parted = [begin(step), *map(begin, rest), end(step) | {"name": "step"}, *map(end, rest)]
     write("parted_spans.json", parted)
     write("open_span.json", parted[:-1])
 

@@ -256,9 +256,14 @@ class Importer {
   // PyTorch writes whole spans, but a tool that rewrites its file may part their two ends.
   void EndSpan(const Json& end) {
     std::vector<Json>& begun = begun_[{PidOf(end), TidOf(end)}];
-    if (begun.empty()) return;
-    Json event = std::move(begun.back());
-    begun.pop_back();
+    if (begun.empty()) return AddSpan(end, std::nullopt);
+    // An end need not have a name. It is then that of the innermost span.
+    auto begin = std::find_if(begun.rbegin(), begun.rend(), [&](const Json& each) {
+      return Text(each, "name") == Text(end, "name");
+    });
+    if (begin == begun.rend()) begin = begun.rbegin();
+    Json event = std::move(*begin);
+    begun.erase(std::next(begin).base());
     if (const Json& more = Member(end, "args"); more.is_object()) {
       if (!Member(event, "args").is_object()) event["args"] = Json::object();
       event["args"].update(more);

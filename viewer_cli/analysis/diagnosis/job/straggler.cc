@@ -46,7 +46,7 @@ void PutBusiestStagesFirst(const Job& job, Ranks& all) {
 bool FirstStandsOut(std::span<const Waits* const> slow, double working_ns) {
   const int64_t middle_ns = slow[slow.size() / 2]->ns;
   const auto lead_ns = static_cast<double>(middle_ns - slow.front()->ns);
-  const bool are_rest_alike = slow.size() > 3 && lead_ns > 3.0 * (slow.back()->ns - middle_ns);
+  const bool are_rest_alike = slow.size() > 3 && lead_ns > 2.0 * (slow.back()->ns - slow[1]->ns);
   return lead_ns > working_ns / (are_rest_alike ? 100 : 25);
 }
 
