@@ -38,7 +38,9 @@ TEST_F(Counters, OfOneGpuServeOneProcessAtATime) {
     const std::string steps = launch + " 'shell:kernelight record -f -o second.klt " + second +
                               " -- fake_program " + (second.ends_with('1') ? "device:1 " : "") +
                               "launch:b'";
-    return Run("FAKE_CUDA_DEVICES=2 FAKE_CUDA_MACHINE=$$ " + Preloaded("-f " + first, steps)).err;
+    return Run("FAKE_CUDA_DEVICES=2 FAKE_CUDA_MACHINE=$$ kernelight record -f -o first.klt " +
+               first + " -- fake_program " + steps)
+        .err;
   };
   const auto is_refused = testing::HasSubstr("counters in another process");
   for (const char* second : {"--set basic", "--sample-counters"}) {

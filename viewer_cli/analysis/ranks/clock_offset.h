@@ -35,8 +35,8 @@ int64_t ToleranceOf(int64_t duration_ns);
 // The same if its number does, in a recording this long. Clocks drift by up to 200 µs a second.
 int64_t MostMissOver(int64_t span_ns);
 
-// What to add to the sightings' times. Nothing unless they then end with
-// candidates more often and more closely than chance would have it.
+// What to add to the sightings' times. Nothing unless they then end with candidates more often and
+// more closely than chance would have it.
 std::optional<Offset> InferOffset(std::vector<Sighting> sightings);
 
 }  // namespace klt::viewer::ranks
