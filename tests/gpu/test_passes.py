@@ -139,9 +139,7 @@ class PyTorch(GpuTest):
                 self.assertAlmostEqual(
                     counts[INSTRUCTIONS], theirs["value"], delta=slack, msg=theirs["kernel"]
                 )
-            print(
-                f"{errors.count(0)} of {len(errors)} counts are equal; the worst is {max(errors):.2%}"
-            )
+            print(f"{errors.count(0)} of {len(errors)} are equal; the worst is {max(errors):.2%}")
 
     def test_a_decode_loop_of_graphs_in_a_full_gpu(self) -> None:
         loop = [sys.executable, str(PROGRAMS / "torch_decode.py"), "80"]

@@ -96,9 +96,10 @@ std::vector<std::string> Meetings::Notes() const {
     ForEachOf(i, [&](const Attendance& each) {
       ++all;
       unmatched += each.meeting == nullptr ? 1 : 0;
-      inferred += each.meeting != nullptr && each.meeting->is_inferred ? 1 : 0;
-      partial += each.meeting != nullptr && each.lacks_ranks ? 1 : 0;
-      too_early += each.meeting != nullptr && !each.wait_ns ? 1 : 0;
+      if (each.meeting == nullptr) return;
+      inferred += each.meeting->is_inferred ? 1 : 0;
+      partial += each.lacks_ranks ? 1 : 0;
+      too_early += each.wait_ns ? 0 : 1;
       unaligned += each.wait_ns && each.meeting->has_unaligned_clock ? 1 : 0;
     });
   }
