@@ -76,6 +76,12 @@ int DriverLibrary::Attribute(CUdevice_attribute attribute, uint32_t device) cons
   return value;
 }
 
+bool DriverLibrary::MayBeCapturing(CUstream stream) const {
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  return StreamIsCapturing(stream, &status) != CUDA_SUCCESS ||
+         status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
 void DriverLibrary::Check(CUresult result, const char* what) const {
   if (result == CUDA_SUCCESS) return;
   throw Failure(notice::kCountersFailed,

@@ -30,6 +30,9 @@ class DriverLibrary {
   // 0 if the driver does not know it.
   int Attribute(CUdevice_attribute attribute, uint32_t device) const;
 
+  // Also true if the driver cannot tell.
+  bool MayBeCapturing(CUstream stream) const;
+
   std::string ErrorName(CUresult result) const;
   // Throws a Failure of the counters, which says that we could not do `what`.
   void Check(CUresult result, const char* what) const;

@@ -26,10 +26,7 @@ CaptureWatch::CaptureWatch(const CudaAccess& cuda, Subscription& subscription)
 }
 
 bool CaptureWatch::IsCapturing(CUstream stream) const {
-  if (!IsAnyOpen()) return false;
-  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-  return driver_.StreamIsCapturing(stream, &status) != CUDA_SUCCESS ||
-         status != CU_STREAM_CAPTURE_STATUS_NONE;
+  return IsAnyOpen() && driver_.MayBeCapturing(stream);
 }
 
 }  // namespace klt::agent

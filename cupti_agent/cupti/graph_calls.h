@@ -14,6 +14,14 @@ inline CUgraphExec ExecutableIn(const CUpti_CallbackData& call) {
   return static_cast<const cuGraphExecDestroy_params*>(call.functionParams)->hGraphExec;
 }
 
+// Of a launch or an upload. In the _ptsz calls, the null stream is the thread's own.
+inline CUstream GraphStreamIn(CUpti_CallbackId id, const CUpti_CallbackData& call) {
+  CUstream stream = static_cast<const cuGraphLaunch_params*>(call.functionParams)->hStream;
+  const bool is_per_thread = id == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch_ptsz ||
+                             id == CUPTI_DRIVER_TRACE_CBID_cuGraphUpload_ptsz;
+  return stream == nullptr && is_per_thread ? CU_STREAM_PER_THREAD : stream;
+}
+
 // The calls that change an executable graph.
 inline std::vector<CUpti_CallbackId> GraphUpdatesAmong(const CallNames& calls) {
   std::vector<CUpti_CallbackId> ids = calls.StartingWith(

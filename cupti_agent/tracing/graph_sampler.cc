@@ -104,13 +104,8 @@ std::shared_ptr<GraphSampler::Graph> GraphSampler::Find(const CUpti_CallbackData
 // the launch after it waits for it.
 GraphSampler::Launch GraphSampler::BeginLaunch(CUpti_CallbackId id,
                                                const CUpti_CallbackData& call) {
-  Launch launch{Find(call), StreamIn<cuGraphLaunch_params>(call.functionParams)};
-  if (launch.handle == nullptr && id == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch_ptsz)
-    launch.handle = CU_STREAM_PER_THREAD;
-  CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-  if (launch.graph == nullptr || call.context == nullptr ||
-      driver_.StreamIsCapturing(launch.handle, &capture) != CUDA_SUCCESS ||
-      capture != CU_STREAM_CAPTURE_STATUS_NONE) {
+  Launch launch{Find(call), GraphStreamIn(id, call)};
+  if (launch.graph == nullptr || call.context == nullptr || driver_.MayBeCapturing(launch.handle)) {
     switch_.Enter(launch.graph != nullptr && launch.graph->is_by_node);
     return {};
   }

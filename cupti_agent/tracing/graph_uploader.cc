@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "cupti_agent/cupti/graph_calls.h"
-#include "cupti_agent/cupti/stream_place.h"
 #include "cupti_agent/writer/host.h"
 
 namespace klt::agent {
@@ -56,13 +55,9 @@ GraphUploader::GraphUploader(const CudaAccess& cuda, Subscription& subscription,
                                NoteInstance(params.hGraph, *params.phGraphExec);
                              });
   subscription.OnDriverCalls(calls.StartingWith({"cuGraphLaunch", "cuGraphUpload"}),
-                             [this, &calls](CUpti_CallbackId id, const CUpti_CallbackData& call) {
-                               if (call.callbackSite != CUPTI_API_ENTER) return;
-                               CUstream stream =
-                                   StreamIn<cuGraphLaunch_params>(call.functionParams);
-                               if (stream == nullptr && calls[id].ends_with("_ptsz"))
-                                 stream = CU_STREAM_PER_THREAD;
-                               UploadIfNew(ExecutableIn(call), stream);
+                             [this](CUpti_CallbackId id, const CUpti_CallbackData& call) {
+                               if (call.callbackSite == CUPTI_API_ENTER)
+                                 UploadIfNew(ExecutableIn(call), GraphStreamIn(id, call));
                              });
 }
 
@@ -92,11 +87,7 @@ void GraphUploader::UploadIfNew(CUgraphExec executable, CUstream its_stream) {
 
 bool GraphUploader::StaysBusy(CUstream stream) {
   // A query would break the stream's own capture, and another thread's unless the mode is relaxed.
-  CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-  if (driver_.StreamIsCapturing(stream, &capture) != CUDA_SUCCESS ||
-      capture != CU_STREAM_CAPTURE_STATUS_NONE) {
-    return false;
-  }
+  if (driver_.MayBeCapturing(stream)) return false;
   CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
   driver_.ThreadExchangeStreamCaptureMode(&mode);
   const int64_t start_ns = NowNs();

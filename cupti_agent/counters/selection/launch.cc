@@ -1,5 +1,6 @@
 #include "cupti_agent/counters/selection/launch.h"
 
+#include "cupti_agent/cupti/graph_calls.h"
 #include "cupti_agent/cupti/stream_place.h"
 
 namespace klt::agent {
@@ -83,14 +84,11 @@ std::optional<Launch> ReadLaunch(CUpti_CallbackId id, const CUpti_CallbackData& 
 
 std::optional<GraphLaunch> ReadGraphLaunch(CUpti_CallbackId id, const CUpti_CallbackData& call) {
   if (call.context == nullptr || call.functionParams == nullptr) return std::nullopt;
-  if (id == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch) {
-    const auto& params = *static_cast<const cuGraphLaunch_params*>(call.functionParams);
-    return GraphLaunch{params.hGraph, params.hStream};
+  if (id != CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch &&
+      id != CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch_ptsz) {
+    return std::nullopt;
   }
-  if (id != CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch_ptsz) return std::nullopt;
-  const auto& params = *static_cast<const cuGraphLaunch_ptsz_params*>(call.functionParams);
-  return GraphLaunch{params.hGraphExec,
-                     params.hStream != nullptr ? params.hStream : CU_STREAM_PER_THREAD};
+  return GraphLaunch{ExecutableIn(call), GraphStreamIn(id, call)};
 }
 
 void ReplaceGraph(const CUpti_CallbackData& call, CUgraphExec other) {
