@@ -296,14 +296,18 @@ TEST_F(Ranks, AFirstStageThatRunsAheadIsNotTheStraggler) {
 }
 
 TEST_F(Ranks, MostRanksMayBeTheSlowOnes) {
-  WriteJob("job", 8, [](Rank& rank) {
-    for (int64_t start = 100; start < 100'000; start += 10'000) {
-      const int64_t computed = start + (rank.number() < 6 ? 9600 + 70 * rank.number() : 5000);
-      rank.Kernel("gemm", start, computed);
-      rank.Run({}, computed, start + 10'000);
-    }
-  });
-  EXPECT_EQ(FindingOf("straggler_rank", "job")["ranks"], Json::array({0, 1, 2, 3, 4, 5}));
+  for (const std::pair<int, int>& slow : {std::pair(9800, 10), {9600, 70}}) {
+    WriteJob("job", 8, [&](Rank& rank) {
+      for (int64_t start = 100; start < 100'000; start += 10'000) {
+        const int64_t computed =
+            start + (rank.number() < 6 ? slow.first + slow.second * rank.number() : 5000);
+        rank.Kernel("gemm", start, computed);
+        rank.Run({}, computed, start + 10'000);
+      }
+    });
+    EXPECT_EQ(FindingOf("straggler_rank", "job")["ranks"], Json::array({0, 1, 2, 3, 4, 5}))
+        << slow.second;
+  }
 }
 
 TEST_F(Ranks, AnIdleRankDoesNotHideTheStraggler) {

@@ -118,20 +118,17 @@ class PyTorch(GpuTest):
         self.assertGreater(length, 500)
         self.assertEqual(len(stepped[1]), length)
 
-        # The first launch of each kernel and shape in a step. To replay all takes minutes.
-        distinct = ["--replay-mode", "kernel", "-s", str(first)]
-        record(self.trace, "--metrics", INSTRUCTIONS, *distinct, "--", *loop[:-1], "5")
+        one_step = ["--every-launch", "-s", str(first), "-c", str(length)]
+        record(self.trace, "--metrics", INSTRUCTIONS, *one_step, "--", *loop[:-1], "5")
         replayed = {
             row["launch"] % length: row
             for row in read("raw", "metrics", self.trace)
             if row["metric"] == INSTRUCTIONS
         }
-        self.assertGreater(len(replayed), 50)
         for launches in stepped:
             errors = []
-            by_place = {launch % length: counts for launch, counts in launches.items()}
-            for place, theirs in replayed.items():
-                counts = by_place[place]
+            for launch, counts in launches.items():
+                theirs = replayed[launch % length]
                 errors.append(abs(counts[INSTRUCTIONS] / theirs["value"] - 1))
                 # These spin on barriers or branch on their data, so no two runs count alike.
                 is_exact = not any(word in theirs["kernel"] for word in ("xmma", "max_pool_back"))
@@ -139,7 +136,7 @@ class PyTorch(GpuTest):
                 self.assertAlmostEqual(
                     counts[INSTRUCTIONS], theirs["value"], delta=slack, msg=theirs["kernel"]
                 )
-            print(f"{errors.count(0)} of {len(errors)} are equal; the worst is {max(errors):.2%}")
+            print(f"{errors.count(0)} of {length} counts are equal; the worst is {max(errors):.2%}")
 
     def test_a_decode_loop_of_graphs_in_a_full_gpu(self) -> None:
         loop = [sys.executable, str(PROGRAMS / "torch_decode.py"), "80"]
