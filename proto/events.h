@@ -74,6 +74,7 @@ enum class SpanKind : uint8_t {
   kWaitBeforeReplay = 3,
   kCudaStartup = 4,
   kCounterPasses = 5,
+  kWaitBeforeUpload = 6,
 };
 
 enum class CounterMethod : uint8_t {

@@ -42,6 +42,7 @@ inline constexpr const char* kWorkNotRecorded = "work_not_recorded";
 inline constexpr const char* kNoPythonStacks = "no_python_stacks";
 inline constexpr const char* kNoForwardLines = "no_forward_lines";
 inline constexpr const char* kGraphsSampled = "graphs_sampled";
+inline constexpr const char* kGraphHeld = "graph_held";
 
 inline bool EndsTracing(std::string_view code) {
   return code == kNoDriver || code == kNoCupti || code == kCuptiVersion || code == kOtherProfiler ||

@@ -6,6 +6,7 @@
 
 #include "cupti_agent/cupti/graph_calls.h"
 #include "cupti_agent/writer/host.h"
+#include "proto/notices.h"
 
 namespace klt::agent {
 namespace {
@@ -15,8 +16,12 @@ namespace {
 constexpr size_t kFewestNodesThatWait = 256;
 constexpr size_t kFewestAllocatingNodesThatWait = 1000;
 constexpr int64_t kPatienceNs = 1'000'000'000;
-constexpr int64_t kTimeBetweenVainWaitsNs = 10'000'000'000;
+constexpr int64_t kMemoryOfVainWaitNs = 10'000'000'000;
 constexpr std::chrono::microseconds kPause{100};
+constexpr const char* kHeld =
+    "the first launch of a large CUDA graph with allocation nodes was held for a second behind "
+    "earlier work. The graph was then uploaded through another stream, so it may reserve more "
+    "memory than without a profiler.";
 
 struct Contents {
   size_t nodes = 0;
@@ -91,15 +96,18 @@ bool GraphUploader::StaysBusy(CUstream stream) {
   CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
   driver_.ThreadExchangeStreamCaptureMode(&mode);
   const int64_t start_ns = NowNs();
-  const bool may_wait = start_ns >= next_wait_ns_;
-  const int64_t deadline_ns = start_ns + (may_wait ? kPatienceNs : 0);
+  const int64_t patience_ns =
+      start_ns < halved_until_ns_ ? halved_patience_ns_.load() : kPatienceNs;
+  const int64_t deadline_ns = start_ns + patience_ns;
   bool is_busy = false;
   while ((is_busy = driver_.StreamQuery(stream) == CUDA_ERROR_NOT_READY) && NowNs() < deadline_ns) {
     std::this_thread::sleep_for(kPause);
   }
   driver_.ThreadExchangeStreamCaptureMode(&mode);
-  if (is_busy && may_wait) next_wait_ns_ = NowNs() + kTimeBetweenVainWaitsNs;
-  writer_.AddSpan(SpanKind::kWaitBeforeReplay, {start_ns, NowNs()});
+  writer_.AddSpan(SpanKind::kWaitBeforeUpload, {start_ns, NowNs()});
+  halved_patience_ns_ = patience_ns / 2;
+  halved_until_ns_ = is_busy ? NowNs() + kMemoryOfVainWaitNs : 0;
+  if (is_busy) std::call_once(has_told_, [&] { writer_.Report({notice::kGraphHeld, kHeld}); });
   return is_busy;
 }
 

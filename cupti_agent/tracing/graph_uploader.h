@@ -28,8 +28,10 @@ class GraphUploader {
 
   const DriverLibrary& driver_;
   TraceWriter& writer_;
-  // The program may launch many graphs behind one kernel, so none waits soon after one did in vain.
-  std::atomic<int64_t> next_wait_ns_ = 0;
+  // The program may launch many graphs behind one kernel, so each vain wait halves the next one.
+  std::atomic<int64_t> halved_patience_ns_ = 0;
+  std::atomic<int64_t> halved_until_ns_ = 0;
+  std::once_flag has_told_;
   std::mutex mutex_;
   std::map<CUgraphExec, bool> not_uploaded_;  // With whether it allocates.
 };

@@ -120,13 +120,24 @@ TEST_F(GraphCounters, TracingLeavesTheUploadOfAGraphThatAllocatesToItsOwnStream)
   const std::string steps =
       "capture [ repeat:1000 [ launch:a ] ] allocating instantiate launch:b,us=200000 graph runs";
   EXPECT_EQ(Run(Preloaded("-f", steps)).out, Run("fake_program " + steps).out);
+  EXPECT_THAT(Record("-f", steps).spans,
+              testing::Contains(testing::Field(&SpanEvent::kind, SpanKind::kWaitBeforeUpload)));
+}
+
+TEST_F(GraphCounters, AVainWaitIsToldOfAndTheNextGraphStillWaits) {
+  const std::string graph = "capture [ repeat:1000 [ launch:a ] ] allocating instantiate ";
+  const std::string steps =
+      graph + "launch:b,us=3000000 graph sync " + graph + "launch:b,us=50000 graph sync";
+  const auto result = Run(Preloaded("-f", steps));
+  EXPECT_EQ(result.out, "more graph memory\n");
+  EXPECT_THAT(result.err, HasSubstr("was held for a second"));
 }
 
 TEST_F(GraphCounters, TracingHoldsNoSmallerGraphThatAllocates) {
   const std::string steps =
       "capture [ repeat:900 [ launch:a ] ] allocating instantiate launch:b,us=200000 graph sync";
   for (const SpanEvent& span : Record("", steps).spans) {
-    EXPECT_NE(span.kind, SpanKind::kWaitBeforeReplay);
+    EXPECT_NE(span.kind, SpanKind::kWaitBeforeUpload);
   }
 }
 

@@ -82,6 +82,17 @@ TEST_F(Analysis, ReplaysThatQueueAreEachTakenOutOfTheirCall) {
   EXPECT_EQ(Rows("stats synthetic.klt", "cuda_api_sum").at(0)["total_ns"], 20 + 10);
 }
 
+TEST_F(Analysis, AWaitBeforeAnUploadLeavesOnlyItsOwnThread) {
+  box_.Write("synthetic.klt", Synthetic([](ChunkBuilder& builder) {
+               builder.Add(CallEvent{1, At(90, 510), 1, "cudaGraphLaunch"});
+               builder.Add(SpanEvent{SpanKind::kWaitBeforeUpload, 1, At(100, 500)});
+               builder.Add(CallEvent{2, At(0, 900), 2, "cudaStreamSynchronize"});
+             }));
+  const Json rows = Rows("stats synthetic.klt", "cuda_api_sum");
+  EXPECT_EQ(rows.at(0)["total_ns"], 900);
+  EXPECT_EQ(rows.at(1)["total_ns"], 20);
+}
+
 TEST_F(Analysis, MissingIsNotZeroAndAbove100IsMarked) {
   box_.Write("synthetic.klt", Synthetic([](ChunkBuilder& builder) {
                builder.Add(CountersOf(1, {50, 107, std::nan("")}));

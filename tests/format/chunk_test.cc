@@ -258,10 +258,10 @@ TEST(Enums, HaveTheNumbersOfTheProto) {
                      SyncKind::kStream, SyncKind::kContext});
   ExpectSameNumbers(pb::RangeStyle_descriptor(),
                     {RangeStyle::kPushPop, RangeStyle::kStartEnd, RangeStyle::kMark});
-  ExpectSameNumbers(
-      pb::SpanKind_descriptor(),
-      {SpanKind::kUnknown, SpanKind::kProfilerSetup, SpanKind::kKernelReplay,
-       SpanKind::kWaitBeforeReplay, SpanKind::kCudaStartup, SpanKind::kCounterPasses});
+  ExpectSameNumbers(pb::SpanKind_descriptor(),
+                    {SpanKind::kUnknown, SpanKind::kProfilerSetup, SpanKind::kKernelReplay,
+                     SpanKind::kWaitBeforeReplay, SpanKind::kCudaStartup, SpanKind::kCounterPasses,
+                     SpanKind::kWaitBeforeUpload});
   using C = CounterMethod;
   ExpectSameNumbers(pb::CounterMethod_descriptor(),
                     {C::kUnknown, C::kKernelReplay, C::kLaterLaunches, C::kSteps, C::kRepetitions,

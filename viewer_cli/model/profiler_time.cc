@@ -29,6 +29,16 @@ ProfilerTime::ProfilerTime(const Trace& trace) : trace_(trace) {
     }
     call_delays[process].push_back(span.time);
   }
+  for (const Thread& thread : trace.threads) delays_of_thread_.push_back(thread.process);
+  for (const Span& span : trace.spans) {
+    if (span.kind != SpanKind::kWaitBeforeUpload) continue;
+    uint32_t& own = delays_of_thread_[span.thread];
+    if (own < trace.processes.size()) {
+      call_delays.push_back(call_delays[own]);
+      own = static_cast<uint32_t>(call_delays.size() - 1);
+    }
+    call_delays[own].push_back(span.time);
+  }
   for (const auto& intervals : pauses) pauses_.emplace_back(intervals);
   for (const auto& intervals : call_delays) call_delays_.emplace_back(intervals);
 }

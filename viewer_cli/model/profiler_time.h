@@ -29,14 +29,14 @@ class Pauses : public IntervalSet {
 //
 // A replay holds up every thread that uses CUDA, and those that wait for one, so it counts against
 // the whole process. A call or range that ended during it was evidently not held, and keeps its
-// time.
+// time. The wait before a graph's upload holds up only its own thread.
 class ProfilerTime {
  public:
   explicit ProfilerTime(const Trace& trace);
 
   // Includes the wait for earlier work and the kernel's own run: a launch waits for neither.
   int64_t In(const Call& call) const {
-    return call_delays_[trace_.threads[call.thread].process].LengthEndingIn(call.time);
+    return call_delays_[delays_of_thread_[call.thread]].LengthEndingIn(call.time);
   }
   // Leaves those two in, since the program would have waited for them somewhere.
   int64_t In(const Range& range) const {
@@ -49,7 +49,8 @@ class ProfilerTime {
  private:
   const Trace& trace_;
   std::vector<Pauses> pauses_;
-  std::vector<Pauses> call_delays_;
+  std::vector<Pauses> call_delays_;  // By process, and then for threads that have more.
+  std::vector<uint32_t> delays_of_thread_;
 };
 
 }  // namespace klt::viewer

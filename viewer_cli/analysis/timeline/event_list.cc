@@ -164,9 +164,9 @@ class Lister {
   }
 
   void Add(const Span& span) {
-    constexpr std::array kNames = {"unknown",       "profiler set-up",
-                                   "kernel replay", "wait before replay",
-                                   "CUDA start-up", "counter passes"};
+    constexpr std::array kNames = {
+        "unknown",       "profiler set-up", "kernel replay",     "wait before replay",
+        "CUDA start-up", "counter passes",  "wait before upload"};
     const char* kind = span.kind == SpanKind::kCudaStartup ? "startup" : "profiler";
     NewThreadRow(span.time, span.thread, span.correlation, kind)[kName] =
         kNames[static_cast<size_t>(span.kind)];

@@ -353,10 +353,9 @@ void ChooseFolds(const Trace& trace, Timeline& timeline) {
   for (const Span& span : trace.spans) {
     const Interval time{std::max(span.time.start_ns, timeline.window.start_ns),
                         std::min(span.time.end_ns - span.kernel_ns, timeline.window.end_ns)};
-    if (span.kind == SpanKind::kWaitBeforeReplay || span.kind == SpanKind::kUnknown ||
-        time.duration_ns() <= 0 || gpu_busy.LengthIn(time) > 0) {
-      continue;
-    }
+    const bool may_fold =
+        ProfilerSpanName(span.kind) != nullptr || span.kind == SpanKind::kCudaStartup;
+    if (!may_fold || time.duration_ns() <= 0 || gpu_busy.LengthIn(time) > 0) continue;
     all.push_back(time);
     if (span.kind != SpanKind::kCudaStartup) profiler.push_back(time);
   }
