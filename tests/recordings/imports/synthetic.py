@@ -75,6 +75,18 @@ def write_begins_and_ends() -> None:
     write("parted_spans.json", parted)
     write("open_span.json", parted[:-1])
 
+    # All begins come before all ends, two threads have only names, and one end has no begin.
+    spans = [
+        event("user_annotation", name, start, duration) | {"tid": thread}
+        for name, start, duration, thread in [
+            ("ten", 0, 10, "main"),
+            ("ten", 100, 10, "main"),
+            ("ninety", 5, 90, "worker"),
+        ]
+    ]
+    stray = end(event("user_annotation", "", 0, 50)) | {"name": "lost", "tid": "worker"}
+    write("grouped_spans.json", [*map(begin, spans), stray, *map(end, spans)])
+
 
 def write_bad_times() -> None:
     events = [event("user_annotation", "step", 0, 500), *launch(1, 20, 200), *launch(2, 220, 200)]

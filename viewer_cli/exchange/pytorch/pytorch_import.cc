@@ -128,13 +128,21 @@ void AddDevice(const Json& gpu, std::map<uint32_t, DeviceInfo>& devices) {
   SetAttribute(device, Attribute::kComputeMinor, IntegerOf(Member(gpu, "computeMinor")));
 }
 
+bool IsBareName(const std::string& tid) {
+  return !tid.empty() && std::ranges::none_of(tid, absl::ascii_isdigit);
+}
+
 // Some tools make a text of a pid or a tid.
 std::string PidOf(const Json& event) {
   const std::optional<int64_t> number = IntegerOf(Member(event, "pid"));
   return number ? std::to_string(*number) : Text(event, "pid");
 }
 uint32_t TidOf(const Json& event) {
-  return IntegerOf(Member(event, "tid")) ? Small(event, "tid") : LastNumberIn(Text(event, "tid"));
+  if (IntegerOf(Member(event, "tid"))) return Small(event, "tid");
+  const std::string& text = Text(event, "tid");
+  // Threads that have only names must not become one.
+  return IsBareName(text) ? static_cast<uint32_t>(std::hash<std::string>{}(text) % 1'000'000'000)
+                          : LastNumberIn(text);
 }
 
 template <typename Visit>
@@ -188,9 +196,7 @@ class Importer {
   }
 
   void Finish(const json::Content& content) {
-    for (const auto& [thread, never_ended] : begun_) {
-      for (const Json& event : never_ended) AddSpan(event, std::nullopt);
-    }
+    for (auto& [thread, edges] : edges_) AddPartedSpans(std::move(edges));
     if (content.keys.contains("kernelight")) {
       imported_.producer = "Kernelight's JSON, imported";
     } else {
@@ -241,10 +247,8 @@ class Importer {
     const std::string& phase = Text(event, "ph");
     if (phase == "X" || phase == "i") {
       AddSpan(event, phase == "X" ? NanosecondsOf(Member(event, "dur")) : 0);
-    } else if (phase == "B") {
-      begun_[{PidOf(event), TidOf(event)}].push_back(event);
-    } else if (phase == "E") {
-      EndSpan(event);
+    } else if (phase == "B" || phase == "E") {
+      edges_[{PidOf(event), TidOf(event)}].push_back(event);
     } else if (phase == "M") {
       const std::string pid = PidOf(event);
       const std::string& name = Text(Member(event, "args"), "name");
@@ -254,14 +258,23 @@ class Importer {
   }
 
   // PyTorch writes whole spans, but a tool that rewrites its file may part their two ends.
-  void EndSpan(const Json& end) {
-    std::vector<Json>& begun = begun_[{PidOf(end), TidOf(end)}];
-    if (begun.empty()) return AddSpan(end, std::nullopt);
+  void AddPartedSpans(std::vector<Json> edges) {
+    std::ranges::stable_sort(edges, {},
+                             [](const Json& edge) { return NanosecondsOf(Member(edge, "ts")); });
+    std::vector<Json> begun;
+    for (Json& edge : edges) {
+      Text(edge, "ph") == "B" ? begun.push_back(std::move(edge)) : EndSpan(edge, begun);
+    }
+    for (const Json& never_ended : begun) AddSpan(never_ended, std::nullopt);
+  }
+
+  void EndSpan(const Json& end, std::vector<Json>& begun) {
     // An end need not have a name. It is then that of the innermost span.
-    auto begin = std::find_if(begun.rbegin(), begun.rend(), [&](const Json& each) {
-      return Text(each, "name") == Text(end, "name");
+    const std::string& name = Text(end, "name");
+    const auto begin = std::find_if(begun.rbegin(), begun.rend(), [&](const Json& each) {
+      return name.empty() || Text(each, "name") == name;
     });
-    if (begin == begun.rend()) begin = begun.rbegin();
+    if (begin == begun.rend()) return AddSpan(end, std::nullopt);
     Json event = std::move(*begin);
     begun.erase(std::next(begin).base());
     if (const Json& more = Member(end, "args"); more.is_object()) {
@@ -275,6 +288,8 @@ class Importer {
 
   void AddSpan(const Json& event, std::optional<int64_t> duration) {
     const std::string pid = PidOf(event);
+    if (const std::string& tid = Text(event, "tid"); IsBareName(tid))
+      thread_names_[pid].try_emplace(TidOf(event), tid);
     has_events_ = true;
     is_pytorchs_ = is_pytorchs_ || Text(event, "cat") == "Trace";
     const std::optional<int64_t> start = NanosecondsOf(Member(event, "ts"));
@@ -442,7 +457,7 @@ class Importer {
   PytorchStacks stacks_;
   PytorchCollectives collectives_;
   std::map<std::pair<std::string, std::string>, std::span<const Argument>> inputs_;
-  std::map<std::pair<std::string, uint32_t>, std::vector<Json>> begun_;  // By pid and tid.
+  std::map<std::pair<std::string, uint32_t>, std::vector<Json>> edges_;  // By pid and tid.
   std::string host_;
   std::optional<int64_t> rank_;
   std::optional<int64_t> job_size_;
