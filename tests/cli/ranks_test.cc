@@ -224,6 +224,11 @@ TEST_F(Ranks, TheSummaryHasWaitsTransfersAndBandwidths) {
   EXPECT_THAT(figures(1), ElementsAre(1, 0, 100'000, 100'000, 40, 30));
 }
 
+TEST_F(Ranks, ACollectiveThatWasCalledBeforeATimeSpanKeepsItsSize) {
+  WriteJob("job", 2, [](Rank& rank) { rank.Run({"AllReduce", 1, 8'000'000}, 2000, 3000); });
+  EXPECT_THAT(Out("stats job --time 1ms: --rank 1"), HasSubstr("8.00 MB"));
+}
+
 TEST_F(Ranks, CollectivesAreMatchedWithinTheirCommunicator) {
   // Two pairs run at the same times, and each rank waits only for its partner.
   WriteJob("job", 4, [](Rank& rank) {

@@ -7,6 +7,7 @@
 #include "viewer_cli/model/selection.h"
 #include "viewer_cli/trace/all_cores.h"
 #include "viewer_cli/trace/progress.h"
+#include "viewer_cli/trace/trace_parts.h"
 
 namespace klt::viewer {
 namespace {
@@ -83,7 +84,8 @@ void AlignClocks(JobFiles& job) {
 }
 
 absl::Status AskRanks(const JobFiles& job, const Filter& filter, const Questions& questions,
-                      const std::function<void(RankAnswers)>& take) {
+                      const std::function<void(RankAnswers)>& take, const Trace* loaded) {
+  const auto in_memory = loaded != nullptr ? std::make_optional<TraceParts>(*loaded) : std::nullopt;
   std::optional<absl::Status> outcome;
   Turns turns;
   const std::vector<JobFiles::Part>& parts = job.parts();
@@ -93,9 +95,10 @@ absl::Status AskRanks(const JobFiles& job, const Filter& filter, const Questions
     Filter own = filter;
     own.rank = parts[i].rank;
     // Collectives are matched, and steps are numbered, in all of a rank's time.
-    Filter loaded = own;
-    loaded.window.reset();
-    std::optional<Model> whole(job.Load(parts[i], loaded));
+    Filter all_times = own;
+    all_times.window.reset();
+    std::optional<Model> whole(in_memory ? in_memory->Of(job.RecordingsFor(parts[i]))
+                                         : job.Load(parts[i], all_times));
     RankAnswers answers = Begin(*whole, own.rank);
     if (i == 0)
       answers.problems.insert(answers.problems.begin(), job.problems().begin(),

@@ -44,9 +44,10 @@ struct RankAnswers {
 void AlignClocks(JobFiles& job);
 
 // Passes the answers of each rank on, in order and one at a time. A rank that lacks what a filter
-// names has none. It fails if all do.
+// names has none. It fails if all do. The ranks are read from their files, unless the whole job is
+// `loaded` already.
 absl::Status AskRanks(const JobFiles& job, const Filter& filter, const Questions& questions,
-                      const std::function<void(RankAnswers)>& take);
+                      const std::function<void(RankAnswers)>& take, const Trace* loaded = nullptr);
 
 // The same for a trace that is no job of several ranks.
 absl::StatusOr<RankAnswers> AskTrace(Trace trace, const Filter& filter, const Questions& questions);

@@ -163,11 +163,12 @@ std::string IdentityOf(const RankAnswers& answers) {
 }
 
 // As `diagnose` has it.
-absl::StatusOr<diagnosis::Diagnosis> DiagnoseByRank(const JobFiles& job, const Filter& filter) {
+absl::StatusOr<diagnosis::Diagnosis> DiagnoseByRank(const JobFiles& job, const Trace& whole,
+                                                    const Filter& filter) {
   const Questions questions{.diagnoses = true};
   JobAnswers answers(questions);
-  absl::Status status =
-      AskRanks(job, filter, questions, [&](RankAnswers own) { answers.Add(std::move(own)); });
+  absl::Status status = AskRanks(
+      job, filter, questions, [&](RankAnswers own) { answers.Add(std::move(own)); }, &whole);
   if (!status.ok()) return status;
   return answers.TakeDiagnosis();
 }
@@ -179,6 +180,7 @@ absl::StatusOr<Diagnosed> DiagnoseOpened(const Reading& reading, Opened opened,
   if (const JobFiles* files = std::get_if<JobFiles>(&opened)) job = *files;
   absl::StatusOr<Model> whole = LoadWhole(reading, *filter, std::move(opened));
   if (!whole.ok()) return whole.status();
+  const Trace all_ranks = job ? Trace(*whole) : Trace();
   if (may_lack_kernel && !FindKernels(*whole, reading.kernel).ok()) filter->kernel.clear();
   std::optional<absl::StatusOr<Model>> narrowed;
   if (!filter->kernel.empty() || filter->HasRange())
@@ -192,8 +194,8 @@ absl::StatusOr<Diagnosed> DiagnoseOpened(const Reading& reading, Opened opened,
   if (!HasEvents(trace)) Warn(WhyNoEvents(trace, reading));
   absl::StatusOr<diagnosis::Diagnosis> diagnosis;
   InParallel({[&] {
-                diagnosis =
-                    job ? DiagnoseByRank(*job, *filter) : diagnosis::Diagnose(*around, *filter);
+                diagnosis = job ? DiagnoseByRank(*job, all_ranks, *filter)
+                                : diagnosis::Diagnose(*around, *filter);
               },
               [&] { reading.beside_diagnosis(trace); }});
   if (!diagnosis.ok()) return diagnosis.status();

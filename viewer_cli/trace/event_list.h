@@ -30,6 +30,8 @@ class EventList {
     event.id = static_cast<uint32_t>(id);
     return event;
   }
+  // For a loop over events that lie far apart, as those of one rank among many do.
+  [[gnu::always_inline]] void Prefetch(size_t id) const { events_->Prefetch(id); }
   // All ids are below it.
   uint32_t id_limit() const { return static_cast<uint32_t>(events_->size()); }
 

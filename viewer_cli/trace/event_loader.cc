@@ -32,13 +32,15 @@ std::vector<Need> NeedsOf(Outline& outline, const Filter& filter, const Trace& t
       sampled_hosts.emplace(process.info.clock_domain, process.info.host);
     }
   }
-  // GPU work has the Python stack and the step of its call, which may come long before it.
-  bool has_python = false;
+  // GPU work has the Python stack, the step and the collective of its call, which may come long
+  // before it.
+  bool looks_back = false;
   for (uint32_t i = 0; i < trace.processes.size(); ++i) {
-    has_python = has_python ||
-                 (filter.Keeps(trace.processes[i]) && !outline.recording(i).python_frames.empty());
+    const Process& process = trace.processes[i];
+    looks_back = looks_back || (filter.Keeps(process) &&
+                                (process.rank || !outline.recording(i).python_frames.empty()));
   }
-  const bool needs_all_times = has_python && filter.window && filter.needs_calls;
+  const bool needs_all_times = looks_back && filter.window && filter.needs_calls;
   std::vector<Need> needs(trace.processes.size());
   for (uint32_t i = 0; i < needs.size(); ++i) {
     const Process& process = trace.processes[i];

@@ -163,17 +163,22 @@ void JobFiles::Divide() {
   for (auto& [key, part] : parts) parts_.push_back(std::move(part));
 }
 
-Trace JobFiles::Load(const Part& part, const Filter& filter) const {
-  std::vector<size_t> wanted = part.recordings;
-  if (std::ranges::any_of(wanted, [&](size_t i) { return recordings_[i].has_samples; })) {
-    for (size_t i = 0; i < recordings_.size(); ++i) {
-      if (recordings_[i].rank != part.rank && ClockName(recordings_[i].info) == part.clock)
-        wanted.push_back(i);
+std::vector<uint64_t> JobFiles::RecordingsFor(const Part& part) const {
+  std::vector<uint64_t> ids;
+  for (const size_t i : part.recordings) ids.push_back(recordings_[i].id);
+  if (std::ranges::any_of(part.recordings, [&](size_t i) { return recordings_[i].has_samples; })) {
+    for (const Recording& other : recordings_) {
+      if (other.rank != part.rank && ClockName(other.info) == part.clock) ids.push_back(other.id);
     }
   }
+  return ids;
+}
+
+Trace JobFiles::Load(const Part& part, const Filter& filter) const {
   std::vector<Place> places;
-  for (const size_t i : wanted) {
-    places.insert(places.end(), recordings_[i].places.begin(), recordings_[i].places.end());
+  for (const uint64_t id : RecordingsFor(part)) {
+    const std::vector<Place>& own = recordings_[by_id_.at(id)].places;
+    places.insert(places.end(), own.begin(), own.end());
   }
   // A file's sources and comments are those of its own processes.
   std::set<size_t> files;

@@ -41,8 +41,10 @@ class JobFiles {
   const std::vector<std::string>& problems() const { return problems_; }
   void CorrectClock(const std::string& clock, int64_t ns) { axis_.Correct(clock, ns); }
 
-  // Both are on the axis of the whole job, and thread-safe. A part has the other processes of its
-  // host too if it has samples, which are of a whole GPU. Only the whole has the job's problems.
+  // The ids of the part's recordings. If it has samples, which are of a whole GPU, those of the
+  // other processes of its host follow.
+  std::vector<uint64_t> RecordingsFor(const Part& part) const;
+  // Both are on the axis of the whole job, and thread-safe. Only the whole has the job's problems.
   Trace Load(const Part& part, const Filter& filter) const;
   Trace LoadAll(const Filter& filter) const;
 

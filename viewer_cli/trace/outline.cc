@@ -160,7 +160,8 @@ void Outline::Add(const pb::Chunk& chunk, const SkimmedRows& skimmed, const Chun
   const auto [entry, is_new] = processes_.try_emplace(chunk.recording_id(), recordings_.size());
   if (is_new) {
     recordings_.emplace_back();
-    trace_.processes.emplace_back().info.start_ns = StartWithoutDescription(chunk);
+    trace_.processes.push_back({.recording_id = chunk.recording_id(),
+                                .info = {.start_ns = StartWithoutDescription(chunk)}});
   }
   Recording& recording = recordings_[entry->second];
   Process& process = trace_.processes[entry->second];

@@ -74,6 +74,11 @@ class PackedBlock {
     return row;
   }
 
+  // Unless it is inlined, GCC drops the call as one without effect.
+  [[gnu::always_inline]] void Prefetch(size_t place) const {
+    __builtin_prefetch(bytes_.get() + place * stride_);
+  }
+
   [[gnu::always_inline]] void Read(size_t place, Row& row) const {
     const char* const bytes = bytes_.get() + place * stride_;
     size_t i = 0;
@@ -253,6 +258,9 @@ class Packed {
       const size_t rows = std::min(kBlockRows, size_ - first);
       for (size_t place = 0; place < rows; ++place) visit(block[place]);
     }
+  }
+  [[gnu::always_inline]] void Prefetch(size_t index) const {
+    blocks_[index / kBlockRows].Prefetch(index % kBlockRows);
   }
   Row back() const { return (*this)[size_ - 1]; }
   size_t size() const { return size_; }

@@ -35,6 +35,7 @@ struct EventCounts {
 
 // One recording. The counts are of the whole recording, whatever was filtered out.
 struct Process {
+  uint64_t recording_id = 0;
   ProcessInfo info{};
   uint32_t minor_version = 0;
   int64_t end_ns = 0;
