@@ -106,7 +106,8 @@ bool GraphUploader::StaysBusy(CUstream stream) {
   driver_.ThreadExchangeStreamCaptureMode(&mode);
   writer_.AddSpan(SpanKind::kWaitBeforeUpload, {start_ns, NowNs()});
   halved_patience_ns_ = patience_ns / 2;
-  halved_until_ns_ = is_busy ? NowNs() + kMemoryOfVainWaitNs : 0;
+  if (!is_busy || patience_ns == kPatienceNs)
+    halved_until_ns_ = is_busy ? NowNs() + kMemoryOfVainWaitNs : 0;
   if (is_busy) std::call_once(has_told_, [&] { writer_.Report({notice::kGraphHeld, kHeld}); });
   return is_busy;
 }

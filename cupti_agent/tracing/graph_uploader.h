@@ -28,7 +28,8 @@ class GraphUploader {
 
   const DriverLibrary& driver_;
   TraceWriter& writer_;
-  // The program may launch many graphs behind one kernel, so each vain wait halves the next one.
+  // The program may launch many graphs behind one kernel, so for a while each vain wait halves the
+  // next one.
   std::atomic<int64_t> halved_patience_ns_ = 0;
   std::atomic<int64_t> halved_until_ns_ = 0;
   std::once_flag has_told_;
