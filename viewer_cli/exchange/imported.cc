@@ -34,10 +34,10 @@ Interval& TimeOf(Event& event) {
 
 class ProcessWriter {
  public:
-  ProcessWriter(const Imported& imported, uint64_t run_id,
+  ProcessWriter(const Imported& imported, uint64_t recording_id, uint64_t run_id,
                 std::function<void(std::string_view)> write)
       : imported_(imported),
-        builder_(RandomId(), run_id,
+        builder_(recording_id, run_id,
                  {.read_clock =
                       [this] {
                         const int64_t unix_ns =
@@ -157,6 +157,15 @@ class ProcessWriter {
   ChunkBuilder builder_;
 };
 
+// Two imports of one process get the same id, so that a reader of both counts it once.
+uint64_t RecordingIdOf(const Imported& imported, const ImportedProcess& process) {
+  uint64_t id = 0;
+  ProcessWriter(imported, /*recording_id=*/1, /*run_id=*/1, [&](std::string_view chunk) {
+    id = 31 * id + std::hash<std::string_view>()(chunk);
+  }).Write(process);
+  return id | 1;  // 0 is for chunks of no recording.
+}
+
 // SQLite reads neither gzip nor a pipe.
 absl::Status ImportCopy(UnpackedFile& file, Imported& imported) {
   std::error_code ignored;
@@ -244,7 +253,8 @@ absl::Status WriteImported(const Imported& imported, uint64_t run_id, std::ostre
     out << chunk;
   };
   for (const auto& [id, process] : imported.processes) {
-    if (!process.is_empty()) ProcessWriter(imported, run_id, write).Write(process);
+    if (process.is_empty()) continue;
+    ProcessWriter(imported, RecordingIdOf(imported, process), run_id, write).Write(process);
   }
   if (fits) return absl::OkStatus();
   return absl::ResourceExhaustedError(

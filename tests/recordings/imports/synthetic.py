@@ -87,6 +87,10 @@ def write_begins_and_ends() -> None:
     stray = end(event("user_annotation", "", 0, 50)) | {"name": "lost", "tid": "worker"}
     write("grouped_spans.json", [*map(begin, spans), stray, *map(end, spans)])
 
+    # Each end follows its begin, and only that tells the two spans from 0 apart.
+    spans = [event("user_annotation", name, 0, us) for name, us in [("ten", 10), ("ninety", 90)]]
+    write("adjacent_spans.json", [edge(span) for span in spans for edge in (begin, end)])
+
 
 def write_bad_times() -> None:
     events = [event("user_annotation", "step", 0, 500), *launch(1, 20, 200), *launch(2, 220, 200)]

@@ -5,13 +5,13 @@
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "common/base/text.h"
 #include "proto/import_notices.h"
 #include "viewer_cli/analysis/metrics/device_attributes.h"
 #include "viewer_cli/exchange/chrome/chrome_record_import.h"
 #include "viewer_cli/exchange/export_words.h"
+#include "viewer_cli/exchange/pytorch/event_times.h"
 #include "viewer_cli/exchange/pytorch/merged_ranks.h"
 #include "viewer_cli/exchange/pytorch/python_stacks.h"
 #include "viewer_cli/exchange/pytorch/pytorch_collectives.h"
@@ -29,12 +29,6 @@ using json::Json;
 using json::Member;
 using json::Small;
 using json::Text;
-
-// A double cannot hold Unix time in nanoseconds, so the microseconds are scaled in long double.
-std::optional<int64_t> NanosecondsOf(const Json& microseconds) {
-  const long double ns = json::NumberOf(microseconds).value_or(NAN) * 1000;
-  return std::abs(ns) < 4e18L ? std::optional<int64_t>(std::llround(ns)) : std::nullopt;
-}
 
 Dim3 DimensionsOf(const Json& list) {
   Dim3 dimensions{};
@@ -196,7 +190,10 @@ class Importer {
   }
 
   void Finish(const json::Content& content) {
-    for (auto& [thread, edges] : edges_) AddPartedSpans(std::move(edges));
+    for (auto& [thread, edges] : edges_) {
+      for (const JoinedSpan& span : JoinSpans(std::move(edges)))
+        AddSpan(span.event, span.duration_ns);
+    }
     if (content.keys.contains("kernelight")) {
       imported_.producer = "Kernelight's JSON, imported";
     } else {
@@ -255,35 +252,6 @@ class Importer {
       if (Text(event, "name") == "thread_name") thread_names_[pid][TidOf(event)] = name;
       if (Text(event, "name") == "process_name") process_names_[pid] = name;
     }
-  }
-
-  // PyTorch writes whole spans, but a tool that rewrites its file may part their two ends.
-  void AddPartedSpans(std::vector<Json> edges) {
-    std::ranges::stable_sort(edges, {},
-                             [](const Json& edge) { return NanosecondsOf(Member(edge, "ts")); });
-    std::vector<Json> begun;
-    for (Json& edge : edges) {
-      Text(edge, "ph") == "B" ? begun.push_back(std::move(edge)) : EndSpan(edge, begun);
-    }
-    for (const Json& never_ended : begun) AddSpan(never_ended, std::nullopt);
-  }
-
-  void EndSpan(const Json& end, std::vector<Json>& begun) {
-    // An end need not have a name. It is then that of the innermost span.
-    const std::string& name = Text(end, "name");
-    const auto begin = std::find_if(begun.rbegin(), begun.rend(), [&](const Json& each) {
-      return name.empty() || Text(each, "name") == name;
-    });
-    if (begin == begun.rend()) return AddSpan(end, std::nullopt);
-    Json event = std::move(*begin);
-    begun.erase(std::next(begin).base());
-    if (const Json& more = Member(end, "args"); more.is_object()) {
-      if (!Member(event, "args").is_object()) event["args"] = Json::object();
-      event["args"].update(more);
-    }
-    const std::optional<int64_t> start_ns = NanosecondsOf(Member(event, "ts"));
-    const std::optional<int64_t> end_ns = NanosecondsOf(Member(end, "ts"));
-    AddSpan(event, start_ns && end_ns ? std::optional(*end_ns - *start_ns) : std::nullopt);
   }
 
   void AddSpan(const Json& event, std::optional<int64_t> duration) {
