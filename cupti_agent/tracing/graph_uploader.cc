@@ -11,10 +11,10 @@
 namespace klt::agent {
 namespace {
 
-// On an H100, a graph of 3,000 nodes waits. The margin is narrower for a graph that allocates,
-// since its remedy holds the program up.
+// On an H100, a traced graph waits from about 2,800 nodes on, or from 750 if each kernel has 4 KB
+// of parameters. The margin is narrower for a graph that allocates, whose remedy costs more.
 constexpr size_t kFewestNodesThatWait = 256;
-constexpr size_t kFewestAllocatingNodesThatWait = 1000;
+constexpr size_t kFewestAllocatingNodesThatWait = 700;
 constexpr int64_t kPatienceNs = 1'000'000'000;
 constexpr int64_t kMemoryOfVainWaitNs = 10'000'000'000;
 constexpr std::chrono::microseconds kPause{100};

@@ -135,7 +135,7 @@ TEST_F(GraphCounters, AVainWaitIsToldOfAndTheNextGraphStillWaits) {
 
 TEST_F(GraphCounters, TracingHoldsNoSmallerGraphThatAllocates) {
   const std::string steps =
-      "capture [ repeat:900 [ launch:a ] ] allocating instantiate launch:b,us=200000 graph sync";
+      "capture [ repeat:600 [ launch:a ] ] allocating instantiate launch:b,us=200000 graph sync";
   for (const SpanEvent& span : Record("", steps).spans) {
     EXPECT_NE(span.kind, SpanKind::kWaitBeforeUpload);
   }
