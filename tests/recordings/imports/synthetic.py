@@ -91,6 +91,10 @@ def write_begins_and_ends() -> None:
     spans = [event("user_annotation", name, 0, us) for name, us in [("ten", 10), ("ninety", 90)]]
     write("adjacent_spans.json", [edge(span) for span in spans for edge in (begin, end)])
 
+    # The outer end comes first, so in this order the two spans would cross.
+    spans = [event("user_annotation", "f", start, us) for start, us in [(0, 90), (10, 10)]]
+    write("recursive_spans.json", [*map(begin, spans), *map(end, spans)])
+
 
 def write_bad_times() -> None:
     events = [event("user_annotation", "step", 0, 500), *launch(1, 20, 200), *launch(2, 220, 200)]

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <utility>
 
 namespace klt::viewer {
@@ -27,6 +28,10 @@ JoinedSpan SpanBetween(Json begin, const Json& end) {
 
 std::vector<JoinedSpan> JoinInOrder(const std::vector<Json>& edges) {
   const bool is_balanced = 2 * std::ranges::count_if(edges, IsBegin) == std::ssize(edges);
+  std::set<std::string_view> names_of_ends;
+  for (const Json& edge : edges) {
+    if (!IsBegin(edge)) names_of_ends.insert(Text(edge, "name"));
+  }
   std::vector<JoinedSpan> spans;
   std::vector<const Json*> begun;
   for (const Json& edge : edges) {
@@ -37,8 +42,10 @@ std::vector<JoinedSpan> JoinInOrder(const std::vector<Json>& edges) {
     const std::string& name = Text(edge, "name");
     auto begin = std::find_if(begun.rbegin(), begun.rend(),
                               [&](const Json* each) { return Text(*each, "name") == name; });
-    // An end need not have the name of its begin, but one that has another may have lost its own.
-    if (name.empty() || (begin == begun.rend() && is_balanced)) begin = begun.rbegin();
+    // An end need not have the name of its begin, but one with another may have lost its own.
+    const bool is_renamed = begin == begun.rend() && is_balanced && !begun.empty() &&
+                            !names_of_ends.contains(Text(*begun.back(), "name"));
+    if (name.empty() || is_renamed) begin = begun.rbegin();
     if (begin == begun.rend()) {
       spans.push_back({edge});
       continue;
@@ -50,8 +57,23 @@ std::vector<JoinedSpan> JoinInOrder(const std::vector<Json>& edges) {
   return spans;
 }
 
-size_t CountSound(const std::vector<JoinedSpan>& spans) {
-  return std::ranges::count_if(spans, [](const JoinedSpan& span) { return span.duration_ns >= 0; });
+// Spans that lack an end, run backwards, or reach out of an earlier one.
+size_t CountFaults(const std::vector<JoinedSpan>& spans) {
+  std::vector<std::pair<int64_t, int64_t>> times;  // Starts, and negated ends.
+  for (const JoinedSpan& span : spans) {
+    const std::optional<int64_t> start_ns = TimeOfEdge(span.event);
+    if (start_ns && span.duration_ns >= 0)
+      times.emplace_back(*start_ns, -*start_ns - *span.duration_ns);
+  }
+  std::ranges::sort(times);
+  size_t faults = spans.size() - times.size();
+  std::vector<int64_t> open_ends_ns;
+  for (const auto& [start_ns, negated_end_ns] : times) {
+    while (!open_ends_ns.empty() && open_ends_ns.back() <= start_ns) open_ends_ns.pop_back();
+    faults += !open_ends_ns.empty() && open_ends_ns.back() < -negated_end_ns ? 1 : 0;
+    open_ends_ns.push_back(-negated_end_ns);
+  }
+  return faults;
 }
 
 }  // namespace
@@ -64,14 +86,19 @@ std::optional<int64_t> NanosecondsOf(const Json& microseconds) {
 
 // Only the file's order tells what belongs together at equal times, so it holds if it makes sense.
 std::vector<JoinedSpan> JoinSpans(std::vector<Json> edges) {
-  std::vector<JoinedSpan> as_written = JoinInOrder(edges);
-  if (CountSound(as_written) == as_written.size() ||
-      !std::ranges::all_of(edges, [](const Json& edge) { return TimeOfEdge(edge).has_value(); }))
-    return as_written;
-  std::ranges::stable_sort(
-      edges, {}, [](const Json& edge) { return std::pair(TimeOfEdge(edge), IsBegin(edge)); });
-  std::vector<JoinedSpan> by_time = JoinInOrder(edges);
-  return std::move(CountSound(by_time) > CountSound(as_written) ? by_time : as_written);
+  std::vector<JoinedSpan> best = JoinInOrder(edges);
+  if (!std::ranges::all_of(edges, [](const Json& edge) { return TimeOfEdge(edge).has_value(); }))
+    return best;
+  // At equal times, one span may follow another, or a span may have no length.
+  for (const bool ends_come_first : {true, false}) {
+    if (CountFaults(best) == 0) break;
+    std::ranges::stable_sort(edges, {}, [&](const Json& edge) {
+      return std::pair(TimeOfEdge(edge), IsBegin(edge) == ends_come_first);
+    });
+    std::vector<JoinedSpan> by_time = JoinInOrder(edges);
+    if (CountFaults(by_time) < CountFaults(best)) best = std::move(by_time);
+  }
+  return best;
 }
 
 }  // namespace klt::viewer
