@@ -377,6 +377,14 @@ TEST_F(Ranks, AnotherRunOfASteadyLoopIsNotTakenForAWrongClock) {
   }
 }
 
+TEST_F(Ranks, TwoCyclesOfAProfilerSaveWhatOneDoes) {
+  const Operation operation{.is_imported = true};
+  WriteJob("a", 2, SteadySteps(operation));
+  WriteJob("b", 2, SteadySteps(operation, 1, 600 * kSecond), {.job = 2});
+  const double saved_ns = FindingOf("straggler_rank", "a")["saved_ns"];
+  EXPECT_NEAR(FindingOf("straggler_rank", "a b")["saved_ns"].get<double>() / saved_ns, 1, 0.05);
+}
+
 TEST_F(Ranks, ALaterRunOnTheSameHostIsNotMatchedByItsNumbers) {
   const Operation operation{.is_imported = true};
   WriteJob("job", 4, SteadySteps(operation), {.skew = 1});
@@ -601,6 +609,17 @@ TEST_F(Ranks, SummariesGiveWhatTheirTracesGive) {
   ExpectRefusal("timeline sums", 1, "summaries hold only");
   ExpectRefusal("diagnose sums job", 2, "cannot be read together");
   ExpectRefusal("diagnose sums --steps 2", 2, "cannot be filtered");
+}
+
+TEST_F(Ranks, SummariesOfProcessesWithoutARankCountEachOnce) {
+  box_.Run(
+      "cp $SOURCE/tests/recordings/{matmul,vector_add}.klt .; kernelight summarize matmul.klt -o "
+      "a.kls; kernelight summarize vector_add.klt -o b.kls; kernelight summarize *.klt -o "
+      "both.kls");
+  const std::string stats = "stats -f csv -r cuda_gpu_kern_sum ";
+  EXPECT_EQ(Out(stats + "a.kls b.kls a.kls"), Out(stats + "both.kls"));
+  EXPECT_EQ(Out(stats + "both.kls a.kls"), Out(stats + "both.kls"));
+  ExpectRefusal(stats + "a.kls both.kls", 1, "would count twice");
 }
 
 TEST_F(Ranks, PublicTraces) {

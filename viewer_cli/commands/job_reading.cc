@@ -50,10 +50,11 @@ absl::Status Answer(const Model& whole, const Filter& filter, const Questions& q
   return absl::OkStatus();
 }
 
-RankAnswers Begin(const Trace& trace, std::optional<uint32_t> rank) {
+RankAnswers Begin(const Trace& trace, const Filter& filter, std::optional<uint32_t> rank) {
   RankAnswers answers{.rank = rank, .problems = trace.file_problems};
   for (const Process& process : trace.processes) {
-    if (!rank || process.rank == rank) answers.processes.emplace_back(process).devices.clear();
+    if (process.rank == rank && filter.Keeps(process))
+      answers.processes.emplace_back(process).devices.clear();
   }
   return answers;
 }
@@ -99,7 +100,7 @@ absl::Status AskRanks(const JobFiles& job, const Filter& filter, const Questions
     all_times.window.reset();
     std::optional<Model> whole(in_memory ? in_memory->Of(job.RecordingsFor(parts[i]))
                                          : job.Load(parts[i], all_times));
-    RankAnswers answers = Begin(*whole, own.rank);
+    RankAnswers answers = Begin(*whole, own, own.rank);
     if (i == 0)
       answers.problems.insert(answers.problems.begin(), job.problems().begin(),
                               job.problems().end());
@@ -121,7 +122,7 @@ absl::StatusOr<RankAnswers> AskTrace(Trace trace, const Filter& filter,
   for (const Process& process : trace.processes) {
     if (process.rank && filter.Keeps(process)) rank = process.rank;
   }
-  RankAnswers answers = Begin(trace, rank);
+  RankAnswers answers = Begin(trace, filter, rank);
   absl::Status status = Answer(Model(std::move(trace)), filter, questions, answers);
   if (!status.ok()) return status;
   return answers;

@@ -152,16 +152,6 @@ void WarnOfProblems(const Trace& trace) {
   for (const Notice& notice : RelevantNotices(trace)) Warn("while recording: " + notice.message);
 }
 
-// The length of a recording, in nanoseconds, tells it from another run's with the same pid.
-std::string IdentityOf(const RankAnswers& answers) {
-  std::set<std::string> processes;
-  for (const Process& process : answers.processes) {
-    processes.insert(absl::StrCat(ProcessLabel(process), " ", process.counts.kernels, " ",
-                                  IntervalSet(process.windows).length()));
-  }
-  return Join({processes.begin(), processes.end()}, ",");
-}
-
 // As `diagnose` has it.
 absl::StatusOr<diagnosis::Diagnosis> DiagnoseByRank(const JobFiles& job, const Trace& whole,
                                                     const Filter& filter) {
@@ -343,17 +333,27 @@ absl::Status Reading::Ask(Opened opened, const Questions& questions,
   }
   std::vector<absl::Status> damaged;
   // Hosts that share a disk may each have summarised all of it.
-  std::set<std::string> seen;
+  std::set<uint64_t> seen;
   std::vector<uint32_t> repeated;
   for (const std::string& path : std::get<std::vector<std::string>>(opened)) {
+    bool overlaps = false;
     absl::Status status = ReadSummaries(path, [&](RankAnswers answers) {
-      if (seen.insert(IdentityOf(answers)).second) return take(std::move(answers));
+      const size_t earlier = seen.size();
+      for (const Process& process : answers.processes) seen.insert(process.recording_id);
+      if (seen.size() - earlier == answers.processes.size()) return take(std::move(answers));
+      overlaps = overlaps || seen.size() > earlier;
       if (answers.rank) repeated.push_back(*answers.rank);
     });
+    if (overlaps) {
+      return absl::FailedPreconditionError(
+          path +
+          " adds some processes of another summary to its own, so they would count twice. "
+          "Summarise their traces together, or leave one out.");
+    }
     if (!status.ok() && !absl::IsDataLoss(status)) return status;
     if (!status.ok()) damaged.push_back(status);
   }
-  if (seen.empty()) return damaged.front();
+  if (seen.empty() && !damaged.empty()) return damaged.front();
   if (!repeated.empty())
     Warn("several summaries have " + RanksText(repeated) + ". Only the first of each counts.");
   for (const absl::Status& each : damaged) Warn("left out: " + std::string(each.message()));

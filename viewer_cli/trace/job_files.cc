@@ -165,6 +165,7 @@ void JobFiles::Divide() {
 
 std::vector<uint64_t> JobFiles::RecordingsFor(const Part& part) const {
   std::vector<uint64_t> ids;
+  ids.reserve(part.recordings.size());
   for (const size_t i : part.recordings) ids.push_back(recordings_[i].id);
   if (std::ranges::any_of(part.recordings, [&](size_t i) { return recordings_[i].has_samples; })) {
     for (const Recording& other : recordings_) {

@@ -74,15 +74,29 @@ void ReviseIdleTime(std::span<const GpuBreakdown> gpus, std::span<const int64_t>
 // The findings with the share of the working time that each must save, as its inverse.
 using JobFindings = std::vector<std::pair<Finding, int64_t>>;
 
+// Each cycle of a profiler is a circle of its own, whose saving is only a part of the job's.
+Finding Joined(const std::vector<Finding>& alike) {
+  Finding joined = *std::ranges::max_element(alike, {}, &Finding::saved_ns);
+  joined.saved_ns = 0;
+  for (const Finding& each : alike) joined.saved_ns += each.saved_ns;
+  if (alike.size() > 1) {
+    absl::StrAppend(&joined.evidence, " These figures are of one of ", alike.size(),
+                    " profiler cycles or groups of ranks that have this finding.");
+  }
+  return joined;
+}
+
 JobFindings JudgeRanks(const Job& job, const std::vector<std::vector<Waits>>& circles,
                        std::vector<std::string>& notes) {
-  JobFindings findings;
+  std::map<std::pair<std::vector<uint32_t>, std::string>, std::vector<Finding>> stragglers;
   for (const std::vector<Waits>& circle : circles) {
     std::vector<std::string> own_notes;
     if (auto finding = StragglerRank(job, circle, own_notes))
-      findings.emplace_back(*std::move(finding), 20);
+      stragglers[{finding->ranks, finding->title}].push_back(*finding);
     if (notes.empty()) notes = std::move(own_notes);
   }
+  JobFindings findings;
+  for (const auto& [ranks_and_title, alike] : stragglers) findings.emplace_back(Joined(alike), 20);
   if (auto finding = ExposedCommunication(job)) findings.emplace_back(*std::move(finding), 10);
   for (Finding& finding : SlowCommunicators(job)) findings.emplace_back(std::move(finding), 50);
   for (std::string& note : job.meetings.Notes()) notes.push_back(std::move(note));
