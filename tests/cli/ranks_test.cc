@@ -589,6 +589,22 @@ TEST_F(Ranks, AJobsSumsAreThoseOfAllItsEvents) {
   }
 }
 
+TEST_F(Ranks, AProcessWithoutARankThatSampledTheirGpuDoesNotCountThemAgain) {
+  WriteJob("job", 2, [](Rank& rank) { rank.Kernel("gemm", 100, 400); });
+  std::string bytes;
+  ChunkBuilder out(9, 1,
+                   {[] {
+                      return ClockSnapshot{kStart, kStart};
+                    },
+                    [&](std::string_view chunk) { bytes += chunk; }});
+  out.description().SetProcess({.pid = 8, .clock_domain = Hosts().clock, .start_ns = kStart});
+  out.Add(DeviceSamples{
+      0, 100 * kUs, {{{"sm__inst_executed_realtime.sum", "inst"}}, kStart, {100 * kUs}, {9}}});
+  out.Finish();
+  box_.Write("job/sampler.klt", bytes);
+  EXPECT_EQ(Rows("stats -r cuda_gpu_kern_sum job", "cuda_gpu_kern_sum").at(0)["count"], 2);
+}
+
 TEST_F(Ranks, SummariesGiveWhatTheirTracesGive) {
   box_.Run(
       "$BUILD/libexec/synthetic_job 32 5000 job; mkdir sums; for i in $(seq -w 0 31); do "

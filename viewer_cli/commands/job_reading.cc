@@ -95,6 +95,7 @@ absl::Status AskRanks(const JobFiles& job, const Filter& filter, const Questions
     Turns::Ticket ticket(turns, i);
     Filter own = filter;
     own.rank = parts[i].rank;
+    own.drops_ranks = !own.rank;  // With samples, it has the ranks of its host too.
     // Collectives are matched, and steps are numbered, in all of a rank's time.
     Filter all_times = own;
     all_times.window.reset();

@@ -24,15 +24,16 @@ struct Filter {
   std::optional<uint32_t> pid{};
   std::optional<uint32_t> device{};
   std::optional<uint32_t> rank{};
+  bool drops_ranks = false;  // Keeps only the processes that have none.
   // Calls and ranges are most of a trace. If they are not needed, the loader may leave them out.
   bool needs_calls = true;
 
   // Whether it chooses GPU work by when it was submitted: --nvtx or --steps.
   bool HasRange() const { return !range.empty() || steps; }
   bool KeepsAll() const { return kernel.empty() && !HasRange() && !window && KeepsAllPlaces(); }
-  bool KeepsAllPlaces() const { return !pid && !device && !rank; }
+  bool KeepsAllPlaces() const { return !pid && !device && !rank && !drops_ranks; }
   bool Keeps(const Process& process) const {
-    return (!pid || *pid == process.info.pid) && (!rank || rank == process.rank);
+    return (!pid || *pid == process.info.pid) && ((!rank && !drops_ranks) || rank == process.rank);
   }
   bool KeepsDevice(uint32_t index) const { return device.value_or(index) == index; }
   bool IsAfter(Interval time) const { return window && time.end_ns < window->start_ns; }
