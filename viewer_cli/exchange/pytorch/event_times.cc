@@ -89,14 +89,18 @@ std::vector<JoinedSpan> JoinSpans(std::vector<Json> edges) {
   std::vector<JoinedSpan> best = JoinInOrder(edges);
   if (!std::ranges::all_of(edges, [](const Json& edge) { return TimeOfEdge(edge).has_value(); }))
     return best;
+  size_t fewest_faults = CountFaults(best);
   // At equal times, one span may follow another, or a span may have no length.
   for (const bool ends_come_first : {true, false}) {
-    if (CountFaults(best) == 0) break;
+    if (fewest_faults == 0) break;
     std::ranges::stable_sort(edges, {}, [&](const Json& edge) {
       return std::pair(TimeOfEdge(edge), IsBegin(edge) == ends_come_first);
     });
     std::vector<JoinedSpan> by_time = JoinInOrder(edges);
-    if (CountFaults(by_time) < CountFaults(best)) best = std::move(by_time);
+    if (const size_t faults = CountFaults(by_time); faults < fewest_faults) {
+      fewest_faults = faults;
+      best = std::move(by_time);
+    }
   }
   return best;
 }
