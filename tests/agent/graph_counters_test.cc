@@ -146,8 +146,9 @@ TEST_F(GraphCounters, TracingUploadsAGraphThatAllocatesElsewhereRatherThanHang) 
   const std::string steps =
       "launch:waiter,polls=1,us=15000000 repeat:20 [ capture [ repeat:1000 [ launch:a ] ] "
       "allocating instantiate graph ] launch:setter,releases=1 sync released";
-  EXPECT_THAT(Run(Preloaded("-f", steps)).out,
-              testing::EndsWith("more graph memory\n" + Run("fake_program " + steps).out));
+  std::string uploads;
+  for (int i = 0; i < 20; ++i) uploads += "more graph memory\n";
+  EXPECT_EQ(Run(Preloaded("-f", steps)).out, uploads + Run("fake_program " + steps).out);
 }
 
 TEST_F(GraphCounters, AreLeftOutWithTheReasonIfTheGraphMustStayWhole) {
