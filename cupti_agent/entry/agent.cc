@@ -250,13 +250,13 @@ void Agent::EndForExitOnAnotherThread() {
 bool Agent::EndForExit() {
   const std::lock_guard lock(mutex_);
   may_start_ = false;
+  NoteExitBegins(exiting_thread_);
   bool is_writer_stuck = false;
   Guarded([&] {
     if (session_ != nullptr) is_writer_stuck = session_->End(Ending::kProcessExit).is_writer_stuck;
   });
   Dispose(std::move(session_), /*may_destroy=*/false);
-  if (late_attach_.is_under_way() && !IsCuptiAttached()) HoldCrashingThreadsAtExit();
-  HoldBusyThreadsAtExit();
+  HoldBusyThreadsAtExit(/*is_cupti_attaching=*/late_attach_.is_under_way());
   ended_for_exit_ns_ = NowNs();
   return !is_writer_stuck;
 }

@@ -178,6 +178,7 @@ void CudaRecording::AddCpuSide(const TraceOptions& options, TraceWriter& writer)
       watcher_->TakeStacksFrom([this] { return python_->StackOfThisThread(); });
   }
   tracer_.OnCall([this](CallEvent& call) {
+    NoteRecordedCall(call.thread, call.time.end_ns);
     if (python_ != nullptr && watcher_ == nullptr) call.python_stack = python_->StackOf(call);
     if (call.python_stack != nullptr || sampler_ == nullptr) return;
     callers::Note(call.thread);

@@ -1,10 +1,12 @@
 #include "cupti_agent/entry/exit_hold.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <chrono>
 #include <csignal>
+#include <limits>
 #include <thread>
 
 #include "cupti_agent/cupti/call_selection.h"
@@ -21,10 +23,18 @@ constexpr milliseconds kLongestHold{2000};
 // Idle threads are left alone, since the program may wake them to clean up.
 constexpr milliseconds kWaitForFirstThread{20};
 constexpr milliseconds kWaitForNextThread{50};
+// A thread that made a call so shortly before the exit counts as at work.
+constexpr int64_t kLatelyNs = 100'000'000;
 
 // A forked child has another pid, and must not call CUPTI.
 std::atomic<pid_t> attached_process = 0;
 std::atomic<int> held_calls = 0;
+
+std::atomic<uint32_t> exiting_thread_id = 0;
+std::atomic<int64_t> at_work_from_ns = std::numeric_limits<int64_t>::max();
+std::atomic<bool> has_recorded_busy_thread = false;
+
+bool IsAlive(uint32_t thread) { return syscall(SYS_tgkill, getpid(), thread, 0) == 0; }
 
 void HoldBusyThreads() {
   const CudaAccess cuda;
@@ -45,13 +55,24 @@ void HoldBusyThreads() {
   subscription.Unsubscribe();
 }
 
-std::atomic<uint32_t> exiting_thread = 0;
 struct sigaction programs_action;
 
-// The instruction faults again on return.
-void OnCrashDuringExit(int signal) {
-  if (CurrentThreadId() != exiting_thread) sleep(5);
+void OnCrashDuringExit(int signal, siginfo_t* info, void* /*context*/) {
+  const bool was_sent = info->si_code <= 0;
+  if (!was_sent && CurrentThreadId() != exiting_thread_id) sleep(5);
   sigaction(signal, &programs_action, nullptr);
+  // An instruction faults again on return, but a signal that was sent would be lost.
+  if (was_sent) raise(signal);
+}
+
+void HoldCrashingThreads() {
+  static std::atomic<bool> is_installed = false;
+  if (is_installed.exchange(true)) return;
+  struct sigaction action {};
+  action.sa_sigaction = OnCrashDuringExit;
+  action.sa_flags = SA_SIGINFO | SA_ONSTACK;  // The thread's own stack may be full.
+  sigfillset(&action.sa_mask);
+  sigaction(SIGSEGV, &action, &programs_action);
 }
 
 }  // namespace
@@ -60,20 +81,26 @@ void NoteCuptiAttached(bool is_attached) { attached_process = is_attached ? getp
 
 bool IsCuptiAttached() { return attached_process == getpid(); }
 
-void HoldCrashingThreadsAtExit() noexcept {
-  if (exiting_thread.exchange(CurrentThreadId()) != 0) return;
-  struct sigaction action {};
-  action.sa_handler = OnCrashDuringExit;
-  sigfillset(&action.sa_mask);
-  sigaction(SIGSEGV, &action, &programs_action);
+void NoteExitBegins(uint32_t exiting_thread) {
+  exiting_thread_id = exiting_thread;
+  at_work_from_ns = NowNs() - kLatelyNs;
 }
 
-void HoldBusyThreadsAtExit() noexcept {
-  if (attached_process.exchange(0) != getpid()) return;
+void NoteRecordedCall(uint32_t thread, int64_t end_ns) {
+  if (end_ns < at_work_from_ns || thread == exiting_thread_id || has_recorded_busy_thread) return;
+  has_recorded_busy_thread = IsAlive(thread);
+}
+
+void HoldBusyThreadsAtExit(bool is_cupti_attaching) noexcept {
+  if (attached_process.exchange(0) != getpid()) {
+    if (is_cupti_attaching) HoldCrashingThreads();
+    return;
+  }
   try {
     HoldBusyThreads();
   } catch (...) {  // NOLINT(bugprone-empty-catch): the slot is taken, and the trace is safe.
   }
+  if (has_recorded_busy_thread || held_calls > 0) HoldCrashingThreads();
 }
 
 }  // namespace klt::agent

@@ -67,6 +67,41 @@ TEST_F(Ending, HoldsABusyThreadWhileCudaEndsButNotForEver) {
   }
 }
 
+// The exit waits for the long kernel, and the thread makes its call meanwhile. It then rests while
+// busy threads are held, as if it waited for a core, and goes on once `last_handler` runs.
+std::string ExitBesideThread(const std::string& call, const std::string& last_handler) {
+  return "at_exit [ " + last_handler + " ] launch:long,us=1500000 background [ await:exiting " +
+         call + " await:freed touch:crashing crash ] at_exit [ touch:exiting ]";
+}
+
+TEST_F(Ending, LetsNoThreadThatWasAtWorkCrashTheExit) {
+  const std::string steps = ExitBesideThread("malloc", "touch:freed await:crashing sleep:200");
+  for (const char* ending : {" exit:3", " handle:15 [ exit:3 ] kill:15"}) {
+    EXPECT_THAT(Run("rm -f exiting freed crashing; " + Preloaded("-f", steps + ending)),
+                FieldsAre(3, "", ""));
+  }
+}
+
+TEST_F(Ending, KeepsTheProgramsOwnCrashes) {
+  for (const std::string& steps :
+       {ExitBesideThread("", "touch:freed await:crashing sleep:1000"),
+        ExitBesideThread("malloc", "touch:freed sleep:20000"), ExitBesideThread("malloc", "crash"),
+        ExitBesideThread("malloc", "threads:1 [ kill:11 ]")}) {
+    SCOPED_TRACE(steps);
+    EXPECT_EQ(Run("ulimit -c 0; rm -f exiting freed crashing; " + Preloaded("-f", steps) + "; exit")
+                  .status,
+              128 + SIGSEGV);
+  }
+}
+
+TEST_F(Ending, InstallsNoHandlerIfTheOtherThreadsHaveEndedOrAreIdle) {
+  const std::string steps =
+      "at_exit [ signals ] background [ launch:k touch:idle await:never ] await:idle sleep:200 "
+      "threads:2 [ launch:k ] sleep:10 launch:k";
+  const std::string alone = Run("fake_program " + steps + "; rm idle").out;
+  EXPECT_THAT(Run(Preloaded("", steps)), FieldsAre(0, alone, ""));
+}
+
 TEST_F(Ending, WaitsForAnotherThreadThatIsSettingCountersUp) {
   const std::string work = "background [ repeat:1000000 [ push:step launch:k sync pop ] ] ";
   for (const char* options : {"--set basic", "--step step", "--sample-counters"}) {

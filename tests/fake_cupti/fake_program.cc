@@ -37,7 +37,7 @@
 //   fork [ STEPS ] (waits, and prints "child STATUS")     shell:COMMAND
 //   print:TEXT   sleep:MS   touch:FILE   await:FILE   exit:STATUS   _exit:STATUS   kill:SIGNAL
 //   handle:SIGNAL [ STEPS ]   signals (prints the mask and what is handled)   exec [ STEPS ]
-//   at_exit [ STEPS ]   slow_allocator (for the rest of this thread)
+//   at_exit [ STEPS ]   slow_allocator (for the rest of this thread)   crash (a real fault)
 //   chdir:FOLDER   close_from:DESCRIPTOR   open:FILE (creates it, and leaves it open)
 //   file_limit[:BYTES] (a disk that is full at that size, or no longer)   resident (prints KiB)
 //   dlopen:LIBRARY [ STEPS ]       loads the agent, records the steps into t.klt, and closes it
@@ -47,6 +47,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <nvtx3/nvToolsExt.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -320,6 +321,10 @@ void Handle(const Step& step) {
   std::signal(step.number(), [](int signal) { Run(*bodies[signal]); });
 }
 
+void Crash(const Step&) {
+  *static_cast<volatile char*>(mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) = 1;
+}
+
 void PrintSignals(const Step&) {
   sigset_t mask;
   pthread_sigmask(SIG_BLOCK, nullptr, &mask);
@@ -447,6 +452,7 @@ const auto& kActions = *new std::map<std::string, void (*)(S)>{
     {"exit", [](S s) { std::exit(s.number()); }},
     {"_exit", [](S s) { _exit(s.number()); }},
     {"kill", [](S s) { std::raise(s.number()); }},
+    {"crash", Crash},
     {"handle", Handle},
     {"at_exit",
      [](S s) {

@@ -174,6 +174,17 @@ bool ExitUnderThreads(int delay_ms) {
   return true;
 }
 
+// The threads make no call while the agent ends, as if they waited for a core, and then go on.
+bool ExitUnderDelayedThreads(int delay_ms) {
+  std::atexit([] {
+    threads_rest = false;
+    sleep_for(milliseconds(10));
+  });
+  ExitUnderThreads(delay_ms);
+  threads_rest = true;
+  return true;
+}
+
 // The other thread's first launch has the counters set up, which takes some tenths of a second.
 bool ExitWhileStarting(int delay_ms) {
   std::thread([stream = NewStream()] {
@@ -348,6 +359,7 @@ Table ForSafety() {
           {"exit-in-handler", ExitInHandler},
           {"exit-on-a-thread", ExitOnAThread},
           {"exit-under-threads", ExitUnderThreads},
+          {"exit-under-delayed-threads", ExitUnderDelayedThreads},
           {"exit-while-starting", ExitWhileStarting},
           {"fault", Fault},
           {"forks", Forks},

@@ -129,6 +129,11 @@ class Endings(Case):
         self.assertEqual([row["state"] for row in processes], ["complete"] * 100)
         self.assertGreaterEqual(min(row["kernels"] for row in processes), 8)
 
+    def test_exits_under_threads_that_were_delayed(self) -> None:
+        runs = [record(SCENARIOS, "exit-under-delayed-threads", "5") for _ in range(16)]
+        for run in runs:
+            self.assertEqual(self.ended(run).states(), ["complete"])
+
     def test_exits_while_another_thread_takes_counters(self) -> None:
         for option in ("--every-launch", "--replay-mode=step", "--sample-counters"):
             for delay_ms in ("40", "200", "900"):
