@@ -14,6 +14,7 @@
 #include "common/options/metric_sets.h"
 #include "common/run/output_report.h"
 #include "common/run/trace_paths.h"
+#include "cupti_agent/entry/crash_hold.h"
 #include "cupti_agent/entry/exit_hold.h"
 #include "cupti_agent/entry/exit_order.h"
 #include "cupti_agent/tracing/nvtx_recorder.h"
@@ -250,13 +251,15 @@ void Agent::EndForExitOnAnotherThread() {
 bool Agent::EndForExit() {
   const std::lock_guard lock(mutex_);
   may_start_ = false;
-  NoteExitBegins(exiting_thread_);
+  const int64_t began_ns = NowNs();
   bool is_writer_stuck = false;
   Guarded([&] {
     if (session_ != nullptr) is_writer_stuck = session_->End(Ending::kProcessExit).is_writer_stuck;
   });
   Dispose(std::move(session_), /*may_destroy=*/false);
-  HoldBusyThreadsAtExit(/*is_cupti_attaching=*/late_attach_.is_under_way());
+  const bool is_cupti_attaching = late_attach_.is_under_way() && !IsCuptiAttached();
+  HoldBusyThreadsAtExit();
+  HoldCrashingThreads({exiting_thread_, began_ns, /*holds_every_thread=*/is_cupti_attaching});
   ended_for_exit_ns_ = NowNs();
   return !is_writer_stuck;
 }

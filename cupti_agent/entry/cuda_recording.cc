@@ -5,6 +5,7 @@
 #include "common/base/text.h"
 #include "common/run/ranks.h"
 #include "cupti_agent/counters/selection/launch.h"
+#include "cupti_agent/entry/crash_hold.h"
 #include "cupti_agent/entry/exit_hold.h"
 #include "cupti_agent/entry/exit_order.h"
 #include "cupti_agent/nccl/nccl_calls.h"
@@ -178,7 +179,7 @@ void CudaRecording::AddCpuSide(const TraceOptions& options, TraceWriter& writer)
       watcher_->TakeStacksFrom([this] { return python_->StackOfThisThread(); });
   }
   tracer_.OnCall([this](CallEvent& call) {
-    NoteRecordedCall(call.thread, call.time.end_ns);
+    NoteCallOfThread(call.thread, call.time.end_ns);
     if (python_ != nullptr && watcher_ == nullptr) call.python_stack = python_->StackOf(call);
     if (call.python_stack != nullptr || sampler_ == nullptr) return;
     callers::Note(call.thread);

@@ -67,36 +67,59 @@ TEST_F(Ending, HoldsABusyThreadWhileCudaEndsButNotForEver) {
   }
 }
 
-// The exit waits for the long kernel, and the thread makes its call meanwhile. It then rests while
-// busy threads are held, as if it waited for a core, and goes on once `last_handler` runs.
+// The thread rests after its call, as if it waited for a core while busy threads are held. The exit
+// begins before that call, and waits for the long kernel. `last_handler` stands for CUDA's own.
 std::string ExitBesideThread(const std::string& call, const std::string& last_handler) {
   return "at_exit [ " + last_handler + " ] launch:long,us=1500000 background [ await:exiting " +
          call + " await:freed touch:crashing crash ] at_exit [ touch:exiting ]";
 }
 
+constexpr const char* kFreshStart = "ulimit -c 0; rm -f exiting freed crashing called; ";
+constexpr const char* kLetItCrash = "touch:freed await:crashing sleep:1000";
+
 TEST_F(Ending, LetsNoThreadThatWasAtWorkCrashTheExit) {
-  const std::string steps = ExitBesideThread("malloc", "touch:freed await:crashing sleep:200");
-  for (const char* ending : {" exit:3", " handle:15 [ exit:3 ] kill:15"}) {
-    EXPECT_THAT(Run("rm -f exiting freed crashing; " + Preloaded("-f", steps + ending)),
-                FieldsAre(3, "", ""));
+  const std::string steps = ExitBesideThread("malloc", kLetItCrash);
+  // This call is written out before the exit begins.
+  const std::string earlier = std::string("at_exit [ ") + kLetItCrash +
+                              " ] init background [ malloc touch:called await:freed touch:crashing "
+                              "crash ] await:called sleep:300";
+  // Without records of calls, the thread is known from the hold, which lets it go after 2 seconds.
+  const std::string held = std::string("at_exit [ ") + kLetItCrash +
+                           " ] init background [ touch:called repeat:1500 [ malloc sleep:1 ] "
+                           "await:freed touch:crashing crash ] await:called";
+  for (const std::string& command :
+       {Preloaded("-f", steps + " exit:3"),
+        Preloaded("-f", steps + " handle:15 [ exit:3 ] kill:15"),
+        Preloaded("-f", earlier + " exit:3"), Preloaded("-f -t gpu", held + " exit:3")}) {
+    SCOPED_TRACE(command);
+    EXPECT_THAT(Run(kFreshStart + command), FieldsAre(3, "", HasSubstr("a thread crashed")));
   }
 }
 
 TEST_F(Ending, KeepsTheProgramsOwnCrashes) {
-  for (const std::string& steps :
-       {ExitBesideThread("", "touch:freed await:crashing sleep:1000"),
-        ExitBesideThread("malloc", "touch:freed sleep:20000"), ExitBesideThread("malloc", "crash"),
-        ExitBesideThread("malloc", "threads:1 [ kill:11 ]")}) {
-    SCOPED_TRACE(steps);
-    EXPECT_EQ(Run("ulimit -c 0; rm -f exiting freed crashing; " + Preloaded("-f", steps) + "; exit")
-                  .status,
-              128 + SIGSEGV);
+  for (const char* last_handler :
+       {"crash", "threads:1 [ crash ]", "threads:1 [ kill:11 ]", "fork [ crash ] crash"}) {
+    SCOPED_TRACE(last_handler);
+    EXPECT_THAT(
+        Run(kFreshStart + Preloaded("-f", ExitBesideThread("malloc", last_handler)) + "; exit"),
+        FieldsAre(128 + SIGSEGV, _, testing::Not(HasSubstr("a thread crashed"))));
   }
+}
+
+TEST_F(Ending, LetsAHeldThreadCrashIfItDoesNotFinish) {
+  const std::string steps = ExitBesideThread("malloc", "touch:freed sleep:30000");
+  EXPECT_THAT(Run(kFreshStart + Preloaded("", steps) + "; exit"),
+              FieldsAre(128 + SIGSEGV, "", HasSubstr("a thread crashed")));
+}
+
+TEST_F(Ending, LeavesAFaultToTheProgramsHandler) {
+  const std::string steps = "handle:11 [ _exit:9 ] " + ExitBesideThread("malloc", kLetItCrash);
+  EXPECT_THAT(Run(Preloaded("", steps)), FieldsAre(9, "", ""));
 }
 
 TEST_F(Ending, InstallsNoHandlerIfTheOtherThreadsHaveEndedOrAreIdle) {
   const std::string steps =
-      "at_exit [ signals ] background [ launch:k touch:idle await:never ] await:idle sleep:200 "
+      "at_exit [ signals ] background [ launch:k touch:idle await:never ] await:idle sleep:1100 "
       "threads:2 [ launch:k ] sleep:10 launch:k";
   const std::string alone = Run("fake_program " + steps + "; rm idle").out;
   EXPECT_THAT(Run(Preloaded("", steps)), FieldsAre(0, alone, ""));
