@@ -236,6 +236,20 @@ TEST_F(Diagnose, OnlyCaptureWindowsAndTheirWorkCount) {
   EXPECT_EQ(PartsOf(diagnosis), (Times{{"kernels", 6000}, {"idle_cpu", 200}, {"idle_launch", 10}}));
 }
 
+TEST_F(Diagnose, WorkAfterALoopDoesNotLengthenItsStep) {
+  const auto loop_and = [](int tail) {
+    return [=](NativeProgram& p) {
+      for (int now = 1000; now < 21'000; now += 1000) {
+        p.Range("step", now, now + 999);
+        p.Kernel("train", now + 10, now + 999, /*launched=*/now + 5);
+      }
+      if (tail > 0) p.Kernel("evaluate", 21'010, 21'010 + tail, /*launched=*/21'005);
+    };
+  };
+  EXPECT_NEAR(OfSynthetic(loop_and(0)).value("step_ns", 0.0), 1e6, 2e3);
+  EXPECT_FALSE(OfSynthetic(loop_and(1500)).contains("step_ns"));
+}
+
 TEST_F(Diagnose, WorkOutsideARangeIsNotIdleTimeInsideIt) {
   const auto fill = [](NativeProgram& p) {
     p.Kernel("before", 100, 5000);

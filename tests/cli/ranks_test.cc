@@ -84,7 +84,8 @@ struct Hosts {
   int64_t skew = 0;          // From each rank's clock to the next one's. With 0 they share one.
   int64_t killed_after = 0;  // If not 0, the recordings end then, and are incomplete.
   uint64_t job = 1;
-  uint64_t clock = 1;  // That they share.
+  uint64_t clock = 1;       // That they share.
+  bool names_ranks = true;  // Otherwise only their pids differ.
 };
 
 class Ranks : public Cli {
@@ -101,9 +102,10 @@ class Ranks : public Cli {
                         },
                         [&](std::string_view chunk) { bytes += chunk; }});
       out.description().SetProcess(
-          {.pid = 7,
+          {.pid = hosts.names_ranks ? 7 : 100 + number,
            .clock_domain = hosts.skew != 0 ? 100 * hosts.job + number + 1 : hosts.clock,
-           .environment = {"RANK=" + std::to_string(number), "WORLD_SIZE=" + std::to_string(ranks)},
+           .environment = {(hosts.names_ranks ? "RANK=" : "N=") + std::to_string(number),
+                           "WORLD_SIZE=" + std::to_string(ranks)},
            .start_ns = kStart});
       Rank rank(out, number, ranks);
       run(rank);
@@ -385,6 +387,13 @@ TEST_F(Ranks, TwoCyclesOfAProfilerSaveWhatOneDoes) {
   EXPECT_NEAR(FindingOf("straggler_rank", "a b")["saved_ns"].get<double>() / saved_ns, 1, 0.05);
 }
 
+TEST_F(Ranks, TwoSlowProcessesWithoutRanksAreNotTakenForOne) {
+  WriteJob("a", 3, Steps(1), {.names_ranks = false});
+  WriteJob("b", 3, Steps(2, {.communicator = 2}), {.job = 2, .names_ranks = false});
+  EXPECT_THAT(Diagnosis("a b").dump(),
+              AllOf(HasSubstr("waits for process 101"), HasSubstr("waits for process 102")));
+}
+
 TEST_F(Ranks, ALaterRunOnTheSameHostIsNotMatchedByItsNumbers) {
   const Operation operation{.is_imported = true};
   WriteJob("job", 4, SteadySteps(operation), {.skew = 1});
@@ -636,6 +645,18 @@ TEST_F(Ranks, SummariesOfProcessesWithoutARankCountEachOnce) {
   EXPECT_EQ(Out(stats + "a.kls b.kls a.kls"), Out(stats + "both.kls"));
   EXPECT_EQ(Out(stats + "both.kls a.kls"), Out(stats + "both.kls"));
   ExpectRefusal(stats + "a.kls both.kls", 1, "would count twice");
+}
+
+TEST_F(Ranks, SummariesOfOneRankKeepAProcessWithoutOneApart) {
+  WriteJob("job", 2, [](Rank& rank) { rank.Kernel("gemm", 100, 400); });
+  box_.Run(
+      "cp $SOURCE/tests/recordings/vector_add.klt job/other.klt; for i in 0 1; do kernelight "
+      "summarize job/{rank$i,other}.klt -o $i.kls; done; kernelight summarize job/rank0.klt -o "
+      "alone.kls");
+  const std::string stats = "stats -f csv -r cuda_gpu_kern_sum ";
+  EXPECT_EQ(Out(stats + "0.kls 1.kls"), Out(stats + "job"));
+  EXPECT_EQ(Out(stats + "alone.kls 0.kls"), Out(stats + "0.kls"));
+  EXPECT_THAT(Run(stats + "0.kls 1.kls").err, HasSubstr("the same process without a rank"));
 }
 
 TEST_F(Ranks, PublicTraces) {

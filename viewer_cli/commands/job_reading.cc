@@ -53,10 +53,16 @@ absl::Status Answer(const Model& whole, const Filter& filter, const Questions& q
 RankAnswers Begin(const Trace& trace, const Filter& filter, std::optional<uint32_t> rank) {
   RankAnswers answers{.rank = rank, .problems = trace.file_problems};
   for (const Process& process : trace.processes) {
-    if (process.rank == rank && filter.Keeps(process))
-      answers.processes.emplace_back(process).devices.clear();
+    if (filter.Keeps(process)) answers.processes.emplace_back(process).devices.clear();
   }
   return answers;
+}
+
+// Keeps one rank, or the processes that have none.
+Filter OnlyOf(std::optional<uint32_t> rank, Filter filter) {
+  filter.rank = rank;
+  filter.drops_ranks = !rank;
+  return filter;
 }
 
 }  // namespace
@@ -93,9 +99,8 @@ absl::Status AskRanks(const JobFiles& job, const Filter& filter, const Questions
   reading_progress.ranks = parts.size();
   ParallelForOnAllCores(parts.size(), [&](size_t i) {
     Turns::Ticket ticket(turns, i);
-    Filter own = filter;
-    own.rank = parts[i].rank;
-    own.drops_ranks = !own.rank;  // With samples, it has the ranks of its host too.
+    // A part with samples is loaded with the other processes of its host.
+    const Filter own = OnlyOf(parts[i].rank, filter);
     // Collectives are matched, and steps are numbered, in all of a rank's time.
     Filter all_times = own;
     all_times.window.reset();
@@ -117,16 +122,27 @@ absl::Status AskRanks(const JobFiles& job, const Filter& filter, const Questions
   return outcome.value_or(absl::OkStatus());
 }
 
-absl::StatusOr<RankAnswers> AskTrace(Trace trace, const Filter& filter,
-                                     const Questions& questions) {
+absl::Status AskTrace(Trace trace, const Filter& filter, const Questions& questions,
+                      const std::function<void(RankAnswers)>& take) {
+  const Model whole(std::move(trace));
   std::optional<uint32_t> rank;
-  for (const Process& process : trace.processes) {
-    if (process.rank && filter.Keeps(process)) rank = process.rank;
+  bool has_others = false;
+  for (const Process& process : whole.processes) {
+    if (!filter.Keeps(process)) continue;
+    if (process.rank) rank = process.rank;
+    has_others = has_others || !process.rank;
   }
-  RankAnswers answers = Begin(trace, filter, rank);
-  absl::Status status = Answer(Model(std::move(trace)), filter, questions, answers);
-  if (!status.ok()) return status;
-  return answers;
+  const auto ask = [&](const Filter& own, std::optional<uint32_t> own_rank) {
+    RankAnswers answers = Begin(whole, own, own_rank);
+    if (own.drops_ranks) answers.problems.clear();  // The rank has told of them.
+    absl::Status status = Answer(whole, own, questions, answers);
+    take(std::move(answers));
+    return status;
+  };
+  if (!rank || !has_others) return ask(filter, rank);
+  const absl::Status of_rank = ask(OnlyOf(rank, filter), rank);
+  const absl::Status of_others = ask(OnlyOf(std::nullopt, filter), std::nullopt);
+  return of_others.ok() ? of_others : of_rank;
 }
 
 JobAnswers::JobAnswers(const Questions& questions) {

@@ -49,8 +49,9 @@ void AlignClocks(JobFiles& job);
 absl::Status AskRanks(const JobFiles& job, const Filter& filter, const Questions& questions,
                       const std::function<void(RankAnswers)>& take, const Trace* loaded = nullptr);
 
-// The same for a trace that is no job of several ranks.
-absl::StatusOr<RankAnswers> AskTrace(Trace trace, const Filter& filter, const Questions& questions);
+// The same for a trace with one rank at most.
+absl::Status AskTrace(Trace trace, const Filter& filter, const Questions& questions,
+                      const std::function<void(RankAnswers)>& take);
 
 class JobAnswers {
  public:

@@ -325,16 +325,13 @@ absl::Status Reading::Ask(Opened opened, const Questions& questions,
   const Filter filter = *ParseFilter();
   if (const JobFiles* job = std::get_if<JobFiles>(&opened))
     return AskRanks(*job, filter, questions, take);
-  if (Trace* trace = std::get_if<Trace>(&opened)) {
-    absl::StatusOr<RankAnswers> answers = AskTrace(std::move(*trace), filter, questions);
-    if (!answers.ok()) return answers.status();
-    take(*std::move(answers));
-    return absl::OkStatus();
-  }
+  if (Trace* trace = std::get_if<Trace>(&opened))
+    return AskTrace(std::move(*trace), filter, questions, take);
   std::vector<absl::Status> damaged;
   // Hosts that share a disk may each have summarised all of it.
   std::set<uint64_t> seen;
   std::vector<uint32_t> repeated;
+  bool repeats_others = false;
   for (const std::string& path : std::get<std::vector<std::string>>(opened)) {
     bool overlaps = false;
     absl::Status status = ReadSummaries(path, [&](RankAnswers answers) {
@@ -343,6 +340,7 @@ absl::Status Reading::Ask(Opened opened, const Questions& questions,
       if (seen.size() - earlier == answers.processes.size()) return take(std::move(answers));
       overlaps = overlaps || seen.size() > earlier;
       if (answers.rank) repeated.push_back(*answers.rank);
+      repeats_others = repeats_others || !answers.rank;
     });
     if (overlaps) {
       return absl::FailedPreconditionError(
@@ -356,6 +354,8 @@ absl::Status Reading::Ask(Opened opened, const Questions& questions,
   if (seen.empty() && !damaged.empty()) return damaged.front();
   if (!repeated.empty())
     Warn("several summaries have " + RanksText(repeated) + ". Only the first of each counts.");
+  if (repeats_others)
+    Warn("several summaries have the same process without a rank. Only the first counts.");
   for (const absl::Status& each : damaged) Warn("left out: " + std::string(each.message()));
   return absl::OkStatus();
 }

@@ -91,6 +91,9 @@ def write_begins_and_ends() -> None:
     spans = [event("user_annotation", name, 0, us) for name, us in [("ten", 10), ("ninety", 90)]]
     write("adjacent_spans.json", [edge(span) for span in spans for edge in (begin, end)])
 
+    spans = [event("user_annotation", "request", start, 100) for start in (0, 10)]
+    write("overlapping_spans.json", [edge(span) for span in spans for edge in (begin, end)])
+
     # The outer end comes first, so in this order the two spans would cross.
     spans = [event("user_annotation", "f", start, us) for start, us in [(0, 90), (10, 10)]]
     write("recursive_spans.json", [*map(begin, spans), *map(end, spans)])

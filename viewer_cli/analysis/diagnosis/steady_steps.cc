@@ -10,7 +10,7 @@ namespace {
 // A loop with less of the program's work than this is not what the program is about.
 constexpr double kLeastShareOfWork = 0.1;
 // Steps that make up this much of the working time stand for all of it.
-constexpr double kShareOfWholeLoop = 0.9;
+constexpr double kShareOfWholeLoop = 0.98;
 
 // What repeats in a few launches may be a step, but may as well be a layer, or a row of a matrix.
 bool LooksLikeSteps(const Loop& loop) {

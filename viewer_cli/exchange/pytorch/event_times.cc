@@ -89,6 +89,12 @@ std::vector<JoinedSpan> JoinSpans(std::vector<Json> edges) {
   std::vector<JoinedSpan> best = JoinInOrder(edges);
   if (!std::ranges::all_of(edges, [](const Json& edge) { return TimeOfEdge(edge).has_value(); }))
     return best;
+  // Each end that directly follows its begin is its own, even if the spans overlap.
+  if (2 * best.size() == edges.size() &&
+      std::ranges::adjacent_find(edges, {}, IsBegin) == edges.end() &&
+      std::ranges::all_of(best, [](const JoinedSpan& span) { return span.duration_ns >= 0; })) {
+    return best;
+  }
   size_t fewest_faults = CountFaults(best);
   // At equal times, one span may follow another, or a span may have no length.
   for (const bool ends_come_first : {true, false}) {

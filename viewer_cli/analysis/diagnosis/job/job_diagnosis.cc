@@ -91,12 +91,15 @@ JobFindings JudgeRanks(const Job& job, const std::vector<std::vector<Waits>>& ci
   std::map<std::pair<std::vector<uint32_t>, std::string>, std::vector<Finding>> stragglers;
   for (const std::vector<Waits>& circle : circles) {
     std::vector<std::string> own_notes;
-    if (auto finding = StragglerRank(job, circle, own_notes))
-      stragglers[{finding->ranks, finding->title}].push_back(*finding);
+    if (auto finding = StragglerRank(job, circle, own_notes)) {
+      // Where no rank is named, the advice says which process is to blame, if any.
+      stragglers[{finding->ranks, finding->ranks.empty() ? finding->advice : ""}].push_back(
+          *finding);
+    }
     if (notes.empty()) notes = std::move(own_notes);
   }
   JobFindings findings;
-  for (const auto& [ranks_and_title, alike] : stragglers) findings.emplace_back(Joined(alike), 20);
+  for (const auto& [blamed, alike] : stragglers) findings.emplace_back(Joined(alike), 20);
   if (auto finding = ExposedCommunication(job)) findings.emplace_back(*std::move(finding), 10);
   for (Finding& finding : SlowCommunicators(job)) findings.emplace_back(std::move(finding), 50);
   for (std::string& note : job.meetings.Notes()) notes.push_back(std::move(note));
