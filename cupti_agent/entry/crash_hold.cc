@@ -1,5 +1,6 @@
 #include "cupti_agent/entry/crash_hold.h"
 
+#include <poll.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -21,8 +22,9 @@ struct LastCall {
   std::atomic<int64_t> time_ns;
 };
 
-// By the remainder of a thread's id, since a signal handler can take no lock.
-std::array<LastCall, 1024> last_calls;
+// By the remainder of a thread's id, since a signal handler can take no lock. Only the pages in use
+// take memory.
+std::array<LastCall, 32'768> last_calls;
 
 // Set before the handler is.
 CrashHold active_hold;
@@ -37,19 +39,23 @@ bool IsHeld(uint32_t thread) {
 
 bool IsAlive(uint32_t thread) { return syscall(SYS_tgkill, exiting_process, thread, 0) == 0; }
 
-void OnCrash(int signal, siginfo_t* info, void* /*context*/) {
-  const bool was_sent = info->si_code <= 0;
-  if (!was_sent && getpid() == exiting_process && IsHeld(CurrentThreadId())) {
-    if (static constinit std::atomic_flag has_told; !has_told.test_and_set()) {
-      WriteToStderr(
-          "kernelight: a thread crashed while the program was exiting, and was paused so that the "
-          "exit could finish. Join the threads that use CUDA before the program ends.\n");
-    }
+// A full pipe must not turn the crash into a hang.
+void TellOfCrash() {
+  static constinit std::atomic_flag has_told;
+  pollfd stream{.fd = STDERR_FILENO, .events = POLLOUT, .revents = 0};
+  if (has_told.test_and_set() || poll(&stream, 1, 0) != 1) return;
+  WriteToStderr(
+      "kernelight: a thread crashed while the program was exiting, and was paused so that the exit "
+      "could finish. Join the threads that use CUDA before the program ends.\n");
+}
+
+void OnCrash(int signal) {
+  if (getpid() == exiting_process && IsHeld(CurrentThreadId())) {
+    TellOfCrash();
     sleep(kHoldSeconds);
   }
   std::signal(signal, SIG_DFL);
-  // An instruction faults again on return, but a signal that was sent would be lost.
-  if (was_sent) std::raise(signal);
+  std::raise(signal);  // It arrives on return, at the instruction that faulted.
 }
 
 }  // namespace
@@ -70,8 +76,8 @@ void HoldCrashingThreads(CrashHold hold) noexcept {
     return IsHeld(each.thread) && IsAlive(each.thread);
   };
   if (!hold.holds_every_thread && std::ranges::none_of(last_calls, is_at_risk)) return;
-  action.sa_sigaction = OnCrash;
-  action.sa_flags = SA_SIGINFO | SA_ONSTACK;  // The thread's own stack may be full.
+  action.sa_handler = OnCrash;
+  action.sa_flags = SA_ONSTACK;  // The thread's own stack may be full.
   sigfillset(&action.sa_mask);
   sigaction(SIGSEGV, &action, nullptr);
 }
