@@ -659,6 +659,22 @@ TEST_F(Ranks, SummariesOfOneRankKeepAProcessWithoutOneApart) {
   EXPECT_THAT(Run(stats + "0.kls 1.kls").err, HasSubstr("the same process without a rank"));
 }
 
+TEST_F(Ranks, ASummaryLeavesTheProfilersTimeOutOfTheStepsOfAProcessWithoutARank) {
+  box_.Run(
+      "mkdir job; RANK=0 WORLD_SIZE=2 kernelight record -o job/rank.klt -- fake_program repeat:8 [ "
+      "push:step launch:gemm sync pop ]; kernelight record --set basic --replay-mode kernel -o "
+      "job/other.klt -- fake_program $(printf 'push:step launch:k%s,us=5000 sync pop ' 1 2 3 4 5 "
+      "6); "
+      "kernelight summarize job -o job.kls");
+  const auto medians = [&](const std::string& files) {
+    std::multiset<double> all;
+    for (const Json& row : Rows("stats -r step_sum " + files, "step_sum"))
+      all.insert(row["median_ns"].get<double>());
+    return all;
+  };
+  EXPECT_THAT(medians("job.kls"), AllOf(testing::SizeIs(Gt(1)), medians("job")));
+}
+
 TEST_F(Ranks, PublicTraces) {
   setup_ = "data=$SOURCE/../shared/data";
   if (box_.Run(setup_ + "; test -d \"$data\"").status != 0)

@@ -122,20 +122,19 @@ absl::Status AskRanks(const JobFiles& job, const Filter& filter, const Questions
   return outcome.value_or(absl::OkStatus());
 }
 
-absl::Status AskTrace(Trace trace, const Filter& filter, const Questions& questions,
+absl::Status AskTrace(const Trace& trace, const Filter& filter, const Questions& questions,
                       const std::function<void(RankAnswers)>& take) {
-  const Model whole(std::move(trace));
   std::optional<uint32_t> rank;
   bool has_others = false;
-  for (const Process& process : whole.processes) {
+  for (const Process& process : trace.processes) {
     if (!filter.Keeps(process)) continue;
     if (process.rank) rank = process.rank;
     has_others = has_others || !process.rank;
   }
   const auto ask = [&](const Filter& own, std::optional<uint32_t> own_rank) {
-    RankAnswers answers = Begin(whole, own, own_rank);
+    RankAnswers answers = Begin(trace, own, own_rank);
     if (own.drops_ranks) answers.problems.clear();  // The rank has told of them.
-    absl::Status status = Answer(whole, own, questions, answers);
+    absl::Status status = Answer(Model(trace), own, questions, answers);
     take(std::move(answers));
     return status;
   };

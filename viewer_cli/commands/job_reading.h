@@ -50,7 +50,7 @@ absl::Status AskRanks(const JobFiles& job, const Filter& filter, const Questions
                       const std::function<void(RankAnswers)>& take, const Trace* loaded = nullptr);
 
 // The same for a trace with one rank at most.
-absl::Status AskTrace(Trace trace, const Filter& filter, const Questions& questions,
+absl::Status AskTrace(const Trace& trace, const Filter& filter, const Questions& questions,
                       const std::function<void(RankAnswers)>& take);
 
 class JobAnswers {

@@ -325,8 +325,8 @@ absl::Status Reading::Ask(Opened opened, const Questions& questions,
   const Filter filter = *ParseFilter();
   if (const JobFiles* job = std::get_if<JobFiles>(&opened))
     return AskRanks(*job, filter, questions, take);
-  if (Trace* trace = std::get_if<Trace>(&opened))
-    return AskTrace(std::move(*trace), filter, questions, take);
+  if (const Trace* trace = std::get_if<Trace>(&opened))
+    return AskTrace(*trace, filter, questions, take);
   std::vector<absl::Status> damaged;
   // Hosts that share a disk may each have summarised all of it.
   std::set<uint64_t> seen;

@@ -1,5 +1,6 @@
 // A trace with the links between its events. Each kind of link is worked out once, when it is first
-// asked for, and is shared with every selection of the trace. Thread-safe.
+// asked for, and is shared with every selection of the trace. So all selections of one model must
+// keep the same processes. Thread-safe.
 #pragma once
 
 #include <memory>

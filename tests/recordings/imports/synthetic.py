@@ -92,7 +92,8 @@ def write_begins_and_ends() -> None:
     write("adjacent_spans.json", [edge(span) for span in spans for edge in (begin, end)])
 
     spans = [event("user_annotation", "request", start, 100) for start in (0, 10)]
-    write("overlapping_spans.json", [edge(span) for span in spans for edge in (begin, end)])
+    edges = [edge(span) for span in spans for edge in (begin, end)]
+    write("overlapping_spans.json", [*edges, begin(event("user_annotation", "cut off", 300, 1))])
 
     # The outer end comes first, so in this order the two spans would cross.
     spans = [event("user_annotation", "f", start, us) for start, us in [(0, 90), (10, 10)]]

@@ -50,28 +50,36 @@ std::vector<JoinedSpan> JoinInOrder(const std::vector<Json>& edges) {
       spans.push_back({edge});
       continue;
     }
-    spans.push_back(SpanBetween(**begin, edge));
+    spans.emplace_back(SpanBetween(**begin, edge)).is_adjacent = *begin + 1 == &edge;
     begun.erase(std::next(begin).base());
   }
   for (const Json* never_ended : begun) spans.push_back({*never_ended});
   return spans;
 }
 
-// Spans that lack an end, run backwards, or reach out of an earlier one.
+// Spans that lack an end, run backwards, or reach out of an earlier one. Two whose ends directly
+// follow their begins were meant to overlap.
 size_t CountFaults(const std::vector<JoinedSpan>& spans) {
-  std::vector<std::pair<int64_t, int64_t>> times;  // Starts, and negated ends.
+  struct Timed {
+    int64_t start_ns;
+    int64_t end_ns;
+    bool is_adjacent;
+  };
+  std::vector<Timed> timed;
   for (const JoinedSpan& span : spans) {
     const std::optional<int64_t> start_ns = TimeOfEdge(span.event);
     if (start_ns && span.duration_ns >= 0)
-      times.emplace_back(*start_ns, -*start_ns - *span.duration_ns);
+      timed.push_back({*start_ns, *start_ns + *span.duration_ns, span.is_adjacent});
   }
-  std::ranges::sort(times);
-  size_t faults = spans.size() - times.size();
-  std::vector<int64_t> open_ends_ns;
-  for (const auto& [start_ns, negated_end_ns] : times) {
-    while (!open_ends_ns.empty() && open_ends_ns.back() <= start_ns) open_ends_ns.pop_back();
-    faults += !open_ends_ns.empty() && open_ends_ns.back() < -negated_end_ns ? 1 : 0;
-    open_ends_ns.push_back(-negated_end_ns);
+  std::ranges::sort(timed, {},
+                    [](const Timed& each) { return std::pair(each.start_ns, -each.end_ns); });
+  size_t faults = spans.size() - timed.size();
+  std::vector<Timed> open;
+  for (const Timed& span : timed) {
+    while (!open.empty() && open.back().end_ns <= span.start_ns) open.pop_back();
+    const bool reaches_out = !open.empty() && open.back().end_ns < span.end_ns;
+    faults += reaches_out && !(span.is_adjacent && open.back().is_adjacent) ? 1 : 0;
+    open.push_back(span);
   }
   return faults;
 }
@@ -89,12 +97,6 @@ std::vector<JoinedSpan> JoinSpans(std::vector<Json> edges) {
   std::vector<JoinedSpan> best = JoinInOrder(edges);
   if (!std::ranges::all_of(edges, [](const Json& edge) { return TimeOfEdge(edge).has_value(); }))
     return best;
-  // Each end that directly follows its begin is its own, even if the spans overlap.
-  if (2 * best.size() == edges.size() &&
-      std::ranges::adjacent_find(edges, {}, IsBegin) == edges.end() &&
-      std::ranges::all_of(best, [](const JoinedSpan& span) { return span.duration_ns >= 0; })) {
-    return best;
-  }
   size_t fewest_faults = CountFaults(best);
   // At equal times, one span may follow another, or a span may have no length.
   for (const bool ends_come_first : {true, false}) {

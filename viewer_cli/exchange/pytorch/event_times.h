@@ -14,6 +14,7 @@ std::optional<int64_t> NanosecondsOf(const json::Json& microseconds);
 struct JoinedSpan {
   json::Json event;
   std::optional<int64_t> duration_ns{};  // Missing if its begin or its end is.
+  bool is_adjacent = false;              // Its end directly follows its begin.
 };
 
 // PyTorch writes whole spans, but a tool that rewrites its file may part their two ends. `edges`

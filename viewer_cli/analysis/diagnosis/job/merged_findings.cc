@@ -37,7 +37,13 @@ Finding FindingOf(const Merged& all, size_t parts, const Diagnosis& whole) {
   finding.saved_alone_ns = static_cast<int64_t>(all.saved_alone_ns / lanes);
   SetSpeedups(whole.breakdown, finding.working_speedup.has_value(), finding);
   finding.ranks = all.ranks;
-  if (!all.part->rank || (finding.kernel && all.ranks.size() == parts)) return finding;
+  if (finding.kernel && all.ranks.size() == parts) return finding;
+  if (!all.part->rank) {
+    // Of several processes, the evidence already says which.
+    if (const auto& gpus = all.part->own.gpus; gpus.size() == 1)
+      finding.evidence = absl::StrCat("On process ", gpus.front().pid, ": ", finding.evidence);
+    return finding;
+  }
   finding.evidence = absl::StrCat(
       "On rank ", *all.part->rank,
       all.ranks.size() > 1 ? ", and " + NumberText(all.ranks.size() - 1.0) + " more like it" : "",
