@@ -2,7 +2,8 @@
 //
 //   self_recording                       writes self_recording.klt
 //   self_recording --variant counters    the same, with hardware counters. CUDA has started by
-//                                        then, so each pass takes a step of its own
+//                                        then, so each pass takes a step of its own, and the
+//                                        kernel is counted as a group
 #include <kernelight/kernelight.h>
 
 #include <algorithm>

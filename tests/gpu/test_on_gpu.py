@@ -81,9 +81,12 @@ class Tracing(GpuTest):
             )
             self.assertEqual(report(trace, "cuda_api_sum")["cudaLaunchKernel"]["count"], 12)
             untimed = report(trace, "cuda_gpu_kern_sum")["advance"]["untimed"]
-            self.assertEqual(untimed, 0 if variant == "trace" else 11)
-        [kernel] = read("counters", "kernels", trace)
-        self.assertEqual((kernel["method"], kernel["mark"]), ("later_launches", None))
+            groups = read("counters", "groups", trace) if variant == "counters" else []
+            self.assertEqual(untimed, sum(group["passes"] for group in groups))
+        # Its code is older than the recording, so the agent cannot tell that it never waits.
+        [group] = groups
+        self.assertEqual((group["group"], group["mark"]), ("[launch of advance]", None))
+        self.assertEqual(group["global_loads"], 2**24 // 32)
 
     def test_a_sync_names_its_stream(self) -> None:
         self.record_whole("--", SCENARIOS, "threads", "2")
