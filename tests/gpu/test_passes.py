@@ -10,6 +10,7 @@ from gpu_case import GpuTest
 from tools import MATMUL, SCENARIOS, Row, read, record, run
 
 INSTRUCTIONS = "smsp__inst_executed.sum"
+EXACT_COUNTS = 12  # In the basic set: instructions, two kinds of loads and nine of arithmetic.
 PROGRAMS = Path(__file__).with_name("programs")
 
 
@@ -25,11 +26,13 @@ def by_launch(trace: Path, prefix: str) -> dict[int, Row]:
 class Passes(GpuTest):
     def test_steps_in_two_windows_count_as_kernel_replay_does(self) -> None:
         record(self.trace, "--set", "basic", "--", SCENARIOS, "stepped", "1")
-        replayed = list(by_launch(self.trace, "smsp__").values())
+        # Kernel replay meets `increment` first in the graph, which step mode leaves out.
+        one, two, increment, _in_graph, three, _growing = by_launch(self.trace, "smsp__").values()
+        replayed = [one, two, three, increment]
         record(self.trace, "--step", "step", "--", SCENARIOS, "stepped", "17")
         stepped = list(by_launch(self.trace, "smsp__").values())
         self.assertEqual(len(stepped), 5)
-        del replayed[3], stepped[3]  # Its work grows.
+        del stepped[3]  # Its work grows.
         self.assertEqual(stepped, replayed)
         marked = [
             (row["kernel"], row["mark"])
@@ -77,7 +80,7 @@ class Passes(GpuTest):
             return list(by_launch(self.trace, "smsp__").values())[:2]
 
         own = counts("", "--set", "basic")
-        self.assertEqual([len(each) for each in own], [6, 6])
+        self.assertEqual([len(each) for each in own], [EXACT_COUNTS] * 2)
         for folder in os.environ["OTHER_CUPTI"].split(":"):
             for options in (["--set", "basic", "-c", "2"], ["--step", "step"]):
                 with self.subTest(folder, options=options):
@@ -86,7 +89,7 @@ class Passes(GpuTest):
     def test_application_replay_counts_as_kernel_replay_does(self) -> None:
         self.record_whole("--set", "basic", "--", MATMUL)
         replayed = by_launch(self.trace, "smsp__")
-        self.assertEqual([len(counts) for counts in replayed.values()], [6, 6])
+        self.assertEqual([len(counts) for counts in replayed.values()], [EXACT_COUNTS] * 2)
         self.record_whole("--replay-mode", "application", "--", MATMUL)
         self.assertEqual(by_launch(self.trace, "smsp__"), replayed)
 
