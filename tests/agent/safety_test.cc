@@ -69,16 +69,17 @@ TEST_F(Ending, HoldsABusyThreadWhileCudaEndsButNotForEver) {
 
 // The thread rests after its call, as if it waited for a core while busy threads are held. The exit
 // begins before that call, and waits for the long kernel. `last_handler` stands for CUDA's own.
-std::string ExitBesideThread(const std::string& call, const std::string& last_handler) {
-  return "at_exit [ " + last_handler + " ] launch:long,us=1500000 background [ await:exiting " +
-         call + " await:freed touch:crashing crash ] at_exit [ touch:exiting ]";
+std::string ExitBesideThread(const std::string& last_handler) {
+  return "at_exit [ " + last_handler +
+         " ] launch:long,us=1500000 background [ await:exiting malloc "
+         "await:freed touch:crashing crash ] at_exit [ touch:exiting ]";
 }
 
 constexpr const char* kFreshStart = "ulimit -c 0; rm -f exiting freed crashing called; ";
 constexpr const char* kLetItCrash = "touch:freed await:crashing sleep:1000";
 
 TEST_F(Ending, LetsNoThreadThatWasAtWorkCrashTheExit) {
-  const std::string steps = ExitBesideThread("malloc", kLetItCrash);
+  const std::string steps = ExitBesideThread(kLetItCrash);
   // This call is written out before the exit begins.
   const std::string earlier = std::string("at_exit [ ") + kLetItCrash +
                               " ] init background [ malloc touch:called await:freed touch:crashing "
@@ -100,20 +101,19 @@ TEST_F(Ending, KeepsTheProgramsOwnCrashes) {
   for (const char* last_handler :
        {"crash", "threads:1 [ crash ]", "threads:1 [ kill:11 ]", "fork [ crash ] crash"}) {
     SCOPED_TRACE(last_handler);
-    EXPECT_THAT(
-        Run(kFreshStart + Preloaded("-f", ExitBesideThread("malloc", last_handler)) + "; exit"),
-        FieldsAre(128 + SIGSEGV, _, testing::Not(HasSubstr("a thread crashed"))));
+    EXPECT_THAT(Run(kFreshStart + Preloaded("-f", ExitBesideThread(last_handler)) + "; exit"),
+                FieldsAre(128 + SIGSEGV, _, testing::Not(HasSubstr("a thread crashed"))));
   }
 }
 
 TEST_F(Ending, LetsAHeldThreadCrashIfItDoesNotFinish) {
-  const std::string steps = ExitBesideThread("malloc", "touch:freed sleep:30000");
+  const std::string steps = ExitBesideThread("touch:freed sleep:30000");
   EXPECT_THAT(Run(kFreshStart + Preloaded("", steps) + "; exit"),
               FieldsAre(128 + SIGSEGV, "", HasSubstr("a thread crashed")));
 }
 
 TEST_F(Ending, LeavesAFaultToTheProgramsHandler) {
-  const std::string steps = "handle:11 [ _exit:9 ] " + ExitBesideThread("malloc", kLetItCrash);
+  const std::string steps = "handle:11 [ _exit:9 ] " + ExitBesideThread(kLetItCrash);
   EXPECT_THAT(Run(Preloaded("", steps)), FieldsAre(9, "", ""));
 }
 

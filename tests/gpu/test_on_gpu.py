@@ -81,10 +81,10 @@ class Tracing(GpuTest):
             )
             self.assertEqual(report(trace, "cuda_api_sum")["cudaLaunchKernel"]["count"], 12)
             untimed = report(trace, "cuda_gpu_kern_sum")["advance"]["untimed"]
-            groups = read("counters", "groups", trace) if variant == "counters" else []
-            self.assertEqual(untimed, sum(group["passes"] for group in groups))
+            self.assertEqual(untimed, 0 if variant == "trace" else 10)
         # Its code is older than the recording, so the agent cannot tell that it never waits.
-        [group] = groups
+        [group] = read("counters", "groups", trace)
+        self.assertEqual(group["passes"], untimed)
         self.assertEqual((group["group"], group["mark"]), ("[launch of advance]", None))
         self.assertEqual(group["global_loads"], 2**24 // 32)
 
