@@ -250,6 +250,22 @@ TEST_F(Diagnose, WorkAfterALoopDoesNotLengthenItsStep) {
   EXPECT_FALSE(OfSynthetic(loop_and(1500)).contains("step_ns"));
 }
 
+TEST_F(Diagnose, TheEndsOfAShortLoopDoNotChangeItsStep) {
+  const auto loop = [](int steps, int first_kernel_us) {
+    return [=](NativeProgram& p) {
+      for (int i = 0, now = 1000; i < steps; ++i) {
+        const int end = now + 500 + (i == 0 ? first_kernel_us : 500);
+        p.Range("step", now, end - 1);
+        p.Kernel("train", now + 300, end - 200, /*launched=*/now + 295);
+        now = end;
+      }
+    };
+  };
+  EXPECT_NEAR(OfSynthetic(loop(100, 500)).value("step_ns", 0.0), 1e6, 1e4);
+  EXPECT_FALSE(OfSynthetic(loop(10, 500)).contains("step_ns")) << "it would lack idle time";
+  EXPECT_FALSE(OfSynthetic(loop(100, 9000)).contains("step_ns")) << "it would hold the warm-up";
+}
+
 TEST_F(Diagnose, WorkOutsideARangeIsNotIdleTimeInsideIt) {
   const auto fill = [](NativeProgram& p) {
     p.Kernel("before", 100, 5000);

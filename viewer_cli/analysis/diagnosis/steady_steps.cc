@@ -9,8 +9,8 @@ namespace {
 
 // A loop with less of the program's work than this is not what the program is about.
 constexpr double kLeastShareOfWork = 0.1;
-// Steps that make up this much of the working time stand for all of it.
-constexpr double kShareOfWholeLoop = 0.98;
+// How far a mean over the whole working time may lie from a steady step, and still stand for one.
+constexpr double kStepTolerance = 0.02;
 
 // What repeats in a few launches may be a step, but may as well be a layer, or a row of a matrix.
 bool LooksLikeSteps(const Loop& loop) {
@@ -39,6 +39,26 @@ bool HasMuchOfTheWork(const IntervalSet& steady, const Lane& lane) {
   }
   return inside > 0 &&
          (inside_ns >= kLeastShareOfWork * all_ns || inside >= kLeastShareOfWork * all);
+}
+
+struct StepCount {
+  double steps = 0;
+  int64_t wall_ns = 0;
+
+  void Add(const StepCount& more) {
+    steps += more.steps;
+    wall_ns += more.wall_ns;
+  }
+};
+
+// The working time may hold work outside the loop and slow first steps. It also lacks the idle time
+// before the first kernel and after the last, which is a large part of a short loop.
+bool IsMadeOfSteps(const Breakdown& breakdown, const StepCount& all, const StepCount& steady) {
+  if (steady.steps == 0) return false;
+  const double expected_ns = all.steps / steady.steps * steady.wall_ns;
+  const double traced_ns = 1.0 * breakdown.working_ns() + breakdown[Part::kProfiler];
+  return all.wall_ns >= (1 - kStepTolerance) * breakdown.working_ns() &&
+         std::abs(traced_ns - expected_ns) <= kStepTolerance * expected_ns;
 }
 
 }  // namespace
@@ -81,21 +101,23 @@ void NarrowToSteps(const Trace& trace, const Loop& loop, const HostCalls& calls,
 }
 
 double CountSteps(const Trace& trace, const Loop& loop, const Lane& lane) {
-  double steps = 0;
-  int64_t steps_ns = 0;
+  StepCount all;
+  StepCount steady;
   size_t host_guess = 0;
   size_t wall_guess = 0;
   const IntervalSet window({trace.window.value_or(Interval{0, INT64_MAX})});
   for (const Step& step : loop.steps) {
-    const bool counts = step.kind == StepKind::kSteady || !lane.is_only_steps;
-    if (!counts || lane.host_wall.LengthIn(step.cpu, host_guess) == 0) continue;
-    steps += 1.0 * window.LengthIn(step.time) / std::max<int64_t>(step.time.duration_ns(), 1);
-    steps_ns += lane.wall.LengthIn(step.time, wall_guess);
+    if (lane.host_wall.LengthIn(step.cpu, host_guess) == 0) continue;
+    const StepCount own{
+        .steps = 1.0 * window.LengthIn(step.time) / std::max<int64_t>(step.time.duration_ns(), 1),
+        .wall_ns = lane.wall.LengthIn(step.time, wall_guess)};
+    all.Add(own);
+    if (step.kind == StepKind::kSteady) steady.Add(own);
   }
-  const bool is_whole =
-      lane.is_only_steps || ((!lane.framework.is_known() || !loop.range.empty()) &&
-                             1.0 * steps_ns >= kShareOfWholeLoop * lane.breakdown.working_ns());
-  return is_whole && std::round(steps) >= 1 ? steps : 0;
+  const bool is_whole = (!lane.framework.is_known() || !loop.range.empty()) &&
+                        IsMadeOfSteps(lane.breakdown, all, steady);
+  const double steps = lane.is_only_steps ? steady.steps : is_whole ? all.steps : 0;
+  return std::round(steps) >= 1 ? steps : 0;
 }
 
 }  // namespace klt::viewer::diagnosis
