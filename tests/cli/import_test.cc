@@ -109,6 +109,36 @@ TEST_F(Import, CarriesRanksAndGraphs) {
   EXPECT_EQ(trace.graph_nodes[trace.work[0].graph_node].id, 4294967297);
 }
 
+TEST_F(Import, RefusesToCountAProcessAgainThroughItsExport) {
+  for (const std::string format : {"sqlite", "chrome"}) {
+    Out("export matmul.klt -o " + format + " --to " + format);
+    Out("import " + format + " -o " + format + ".klt");
+    Out("summarize " + format + ".klt -o " + format + ".kls");
+    ExpectRefusal("stats matmul.klt " + format + ".klt", 1, format + ".klt both have process");
+  }
+  ExpectRefusal("diagnose sqlite.klt chrome.klt", 1, "would count twice");
+  ExpectRefusal("stats sqlite.kls chrome.kls", 1, "would count twice");
+  EXPECT_EQ(KernelsAndTime("sqlite.klt sqlite.klt"), KernelsAndTime("matmul.klt"));
+
+  box_.Run("cat matmul.klt chrome.klt > both.klt");
+  const auto merged = Run("stats both.klt");
+  EXPECT_EQ(merged.status, 0);
+  EXPECT_THAT(merged.err, HasSubstr("both.klt has two copies of process"));
+}
+
+TEST_F(Import, TellsRunsWithTheSameProcessIdApart) {
+  const auto import_at = [&](const std::string& name, const std::string& us) {
+    box_.Write(name + ".json", R"({"traceEvents": [{"ph": "X", "cat": "kernel", "name": ")" + name +
+                                   R"(", "dur": 9000, "ts": )" + us + "}]}");
+    Out("import " + name + ".json -o " + name + ".klt");
+  };
+  import_at("first", "1700000000000000");
+  import_at("later", "1700000000001000");
+  import_at("no_clock", "5");
+  import_at("none_either", "5");
+  EXPECT_EQ(KernelsAndTime("first.klt later.klt no_clock.klt none_either.klt").first, 4);
+}
+
 TEST_F(Import, ReadsGzipAndPipesOfEitherKind) {
   for (const std::string format : {"sqlite", "chrome"}) {
     Out("export -f matmul.klt -o file --to " + format);

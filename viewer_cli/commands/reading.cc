@@ -22,6 +22,7 @@
 #include "viewer_cli/model/selection.h"
 #include "viewer_cli/render/tables.h"
 #include "viewer_cli/trace/load.h"
+#include "viewer_cli/trace/process_copies.h"
 
 namespace klt::viewer {
 namespace {
@@ -332,16 +333,22 @@ absl::Status Reading::Ask(Opened opened, const Questions& questions,
   std::set<uint64_t> seen;
   std::vector<uint32_t> repeated;
   bool repeats_others = false;
+  ProcessCopies copies;
   for (const std::string& path : std::get<std::vector<std::string>>(opened)) {
     bool overlaps = false;
+    absl::Status distinct;
     absl::Status status = ReadSummaries(path, [&](RankAnswers answers) {
       const size_t earlier = seen.size();
-      for (const Process& process : answers.processes) seen.insert(process.recording_id);
+      for (const Process& process : answers.processes) {
+        if (!seen.insert(process.recording_id).second) continue;
+        distinct.Update(copies.Add(process.info, process.rank, process.unix_life, path));
+      }
       if (seen.size() - earlier == answers.processes.size()) return take(std::move(answers));
       overlaps = overlaps || seen.size() > earlier;
       if (answers.rank) repeated.push_back(*answers.rank);
       repeats_others = repeats_others || !answers.rank;
     });
+    if (!distinct.ok()) return distinct;
     if (overlaps) {
       return absl::FailedPreconditionError(
           path +

@@ -28,10 +28,10 @@ auto FieldsOf(LaunchShape& x) {
 }
 auto FieldsOf(Process& x) {
   EventCounts& n = x.counts;
-  return std::tie(x.recording_id, x.info.pid, x.info.environment, x.info.options,
-                  x.info.has_windows, x.rank, x.windows, x.complete, x.is_paused, x.lost_chunks,
-                  x.notices, x.losses, n.kernels, n.transfers, n.calls, n.ranges, n.counters,
-                  n.allocations, n.slices, n.untimed);
+  return std::tie(x.recording_id, x.unix_life, x.info.host, x.info.producer, x.info.pid,
+                  x.info.environment, x.info.options, x.info.has_windows, x.rank, x.windows,
+                  x.complete, x.is_paused, x.lost_chunks, x.notices, x.losses, n.kernels,
+                  n.transfers, n.calls, n.ranges, n.counters, n.allocations, n.slices, n.untimed);
 }
 auto FieldsOf(Column& x) {
   return std::tie(x.title, x.csv, x.key, x.kind, x.drop_order, x.csv_decimals, x.is_shown_empty);

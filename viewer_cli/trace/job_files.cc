@@ -13,6 +13,7 @@
 #include "viewer_cli/trace/all_cores.h"
 #include "viewer_cli/trace/event_loader.h"
 #include "viewer_cli/trace/outline.h"
+#include "viewer_cli/trace/process_copies.h"
 
 namespace klt::viewer {
 namespace {
@@ -99,6 +100,7 @@ absl::StatusOr<JobFiles> JobFiles::Index(const std::vector<std::string>& paths, 
     }
   }
   job.Divide();
+  if (absl::Status status = job.CheckForCopies(paths); !status.ok()) return status;
   return job;
 }
 
@@ -121,10 +123,14 @@ void JobFiles::Add(const pb::Chunk& chunk, const Place& place) {
   recording.run = chunk.run_id();
   recording.has_samples = recording.has_samples || !chunk.device_samples().empty();
   recording.first_clock.KeepEarlier(ClockOf(chunk));
+  recording.end_ns = std::max(recording.end_ns, ClockOf(chunk).reading.monotonic_ns);
   if (!chunk.has_process()) return;
   const ProcessInfo info = InfoOf(chunk.process());
-  recording.info = {
-      .host = info.host, .clock_domain = info.clock_domain, .start_ns = info.start_ns};
+  recording.info = {.pid = info.pid,
+                    .host = info.host,
+                    .clock_domain = info.clock_domain,
+                    .producer = info.producer,
+                    .start_ns = info.start_ns};
   recording.is_described = true;
   recording.rank = RankIn(info.environment);
   NoteRank(recording.rank);
@@ -139,6 +145,7 @@ void JobFiles::Merge(const JobFiles& file) {
           std::tie(more.run, more.rank, more.info);
     }
     recording.first_clock.KeepEarlier(more.first_clock);
+    recording.end_ns = std::max(recording.end_ns, more.end_ns);
     recording.has_samples = recording.has_samples || more.has_samples;
     recording.places.insert(recording.places.end(), more.places.begin(), more.places.end());
     NoteRank(more.rank);
@@ -161,6 +168,18 @@ void JobFiles::Divide() {
     part.recordings.push_back(i);
   }
   for (auto& [key, part] : parts) parts_.push_back(std::move(part));
+}
+
+absl::Status JobFiles::CheckForCopies(const std::vector<std::string>& paths) {
+  ProcessCopies copies;
+  for (const Recording& each : recordings_) {
+    const int64_t shift_ns = axis_.ShiftOf(each.info, each.first_clock.reading);
+    const Interval life{each.info.start_ns + shift_ns, each.end_ns + shift_ns};
+    absl::Status status = copies.Add(each.info, each.rank, life, paths[each.places[0].order]);
+    if (!status.ok()) return status;
+  }
+  problems_.insert(problems_.end(), copies.warnings().begin(), copies.warnings().end());
+  return absl::OkStatus();
 }
 
 std::vector<uint64_t> JobFiles::RecordingsFor(const Part& part) const {

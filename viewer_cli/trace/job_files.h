@@ -60,6 +60,7 @@ class JobFiles {
     ProcessInfo info{};
     bool is_described = false;
     FirstClock first_clock{};
+    int64_t end_ns = 0;
     bool has_samples = false;
     std::vector<Place> places{};
   };
@@ -69,6 +70,7 @@ class JobFiles {
   void Add(const pb::Chunk& chunk, const Place& place);
   void Merge(const JobFiles& file);
   void Divide();
+  absl::Status CheckForCopies(const std::vector<std::string>& paths);
   Trace LoadPlaces(std::vector<Place> places, const Filter& filter) const;
 
   std::vector<Recording> recordings_;

@@ -333,6 +333,8 @@ void Outline::Finish(const TimeAxis& axis) {
         axis.ShiftOf(process.info, recording.first_clock.reading) - trace_.origin_unix_ns;
     process.info.start_ns += recording.shift_ns;
     process.end_ns += recording.shift_ns;
+    process.unix_life = {trace_.origin_unix_ns + process.info.start_ns,
+                         trace_.origin_unix_ns + process.end_ns};
     SetWindows(recording, process);
     if (recording.interim_notice) process.notices.push_back(*recording.interim_notice);
     process.lost_chunks = recording.last_sequence + 1 - recording.sequences.size();

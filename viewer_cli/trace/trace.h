@@ -39,6 +39,7 @@ struct Process {
   ProcessInfo info{};
   uint32_t minor_version = 0;
   int64_t end_ns = 0;
+  Interval unix_life{};            // From its start to its end, to compare with other traces.
   std::optional<uint32_t> rank{};  // In a job of many processes.
   // When it recorded, in order: all of its life unless info.has_windows. Nothing is known of the
   // time in between, but GPU work may run on into it.
