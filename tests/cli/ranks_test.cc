@@ -477,6 +477,15 @@ TEST_F(Ranks, TheCommunicatorsOfDifferentJobsAreNotCompared) {
   EXPECT_EQ(FindingOf("slow_communicator", "$SOURCE/tests/recordings/ranks/{sleep,equal}"), Json());
 }
 
+TEST_F(Ranks, AProcessWithoutARankDoesNotRaiseTheGainOfTheJob) {
+  const std::string job = "$SOURCE/tests/recordings/ranks/sleep";
+  const double alone = FindingOf("host_pause", job)["working_speedup"];
+  EXPECT_NEAR(alone, 1.72, 0.01);
+  EXPECT_NEAR(
+      FindingOf("host_pause", job + " $SOURCE/tests/recordings/matmul.klt")["working_speedup"],
+      alone, 0.02);
+}
+
 TEST_F(Ranks, MissingAndDamagedRanksAreNamedAndTheRestIsRead) {
   WriteJob("job", 6, Steps(2));
   box_.Run("cd job; rm rank1.klt; echo text > rank3.klt; truncate -s -9 rank4.klt; touch a.log");

@@ -131,15 +131,17 @@ JobFindings CompareRanks(std::vector<RankDiagnosis>& parts, const LastEnds& last
 }
 
 // A merged finding saves the mean over all ranks. If it is the reason why the others wait, they all
-// save what its own ranks do.
+// save what its own ranks do. A process without a rank saves nothing.
 void CreditCause(const Finding& straggler, Diagnosis& whole) {
+  const int64_t of_ranks = std::ranges::count_if(
+      whole.gpus, [](const GpuBreakdown& gpu) { return gpu.rank.has_value(); });
   for (Finding& each : whole.findings) {
     if (each.ranks.empty() || each.ranks != straggler.ranks || !each.source || !straggler.source ||
         each.source->file != straggler.source->file ||
         each.source->line != straggler.source->line) {
       continue;
     }
-    const int64_t own_ns = each.saved_ns * std::ssize(whole.gpus) / std::ssize(each.ranks);
+    const int64_t own_ns = each.saved_ns * of_ranks / std::ssize(each.ranks);
     each.saved_ns = std::max(each.saved_ns, std::min(own_ns, straggler.saved_ns));
     SetSpeedups(whole.breakdown, each.working_speedup.has_value(), each);
   }

@@ -39,7 +39,7 @@ Finding FindingOf(const Merged& all, size_t parts, const Diagnosis& whole) {
   finding.ranks = all.ranks;
   if (finding.kernel && all.ranks.size() == parts) return finding;
   if (!all.part->rank) {
-    // Of several processes, the evidence already says which.
+    // Of several processes, the evidence says which, unless it is of a kernel on all of them.
     if (const auto& gpus = all.part->own.gpus; gpus.size() == 1)
       finding.evidence = absl::StrCat("On process ", gpus.front().pid, ": ", finding.evidence);
     return finding;
