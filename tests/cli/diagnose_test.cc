@@ -266,6 +266,23 @@ TEST_F(Diagnose, TheEndsOfAShortLoopDoNotChangeItsStep) {
   EXPECT_FALSE(OfSynthetic(loop(100, 9000)).contains("step_ns")) << "it would hold the warm-up";
 }
 
+TEST_F(Diagnose, AFilterLeavesAStepItsLength) {
+  // The CPU submits all steps during the first, and `head` is a twentieth of each.
+  const auto loop = [](NativeProgram& p) {
+    for (int i = 0; i < 10; ++i) {
+      const int called = 1000 + 20 * i;
+      const int now = 1010 + 1000 * i;
+      p.Range("step", called, called + 20);
+      p.Kernel("head", now, now + 50, /*launched=*/called + 7);
+      p.Kernel("body", now + 50, now + 1000, /*launched=*/called + 17);
+    }
+  };
+  for (const char* filter : {"-k head", "-k body", "--nvtx step --time 1.1ms:8ms"}) {
+    EXPECT_NEAR(OfSynthetic(loop, filter).value("step_ns", 0.0), 1e6, 5e3) << filter;
+  }
+  EXPECT_EQ(PartsOf(OfSynthetic(loop, "-k head")).at("kernels"), 10'000);
+}
+
 TEST_F(Diagnose, WorkOutsideARangeIsNotIdleTimeInsideIt) {
   const auto fill = [](NativeProgram& p) {
     p.Kernel("before", 100, 5000);

@@ -233,7 +233,7 @@ absl::StatusOr<RankDiagnosis> DiagnoseRank(const Model& measured, const Filter& 
     const Loop* loop = LoopOf(steps, lane);
     if (loop != nullptr) NarrowToSteps(trace, *loop, *calls, lane);
     AttributeTime(trace, *calls, lane);
-    if (loop != nullptr) lane.steps = CountSteps(trace, *loop, lane);
+    if (loop != nullptr) lane.steps = CountSteps(*focus, *loop, lane);
   });
   std::erase_if(lanes, [](const Lane& lane) { return lane.wall.length() == 0; });
   // A filter may ask for less than a millisecond in all.

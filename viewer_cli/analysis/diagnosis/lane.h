@@ -83,6 +83,7 @@ struct Lane {
   EventList<Item> items{};      // Timed, by start; also those outside the wall time.
   EventList<Item> copies{};     // The items that are no kernels.
   std::vector<Slice> slices{};  // Of its GPU and streams, by start.
+  IntervalSet span{};           // What --time and -k leave.
   IntervalSet wall{};
   IntervalSet host_wall{};     // When the CPU submitted the work of the working time.
   double steps = 0;            // As in Diagnosis.

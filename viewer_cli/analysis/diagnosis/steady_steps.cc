@@ -100,17 +100,17 @@ void NarrowToSteps(const Trace& trace, const Loop& loop, const HostCalls& calls,
   lane.is_only_steps = true;
 }
 
-double CountSteps(const Trace& trace, const Loop& loop, const Lane& lane) {
+double CountSteps(const Focus& focus, const Loop& loop, const Lane& lane) {
   StepCount all;
   StepCount steady;
-  size_t host_guess = 0;
+  size_t range_guess = 0;
   size_t wall_guess = 0;
-  const IntervalSet window({trace.window.value_or(Interval{0, INT64_MAX})});
   for (const Step& step : loop.steps) {
-    if (lane.host_wall.LengthIn(step.cpu, host_guess) == 0) continue;
-    const StepCount own{
-        .steps = 1.0 * window.LengthIn(step.time) / std::max<int64_t>(step.time.duration_ns(), 1),
-        .wall_ns = lane.wall.LengthIn(step.time, wall_guess)};
+    if (focus.range && focus.range->times[lane.process].LengthIn(step.cpu, range_guess) == 0)
+      continue;
+    const StepCount own{.steps = 1.0 * lane.span.LengthIn(step.time) /
+                                 std::max<int64_t>(step.time.duration_ns(), 1),
+                        .wall_ns = lane.wall.LengthIn(step.time, wall_guess)};
     all.Add(own);
     if (step.kind == StepKind::kSteady) steady.Add(own);
   }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "viewer_cli/analysis/diagnosis/lane.h"
+#include "viewer_cli/analysis/diagnosis/wall_time.h"
 #include "viewer_cli/model/steps.h"
 
 namespace klt::viewer::diagnosis {
@@ -17,6 +18,6 @@ const Loop* LoopOf(const Steps& steps, const Lane& lane);
 void NarrowToSteps(const Trace& trace, const Loop& loop, const HostCalls& calls, Lane& lane);
 
 // Lane::steps, for a lane that has its breakdown.
-double CountSteps(const Trace& trace, const Loop& loop, const Lane& lane);
+double CountSteps(const Focus& focus, const Loop& loop, const Lane& lane);
 
 }  // namespace klt::viewer::diagnosis

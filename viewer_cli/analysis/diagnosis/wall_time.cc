@@ -1,5 +1,7 @@
 #include "viewer_cli/analysis/diagnosis/wall_time.h"
 
+#include "viewer_cli/model/steps.h"
+
 namespace klt::viewer::diagnosis {
 namespace {
 
@@ -65,15 +67,25 @@ IntervalSet TimeOfRange(const Focus& focus, const Lane& lane) {
   return Difference(all, Difference(IntervalSet(std::move(others)), IntervalSet(std::move(own))));
 }
 
-// From the first launch of such a kernel to the end of the last.
-IntervalSet TimeOfKernels(const std::vector<bool>& kernels, const Lane& lane) {
-  std::optional<Interval> span;
+// From the first launch of such a kernel to the end of the last. In a loop, a part of a step would
+// give the kernel too large a share, so this is in whole steps.
+Interval SpanOfKernels(const std::vector<bool>& kernels, const Steps& steps, const Lane& lane) {
+  std::optional<Item> first;
+  Item last;
   for (const Item& item : lane.items) {
     if (!item.is_kernel() || !kernels[item.detail]) continue;
-    if (!span) span = {std::min(item.call_time.start_ns, item.time.start_ns), item.time.end_ns};
-    span->end_ns = std::max(span->end_ns, item.time.end_ns);
+    if (!first) first = last = item;
+    if (item.time.end_ns > last.time.end_ns) last = item;
   }
-  return span ? IntervalSet({*span}) : IntervalSet();
+  if (!first) return {};
+  Interval span{std::min(first->call_time.start_ns, first->time.start_ns), last.time.end_ns};
+  for (const Loop& loop : steps.AllOf(lane.process)) {
+    if (const auto step = loop.StepAt(first->call_time.start_ns))
+      span.start_ns = std::min(span.start_ns, loop.steps[*step].time.start_ns);
+    if (const auto step = loop.StepAt(last.call_time.start_ns))
+      span.end_ns = std::max(span.end_ns, loop.steps[*step].time.end_ns);
+  }
+  return span;
 }
 
 // "step/3", where graph nodes were captured in some range "step".
@@ -106,14 +118,15 @@ absl::StatusOr<Focus> FindFocus(const Model& trace, const CallRoles& roles, cons
   return focus;
 }
 
-void FindWallTime(const Trace& trace, const Focus& focus, const ProfilerTime& profiler,
+void FindWallTime(const Model& trace, const Focus& focus, const ProfilerTime& profiler,
                   Lane& lane) {
-  IntervalSet wall = Recorded(trace.processes[lane.process], lane);
-  if (trace.window) {
-    wall = Intersection(
-        wall, IntervalSet({{std::max<int64_t>(trace.window->start_ns, 0), trace.window->end_ns}}));
+  lane.span = IntervalSet({{0, INT64_MAX}});
+  if (trace.window) lane.span = Intersection(lane.span, IntervalSet({*trace.window}));
+  if (!focus.kernels.empty()) {
+    lane.span =
+        Intersection(lane.span, IntervalSet({SpanOfKernels(focus.kernels, trace.steps(), lane)}));
   }
-  if (!focus.kernels.empty()) wall = Intersection(wall, TimeOfKernels(focus.kernels, lane));
+  IntervalSet wall = Intersection(Recorded(trace.processes[lane.process], lane), lane.span);
   wall = Difference(wall, profiler.PausesOf(lane.process));
   lane.host_wall = focus.range ? Intersection(wall, focus.range->times[lane.process]) : wall;
   lane.wall = focus.range ? Intersection(wall, TimeOfRange(focus, lane)) : std::move(wall);

@@ -25,7 +25,7 @@ struct Focus {
 absl::StatusOr<Focus> FindFocus(const Model& trace, const CallRoles& roles, const Filter& filter);
 
 // Sets Lane::wall and host_wall to the capture windows with the work that ran on after them,
-// narrowed by the time filter and the focus, less the time of replays.
-void FindWallTime(const Trace& trace, const Focus& focus, const ProfilerTime& profiler, Lane& lane);
+// narrowed by Lane::span and the range, less the time of replays.
+void FindWallTime(const Model& trace, const Focus& focus, const ProfilerTime& profiler, Lane& lane);
 
 }  // namespace klt::viewer::diagnosis
