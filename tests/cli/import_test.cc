@@ -116,14 +116,14 @@ TEST_F(Import, RefusesToCountAProcessAgainThroughItsExport) {
     Out("summarize " + format + ".klt -o " + format + ".kls");
     ExpectRefusal("stats matmul.klt " + format + ".klt", 1, format + ".klt both have process");
   }
-  ExpectRefusal("diagnose sqlite.klt chrome.klt", 1, "would count twice");
-  ExpectRefusal("stats sqlite.kls chrome.kls", 1, "would count twice");
+  ExpectRefusal("diagnose sqlite.klt chrome.klt", 1, "could count twice");
+  ExpectRefusal("stats sqlite.kls chrome.kls", 1, "could count twice");
   EXPECT_EQ(KernelsAndTime("sqlite.klt sqlite.klt"), KernelsAndTime("matmul.klt"));
 
   box_.Run("cat matmul.klt chrome.klt > both.klt");
   const auto merged = Run("stats both.klt");
   EXPECT_EQ(merged.status, 0);
-  EXPECT_THAT(merged.err, HasSubstr("both.klt has two copies of process"));
+  EXPECT_THAT(merged.err, HasSubstr("both.klt has process 651 twice"));
 }
 
 TEST_F(Import, TellsRunsWithTheSameProcessIdApart) {

@@ -30,12 +30,13 @@ absl::Status ProcessCopies::Add(const ProcessInfo& info, std::optional<uint32_t>
     return absl::OkStatus();
   }
   if (copy->path != path) {
-    return absl::FailedPreconditionError(
-        absl::StrCat(copy->path, " and ", path, " both have process ", info.pid,
-                     " of the same run, so its events would count twice. Leave one of them out."));
+    return absl::FailedPreconditionError(absl::StrCat(
+        copy->path, " and ", path, " both have process ", info.pid,
+        " of the same run, so its events could count twice. Give only one of them. If each is a "
+        "part of the run, read the trace that they came from."));
   }
-  warnings_.push_back(absl::StrCat(path, " has two copies of process ", info.pid,
-                                   ". Events that are in both count twice"));
+  warnings_.push_back(absl::StrCat(path, " has process ", info.pid,
+                                   " twice. Any events that are in both copies count twice"));
   return absl::OkStatus();
 }
 
