@@ -47,7 +47,9 @@ def _summarize(workers: Workers, flags: Sequence[str]) -> Trace:
     scratch = Scratch()
     places = {file: place for place, file in enumerate(workers.files)}
     for file, summary in workers.run(_summarize_file, flags):
-        (scratch.path / f"{places[file]:08}.kls").write_bytes(summary)
+        # The viewer's errors show this name.
+        name = f"{places[file]:08}-{Path(file.path).name[:50]}.kls"
+        (scratch.path / name).write_bytes(summary)
     if not workers.files:
         raise Error("none of the traces could be read. The warnings say why.")
     return Trace([scratch.path], scratch)

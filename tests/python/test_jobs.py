@@ -50,6 +50,11 @@ class Here(JobTest):
             self.assertEqual(summary.diagnose().findings[0].ranks, (13,))
             self.assertEqual(summary.table("rank_sum").num_rows, RANKS - 1)
 
+    def test_two_copies_of_a_process_are_named(self) -> None:
+        subprocess.run([KERNELIGHT, "export", "job/rank2.klt", "-o", "copy.json"], check=True)
+        with self.assertRaisesRegex(kernelight.Error, r"rank2\.klt.* and .*copy\.json.* both have"):
+            kernelight.summarize("job", "copy.json").diagnose()
+
     def test_wrong_arguments_are_refused(self) -> None:
         with self.assertRaisesRegex(kernelight.Error, "no trace at .*absent"):
             kernelight.summarize("job", "absent")
