@@ -274,26 +274,29 @@ TEST_F(Diagnose, AFilterLeavesAStepItsLength) {
       const int now = 1010 + 1000 * i;
       p.Range("step", called, called + 20);
       p.Kernel("head", now, now + 50, /*launched=*/called + 7);
-      p.Kernel("body", now + 50, now + 1000, /*launched=*/called + 17);
+      p.Kernel(i < 6 ? "body" : "late", now + 50, now + 1000, /*launched=*/called + 17);
     }
   };
-  for (const char* filter : {"-k head", "-k body", "--nvtx step --time 1.1ms:8ms"}) {
+  for (const char* filter : {"-k head", "-k body", "--nvtx step --time 1ms:8.01ms"}) {
     EXPECT_NEAR(OfSynthetic(loop, filter).value("step_ns", 0.0), 1e6, 5e3) << filter;
   }
   EXPECT_EQ(PartsOf(OfSynthetic(loop, "-k head")).at("kernels"), 10'000);
+  EXPECT_EQ(PartsOf(OfSynthetic(loop, "-k late")), (Times{{"kernels", 4000}}));
+  EXPECT_EQ(OfSynthetic(loop, "-k late").value("steps", 0.0), 4);
+  EXPECT_FALSE(OfSynthetic(loop, "--nvtx step --time 1ms:7.5ms").contains("step_ns"));
 }
 
 TEST_F(Diagnose, WorkOutsideARangeIsNotIdleTimeInsideIt) {
   const auto fill = [](NativeProgram& p) {
     p.Kernel("before", 100, 5000);
-    p.Range("step", 200, 3000);
+    p.Range("part", 200, 3000);
     p.Kernel("inside", 5000, 7000, /*launched=*/300);
     p.Kernel("after", 7000, 9000, /*launched=*/3100);
     p.Kernel("inside", 9000, 9500, /*launched=*/3200);
   };
-  EXPECT_EQ(PartsOf(OfSynthetic(fill, "--nvtx step")), (Times{{"kernels", 2000}}));
+  EXPECT_EQ(PartsOf(OfSynthetic(fill, "--nvtx part")), (Times{{"kernels", 2000}}));
   EXPECT_EQ(PartsOf(OfSynthetic(fill, "-k inside")), (Times{{"kernels", 9500 - 295}}));
-  ExpectRefusal("diagnose synthetic.klt --nvtx stop", 1, "step");
+  ExpectRefusal("diagnose synthetic.klt --nvtx port", 1, "part");
   ExpectRefusal("diagnose synthetic.klt -k outside", 1, "inside");
   ExpectRefusal("diagnose synthetic.klt -k 'regex:('", 2, "(");
 }

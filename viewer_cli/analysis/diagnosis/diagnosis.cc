@@ -96,7 +96,7 @@ std::vector<std::string> Notes(const Model& trace, const std::vector<Lane>& lane
   if (!focus.kernels.empty()) {
     notes.emplace_back(
         "Wall time runs from the first launch that -k selects to the end of the last, with all the "
-        "work in between.");
+        "work in between. In a loop, it has whole steps.");
   }
   if (std::any_of(lanes.begin(), lanes.end(), [](const Lane& lane) { return !lane.has_calls; })) {
     notes.emplace_back(

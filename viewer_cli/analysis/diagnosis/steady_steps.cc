@@ -11,6 +11,8 @@ namespace {
 constexpr double kLeastShareOfWork = 0.1;
 // How far a mean over the whole working time may lie from a steady step, and still stand for one.
 constexpr double kStepTolerance = 0.02;
+// With so many steps, it matters little which parts of the first and the last a filter has cut off.
+constexpr double kFewestStepsWithCuts = 5;
 
 // What repeats in a few launches may be a step, but may as well be a layer, or a row of a matrix.
 bool LooksLikeSteps(const Loop& loop) {
@@ -45,9 +47,9 @@ struct StepCount {
   double steps = 0;
   int64_t wall_ns = 0;
 
-  void Add(const StepCount& more) {
-    steps += more.steps;
-    wall_ns += more.wall_ns;
+  void Add(double fraction, int64_t step_ns) {
+    steps += fraction;
+    wall_ns += step_ns;
   }
 };
 
@@ -103,21 +105,26 @@ void NarrowToSteps(const Trace& trace, const Loop& loop, const HostCalls& calls,
 double CountSteps(const Focus& focus, const Loop& loop, const Lane& lane) {
   StepCount all;
   StepCount steady;
+  bool has_cuts = false;
   size_t range_guess = 0;
   size_t wall_guess = 0;
   for (const Step& step : loop.steps) {
     if (focus.range && focus.range->times[lane.process].LengthIn(step.cpu, range_guess) == 0)
       continue;
-    const StepCount own{.steps = 1.0 * lane.span.LengthIn(step.time) /
-                                 std::max<int64_t>(step.time.duration_ns(), 1),
-                        .wall_ns = lane.wall.LengthIn(step.time, wall_guess)};
-    all.Add(own);
-    if (step.kind == StepKind::kSteady) steady.Add(own);
+    const int64_t spanned_ns = lane.span.LengthIn(step.time);
+    if (spanned_ns == 0 || (lane.is_only_steps && step.kind != StepKind::kSteady)) continue;
+    has_cuts = has_cuts || spanned_ns < step.time.duration_ns();
+    const double fraction = 1.0 * spanned_ns / step.time.duration_ns();
+    const int64_t step_ns = lane.wall.LengthIn(step.time, wall_guess);
+    all.Add(fraction, step_ns);
+    if (step.kind == StepKind::kSteady) steady.Add(fraction, step_ns);
   }
-  const bool is_whole = (!lane.framework.is_known() || !loop.range.empty()) &&
-                        IsMadeOfSteps(lane.breakdown, all, steady);
-  const double steps = lane.is_only_steps ? steady.steps : is_whole ? all.steps : 0;
-  return std::round(steps) >= 1 ? steps : 0;
+  // A fraction of a step may hold all of a range, or none of it.
+  if (has_cuts && (focus.range || all.steps < kFewestStepsWithCuts)) return 0;
+  const bool is_whole =
+      lane.is_only_steps || ((!lane.framework.is_known() || !loop.range.empty()) &&
+                             IsMadeOfSteps(lane.breakdown, all, steady));
+  return is_whole ? all.steps : 0;
 }
 
 }  // namespace klt::viewer::diagnosis

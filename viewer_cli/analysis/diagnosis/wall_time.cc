@@ -67,9 +67,15 @@ IntervalSet TimeOfRange(const Focus& focus, const Lane& lane) {
   return Difference(all, Difference(IntervalSet(std::move(others)), IntervalSet(std::move(own))));
 }
 
+// The CPU may be steps ahead of the GPU, so each has a span of its own.
+struct KernelSpans {
+  Interval time{};
+  Interval cpu{};
+};
+
 // From the first launch of such a kernel to the end of the last. In a loop, a part of a step would
 // give the kernel too large a share, so this is in whole steps.
-Interval SpanOfKernels(const std::vector<bool>& kernels, const Steps& steps, const Lane& lane) {
+KernelSpans SpansOfKernels(const std::vector<bool>& kernels, const Steps& steps, const Lane& lane) {
   std::optional<Item> first;
   Item last;
   for (const Item& item : lane.items) {
@@ -78,14 +84,20 @@ Interval SpanOfKernels(const std::vector<bool>& kernels, const Steps& steps, con
     if (item.time.end_ns > last.time.end_ns) last = item;
   }
   if (!first) return {};
-  Interval span{std::min(first->call_time.start_ns, first->time.start_ns), last.time.end_ns};
+  const Interval launches{std::min(first->call_time.start_ns, first->time.start_ns),
+                          last.time.end_ns};
+  KernelSpans spans{launches, launches};
   for (const Loop& loop : steps.AllOf(lane.process)) {
-    if (const auto step = loop.StepAt(first->call_time.start_ns))
-      span.start_ns = std::min(span.start_ns, loop.steps[*step].time.start_ns);
-    if (const auto step = loop.StepAt(last.call_time.start_ns))
-      span.end_ns = std::max(span.end_ns, loop.steps[*step].time.end_ns);
+    if (const auto i = loop.StepAt(first->call_time.start_ns)) {
+      spans.time.start_ns = std::min(first->time.start_ns, loop.steps[*i].time.start_ns);
+      spans.cpu.start_ns = loop.steps[*i].cpu.start_ns;
+    }
+    if (const auto i = loop.StepAt(last.call_time.start_ns)) {
+      spans.time.end_ns = std::max(last.time.end_ns, loop.steps[*i].time.end_ns);
+      spans.cpu.end_ns = loop.steps[*i].cpu.end_ns;
+    }
   }
-  return span;
+  return spans;
 }
 
 // "step/3", where graph nodes were captured in some range "step".
@@ -122,14 +134,19 @@ void FindWallTime(const Model& trace, const Focus& focus, const ProfilerTime& pr
                   Lane& lane) {
   lane.span = IntervalSet({{0, INT64_MAX}});
   if (trace.window) lane.span = Intersection(lane.span, IntervalSet({*trace.window}));
+  const IntervalSet recorded =
+      Difference(Recorded(trace.processes[lane.process], lane), profiler.PausesOf(lane.process));
+  lane.wall = lane.host_wall = Intersection(recorded, lane.span);
   if (!focus.kernels.empty()) {
-    lane.span =
-        Intersection(lane.span, IntervalSet({SpanOfKernels(focus.kernels, trace.steps(), lane)}));
+    const KernelSpans spans = SpansOfKernels(focus.kernels, trace.steps(), lane);
+    lane.span = Intersection(lane.span, IntervalSet({spans.time}));
+    lane.wall = Intersection(lane.wall, lane.span);
+    lane.host_wall = Intersection(lane.host_wall, IntervalSet({spans.cpu}));
   }
-  IntervalSet wall = Intersection(Recorded(trace.processes[lane.process], lane), lane.span);
-  wall = Difference(wall, profiler.PausesOf(lane.process));
-  lane.host_wall = focus.range ? Intersection(wall, focus.range->times[lane.process]) : wall;
-  lane.wall = focus.range ? Intersection(wall, TimeOfRange(focus, lane)) : std::move(wall);
+  if (focus.range) {
+    lane.wall = Intersection(lane.wall, TimeOfRange(focus, lane));
+    lane.host_wall = Intersection(lane.host_wall, focus.range->times[lane.process]);
+  }
 }
 
 }  // namespace klt::viewer::diagnosis
