@@ -29,7 +29,12 @@ class Json {
   template <typename Value>
   Json(const std::vector<Value>& values) : Json(Each(values, std::identity())) {}
 
-  static Json Object(std::initializer_list<std::pair<const char*, Json>> members) {
+  // By reference, since a value may be most of a report.
+  struct Member {
+    const char* key;
+    const Json& value;
+  };
+  static Json Object(std::initializer_list<Member> members) {
     JsonWriter writer;
     writer.BeginObject();
     for (const auto& [key, value] : members) writer.Key(key).Literal(value.text_);

@@ -28,6 +28,12 @@ class Looks {
       : trace_(trace), timeline_(timeline), kernels_(kernels), stacks_(stacks), profiler_(trace) {}
 
   size_t NumberOf(const Bar& bar, LaneRole role);
+  [[gnu::always_inline]] void Prefetch(const Bar& bar, LaneRole role) const {
+    if (role != LaneRole::kEvents) return;
+    if (IsWork(bar.kind)) trace_.work.Prefetch(bar.event);
+    if (bar.kind == BarKind::kCall) trace_.calls.Prefetch(bar.event);
+    if (bar.kind == BarKind::kRange) trace_.ranges.Prefetch(bar.event);
+  }
 
   const std::vector<Json>& data() const { return looks_; }
   bool lacks_arguments() const { return lacks_arguments_; }

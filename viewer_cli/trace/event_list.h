@@ -9,6 +9,9 @@
 
 namespace klt::viewer {
 
+// By how many events a loop calls Prefetch early.
+inline constexpr size_t kLookAhead = 16;
+
 // In place of an event's id.
 inline constexpr uint32_t kNoEvent = UINT32_MAX;
 

@@ -7,8 +7,6 @@
 namespace klt::viewer {
 namespace {
 
-constexpr size_t kLookAhead = 16;
-
 template <typename Item>
 uint32_t ProcessOf(const Trace& trace, const Item& item) {
   if constexpr (requires { item.process; }) {

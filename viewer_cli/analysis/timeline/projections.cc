@@ -44,10 +44,18 @@ class Projector {
         ends_ns[open.size() - 1] = bar.time.end_ns;
       }
     };
-    for (const Bar& bar : stream.bars) {
+    const std::vector<uint32_t> innermost =
+        role == LaneRole::kRanges ? InnermostRangesOf(stream) : std::vector<uint32_t>();
+    for (size_t i = 0; i < stream.bars.size(); ++i) {
+      if (const size_t ahead = i + kLookAhead;
+          ahead < innermost.size() && innermost[ahead] != kNoEvent) {
+        model_.work.Prefetch(stream.bars[ahead].event);
+        model_.ranges.Prefetch(innermost[ahead]);
+      }
+      const Bar bar = stream.bars[i];
       if (bar.kind > BarKind::kTransfer) continue;
       path_.clear();
-      role == LaneRole::kRanges ? FindRanges(model_.work[bar.event])
+      role == LaneRole::kRanges ? FindRanges(model_.work[bar.event], innermost[i])
                                 : FindModules(model_.work[bar.event]);
       size_t same = 0;
       while (same < std::min(open.size(), path_.size()) &&
@@ -86,13 +94,25 @@ class Projector {
     path_.push_back({instance, name});  // The first names are those of the trace's texts.
   }
 
-  void FindRanges(const GpuWork& item) {
+  // By bar. In a loop of its own, the waits for memory overlap.
+  std::vector<uint32_t> InnermostRangesOf(const Lane& stream) const {
+    const CallLinks& links = model_.links();
+    const RangeOwners& owners = model_.owners();
+    std::vector<uint32_t> ids;
+    ids.reserve(stream.bars.size());
+    for (const Bar& bar : stream.bars) {
+      const uint32_t call = bar.kind <= BarKind::kTransfer ? links.CallOf(bar.event) : kNoEvent;
+      ids.push_back(call != kNoEvent ? owners.InnermostOf(call) : kNoEvent);
+    }
+    return ids;
+  }
+
+  void FindRanges(const GpuWork& item, uint32_t innermost) {
     const uint32_t call = model_.links().CallOf(item.id);
     if (call == kNoEvent) return;
     const RangeOwners& owners = model_.owners();
     ids_.clear();
-    for (uint32_t id = owners.InnermostOf(call); id != kNoEvent; id = owners.ParentOf(id))
-      ids_.push_back(id);
+    for (uint32_t id = innermost; id != kNoEvent; id = owners.ParentOf(id)) ids_.push_back(id);
     for (size_t i = ids_.size(); i-- > 0;) {
       const Range range = model_.ranges[ids_[i]];
       AddRange(range.name, range.domain, {range.id, 0, 0});
