@@ -52,8 +52,10 @@ class Here(JobTest):
 
     def test_two_copies_of_a_process_are_named(self) -> None:
         subprocess.run([KERNELIGHT, "export", "job/rank2.klt", "-o", "copy.json"], check=True)
-        with self.assertRaisesRegex(kernelight.Error, r"rank2\.klt.* and .*copy\.json.* both have"):
+        with self.assertRaisesRegex(kernelight.Error, "both have process") as refusal:
             kernelight.summarize("job", "copy.json").diagnose()
+        for name in ("rank2.klt", "copy.json"):
+            self.assertIn(name, str(refusal.exception))
 
     def test_wrong_arguments_are_refused(self) -> None:
         with self.assertRaisesRegex(kernelight.Error, "no trace at .*absent"):
