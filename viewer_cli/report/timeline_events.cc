@@ -89,7 +89,7 @@ int64_t EventWriter::LinkOf(const Bar& bar) const {
 void EventWriter::WriteOthers(const Lane& lane, size_t first, size_t end) {
   const size_t most = 1 + kRunsThatNameAnEvent / trace_.processes.size();
   for (size_t i = first; i < end; ++i) {
-    if (i + kLookAhead < lane.bars.size()) looks_.Prefetch(lane.bars[i + kLookAhead], lane.role);
+    looks_.PrefetchAheadOf(lane, i);
     const Bar bar = lane.bars[i];
     Sightings& seen = sightings_[{
         bar.kind, bar.name, bar.kind < BarKind::kTransfer ? trace_.work[bar.event].detail : 0}];
@@ -107,8 +107,7 @@ Json EventWriter::Write(const Lane& lane) {
   last_end_ns_ = 0;
   int64_t last_link = 0;
   ForEachRun(lane.bars, step_ns_, [&](size_t first, size_t end) {
-    if (end + kLookAhead < lane.bars.size())
-      looks_.Prefetch(lane.bars[end + kLookAhead], lane.role);
+    looks_.PrefetchAheadOf(lane, end);
     WriteTime({lane.bars[first].time.start_ns, lane.bars[end - 1].time.end_ns});
     const auto [typical, busy_ns] = SumUp(lane.bars, first, end);
     WriteWhole(2 * looks_.NumberOf(typical, lane.role) + (end - first > 1 ? 1 : 0));

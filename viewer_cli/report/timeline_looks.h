@@ -28,8 +28,9 @@ class Looks {
       : trace_(trace), timeline_(timeline), kernels_(kernels), stacks_(stacks), profiler_(trace) {}
 
   size_t NumberOf(const Bar& bar, LaneRole role);
-  [[gnu::always_inline]] void Prefetch(const Bar& bar, LaneRole role) const {
-    if (role != LaneRole::kEvents) return;
+  [[gnu::always_inline]] void PrefetchAheadOf(const Lane& lane, size_t place) const {
+    if (lane.role != LaneRole::kEvents || place + kLookAhead >= lane.bars.size()) return;
+    const Bar bar = lane.bars[place + kLookAhead];
     if (IsWork(bar.kind)) trace_.work.Prefetch(bar.event);
     if (bar.kind == BarKind::kCall) trace_.calls.Prefetch(bar.event);
     if (bar.kind == BarKind::kRange) trace_.ranges.Prefetch(bar.event);
