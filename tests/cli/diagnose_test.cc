@@ -5,6 +5,7 @@
 
 #include "tests/cli/fixture.h"
 #include "viewer_cli/render/terminal.h"
+#include "viewer_cli/trace/load.h"
 
 namespace klt::test {
 namespace {
@@ -284,6 +285,26 @@ TEST_F(Diagnose, AFilterLeavesAStepItsLength) {
   EXPECT_EQ(PartsOf(OfSynthetic(loop, "-k late")), (Times{{"kernels", 4000}}));
   EXPECT_EQ(OfSynthetic(loop, "-k late").value("steps", 0.0), 4);
   EXPECT_FALSE(OfSynthetic(loop, "--nvtx step --time 1ms:7.5ms").contains("step_ns"));
+}
+
+TEST_F(Diagnose, AKernelThatOutlastsItsRangeSavesInEveryInstance) {
+  const DeviceInfo h100 =
+      viewer::LoadOutline({box_ / "pageable_copy.klt"})->processes[0].devices[0];
+  const auto savings_in_ranges_of = [&](int length) {
+    box_.Write("synthetic.klt", Recording([&](NativeProgram& p) {
+                 p.builder().description().SetDevice(h100);
+                 for (int now = 1000; now < 31'000; now += 3000) {
+                   p.Range("part", now, now + length);
+                   p.Kernel("k", now + 20, now + 1020, /*launched=*/now + 15);
+                   p.Call("cudaDeviceSynchronize", now + length + 10,
+                          now + std::max(length + 20, 1030));
+                 }
+               }));
+    return SavingsOf(Json::parse(Out("diagnose --format json synthetic.klt --nvtx part")));
+  };
+  EXPECT_NEAR(savings_in_ranges_of(100)["small_grid"], 9670, 10);
+  // Here the CPU's work sets the length of each instance. Only a run's last work always counts.
+  EXPECT_LT(savings_in_ranges_of(2000)["small_grid"], 1000);
 }
 
 TEST_F(Diagnose, WorkOutsideARangeIsNotIdleTimeInsideIt) {

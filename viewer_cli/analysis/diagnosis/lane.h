@@ -88,6 +88,7 @@ struct Lane {
   IntervalSet host_wall{};     // When the CPU submitted the work of the working time.
   double steps = 0;            // As in Diagnosis.
   bool is_only_steps = false;  // `wall` has been narrowed to them.
+  bool is_of_range = false;    // Each stretch of `wall` lasts until its work has ended.
   IntervalSet unrecorded{};    // When the GPU may have run work that the trace lacks.
   uint64_t lost_launches = 0;  // Whose kernels it lacks.
   EventList<Gap> gaps{};

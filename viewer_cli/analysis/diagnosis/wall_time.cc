@@ -144,6 +144,7 @@ void FindWallTime(const Model& trace, const Focus& focus, const ProfilerTime& pr
     lane.host_wall = Intersection(lane.host_wall, IntervalSet({spans.cpu}));
   }
   if (focus.range) {
+    lane.is_of_range = true;
     lane.wall = Intersection(lane.wall, TimeOfRange(focus, lane));
     lane.host_wall = Intersection(lane.host_wall, focus.range->times[lane.process]);
   }

@@ -51,6 +51,12 @@ std::vector<bool> FindAwaited(const Lane& lane) {
       const bool was_queued = next.has_call() && next.call_time.start_ns < gap.time.start_ns;
       if (was_queued && next.is_kernel()) continue;
     }
+    if (lane.is_of_range) {
+      // An instance is as long as its last work, whatever the CPU does after it.
+      const Interval* stretch = lane.wall.StretchAt(gap.time.start_ns + 1);
+      const int64_t start_ns = stretch != nullptr ? stretch->start_ns : gap.time.start_ns;
+      while (from < gap.next && lane.items[from].time.start_ns < start_ns) ++from;
+    }
     if (lane.has_calls && gap.sync_ns + gap.copy_ns + gap.allocation_ns == 0) {
       std::fill(awaited.begin() + from, awaited.begin() + gap.next, false);
     }
